@@ -1,0 +1,115 @@
+//! The control-flow graph of the reachable blocks: their order and their incoming edges.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+
+use crate::ir::{Block, Body};
+
+/// An edge, named by the block it leaves and its place among that block's edges.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Incoming {
+    /// The block that it leaves.
+    pub from: Block,
+    /// Its index in that block's terminator.
+    pub index: u32,
+}
+
+/// Order and predecessors. Unreachable blocks contribute nothing.
+#[derive(Clone, Debug)]
+pub struct Cfg {
+    order: Vec<Block>,
+    rank: SecondaryMap<Block, u32>,
+    /// The edges into block `b` are `incoming[starts[b]..starts[b + 1]]`.
+    starts: Vec<u32>,
+    incoming: Vec<Incoming>,
+}
+
+const UNREACHED: u32 = u32::MAX;
+
+impl Cfg {
+    /// The graph of `body`.
+    pub fn compute(body: &Body) -> Self {
+        let order: Vec<Block> = reverse_postorder(body);
+        let mut rank: SecondaryMap<Block, u32> = SecondaryMap::with_default(UNREACHED);
+        rank.resize(body.blocks.len());
+        let mut starts: Vec<u32> = vec![0; body.blocks.len() + 2];
+        for (at, &block) in order.iter().enumerate() {
+            rank[block] = at as u32;
+            body.blocks[block].term.successors().for_each(|to| starts[to.index() + 2] += 1);
+        }
+        for at in 2..starts.len() {
+            starts[at] += starts[at - 1];
+        }
+        let blank: Incoming = Incoming { from: body.entry(), index: 0 };
+        let mut incoming: Vec<Incoming> = vec![blank; starts[starts.len() - 1] as usize];
+        for &from in &order {
+            for (index, to) in body.blocks[from].term.successors().enumerate() {
+                let next: &mut u32 = &mut starts[to.index() + 1];
+                incoming[*next as usize] = Incoming { from, index: index as u32 };
+                *next += 1;
+            }
+        }
+        Self { order, rank, starts, incoming }
+    }
+
+    /// The reachable blocks in reverse postorder.
+    pub fn order(&self) -> &[Block] {
+        &self.order
+    }
+
+    /// The place of a reachable `block` in [`Cfg::order`].
+    #[inline]
+    pub fn rank(&self, block: Block) -> u32 {
+        self.rank[block]
+    }
+
+    /// Whether some path from the entry leads to `block`.
+    pub fn is_reachable(&self, block: Block) -> bool {
+        self.rank[block] != UNREACHED
+    }
+
+    /// The edges into `block`, ordered by the rank of their sources.
+    #[inline]
+    pub fn incoming(&self, block: Block) -> &[Incoming] {
+        &self.incoming[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
+    }
+
+    /// The source of each edge into `block`.
+    pub fn predecessors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> {
+        self.incoming(block).iter().map(|edge| edge.from)
+    }
+
+    /// Whether an edge from `from` to `to` goes against the order. Every cycle has such an edge.
+    pub fn is_retreating(&self, from: Block, to: Block) -> bool {
+        self.rank[to] <= self.rank[from]
+    }
+
+    /// Whether a retreating edge leads to `block`.
+    pub fn is_header(&self, block: Block) -> bool {
+        self.predecessors(block).next_back().is_some_and(|from| self.is_retreating(from, block))
+    }
+}
+
+/// Edges are followed last to first, so that the first successor comes first in the result.
+fn reverse_postorder(body: &Body) -> Vec<Block> {
+    let mut order: Vec<Block> = Vec::with_capacity(body.blocks.len());
+    let mut seen: Vec<bool> = vec![false; body.blocks.len()];
+    let mut path: Vec<(Block, usize)> = Vec::new();
+    if let Some(entry) = body.blocks.get(body.entry()) {
+        seen[0] = true;
+        path.push((body.entry(), entry.term.edges.len()));
+    }
+    while let Some((block, left)) = path.last_mut() {
+        if *left == 0 {
+            order.push(*block);
+            path.pop();
+            continue;
+        }
+        *left -= 1;
+        let next: Block = body.blocks[*block].term.edges[*left].target;
+        if !std::mem::replace(&mut seen[next.index()], true) {
+            path.push((next, body.blocks[next].term.edges.len()));
+        }
+    }
+    order.reverse();
+    order
+}

@@ -1,0 +1,181 @@
+//! Messages about bad input: where it is, what is wrong, and how to mend it.
+
+use std::fmt;
+
+use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
+
+/// A place in an input file. The default is "nowhere", for code that was built and not read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+pub struct Pos {
+    /// The line, from 1. It is 0 in a binary file.
+    pub line: u32,
+    /// The column in characters, from 1. In a binary file, the byte offset.
+    pub column: u32,
+}
+
+impl Pos {
+    /// The position at `line` and `column`, both counted from 1.
+    pub const fn new(line: u32, column: u32) -> Self {
+        Self { line, column }
+    }
+
+    /// Whether this names a place at all.
+    pub fn is_known(self) -> bool {
+        self != Self::default()
+    }
+}
+
+impl fmt::Display for Pos {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            0 => write!(f, "{:#x}", self.column),
+            line => write!(f, "{line}:{}", self.column),
+        }
+    }
+}
+
+/// One fault in an input.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// Where it is.
+    pub pos: Pos,
+    /// What is wrong.
+    pub message: String,
+    /// A fix, where one is known.
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    /// A fault at `pos`.
+    pub fn new(pos: Pos, message: impl Into<String>) -> Self {
+        Self { pos, message: message.into(), help: None }
+    }
+
+    /// Adds a fix.
+    pub fn with_help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    /// Suggests the name in `known` that is nearest to `typed`, if any is near.
+    pub fn suggesting<'a>(self, typed: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let reach: usize = typed.chars().count().div_ceil(3).min(4);
+        let nearest: Option<(usize, &str)> = known
+            .into_iter()
+            .filter(|name| name.len().abs_diff(typed.len()) <= reach && name.len() <= 200)
+            .map(|name| (strsim::osa_distance(typed, name), name))
+            .min();
+        match nearest {
+            Some((distance, name)) if distance <= reach => {
+                self.with_help(format!("did you mean `{name}`?"))
+            }
+            _ => self,
+        }
+    }
+}
+
+/// All the faults of one input. Its `Display` form quotes the lines once the text is attached.
+///
+/// ```
+/// use eggress::diagnostic::{Diagnostic, Diagnostics, Pos};
+///
+/// let fault = Diagnostic::new(Pos::new(1, 5), "unknown operator `ad`").suggesting("ad", ["add"]);
+/// let shown = Diagnostics::from(fault).in_file("a.eir").with_text("x = ad y, z").to_string();
+/// assert!(shown.contains("a.eir:1:5") && shown.contains("did you mean `add`?"));
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct Diagnostics {
+    file: Option<String>,
+    faults: Vec<Diagnostic>,
+    /// The source line of each fault that is shown.
+    quotes: Vec<Option<String>>,
+}
+
+/// A file of the wrong kind has a fault on every line; the first ones tell the story.
+const MOST_SHOWN: usize = 50;
+const LONGEST_QUOTE: usize = 400;
+
+impl Diagnostics {
+    /// `Ok` if there are no `faults`, and otherwise all of them in source order.
+    pub fn check(mut faults: Vec<Diagnostic>) -> Result<(), Self> {
+        if faults.is_empty() {
+            return Ok(());
+        }
+        faults.sort_by_key(|fault| fault.pos);
+        faults.dedup();
+        Err(Self { file: None, faults, quotes: Vec::new() })
+    }
+
+    /// Names the file that the faults are in.
+    pub fn in_file(mut self, name: impl Into<String>) -> Self {
+        self.file = Some(name.into());
+        self
+    }
+
+    /// Takes the lines to quote from the file's `text`.
+    pub fn with_text(mut self, text: &str) -> Self {
+        let quote = |fault: &Diagnostic| -> Option<String> {
+            let line: &str = text.lines().nth((fault.pos.line as usize).checked_sub(1)?)?;
+            (line.len() <= LONGEST_QUOTE).then(|| line.to_owned())
+        };
+        self.quotes = self.faults.iter().take(MOST_SHOWN).map(quote).collect();
+        self
+    }
+
+    /// The faults, in source order.
+    pub fn faults(&self) -> &[Diagnostic] {
+        &self.faults
+    }
+
+    /// The messages as text, with terminal colours if `colour` is set.
+    pub fn render(&self, colour: bool) -> String {
+        let renderer: Renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+        let mut parts: Vec<String> = (0..self.faults.len().min(MOST_SHOWN))
+            .map(|index| self.render_one(&renderer, index))
+            .collect();
+        if self.faults.len() > MOST_SHOWN {
+            parts.push(format!("and {} more errors", self.faults.len() - MOST_SHOWN));
+        }
+        parts.join("\n")
+    }
+
+    fn render_one(&self, renderer: &Renderer, index: usize) -> String {
+        let Diagnostic { pos, message, help } = &self.faults[index];
+        let file: &str = self.file.as_deref().unwrap_or("<input>");
+        let title = Level::ERROR.primary_title(message.as_str());
+        let group = match self.quotes.get(index).and_then(Option::as_deref) {
+            Some(line) => title.element(
+                Snippet::source(line)
+                    .path(file)
+                    .line_start(pos.line as usize)
+                    .annotation(AnnotationKind::Primary.span(word_at(line, pos.column))),
+            ),
+            None if pos.is_known() => title.element(Origin::path(format!("{file}:{pos}"))),
+            None => title.element(Origin::path(file)),
+        };
+        renderer.render(&[group.elements(help.iter().map(|help| Level::HELP.message(help)))])
+    }
+}
+
+/// The bytes of the word that starts at `column`.
+fn word_at(line: &str, column: u32) -> std::ops::Range<usize> {
+    let skipped: usize = (column as usize).saturating_sub(1);
+    let start: usize = line.char_indices().nth(skipped).map_or(line.len(), |(at, _)| at);
+    let mut rest = line[start..].char_indices().skip(1);
+    let end: Option<(usize, char)> = rest.find(|&(_, c)| !c.is_alphanumeric() && c != '_');
+    start..end.map_or(line.len(), |(at, _)| start + at)
+}
+
+impl From<Diagnostic> for Diagnostics {
+    fn from(fault: Diagnostic) -> Self {
+        Self { file: None, faults: vec![fault], quotes: Vec::new() }
+    }
+}
+
+impl fmt::Display for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(false))
+    }
+}

@@ -1,0 +1,1 @@
+//! The dataflow layer: everything about control flow. It never names egg.

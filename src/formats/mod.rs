@@ -1,0 +1,1 @@
+//! Readers and writers. No pass knows which format a program came from.

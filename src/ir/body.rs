@@ -1,0 +1,299 @@
+//! The code of one function: blocks of instructions over values.
+//!
+//! Constants are values with no defining instruction, usable anywhere. Blocks are laid out in the
+//! order of their ids, and the first is the entry.
+
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::constant::Const;
+use super::effects::Effects;
+use super::entities::{Block, Value};
+use super::module::Module;
+use super::op::Op;
+use super::types::Type;
+use super::{Pos, Symbol};
+
+/// A short list of values.
+pub type Values = SmallVec<[Value; 4]>;
+
+/// How often a variable may be assigned.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Form {
+    /// Any number of times. Block parameters are allowed too, and assign like instructions do.
+    #[default]
+    Locals,
+    /// Once, at a point that dominates every use. No edge leads to the entry.
+    Ssa,
+}
+
+/// A variable or a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ValueData {
+    /// Its static type.
+    pub ty: Type,
+    /// The source variable that it is a version of. Printers make the names unique.
+    pub name: Option<Symbol>,
+    /// What it is, if it is a constant.
+    pub constant: Option<Const>,
+}
+
+/// One operation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Inst {
+    /// What it does.
+    pub op: Op,
+    /// Its operands.
+    pub args: Values,
+    /// The variables it assigns. Each may be of a supertype of what the operator gives.
+    pub results: Values,
+    /// Where it came from.
+    pub pos: Pos,
+    /// It is known not to trap *here*, which says nothing about any other place it is moved to.
+    pub safe: bool,
+}
+
+impl Inst {
+    /// The instruction `results = op args`.
+    pub fn new(op: impl Into<Op>, args: &[Value], results: &[Value], pos: Pos) -> Self {
+        Self { op: op.into(), args: args.into(), results: results.into(), pos, safe: false }
+    }
+
+    /// What it may do where it stands.
+    #[inline]
+    pub fn effects(&self, module: &Module) -> Effects {
+        let effects: Effects = self.op.effects(module);
+        if self.safe { effects.without(Effects::TRAPS) } else { effects }
+    }
+}
+
+/// A way from one block to another. Arguments belong to edges, so two edges may share a target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edge {
+    /// Where it leads.
+    pub target: Block,
+    /// The values for the target's parameters, assigned in parallel.
+    pub args: Values,
+}
+
+impl From<Block> for Edge {
+    fn from(target: Block) -> Self {
+        Self { target, args: Values::new() }
+    }
+}
+
+/// How a block ends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Exit {
+    /// Takes the one edge.
+    Jump,
+    /// Takes the first edge if the one operand is true, and otherwise the second.
+    Branch,
+    /// Takes the edge that the one integer operand numbers, or the last if there is no such edge.
+    Switch,
+    /// Returns the operands. A generator returns nothing, or one last value.
+    Return,
+    /// Raises the one operand, a reference, in the caller.
+    Throw,
+    /// Traps.
+    #[default]
+    Unreachable,
+    /// Leaves the function, then makes this call and returns what it gives.
+    TailCall(Op),
+    /// Runs an operation that may raise or overflow. The first edge is for success, and the
+    /// others are for failure.
+    ///
+    /// Each target is a *landing*: this edge is its only way in and has no arguments. The first
+    /// landing's parameters receive the results. A failure landing has no parameter, or one for
+    /// the exception. So results do not exist on a failure edge, and no pass has to know that.
+    Try(Op),
+}
+
+/// The end of a block.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Terminator {
+    /// Its kind.
+    pub exit: Exit,
+    /// Its own operands, without those of its edges.
+    pub args: Values,
+    /// Where it can go.
+    pub edges: SmallVec<[Edge; 2]>,
+    /// Where it came from.
+    pub pos: Pos,
+    /// It is a jump to the next block, or a return at the very end, that the format leaves
+    /// unwritten and that therefore costs nothing. A mark anywhere else means nothing.
+    pub implicit: bool,
+}
+
+impl Terminator {
+    /// A terminator of any kind.
+    pub fn new(
+        exit: Exit,
+        args: &[Value],
+        edges: impl IntoIterator<Item = Edge>,
+        pos: Pos,
+    ) -> Self {
+        Self { exit, args: args.into(), edges: edges.into_iter().collect(), pos, implicit: false }
+    }
+
+    /// A jump along `edge`.
+    pub fn jump(edge: impl Into<Edge>, pos: Pos) -> Self {
+        Self { exit: Exit::Jump, edges: smallvec![edge.into()], pos, ..Self::default() }
+    }
+
+    /// The operation that it runs, if it is a `Try` or a tail call.
+    pub fn op(&self) -> Option<Op> {
+        match self.exit {
+            Exit::TailCall(op) | Exit::Try(op) => Some(op),
+            _ => None,
+        }
+    }
+
+    /// The target of each edge.
+    pub fn successors(&self) -> impl DoubleEndedIterator<Item = Block> + ExactSizeIterator {
+        self.edges.iter().map(|edge| edge.target)
+    }
+
+    /// Its operands and those of its edges.
+    pub fn uses(&self) -> impl Iterator<Item = Value> {
+        self.args.iter().chain(self.edges.iter().flat_map(|edge| &edge.args)).copied()
+    }
+
+    /// Its operands and those of its edges, to replace them.
+    pub fn uses_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.args.iter_mut().chain(self.edges.iter_mut().flat_map(|edge| &mut edge.args))
+    }
+}
+
+/// A basic block.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BlockData {
+    /// Its label in the source. Printers make the names unique.
+    pub name: Option<Symbol>,
+    /// The variables that incoming edges assign.
+    pub params: Vec<Value>,
+    /// Its instructions.
+    pub insts: Vec<Inst>,
+    /// Its end.
+    pub term: Terminator,
+}
+
+impl BlockData {
+    /// An empty block that stands for this one in a rebuilt body.
+    pub fn blank_copy(&self) -> Self {
+        Self { name: self.name, ..Self::default() }
+    }
+
+    /// Every value that it reads.
+    pub fn uses(&self) -> impl Iterator<Item = Value> {
+        self.insts.iter().flat_map(|inst| &inst.args).copied().chain(self.term.uses())
+    }
+
+    /// Every value that it reads, to replace them.
+    pub fn uses_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.insts.iter_mut().flat_map(|inst| &mut inst.args).chain(self.term.uses_mut())
+    }
+
+    /// Every variable that it assigns.
+    pub fn defs(&self) -> impl Iterator<Item = Value> {
+        self.params.iter().chain(self.insts.iter().flat_map(|inst| &inst.results)).copied()
+    }
+}
+
+/// The code of a function.
+#[derive(Clone, Debug, Default)]
+pub struct Body {
+    /// Whether it is in SSA form.
+    pub form: Form,
+    /// The variables that hold the arguments on entry.
+    pub params: Vec<Value>,
+    /// Its variables and constants. Some may be unused.
+    pub values: PrimaryMap<Value, ValueData>,
+    /// Its blocks, in layout order.
+    pub blocks: PrimaryMap<Block, BlockData>,
+    constants: FxHashMap<(Type, Const), Value>,
+}
+
+impl Body {
+    /// The block where execution starts.
+    pub fn entry(&self) -> Block {
+        Block::new(0)
+    }
+
+    /// Adds a variable.
+    pub fn add_value(&mut self, ty: Type, name: Option<Symbol>) -> Value {
+        self.values.push(ValueData { ty, name, constant: None })
+    }
+
+    /// The value that is `constant` at type `ty`. Equal constants are one value.
+    pub fn constant(&mut self, ty: Type, constant: Const) -> Value {
+        let data: ValueData = ValueData { ty, name: None, constant: Some(constant) };
+        *self.constants.entry((ty, constant)).or_insert_with(|| self.values.push(data))
+    }
+
+    /// Adds a variable like `data`, or finds the constant that `data` describes.
+    pub fn import(&mut self, data: ValueData) -> Value {
+        match data.constant {
+            Some(constant) => self.constant(data.ty, constant),
+            None => self.values.push(data),
+        }
+    }
+
+    /// Adds an empty block at the end. It traps until it is given a terminator.
+    pub fn add_block(&mut self, name: Option<Symbol>) -> Block {
+        self.blocks.push(BlockData { name, ..BlockData::default() })
+    }
+
+    /// The static type of `value`.
+    #[inline]
+    pub fn ty(&self, value: Value) -> Type {
+        self.values[value].ty
+    }
+
+    /// The static types of `values`.
+    pub fn types_of(&self, values: &[Value]) -> SmallVec<[Type; 4]> {
+        values.iter().map(|&value| self.ty(value)).collect()
+    }
+
+    /// What `value` is, if it is a constant.
+    #[inline]
+    pub fn as_const(&self, value: Value) -> Option<Const> {
+        self.values[value].constant
+    }
+
+    /// Every instruction, in layout order.
+    pub fn insts(&self) -> impl Iterator<Item = &Inst> {
+        self.blocks.values().flat_map(|block| &block.insts)
+    }
+
+    /// The number of instructions and terminators, not counting implicit ones.
+    pub fn size(&self) -> usize {
+        self.blocks
+            .values()
+            .map(|block| block.insts.len() + usize::from(!block.term.implicit))
+            .sum()
+    }
+
+    /// Puts a new block on edge `index` of `from`, which must not be a `Try`, and returns it.
+    pub fn split_edge(&mut self, from: Block, index: usize) -> Block {
+        let middle: Block = self.add_block(None);
+        let term: &mut Terminator = &mut self.blocks[from].term;
+        let edge: Edge = std::mem::replace(&mut term.edges[index], middle.into());
+        self.blocks[middle].term = Terminator::jump(edge, term.pos);
+        middle
+    }
+
+    /// Renumbers the blocks to lie in `order`, and drops the others, to which no kept edge may lead.
+    pub fn reorder(&mut self, order: &[Block]) {
+        let mut renamed: SecondaryMap<Block, Block> = SecondaryMap::with_default(self.entry());
+        let mut blocks: PrimaryMap<Block, BlockData> = PrimaryMap::with_capacity(order.len());
+        for &block in order {
+            renamed[block] = blocks.push(std::mem::take(&mut self.blocks[block]));
+        }
+        for edge in blocks.values_mut().flat_map(|block| &mut block.term.edges) {
+            edge.target = renamed[edge.target];
+        }
+        self.blocks = blocks;
+    }
+}

@@ -1,0 +1,34 @@
+//! The one intermediate representation, from reading to writing.
+//!
+//! A [`Module`] declares types, globals and functions; a function's code is a [`Body`]. A body is
+//! in one of two [`Form`]s: mutable locals, or SSA with block parameters. Both use the same data
+//! structures, so the verifier and the interpreter can run after every pass.
+
+mod body;
+mod constant;
+mod effects;
+mod entities;
+mod module;
+mod op;
+mod prim;
+mod signature;
+mod target;
+mod types;
+
+pub use body::{BlockData, Body, Edge, Exit, Form, Inst, Terminator, ValueData, Values};
+pub use constant::Const;
+pub use effects::{Effects, Slot};
+pub use entities::{Block, Field, Func, Global, HeapType, Opaque, Prebuilt, Value};
+pub use module::{Function, GlobalData, Meaning, Module, OpaqueData, PrebuiltData};
+pub use op::Op;
+pub use prim::{Prim, Role, Scheme, Trap};
+pub use signature::{OpTypes, TypeError};
+pub use target::Target;
+pub use types::{
+    FieldData, HeapKind, HeapTypeData, Packing, Signature, Storage, Type, TypeSet, Types,
+};
+
+pub use crate::diagnostic::Pos;
+
+/// An interned name. Symbols order by when they were interned, so sort by text instead.
+pub type Symbol = symbol_table::GlobalSymbol;

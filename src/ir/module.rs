@@ -1,0 +1,201 @@
+//! A whole program: its types, globals, prebuilt objects, operators and functions.
+
+use std::fmt;
+use std::sync::Arc;
+
+use cranelift_entity::PrimaryMap;
+
+use super::body::Body;
+use super::constant::Const;
+use super::effects::{Effects, Slot};
+use super::entities::{Func, Global, HeapType, Opaque, Prebuilt};
+use super::prim::Trap;
+use super::target::Target;
+use super::types::{HeapKind, Signature, Storage, Type, Types};
+use super::{Pos, Symbol};
+
+/// A function, with or without its code.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Function {
+    /// Its name, without the `@`.
+    pub name: Symbol,
+    /// Its function type, as callers see it.
+    pub ty: HeapType,
+    /// Its code. Without any it is defined elsewhere, and may do anything.
+    pub body: Option<Body>,
+    /// Calling it makes a generator, its one result, and the body runs on `resume`.
+    pub generator: bool,
+    /// It must not be inlined. It may still be specialized.
+    pub noinline: bool,
+    /// Code outside the module may call it. `@main` counts as exported without this mark.
+    pub exported: bool,
+    /// Where it was declared.
+    pub pos: Pos,
+}
+
+/// A global variable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GlobalData {
+    /// Its name.
+    pub name: Symbol,
+    /// Its type.
+    pub ty: Type,
+    /// Whether `setglobal` may write it.
+    pub mutable: bool,
+    /// What it holds at the start, unless that is decided outside the module.
+    pub initial: Option<Const>,
+}
+
+/// A struct or an array that exists before the program starts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PrebuiltData {
+    /// Its name.
+    pub name: Symbol,
+    /// Its exact type.
+    pub ty: HeapType,
+    /// Every field or element, as at the start. [`Const::Undef`] stands for one that is not known.
+    pub contents: Vec<Const>,
+}
+
+/// What an opaque operator computes from constant operands.
+#[derive(Clone)]
+pub struct Meaning(Arc<MeaningFn>);
+
+type MeaningFn = dyn Fn(&[Const]) -> Result<Const, Trap> + Send + Sync;
+
+impl Meaning {
+    /// Wraps a function from operands to the one result.
+    pub fn new(eval: impl Fn(&[Const]) -> Result<Const, Trap> + Send + Sync + 'static) -> Self {
+        Self(Arc::new(eval))
+    }
+
+    /// The result on `operands`.
+    pub fn eval(&self, operands: &[Const]) -> Result<Const, Trap> {
+        (self.0)(operands)
+    }
+}
+
+impl fmt::Debug for Meaning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Meaning")
+    }
+}
+
+/// An operator that the optimizer knows only by its types and effects.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OpaqueData {
+    /// Its name in programs and rules.
+    pub name: Symbol,
+    /// Its operand and result types.
+    pub signature: Signature,
+    /// What it may do.
+    pub effects: Effects,
+    /// Its rough latency, where an addition costs 1.
+    pub cost: u32,
+    /// What it computes, for the interpreter, the folding rules and the rule checker.
+    pub meaning: Option<Meaning>,
+}
+
+impl OpaqueData {
+    /// An operator of cost 1 with no meaning yet.
+    pub fn new(name: impl Into<Symbol>, signature: Signature, effects: Effects) -> Self {
+        Self { name: name.into(), signature, effects, cost: 1, meaning: None }
+    }
+}
+
+/// A program.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Module {
+    /// What the format that it will be written in allows, and what things cost there.
+    pub target: Target,
+    /// Its heap types.
+    pub types: Types,
+    /// Its functions.
+    pub funcs: PrimaryMap<Func, Function>,
+    /// Its global variables.
+    pub globals: PrimaryMap<Global, GlobalData>,
+    /// Its prebuilt objects.
+    pub prebuilt: PrimaryMap<Prebuilt, PrebuiltData>,
+    /// Its own operators.
+    pub opaques: PrimaryMap<Opaque, OpaqueData>,
+}
+
+impl Module {
+    /// Adds a function with no body yet.
+    pub fn declare(&mut self, name: impl Into<Symbol>, signature: Signature) -> Func {
+        let ty: HeapType = self.types.intern(HeapKind::Func(signature));
+        self.declare_as(name, ty)
+    }
+
+    /// Adds a function of the function type `ty`, with no body yet.
+    pub fn declare_as(&mut self, name: impl Into<Symbol>, ty: HeapType) -> Func {
+        self.funcs.push(Function {
+            name: name.into(),
+            ty,
+            body: None,
+            generator: false,
+            noinline: false,
+            exported: false,
+            pos: Pos::default(),
+        })
+    }
+
+    /// The function called `name`.
+    pub fn func_named(&self, name: &str) -> Option<Func> {
+        let name: Symbol = name.into();
+        self.funcs.iter().find(|(_, function)| function.name == name).map(|(func, _)| func)
+    }
+
+    /// What callers of `func` pass and get.
+    pub fn signature(&self, func: Func) -> &Signature {
+        static NONE: Signature = Signature { params: Vec::new(), results: Vec::new() };
+        self.types.signature(self.funcs[func].ty).unwrap_or(&NONE)
+    }
+
+    /// What `func` yields and receives, if it is a generator function.
+    pub fn generator_types(&self, func: Func) -> Option<(Type, Option<Type>)> {
+        let made: HeapType = self.signature(func).results.first()?.referent()?;
+        match self.types[made].kind {
+            HeapKind::Generator { yields, receives } if self.funcs[func].generator => {
+                Some((yields, receives))
+            }
+            _ => None,
+        }
+    }
+
+    /// What the locations of `slot` hold.
+    pub fn storage(&self, slot: Slot) -> Storage {
+        let index: Storage = Storage::of(self.target.index_type).immutable();
+        match slot {
+            Slot::Field(field) => self.types[field].storage,
+            Slot::Item(array) | Slot::Cell(array) => self.types.element(array).unwrap_or(index),
+            Slot::Length => index,
+            Slot::Global(global) => {
+                let GlobalData { ty, mutable, .. } = self.globals[global];
+                Storage { ty, packing: None, mutable }
+            }
+        }
+    }
+
+    /// The narrowest type of `constant`. Null and undefined values have none of their own.
+    pub fn type_of(&self, constant: Const) -> Option<Type> {
+        match constant {
+            Const::Func(func) => Some(Type::NonNull(self.funcs[func].ty)),
+            Const::Object(object) => Some(Type::NonNull(self.prebuilt[object].ty)),
+            _ => constant.scalar_type(),
+        }
+    }
+
+    /// Every function that has code, with that code.
+    pub fn bodies(&self) -> impl Iterator<Item = (Func, &Body)> {
+        self.funcs.iter().filter_map(|(func, function)| Some((func, function.body.as_ref()?)))
+    }
+
+    /// The number of operations in all bodies.
+    pub fn size(&self) -> usize {
+        self.bodies().map(|(_, body)| body.size()).sum()
+    }
+}

@@ -1,0 +1,239 @@
+//! The operators of instructions: their names and effects.
+//!
+//! Their types are in `signature.rs`. Scalar operators have a table of their own in `prim.rs`.
+
+use super::effects::{Effects, Slot};
+use super::entities::{Field, Func, Global, HeapType, Opaque};
+use super::module::Module;
+use super::prim::Prim;
+use super::types::{Type, Types};
+
+/// What an instruction does. Operands are listed in parentheses.
+///
+/// Misuse of unmanaged memory, of reference counts or of `cast_pointer` is a *fault*: the
+/// interpreter reports it, and the optimizer assumes that it does not happen. Traps are preserved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Op {
+    /// A scalar operator.
+    Prim(Prim),
+    /// (constant): puts a constant in a variable.
+    Const,
+    /// (value): a copy.
+    SameAs,
+    /// (condition, if true, if false).
+    Select,
+
+    /// (): a zero-filled struct.
+    Malloc(HeapType),
+    /// (every field): a struct, allocated and initialized at once.
+    New(HeapType),
+    /// (object). Traps on null.
+    GetField(Field),
+    /// (object, value). Traps on null.
+    SetField(Field),
+
+    /// (length): a zero-filled array. Traps on a negative length.
+    MallocArray(HeapType),
+    /// (every element): an array, allocated and initialized at once.
+    NewArray(HeapType),
+    /// (array, index). Traps on null, and then on an index out of bounds.
+    GetItem(HeapType),
+    /// (array, index, value). Traps as `GetItem` does.
+    SetItem(HeapType),
+    /// (array). Traps on null.
+    Length,
+
+    /// (count): a pointer to the first of some unmanaged, unwritten cells of this array type.
+    Alloc(HeapType),
+    /// (pointer, offset): may point outside its array.
+    PtrAdd,
+    /// (pointer): reads a cell of this array type.
+    Load(HeapType),
+    /// (pointer, value): writes a cell of this array type.
+    Store(HeapType),
+    /// (pointer to a first cell).
+    Free,
+
+    /// ().
+    GetGlobal(Global),
+    /// (value).
+    SetGlobal(Global),
+
+    /// (reference): the same object under another static type, unchecked.
+    CastPointer(Type),
+    /// (reference): the same object. Traps unless `IsInstance` holds.
+    CheckedCast(Type),
+    /// (reference): whether it is a value of this type. Null is one of every nullable type.
+    IsInstance(Type),
+    /// (reference, reference): whether they are one object, or both null.
+    PtrEq,
+    /// (reference): a number that is fixed per object. Objects are numbered as first asked.
+    IdentityHash,
+    /// (value): keeps an object from being collected before this point.
+    KeepAlive,
+    /// (counted reference or null): adds one to the count.
+    IncRef,
+    /// (counted reference or null): takes one off; at zero, releases the counted fields.
+    DecRef,
+
+    /// (arguments). Calling a generator function makes a generator and runs none of its code.
+    Call(Func),
+    /// (arguments, function reference), through this function type. Traps on null.
+    CallIndirect(HeapType),
+    /// (values): writes one line.
+    Print,
+
+    /// (value): suspends the generator. Its result, if any, is the value sent in.
+    Yield,
+    /// (generator, value to send if it receives any): gives (true, value) at a yield, and
+    /// (false, returned value or zero) at the end.
+    Resume,
+    /// (generator, exception): like `Resume`, but the suspended `yield` raises the exception.
+    ResumeThrow,
+    /// (generator): ends it early, and releases what it holds.
+    Close,
+
+    /// An operator that the module declares, with its own types and effects.
+    Opaque(Opaque),
+}
+
+impl Op {
+    /// Its name in `.eir`.
+    pub fn name(self, module: &Module) -> &'static str {
+        match self {
+            Self::Prim(prim) => prim.name(),
+            Self::Const => "const",
+            Self::SameAs => "same_as",
+            Self::Select => "select",
+            Self::Malloc(_) => "malloc",
+            Self::New(_) => "new",
+            Self::GetField(_) => "getfield",
+            Self::SetField(_) => "setfield",
+            Self::MallocArray(_) => "malloc_array",
+            Self::NewArray(_) => "new_array",
+            Self::GetItem(_) => "getitem",
+            Self::SetItem(_) => "setitem",
+            Self::Length => "length",
+            Self::Alloc(_) => "alloc",
+            Self::PtrAdd => "ptradd",
+            Self::Load(_) => "load",
+            Self::Store(_) => "store",
+            Self::Free => "free",
+            Self::GetGlobal(_) => "getglobal",
+            Self::SetGlobal(_) => "setglobal",
+            Self::CastPointer(_) => "cast_pointer",
+            Self::CheckedCast(_) => "checked_cast",
+            Self::IsInstance(_) => "is_instance",
+            Self::PtrEq => "ptr_eq",
+            Self::IdentityHash => "identity_hash",
+            Self::KeepAlive => "keepalive",
+            Self::IncRef => "incref",
+            Self::DecRef => "decref",
+            Self::Call(_) => "call",
+            Self::CallIndirect(_) => "call_indirect",
+            Self::Print => "print",
+            Self::Yield => "yield",
+            Self::Resume => "resume",
+            Self::ResumeThrow => "resume_throw",
+            Self::Close => "close",
+            Self::Opaque(opaque) => module.opaques[opaque].name.as_str(),
+        }
+    }
+
+    /// The most that it may do. A read or write is confined to [`Op::slot`] where there is one.
+    #[inline]
+    pub fn effects(self, module: &Module) -> Effects {
+        match self {
+            Self::Prim(prim) if prim.can_trap() => Effects::TRAPS,
+            Self::CheckedCast(_) | Self::Length => Effects::TRAPS,
+            Self::Prim(_)
+            | Self::Const
+            | Self::SameAs
+            | Self::Select
+            | Self::PtrAdd
+            | Self::CastPointer(_)
+            | Self::IsInstance(_)
+            | Self::PtrEq => Effects::NONE,
+            Self::Malloc(_) | Self::Alloc(_) => Effects::ALLOCATES,
+            Self::New(_) | Self::NewArray(_) => Effects::ALLOCATES | Effects::ESCAPES,
+            Self::MallocArray(_) => Effects::ALLOCATES | Effects::TRAPS,
+            Self::GetField(_) | Self::GetItem(_) => Effects::READS | Effects::TRAPS,
+            Self::Load(_) | Self::GetGlobal(_) => Effects::READS,
+            Self::SetField(_) | Self::SetItem(_) => {
+                Effects::WRITES | Effects::ESCAPES | Effects::TRAPS
+            }
+            Self::Store(_) | Self::SetGlobal(_) => Effects::WRITES | Effects::ESCAPES,
+            Self::Free | Self::IdentityHash | Self::KeepAlive | Self::IncRef | Self::Print => {
+                Effects::WRITES_WORLD
+            }
+            Self::DecRef => Effects::READS | Effects::WRITES_WORLD,
+            Self::Call(_)
+            | Self::CallIndirect(_)
+            | Self::Yield
+            | Self::Resume
+            | Self::ResumeThrow
+            | Self::Close => Effects::ALL,
+            Self::Opaque(opaque) => module.opaques[opaque].effects,
+        }
+    }
+
+    /// The memory that a load or a store touches.
+    #[inline]
+    pub fn slot(self, types: &Types) -> Option<Slot> {
+        match self {
+            Self::GetField(field) | Self::SetField(field) => Some(Slot::Field(field)),
+            Self::GetItem(array) | Self::SetItem(array) => {
+                let arrays = types.ancestors(array).take_while(|&ty| types.element(ty).is_some());
+                arrays.last().map(Slot::Item)
+            }
+            Self::Length => Some(Slot::Length),
+            Self::Load(array) | Self::Store(array) => Some(Slot::Cell(array)),
+            Self::GetGlobal(global) | Self::SetGlobal(global) => Some(Slot::Global(global)),
+            _ => None,
+        }
+    }
+
+    /// Whether it allocates a struct, an array or unmanaged cells.
+    pub fn is_allocation(self) -> bool {
+        matches!(
+            self,
+            Self::Malloc(_)
+                | Self::New(_)
+                | Self::MallocArray(_)
+                | Self::NewArray(_)
+                | Self::Alloc(_)
+        )
+    }
+
+    /// Whether it reads a field, an element, a length, a cell or a global.
+    pub fn is_load(self) -> bool {
+        matches!(
+            self,
+            Self::GetField(_)
+                | Self::GetItem(_)
+                | Self::Length
+                | Self::Load(_)
+                | Self::GetGlobal(_)
+        )
+    }
+
+    /// Whether it writes its last operand to a field, an element, a cell or a global.
+    pub fn is_store(self) -> bool {
+        matches!(self, Self::SetField(_) | Self::SetItem(_) | Self::Store(_) | Self::SetGlobal(_))
+    }
+
+    /// Whether swapping its two operands changes nothing.
+    pub fn is_commutative(self) -> bool {
+        match self {
+            Self::Prim(prim) => prim.is_commutative(),
+            _ => self == Self::PtrEq,
+        }
+    }
+}
+
+impl From<Prim> for Op {
+    fn from(prim: Prim) -> Self {
+        Self::Prim(prim)
+    }
+}

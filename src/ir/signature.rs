@@ -1,0 +1,242 @@
+//! The operand and result types of every operator, for readers, the builder and the verifier.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::entities::{Func, HeapType};
+use super::module::Module;
+use super::op::Op;
+use super::types::{HeapKind, Signature, Storage, Type, TypeSet, Types};
+
+type TypeList = SmallVec<[Type; 3]>;
+
+/// What one use of an operator takes and gives. Operands may be of subtypes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OpTypes {
+    /// The type that each operand must have.
+    pub operands: SmallVec<[Type; 3]>,
+    /// The type of each result.
+    pub results: SmallVec<[Type; 3]>,
+}
+
+/// Why an operator cannot be used as it is.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct TypeError(String);
+
+impl Op {
+    /// Its types inside `within`, on operands of types `args`.
+    ///
+    /// Only operators that work at several types look at `args`, so a reader can pass a guess for
+    /// a literal and take the literal's real type from the answer.
+    pub fn types(self, module: &Module, within: Func, args: &[Type]) -> Result<OpTypes, TypeError> {
+        let cx: Use<'_> = Use { op: self, module, args };
+        let types: &Types = &module.types;
+        let index: Type = module.target.index_type;
+        let (operands, results): (TypeList, TypeList) = match self {
+            Self::Prim(prim) => {
+                let scheme = prim.scheme();
+                let ty: Type = cx.first_in(scheme.domain)?;
+                (smallvec![ty; scheme.arity], smallvec![scheme.result.at(ty)])
+            }
+            Self::Const | Self::SameAs => (smallvec![cx.arg(0)?], smallvec![cx.arg(0)?]),
+            Self::Select => {
+                let ty: Type = types.join(cx.arg(1)?, cx.arg(2)?).unwrap_or(cx.arg(1)?);
+                (smallvec![Type::Bool, ty, ty], smallvec![ty])
+            }
+            Self::Malloc(ty) => (smallvec![], smallvec![cx.new_struct(ty)?]),
+            Self::New(ty) => {
+                let fields = types.fields(ty).iter().map(|&field| types[field].storage.ty);
+                (fields.collect(), smallvec![cx.new_struct(ty)?])
+            }
+            Self::GetField(field) => {
+                (smallvec![Type::Ref(types[field].owner)], smallvec![types[field].storage.ty])
+            }
+            Self::SetField(field) => {
+                (smallvec![Type::Ref(types[field].owner), types[field].storage.ty], smallvec![])
+            }
+            Self::MallocArray(ty) => {
+                cx.element(ty)?;
+                (smallvec![index], smallvec![Type::NonNull(ty)])
+            }
+            Self::NewArray(ty) => {
+                (smallvec![cx.element(ty)?; args.len()], smallvec![Type::NonNull(ty)])
+            }
+            Self::GetItem(ty) => (smallvec![Type::Ref(ty), index], smallvec![cx.element(ty)?]),
+            Self::SetItem(ty) => (smallvec![Type::Ref(ty), index, cx.element(ty)?], smallvec![]),
+            Self::Length => (smallvec![cx.array()?], smallvec![index]),
+            Self::Alloc(ty) => {
+                cx.element(ty)?;
+                (smallvec![Type::I64], smallvec![Type::Ptr(ty)])
+            }
+            Self::PtrAdd => {
+                let pointer: Type = cx.first_in(TypeSet::PTR)?;
+                (smallvec![pointer, Type::I64], smallvec![pointer])
+            }
+            Self::Load(ty) => (smallvec![Type::Ptr(ty)], smallvec![cx.element(ty)?]),
+            Self::Store(ty) => (smallvec![Type::Ptr(ty), cx.element(ty)?], smallvec![]),
+            Self::Free => (smallvec![cx.first_in(TypeSet::PTR)?], smallvec![]),
+            Self::GetGlobal(global) => (smallvec![], smallvec![module.globals[global].ty]),
+            Self::SetGlobal(global) => (smallvec![module.globals[global].ty], smallvec![]),
+            Self::CastPointer(to) | Self::CheckedCast(to) => {
+                (smallvec![cx.castable(to)?], smallvec![to])
+            }
+            Self::IsInstance(to) => (smallvec![cx.castable(to)?], smallvec![Type::Bool]),
+            Self::PtrEq => {
+                let first: Type = cx.first_in(TypeSet::REF)?;
+                let both: Type = types.join(first, cx.arg(1)?).unwrap_or(first);
+                (smallvec![both, both], smallvec![Type::Bool])
+            }
+            Self::IdentityHash => (smallvec![cx.first_in(TypeSet::REF)?], smallvec![Type::I64]),
+            Self::KeepAlive => (smallvec![cx.arg(0)?], smallvec![]),
+            Self::IncRef | Self::DecRef => (smallvec![cx.counted()?], smallvec![]),
+            Self::Call(func) => split(module.signature(func)),
+            Self::CallIndirect(ty) => {
+                let signature =
+                    types.signature(ty).ok_or_else(|| cx.needs("a function type", ty))?;
+                let (mut operands, results): (TypeList, TypeList) = split(signature);
+                operands.push(Type::Ref(ty));
+                (operands, results)
+            }
+            Self::Print => (args.into(), smallvec![]),
+            Self::Yield => {
+                let outside = || TypeError("`yield` outside a generator".to_owned());
+                let (yields, receives) = module.generator_types(within).ok_or_else(outside)?;
+                (smallvec![yields], receives.into_iter().collect())
+            }
+            Self::Resume | Self::ResumeThrow | Self::Close => cx.on_generator()?,
+            Self::Opaque(opaque) => split(&module.opaques[opaque].signature),
+        };
+        Ok(OpTypes { operands, results })
+    }
+
+    /// Like [`Op::types`], and also checks the number and types of the operands.
+    pub fn check(self, module: &Module, within: Func, args: &[Type]) -> Result<OpTypes, TypeError> {
+        let found: OpTypes = self.types(module, within, args)?;
+        let subject = || match self {
+            Self::Call(func) => format!("`@{}`", module.funcs[func].name),
+            _ => format!("`{}`", self.name(module)),
+        };
+        module.types.check_list(subject, args, &found.operands)?;
+        Ok(found)
+    }
+}
+
+impl Types {
+    /// Checks that `given` can be passed where `subject` expects `wanted`.
+    pub fn check_list(
+        &self,
+        subject: impl FnOnce() -> String,
+        given: &[Type],
+        wanted: &[Type],
+    ) -> Result<(), TypeError> {
+        if given.len() != wanted.len() {
+            let plural: &str = if wanted.len() == 1 { "" } else { "s" };
+            let (wanted, given): (usize, usize) = (wanted.len(), given.len());
+            return Err(TypeError(format!(
+                "{} takes {wanted} operand{plural}, not {given}",
+                subject()
+            )));
+        }
+        match (0..given.len()).find(|&at| !self.is_subtype(given[at], wanted[at])) {
+            None => Ok(()),
+            Some(at) => Err(TypeError(format!(
+                "operand {} of {} must be `{}`, not `{}`",
+                at + 1,
+                subject(),
+                self.show(wanted[at]),
+                self.show(given[at])
+            ))),
+        }
+    }
+}
+
+fn split(signature: &Signature) -> (TypeList, TypeList) {
+    (signature.params[..].into(), signature.results[..].into())
+}
+
+/// One use of an operator.
+struct Use<'a> {
+    op: Op,
+    module: &'a Module,
+    args: &'a [Type],
+}
+
+impl Use<'_> {
+    fn error(&self, what: String) -> TypeError {
+        TypeError(format!("`{}` {what}", self.op.name(self.module)))
+    }
+
+    fn needs(&self, what: &str, found: HeapType) -> TypeError {
+        self.error(format!("needs {what}, not `{}`", self.module.types.show(Type::Ref(found))))
+    }
+
+    fn arg(&self, index: usize) -> Result<Type, TypeError> {
+        self.args.get(index).copied().ok_or_else(|| self.error("has too few operands".to_owned()))
+    }
+
+    fn first_in(&self, domain: TypeSet) -> Result<Type, TypeError> {
+        let ty: Type = self.arg(0)?;
+        if domain.contains(ty) {
+            return Ok(ty);
+        }
+        Err(self.error(format!("does not work on `{}`", self.module.types.show(ty))))
+    }
+
+    fn referent(&self) -> Result<HeapType, TypeError> {
+        Ok(self.first_in(TypeSet::REF)?.referent().unwrap_or(Types::any()))
+    }
+
+    fn new_struct(&self, ty: HeapType) -> Result<Type, TypeError> {
+        match self.module.types[ty].kind {
+            HeapKind::Struct(_) => Ok(Type::NonNull(ty)),
+            _ => Err(self.needs("a struct", ty)),
+        }
+    }
+
+    fn element(&self, ty: HeapType) -> Result<Type, TypeError> {
+        let element: Option<Storage> = self.module.types.element(ty);
+        element.map(|element| element.ty).ok_or_else(|| self.needs("an array", ty))
+    }
+
+    /// An abstract type below the root may stand for "some array".
+    fn array(&self) -> Result<Type, TypeError> {
+        let ty: HeapType = self.referent()?;
+        match self.module.types[ty].kind {
+            HeapKind::Array(_) | HeapKind::Bottom(_) => Ok(Type::Ref(ty)),
+            HeapKind::Abstract if ty != Types::any() => Ok(Type::Ref(ty)),
+            _ => Err(self.needs("an array", ty)),
+        }
+    }
+
+    /// Any reference under the same root as `to` can be cast to it.
+    fn castable(&self, to: Type) -> Result<Type, TypeError> {
+        let types: &Types = &self.module.types;
+        let root = |heap: HeapType| match types[heap].kind {
+            HeapKind::Bottom(root) => Some(root),
+            _ => types.ancestors(heap).last(),
+        };
+        let root: Option<HeapType> = to.referent().and_then(root);
+        root.map(Type::Ref).ok_or_else(|| self.error(format!("cannot give `{}`", types.show(to))))
+    }
+
+    fn counted(&self) -> Result<Type, TypeError> {
+        let ty: HeapType = self.referent()?;
+        if self.module.types[ty].counted {
+            return Ok(Type::Ref(ty));
+        }
+        Err(self.needs("a counted object", ty))
+    }
+
+    fn on_generator(&self) -> Result<(TypeList, TypeList), TypeError> {
+        let ty: HeapType = self.referent()?;
+        let HeapKind::Generator { yields, receives } = self.module.types[ty].kind else {
+            return Err(self.needs("a generator", ty));
+        };
+        let (extra, results): (Option<Type>, TypeList) = match self.op {
+            Op::Resume => (receives, smallvec![Type::Bool, yields]),
+            Op::ResumeThrow => (Some(Type::any()), smallvec![Type::Bool, yields]),
+            _ => (None, smallvec![]),
+        };
+        Ok((std::iter::once(Type::Ref(ty)).chain(extra).collect(), results))
+    }
+}

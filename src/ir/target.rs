@@ -1,0 +1,69 @@
+//! What a format allows and what things cost there, as data, so that no pass names a format.
+
+use super::constant::Const;
+use super::op::Op;
+use super::types::Type;
+
+/// The limits and costs that a module is optimized under. The default allows everything.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Target {
+    /// Its name in messages.
+    pub name: &'static str,
+    /// Whether an operator exists, given the type of its first operand (`bool` if it has none).
+    pub has_op: fn(Op, Type) -> bool,
+    /// Whether a constant can be written.
+    pub has_const: fn(Const) -> bool,
+    /// The largest magnitude of a new integer constant that every implementation reads exactly.
+    pub largest_exact_int: u64,
+    /// What running an operator costs.
+    pub cost: fn(Op) -> u32,
+    /// Whether operands can be constants. If not, a `const` instruction has to run for each.
+    pub immediates: bool,
+    /// Whether a function can have several results.
+    pub multiple_results: bool,
+    /// Whether `switch` exists.
+    pub switch: bool,
+    /// Whether a store may initialize an immutable field. If not, only `new` can.
+    pub initializing_stores: bool,
+    /// The type of array indices and lengths.
+    pub index_type: Type,
+}
+
+impl Default for Target {
+    fn default() -> Self {
+        Self {
+            name: "eir",
+            has_op: |_, _| true,
+            has_const: |_| true,
+            largest_exact_int: u64::MAX,
+            cost: latency,
+            immediates: true,
+            multiple_results: true,
+            switch: true,
+            initializing_stores: true,
+            index_type: Type::I64,
+        }
+    }
+}
+
+impl Target {
+    /// Whether an optimization may bring `constant` into a program.
+    pub fn may_create(&self, constant: Const) -> bool {
+        let exact = |value: i64| value.unsigned_abs() <= self.largest_exact_int;
+        (self.has_const)(constant) && constant.as_int().is_none_or(exact)
+    }
+}
+
+/// Rough cycles on a current processor.
+fn latency(op: Op) -> u32 {
+    match op {
+        Op::Prim(prim) => prim.cost(),
+        Op::CastPointer(_) | Op::KeepAlive => 0,
+        Op::Const | Op::SameAs | Op::PtrAdd | Op::PtrEq => 1,
+        Op::Select => 2,
+        _ if op.is_allocation() => 30,
+        _ if op.is_load() || op.is_store() => 4,
+        _ => 10,
+    }
+}

@@ -1,0 +1,10 @@
+//! A compiler optimizer that makes heap allocations disappear.
+
+pub mod analysis;
+pub mod diagnostic;
+pub mod flow;
+pub mod formats;
+pub mod ir;
+pub mod rules;
+
+pub use egg;

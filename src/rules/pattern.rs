@@ -1,0 +1,167 @@
+//! A rule once it is parsed and typed: patterns, a guard and computed constants.
+//!
+//! The parser limits how deep these trees are, so they may be walked recursively.
+
+use super::operator::{Operator, Predicate};
+use crate::ir::{Const, Prim, Symbol, Type, TypeSet};
+
+/// A pattern variable: an index into [`Case::vars`].
+pub type Var = usize;
+
+/// What kind of thing a term is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sort {
+    /// A run-time value of one of these types.
+    Value(TypeSet),
+    /// A version of memory.
+    Heap,
+    /// A field, an index or an offset.
+    Key,
+    /// An allocating instruction.
+    Site,
+    /// The type in a cast or a type test.
+    Type,
+}
+
+/// What a pattern variable may stand for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VarInfo {
+    /// Its name, with the `?`; `_` for a wildcard.
+    pub name: Symbol,
+    /// What it matches, inferred from both sides and the guard.
+    pub sort: Sort,
+    /// It matches constants only.
+    pub constant: bool,
+}
+
+/// Where a new constant gets its type from once the left side has matched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TypeOf {
+    /// It is always this.
+    Fixed(Type),
+    /// It is that of this variable.
+    Var(Var),
+    /// It is that of the whole left side.
+    Root,
+}
+
+/// A constant as written, which may fit several types.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Literal {
+    /// An integer, wrapped to the width that it is used at.
+    Int(i64),
+    /// A float.
+    Float(f64),
+    /// `true` or `false`.
+    Bool(bool),
+    /// `null`.
+    Null,
+    /// `zero`: what zero-filled storage of any type holds.
+    Zero,
+    /// `min`: the most negative integer.
+    Min,
+    /// `max`: the largest integer.
+    Max,
+    /// `width`: the number of bits in the integer type.
+    Width,
+}
+
+impl Literal {
+    /// The constant that it is at type `ty`, if it fits that type.
+    #[inline]
+    pub fn at(self, ty: Type) -> Option<Const> {
+        let narrow: bool = ty == Type::I32;
+        match (self, ty) {
+            (Self::Int(value), _) => Const::int(ty, value),
+            (Self::Min, _) => Const::int(ty, if narrow { i32::MIN.into() } else { i64::MIN }),
+            (Self::Max, _) => Const::int(ty, if narrow { i32::MAX.into() } else { i64::MAX }),
+            (Self::Width, _) => Const::int(ty, if narrow { 32 } else { 64 }),
+            (Self::Float(value), Type::F32) => Some(Const::f32(value as f32)),
+            (Self::Float(value), Type::F64) => Some(Const::f64(value)),
+            (Self::Bool(value), Type::Bool) => Some(Const::Bool(value)),
+            (Self::Null, Type::Ref(_)) => Some(Const::Null),
+            (Self::Zero, _) => Some(Const::zero(ty)),
+            _ => None,
+        }
+    }
+}
+
+/// One side of a rule.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Pattern {
+    /// A variable. Its second appearance on the left must match the same term as its first.
+    Var(Var),
+    /// A constant. On the left it matches at whatever type it meets.
+    Literal(Literal, TypeOf),
+    /// `{expression}`: a constant computed from the match. Only on the right.
+    Computed(Expr),
+    /// An operator and its operands.
+    Apply(Operator, Vec<Pattern>),
+}
+
+/// A guard or a computed constant. If it has no value, the rule does not apply.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Expr {
+    /// The constant that a variable matched. It has no value if that is not a constant.
+    Var(Var),
+    /// A constant.
+    Literal(Literal, TypeOf),
+    /// A scalar operator. It has no value where it traps.
+    Prim(Prim, Vec<Expr>),
+    /// A fact about matched terms.
+    Holds(Predicate, Vec<Var>),
+    /// True if both are.
+    And(Box<Expr>, Box<Expr>),
+    /// True if either is, even if the other has no value.
+    Or(Box<Expr>, Box<Expr>),
+}
+
+/// What a match tells an [`Expr`].
+pub trait Bindings {
+    /// The constant that `var` matched, if it is one. [`Const::Undef`] does not count.
+    fn constant(&self, var: Var) -> Option<Const>;
+    /// The type that `of` names.
+    fn type_of(&self, of: TypeOf) -> Option<Type>;
+    /// Whether `predicate` is known to hold of `vars`.
+    fn holds(&self, predicate: Predicate, vars: &[Var]) -> bool;
+}
+
+impl Expr {
+    /// Its value under `bindings`.
+    pub fn eval(&self, bindings: &impl Bindings) -> Option<Const> {
+        match self {
+            Self::Var(var) => bindings.constant(*var),
+            Self::Literal(literal, of) => literal.at(bindings.type_of(*of)?),
+            Self::Prim(prim, operands) => {
+                let operands = operands.iter().map(|operand| operand.eval(bindings));
+                prim.eval(&operands.collect::<Option<smallvec::SmallVec<[Const; 2]>>>()?).ok()
+            }
+            Self::Holds(predicate, vars) => Some(Const::Bool(bindings.holds(*predicate, vars))),
+            Self::And(a, b) => Some(Const::Bool(a.is_true(bindings) && b.is_true(bindings))),
+            Self::Or(a, b) => Some(Const::Bool(a.is_true(bindings) || b.is_true(bindings))),
+        }
+    }
+
+    /// Whether it has the value `true` under `bindings`.
+    pub fn is_true(&self, bindings: &impl Bindings) -> bool {
+        self.eval(bindings) == Some(Const::Bool(true))
+    }
+}
+
+/// One direction of one member of a rule's family: `left => right if guard`.
+///
+/// The operands of the left side have been computed when it matches, so they did not trap. The
+/// right side gives the same value as the left side's root, and traps exactly when that does.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Case {
+    /// What to look for. Always a [`Pattern::Apply`].
+    pub left: Pattern,
+    /// What it equals.
+    pub right: Pattern,
+    /// What must hold of the match.
+    pub guard: Option<Expr>,
+    /// The variables of the left side.
+    pub vars: Vec<VarInfo>,
+    /// The types that the left side may have, if it is a value.
+    pub root: TypeSet,
+}
