@@ -30,6 +30,9 @@ pub struct Function {
     pub noinline: bool,
     /// Code outside the module may call it. `@main` counts as exported without this mark.
     pub exported: bool,
+    /// Nothing can call it any more, so its code was dropped. It stays to keep ids stable, and
+    /// writers leave it out.
+    pub removed: bool,
     /// Where it was declared.
     pub pos: Pos,
 }
@@ -139,6 +142,7 @@ impl Module {
             generator: false,
             noinline: false,
             exported: false,
+            removed: false,
             pos: Pos::default(),
         })
     }
@@ -146,7 +150,7 @@ impl Module {
     /// The function called `name`.
     pub fn func_named(&self, name: &str) -> Option<Func> {
         let name: Symbol = name.into();
-        self.funcs.iter().find(|(_, function)| function.name == name).map(|(func, _)| func)
+        self.funcs.iter().find(|(_, it)| it.name == name && !it.removed).map(|(func, _)| func)
     }
 
     /// What callers of `func` pass and get.

@@ -28,6 +28,11 @@ pub struct Target {
     pub initializing_stores: bool,
     /// The type of array indices and lengths.
     pub index_type: Type,
+    /// By how many percent inlining and specialization may enlarge a module.
+    pub growth_percent: u32,
+    /// Whether an optimizing compiler runs next. It will reshape calls and loops for speed itself,
+    /// so here they are only changed where that lets an object go.
+    pub optimized_later: bool,
 }
 
 impl Default for Target {
@@ -43,6 +48,8 @@ impl Default for Target {
             switch: true,
             initializing_stores: true,
             index_type: Type::I64,
+            growth_percent: 100,
+            optimized_later: false,
         }
     }
 }
