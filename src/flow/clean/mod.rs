@@ -1,0 +1,34 @@
+//! Tidying SSA: what any pass may leave behind and no rule can see.
+//!
+//! Nothing here folds a constant or removes a loop. Each part keeps the body in SSA form and the
+//! surviving blocks in their order.
+
+mod blocks;
+mod dead_code;
+mod params;
+
+pub(crate) use blocks::{remove_unreachable_blocks, simplify_blocks};
+pub(crate) use dead_code::{remove_dead_code, sweep};
+pub(crate) use params::{remove_trivial_params, remove_trivial_params_if};
+
+use crate::analysis::Cfg;
+use crate::ir::{Body, Module};
+
+/// Each round strips one more level from a nest of branches that decide nothing.
+const MAX_ROUNDS: usize = 8;
+
+/// Removes dead code, trivial parameters, and blocks and branches that do nothing, from SSA.
+///
+/// Returns whether a parameter was replaced by another value, after which rules may find more.
+pub fn clean_up(body: &mut Body, module: &Module) -> bool {
+    let mut replaced: bool = false;
+    let mut cfg: Cfg = remove_unreachable_blocks(body);
+    for _ in 0..MAX_ROUNDS {
+        replaced |= remove_trivial_params(body, module, &cfg);
+        remove_dead_code(body, module, &cfg);
+        if !simplify_blocks(body, &mut cfg) {
+            break;
+        }
+    }
+    replaced
+}

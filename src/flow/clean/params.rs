@@ -1,0 +1,96 @@
+//! Trivial block parameters: those that only one value can ever reach, even round a cycle.
+//!
+//! Each parameter starts as a stand-in for whatever its first edge brings. One that then receives
+//! a second value is needed, and becomes a value in its own right. Nothing is marked as needed on
+//! a guess, so what remains is minimal, in irreducible graphs too.
+
+use cranelift_entity::EntityRef;
+
+use crate::analysis::{Cfg, Incoming};
+use crate::ir::{Block, Body, Exit, HeapKind, HeapType, Module, Type, Types, Value};
+
+/// Replaces each trivial parameter by its value, and returns whether there were any. Every block
+/// must be reachable.
+pub(crate) fn remove_trivial_params(body: &mut Body, module: &Module, cfg: &Cfg) -> bool {
+    let types: &Types = &module.types;
+    // A narrower operand is fine, unless it loses the layout or the count that an operator reads.
+    remove_trivial_params_if(body, cfg, |param, value| {
+        let is_bottom = |heap: HeapType| matches!(types[heap].kind, HeapKind::Bottom(_));
+        param == value
+            || (types.is_subtype(value, param)
+                && types.is_counted(value) == types.is_counted(param)
+                && !value.referent().is_some_and(is_bottom))
+    })
+}
+
+/// Does the same where `fits` accepts the type of the parameter and that of its value.
+pub(crate) fn remove_trivial_params_if(
+    body: &mut Body,
+    cfg: &Cfg,
+    fits: impl Fn(Type, Type) -> bool,
+) -> bool {
+    let mut candidates: Vec<(Value, Block, u32)> = Vec::new();
+    for &block in cfg.order() {
+        let is_plain = |edge: &Incoming| !matches!(body.blocks[edge.from].term.exit, Exit::Try(_));
+        let params: &[Value] = &body.blocks[block].params;
+        if !params.is_empty() && cfg.incoming(block).first().is_some_and(is_plain) {
+            candidates.extend((0..).zip(params).map(|(at, &param)| (param, block, at)));
+        }
+    }
+    if candidates.is_empty() {
+        return false;
+    }
+    let arg = |edge: &Incoming, at: u32| {
+        body.blocks[edge.from].term.edges[edge.index as usize].args[at as usize].index()
+    };
+    let mut stands_for: Vec<Value> = body.values.keys().collect();
+    let mut needed: Vec<Value> = Vec::new();
+    loop {
+        candidates.retain(|&(param, block, at)| {
+            let edges: &[Incoming] = cfg.incoming(block);
+            let first: Value = stands_for[arg(&edges[0], at)];
+            let mut forward = edges.iter().take_while(|edge| !cfg.is_retreating(edge.from, block));
+            let trivial: bool = forward.all(|edge| stands_for[arg(edge, at)] == first)
+                && fits(body.ty(param), body.ty(first));
+            stands_for[param.index()] = if trivial { first } else { param };
+            trivial
+        });
+        candidates.retain(|&(param, block, at)| {
+            let agrees = |edge: &Incoming| stands_for[arg(edge, at)] == stands_for[param.index()];
+            let trivial: bool = cfg.incoming(block).iter().all(agrees);
+            needed.extend((!trivial).then_some(param));
+            trivial
+        });
+        if needed.is_empty() {
+            break;
+        }
+        needed.drain(..).for_each(|param| stands_for[param.index()] = param);
+    }
+    if candidates.is_empty() {
+        return false;
+    }
+    for block in body.blocks.values_mut() {
+        block.uses_mut().for_each(|value| *value = stands_for[value.index()]);
+    }
+    retain_params(body, cfg, |param| stands_for[param.index()] == param)
+}
+
+/// Removes the parameters that `keep` rejects, with their arguments. Returns whether there were any.
+pub(super) fn retain_params(body: &mut Body, cfg: &Cfg, keep: impl Fn(Value) -> bool) -> bool {
+    let mut changed: bool = false;
+    for &block in cfg.order() {
+        if body.blocks[block].params.iter().all(|&param| keep(param)) {
+            continue;
+        }
+        changed = true;
+        let mut params: Vec<Value> = std::mem::take(&mut body.blocks[block].params);
+        for edge in cfg.incoming(block) {
+            let mut kept = params.iter().map(|&param| keep(param));
+            let term = &mut body.blocks[edge.from].term;
+            term.edges[edge.index as usize].args.retain(|_| kept.next() == Some(true));
+        }
+        params.retain(|&param| keep(param));
+        body.blocks[block].params = params;
+    }
+    changed
+}

@@ -1,0 +1,284 @@
+//! Phi placement: from mutable locals to pruned SSA, after Cytron et al., "Efficiently Computing
+//! Static Single Assignment Form and the Control Dependence Graph".
+//!
+//! Only *broken* variables are touched: those with several assignments, or with one that does not
+//! dominate every use. Liveness per variable would cost variables times blocks, so two cheap tests
+//! rule out most dead phis before they are placed, and a sweep removes the rest.
+
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
+use smallvec::SmallVec;
+
+use super::clean::{remove_trivial_params_if, remove_unreachable_blocks, sweep};
+use crate::analysis::{Cfg, Dominators};
+use crate::ir::{Block, BlockData, Body, Const, Form, Terminator, Value};
+
+/// Puts `body` in SSA form, unless it says that it is already.
+///
+/// This is also how a pass repairs SSA: it assigns a value in several places, sets the form to
+/// [`Form::Locals`] and calls this. A value that is assigned once keeps its id, and new versions
+/// keep the name and type of their variable. A path that assigns nothing gives [`Const::Undef`].
+/// Unreachable blocks go, and so do parameters that are dead or always receive one value.
+pub fn place_phis(body: &mut Body) {
+    if std::mem::replace(&mut body.form, Form::Ssa) == Form::Ssa || body.blocks.is_empty() {
+        return;
+    }
+    let mut cfg: Cfg = remove_unreachable_blocks(body);
+    if !cfg.incoming(body.entry()).is_empty() {
+        add_entry(body);
+        cfg = Cfg::compute(body);
+    }
+    let dominators: Dominators = Dominators::compute(&cfg);
+    let mut broken: Broken = Broken::find(body, &dominators);
+    if !broken.variables.is_empty() {
+        broken.survey(body, &dominators);
+        let added: SecondaryMap<Block, u32> = broken.add_params(body, &cfg, &dominators);
+        broken.rename(body, &dominators, &added);
+    }
+    if body.blocks.values().any(|block| !block.params.is_empty()) {
+        sweep(body, &cfg, |_, _| true);
+        remove_trivial_params_if(body, &cfg, |param, value| param == value);
+    }
+}
+
+/// Puts a block before the entry, so that the arguments have an edge to arrive on.
+fn add_entry(body: &mut Body) {
+    let old: Block = body.entry();
+    let new: Block = body.add_block(None);
+    let jump: Terminator = Terminator::jump(old, body.blocks[old].term.pos);
+    body.blocks[new].term = Terminator { implicit: true, ..jump };
+    let mut order: Vec<Block> = body.blocks.keys().collect();
+    order.rotate_right(1);
+    body.reorder(&order);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Variable(u32);
+entity_impl!(Variable);
+
+struct VariableData {
+    value: Value,
+    /// The blocks that assign it, in dominator preorder.
+    assigned_in: SmallVec<[Block; 4]>,
+    /// The first and last block, in dominator preorder, that reads it before assigning it.
+    exposed: Option<(Block, Block)>,
+    /// The version that reaches the point being renamed.
+    current: PackedOption<Value>,
+    /// Some assignment has kept the id of `value`.
+    id_taken: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Access {
+    Read,
+    Write,
+}
+
+/// Visits every read and assignment, each after those that dominate it.
+#[inline]
+fn for_each_access(
+    body: &Body,
+    dominators: &Dominators,
+    mut visit: impl FnMut(Access, Value, Block),
+) {
+    body.params.iter().for_each(|&param| visit(Access::Write, param, body.entry()));
+    for &block in dominators.preorder() {
+        let data: &BlockData = &body.blocks[block];
+        data.params.iter().for_each(|&param| visit(Access::Write, param, block));
+        for inst in &data.insts {
+            inst.args.iter().for_each(|&arg| visit(Access::Read, arg, block));
+            inst.results.iter().for_each(|&result| visit(Access::Write, result, block));
+        }
+        data.term.uses().for_each(|arg| visit(Access::Read, arg, block));
+    }
+}
+
+/// The variables that are not in SSA form.
+struct Broken {
+    index: Vec<PackedOption<Variable>>,
+    variables: PrimaryMap<Variable, VariableData>,
+}
+
+impl Broken {
+    fn find(body: &Body, dominators: &Dominators) -> Self {
+        let mut index: Vec<PackedOption<Variable>> = vec![None.into(); body.values.len()];
+        let mut variables: PrimaryMap<Variable, VariableData> = PrimaryMap::new();
+        let mut home: Vec<PackedOption<Block>> = vec![None.into(); body.values.len()];
+        for_each_access(body, dominators, |access, value, block| {
+            let home: &mut PackedOption<Block> = &mut home[value.index()];
+            let fine: bool = match (access, home.expand()) {
+                (Access::Write, _) => std::mem::replace(home, block.into()).is_none(),
+                (Access::Read, Some(home)) => home == block || dominators.dominates(home, block),
+                (Access::Read, None) => body.as_const(value).is_some(),
+            };
+            if !fine && index[value.index()].is_none() {
+                let data: VariableData = VariableData {
+                    value,
+                    assigned_in: SmallVec::new(),
+                    exposed: None,
+                    current: None.into(),
+                    id_taken: false,
+                };
+                index[value.index()] = variables.push(data).into();
+            }
+        });
+        Self { index, variables }
+    }
+
+    /// Notes where each variable is assigned and where it is read from another block.
+    fn survey(&mut self, body: &Body, dominators: &Dominators) {
+        for_each_access(body, dominators, |access, value, block| {
+            let Some(variable) = self.index[value.index()].expand() else { return };
+            let data: &mut VariableData = &mut self.variables[variable];
+            match access {
+                _ if data.assigned_in.last() == Some(&block) => {}
+                Access::Write => data.assigned_in.push(block),
+                Access::Read => data.exposed.get_or_insert((block, block)).1 = block,
+            }
+        });
+    }
+
+    /// Makes each variable a parameter of its iterated dominance frontier, and passes it to itself
+    /// there. Returns how many parameters each block gained.
+    fn add_params(
+        &self,
+        body: &mut Body,
+        cfg: &Cfg,
+        dominators: &Dominators,
+    ) -> SecondaryMap<Block, u32> {
+        let frontiers: SecondaryMap<Block, SmallVec<[Block; 4]>> = frontiers(cfg, dominators);
+        let earliest: Vec<u32> = earliest_reachable(cfg, dominators);
+        let mut added: SecondaryMap<Block, u32> = SecondaryMap::new();
+        let mut seen: SecondaryMap<Block, PackedOption<Variable>> = SecondaryMap::new();
+        let mut pending: Vec<Block> = Vec::new();
+        for (variable, data) in &self.variables {
+            let Some((first, last)) = data.exposed else { continue };
+            let above = |a: Block, b: Block| a != b && dominators.dominates(a, b);
+            // An assignment that dominates every read hides whatever happens outside its subtree.
+            let root: Option<&Block> =
+                data.assigned_in.iter().rfind(|&&root| above(root, first) && above(root, last));
+            let may_be_live = |join: Block| {
+                earliest[dominators.position(join) as usize] <= dominators.position(last)
+                    && root.is_none_or(|&root| above(root, join))
+            };
+            pending.extend(&data.assigned_in);
+            while let Some(block) = pending.pop() {
+                for &join in &frontiers[block] {
+                    if seen[join] == variable.into() || !may_be_live(join) {
+                        continue;
+                    }
+                    seen[join] = variable.into();
+                    pending.push(join);
+                    added[join] += 1;
+                    body.blocks[join].params.push(data.value);
+                    for edge in cfg.incoming(join) {
+                        body.blocks[edge.from].term.edges[edge.index as usize]
+                            .args
+                            .push(data.value);
+                    }
+                }
+            }
+        }
+        added
+    }
+
+    /// Gives each assignment a version of its own, and each read the version that reaches it.
+    fn rename(
+        &mut self,
+        body: &mut Body,
+        dominators: &Dominators,
+        added: &SecondaryMap<Block, u32>,
+    ) {
+        let mut undo: Vec<Shadowed> = Vec::new();
+        let mut blocks: PrimaryMap<Block, BlockData> = std::mem::take(&mut body.blocks);
+        for at in 0..body.params.len() {
+            body.params[at] = self.assign(body, body.params[at], false, body.entry(), &mut undo);
+        }
+        for &block in dominators.preorder() {
+            while let Some(old) = undo.pop_if(|old| !dominators.dominates(old.block, block)) {
+                self.variables[old.variable].current = old.version;
+            }
+            let data: &mut BlockData = &mut blocks[block];
+            let own: usize = data.params.len() - added[block] as usize;
+            // New phis first: a parameter that was there before assigns over them.
+            for at in (own..data.params.len()).chain(0..own) {
+                data.params[at] = self.assign(body, data.params[at], at >= own, block, &mut undo);
+            }
+            for inst in &mut data.insts {
+                inst.args.iter_mut().for_each(|arg| self.read(body, arg));
+                for result in &mut inst.results {
+                    *result = self.assign(body, *result, false, block, &mut undo);
+                }
+            }
+            data.term.uses_mut().for_each(|arg| self.read(body, arg));
+        }
+        body.blocks = blocks;
+    }
+
+    #[inline]
+    fn read(&self, body: &mut Body, value: &mut Value) {
+        if let Some(variable) = self.index[value.index()].expand() {
+            let current: Option<Value> = self.variables[variable].current.expand();
+            *value = current.unwrap_or_else(|| body.constant(body.ty(*value), Const::Undef));
+        }
+    }
+
+    #[inline]
+    fn assign(
+        &mut self,
+        body: &mut Body,
+        value: Value,
+        is_phi: bool,
+        block: Block,
+        undo: &mut Vec<Shadowed>,
+    ) -> Value {
+        let Some(variable) = self.index[value.index()].expand() else { return value };
+        let data: &mut VariableData = &mut self.variables[variable];
+        let keeps_id: bool = !is_phi && !std::mem::replace(&mut data.id_taken, true);
+        let version: Value = if keeps_id { value } else { body.import(body.values[value]) };
+        undo.push(Shadowed { variable, version: data.current, block });
+        data.current = version.into();
+        version
+    }
+}
+
+/// A version that comes back once the walk leaves the subtree of `block`.
+struct Shadowed {
+    variable: Variable,
+    version: PackedOption<Value>,
+    block: Block,
+}
+
+/// For each block, the joins where its dominance ends.
+fn frontiers(cfg: &Cfg, dominators: &Dominators) -> SecondaryMap<Block, SmallVec<[Block; 4]>> {
+    let mut frontiers: SecondaryMap<Block, SmallVec<[Block; 4]>> = SecondaryMap::new();
+    frontiers.resize(cfg.order().len());
+    for &join in cfg.order().iter().filter(|&&join| cfg.incoming(join).len() > 1) {
+        for from in cfg.predecessors(join) {
+            let mut runner: Option<Block> = Some(from);
+            while let Some(block) = runner
+                && runner != dominators.parent(join)
+                && frontiers[block].last() != Some(&join)
+            {
+                frontiers[block].push(join);
+                runner = dominators.parent(block);
+            }
+        }
+    }
+    frontiers
+}
+
+/// For each place in dominator preorder, a place before which nothing can be reached from there.
+fn earliest_reachable(cfg: &Cfg, dominators: &Dominators) -> Vec<u32> {
+    let mut earliest: Vec<u32> = Vec::with_capacity(cfg.order().len());
+    // Retreating edges that overlap make one span, of which any place may reach the start.
+    let (mut start, mut end): (u32, u32) = (0, 0);
+    for (at, &block) in (0..).zip(dominators.preorder()) {
+        if at > end {
+            start = at;
+        }
+        end = cfg.predecessors(block).map(|from| dominators.position(from)).fold(end, u32::max);
+        earliest.push(start);
+    }
+    earliest
+}
