@@ -4,6 +4,7 @@ pub mod analysis;
 pub mod diagnostic;
 pub mod flow;
 pub mod formats;
+pub mod interp;
 pub mod ir;
 pub mod rules;
 

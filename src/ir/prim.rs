@@ -23,6 +23,27 @@ pub enum Trap {
     /// An index is negative, or not below the length.
     #[error("index out of bounds")]
     OutOfBounds,
+    /// A null reference was dereferenced or called.
+    #[error("null reference")]
+    Null,
+    /// An array was asked for with fewer than no elements.
+    #[error("negative array length")]
+    NegativeLength,
+    /// A checked cast was given a value of another type.
+    #[error("failed cast")]
+    FailedCast,
+    /// Control reached `unreachable`.
+    #[error("reached `unreachable`")]
+    Unreachable,
+    /// An exception left the outermost function.
+    #[error("uncaught exception")]
+    UncaughtException,
+    /// A generator was resumed or closed from inside itself.
+    #[error("the generator is already running")]
+    GeneratorRunning,
+    /// A generator was resumed after it had returned, raised or been closed.
+    #[error("the generator has finished")]
+    GeneratorFinished,
     /// An operand was undefined, or not of the operator's type.
     #[error("use of an undefined value")]
     Undefined,

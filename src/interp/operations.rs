@@ -1,0 +1,279 @@
+//! The operations that stay in their frame: scalars, memory, casts and output.
+
+use super::error::{Cause, Fault, Limit};
+use super::heap::{Datum, Life, Object, ObjectData};
+use super::machine::{Data, Machine};
+use super::text;
+use crate::ir::{Const, Field, HeapType, Op, Prim, Slot, Storage, Trap, Type, Types, Value};
+
+/// The result of an operation that has none.
+const NOTHING: Datum = Datum::UNDEF;
+
+impl Machine<'_, '_> {
+    /// Runs `op`, which has at most one result and passes control to no other code.
+    #[inline]
+    pub(super) fn compute(&mut self, op: Op, args: &[Value]) -> Result<Datum, Cause> {
+        match op {
+            Op::Const => self.read(args[0]),
+            Op::SameAs => {
+                self.counts.copies += 1;
+                self.read(args[0])
+            }
+            Op::Prim(prim) => self.scalar_operation(prim, args),
+            _ if op.is_load() => self.load(op, args),
+            _ if op.is_store() => self.store(op, args).map(|()| NOTHING),
+            _ if op.is_allocation() => self.allocation(op, args),
+            _ => self.other_operation(op, args),
+        }
+    }
+
+    fn scalar_operation(&self, prim: Prim, args: &[Value]) -> Result<Datum, Cause> {
+        let mut operands: [Const; 2] = [Const::Undef; 2];
+        for (operand, &arg) in operands.iter_mut().zip(args) {
+            *operand = self.scalar(arg)?;
+        }
+        Ok(prim.eval(&operands[..args.len()])?.into())
+    }
+
+    fn load(&mut self, op: Op, args: &[Value]) -> Result<Datum, Cause> {
+        self.counts.loads += 1;
+        Ok(match op {
+            Op::GetField(field) => self.heap.field(self.object(args[0])?, field)?,
+            Op::GetGlobal(global) => self.heap.global(global),
+            Op::GetItem(ty) => {
+                let (array, index): (Object, u64) = self.item(ty, args)?;
+                self.heap.data(array).get(index)
+            }
+            Op::Length => {
+                let array: Object = self.object(args[0])?;
+                let data: &ObjectData = self.heap.instance(array, self.heap.type_of(array))?;
+                self.module.types.element(data.ty).ok_or(Fault::WrongCast)?;
+                let length = Const::int(self.module.target.index_type, data.length as i64);
+                length.map_or(Datum::UNDEF, Datum::from)
+            }
+            _ => {
+                let (cells, index): (Object, u64) = self.cell(args[0])?;
+                match self.heap.data(cells).get(index) {
+                    Datum::Unassigned => return Err(Fault::UnwrittenCell.into()),
+                    datum => datum,
+                }
+            }
+        })
+    }
+
+    fn store(&mut self, op: Op, args: &[Value]) -> Result<(), Cause> {
+        self.counts.stores += 1;
+        let value: Datum = self.read(args[args.len() - 1])?;
+        let (object, index): (Object, u64) = match op {
+            Op::SetField(field) => {
+                return Ok(self.heap.set_field(self.object(args[0])?, field, value)?);
+            }
+            Op::SetGlobal(global) => {
+                self.heap.globals[global] = value;
+                return Ok(());
+            }
+            Op::SetItem(ty) => self.item(ty, args)?,
+            _ => self.cell(args[0])?,
+        };
+        let storage: Storage = self.module.storage(Slot::Item(self.heap.type_of(object)));
+        self.heap.store(object, index, storage, value)?;
+        Ok(self.make_room()?)
+    }
+
+    fn allocation(&mut self, op: Op, args: &[Value]) -> Result<Datum, Cause> {
+        self.make_room()?;
+        let types: &Types = &self.module.types;
+        let element = |ty: HeapType| self.module.storage(Slot::Item(ty));
+        let data: ObjectData = match op {
+            Op::Malloc(ty) => {
+                let zero = |&field: &Field| Const::zero(types[field].storage.ty).into();
+                ObjectData::new(ty, types.fields(ty).iter().map(zero).collect())
+            }
+            Op::New(ty) => {
+                let fields = self.read_all(args)?.into_iter().zip(types.fields(ty));
+                let stored = fields.map(|(value, &field)| value.stored_as(types[field].storage));
+                ObjectData::new(ty, stored.collect())
+            }
+            Op::MallocArray(ty) => {
+                let length: u64 = self.int(args[0])?.try_into().or(Err(Trap::NegativeLength))?;
+                ObjectData::filled(ty, length, Const::zero(element(ty).ty).into())
+            }
+            Op::NewArray(ty) => {
+                let elements: Data = self.read_all(args)?;
+                ObjectData::new(ty, elements.iter().map(|e| e.stored_as(element(ty))).collect())
+            }
+            Op::Alloc(ty) => {
+                let count: i64 = self.int(args[0])?;
+                if count <= 0 {
+                    return Err(Fault::EmptyAlloc(count).into());
+                }
+                let mut cells: ObjectData = ObjectData::filled(ty, count as u64, Datum::Unassigned);
+                cells.life = Life::Unmanaged;
+                return Ok(Datum::Ptr(self.allocate(cells), 0));
+            }
+            _ => unreachable!("{op:?} is no allocation"),
+        };
+        Ok(Datum::Ref(self.allocate(data)))
+    }
+
+    fn other_operation(&mut self, op: Op, args: &[Value]) -> Result<Datum, Cause> {
+        match op {
+            Op::Select => {
+                let arms: [Datum; 2] = [self.read(args[1])?, self.read(args[2])?];
+                return Ok(arms[usize::from(!self.truth(args[0])?)]);
+            }
+            Op::PtrAdd => {
+                let (cells, offset): (Object, i64) = self.pointer(args[0])?;
+                return Ok(Datum::Ptr(cells, offset.wrapping_add(self.int(args[1])?)));
+            }
+            Op::CastPointer(_) => return self.read(args[0]),
+            Op::CheckedCast(ty) => {
+                let reference: Datum = self.defined(args[0])?;
+                let cast: Option<Datum> = self.is_instance(reference, ty).then_some(reference);
+                return Ok(cast.ok_or(Trap::FailedCast)?);
+            }
+            Op::IsInstance(ty) => {
+                return Ok(Const::Bool(self.is_instance(self.defined(args[0])?, ty)).into());
+            }
+            Op::PtrEq => {
+                return Ok(Const::Bool(self.defined(args[0])? == self.defined(args[1])?).into());
+            }
+            Op::IdentityHash => {
+                let object: Option<Object> = self.defined(args[0])?.object();
+                return Ok(Const::I64(object.map_or(0, |o| self.heap.identity_hash(o))).into());
+            }
+            Op::Free => self.free(args[0])?,
+            Op::KeepAlive => drop(self.read(args[0])?),
+            Op::IncRef => self.heap.retain(self.defined(args[0])?)?,
+            Op::DecRef => self.heap.release(self.defined(args[0])?)?,
+            Op::Print => self.print(args)?,
+            _ => unreachable!("{op:?} passes control"),
+        }
+        Ok(NOTHING)
+    }
+
+    fn free(&mut self, pointer: Value) -> Result<(), Cause> {
+        match self.pointer(pointer)? {
+            (cells, _) if self.heap.data(cells).life == Life::Ended => {
+                Err(Fault::DoubleFree.into())
+            }
+            (cells, 0) => {
+                self.heap.end(cells);
+                Ok(())
+            }
+            _ => Err(Fault::InteriorFree.into()),
+        }
+    }
+
+    fn print(&mut self, args: &[Value]) -> Result<(), Cause> {
+        let shown = args.iter().map(|&arg| Ok(text::show(self.defined(arg)?)));
+        let line: String = shown.collect::<Result<Vec<String>, Cause>>()?.join(" ") + "\n";
+        match &mut self.settings.output {
+            Some(writer) => writer.write_all(line.as_bytes()).map_err(|e| Cause::Output(e.kind())),
+            None if self.captured.len() > self.settings.memory => Err(Limit::Memory.into()),
+            None => {
+                self.captured.push_str(&line);
+                Ok(())
+            }
+        }
+    }
+
+    /// May collect garbage, so every reference in use must be in a variable.
+    #[inline]
+    pub(super) fn make_room(&mut self) -> Result<(), Limit> {
+        self.heap.make_room(&self.stack, self.settings.memory)
+    }
+
+    pub(super) fn allocate(&mut self, mut data: ObjectData) -> Object {
+        self.counts.allocs += 1;
+        data.site = self.site();
+        self.heap.add(data)
+    }
+
+    pub(super) fn is_instance(&self, datum: Datum, ty: Type) -> bool {
+        let exact: Option<Type> = match datum {
+            Datum::NULL => return matches!(ty, Type::Ref(_)),
+            _ if matches!(ty, Type::Opaque(_)) => return true,
+            Datum::Const(constant) => self.module.type_of(constant),
+            Datum::Ref(object) => Some(Type::NonNull(self.heap.type_of(object))),
+            Datum::Ptr(cells, _) => Some(Type::Ptr(self.heap.type_of(cells))),
+            Datum::Unassigned => None,
+        };
+        exact.is_some_and(|exact| self.module.types.is_subtype(exact, ty))
+    }
+
+    #[inline]
+    pub(super) fn defined(&self, value: Value) -> Result<Datum, Cause> {
+        match self.read(value)? {
+            Datum::Const(Const::Undef) => Err(Fault::Undefined.into()),
+            datum => Ok(datum),
+        }
+    }
+
+    #[inline]
+    fn scalar(&self, value: Value) -> Result<Const, Cause> {
+        match self.read(value)? {
+            Datum::Const(constant) => Ok(constant),
+            _ => Err(Fault::Undefined.into()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn int(&self, value: Value) -> Result<i64, Cause> {
+        Ok(self.scalar(value)?.as_int().ok_or(Fault::Undefined)?)
+    }
+
+    #[inline]
+    pub(super) fn truth(&self, value: Value) -> Result<bool, Cause> {
+        match self.scalar(value)? {
+            Const::Bool(truth) => Ok(truth),
+            _ => Err(Fault::Undefined.into()),
+        }
+    }
+
+    /// Only a wrong cast can put null in a variable whose type rules it out.
+    #[inline]
+    pub(super) fn non_null(&self, value: Value) -> Result<Datum, Cause> {
+        let datum: Datum = self.defined(value)?;
+        if !matches!(datum, Datum::Const(Const::Null)) {
+            return Ok(datum);
+        }
+        match self.frames.last().map(|frame| frame.body.ty(value)) {
+            Some(Type::NonNull(_)) => Err(Fault::WrongCast.into()),
+            _ => Err(Trap::Null.into()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn object(&self, value: Value) -> Result<Object, Cause> {
+        Ok(self.non_null(value)?.object().ok_or(Fault::WrongCast)?)
+    }
+
+    /// The array and the checked index that `args` start with.
+    fn item(&self, ty: HeapType, args: &[Value]) -> Result<(Object, u64), Cause> {
+        let array: Object = self.object(args[0])?;
+        let length: u64 = self.heap.instance(array, ty)?.length;
+        let index: Option<u64> = self.int(args[1])?.try_into().ok().filter(|&index| index < length);
+        Ok((array, index.ok_or(Trap::OutOfBounds)?))
+    }
+
+    #[inline]
+    fn pointer(&self, value: Value) -> Result<(Object, i64), Cause> {
+        match self.read(value)? {
+            Datum::Ptr(cells, offset) => Ok((cells, offset)),
+            _ => Err(Fault::Undefined.into()),
+        }
+    }
+
+    /// The cells and the checked index that `pointer` names.
+    #[inline]
+    fn cell(&self, pointer: Value) -> Result<(Object, u64), Cause> {
+        let (cells, offset): (Object, i64) = self.pointer(pointer)?;
+        let data: &ObjectData = self.heap.data(cells);
+        if data.life == Life::Ended {
+            return Err(Fault::UseAfterFree.into());
+        }
+        let index: Option<u64> = offset.try_into().ok().filter(|&index| index < data.length);
+        Ok((cells, index.ok_or(Fault::WildPointer(offset))?))
+    }
+}
