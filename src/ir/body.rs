@@ -166,11 +166,26 @@ impl Terminator {
     }
 }
 
+/// Which exceptions a failure landing takes, in formats where exceptions have tags.
+///
+/// The landings of a `Try` are tried in order, and an exception that none takes leaves the
+/// function. The parameters of such a landing are the tag's payload, and are never added to or
+/// removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Catch {
+    /// The tag that it takes, or `None` for every exception. Two numbers may name one tag.
+    pub tag: Option<u32>,
+    /// One more parameter, after the payload, receives the exception itself.
+    pub with_exception: bool,
+}
+
 /// A basic block.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct BlockData {
     /// Its label in the source. Printers make the names unique.
     pub name: Option<Symbol>,
+    /// What it takes, if it is a failure landing for tagged exceptions.
+    pub catch: Option<Catch>,
     /// The variables that incoming edges assign.
     pub params: Vec<Value>,
     /// Its instructions.
@@ -182,7 +197,12 @@ pub struct BlockData {
 impl BlockData {
     /// An empty block that stands for this one in a rebuilt body.
     pub fn blank_copy(&self) -> Self {
-        Self { name: self.name, ..Self::default() }
+        Self { name: self.name, catch: self.catch, ..Self::default() }
+    }
+
+    /// Whether, as a failure landing, it takes every exception.
+    pub fn catches_all(&self) -> bool {
+        self.catch.is_none_or(|catch| catch.tag.is_none())
     }
 
     /// Every value that it reads.

@@ -15,7 +15,7 @@ mod signature;
 mod target;
 mod types;
 
-pub use body::{BlockData, Body, Edge, Exit, Form, Inst, Terminator, ValueData, Values};
+pub use body::{BlockData, Body, Catch, Edge, Exit, Form, Inst, Terminator, ValueData, Values};
 pub use constant::Const;
 pub use effects::{Effects, Slot};
 pub use entities::{Block, Field, Func, Global, HeapType, Opaque, Prebuilt, Value};

@@ -1,5 +1,6 @@
 //! A whole program: its types, globals, prebuilt objects, operators and functions.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
@@ -124,6 +125,9 @@ pub struct Module {
     pub prebuilt: PrimaryMap<Prebuilt, PrebuiltData>,
     /// Its own operators.
     pub opaques: PrimaryMap<Opaque, OpaqueData>,
+    /// What its reader left for the writer of the same format. Passes do not look inside, but it
+    /// refers to the entities above, so while it is set none of them is removed or renumbered.
+    pub origin: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Module {
