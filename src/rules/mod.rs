@@ -1,7 +1,19 @@
 //! Rewrite rules: their text form, their types, and checking that they are true.
 
+mod function;
+mod infer;
+mod kinds;
+mod lexer;
 mod operator;
 mod pattern;
+mod rule;
+mod set;
+mod settle;
+mod syntax;
+mod vocabulary;
 
+pub use function::UserFunction;
 pub use operator::{Operator, Predicate};
 pub use pattern::{Bindings, Case, Expr, Literal, Pattern, Sort, TypeOf, Var, VarInfo};
+pub use rule::Rule;
+pub use set::{RuleError, RuleSet};

@@ -2,6 +2,7 @@
 //!
 //! The parser limits how deep these trees are, so they may be walked recursively.
 
+use super::function::UserFunction;
 use super::operator::{Operator, Predicate};
 use crate::ir::{Const, Prim, Symbol, Type, TypeSet};
 
@@ -108,6 +109,8 @@ pub enum Expr {
     Literal(Literal, TypeOf),
     /// A scalar operator. It has no value where it traps.
     Prim(Prim, Vec<Expr>),
+    /// A library user's predicate or operator, on constants.
+    Call(UserFunction, Vec<Expr>),
     /// A fact about matched terms.
     Holds(Predicate, Vec<Var>),
     /// True if both are.
@@ -129,13 +132,14 @@ pub trait Bindings {
 impl Expr {
     /// Its value under `bindings`.
     pub fn eval(&self, bindings: &impl Bindings) -> Option<Const> {
+        let all = |operands: &[Self]| -> Option<smallvec::SmallVec<[Const; 2]>> {
+            operands.iter().map(|operand| operand.eval(bindings)).collect()
+        };
         match self {
             Self::Var(var) => bindings.constant(*var),
             Self::Literal(literal, of) => literal.at(bindings.type_of(*of)?),
-            Self::Prim(prim, operands) => {
-                let operands = operands.iter().map(|operand| operand.eval(bindings));
-                prim.eval(&operands.collect::<Option<smallvec::SmallVec<[Const; 2]>>>()?).ok()
-            }
+            Self::Prim(prim, operands) => prim.eval(&all(operands)?).ok(),
+            Self::Call(function, operands) => function.call(&all(operands)?),
             Self::Holds(predicate, vars) => Some(Const::Bool(bindings.holds(*predicate, vars))),
             Self::And(a, b) => Some(Const::Bool(a.is_true(bindings) && b.is_true(bindings))),
             Self::Or(a, b) => Some(Const::Bool(a.is_true(bindings) || b.is_true(bindings))),

@@ -1,0 +1,406 @@
+//! Resolves the names in one direction of one member of a family, and infers its types.
+//!
+//! Until `settle.rs` has run, every constant in the result carries `TypeOf::Var(unknown)`, where
+//! `unknown` is its entry in the unifier.
+
+use super::kinds::{Kinds, Unifier, Unknown};
+use super::lexer::{Kind, Token};
+use super::operator::{Operator, Predicate};
+use super::pattern::{Expr, Literal, Pattern, TypeOf, Var};
+use super::syntax::{Atom, Tree};
+use super::vocabulary::{self, NAMED_LITERALS, PREDICATES, Place, Shape, Vocabulary};
+use crate::diagnostic::{Diagnostic, Pos};
+use crate::ir::{Prim, Type, TypeSet};
+
+/// What each name of a `for` stands for in this member.
+pub(super) type Member<'a> = Vec<(&'a str, Atom<'a>)>;
+
+/// What an equation is read as.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reading {
+    Forwards,
+    /// A `<=>` rule from right to left.
+    Backwards,
+    /// A `test` line, whose variables are bare words.
+    Example,
+}
+
+pub(super) struct Variable<'a> {
+    pub name: &'a str,
+    pub sort: Unknown,
+    pub constant: bool,
+}
+
+pub(super) struct Inference<'a> {
+    vocabulary: &'a Vocabulary,
+    member: &'a Member<'a>,
+    pub reading: Reading,
+    pub unifier: Unifier,
+    pub vars: Vec<Variable<'a>>,
+    /// The constants of the left side, other than keys.
+    pub matched_literals: Vec<(Pos, Unknown)>,
+    pub faults: Vec<Diagnostic>,
+    /// The left side is being read, so a new variable is bound and not a fault.
+    binding: bool,
+    /// The sort of what each key holds.
+    contents: Vec<(Pattern, Unknown)>,
+}
+
+impl<'a> Inference<'a> {
+    pub fn new(vocabulary: &'a Vocabulary, member: &'a Member<'a>, reading: Reading) -> Self {
+        Self {
+            vocabulary,
+            member,
+            reading,
+            unifier: Unifier::default(),
+            vars: Vec::new(),
+            matched_literals: Vec::new(),
+            faults: Vec::new(),
+            binding: true,
+            contents: Vec::new(),
+        }
+    }
+
+    /// Reads the left side, and gives its sort too.
+    pub fn left(&mut self, tree: &Tree<'a>) -> (Pattern, Unknown) {
+        if !matches!(tree, Tree::Apply(..)) {
+            let fault: Diagnostic =
+                Diagnostic::new(tree.pos(), "the side that is matched must start with an operator");
+            self.fault_in_direction(fault);
+        }
+        let root: Unknown = self.unifier.fresh(Kinds::ANY);
+        let pattern: Pattern = self.pattern(tree, root);
+        self.binding = false;
+        (pattern, root)
+    }
+
+    fn fault_in_direction(&mut self, fault: Diagnostic) {
+        self.faults.push(match self.reading {
+            Reading::Backwards => fault.with_help("`<=>` also runs from right to left; use `=>`"),
+            _ => fault,
+        });
+    }
+
+    /// `atom`, or what it stands for in this member of the family.
+    fn substitute(&self, atom: Atom<'a>) -> Atom<'a> {
+        let found: Option<&(&str, Atom)> =
+            self.member.iter().find(|(name, _)| *name == atom.token.text);
+        found.map_or(atom, |&(_, meaning)| meaning)
+    }
+
+    fn word(&self, token: Token<'a>) -> Token<'a> {
+        self.substitute(Atom { token, negated: false }).token
+    }
+
+    fn expect(&mut self, pos: Pos, found: Unknown, wanted: Unknown) {
+        if !self.unifier.unify(wanted, found) {
+            let [wanted, found]: [String; 2] =
+                [wanted, found].map(|sort| self.unifier.kinds(sort).describe());
+            self.faults.push(Diagnostic::new(pos, format!("expected {wanted}, found {found}")));
+        }
+    }
+
+    fn expect_kinds(&mut self, pos: Pos, found: Kinds, wanted: Unknown) {
+        let found: Unknown = self.unifier.fresh(found);
+        self.expect(pos, found, wanted);
+    }
+
+    /// Reads a pattern that has to be of the sort `wanted`.
+    pub fn pattern(&mut self, tree: &Tree<'a>, wanted: Unknown) -> Pattern {
+        match tree {
+            Tree::Leaf(atom, notes) => {
+                let is_key: bool = self.unifier.kinds(wanted) == Kinds::KEY;
+                let leaf: Pattern = self.leaf(*atom, wanted);
+                if self.binding && !is_key && matches!(leaf, Pattern::Literal(..)) {
+                    self.matched_literals.push((tree.pos(), wanted));
+                }
+                notes.iter().for_each(|&note| self.annotate(&leaf, self.word(note), wanted));
+                leaf
+            }
+            Tree::Apply(head, operands) => self.application(self.word(*head), operands, wanted),
+            Tree::Computed(pos, _) if self.binding || self.reading == Reading::Example => {
+                let message: &str = "a computed constant can only stand on a rule's right side";
+                self.fault_in_direction(Diagnostic::new(*pos, message));
+                placeholder(wanted)
+            }
+            Tree::Computed(_, inner) => Pattern::Computed(self.expr(inner, wanted, true)),
+            Tree::Sign(..) => unreachable!("signs are parsed only in expressions"),
+        }
+    }
+
+    fn leaf(&mut self, atom: Atom<'a>, wanted: Unknown) -> Pattern {
+        let Atom { token, negated } = self.substitute(atom);
+        let literal: Option<Literal> = match token.kind {
+            Kind::Number => vocabulary::number(token.text, negated),
+            _ if negated => Some(Literal::Float(f64::NEG_INFINITY)),
+            _ => NAMED_LITERALS.iter().find(|named| named.0 == token.text).map(|named| named.1),
+        };
+        if let Some(literal) = literal {
+            self.expect_kinds(token.pos, Kinds::values(vocabulary::literal_types(literal)), wanted);
+            return Pattern::Literal(literal, TypeOf::Var(wanted));
+        }
+        let text: &str = token.text;
+        let fault: Diagnostic = match token.kind {
+            Kind::Number => Diagnostic::new(token.pos, format!("`{text}` is not a 64-bit number")),
+            Kind::Word if text != "_" && self.reading != Reading::Example => {
+                Diagnostic::new(token.pos, format!("unknown constant `{text}`"))
+                    .with_help(format!("a variable is written `?{text}`"))
+                    .suggesting(text, NAMED_LITERALS.map(|(name, _)| name))
+            }
+            _ => return self.variable(token, wanted).map_or(placeholder(wanted), Pattern::Var),
+        };
+        self.faults.push(fault);
+        placeholder(wanted)
+    }
+
+    fn variable(&mut self, token: Token<'a>, wanted: Unknown) -> Option<Var> {
+        let name: &str = token.text;
+        if let Some(var) = self.vars.iter().position(|var| var.name == name && name != "_") {
+            self.expect(token.pos, self.vars[var].sort, wanted);
+            return Some(var);
+        }
+        if self.binding {
+            self.vars.push(Variable { name, sort: wanted, constant: false });
+            return Some(self.vars.len() - 1);
+        }
+        let side: &str = if self.reading == Reading::Backwards { "right" } else { "left" };
+        let fault: Diagnostic =
+            Diagnostic::new(token.pos, format!("`{name}` is not bound by the {side} side"));
+        let bound = self.vars.iter().map(|var| var.name).filter(|&name| name != "_");
+        self.fault_in_direction(fault.suggesting(name, bound));
+        None
+    }
+
+    fn annotate(&mut self, leaf: &Pattern, note: Token<'a>, sort: Unknown) {
+        let types: Option<TypeSet> =
+            vocabulary::annotations().find(|named| named.0 == note.text).map(|named| named.1);
+        match (leaf, types) {
+            (Pattern::Literal(..), _) if self.binding && self.reading != Reading::Example => {
+                let fault: Diagnostic =
+                    Diagnostic::new(note.pos, "a constant that is matched takes no annotation");
+                self.faults.push(fault.with_help("annotate a variable of the same type"));
+            }
+            (_, Some(types)) => self.expect_kinds(note.pos, Kinds::values(types), sort),
+            (&Pattern::Var(var), None) if note.text == "const" => {
+                self.vars[var].constant = true;
+                self.expect_kinds(note.pos, Kinds::VALUE, sort);
+            }
+            _ if note.text == "const" => {}
+            _ => {
+                let known = vocabulary::annotations().map(|(name, _)| name).chain(["const"]);
+                let fault: Diagnostic =
+                    Diagnostic::new(note.pos, format!("unknown type `{}`", note.text));
+                self.faults.push(fault.suggesting(note.text, known));
+            }
+        }
+    }
+
+    fn application(&mut self, head: Token<'a>, trees: &[Tree<'a>], wanted: Unknown) -> Pattern {
+        let operator: Option<Operator> = self.vocabulary.operator(head.text);
+        if operator.is_none() {
+            let known = self.vocabulary.operators().map(|operator| operator.name());
+            let fault: Diagnostic =
+                Diagnostic::new(head.pos, format!("unknown operator `{}`", head.text));
+            self.faults.push(fault.suggesting(head.text, known));
+        }
+        let shape: Option<Shape> = operator.map(|operator| self.vocabulary.shape(operator));
+        let sorts: Vec<Unknown> = self.instantiate(head, shape.as_ref(), trees.len(), wanted);
+        let operands: Vec<Pattern> =
+            trees.iter().zip(&sorts).map(|(tree, &sort)| self.pattern(tree, sort)).collect();
+        // One key holds one type, which ties a load to the store that it reads.
+        if let (Some(shape), Some(key)) = (shape, operands.get(2))
+            && (shape.result == Place::Content || shape.operands.contains(&Place::Content))
+        {
+            let content: Unknown = sorts.get(3).copied().unwrap_or(wanted);
+            match self.contents.iter().find(|(known, _)| known == key) {
+                Some(&(_, earlier)) => self.expect(head.pos, content, earlier),
+                None => self.contents.push((key.clone(), content)),
+            }
+        }
+        operator.map_or(placeholder(wanted), |operator| Pattern::Apply(operator, operands))
+    }
+
+    /// Checks one use of an operator, and gives the sorts that its `count` operands must have.
+    fn instantiate(
+        &mut self,
+        head: Token<'a>,
+        shape: Option<&Shape>,
+        count: usize,
+        wanted: Unknown,
+    ) -> Vec<Unknown> {
+        let Some(shape) = shape.filter(|shape| self.has_arity(head, shape.operands.len(), count))
+        else {
+            return (0..count).map(|_| self.unifier.fresh(Kinds::ANY)).collect();
+        };
+        let shared: Unknown = self.unifier.fresh(shape.shared);
+        let mut sort = |place: &Place| match *place {
+            Place::Shared | Place::Content => shared,
+            Place::Within(kinds) => self.unifier.fresh(kinds),
+        };
+        let result: Unknown = sort(&shape.result);
+        let operands: Vec<Unknown> = shape.operands.iter().map(sort).collect();
+        self.expect(head.pos, result, wanted);
+        operands
+    }
+
+    fn has_arity(&mut self, head: Token<'a>, arity: usize, count: usize) -> bool {
+        if arity != count {
+            let noun: &str = if arity == 1 { "operand" } else { "operands" };
+            let message: String = format!("`{}` takes {arity} {noun}, not {count}", head.text);
+            self.faults.push(Diagnostic::new(head.pos, message));
+        }
+        arity == count
+    }
+
+    /// Reads a guard. Facts may stand only here, under `and` and `or`: one that is not known
+    /// may still be true, so nothing can be concluded from its absence.
+    pub fn guard(&mut self, tree: &Tree<'a>) -> Expr {
+        match tree {
+            Tree::Sign(sign, operands) if ["and", "&&", "or", "||"].contains(&sign.text) => {
+                let [a, b]: [Box<Expr>; 2] = [0, 1].map(|at| Box::new(self.guard(&operands[at])));
+                if matches!(sign.text, "and" | "&&") { Expr::And(a, b) } else { Expr::Or(a, b) }
+            }
+            Tree::Sign(sign, operands) if sign.text == "!=" && self.are_symbolic(operands) => {
+                self.fact(*sign, Predicate::Distinct, &[Kinds::ANY; 2], operands)
+            }
+            Tree::Apply(head, operands)
+                if let Some(&(_, predicate, sorts)) =
+                    PREDICATES.iter().find(|named| named.0 == self.word(*head).text) =>
+            {
+                self.fact(*head, predicate, sorts, operands)
+            }
+            _ => {
+                let truth: Unknown = self.unifier.fresh(Kinds::of(Type::Bool));
+                self.expr(tree, truth, false)
+            }
+        }
+    }
+
+    /// Whether all of `trees` are variables for keys or objects, which have no order or sum.
+    fn are_symbolic(&self, trees: &[Tree<'a>]) -> bool {
+        trees.iter().all(|tree| {
+            let Tree::Leaf(atom, _) = tree else { return false };
+            let var: Option<&Variable> = self.vars.iter().find(|var| var.name == atom.token.text);
+            var.map(|var| self.unifier.kinds(var.sort))
+                .is_some_and(|kinds| kinds == Kinds::KEY || kinds.is_within(Kinds::OBJECT))
+        })
+    }
+
+    fn fact(
+        &mut self,
+        head: Token<'a>,
+        predicate: Predicate,
+        sorts: &[Kinds],
+        trees: &[Tree<'a>],
+    ) -> Expr {
+        self.has_arity(head, sorts.len(), trees.len());
+        let mut vars: Vec<Var> = Vec::new();
+        for (tree, &kinds) in trees.iter().zip(sorts) {
+            let wanted: Unknown = self.unifier.fresh(kinds);
+            match tree {
+                Tree::Leaf(Atom { token, .. }, _)
+                    if token.kind == Kind::Var || self.reading == Reading::Example =>
+                {
+                    vars.extend(self.variable(*token, wanted));
+                }
+                _ => self.faults.push(Diagnostic::new(
+                    tree.pos(),
+                    format!("`{}` takes variables only", head.text),
+                )),
+            }
+        }
+        if let (Predicate::Distinct, &[a, b]) = (predicate, vars.as_slice()) {
+            let (a, b): (Unknown, Unknown) = (self.vars[a].sort, self.vars[b].sort);
+            let fits = |kinds: &Kinds| {
+                [a, b].iter().all(|&sort| self.unifier.kinds(sort).meet(*kinds).is_some())
+            };
+            match [Kinds::KEY, Kinds::OBJECT].into_iter().find(fits) {
+                Some(kinds) => [a, b].into_iter().for_each(|sort| {
+                    self.unifier.narrow(sort, kinds);
+                }),
+                None => self.faults.push(Diagnostic::new(
+                    head.pos,
+                    format!("`{}` compares two objects, two keys or two integers", head.text),
+                )),
+            }
+        }
+        Expr::Holds(predicate, vars)
+    }
+
+    /// Reads an expression over constants. If it is `needed`, its variables match nothing else.
+    fn expr(&mut self, tree: &Tree<'a>, wanted: Unknown, needed: bool) -> Expr {
+        match tree {
+            Tree::Leaf(atom, _) => {
+                self.expect_kinds(tree.pos(), Kinds::VALUE, wanted);
+                match self.leaf(*atom, wanted) {
+                    Pattern::Var(var) => {
+                        self.vars[var].constant |= needed;
+                        Expr::Var(var)
+                    }
+                    Pattern::Literal(literal, of) => Expr::Literal(literal, of),
+                    _ => unreachable!("a leaf is a variable or a constant"),
+                }
+            }
+            Tree::Sign(sign, trees) => {
+                let shared: Unknown = self.unifier.fresh(Kinds::VALUE);
+                let operands: Vec<Expr> =
+                    trees.iter().map(|tree| self.expr(tree, shared, needed)).collect();
+                let floats: bool =
+                    self.unifier.kinds(shared).is_within(Kinds::values(TypeSet::FLOAT));
+                let prim: Prim = vocabulary::sign_meaning(sign.text, trees.len(), floats);
+                let shape: Shape = Shape::of_prim(prim);
+                let sorts: Vec<Unknown> =
+                    self.instantiate(*sign, Some(&shape), trees.len(), wanted);
+                self.expect(sign.pos, shared, sorts[0]);
+                Expr::Prim(prim, operands)
+            }
+            Tree::Apply(head, trees) => self.call(self.word(*head), trees, wanted, needed),
+            Tree::Computed(..) => unreachable!("braces are parsed only in patterns"),
+        }
+    }
+
+    fn call(&mut self, head: Token<'a>, trees: &[Tree<'a>], wanted: Unknown, needed: bool) -> Expr {
+        let name: &str = head.text;
+        let (prim, function) = (Prim::named(name), self.vocabulary.function(name));
+        let shape: Shape = match (name, prim, function) {
+            ("log2", ..) => Shape::of_prim(Prim::Clz),
+            ("pow2", ..) => {
+                Shape { result: Place::Within(Kinds::of(Type::Bool)), ..Shape::of_prim(Prim::Clz) }
+            }
+            (_, Some(prim), _) => Shape::of_prim(prim),
+            (_, _, Some(function)) => Shape::of_function(function),
+            _ => {
+                self.faults.push(if PREDICATES.iter().any(|named| named.0 == name) {
+                    Diagnostic::new(head.pos, format!("`{name}` can only be required by a guard"))
+                        .with_help("a fact that is not known may still be true")
+                } else {
+                    Diagnostic::new(head.pos, format!("unknown function `{name}`"))
+                        .suggesting(name, self.vocabulary.callable())
+                });
+                return Expr::Literal(Literal::Zero, TypeOf::Var(wanted));
+            }
+        };
+        let sorts: Vec<Unknown> = self.instantiate(head, Some(&shape), trees.len(), wanted);
+        let operands: Vec<Expr> =
+            trees.iter().zip(&sorts).map(|(tree, &sort)| self.expr(tree, sort, needed)).collect();
+        let sort: TypeOf = TypeOf::Var(sorts.first().copied().unwrap_or(wanted));
+        let one: Expr = Expr::Literal(Literal::Int(1), sort);
+        match (prim, function) {
+            (Some(prim), _) => Expr::Prim(prim, operands),
+            (_, Some(function)) => Expr::Call(function.clone(), operands),
+            _ if name == "pow2" => {
+                Expr::Prim(Prim::Eq, vec![Expr::Prim(Prim::Popcnt, operands), one])
+            }
+            _ => {
+                let top: Expr =
+                    Expr::Prim(Prim::Sub, vec![Expr::Literal(Literal::Width, sort), one]);
+                Expr::Prim(Prim::Sub, vec![top, Expr::Prim(Prim::Clz, operands)])
+            }
+        }
+    }
+}
+
+/// Stands in for a term whose fault has been reported.
+fn placeholder(sort: Unknown) -> Pattern {
+    Pattern::Literal(Literal::Zero, TypeOf::Var(sort))
+}

@@ -1,0 +1,146 @@
+//! A named rule: its family expanded into typed cases, with its reason and its examples.
+
+use std::sync::Arc;
+
+use super::infer::{Member, Reading};
+use super::pattern::Case;
+use super::settle;
+use super::syntax::{Arrow, Equation, Family, RuleSyntax};
+use super::vocabulary::Vocabulary;
+use crate::diagnostic::{Diagnostic, Pos};
+
+const MOST_MEMBERS: usize = 1000;
+
+/// A rewrite rule. A family is one rule.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    name: String,
+    doc: String,
+    text: String,
+    file: Arc<str>,
+    pos: Pos,
+    cases: Vec<Case>,
+    two_way: bool,
+    shipped: bool,
+    pub(super) examples: Vec<Example>,
+}
+
+/// A `test` line.
+#[derive(Clone, Debug)]
+pub(super) struct Example {
+    pub pos: Pos,
+    pub text: String,
+    /// The input, the expected output, and the facts that are given.
+    pub case: Case,
+    /// The rule must not apply.
+    pub stays: bool,
+}
+
+impl Rule {
+    /// Types `syntax`. The result is complete only if that adds nothing to `faults`.
+    pub(super) fn build(
+        syntax: &RuleSyntax,
+        file: Arc<str>,
+        shipped: bool,
+        vocabulary: &Vocabulary,
+        faults: &mut Vec<Diagnostic>,
+    ) -> Self {
+        let two_way: bool = syntax.equation.arrow == Arrow::TwoWay;
+        let members: Vec<Member> = expand(&syntax.families).unwrap_or_else(|| {
+            let message: String = format!("the family has more than {MOST_MEMBERS} members");
+            faults.push(Diagnostic::new(syntax.name.pos, message));
+            Vec::new()
+        });
+        let mut typed = |equation: &Equation, member: &Member, reading: Reading| -> Vec<Case> {
+            settle::cases(equation, member, reading, vocabulary).unwrap_or_else(|found| {
+                for fault in found {
+                    // The members of a family mostly share their faults.
+                    if !faults.iter().rev().take(100).any(|known| known.pos == fault.pos) {
+                        faults.push(fault);
+                    }
+                }
+                Vec::new()
+            })
+        };
+        let mut cases: Vec<Case> = Vec::new();
+        for member in &members {
+            cases.extend(typed(&syntax.equation, member, Reading::Forwards));
+            if two_way {
+                cases.extend(typed(&syntax.equation, member, Reading::Backwards));
+            }
+        }
+        let example = |test: &Equation| -> Option<Example> {
+            let case: Case = typed(test, &Member::new(), Reading::Example).pop()?;
+            let stays: bool = test.arrow == Arrow::Stays;
+            Some(Example { pos: test.left.pos(), text: one_line(test.text), case, stays })
+        };
+        Self {
+            name: syntax.name.text.to_owned(),
+            doc: syntax.doc.clone(),
+            text: one_line(syntax.equation.text),
+            file,
+            pos: syntax.name.pos,
+            examples: syntax.tests.iter().filter_map(example).collect(),
+            cases,
+            two_way,
+            shipped,
+        }
+    }
+
+    /// The name that it fires and is disabled under.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its `///` comment, on one line.
+    pub fn doc(&self) -> &str {
+        &self.doc
+    }
+
+    /// Its two sides and its guard as written, on one line.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The name of the file that defines it.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// Where its name stands in that file.
+    pub fn pos(&self) -> Pos {
+        self.pos
+    }
+
+    /// Every member of its family, in both directions if it is two-way.
+    pub fn cases(&self) -> &[Case] {
+        &self.cases
+    }
+
+    /// Whether it is written with `<=>`. Only saturation uses such a rule.
+    pub fn is_two_way(&self) -> bool {
+        self.two_way
+    }
+
+    /// Whether it is embedded in this crate.
+    pub fn is_shipped(&self) -> bool {
+        self.shipped
+    }
+}
+
+/// Every choice of one row from each family, unless there are too many.
+fn expand<'a>(families: &[Family<'a>]) -> Option<Vec<Member<'a>>> {
+    families.iter().try_fold(vec![Member::new()], |members, family| {
+        let names = || family.names.iter().map(|name| name.text);
+        let longer = members.iter().flat_map(|member| {
+            let rows = family.rows.iter().map(|row| names().zip(row.iter().copied()));
+            rows.map(|row| member.iter().copied().chain(row).collect::<Member>())
+        });
+        (members.len() * family.rows.len() <= MOST_MEMBERS).then(|| longer.collect())
+    })
+}
+
+fn one_line(text: &str) -> String {
+    let code = text.lines().filter_map(|line| line.split("//").next());
+    code.flat_map(str::split_whitespace).collect::<Vec<&str>>().join(" ")
+}

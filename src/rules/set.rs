@@ -1,0 +1,251 @@
+//! The rules that a run uses, in priority order, and where they come from.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+use std::{fs, io};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::function::UserFunction;
+use super::rule::Rule;
+use super::syntax;
+use super::vocabulary::Vocabulary;
+use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
+use crate::ir::{Const, Type};
+
+macro_rules! embed {
+    ($($file:literal),*) => {
+        &[$((concat!("rewrites/", $file), include_str!(concat!("../../rewrites/", $file)))),*]
+    };
+}
+
+/// In name order, so that loading the folder gives the same priorities.
+const SHIPPED: &[(&str, &str)] =
+    embed!["casts.rules", "fold.rules", "integers.rules", "logic.rules", "memory.rules"];
+
+/// Why a rule set could not be changed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RuleError {
+    /// A file or folder could not be read.
+    #[error("cannot read {}: {cause}", .path.display())]
+    Unreadable {
+        /// Which.
+        path: PathBuf,
+        /// Why.
+        cause: io::Error,
+    },
+    /// A folder holds no rule file.
+    #[error("there is no `.rules` file in {}", .0.display())]
+    EmptyFolder(PathBuf),
+    /// The faults of each file that has any.
+    #[error("{}", .0.iter().map(Diagnostics::to_string).collect::<Vec<String>>().join("\n"))]
+    Invalid(Vec<Diagnostics>),
+    /// No rule has this name.
+    #[error("there is no rule `{name}`{}", .help.as_ref().map_or(String::new(), |h| format!("; {h}")))]
+    UnknownRule {
+        /// The name that was asked for.
+        name: String,
+        /// A similar name, as a question.
+        help: Option<String>,
+    },
+    /// A new predicate or operator has a name that already means something.
+    #[error("`{0}` already has a meaning in rules")]
+    NameTaken(String),
+}
+
+/// An ordered set of rules. A user's rules come before the shipped ones.
+///
+/// ```
+/// use eggress::rules::RuleSet;
+///
+/// let mut rules = RuleSet::shipped();
+/// rules.add_text("mine.rules", "rule xor-twice: (xor (xor ?x ?y) ?y) => ?x")?;
+/// rules.disable("same-as")?;
+/// assert_eq!(rules.iter().next().map(|rule| rule.name()), Some("xor-twice"));
+/// # Ok::<(), eggress::rules::RuleError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct RuleSet {
+    rules: Vec<Arc<Rule>>,
+    disabled: FxHashSet<String>,
+    pub(super) vocabulary: Vocabulary,
+}
+
+impl Default for RuleSet {
+    /// The shipped rules.
+    fn default() -> Self {
+        Self::shipped()
+    }
+}
+
+impl RuleSet {
+    /// No rules. Not even constants fold.
+    pub fn empty() -> Self {
+        let vocabulary: Vocabulary = Vocabulary::default();
+        Self { rules: Vec::new(), disabled: FxHashSet::default(), vocabulary }
+    }
+
+    /// The rules of `rewrites/`, as they were when this crate was built.
+    pub fn shipped() -> Self {
+        static PARSED: LazyLock<RuleSet> = LazyLock::new(|| {
+            let mut rules: RuleSet = RuleSet::empty();
+            for (file, text) in SHIPPED {
+                rules.add(file, text, true).unwrap_or_else(|faults| panic!("{faults}"));
+            }
+            rules
+        });
+        PARSED.clone()
+    }
+
+    /// Adds the rules in `text`, which messages will call `file_name`. A rule with the name of a
+    /// shipped one replaces it. If there is any fault, nothing is added.
+    pub fn add_text(&mut self, file_name: &str, text: &str) -> Result<(), RuleError> {
+        self.add(file_name, text, false).map_err(|faults| RuleError::Invalid(vec![faults]))
+    }
+
+    /// Adds a rule file, or the `*.rules` files of a folder in name order. If there is any fault,
+    /// nothing is added.
+    pub fn add_path(&mut self, path: impl AsRef<Path>) -> Result<(), RuleError> {
+        let mut grown: Self = self.clone();
+        let mut faults: Vec<Diagnostics> = Vec::new();
+        for file in rule_files(path.as_ref())? {
+            let bytes: Vec<u8> = fs::read(&file).map_err(unreadable(&file))?;
+            let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+            faults.extend(grown.add(&file.display().to_string(), &text, false).err());
+        }
+        if !faults.is_empty() {
+            return Err(RuleError::Invalid(faults));
+        }
+        *self = grown;
+        Ok(())
+    }
+
+    fn add(&mut self, file: &str, text: &str, shipped: bool) -> Result<(), Diagnostics> {
+        let text: &str = text.trim_start_matches('\u{feff}');
+        let file: Arc<str> = file.into();
+        let mut faults: Vec<Diagnostic> = Vec::new();
+        let added: Vec<Rule> = (syntax::parse(text, &mut faults).iter())
+            .map(|rule| Rule::build(rule, file.clone(), shipped, &self.vocabulary, &mut faults))
+            .collect();
+
+        let peers = || self.rules.iter().filter(|rule| rule.is_shipped() == shipped);
+        let mut named: FxHashMap<&str, &Rule> =
+            peers().map(|rule| (rule.name(), &**rule)).collect();
+        for rule in &added {
+            if let Some(first) = named.insert(rule.name(), rule) {
+                let message: String = format!("there is already a rule `{}`", rule.name());
+                let help: String = format!("the other is at {}:{}", first.file(), first.pos());
+                faults.push(Diagnostic::new(rule.pos(), message).with_help(help));
+            }
+        }
+        Diagnostics::check(faults).map_err(|faults| faults.in_file(&*file).with_text(text))?;
+
+        let behind: Vec<Arc<Rule>> =
+            (self.rules.iter()).filter(|rule| !named.contains_key(rule.name())).cloned().collect();
+        self.rules =
+            peers().cloned().chain(added.into_iter().map(Arc::new)).chain(behind).collect();
+        Ok(())
+    }
+
+    /// Switches off the rule called `name`, with its whole family.
+    pub fn disable(&mut self, name: &str) -> Result<(), RuleError> {
+        self.named(name)?;
+        self.disabled.insert(name.to_owned());
+        Ok(())
+    }
+
+    /// The rule called `name`, even if it is disabled.
+    pub fn named(&self, name: &str) -> Result<&Rule, RuleError> {
+        self.rules.iter().map(|rule| &**rule).find(|rule| rule.name() == name).ok_or_else(|| {
+            let names = self.rules.iter().map(|rule| rule.name());
+            let near: Diagnostic = Diagnostic::new(Pos::default(), "").suggesting(name, names);
+            RuleError::UnknownRule { name: name.to_owned(), help: near.help }
+        })
+    }
+
+    /// The rules that are not disabled, in priority order.
+    pub fn iter(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().map(|rule| &**rule).filter(|rule| !self.disabled.contains(rule.name()))
+    }
+
+    /// Lets the guards of rules added from now on call `name` on constants of the types `params`.
+    ///
+    /// ```
+    /// use eggress::ir::Type;
+    /// use eggress::rules::RuleSet;
+    ///
+    /// let mut rules = RuleSet::empty();
+    /// rules.add_predicate("even", &[Type::I64], |c| c[0].as_int().is_some_and(|c| c % 2 == 0))?;
+    /// rules.add_text("mine.rules", "rule low-bit: (and (mul _ ?c) 1) => 0 if even(?c)")?;
+    /// # Ok::<(), eggress::rules::RuleError>(())
+    /// ```
+    pub fn add_predicate(
+        &mut self,
+        name: &str,
+        params: &[Type],
+        holds: impl Fn(&[Const]) -> bool + Send + Sync + 'static,
+    ) -> Result<(), RuleError> {
+        self.declare(UserFunction {
+            name: name.into(),
+            params: params.to_vec(),
+            result: Type::Bool,
+            is_operator: false,
+            meaning: Arc::new(move |operands| Some(Const::Bool(holds(operands)))),
+        })
+    }
+
+    /// Lets rules added from now on name a pure operator. In a pattern it stands for the module's
+    /// opaque operator of that name. Guards, computed constants and the checker use its `meaning`.
+    ///
+    /// ```
+    /// use eggress::ir::Type;
+    /// use eggress::rules::RuleSet;
+    ///
+    /// let mut rules = RuleSet::empty();
+    /// rules.add_operator("larger", &[Type::I64; 2], Type::I64, |c| c[0].max(c[1]))?;
+    /// rules.add_text("mine.rules", "rule larger-self: (larger ?x ?x) => ?x")?;
+    /// # Ok::<(), eggress::rules::RuleError>(())
+    /// ```
+    pub fn add_operator(
+        &mut self,
+        name: &str,
+        params: &[Type],
+        result: Type,
+        meaning: impl Fn(&[Const]) -> Const + Send + Sync + 'static,
+    ) -> Result<(), RuleError> {
+        self.declare(UserFunction {
+            name: name.into(),
+            params: params.to_vec(),
+            result,
+            is_operator: true,
+            meaning: Arc::new(move |operands| Some(meaning(operands))),
+        })
+    }
+
+    fn declare(&mut self, function: UserFunction) -> Result<(), RuleError> {
+        let name: &str = function.name.as_str();
+        if self.vocabulary.operator(name).is_some() || self.vocabulary.callable().any(|n| n == name)
+        {
+            return Err(RuleError::NameTaken(name.to_owned()));
+        }
+        self.vocabulary.functions.push(function);
+        Ok(())
+    }
+}
+
+fn unreadable(path: &Path) -> impl Fn(io::Error) -> RuleError {
+    |cause| RuleError::Unreadable { path: path.to_owned(), cause }
+}
+
+fn rule_files(path: &Path) -> Result<Vec<PathBuf>, RuleError> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut files: Vec<PathBuf> = fs::read_dir(path)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
+        .map_err(unreadable(path))?;
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "rules"));
+    files.sort();
+    if files.is_empty() { Err(RuleError::EmptyFolder(path.to_owned())) } else { Ok(files) }
+}

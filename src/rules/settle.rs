@@ -1,0 +1,139 @@
+//! Turns an inferred equation into cases that are well typed wherever they match.
+//!
+//! A matcher tests the type of each variable by itself. So where the right side or the guard
+//! needs two types to be equal that the left side leaves independent, the equation becomes one
+//! case per type.
+
+use super::infer::{Inference, Member, Reading, Variable};
+use super::kinds::{Kinds, Unifier, Unknown, members};
+use super::pattern::{Case, Expr, Pattern, Sort, TypeOf, VarInfo};
+use super::syntax::{Equation, Tree};
+use super::vocabulary::Vocabulary;
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Type, TypeSet};
+
+const MOST_SPLITS: usize = 256;
+
+/// The cases of `equation` for one `member` of its family. An example gives exactly one, in
+/// which every value has one type.
+pub(super) fn cases(
+    equation: &Equation,
+    member: &Member,
+    reading: Reading,
+    vocabulary: &Vocabulary,
+) -> Result<Vec<Case>, Vec<Diagnostic>> {
+    let (from, to): (&Tree, &Tree) = match reading {
+        Reading::Backwards => (&equation.right, &equation.left),
+        _ => (&equation.left, &equation.right),
+    };
+    let mut inference: Inference = Inference::new(vocabulary, member, reading);
+    let (left, root): (Pattern, Unknown) = inference.left(from);
+    let matched: Unifier = inference.unifier.clone();
+    let right: Pattern = inference.pattern(to, root);
+    let guard: Option<Expr> = equation.guard.as_ref().map(|guard| inference.guard(guard));
+    let Inference { unifier, vars, matched_literals, mut faults, .. } = inference;
+
+    let anchors: Vec<Unknown> = vars.iter().map(|var| var.sort).chain([root]).collect();
+    if faults.is_empty() && reading != Reading::Example {
+        for (pos, sort) in matched_literals {
+            let anchored: bool = anchors.iter().any(|&a| matched.find(a) == matched.find(sort));
+            if !anchored && members(matched.kinds(sort).values).count() > 1 {
+                let fault: Diagnostic = Diagnostic::new(pos, "nothing fixes this constant's type");
+                faults.push(fault.with_help("match `?c:const`, and test it in a guard"));
+            }
+        }
+    }
+    if !faults.is_empty() {
+        return Err(faults);
+    }
+
+    let mut splits: Vec<Unifier> = vec![unifier];
+    for &a in &anchors {
+        let tied = |&b: &Unknown| {
+            splits[0].find(a) == splits[0].find(b) && matched.find(a) != matched.find(b)
+        };
+        if reading == Reading::Example {
+            splits = split(&splits[0], a).into_iter().take(1).collect();
+        } else if anchors.iter().any(tied) {
+            splits = splits.iter().flat_map(|unifier| split(unifier, a)).collect();
+        }
+        if splits.len() > MOST_SPLITS {
+            let fault: Diagnostic = Diagnostic::new(from.pos(), "the rule mixes too many types");
+            return Err(vec![fault.with_help("annotate some variables, as in `?x:i64`")]);
+        }
+    }
+    let case = |unifier: &Unifier| -> Case {
+        let types: Settled = Settled { unifier, vars: &vars, root };
+        let info = |var: &Variable| VarInfo {
+            name: var.name.into(),
+            sort: unifier.kinds(var.sort).sort(),
+            constant: var.constant,
+        };
+        Case {
+            left: types.pattern(&left),
+            right: types.pattern(&right),
+            guard: guard.as_ref().map(|guard| types.expr(guard)),
+            vars: vars.iter().map(info).collect(),
+            root: unifier.kinds(root).values,
+        }
+    };
+    Ok(splits.iter().map(case).collect())
+}
+
+/// A copy of `unifier` for each type that `sort` may be.
+fn split(unifier: &Unifier, sort: Unknown) -> Vec<Unifier> {
+    let Sort::Value(types) = unifier.kinds(sort).sort() else { return vec![unifier.clone()] };
+    let narrowed = |ty: Type| -> Unifier {
+        let mut copy: Unifier = unifier.clone();
+        copy.narrow(sort, Kinds::of(ty));
+        copy
+    };
+    members(types).map(narrowed).collect()
+}
+
+/// Tells each constant where its type comes from.
+struct Settled<'a> {
+    unifier: &'a Unifier,
+    vars: &'a [Variable<'a>],
+    root: Unknown,
+}
+
+impl Settled<'_> {
+    fn type_of(&self, pending: TypeOf) -> TypeOf {
+        let TypeOf::Var(sort) = pending else { return pending };
+        let types: TypeSet = self.unifier.kinds(sort).values;
+        let same = |other: Unknown| self.unifier.find(other) == self.unifier.find(sort);
+        let default: Type = members(types).next().unwrap_or(Type::I64);
+        if types.scalars().any(|ty| TypeSet::of(ty) == types) {
+            TypeOf::Fixed(default)
+        } else if same(self.root) {
+            TypeOf::Root
+        } else {
+            let var: Option<usize> = self.vars.iter().position(|var| same(var.sort));
+            var.map_or(TypeOf::Fixed(default), TypeOf::Var)
+        }
+    }
+
+    fn pattern(&self, pattern: &Pattern) -> Pattern {
+        match pattern {
+            Pattern::Var(var) => Pattern::Var(*var),
+            Pattern::Literal(literal, of) => Pattern::Literal(*literal, self.type_of(*of)),
+            Pattern::Computed(expr) => Pattern::Computed(self.expr(expr)),
+            Pattern::Apply(operator, operands) => {
+                Pattern::Apply(*operator, operands.iter().map(|p| self.pattern(p)).collect())
+            }
+        }
+    }
+
+    fn expr(&self, expr: &Expr) -> Expr {
+        let all = |operands: &[Expr]| operands.iter().map(|e| self.expr(e)).collect::<Vec<Expr>>();
+        match expr {
+            Expr::Var(_) | Expr::Holds(..) => expr.clone(),
+            Expr::Literal(literal, of) => Expr::Literal(*literal, self.type_of(*of)),
+            Expr::Prim(prim, operands) => Expr::Prim(*prim, all(operands)),
+            Expr::Call(function, operands) => Expr::Call(function.clone(), all(operands)),
+            Expr::And(a, b) => Expr::And(Box::new(self.expr(a)), Box::new(self.expr(b))),
+            Expr::Or(a, b) => Expr::Or(Box::new(self.expr(a)), Box::new(self.expr(b))),
+        }
+    }
+}

@@ -1,0 +1,340 @@
+//! Parses a rule file into trees whose names are not yet resolved.
+//!
+//! A fault skips to the next rule, so one run reports a fault in every rule that has one. Trees
+//! are limited in depth and size, so later stages may recurse on them.
+
+use super::lexer::{Kind, Token, tokens};
+use crate::diagnostic::{Diagnostic, Pos};
+
+const MOST_NESTING: usize = 32;
+const MOST_TERMS: usize = 200;
+
+/// Infix operators from the loosest to the tightest, as in Rust.
+const LEVELS: [&[&str]; 9] = [
+    &["or", "||"],
+    &["and", "&&"],
+    &["==", "!=", "<", "<=", ">", ">="],
+    &["|"],
+    &["^"],
+    &["&"],
+    &["<<", ">>"],
+    &["+", "-"],
+    &["*", "/", "%"],
+];
+const COMPARISONS: usize = 2;
+
+/// A word, a variable or a number.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Atom<'a> {
+    pub token: Token<'a>,
+    /// A minus sign stands before it.
+    pub negated: bool,
+}
+
+/// A pattern or an expression.
+#[derive(Clone, Debug)]
+pub(super) enum Tree<'a> {
+    /// An atom, and the words after its colons.
+    Leaf(Atom<'a>, Vec<Token<'a>>),
+    /// `(head operands)` in a pattern, `head(operands)` in an expression.
+    Apply(Token<'a>, Vec<Tree<'a>>),
+    /// A prefix or infix operator.
+    Sign(Token<'a>, Vec<Tree<'a>>),
+    /// `{expression}`.
+    Computed(Pos, Box<Tree<'a>>),
+}
+
+impl Tree<'_> {
+    pub fn pos(&self) -> Pos {
+        match self {
+            Self::Leaf(Atom { token, .. }, _) | Self::Apply(token, _) | Self::Sign(token, _) => {
+                token.pos
+            }
+            Self::Computed(pos, _) => *pos,
+        }
+    }
+}
+
+/// `for (names) in [rows]`. Every row is as long as `names`.
+pub(super) struct Family<'a> {
+    pub names: Vec<Token<'a>>,
+    pub rows: Vec<Vec<Atom<'a>>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Arrow {
+    OneWay,
+    TwoWay,
+    /// Only in a test, whose right side is then its left.
+    Stays,
+}
+
+/// The body of a rule or of a test.
+pub(super) struct Equation<'a> {
+    pub left: Tree<'a>,
+    pub arrow: Arrow,
+    pub right: Tree<'a>,
+    pub guard: Option<Tree<'a>>,
+    /// As written.
+    pub text: &'a str,
+}
+
+pub(super) struct RuleSyntax<'a> {
+    pub name: Token<'a>,
+    pub doc: String,
+    pub families: Vec<Family<'a>>,
+    pub equation: Equation<'a>,
+    pub tests: Vec<Equation<'a>>,
+}
+
+type Parsed<T> = Result<T, Diagnostic>;
+
+/// The rules of `text` that are well formed. The others add to `faults`.
+pub(super) fn parse<'a>(text: &'a str, faults: &mut Vec<Diagnostic>) -> Vec<RuleSyntax<'a>> {
+    let mut parser: Parser = Parser { text, tokens: tokens(text), next: 0, terms: 0 };
+    let mut rules: Vec<RuleSyntax> = Vec::new();
+    while parser.peek().kind != Kind::End {
+        match parser.rule(faults) {
+            Ok(rule) => rules.push(rule),
+            Err(fault) => {
+                faults.push(fault);
+                parser.skip_to(&["rule"]);
+            }
+        }
+    }
+    rules
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    tokens: Vec<Token<'a>>,
+    next: usize,
+    /// How many terms the current equation has.
+    terms: usize,
+}
+
+impl<'a> Parser<'a> {
+    fn peek(&self) -> Token<'a> {
+        self.tokens[self.next]
+    }
+
+    fn at(&self, texts: &[&str]) -> bool {
+        self.peek().kind != Kind::RuleName && texts.contains(&self.peek().text)
+    }
+
+    fn take(&mut self) -> Token<'a> {
+        let token: Token = self.peek();
+        self.next += usize::from(token.kind != Kind::End);
+        token
+    }
+
+    fn eat(&mut self, text: &str) -> bool {
+        let found: bool = self.at(&[text]);
+        self.next += usize::from(found);
+        found
+    }
+
+    fn skip_to(&mut self, texts: &[&str]) {
+        while self.peek().kind != Kind::End && !self.at(texts) {
+            self.take();
+        }
+    }
+
+    fn expected(&self, what: &str) -> Diagnostic {
+        let token: Token = self.peek();
+        let found: String = match token.kind {
+            Kind::End => "the end of the file".to_owned(),
+            _ => format!("`{}`", token.text.escape_debug()),
+        };
+        let fault: Diagnostic =
+            Diagnostic::new(token.pos, format!("expected {what}, found {found}"));
+        match token.text {
+            ";" | "#" => fault.with_help("comments start with `//`"),
+            "\0" | "\u{fffd}" => fault.with_help("save the file as UTF-8 text"),
+            _ => fault,
+        }
+    }
+
+    fn expect(&mut self, text: &str) -> Parsed<()> {
+        if self.eat(text) { Ok(()) } else { Err(self.expected(&format!("`{text}`"))) }
+    }
+
+    fn word(&mut self, what: &str) -> Parsed<Token<'a>> {
+        if self.peek().kind != Kind::Word || self.at(&["rule", "test", "if"]) {
+            return Err(self.expected(what));
+        }
+        Ok(self.take())
+    }
+
+    /// Items up to `close`, with commas between them.
+    fn list<T>(
+        &mut self,
+        close: &str,
+        mut item: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
+        let mut items: Vec<T> = Vec::new();
+        while !self.eat(close) {
+            items.push(item(self)?);
+            if !self.eat(",") && !self.at(&[close]) {
+                return Err(self.expected(&format!("`,` or `{close}`")));
+            }
+        }
+        Ok(items)
+    }
+
+    fn rule(&mut self, faults: &mut Vec<Diagnostic>) -> Parsed<RuleSyntax<'a>> {
+        let doc: String = self.peek().doc();
+        self.expect("rule")?;
+        if self.peek().kind != Kind::RuleName {
+            return Err(self.expected("a name for the rule"));
+        }
+        let name: Token = self.take();
+        let mut families: Vec<Family> = Vec::new();
+        while self.eat("for") {
+            families.push(self.family()?);
+        }
+        self.expect(":")?;
+        let equation: Equation = self.equation(false)?;
+        let mut tests: Vec<Equation> = Vec::new();
+        while self.eat("test") {
+            match self.equation(true) {
+                Ok(test) => tests.push(test),
+                Err(fault) => {
+                    faults.push(fault);
+                    self.skip_to(&["rule", "test"]);
+                }
+            }
+        }
+        Ok(RuleSyntax { name, doc, families, equation, tests })
+    }
+
+    fn family(&mut self) -> Parsed<Family<'a>> {
+        let names: Vec<Token> = self.one_or_several(|parser| parser.word("a name"))?;
+        self.expect("in")?;
+        let start: Pos = self.peek().pos;
+        self.expect("[")?;
+        let rows: Vec<Vec<Atom>> = self.list("]", |parser| {
+            let pos: Pos = parser.peek().pos;
+            let row: Vec<Atom> = parser.one_or_several(|parser| parser.atom("a member"))?;
+            if row.len() != names.len() {
+                let (wanted, found): (usize, usize) = (names.len(), row.len());
+                let message: String = format!("this member has {found} parts, not {wanted}");
+                return Err(Diagnostic::new(pos, message));
+            }
+            Ok(row)
+        })?;
+        if rows.is_empty() {
+            return Err(Diagnostic::new(start, "this family has no members"));
+        }
+        Ok(Family { names, rows })
+    }
+
+    fn one_or_several<T>(&mut self, item: impl Fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        if self.eat("(") { self.list(")", item) } else { Ok(vec![item(self)?]) }
+    }
+
+    fn equation(&mut self, is_test: bool) -> Parsed<Equation<'a>> {
+        self.terms = 0;
+        let start: usize = self.peek().offset;
+        let left: Tree = self.pattern(0)?;
+        let (arrow, right): (Arrow, Tree) = if self.eat("=>") {
+            (Arrow::OneWay, self.pattern(0)?)
+        } else if !is_test && self.eat("<=>") {
+            (Arrow::TwoWay, self.pattern(0)?)
+        } else if is_test && self.eat("stays") {
+            (Arrow::Stays, left.clone())
+        } else {
+            return Err(self.expected(if is_test { "`=>` or `stays`" } else { "`=>` or `<=>`" }));
+        };
+        let guard: Option<Tree> = if self.eat("if") { Some(self.infix(0, 0)?) } else { None };
+        if self.peek().kind != Kind::End && !self.at(&["rule", "test"]) {
+            let what: &str = if guard.is_some() { "an operator" } else { "`if`" };
+            return Err(self.expected(&format!("{what}, `test` or the next rule")));
+        }
+        let text: &str = &self.text[start..self.peek().offset - self.peek().trivia.len()];
+        Ok(Equation { left, arrow, right, guard, text })
+    }
+
+    /// Counts one more term, at `depth`.
+    fn count(&mut self, depth: usize) -> Parsed<()> {
+        self.terms += 1;
+        let message: String = if depth > MOST_NESTING {
+            format!("terms are nested more than {MOST_NESTING} deep")
+        } else if self.terms > MOST_TERMS {
+            format!("the rule has more than {MOST_TERMS} terms")
+        } else {
+            return Ok(());
+        };
+        Err(Diagnostic::new(self.peek().pos, message).with_help("split it into smaller rules"))
+    }
+
+    fn atom(&mut self, what: &str) -> Parsed<Atom<'a>> {
+        let negated: bool = self.eat("-");
+        let token: Token = match self.peek().kind {
+            Kind::Number => self.take(),
+            _ if negated && !self.at(&["inf"]) => return Err(self.expected("a number")),
+            Kind::Var => self.take(),
+            _ => self.word(what)?,
+        };
+        Ok(Atom { token, negated })
+    }
+
+    fn pattern(&mut self, depth: usize) -> Parsed<Tree<'a>> {
+        self.count(depth)?;
+        let pos: Pos = self.peek().pos;
+        if self.eat("{") {
+            let expression: Tree = self.infix(0, depth + 1)?;
+            self.expect("}")?;
+            return Ok(Tree::Computed(pos, Box::new(expression)));
+        }
+        if self.eat("(") {
+            let head: Token = self.word("an operator")?;
+            let mut operands: Vec<Tree> = Vec::new();
+            while !self.eat(")") {
+                if self.peek().kind == Kind::End || self.at(&["=>", "<=>", "if", "test", "rule"]) {
+                    return Err(Diagnostic::new(pos, "this `(` is never closed"));
+                }
+                operands.push(self.pattern(depth + 1)?);
+            }
+            return Ok(Tree::Apply(head, operands));
+        }
+        let atom: Atom = self.atom("a term")?;
+        let mut notes: Vec<Token> = Vec::new();
+        while self.eat(":") {
+            notes.push(self.word("`const` or a type")?);
+        }
+        Ok(Tree::Leaf(atom, notes))
+    }
+
+    fn infix(&mut self, level: usize, depth: usize) -> Parsed<Tree<'a>> {
+        let Some(signs) = LEVELS.get(level) else { return self.prefix(depth) };
+        if level == COMPARISONS && self.at(&["not"]) && self.tokens[self.next + 1].text != "(" {
+            self.count(depth)?;
+            return Ok(Tree::Sign(self.take(), vec![self.infix(level, depth + 1)?]));
+        }
+        let mut tree: Tree = self.infix(level + 1, depth)?;
+        while self.at(signs) {
+            tree = Tree::Sign(self.take(), vec![tree, self.infix(level + 1, depth)?]);
+        }
+        Ok(tree)
+    }
+
+    fn prefix(&mut self, depth: usize) -> Parsed<Tree<'a>> {
+        self.count(depth)?;
+        let negates: bool = self.at(&["-"]) && self.tokens[self.next + 1].kind != Kind::Number;
+        if negates || self.at(&["!", "~"]) {
+            return Ok(Tree::Sign(self.take(), vec![self.prefix(depth + 1)?]));
+        }
+        if self.eat("(") {
+            let tree: Tree = self.infix(0, depth + 1)?;
+            self.expect(")")?;
+            return Ok(tree);
+        }
+        let atom: Atom = self.atom("a value")?;
+        if atom.token.kind == Kind::Word && self.eat("(") {
+            let operands: Vec<Tree> = self.list(")", |parser| parser.infix(0, depth + 1))?;
+            return Ok(Tree::Apply(atom.token, operands));
+        }
+        Ok(Tree::Leaf(atom, Vec::new()))
+    }
+}

@@ -1,0 +1,194 @@
+//! The words that rules can use, with their types: the built-in ones and a library user's own.
+
+use super::function::UserFunction;
+use super::kinds::{Kinds, members, type_name};
+use super::operator::{Operator, Predicate};
+use super::pattern::Literal;
+use crate::ir::{Prim, Role, Type, TypeSet};
+
+/// The sort of an operand or a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Place {
+    /// The one sort that all such places of this use of the operator have.
+    Shared,
+    /// Any of these.
+    Within(Kinds),
+    /// What is stored under the key, which is the third operand.
+    Content,
+}
+
+pub(super) struct Shape {
+    /// What [`Place::Shared`] may be.
+    pub shared: Kinds,
+    pub operands: Vec<Place>,
+    pub result: Place,
+}
+
+impl Shape {
+    pub fn of_prim(prim: Prim) -> Self {
+        let result: Place = match prim.scheme().result {
+            Role::Same => Place::Shared,
+            Role::Fixed(ty) => Place::Within(Kinds::of(ty)),
+        };
+        let operands: Vec<Place> = vec![Place::Shared; prim.scheme().arity];
+        Self { shared: Kinds::values(prim.scheme().domain), operands, result }
+    }
+
+    pub fn of_function(function: &UserFunction) -> Self {
+        let place = |&ty: &Type| Place::Within(Kinds::of(ty));
+        let operands: Vec<Place> = function.params.iter().map(place).collect();
+        Self { shared: Kinds::VALUE, operands, result: place(&function.result) }
+    }
+}
+
+pub(super) const PREDICATES: [(&str, Predicate, &[Kinds]); 8] = {
+    const REF: Kinds = Kinds::values(TypeSet::REF);
+    const INT: Kinds = Kinds::values(TypeSet::INT);
+    [
+        ("private", Predicate::Private, &[Kinds::HEAP]),
+        ("removable", Predicate::Removable, &[Kinds::SITE]),
+        ("distinct", Predicate::Distinct, &[Kinds::ANY, Kinds::ANY]),
+        ("nonnull", Predicate::NonNull, &[REF]),
+        ("is_a", Predicate::IsA, &[REF, Kinds::TYPE]),
+        ("is_not_a", Predicate::IsNotA, &[REF, Kinds::TYPE]),
+        ("nonneg", Predicate::NonNeg, &[INT]),
+        ("nonzero", Predicate::NonZero, &[INT]),
+    ]
+};
+
+/// Functions of one integer that stand for short formulas.
+pub(super) const SHORTHANDS: [&str; 2] = ["log2", "pow2"];
+
+pub(super) const NAMED_LITERALS: [(&str, Literal); 9] = [
+    ("true", Literal::Bool(true)),
+    ("false", Literal::Bool(false)),
+    ("null", Literal::Null),
+    ("zero", Literal::Zero),
+    ("min", Literal::Min),
+    ("max", Literal::Max),
+    ("width", Literal::Width),
+    ("inf", Literal::Float(f64::INFINITY)),
+    ("nan", Literal::Float(f64::NAN)),
+];
+
+/// The number that `digits` spell, with a minus sign before them if `negated`.
+pub(super) fn number(digits: &str, negated: bool) -> Option<Literal> {
+    let digits: String = digits.replace('_', "");
+    let magnitude: u64 = if let Some(hex) = digits.strip_prefix("0x") {
+        u64::from_str_radix(hex, 16).ok()?
+    } else if digits.bytes().all(|digit| digit.is_ascii_digit()) {
+        digits.parse().ok()?
+    } else {
+        return digits.parse().ok().map(|x: f64| Literal::Float(if negated { -x } else { x }));
+    };
+    let value: Option<i64> =
+        if negated { 0_i64.checked_sub_unsigned(magnitude) } else { Some(magnitude as i64) };
+    value.map(Literal::Int)
+}
+
+/// The types that `literal` can have. An integer that needs over 32 bits is an `i64`.
+pub(super) fn literal_types(literal: Literal) -> TypeSet {
+    match literal {
+        Literal::Int(value) if !(-(1 << 31)..1 << 32).contains(&value) => TypeSet::of(Type::I64),
+        Literal::Int(_) | Literal::Min | Literal::Max | Literal::Width => TypeSet::INT,
+        Literal::Float(_) => TypeSet::FLOAT,
+        Literal::Bool(_) => TypeSet::BOOL,
+        Literal::Null => TypeSet::REF,
+        Literal::Zero => TypeSet::ALL,
+    }
+}
+
+/// The words that may follow a colon, other than `const`.
+pub(super) fn annotations() -> impl Iterator<Item = (&'static str, TypeSet)> {
+    let single = members(TypeSet::ALL).map(|ty| (type_name(ty), TypeSet::of(ty)));
+    single.chain([("int", TypeSet::INT), ("float", TypeSet::FLOAT)])
+}
+
+/// The operator that a prefix or infix `sign` stands for. Integer operators are the signed ones.
+pub(super) fn sign_meaning(sign: &str, arity: usize, on_floats: bool) -> Prim {
+    let (int, float): (Prim, Prim) = match (sign, arity) {
+        ("-", 1) => (Prim::Neg, Prim::Fneg),
+        (_, 1) => (Prim::Not, Prim::Not),
+        ("+", _) => (Prim::Add, Prim::Fadd),
+        ("-", _) => (Prim::Sub, Prim::Fsub),
+        ("*", _) => (Prim::Mul, Prim::Fmul),
+        ("/", _) => (Prim::Div, Prim::Fdiv),
+        ("%", _) => (Prim::Rem, Prim::Rem),
+        ("==", _) => (Prim::Eq, Prim::Feq),
+        ("!=", _) => (Prim::Ne, Prim::Fne),
+        ("<", _) => (Prim::Lt, Prim::Flt),
+        ("<=", _) => (Prim::Le, Prim::Fle),
+        (">", _) => (Prim::Gt, Prim::Fgt),
+        (">=", _) => (Prim::Ge, Prim::Fge),
+        ("<<", _) => (Prim::Shl, Prim::Shl),
+        (">>", _) => (Prim::Shr, Prim::Shr),
+        ("^", _) => (Prim::Xor, Prim::Xor),
+        ("&" | "&&" | "and", _) => (Prim::And, Prim::And),
+        _ => (Prim::Or, Prim::Or),
+    };
+    if on_floats { float } else { int }
+}
+
+/// What a library user has added to the language.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Vocabulary {
+    pub functions: Vec<UserFunction>,
+}
+
+impl Vocabulary {
+    pub fn function(&self, name: &str) -> Option<&UserFunction> {
+        self.functions.iter().find(|function| function.name.as_str() == name)
+    }
+
+    pub fn operators(&self) -> impl Iterator<Item = Operator> {
+        let own = self.functions.iter().filter(|function| function.is_operator);
+        Operator::built_in().chain(own.map(|function| Operator::Custom(function.name)))
+    }
+
+    pub fn operator(&self, name: &str) -> Option<Operator> {
+        let prim: Option<Operator> = Prim::named(name).map(Operator::Prim);
+        prim.or_else(|| self.operators().find(|operator| operator.name() == name))
+    }
+
+    /// Everything that an expression can call.
+    pub fn callable(&self) -> impl Iterator<Item = &'static str> {
+        (Prim::ALL.iter().map(|prim| prim.name()))
+            .chain(PREDICATES.map(|(name, ..)| name))
+            .chain(SHORTHANDS)
+            .chain(self.functions.iter().map(|function| function.name.as_str()))
+    }
+
+    pub fn shape(&self, operator: Operator) -> Shape {
+        use Operator::*;
+        use Place::{Content, Shared, Within};
+        const HEAP: Place = Within(Kinds::HEAP);
+        const OBJECT: Place = Within(Kinds::OBJECT);
+        const KEY: Place = Within(Kinds::KEY);
+        const TYPE: Place = Within(Kinds::TYPE);
+        const REF: Place = Within(Kinds::values(TypeSet::REF));
+        const BOOL: Place = Within(Kinds::of(Type::Bool));
+        const PTR: Place = Within(Kinds::values(TypeSet::PTR));
+
+        let (operands, result): (&[Place], Place) = match operator {
+            Prim(prim) => return Shape::of_prim(prim),
+            Custom(name) => {
+                let function: Option<&UserFunction> = self.function(name.as_str());
+                return Shape::of_function(function.expect("operators come from this vocabulary"));
+            }
+            SameAs => (&[Shared], Shared),
+            Select => (&[BOOL, Shared, Shared], Shared),
+            PtrAdd => (&[PTR, Within(Kinds::of(Type::I64))], PTR),
+            PtrEq => (&[REF, REF], BOOL),
+            CastPointer | CheckedCast => (&[REF, TYPE], REF),
+            IsInstance => (&[REF, TYPE], BOOL),
+            Malloc | Virtual => (&[Within(Kinds::SITE)], OBJECT),
+            Fresh => (&[OBJECT], HEAP),
+            GetField => (&[HEAP, OBJECT, KEY], Content),
+            SetField | VSet | Known => (&[HEAP, OBJECT, KEY, Content], HEAP),
+            Free | VFree | IncRef | VIncRef | DecRef | VDecRef | KeepAlive | VKeepAlive => {
+                (&[HEAP, OBJECT], HEAP)
+            }
+        };
+        Shape { shared: Kinds::VALUE, operands: operands.to_vec(), result }
+    }
+}
