@@ -1,9 +1,15 @@
 //! Facts computed from a body or a module. None of them changes its input.
 
+pub(crate) mod call_graph;
 mod cfg;
+pub(crate) mod counters;
+pub(crate) mod definitions;
 mod dominators;
 mod loops;
+pub(crate) mod summaries;
+pub(crate) mod webs;
 
 pub use cfg::{Cfg, Incoming};
 pub use dominators::Dominators;
 pub use loops::{Loop, Loops};
+pub use summaries::Summaries;

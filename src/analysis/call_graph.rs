@@ -1,0 +1,236 @@
+//! Which functions may call which, and an order that has callees first.
+//!
+//! An indirect call leads to a node for its function type, and from there to every function of
+//! that type whose address is taken. That keeps the graph linear in the size of the module.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Body, Const, Effects, Func, HeapKind, HeapType, Module, Op, Type};
+
+/// What a call leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Callee {
+    /// This function.
+    Direct(Func),
+    /// Some function of this type.
+    Indirect(HeapType),
+}
+
+impl Callee {
+    /// What `op` calls, if it is a call.
+    pub(crate) fn of(op: Op) -> Option<Self> {
+        match op {
+            Op::Call(func) => Some(Self::Direct(func)),
+            Op::CallIndirect(ty) => Some(Self::Indirect(ty)),
+            _ => None,
+        }
+    }
+}
+
+/// Every operator in `body`, those of terminators included.
+pub(crate) fn operators(body: &Body) -> impl Iterator<Item = Op> {
+    body.blocks.values().flat_map(|block| block.insts.iter().map(|i| i.op).chain(block.term.op()))
+}
+
+/// The functions that `body` takes the address of.
+pub(crate) fn addresses(body: &Body) -> impl Iterator<Item = Func> {
+    let uses = body.blocks.values().flat_map(|block| block.uses());
+    uses.filter_map(|value| address(body.as_const(value)?))
+}
+
+/// The functions whose address is in a global or a prebuilt object.
+pub(crate) fn static_addresses(module: &Module) -> impl Iterator<Item = Func> {
+    let globals = module.globals.values().filter_map(|global| global.initial);
+    let contents = module.prebuilt.values().flat_map(|object| &object.contents).copied();
+    globals.chain(contents).filter_map(address)
+}
+
+fn address(constant: Const) -> Option<Func> {
+    if let Const::Func(func) = constant { Some(func) } else { None }
+}
+
+/// The functions that outside code may call: `@main` and the exports, or all if there are none.
+pub(crate) fn entry_points(module: &Module) -> Vec<Func> {
+    let main: Option<Func> = module.func_named("main");
+    let is_entry = |&func: &Func| module.funcs[func].exported || Some(func) == main;
+    let marked: Vec<Func> = module.funcs.keys().filter(is_entry).collect();
+    if marked.is_empty() {
+        return module.funcs.keys().filter(|&func| !module.funcs[func].removed).collect();
+    }
+    marked
+}
+
+/// The calls of a module.
+#[derive(Clone, Debug)]
+pub(crate) struct CallGraph {
+    /// The functions in order of their ids, and then the types of indirect calls.
+    nodes: Vec<Callee>,
+    edges: Vec<Vec<usize>>,
+    indirect: FxHashMap<HeapType, usize>,
+}
+
+impl CallGraph {
+    /// The graph of the direct calls alone.
+    pub(crate) fn direct(module: &Module) -> Self {
+        Self::build(module, |_| false)
+    }
+
+    /// The graph of the direct calls, and of the indirect ones whose targets are all known.
+    pub(crate) fn complete(module: &Module) -> Self {
+        let open: SecondaryMap<HeapType, bool> = open_types(module);
+        let mut graph: Self = Self::build(module, |ty| !open[ty] && module.origin.is_none());
+        if !graph.indirect.is_empty() {
+            let taken = module.bodies().flat_map(|(_, body)| addresses(body));
+            let mut taken: Vec<Func> = taken.chain(static_addresses(module)).collect();
+            taken.sort_unstable();
+            taken.dedup();
+            for func in taken {
+                let types = module.types.ancestors(module.funcs[func].ty);
+                for &node in types.filter_map(|ty| graph.indirect.get(&ty)) {
+                    graph.edges[node].push(func.index());
+                }
+            }
+        }
+        graph
+    }
+
+    fn build(module: &Module, follows: impl Fn(HeapType) -> bool) -> Self {
+        let mut nodes: Vec<Callee> = module.funcs.keys().map(Callee::Direct).collect();
+        let mut edges: Vec<Vec<usize>> = vec![Vec::new(); nodes.len()];
+        let mut indirect: FxHashMap<HeapType, usize> = FxHashMap::default();
+        for (func, body) in module.bodies() {
+            let out: &mut Vec<usize> = &mut edges[func.index()];
+            for callee in operators(body).filter_map(Callee::of) {
+                match callee {
+                    Callee::Direct(callee) => out.push(callee.index()),
+                    Callee::Indirect(ty) if follows(ty) => {
+                        out.push(*indirect.entry(ty).or_insert_with(|| {
+                            nodes.push(callee);
+                            nodes.len() - 1
+                        }));
+                    }
+                    Callee::Indirect(_) => {}
+                }
+            }
+            out.sort_unstable();
+            out.dedup();
+        }
+        edges.resize(nodes.len(), Vec::new());
+        Self { nodes, edges, indirect }
+    }
+
+    /// What `caller`, a node of the graph, leads to directly.
+    pub(crate) fn callees(&self, caller: Callee) -> impl Iterator<Item = Callee> {
+        let node: usize = match caller {
+            Callee::Direct(func) => func.index(),
+            Callee::Indirect(ty) => self.indirect[&ty],
+        };
+        self.edges[node].iter().map(|&next| self.nodes[next])
+    }
+
+    /// Whether the members of a component call themselves or each other.
+    pub(crate) fn is_recursive(&self, component: &[Callee]) -> bool {
+        component.len() > 1 || self.callees(component[0]).any(|callee| callee == component[0])
+    }
+
+    /// The strongly connected components, each after all that it calls, by Tarjan's algorithm.
+    pub(crate) fn components(&self) -> Vec<Vec<Callee>> {
+        const UNSEEN: usize = 0;
+        const DONE: usize = usize::MAX;
+        let mut components: Vec<Vec<Callee>> = Vec::new();
+        // The lowest height of `open` that each node is known to reach.
+        let mut low: Vec<usize> = vec![UNSEEN; self.nodes.len()];
+        let mut open: Vec<usize> = Vec::new();
+        // A node, its height in `open`, and how many of its edges are dealt with.
+        let mut path: Vec<(usize, usize, usize)> = Vec::new();
+        for root in 0..self.nodes.len() {
+            if low[root] == UNSEEN {
+                path.push((root, 1, 0));
+            }
+            while let Some(&mut (node, height, ref mut followed)) = path.last_mut() {
+                if low[node] == UNSEEN {
+                    low[node] = height;
+                    open.push(node);
+                }
+                match self.edges[node].get(*followed) {
+                    Some(&next) if low[next] == UNSEEN => path.push((next, open.len() + 1, 0)),
+                    Some(&next) => {
+                        low[node] = low[node].min(low[next]);
+                        *followed += 1;
+                    }
+                    None => {
+                        path.pop();
+                        if low[node] == height {
+                            let members: Vec<usize> = open.split_off(height - 1);
+                            members.iter().for_each(|&member| low[member] = DONE);
+                            components.push(members.iter().rev().map(|&m| self.nodes[m]).collect());
+                        }
+                    }
+                }
+            }
+        }
+        components
+    }
+}
+
+/// The heap types of which outside code can get or supply an object.
+fn open_types(module: &Module) -> SecondaryMap<HeapType, bool> {
+    let heap = |ty: &Type| match *ty {
+        Type::Ptr(cells) => Some(cells),
+        _ => ty.referent(),
+    };
+    let mut pending: Vec<HeapType> = Vec::new();
+    let mut crosses = |ty: &Type| pending.extend(heap(ty));
+    let imports = module.funcs.iter().filter(|(_, it)| it.body.is_none() && !it.removed);
+    let imports: Vec<Func> = imports.map(|(func, _)| func).collect();
+    let entries: Vec<Func> = entry_points(module);
+    let signatures = imports.iter().chain(&entries).map(|&func| module.signature(func));
+    for signature in signatures.chain(module.opaques.values().map(|op| &op.signature)) {
+        signature.params.iter().chain(&signature.results).for_each(&mut crosses);
+    }
+    let meddles = |effects: Effects| effects.intersects(Effects::WRITES | Effects::THROWS);
+    if !imports.is_empty() || module.opaques.values().any(|op| meddles(op.effects)) {
+        module.globals.values().for_each(|global| crosses(&global.ty));
+    }
+    module.globals.values().filter(|it| it.initial.is_none()).for_each(|it| crosses(&it.ty));
+    let unknown = module.prebuilt.values().filter(|it| it.contents.contains(&Const::Undef));
+    unknown.for_each(|object| crosses(&Type::Ref(object.ty)));
+    // An exception can be any object at all, and can come from or go to the outside.
+    let handlers = || module.bodies().flat_map(|(_, body)| body.blocks.values());
+    let catches = |op: Op| op.effects(module).intersects(Effects::THROWS);
+    if !imports.is_empty() && handlers().any(|block| block.term.op().is_some_and(catches)) {
+        crosses(&Type::any());
+    }
+
+    let mut subtypes: SecondaryMap<HeapType, Vec<HeapType>> = SecondaryMap::new();
+    for (ty, data) in module.types.iter() {
+        data.parent.into_iter().for_each(|parent| subtypes[parent].push(ty));
+    }
+    let mut open: SecondaryMap<HeapType, bool> = SecondaryMap::new();
+    while let Some(ty) = pending.pop() {
+        if std::mem::replace(&mut open[ty], true) {
+            continue;
+        }
+        pending.extend(&subtypes[ty]);
+        match &module.types[ty].kind {
+            HeapKind::Struct(fields) => {
+                pending.extend(fields.iter().filter_map(|&f| heap(&module.types[f].storage.ty)));
+            }
+            HeapKind::Array(element) => pending.extend(heap(&element.ty)),
+            HeapKind::Func(it) => {
+                pending.extend(it.params.iter().chain(&it.results).filter_map(heap));
+            }
+            HeapKind::Generator { yields, receives } => {
+                pending.extend(receives.iter().chain([yields]).filter_map(heap));
+            }
+            HeapKind::Abstract | HeapKind::Bottom(_) => {}
+        }
+    }
+    // An outside function can also be called through any supertype of its own.
+    let direct: Vec<HeapType> = open.iter().filter(|(_, open)| **open).map(|(ty, _)| ty).collect();
+    for ty in direct.into_iter().flat_map(|ty| module.types.ancestors(ty)) {
+        open[ty] = true;
+    }
+    open
+}

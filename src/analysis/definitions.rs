@@ -1,0 +1,48 @@
+//! Where each value of an SSA body is defined.
+
+use cranelift_entity::SecondaryMap;
+
+use crate::ir::{Block, Body, Inst, Value};
+
+#[derive(Clone, Copy, Debug, Default)]
+enum Place {
+    /// A constant, or a parameter of the function.
+    #[default]
+    Outside,
+    Param(Block),
+    Inst(Block, u32),
+}
+
+/// The definition of each value. Adding or moving an instruction outdates it.
+#[derive(Clone, Debug)]
+pub(crate) struct Definitions(SecondaryMap<Value, Place>);
+
+impl Definitions {
+    /// The definitions in `body`.
+    pub(crate) fn compute(body: &Body) -> Self {
+        let mut places: SecondaryMap<Value, Place> = SecondaryMap::with_capacity(body.values.len());
+        for (block, data) in &body.blocks {
+            data.params.iter().for_each(|&param| places[param] = Place::Param(block));
+            for (index, inst) in data.insts.iter().enumerate() {
+                inst.results.iter().for_each(|&it| places[it] = Place::Inst(block, index as u32));
+            }
+        }
+        Self(places)
+    }
+
+    /// The block that defines `value`. Constants and the function's parameters have none.
+    pub(crate) fn block(&self, value: Value) -> Option<Block> {
+        match self.0[value] {
+            Place::Outside => None,
+            Place::Param(block) | Place::Inst(block, _) => Some(block),
+        }
+    }
+
+    /// The instruction that defines `value`, if one does.
+    pub(crate) fn inst<'a>(&self, body: &'a Body, value: Value) -> Option<&'a Inst> {
+        match self.0[value] {
+            Place::Inst(block, index) => Some(&body.blocks[block].insts[index as usize]),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,360 @@
+//! Where the objects of one body come from, and what is done with them.
+//!
+//! A *web* is a set of variables that copies, casts and edges connect. Two variables of different
+//! webs can hold one object only if both webs are marked as escaping, foreign or parameters. The
+//! analysis ignores the order of instructions, so it is linear and works on both forms of a body.
+
+use std::ops::{BitOr, BitOrAssign};
+
+use cranelift_entity::EntityRef;
+
+use super::summaries::{Summaries, Summary};
+use crate::ir::{Body, Const, Exit, HeapType, Module, Op, Terminator, Type, Value, Values};
+
+/// The most fields or elements that an object may have and still be followed one by one.
+const MOST_PARTS: i64 = 16;
+
+/// A set of things that may be true of the objects in a web.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Traits(u16);
+
+impl Traits {
+    /// It comes from an allocation of a small, known size.
+    pub(crate) const ALLOCATED: Self = Self(1);
+    /// It may have existed before, and is no parameter.
+    pub(crate) const FOREIGN: Self = Self(1 << 1);
+    /// It may be an argument.
+    pub(crate) const PARAMETER: Self = Self(1 << 2);
+    /// It may be null.
+    pub(crate) const NULL: Self = Self(1 << 3);
+    /// It may be stored, thrown or shown to unknown code.
+    pub(crate) const ESCAPES: Self = Self(1 << 4);
+    /// It may escape on a path that does not end in an error.
+    pub(crate) const ESCAPES_OFTEN: Self = Self(1 << 5);
+    /// It may be returned.
+    pub(crate) const RETURNED: Self = Self(1 << 6);
+    /// It may be written.
+    pub(crate) const WRITTEN: Self = Self(1 << 7);
+    /// Its identity may be compared.
+    pub(crate) const COMPARED: Self = Self(1 << 8);
+    /// It has to stay in memory as things stand, say because it is indexed by a variable.
+    pub(crate) const PINNED: Self = Self(1 << 9);
+
+    const SOURCES: Self = Self(0b1111);
+    /// What unknown code may do with an argument.
+    pub(crate) const LOST: Self =
+        Self(Self::ESCAPES.0 | Self::ESCAPES_OFTEN.0 | Self::WRITTEN.0 | Self::COMPARED.0);
+
+    /// Whether the two sets share a trait.
+    pub(crate) fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+}
+
+impl BitOr for Traits {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for Traits {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+/// The exact layout of an object that can be taken apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Shape {
+    /// A struct or an array type.
+    pub(crate) ty: HeapType,
+    /// How many fields or elements it has.
+    pub(crate) parts: usize,
+}
+
+/// What is known of one web.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Web {
+    pub(crate) traits: Traits,
+    /// The shape of its allocations. If they differ, the web is pinned.
+    shape: Option<Shape>,
+}
+
+impl From<Traits> for Web {
+    fn from(traits: Traits) -> Self {
+        Self { traits, shape: None }
+    }
+}
+
+impl Web {
+    /// Makes this describe the objects of `other` too.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.traits |= other.traits;
+        match (self.shape, other.shape) {
+            (Some(mine), Some(theirs)) if mine != theirs => self.traits |= Traits::PINNED,
+            (None, _) => self.shape = other.shape,
+            _ => {}
+        }
+    }
+
+    /// Whether all its objects were made during this call.
+    pub(crate) fn is_new(self) -> bool {
+        !self.traits.intersects(Traits::FOREIGN | Traits::PARAMETER)
+    }
+
+    /// The one shape of its objects, if they are new, never null, and reachable in no other way.
+    pub(crate) fn private_shape(self) -> Option<Shape> {
+        let shared: Traits = Traits::NULL | Traits::ESCAPES | Traits::PINNED;
+        self.shape.filter(|_| self.is_new() && !self.traits.intersects(shared))
+    }
+
+    /// Whether inlining the calls that it takes part in would let one of its allocations go.
+    pub(crate) fn could_vanish(self) -> bool {
+        self.traits.intersects(Traits::ALLOCATED) && !self.traits.intersects(Traits::ESCAPES_OFTEN)
+    }
+
+    /// What a caller's argument undergoes, if this is the web of the parameter.
+    pub(crate) fn as_parameter(self) -> Traits {
+        let uses: Traits = self.traits.without(Traits::SOURCES);
+        let merges: bool = self.traits.intersects(Traits::SOURCES.without(Traits::PARAMETER));
+        if merges { uses | Traits::PINNED } else { uses }
+    }
+
+    /// What a caller gets, if this web is returned.
+    fn as_result(self) -> Self {
+        let past: Traits =
+            Traits::PARAMETER | Traits::RETURNED | Traits::WRITTEN | Traits::COMPARED;
+        let mut traits: Traits = self.traits.without(past);
+        if self.traits.intersects(Traits::PARAMETER) {
+            traits |= Traits::FOREIGN;
+        }
+        Self { traits, ..self }
+    }
+}
+
+/// The webs of a body.
+#[derive(Clone, Debug)]
+pub(crate) struct Webs {
+    /// A union-find over the values, and then over one stand-in for each result of the function.
+    parents: Vec<u32>,
+    webs: Vec<Web>,
+    first_result: usize,
+}
+
+impl Webs {
+    /// The webs of `body`, a function with `results` results.
+    pub(crate) fn compute(
+        body: &Body,
+        results: usize,
+        module: &Module,
+        summaries: &Summaries,
+    ) -> Self {
+        let size: usize = body.values.len() + results;
+        let webs: Self = Self {
+            parents: (0..size as u32).collect(),
+            webs: vec![Web::default(); size],
+            first_result: body.values.len(),
+        };
+        let mut walk: Walk<'_> = Walk { webs, body, module, summaries, failing: false };
+        walk.run();
+        let mut webs: Self = walk.webs;
+        for node in 0..size {
+            webs.parents[node] = webs.find(node) as u32;
+        }
+        webs
+    }
+
+    /// The web of `value`.
+    pub(crate) fn of(&self, value: Value) -> Web {
+        self.webs[self.id(value)]
+    }
+
+    /// A number that the variables of one web share.
+    pub(crate) fn id(&self, value: Value) -> usize {
+        self.parents[value.index()] as usize
+    }
+
+    /// What callers get for each result.
+    pub(crate) fn results(&self) -> impl Iterator<Item = Web> {
+        let roots: &[u32] = &self.parents[self.first_result..];
+        roots.iter().map(|&root| {
+            let mut web: Web = self.webs[root as usize].as_result();
+            // The caller gives each result a web of its own, and would miss that they are one.
+            if roots.iter().filter(|&&other| other == root).count() > 1 {
+                web.traits |= Traits::FOREIGN;
+            }
+            web
+        })
+    }
+
+    fn find(&mut self, mut node: usize) -> usize {
+        while self.parents[node] as usize != node {
+            self.parents[node] = self.parents[self.parents[node] as usize];
+            node = self.parents[node] as usize;
+        }
+        node
+    }
+}
+
+struct Walk<'a> {
+    webs: Webs,
+    body: &'a Body,
+    module: &'a Module,
+    summaries: &'a Summaries,
+    /// The current block ends in an error.
+    failing: bool,
+}
+
+impl Walk<'_> {
+    fn run(&mut self) {
+        let body: &Body = self.body;
+        body.params.iter().for_each(|&param| self.mark(param, Traits::PARAMETER));
+        let results: Values =
+            (self.webs.first_result..self.webs.webs.len()).map(Value::new).collect();
+        results.iter().for_each(|&result| self.mark(result, Traits::RETURNED));
+        for block in body.blocks.values() {
+            let term: &Terminator = &block.term;
+            self.failing = matches!(term.exit, Exit::Throw | Exit::Unreachable);
+            for inst in &block.insts {
+                self.operation(inst.op, &inst.args, &inst.results);
+            }
+            let landing = |edge: usize| &body.blocks[term.edges[edge].target].params;
+            match term.exit {
+                Exit::Return => self.flow_all(&term.args, &results),
+                Exit::Throw => self.mark(term.args[0], Traits::LOST),
+                Exit::TailCall(op) => self.operation(op, &term.args, &results),
+                Exit::Try(op) => {
+                    self.operation(op, &term.args, landing(0));
+                    for &caught in (1..term.edges.len()).flat_map(landing) {
+                        self.mark(caught, Traits::FOREIGN);
+                    }
+                }
+                _ => {
+                    for (index, edge) in term.edges.iter().enumerate() {
+                        self.flow_all(&edge.args, landing(index));
+                    }
+                }
+            }
+        }
+    }
+
+    fn operation(&mut self, op: Op, args: &[Value], results: &[Value]) {
+        let body: &Body = self.body;
+        let constant = |index: usize| body.as_const(args[index]).and_then(Const::as_int);
+        match op {
+            Op::Prim(_) | Op::IsInstance(_) | Op::Length | Op::KeepAlive | Op::Free => {}
+            Op::Const | Op::SameAs | Op::CastPointer(_) | Op::CheckedCast(_) | Op::PtrAdd => {
+                self.flow_all(&args[..1], results);
+            }
+            Op::Select => args[1..].iter().for_each(|&arg| self.flow_all(&[arg], results)),
+            Op::PtrEq if args.iter().any(|&arg| body.as_const(arg).is_some()) => {}
+            Op::PtrEq => args.iter().for_each(|&arg| self.mark(arg, Traits::COMPARED)),
+            Op::Malloc(ty) | Op::New(ty) => {
+                let fields: usize = self.module.types.fields(ty).len();
+                self.allocation(op, ty, Some(fields as i64), args, results);
+            }
+            Op::NewArray(ty) => self.allocation(op, ty, Some(args.len() as i64), args, results),
+            Op::MallocArray(ty) | Op::Alloc(ty) => {
+                self.allocation(op, ty, constant(0), &[], results);
+            }
+            _ if op.is_load() || op.is_store() => {
+                if matches!(op, Op::GetItem(_) | Op::SetItem(_)) && constant(1).is_none() {
+                    self.mark(args[0], Traits::PINNED);
+                }
+                results.iter().for_each(|&result| self.mark(result, Traits::FOREIGN));
+                if op.is_store() {
+                    self.store(op, args);
+                }
+            }
+            _ => match self.summaries.of(op) {
+                Some(summary) => self.call(summary, args, results),
+                None => {
+                    args.iter().for_each(|&arg| self.mark(arg, Traits::LOST));
+                    results.iter().for_each(|&result| self.mark(result, Traits::FOREIGN));
+                }
+            },
+        }
+    }
+
+    fn allocation(
+        &mut self,
+        op: Op,
+        ty: HeapType,
+        size: Option<i64>,
+        args: &[Value],
+        to: &[Value],
+    ) {
+        let types = &self.module.types;
+        args.iter().for_each(|&arg| self.mark(arg, Traits::LOST));
+        let is_plain: bool = !types[ty].finalized && !types[ty].counted;
+        let has_zero = |ty: Type| Const::zero(ty) != Const::Undef;
+        let is_filled: bool = match op {
+            Op::Malloc(_) => types.fields(ty).iter().all(|&f| has_zero(types[f].storage.ty)),
+            Op::MallocArray(_) => types.element(ty).is_some_and(|element| has_zero(element.ty)),
+            Op::Alloc(_) => false,
+            _ => true,
+        };
+        let web: Web = match size.filter(|size| is_plain && (0..=MOST_PARTS).contains(size)) {
+            Some(parts) if is_filled => {
+                Web { traits: Traits::ALLOCATED, shape: Some(Shape { ty, parts: parts as usize }) }
+            }
+            Some(_) => (Traits::ALLOCATED | Traits::PINNED).into(),
+            None if is_plain => Traits::PINNED.into(),
+            None => Traits::LOST.into(),
+        };
+        to.iter().for_each(|&result| self.add(result, web));
+    }
+
+    fn store(&mut self, op: Op, args: &[Value]) {
+        self.mark(args[args.len() - 1], Traits::LOST);
+        if args.len() > 1 {
+            self.mark(args[0], Traits::WRITTEN);
+            // A rebuilt object is initialized already, and cannot take its initializing store.
+            if op.slot(&self.module.types).is_some_and(|slot| !self.module.storage(slot).mutable) {
+                self.mark(args[0], Traits::PINNED);
+            }
+        }
+    }
+
+    fn call(&mut self, summary: &Summary, args: &[Value], results: &[Value]) {
+        for (&arg, &traits) in args.iter().zip(&summary.params) {
+            self.mark(arg, traits.without(Traits::RETURNED));
+            if traits.intersects(Traits::RETURNED) && self.body.ty(arg).is_pointer() {
+                results.iter().for_each(|&result| self.flow_all(&[arg], &[result]));
+            }
+        }
+        results.iter().zip(&summary.results).for_each(|(&result, &web)| self.add(result, web));
+    }
+
+    fn flow_all(&mut self, from: &[Value], to: &[Value]) {
+        for (&from, &to) in from.iter().zip(to) {
+            match self.body.as_const(from) {
+                _ if !self.body.ty(from).is_pointer() => {}
+                Some(Const::Null | Const::Undef) => self.mark(to, Traits::NULL),
+                Some(_) => self.mark(to, Traits::FOREIGN),
+                None => {
+                    let root: usize = self.webs.find(from.index());
+                    self.add(to, self.webs.webs[root]);
+                    self.webs.parents[root] = self.webs.find(to.index()) as u32;
+                }
+            }
+        }
+    }
+
+    fn mark(&mut self, value: Value, traits: Traits) {
+        let traits: Traits =
+            if self.failing { traits.without(Traits::ESCAPES_OFTEN) } else { traits };
+        self.add(value, traits.into());
+    }
+
+    fn add(&mut self, value: Value, web: Web) {
+        let root: usize = self.webs.find(value.index());
+        self.webs.webs[root].absorb(web);
+    }
+}
