@@ -1,0 +1,226 @@
+//! Bril's JSON form, to and from the syntax tree.
+//!
+//! Functions, instructions and literals are first read as slices of the source. A slice tells
+//! where it stands, for messages, and keeps every digit of a number.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value as Json, json};
+
+use super::lexer::advance;
+use super::operators::unsupported;
+use super::syntax::{Function, Instr, Line, Name, Program, Ty, number};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::ir::{Const, Pos};
+
+// Fields are in alphabetical order, in which upstream writes them.
+
+#[derive(Deserialize, Serialize)]
+#[serde(expecting = "a Bril program: an object with \"functions\"")]
+struct ProgramObject<F> {
+    functions: Vec<F>,
+    #[serde(default, skip_serializing)]
+    imports: Vec<Json>,
+    #[serde(default, skip_serializing)]
+    structs: Vec<Json>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(expecting = "a function: an object with \"name\" and \"instrs\"")]
+struct FunctionObject<L> {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    args: Vec<ParamObject>,
+    #[serde(default = "Vec::new")]
+    instrs: Vec<L>,
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    r#type: Option<Json>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(expecting = "a parameter: an object with \"name\" and \"type\"")]
+struct ParamObject {
+    name: String,
+    r#type: Json,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(expecting = "an instruction: an object with \"op\" or \"label\"")]
+struct LineObject<S, V> {
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    args: Vec<S>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dest: Option<S>,
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    funcs: Vec<S>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label: Option<S>,
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    labels: Vec<S>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    op: Option<S>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    r#type: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<V>,
+}
+
+/// The tree of `source`, with a fault for each object that is not as Bril describes it.
+pub(super) fn parse(source: &str) -> Result<Program, Diagnostics> {
+    let source: &str = source.trim_start_matches('\u{feff}');
+    let start: Pos = Pos::new(1, 1);
+    let program: ProgramObject<&RawValue> = decode(source, start)?;
+    let mut reader: Reader<'_> = Reader { rest: source, pos: start, faults: Vec::new() };
+    for (word, uses) in [("imports", &program.imports), ("structs", &program.structs)] {
+        reader.faults.extend(unsupported(word, start).filter(|_| !uses.is_empty()));
+    }
+    let functions: Vec<Function> = reader.each(&program.functions, Reader::function);
+    Diagnostics::check(reader.faults)?;
+    Ok(Program { functions })
+}
+
+/// Decodes `text`, which stands at `start` in the file.
+fn decode<'a, T: Deserialize<'a>>(text: &'a str, start: Pos) -> Result<T, Diagnostic> {
+    serde_json::from_str(text).map_err(|error| {
+        // The error counts bytes from the start of `text`, and its message ends with that count.
+        let lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
+        let offset: usize = lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
+        let message: String = error.to_string();
+        let cause: &str = message.rsplit_once(" at line ").map_or(&message, |(cause, _)| cause);
+        let problem: &str = if error.is_data() { "not Bril" } else { "invalid JSON" };
+        let pos: Pos = advance(start, &text[..text.floor_char_boundary(offset)]);
+        Diagnostic::new(pos, format!("{problem}: {cause}"))
+    })
+}
+
+struct Reader<'a> {
+    /// The source from the latest object on, which stands at `pos`.
+    rest: &'a str,
+    pos: Pos,
+    faults: Vec<Diagnostic>,
+}
+
+impl<'a> Reader<'a> {
+    /// Reads each of `objects`, which come in source order, and notes their faults.
+    fn each<T>(
+        &mut self,
+        objects: &[&'a RawValue],
+        read: impl Fn(&mut Self, &'a str) -> Result<T, Diagnostic>,
+    ) -> Vec<T> {
+        let mut found: Vec<T> = Vec::with_capacity(objects.len());
+        for object in objects.iter().map(|object| object.get()) {
+            let (passed, rest): (&str, &str) =
+                self.rest.split_at(object.as_ptr().addr() - self.rest.as_ptr().addr());
+            (self.rest, self.pos) = (rest, advance(self.pos, passed));
+            match read(self, object) {
+                Ok(item) => found.push(item),
+                Err(fault) => self.faults.push(fault),
+            }
+        }
+        found
+    }
+
+    fn function(&mut self, text: &'a str) -> Result<Function, Diagnostic> {
+        let pos: Pos = self.pos;
+        let object: FunctionObject<&RawValue> = decode(text, pos)?;
+        let param = |p: &ParamObject| Ok((Name::new(&p.name, pos), read_type(&p.r#type, pos)?));
+        Ok(Function {
+            name: Name::new(&object.name, pos),
+            params: object.args.iter().map(param).collect::<Result<_, Diagnostic>>()?,
+            result: object.r#type.map(|ty| read_type(&ty, pos)).transpose()?,
+            lines: self.each(&object.instrs, |reader, text| read_line(text, reader.pos)),
+        })
+    }
+}
+
+fn read_line(text: &str, pos: Pos) -> Result<Line, Diagnostic> {
+    let object: LineObject<String, &RawValue> = decode(text, pos)?;
+    let name = |text: &String| Name::new(text, pos);
+    let op: Name = match (&object.op, &object.label) {
+        (Some(op), None) => name(op),
+        (None, Some(label)) => return Ok(Line::Label(name(label))),
+        _ => return Err(Diagnostic::new(pos, "this object needs either \"op\" or \"label\"")),
+    };
+    let ty: Option<Ty> = object.r#type.map(|ty| read_type(&ty, pos)).transpose()?;
+    Ok(Line::Instr(Instr {
+        op,
+        dest: object.dest.as_ref().map(name),
+        ty,
+        args: object.args.iter().map(name).collect(),
+        funcs: object.funcs.iter().map(name).collect(),
+        labels: object.labels.iter().map(name).collect(),
+        value: object.value.map(|value| read_literal(value.get(), ty, pos)).transpose()?,
+    }))
+}
+
+fn read_type(mut ty: &Json, pos: Pos) -> Result<Ty, Diagnostic> {
+    let mut pointers: usize = 0;
+    while let Some(pointee) = ty.get("ptr") {
+        (ty, pointers) = (pointee, pointers + 1);
+    }
+    match ty {
+        Json::String(name) => Ty::named(name, pointers, pos),
+        other => Ty::named(&other.to_string(), pointers, pos),
+    }
+}
+
+fn read_literal(text: &str, ty: Option<Ty>, pos: Pos) -> Result<Const, Diagnostic> {
+    if text.starts_with(|c: char| c == '-' || c.is_ascii_digit()) {
+        return number(text, ty, pos);
+    }
+    let character = |_| serde_json::from_str(text).map(Const::Char);
+    text.parse().map(Const::Bool).or_else(character).map_err(|_| {
+        Diagnostic::new(pos, "\"value\" must be a number, a boolean or a string of one character")
+    })
+}
+
+/// `program` as indented JSON.
+pub(super) fn print(program: &Program) -> Result<String, Diagnostic> {
+    let object: ProgramObject<FunctionObject<LineObject<&str, Json>>> = ProgramObject {
+        functions: program.functions.iter().map(write_function).collect(),
+        imports: Vec::new(),
+        structs: Vec::new(),
+    };
+    let text: serde_json::Result<String> = serde_json::to_string_pretty(&object);
+    text.map(|text| text + "\n").map_err(|error| Diagnostic::new(Pos::default(), error.to_string()))
+}
+
+fn write_function(function: &Function) -> FunctionObject<LineObject<&str, Json>> {
+    let param =
+        |&(name, ty): &(Name, Ty)| ParamObject { name: name.to_string(), r#type: write_type(ty) };
+    FunctionObject {
+        args: function.params.iter().map(param).collect(),
+        instrs: function.lines.iter().map(write_line).collect(),
+        name: function.name.to_string(),
+        r#type: function.result.map(write_type),
+    }
+}
+
+fn write_line(line: &Line) -> LineObject<&str, Json> {
+    let (label, instr): (Option<&Name>, Option<&Instr>) = match line {
+        Line::Label(label) => (Some(label), None),
+        Line::Instr(instr) => (None, Some(instr)),
+    };
+    let list = |names: fn(&Instr) -> &[Name]| -> Vec<&str> {
+        instr.into_iter().flat_map(names).map(|name| name.text.as_str()).collect()
+    };
+    LineObject {
+        args: list(|instr| &instr.args),
+        dest: instr.and_then(|instr| instr.dest).map(|dest| dest.text.as_str()),
+        funcs: list(|instr| &instr.funcs),
+        label: label.map(|label| label.text.as_str()),
+        labels: list(|instr| &instr.labels),
+        op: instr.map(|instr| instr.op.text.as_str()),
+        r#type: instr.and_then(|instr| instr.ty).map(write_type),
+        value: instr.and_then(|instr| instr.value).map(|value| match value {
+            Const::Bool(value) => json!(value),
+            Const::I64(value) => json!(value),
+            Const::Char(value) => json!(value),
+            _ => json!(value.as_float()),
+        }),
+    }
+}
+
+fn write_type(ty: Ty) -> Json {
+    (0..ty.pointers).fold(json!(ty.scalar_name()), |pointee, _| json!({ "ptr": pointee }))
+}

@@ -1,0 +1,124 @@
+//! The tokens of Bril's text form. It never fails: a stray character is a token of its own.
+
+use crate::ir::Pos;
+
+/// The characters that are written with a backslash, and the letter for each.
+pub(super) const ESCAPES: [(char, char); 8] = [
+    ('\0', '0'),
+    ('\x07', 'a'),
+    ('\x08', 'b'),
+    ('\t', 't'),
+    ('\n', 'n'),
+    ('\x0b', 'v'),
+    ('\x0c', 'f'),
+    ('\r', 'r'),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Word,
+    Func,
+    Label,
+    Number,
+    Char(char),
+    Sign(char),
+    End,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Token<'a> {
+    pub kind: Kind,
+    /// Its spelling, with any sigil.
+    pub text: &'a str,
+    pub pos: Pos,
+}
+
+pub(super) struct Lexer<'a> {
+    rest: &'a str,
+    pos: Pos,
+}
+
+impl<'a> Lexer<'a> {
+    pub fn new(source: &'a str) -> Self {
+        Self { rest: source.trim_start_matches('\u{feff}'), pos: Pos::new(1, 1) }
+    }
+
+    pub fn next_token(&mut self) -> Token<'a> {
+        loop {
+            self.take(self.rest.len() - self.rest.trim_start().len());
+            if !self.rest.starts_with('#') {
+                break;
+            }
+            self.take(self.rest.find(['\n', '\r']).unwrap_or(self.rest.len()));
+        }
+        let (kind, length): (Kind, usize) = classify(self.rest);
+        Token { kind, pos: self.pos, text: self.take(length) }
+    }
+
+    fn take(&mut self, length: usize) -> &'a str {
+        let (taken, rest): (&str, &str) = self.rest.split_at(length);
+        self.rest = rest;
+        self.pos = advance(self.pos, taken);
+        taken
+    }
+}
+
+/// The position after `text`, which starts at `start`.
+pub(super) fn advance(start: Pos, text: &str) -> Pos {
+    text.chars().fold(start, |pos, c| match c {
+        '\n' => Pos::new(pos.line + 1, 1),
+        _ => Pos::new(pos.line, pos.column + 1),
+    })
+}
+
+/// The kind and the length in bytes of the token that `text` starts with.
+fn classify(text: &str) -> (Kind, usize) {
+    let Some(first) = text.chars().next() else { return (Kind::End, 0) };
+    let sigil = |kind: Kind| Some((kind, 1 + word(&text[1..])?));
+    let found: Option<(Kind, usize)> = match first {
+        '@' => sigil(Kind::Func),
+        '.' => sigil(Kind::Label),
+        '\'' => character(text),
+        _ => word(text).map(|length| (Kind::Word, length)),
+    };
+    let numeric = || number(text).map(|length| (Kind::Number, length));
+    found.or_else(numeric).unwrap_or((Kind::Sign(first), first.len_utf8()))
+}
+
+fn word(text: &str) -> Option<usize> {
+    let ends = |c: char| !c.is_alphanumeric() && !matches!(c, '_' | '%' | '.');
+    let starts: bool = text.starts_with(|c: char| c.is_alphabetic() || matches!(c, '_' | '%'));
+    starts.then(|| text.find(ends).unwrap_or(text.len()))
+}
+
+fn character(text: &str) -> Option<(Kind, usize)> {
+    let mut chars = text.chars().skip(1);
+    match (chars.next()?, chars.next()?, chars.next()) {
+        ('\n', ..) => None,
+        (plain, '\'', _) => Some((Kind::Char(plain), plain.len_utf8() + 2)),
+        ('\\', letter, Some('\'')) => {
+            ESCAPES.iter().find(|escape| escape.1 == letter).map(|escape| (Kind::Char(escape.0), 4))
+        }
+        _ => None,
+    }
+}
+
+fn number(text: &str) -> Option<usize> {
+    fn after_digits(text: &str) -> &str {
+        text.trim_start_matches(|c: char| c.is_ascii_digit())
+    }
+    fn after_sign(text: &str) -> &str {
+        text.strip_prefix(['+', '-']).unwrap_or(text)
+    }
+    let starts_with_digit = |text: &str| after_digits(text).len() < text.len();
+
+    let unsigned: &str = after_sign(text);
+    if !starts_with_digit(unsigned.strip_prefix('.').unwrap_or(unsigned)) {
+        return None;
+    }
+    let mut rest: &str = after_digits(unsigned);
+    rest = rest.strip_prefix('.').map_or(rest, after_digits);
+    let exponent: Option<&str> = rest.strip_prefix(['e', 'E']).map(after_sign);
+    rest = exponent.filter(|&digits| starts_with_digit(digits)).map_or(rest, after_digits);
+    Some(text.len() - rest.len())
+}

@@ -1,0 +1,42 @@
+//! From the syntax tree to a module: names are resolved, blocks are cut and types are checked.
+//!
+//! Each Bril instruction becomes one operation. What Bril leaves unwritten is marked implicit.
+
+mod blocks;
+mod instrs;
+mod phis;
+mod variables;
+
+use rustc_hash::FxHashMap;
+
+use super::operators::target;
+use super::syntax::{Function, Program};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::ir::{Body, Func, Module, Signature, Symbol, Type};
+
+/// The functions of a program by name, and how each is declared.
+type Callees<'a> = FxHashMap<Symbol, (Func, &'a Function)>;
+
+pub(super) fn module(program: &Program) -> Result<Module, Diagnostics> {
+    let mut module: Module = Module { target: target(), ..Module::default() };
+    let mut faults: Vec<Diagnostic> = Vec::new();
+    let mut callees: Callees<'_> = Callees::default();
+    for function in &program.functions {
+        let Function { name, params, result, .. } = function;
+        let params: Vec<Type> = params.iter().map(|(_, ty)| ty.to_ir(&mut module.types)).collect();
+        let results: Vec<Type> = result.iter().map(|ty| ty.to_ir(&mut module.types)).collect();
+        let func: Func = module.declare(name.text, Signature::new(params, results));
+        module.funcs[func].pos = name.pos;
+        if callees.entry(name.text).or_insert((func, function)).0 != func {
+            faults.push(Diagnostic::new(name.pos, format!("`@{name}` is defined twice")));
+        }
+    }
+    // Without an entry point it is a library, and any function may be the one that is wanted.
+    let is_library: bool = module.func_named("main").is_none();
+    for (made, function) in module.funcs.values_mut().zip(&program.functions) {
+        let body: Body = instrs::body(function, &callees, &mut module.types, &mut faults);
+        (made.body, made.exported) = (Some(body), is_library);
+    }
+    Diagnostics::check(faults)?;
+    Ok(module)
+}

@@ -1,0 +1,338 @@
+//! From a module to the syntax tree.
+//!
+//! After leaving SSA, each operation becomes one instruction, and implicit terminators become
+//! none. Constant operands and block parameters are written too, at the price of more
+//! instructions, so any body will do.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::names::{Names, Spelling};
+use super::operators::{name_of, target};
+use super::syntax::{Function, Instr, Line, Name, Program, Ty};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::ir::{
+    Block, BlockData, Body, Const, Edge, Exit, Func, Inst, Module, Op, Pos, Symbol, Terminator,
+    Type, Value,
+};
+
+type Written<T> = Result<T, Diagnostic>;
+
+const INT: Ty = Ty::of(Type::I64);
+
+/// The tree for `module`, or the first thing in each function that Bril cannot hold.
+pub(super) fn program(module: &Module, spelling: Spelling) -> Result<Program, Diagnostics> {
+    let wishes = module.funcs.iter().map(|(func, function)| (func, Some(function.name)));
+    let mut names: Names<Func> = Names::new(spelling, wishes);
+    let funcs: Vec<Symbol> =
+        module.funcs.iter().map(|(f, it)| names.of(f, Some(it.name), "f")).collect();
+    let mut functions: Vec<Function> = Vec::new();
+    let mut faults: Vec<Diagnostic> = Vec::new();
+    for func in module.funcs.keys().filter(|&func| !module.funcs[func].removed) {
+        match function(module, func, &funcs, spelling) {
+            Ok(function) => functions.push(function),
+            Err(fault) => faults.push(fault),
+        }
+    }
+    Diagnostics::check(faults)?;
+    Ok(Program { functions })
+}
+
+fn function(
+    module: &Module,
+    func: Func,
+    funcs: &[Symbol],
+    spelling: Spelling,
+) -> Written<Function> {
+    let declared: &crate::ir::Function = &module.funcs[func];
+    let refuse = |what: &str| {
+        Diagnostic::new(declared.pos, format!("Bril has no {what}, such as `@{}`", declared.name))
+    };
+    let body: &Body = declared.body.as_ref().ok_or_else(|| refuse("functions without code"))?;
+    let results: &[Type] = &module.signature(func).results;
+    if declared.generator {
+        return Err(refuse("generators"));
+    }
+    if results.len() > 1 {
+        return Err(refuse("functions with several results"));
+    }
+    let assigned =
+        body.params.iter().copied().chain(body.blocks.values().flat_map(BlockData::defs));
+    let values = assigned.map(|value| (value, body.values[value].name));
+    let mut writer: Writer<'_> = Writer {
+        module,
+        body,
+        funcs,
+        variables: Names::new(spelling, values),
+        labels: Names::new(spelling, body.blocks.iter().map(|(block, data)| (block, data.name))),
+        inspected: inspected_pointers(body),
+        lines: Vec::with_capacity(body.size()),
+        pos: declared.pos,
+    };
+    let param = |&value: &Value| Ok((writer.variable(value), writer.ty(body.ty(value))?));
+    let params: Vec<(Name, Ty)> = body.params.iter().map(param).collect::<Written<_>>()?;
+    let result: Option<Ty> = results.first().map(|&ty| writer.ty(ty)).transpose()?;
+    writer.blocks(result.is_some())?;
+    Ok(Function {
+        name: Name::new(funcs[func.index()], declared.pos),
+        params,
+        result,
+        lines: writer.lines,
+    })
+}
+
+/// Whether control reaches the target of `block`'s jump without an instruction.
+fn falls_through(block: Block, term: &Terminator) -> bool {
+    term.implicit && term.exit == Exit::Jump && term.edges[0].target.index() == block.index() + 1
+}
+
+/// The pointers that are offset, stored, passed or returned, directly or after being copied. The
+/// optimizer may do that to an undefined pointer, and Bril allows only copies of `undef`.
+fn inspected_pointers(body: &Body) -> FxHashSet<Value> {
+    let mut pending: Vec<Value> = Vec::new();
+    let mut sources: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+    let is_pointer = |value: &Value| body.ty(*value).is_pointer();
+    for block in body.blocks.values() {
+        for Inst { op, args, results, .. } in &block.insts {
+            match op {
+                Op::SameAs if is_pointer(&args[0]) => {
+                    sources.entry(results[0]).or_default().push(args[0]);
+                }
+                Op::Store(_) => pending.extend(args.last().copied().filter(is_pointer)),
+                Op::PtrAdd | Op::Call(_) => pending.extend(args.iter().copied().filter(is_pointer)),
+                _ => {}
+            }
+        }
+        pending.extend(block.term.args.iter().copied().filter(is_pointer));
+        for edge in &block.term.edges {
+            for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {
+                sources.entry(param).or_default().push(arg);
+            }
+        }
+    }
+    let mut inspected: FxHashSet<Value> = FxHashSet::default();
+    while let Some(value) = pending.pop() {
+        inspected.insert(value);
+        pending.extend(sources.remove(&value).into_iter().flatten());
+    }
+    inspected
+}
+
+struct Writer<'a> {
+    module: &'a Module,
+    body: &'a Body,
+    funcs: &'a [Symbol],
+    variables: Names<Value>,
+    labels: Names<Block>,
+    inspected: FxHashSet<Value>,
+    lines: Vec<Line>,
+    /// Where the operation that is being written came from.
+    pos: Pos,
+}
+
+impl Writer<'_> {
+    fn refuse(&self, what: String) -> Diagnostic {
+        Diagnostic::new(self.pos, format!("Bril has no {what}"))
+    }
+
+    fn ty(&self, ty: Type) -> Written<Ty> {
+        let types = &self.module.types;
+        Ty::from_ir(ty, types).ok_or_else(|| self.refuse(format!("type `{}`", types.show(ty))))
+    }
+
+    fn variable(&mut self, value: Value) -> Name {
+        Name::new(self.variables.of(value, self.body.values[value].name, "v"), self.pos)
+    }
+
+    fn temporary(&mut self) -> Name {
+        Name::new(self.variables.fresh("t"), self.pos)
+    }
+
+    fn label(&mut self, block: Block) -> Name {
+        Name::new(self.labels.of(block, self.body.blocks[block].name, "b"), self.pos)
+    }
+
+    fn instr(&self, op: &str, dest: Option<(Name, Ty)>, args: &[Name]) -> Instr {
+        let (dest, ty): (Option<Name>, Option<Ty>) = dest.unzip();
+        Instr { dest, ty, args: args.into(), ..Instr::new(Name::new(op, self.pos)) }
+    }
+
+    fn emit(&mut self, op: &str, dest: Option<(Name, Ty)>, args: &[Name]) {
+        self.lines.push(Line::Instr(self.instr(op, dest, args)));
+    }
+
+    fn emit_const(&mut self, dest: Name, ty: Ty, value: Const) {
+        let instr: Instr =
+            Instr { value: Some(value), ..self.instr("const", Some((dest, ty)), &[]) };
+        self.lines.push(Line::Instr(instr));
+    }
+
+    fn emit_jump(&mut self, op: &str, args: &[Name], labels: Vec<Name>) {
+        self.lines.push(Line::Instr(Instr { labels, ..self.instr(op, None, args) }));
+    }
+
+    /// Puts `value`, a variable or a constant, in `dest`.
+    fn copy(&mut self, dest: Name, value: Value, inspected: bool) -> Written<()> {
+        let ty: Ty = self.ty(self.body.ty(value))?;
+        match self.body.as_const(value) {
+            None => {
+                let source: Name = self.variable(value);
+                self.emit("id", Some((dest, ty)), &[source]);
+            }
+            Some(Const::Undef) if ty.pointers == 0 => {
+                self.emit_const(dest, ty, Const::zero(ty.scalar))
+            }
+            Some(Const::Undef) if inspected => {
+                // A dangling pointer is a real one, and is no leak.
+                let one: Name = self.temporary();
+                self.emit_const(one, INT, Const::I64(1));
+                self.emit("alloc", Some((dest, ty)), &[one]);
+                self.emit("free", None, &[dest]);
+            }
+            Some(Const::Undef) => self.emit("undef", Some((dest, ty)), &[]),
+            Some(constant) if (target().has_const)(constant) => self.emit_const(dest, ty, constant),
+            Some(_) => return Err(self.refuse("literal for a NaN or an infinity".to_owned())),
+        }
+        Ok(())
+    }
+
+    fn operands(&mut self, values: &[Value]) -> Written<SmallVec<[Name; 2]>> {
+        let operand = |&value: &Value| {
+            let name: Name = self.variable(value);
+            if self.body.as_const(value).is_some() {
+                self.copy(name, value, true)?;
+            }
+            Ok(name)
+        };
+        values.iter().map(operand).collect()
+    }
+
+    fn blocks(&mut self, has_result: bool) -> Written<()> {
+        let body: &Body = self.body;
+        let mut named: SecondaryMap<Block, bool> = SecondaryMap::new();
+        for (block, data) in body.blocks.iter() {
+            if !falls_through(block, &data.term) {
+                data.term.successors().for_each(|to| named[to] = true);
+            }
+        }
+        for (block, data) in body.blocks.iter() {
+            if named[block] {
+                let label: Name = self.label(block);
+                self.lines.push(Line::Label(label));
+            }
+            data.insts.iter().try_for_each(|inst| self.inst(inst))?;
+            let term: &Terminator = &data.term;
+            let is_last: bool = block.index() + 1 == body.blocks.len();
+            self.pos = term.pos;
+            match term.exit {
+                Exit::Jump if falls_through(block, term) => self.pass(&term.edges[0])?,
+                Exit::Return if is_last && term.implicit && term.args.is_empty() => {}
+                // Running off the end is an error where a result is due.
+                Exit::Unreachable if is_last && has_result => {}
+                _ => self.terminator(term)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn inst(&mut self, inst: &Inst) -> Written<()> {
+        self.pos = inst.pos;
+        if let (Op::Const | Op::SameAs, &[result]) = (inst.op, &inst.results[..]) {
+            let dest: Name = self.variable(result);
+            return self.copy(dest, inst.args[0], self.inspected.contains(&result));
+        }
+        let dest: Option<Name> = inst.results.first().map(|&result| self.variable(result));
+        let ty: Option<Type> = inst.results.first().map(|&result| self.body.ty(result));
+        self.operation(inst.op, &inst.args, dest.zip(ty))
+    }
+
+    fn operation(&mut self, op: Op, args: &[Value], dest: Option<(Name, Type)>) -> Written<()> {
+        let first: Type = args.first().map_or(Type::Bool, |&arg| self.body.ty(arg));
+        let name: &str = name_of(op, first).ok_or_else(|| {
+            let on: String = match op {
+                Op::Prim(_) => format!(" on `{}`", self.module.types.show(first)),
+                _ => String::new(),
+            };
+            self.refuse(format!("operator `{}`{on}", op.name(self.module)))
+        })?;
+        let ty: Option<Ty> = dest.map(|(_, ty)| self.ty(ty)).transpose()?;
+        let args: SmallVec<[Name; 2]> = self.operands(args)?;
+        let mut instr: Instr = self.instr(name, dest.map(|(name, _)| name).zip(ty), &args);
+        if let Op::Call(func) = op {
+            instr.funcs.push(Name::new(self.funcs[func.index()], self.pos));
+        }
+        self.lines.push(Line::Instr(instr));
+        Ok(())
+    }
+
+    fn terminator(&mut self, term: &Terminator) -> Written<()> {
+        match term.exit {
+            Exit::Jump => self.jump(&term.edges[0])?,
+            Exit::Branch => self.branch(term)?,
+            Exit::Return => {
+                let args: SmallVec<[Name; 2]> = self.operands(&term.args)?;
+                self.emit("ret", None, &args);
+            }
+            Exit::Unreachable => {
+                let zero: Name = self.temporary();
+                self.emit_const(zero, INT, Const::I64(0));
+                self.emit("div", Some((zero, INT)), &[zero, zero]);
+            }
+            Exit::TailCall(op) => {
+                let ty: Option<Type> = match op {
+                    Op::Call(func) => self.module.signature(func).results.first().copied(),
+                    _ => None,
+                };
+                let result: Option<Name> = ty.map(|_| self.temporary());
+                self.operation(op, &term.args, result.zip(ty))?;
+                self.emit("ret", None, result.as_slice());
+            }
+            Exit::Switch => return Err(self.refuse("`switch`".to_owned())),
+            Exit::Throw => return Err(self.refuse("`throw`".to_owned())),
+            Exit::Try(_) => return Err(self.refuse("exception or overflow edges".to_owned())),
+        }
+        Ok(())
+    }
+
+    fn jump(&mut self, edge: &Edge) -> Written<()> {
+        self.pass(edge)?;
+        let label: Name = self.label(edge.target);
+        self.emit_jump("jmp", &[], vec![label]);
+        Ok(())
+    }
+
+    /// An edge with arguments goes through a block of its own.
+    fn branch(&mut self, term: &Terminator) -> Written<()> {
+        let args: SmallVec<[Name; 2]> = self.operands(&term.args)?;
+        let label = |edge: &Edge| match edge.args[..] {
+            [] => self.label(edge.target),
+            _ => Name::new(self.labels.fresh("edge"), self.pos),
+        };
+        let labels: Vec<Name> = term.edges.iter().map(label).collect();
+        self.emit_jump("br", &args, labels.clone());
+        for (edge, label) in term.edges.iter().zip(labels).filter(|(e, _)| !e.args.is_empty()) {
+            self.lines.push(Line::Label(label));
+            self.jump(edge)?;
+        }
+        Ok(())
+    }
+
+    /// Assigns the parameters that `edge` leads to, in parallel.
+    fn pass(&mut self, edge: &Edge) -> Written<()> {
+        let params: &[Value] = &self.body.blocks[edge.target].params;
+        let assigned: FxHashSet<Value> = params.iter().copied().collect();
+        let mut delayed: Vec<(Value, Name)> = Vec::new();
+        let overlaps: bool = edge.args.iter().any(|arg| assigned.contains(arg));
+        for (&param, &arg) in params.iter().zip(&edge.args) {
+            let dest: Name = if overlaps { self.temporary() } else { self.variable(param) };
+            self.copy(dest, arg, self.inspected.contains(&param))?;
+            delayed.extend(overlaps.then_some((param, dest)));
+        }
+        for (param, temporary) in delayed {
+            let dest: (Name, Ty) = (self.variable(param), self.ty(self.body.ty(param))?);
+            self.emit("id", Some(dest), &[temporary]);
+        }
+        Ok(())
+    }
+}
