@@ -1,3 +1,121 @@
 //! Readers and writers. No pass knows which format a program came from.
 
 pub mod bril;
+pub mod eir;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
+use crate::ir::Module;
+
+/// A file format for programs.
+///
+/// ```
+/// use eggress::formats::Format;
+///
+/// let format = Format::of_path("EMPTY.EIR").unwrap();
+/// let module = format.read(b"func @main() {\r\n\treturn\r\n}")?;
+/// assert_eq!(format.write(&module)?, b"func @main() {\nentry:\n  return\n}\n");
+/// # Ok::<(), eggress::diagnostic::Diagnostics>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// The text form of the IR.
+    Eir,
+    /// Bril's text form.
+    Bril,
+    /// Bril's JSON form.
+    BrilJson,
+}
+
+/// A name that no format has.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("unknown format `{0}`; the formats are {known}", known = Format::names())]
+pub struct UnknownFormat(String);
+
+impl Format {
+    /// Every format of this build.
+    pub const ALL: &[Self] = &[Self::Eir, Self::Bril, Self::BrilJson];
+
+    /// Its name, which is also its file extension.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Eir => "eir",
+            Self::Bril => "bril",
+            Self::BrilJson => "json",
+        }
+    }
+
+    /// The format that the extension of `path` names, in either case.
+    pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
+        path.as_ref().extension()?.to_str()?.parse().ok()
+    }
+
+    /// Reads and verifies a program.
+    pub fn read(self, bytes: &[u8]) -> Result<Module, Diagnostics> {
+        match self {
+            Self::Eir => read_text(bytes, eir::parse),
+            Self::Bril => read_text(bytes, bril::parse_text),
+            Self::BrilJson => read_text(bytes, bril::parse_json),
+        }
+    }
+
+    /// Writes a program, unless it uses something that this format lacks.
+    pub fn write(self, module: &Module) -> Result<Vec<u8>, Diagnostics> {
+        match self {
+            Self::Eir => Ok(eir::print(module).into_bytes()),
+            Self::Bril => bril::print_text(module).map(String::into_bytes),
+            Self::BrilJson => bril::print_json(module).map(String::into_bytes),
+        }
+    }
+
+    fn names() -> String {
+        Self::ALL.iter().map(|format| format.name()).collect::<Vec<&str>>().join(", ")
+    }
+}
+
+impl FromStr for Format {
+    type Err = UnknownFormat;
+
+    fn from_str(name: &str) -> Result<Self, UnknownFormat> {
+        let found = Self::ALL.iter().find(|format| format.name().eq_ignore_ascii_case(name));
+        found.copied().ok_or_else(|| UnknownFormat(name.to_owned()))
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+fn read_text(
+    bytes: &[u8],
+    parse: fn(&str) -> Result<Module, Diagnostics>,
+) -> Result<Module, Diagnostics> {
+    let text: Cow<'_, str> = decode(bytes)?;
+    parse(&text).map_err(|faults| faults.with_text(&text))
+}
+
+/// The text of a file in UTF-8, or in UTF-16 with a byte-order mark.
+///
+/// ```
+/// assert_eq!(eggress::formats::decode(b"\xff\xfeo\0k\0").unwrap(), "ok");
+/// assert!(eggress::formats::decode(b"caf\xe9").is_err());
+/// ```
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Diagnostics> {
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if !malformed {
+        return Ok(text);
+    }
+    let before: &str = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+    let line: &str = before.rsplit('\n').next().unwrap_or_default();
+    let pos = Pos::new(before.split('\n').count() as u32, line.chars().count() as u32 + 1);
+    let fault: Diagnostic =
+        Diagnostic::new(pos, format!("the text is not valid {}", encoding.name()));
+    Err(Diagnostics::from(fault.with_help("save the file as UTF-8")).with_text(&text))
+}

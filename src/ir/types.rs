@@ -261,6 +261,9 @@ impl Default for Types {
 }
 
 impl Types {
+    /// The most supertypes that a type may have.
+    pub const DEEPEST: usize = 256;
+
     /// The abstract supertype of all structs, arrays, functions and generators.
     pub fn any() -> HeapType {
         HeapType::new(0)

@@ -1,0 +1,431 @@
+//! Reads the items of a file. They may come in any order, so it goes over them in rounds: first
+//! every name, then supertypes, layouts and signatures, then initial values, and last the code.
+
+use cranelift_entity::SecondaryMap;
+
+use super::cursor::{BRACES, Cursor, Name, PARENS, Parsed};
+use super::lexer::Kind;
+use super::scope::Scope;
+use super::statements::{is_builtin, read_body};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::ir::{
+    Const, Effects, Field, FieldData, Func, Function, Global, GlobalData, HeapKind, HeapType,
+    HeapTypeData, Module, Opaque, OpaqueData, Prebuilt, PrebuiltData, Signature, Storage, Symbol,
+    Type, Types,
+};
+
+/// Each keyword that starts an item, with the modifiers that may stand before it.
+const KEYWORDS: [(&str, &[&str]); 10] = [
+    ("struct", &["finalized", "counted", "root"]),
+    ("array", &["finalized", "counted", "root"]),
+    ("abstract", &["finalized", "counted", "root"]),
+    ("type", &["finalized", "counted", "root"]),
+    ("global", &["immutable", "extern"]),
+    ("object", &[]),
+    ("operator", &[]),
+    ("func", &["export", "extern", "noinline"]),
+    ("generator", &["export", "extern", "noinline"]),
+    ("index", &[]),
+];
+
+#[derive(Clone, Copy)]
+enum Entity {
+    Type(HeapType),
+    Global(Global),
+    Object(Prebuilt),
+    Operator(Opaque),
+    Func(Func),
+    Index,
+}
+
+struct Item<'a> {
+    entity: Entity,
+    keyword: &'a str,
+    modifiers: Vec<&'a str>,
+    name: Name<'a>,
+    /// How far it has been read.
+    cursor: Cursor<'a>,
+    /// The names of a function's parameters.
+    params: Vec<Name<'a>>,
+}
+
+impl Item<'_> {
+    fn is(&self, modifier: &str) -> bool {
+        self.modifiers.contains(&modifier)
+    }
+}
+
+pub(super) fn read(text: &str) -> Result<Module, Diagnostics> {
+    let mut reader: Reader<'_> = Reader { scope: Scope::new(), faults: Vec::new() };
+    let mut items: Vec<Item<'_>> = reader.declare_all(Cursor::new(text));
+    reader.round(&mut items, Reader::supertype);
+    let depths: SecondaryMap<HeapType, usize> = reader.depths(&items);
+    items.sort_by_key(|item| match item.entity {
+        Entity::Type(ty) => depths[ty],
+        _ => usize::MAX,
+    });
+    reader.round(&mut items, Reader::define);
+    reader.round(&mut items, Reader::fill);
+    Diagnostics::check(reader.faults).map(|()| reader.scope.module)
+}
+
+struct Reader<'a> {
+    scope: Scope<'a>,
+    faults: Vec<Diagnostic>,
+}
+
+fn is_modifier(word: &str) -> bool {
+    KEYWORDS.iter().any(|(_, modifiers)| modifiers.contains(&word))
+}
+
+/// Moves past the line break that ends the current item.
+fn skip_item(cursor: &mut Cursor<'_>) {
+    let (mut braces, mut parens): (usize, usize) = (0, 0);
+    while cursor.token.kind != Kind::End {
+        let ends_line: bool = cursor.at_line_end();
+        match cursor.advance().text {
+            "{" => (braces, parens) = (braces + 1, 0),
+            "}" => (braces, parens) = (braces.saturating_sub(1), 0),
+            "(" => parens += 1,
+            ")" => parens = parens.saturating_sub(1),
+            _ if ends_line && (braces + parens == 0 || cursor.at_function()) => {
+                cursor.skip_newlines();
+                if !cursor.at("{") {
+                    return;
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl<'a> Reader<'a> {
+    /// Takes each item one `step` further, and drops those that fail.
+    fn round(
+        &mut self,
+        items: &mut Vec<Item<'a>>,
+        step: fn(&mut Self, &mut Item<'a>) -> Parsed<()>,
+    ) {
+        items.retain_mut(|item| step(self, item).map_err(|fault| self.faults.push(fault)).is_ok());
+    }
+
+    fn declare_all(&mut self, mut cursor: Cursor<'a>) -> Vec<Item<'a>> {
+        let mut items: Vec<Item<'a>> = Vec::new();
+        cursor.skip_newlines();
+        while cursor.token.kind != Kind::End {
+            match self.declare(cursor) {
+                Ok(item) => items.push(item),
+                Err(fault) => self.faults.push(fault),
+            }
+            skip_item(&mut cursor);
+        }
+        items
+    }
+
+    /// Reads an item up to its name, and gives it an id with a blank definition.
+    fn declare(&mut self, mut cursor: Cursor<'a>) -> Parsed<Item<'a>> {
+        let mut modifiers: Vec<&str> = Vec::new();
+        while is_modifier(cursor.token.text) {
+            modifiers.push(cursor.advance().text);
+        }
+        let Some(&(keyword, allowed)) = KEYWORDS.iter().find(|(word, _)| cursor.eat(word)) else {
+            let words =
+                KEYWORDS.iter().flat_map(|(word, modifiers)| modifiers.iter().chain([word]));
+            let fault: Diagnostic = cursor.expected("a declaration such as `func` or `struct`");
+            return Err(fault.suggesting(cursor.token.text, words.copied()));
+        };
+        let name: Name<'a> = match keyword {
+            "func" | "generator" => cursor.sigil_name(Kind::Func)?,
+            "object" => cursor.sigil_name(Kind::Object)?,
+            "operator" if is_builtin(cursor.token.text) => {
+                let fault: Diagnostic = cursor.expected("a name that no built-in operator has");
+                return Err(fault.with_help("a name in double quotes is never built in"));
+            }
+            _ => cursor.name("a name")?,
+        };
+        if let Some(stray) = modifiers.iter().find(|word| !allowed.contains(word)) {
+            let message: String = format!("`{stray}` does not apply to `{keyword}`");
+            self.faults.push(Diagnostic::new(name.pos, message));
+        }
+        let entity: Entity = self.add_entity(keyword, &name)?;
+        Ok(Item { entity, keyword, modifiers, name, cursor, params: Vec::new() })
+    }
+
+    fn add_entity(&mut self, keyword: &str, named: &Name<'a>) -> Parsed<Entity> {
+        let Scope { module, types, funcs, globals, objects, operators, .. } = &mut self.scope;
+        let name: Symbol = Symbol::from(&*named.text);
+        Ok(match keyword {
+            "index" => Entity::Index,
+            "global" => {
+                globals.define(named, module.globals.next_key())?;
+                let blank = GlobalData { name, ty: Type::any(), mutable: true, initial: None };
+                Entity::Global(module.globals.push(blank))
+            }
+            "object" => {
+                objects.define(named, module.prebuilt.next_key())?;
+                let blank = PrebuiltData { name, ty: Types::any(), contents: Vec::new() };
+                Entity::Object(module.prebuilt.push(blank))
+            }
+            "operator" => {
+                operators.define(named, module.opaques.next_key())?;
+                let blank = OpaqueData::new(name, Signature::default(), Effects::NONE);
+                Entity::Operator(module.opaques.push(blank))
+            }
+            "func" | "generator" => {
+                funcs.define(named, module.funcs.next_key())?;
+                Entity::Func(module.declare_as(name, Types::any()))
+            }
+            _ => {
+                let ty: HeapType = module.types.declare(name, Some(Types::any()));
+                types.define(named, ty)?;
+                Entity::Type(ty)
+            }
+        })
+    }
+
+    fn supertype(&mut self, item: &mut Item<'a>) -> Parsed<()> {
+        let Entity::Type(ty) = item.entity else { return Ok(()) };
+        if item.is("root") {
+            self.scope.module.types.edit(ty).parent = None;
+        } else if item.cursor.eat(":") {
+            self.scope.module.types.edit(ty).parent = Some(self.scope.heap_type(&mut item.cursor)?);
+        }
+        Ok(())
+    }
+
+    /// How many supertypes each type has. Cycles are reported and cut, so later walks end.
+    fn depths(&mut self, items: &[Item<'a>]) -> SecondaryMap<HeapType, usize> {
+        let types: &mut Types = &mut self.scope.module.types;
+        let mut depths: SecondaryMap<HeapType, usize> = SecondaryMap::new();
+        for item in items {
+            let Entity::Type(ty) = item.entity else { continue };
+            let above = || types.ancestors(ty).skip(1).take(Types::DEEPEST + 1);
+            let fault: String = if above().any(|ancestor| ancestor == ty) {
+                "inherits from itself".to_owned()
+            } else if above().count() > Types::DEEPEST {
+                format!("has more than {} supertypes", Types::DEEPEST)
+            } else {
+                depths[ty] = above().count();
+                continue;
+            };
+            self.faults
+                .push(Diagnostic::new(item.name.pos, format!("`{}` {fault}", item.name.text)));
+            types.edit(ty).parent = Some(Types::any());
+        }
+        depths
+    }
+
+    /// Reads all that other items need to know about this one.
+    fn define(&mut self, item: &mut Item<'a>) -> Parsed<()> {
+        match item.entity {
+            Entity::Type(ty) => self.define_type(item, ty)?,
+            Entity::Global(global) => {
+                item.cursor.expect(":")?;
+                self.scope.module.globals[global].ty = self.scope.value_type(&mut item.cursor)?;
+                self.scope.module.globals[global].mutable = !item.is("immutable");
+            }
+            Entity::Object(object) => {
+                item.cursor.expect(":")?;
+                self.scope.module.prebuilt[object].ty = self.scope.heap_type(&mut item.cursor)?;
+            }
+            Entity::Operator(opaque) => self.define_operator(&mut item.cursor, opaque)?,
+            Entity::Func(func) => self.define_function(item, func)?,
+            Entity::Index => {
+                self.scope.module.target.index_type = match &*item.name.text {
+                    "i32" => Type::I32,
+                    "i64" => Type::I64,
+                    _ => return Err(Diagnostic::new(item.name.pos, "indices are `i32` or `i64`")),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn define_type(&mut self, item: &mut Item<'a>, ty: HeapType) -> Parsed<()> {
+        let types: &mut Types = &mut self.scope.module.types;
+        let parent: HeapType = types[ty].parent.unwrap_or(ty);
+        let HeapTypeData { finalized, counted, .. } = types[parent];
+        types.edit(ty).finalized = finalized || item.is("finalized");
+        types.edit(ty).counted = counted || item.is("counted");
+        let cursor: &mut Cursor<'a> = &mut item.cursor;
+        let kind: HeapKind = match item.keyword {
+            "abstract" => HeapKind::Abstract,
+            "struct" => {
+                let mut fields: Vec<Field> = types.fields(parent).to_vec();
+                cursor.skip_newlines();
+                let listed = cursor.list(BRACES, |cursor| self.add_field(cursor, ty, &mut fields));
+                self.scope.module.types.edit(ty).kind = HeapKind::Struct(fields);
+                return listed.map(drop);
+            }
+            "array" if !cursor.at("[") => return Err(cursor.expected("`[`")),
+            keyword => {
+                if keyword == "type" {
+                    cursor.expect("=")?;
+                }
+                let layout: Option<HeapKind> = self.scope.layout(cursor)?;
+                layout.ok_or_else(|| cursor.expected("`[`, `func`, `generator` or `none`"))?
+            }
+        };
+        self.scope.module.types.edit(ty).kind = kind;
+        Ok(())
+    }
+
+    fn add_field(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        owner: HeapType,
+        fields: &mut Vec<Field>,
+    ) -> Parsed<()> {
+        let mut modifier = |word: &str| !cursor.ahead().at(":") && cursor.eat(word);
+        let narrows: bool = modifier("override");
+        let mutable: bool = !modifier("immutable") && !narrows;
+        let Name { text, pos } = cursor.name("the name of a field")?;
+        let name: Symbol = Symbol::from(&*text);
+        cursor.expect(":")?;
+        let storage: Storage = self.scope.storage(cursor, mutable)?;
+        let Scope { module: Module { types, .. }, fields: named, .. } = &mut self.scope;
+        let earlier: Option<&Field> = types.ancestors(owner).find_map(|ty| named.get(&(ty, name)));
+        let index: u32 = match earlier.map(|&field| &types[field]) {
+            None if !narrows => fields.len() as u32,
+            Some(inherited) if narrows && (inherited.index as usize) < fields.len() => {
+                inherited.index
+            }
+            _ if narrows => return Err(Diagnostic::new(pos, format!("`{name}` is not inherited"))),
+            _ => return Err(Diagnostic::new(pos, format!("field `{name}` is defined twice"))),
+        };
+        let field: Field = types.add_field(FieldData { name, owner, index, storage });
+        named.insert((owner, name), field);
+        match fields.get_mut(index as usize) {
+            Some(inherited) => *inherited = field,
+            None => fields.push(field),
+        }
+        Ok(())
+    }
+
+    fn define_operator(&mut self, cursor: &mut Cursor<'a>, opaque: Opaque) -> Parsed<()> {
+        let signature: Signature = self.scope.signature(cursor)?;
+        let operator: &mut OpaqueData = &mut self.scope.module.opaques[opaque];
+        operator.signature = signature;
+        let known = || Effects::NAMED.into_iter().chain([("all", Effects::ALL)]);
+        let mut more: bool = cursor.eat("effects");
+        while more {
+            let Some((_, effect)) = known().find(|(word, _)| cursor.eat(word)) else {
+                let words = known().map(|(word, _)| word);
+                return Err(cursor.expected("an effect").suggesting(cursor.token.text, words));
+            };
+            operator.effects = operator.effects | effect;
+            more = cursor.eat(",");
+        }
+        if cursor.eat("cost") {
+            operator.cost = cursor.token.text.parse().map_err(|_| cursor.expected("a cost"))?;
+            cursor.advance();
+        }
+        Ok(())
+    }
+
+    fn define_function(&mut self, item: &mut Item<'a>, func: Func) -> Parsed<()> {
+        let (generator, external): (bool, bool) = (item.keyword == "generator", item.is("extern"));
+        let (scope, cursor) = (&mut self.scope, &mut item.cursor);
+        let params: Vec<Type> = cursor.list(PARENS, |cursor| {
+            if !external || cursor.ahead().at(":") {
+                item.params.push(cursor.name("the name of a parameter")?);
+                cursor.expect(":")?;
+            }
+            scope.value_type(cursor)
+        })?;
+        let mut made: Option<HeapKind> = None;
+        let mut results: Vec<Type> = Vec::new();
+        if generator {
+            cursor.expect("yields")?;
+            let yields: Type = scope.value_type(cursor)?;
+            let receives = cursor.eat("receives").then(|| scope.value_type(cursor)).transpose()?;
+            made = Some(HeapKind::Generator { yields, receives });
+        } else {
+            results = scope.results(cursor)?;
+        }
+        let stated: Option<HeapType> =
+            cursor.eat("as").then(|| scope.heap_type(cursor)).transpose()?;
+        let types: &mut Types = &mut scope.module.types;
+        let ty: HeapType = stated.unwrap_or_else(|| {
+            results.extend(made.clone().map(|kind| Type::Ref(types.intern(kind))));
+            types.intern(HeapKind::Func(Signature::new(&*params, &*results)))
+        });
+        let gives = |found: &[Type]| match (&made, found) {
+            (Some(kind), [one]) => one.referent().is_some_and(|heap| types[heap].kind == *kind),
+            _ => made.is_none() && found == results,
+        };
+        if !types.signature(ty).is_some_and(|own| own.params == params && gives(&own.results)) {
+            let message: String =
+                format!("`@{}` is no `{}`", item.name.text, types.show(Type::Ref(ty)));
+            return Err(Diagnostic::new(item.name.pos, message));
+        }
+        let (noinline, exported): (bool, bool) = (item.is("noinline"), item.is("export"));
+        let function: &mut Function = &mut self.scope.module.funcs[func];
+        (function.ty, function.pos) = (ty, item.name.pos);
+        (function.generator, function.noinline, function.exported) =
+            (generator, noinline, exported);
+        Ok(())
+    }
+
+    /// Reads the rest of an item: its initial value or its code.
+    fn fill(&mut self, item: &mut Item<'a>) -> Parsed<()> {
+        match item.entity {
+            Entity::Global(global) if !item.is("extern") => {
+                let ty: Type = self.scope.module.globals[global].ty;
+                let given = item.cursor.eat("=").then(|| self.scope.constant(&mut item.cursor, ty));
+                self.scope.module.globals[global].initial = Some(match given {
+                    Some(constant) => constant?,
+                    None => zero(ty, &item.name, &item.name.text)?,
+                });
+            }
+            Entity::Object(object) => {
+                let ty: HeapType = self.scope.module.prebuilt[object].ty;
+                self.scope.module.prebuilt[object].contents = self.contents(item, ty)?;
+            }
+            Entity::Func(func) if !item.is("extern") => {
+                item.cursor.skip_newlines();
+                item.cursor.expect("{")?;
+                let (scope, faults) = (&mut self.scope, &mut self.faults);
+                let body = read_body(scope, func, &item.params, &mut item.cursor, faults)?;
+                scope.module.funcs[func].body = Some(body);
+            }
+            _ => {}
+        }
+        item.cursor.expect_line_end()
+    }
+
+    fn contents(&self, item: &mut Item<'a>, ty: HeapType) -> Parsed<Vec<Const>> {
+        let types: &Types = &self.scope.module.types;
+        let fields: &[Field] = match &types[ty].kind {
+            HeapKind::Struct(fields) => fields,
+            HeapKind::Array(element) => {
+                return item.cursor.list(BRACES, |cursor| self.scope.constant(cursor, element.ty));
+            }
+            _ => return Err(Diagnostic::new(item.name.pos, "an object is a struct or an array")),
+        };
+        let mut given: Vec<Option<Const>> = vec![None; fields.len()];
+        item.cursor.list(BRACES, |cursor| {
+            let start: Cursor<'a> = *cursor;
+            let field: &FieldData = &types[self.scope.field(cursor, ty)?];
+            cursor.expect(":")?;
+            let constant: Const = self.scope.constant(cursor, field.storage.ty)?;
+            match given.get_mut(field.index as usize) {
+                Some(slot @ None) => *slot = Some(constant),
+                _ => return Err(start.expected("a field that has no value yet")),
+            }
+            Ok(())
+        })?;
+        let default = |field: &FieldData| zero(field.storage.ty, &item.name, field.name.as_str());
+        let filled =
+            |(value, &field): (Option<Const>, _)| value.map_or_else(|| default(&types[field]), Ok);
+        given.into_iter().zip(fields).map(filled).collect()
+    }
+}
+
+/// What `place`, a part of `item`, holds when no value is given.
+fn zero(ty: Type, item: &Name<'_>, place: &str) -> Parsed<Const> {
+    match Const::zero(ty) {
+        Const::Undef => Err(Diagnostic::new(item.pos, format!("`{place}` needs an initial value"))),
+        zero => Ok(zero),
+    }
+}

@@ -1,0 +1,240 @@
+//! Gives the variables and literals of a [`Draft`] their types, and makes a body of it.
+//!
+//! A variable without a declared type has the join of all that is assigned to it. Types only
+//! widen, so a worklist reaches the same answer in any order of blocks. What cannot be typed is
+//! left out of the body, so that the verifier can still look at the rest.
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use smallvec::SmallVec;
+
+use super::draft::{
+    Draft, DraftBlock, DraftEdge, Ending, Operand, Operation, Operator, Variable, assigned_type,
+    implied_type, pointee,
+};
+use super::literal::{Shape, op_types};
+use super::names::without_version;
+use crate::diagnostic::Diagnostic;
+use crate::ir::{
+    Block, BlockData, Body, Edge, Exit, Func, Inst, Module, Op, OpTypes, Symbol, Terminator, Type,
+    Types, Value, Values,
+};
+
+type Variables<'a> = PrimaryMap<Value, Variable<'a>>;
+
+/// The body of `func`. Unless the draft is `clean`, a missing type is taken to follow from a
+/// fault that has been reported.
+pub(super) fn build(
+    mut draft: Draft<'_>,
+    module: &Module,
+    func: Func,
+    clean: bool,
+    faults: &mut Vec<Diagnostic>,
+) -> Body {
+    infer(&mut draft.variables, &draft.operations, module, func);
+    let earlier_faults: usize = faults.len();
+    let mut lowering = Lowering { draft: &draft, module, func, body: Body::default(), faults };
+    lowering.run();
+    let body: Body = lowering.body;
+    if clean
+        && faults.len() == earlier_faults
+        && let Some(Variable { name, .. }) = draft.variables.values().find(|it| it.ty.is_none())
+    {
+        let message: String = format!("cannot infer the type of `{}`", name.text);
+        let help: String = format!("declare it, as in `{}: i64 = ...`", name.text);
+        faults.push(Diagnostic::new(name.pos, message).with_help(help));
+    }
+    body
+}
+
+fn infer(variables: &mut Variables<'_>, operations: &[Operation<'_>], module: &Module, func: Func) {
+    let mut readers: SecondaryMap<Value, SmallVec<[u32; 4]>> = SecondaryMap::new();
+    for (index, operation) in operations.iter().enumerate() {
+        for &operand in &operation.args {
+            if let Operand::Variable(value) = operand {
+                readers[value].push(index as u32);
+            }
+        }
+    }
+    let mut pending: std::collections::VecDeque<u32> = (0..operations.len() as u32).collect();
+    let mut queued: Vec<bool> = vec![true; operations.len()];
+    while let Some(index) = pending.pop_front() {
+        queued[index as usize] = false;
+        let operation: &Operation<'_> = &operations[index as usize];
+        let Some(Ok((op, found))) = resolve(operation, variables, module, func) else { continue };
+        for (&result, &ty) in operation.results.iter().zip(&found.results) {
+            let variable: &mut Variable<'_> = &mut variables[result];
+            let ty: Type = assigned_type(op, ty);
+            // Types without a join are for the verifier to report.
+            let wider: Option<Type> =
+                variable.ty.map_or(Some(ty), |old| module.types.join(old, ty));
+            if !variable.declared && wider.is_some() && wider != variable.ty {
+                variable.ty = wider;
+                let idle = |&&reader: &&u32| !std::mem::replace(&mut queued[reader as usize], true);
+                pending.extend(readers[result].iter().filter(idle));
+            }
+        }
+    }
+}
+
+/// Whether the results of `op` have types that depend on those of its operands.
+pub(super) fn is_polymorphic(op: Op) -> bool {
+    matches!(
+        op,
+        Op::Prim(_)
+            | Op::Const
+            | Op::SameAs
+            | Op::Select
+            | Op::PtrAdd
+            | Op::Resume
+            | Op::ResumeThrow
+    )
+}
+
+fn shape(operand: Operand<'_>, variables: &Variables<'_>, module: &Module) -> Option<Shape> {
+    match operand {
+        Operand::Variable(value) => variables[value].ty.map(Shape::Typed),
+        Operand::Literal(literal, ty, _) => Some(ty.map_or(literal.shape(module), Shape::Typed)),
+    }
+}
+
+/// The operator of `operation` and its types, unless they wait for the type of a variable.
+fn resolve(
+    operation: &Operation<'_>,
+    variables: &Variables<'_>,
+    module: &Module,
+    func: Func,
+) -> Option<Result<(Op, OpTypes), String>> {
+    let known = |&operand: &Operand<'_>| shape(operand, variables, module);
+    let op: Op = match operation.operator {
+        Operator::Known(op) => op,
+        Operator::OfOperand(make) => {
+            let blank: Op = make(Types::any());
+            let (_, at): (_, usize) = implied_type(blank, operation.args.len())?;
+            let Some(operand) = operation.args.get(at) else {
+                return Some(Err(format!("`{}` has too few operands", blank.name(module))));
+            };
+            let ty: Type = known(operand)?.resolve(None);
+            let Some(heap) = pointee(ty, module) else {
+                let (name, ty): (&str, String) = (blank.name(module), module.types.show(ty));
+                return Some(Err(format!("`{name}` does not work on `{ty}`")));
+            };
+            make(heap)
+        }
+    };
+    let complete: bool = operation.args.iter().all(|operand| known(operand).is_some());
+    if !complete && is_polymorphic(op) {
+        return None;
+    }
+    let shapes: SmallVec<[Shape; 4]> =
+        operation.args.iter().map(|operand| known(operand).unwrap_or(Shape::Undef)).collect();
+    let result: Option<&Variable<'_>> = operation.results.first().map(|&value| &variables[value]);
+    let declared: Option<Type> = result.filter(|it| it.declared).and_then(|it| it.ty);
+    match op_types(op, module, func, &shapes, declared) {
+        Ok(found) => Some(Ok((op, found))),
+        Err(error) => complete.then(|| Err(error.to_string())),
+    }
+}
+
+/// The types that the operands of an `exit` without an operation should have.
+pub(super) fn exit_types(exit: Exit, module: &Module, func: Func) -> Vec<Type> {
+    match (exit, module.generator_types(func)) {
+        (Exit::Return, Some((yields, _))) => vec![yields],
+        (Exit::Return, None) => module.signature(func).results.clone(),
+        (Exit::Branch, _) => vec![Type::Bool],
+        _ => Vec::new(),
+    }
+}
+
+struct Lowering<'r, 'a> {
+    draft: &'r Draft<'a>,
+    module: &'r Module,
+    func: Func,
+    body: Body,
+    faults: &'r mut Vec<Diagnostic>,
+}
+
+impl Lowering<'_, '_> {
+    fn run(&mut self) {
+        let draft: &Draft<'_> = self.draft;
+        for Variable { name, ty, .. } in draft.variables.values() {
+            let name: Symbol = without_version(&name.text).into();
+            self.body.add_value(ty.unwrap_or(Type::I64), Some(name));
+        }
+        self.body.params = draft.params.clone();
+        for &DraftBlock { ref name, ref params, catch, .. } in draft.blocks.values() {
+            let name: Option<Symbol> = name.as_ref().map(|name| Symbol::from(&*name.text));
+            self.body.blocks.push(BlockData {
+                name,
+                catch,
+                params: params.clone(),
+                ..BlockData::default()
+            });
+        }
+        for &block in &draft.layout {
+            let operations = draft.blocks[block].operations.iter();
+            self.body.blocks[block].insts = operations.filter_map(|&at| self.inst(at)).collect();
+            self.body.blocks[block].term = self.terminator(block).unwrap_or_default();
+        }
+        self.body.reorder(&draft.layout);
+    }
+
+    fn inst(&mut self, index: usize) -> Option<Inst> {
+        let (mut inst, given): (Inst, OpTypes) = self.operation(index)?;
+        if inst.results.is_empty() {
+            inst.results = given.results.iter().map(|&ty| self.body.add_value(ty, None)).collect();
+        }
+        Some(inst)
+    }
+
+    fn operation(&mut self, index: usize) -> Option<(Inst, OpTypes)> {
+        let operation: &Operation<'_> = &self.draft.operations[index];
+        let Operation { args, results, pos, .. } = operation;
+        let (op, found): (Op, OpTypes) =
+            resolve(operation, &self.draft.variables, self.module, self.func)?
+                .map_err(|message| self.faults.push(Diagnostic::new(*pos, message)))
+                .ok()?;
+        let args: Values = self.values(args, &found.operands)?;
+        Some((Inst::new(op, &args, results, *pos), found))
+    }
+
+    fn values(&mut self, operands: &[Operand<'_>], wanted: &[Type]) -> Option<Values> {
+        let mut values: Values = Values::new();
+        for (at, &operand) in operands.iter().enumerate() {
+            let ty: Type = shape(operand, &self.draft.variables, self.module)?
+                .resolve(wanted.get(at).copied());
+            match operand {
+                Operand::Variable(value) => values.push(value),
+                Operand::Literal(literal, _, pos) => match literal.at(ty, self.module) {
+                    Ok(constant) => values.push(self.body.constant(ty, constant)),
+                    Err(message) => self.faults.push(Diagnostic::new(pos, message)),
+                },
+            }
+        }
+        (values.len() == operands.len()).then_some(values)
+    }
+
+    fn edge(&mut self, edge: &DraftEdge<'_>) -> Option<Edge> {
+        let target: &DraftBlock<'_> = &self.draft.blocks[edge.target];
+        let args: Values = self.values(&edge.args, &self.body.types_of(&target.params))?;
+        target.defined.then_some(Edge { target: edge.target, args })
+    }
+
+    fn terminator(&mut self, block: Block) -> Option<Terminator> {
+        let DraftBlock { ending, edges, .. } = &self.draft.blocks[block];
+        let edges: Vec<Edge> = edges.iter().map(|edge| self.edge(edge)).collect::<Option<_>>()?;
+        let (exit, inst): (fn(Op) -> Exit, Inst) = match *ending.as_ref()? {
+            Ending::Plain(exit, ref args, pos) => {
+                let args: Values = self.values(args, &exit_types(exit, self.module, self.func))?;
+                return Some(Terminator::new(exit, &args, edges, pos));
+            }
+            Ending::Tail(index) => (Exit::TailCall, self.operation(index)?.0),
+            Ending::Try(index) => (Exit::Try, self.operation(index)?.0),
+            Ending::Catch(index) => {
+                let inst: Inst = self.inst(index)?;
+                self.body.blocks[edges[0].target].params = inst.results.to_vec();
+                (Exit::Try, inst)
+            }
+        };
+        Some(Terminator::new(exit(inst.op), &inst.args, edges, inst.pos))
+    }
+}

@@ -1,0 +1,191 @@
+//! Literals: which type a bare one takes from its context, and how numbers are spelled.
+
+use smallvec::SmallVec;
+
+use crate::ir::{Const, Func, Module, Op, OpTypes, Role, Type, TypeError};
+
+/// A constant as written, before its type is known.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Literal<'a> {
+    Number(&'a str),
+    Other(Const),
+}
+
+/// What an operand says about its own type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Shape {
+    Typed(Type),
+    Integer,
+    Float,
+    Null,
+    Undef,
+}
+
+impl Shape {
+    /// The shape of `constant` when it is written without a type.
+    pub fn bare(constant: Const, module: &Module) -> Self {
+        match constant {
+            Const::I32(_) | Const::I64(_) => Self::Integer,
+            Const::F32(_) | Const::F64(_) => Self::Float,
+            Const::Null => Self::Null,
+            _ => module.type_of(constant).map_or(Self::Undef, Self::Typed),
+        }
+    }
+
+    /// Its type in a place that wants a `wanted`, or nothing in particular.
+    pub fn resolve(self, wanted: Option<Type>) -> Type {
+        match (self, wanted) {
+            (Self::Typed(ty), _) | (_, Some(ty)) => ty,
+            (Self::Integer | Self::Undef, None) => Type::I64,
+            (Self::Float, None) => Type::F64,
+            (Self::Null, None) => Type::any(),
+        }
+    }
+
+    fn own_type(self) -> Option<Type> {
+        match self {
+            Self::Typed(ty) => Some(ty),
+            _ => None,
+        }
+    }
+}
+
+/// The types of `op` on operands of these shapes. `result` is the declared type of its result.
+pub(super) fn op_types(
+    op: Op,
+    module: &Module,
+    within: Func,
+    shapes: &[Shape],
+    result: Option<Type>,
+) -> Result<OpTypes, TypeError> {
+    let peer = |from: usize| shapes.iter().skip(from).find_map(|shape| shape.own_type());
+    let context: Option<Type> = match op {
+        Op::Prim(prim) => {
+            let same: Option<Type> = result.filter(|_| prim.scheme().result == Role::Same);
+            let float: Option<Type> = shapes.contains(&Shape::Float).then_some(Type::F64);
+            peer(0).or(same).or(float.filter(|&ty| prim.scheme().domain.contains(ty))).or_else(
+                || {
+                    prim.scheme()
+                        .domain
+                        .scalars()
+                        .max_by_key(|&ty| matches!(ty, Type::I64 | Type::F64))
+                },
+            )
+        }
+        Op::Select => peer(1).map(Type::nullable).or(result),
+        Op::PtrEq => peer(0).map(Type::nullable),
+        Op::Const | Op::SameAs => result,
+        _ => None,
+    };
+    let guesses: SmallVec<[Type; 4]> = shapes.iter().map(|shape| shape.resolve(context)).collect();
+    op.types(module, within, &guesses)
+}
+
+impl Literal<'_> {
+    pub fn shape(self, module: &Module) -> Shape {
+        match self {
+            Self::Number(text) if integer(text).is_some() => Shape::Integer,
+            Self::Number(_) => Shape::Float,
+            Self::Other(constant) => Shape::bare(constant, module),
+        }
+    }
+
+    /// Its value as a `ty`, or why it has none.
+    pub fn at(self, ty: Type, module: &Module) -> Result<Const, String> {
+        let shown = || module.types.show(ty);
+        match self {
+            Self::Number(text) => {
+                number(text, ty).ok_or_else(|| format!("`{text:.40}` is no value of `{}`", shown()))
+            }
+            Self::Other(Const::Null) if !matches!(ty, Type::Ref(_)) => {
+                Err(format!("`null` is no value of `{}`", shown()))
+            }
+            Self::Other(constant) => match module.type_of(constant) {
+                Some(own) if !module.types.is_subtype(own, ty) => {
+                    Err(format!("expected `{}`, found `{}`", shown(), module.types.show(own)))
+                }
+                _ => Ok(constant),
+            },
+        }
+    }
+}
+
+fn split_sign(text: &str) -> (bool, &str) {
+    text.strip_prefix('-').map_or((false, text), |rest| (true, rest))
+}
+
+fn integer(text: &str) -> Option<i128> {
+    let (negative, digits): (bool, &str) = split_sign(text);
+    let (radix, digits): (u32, &str) = digits.strip_prefix("0x").map_or((10, digits), |d| (16, d));
+    let mut digits = digits.chars().filter(|&c| c != '_').peekable();
+    digits.peek()?;
+    let magnitude: i128 = digits.try_fold(0, |sum: i128, digit| {
+        Some(sum.saturating_mul(radix.into()).saturating_add(digit.to_digit(radix)?.into()))
+    })?;
+    Some(if negative { -magnitude } else { magnitude })
+}
+
+/// A hexadecimal integer gives bits, so it may also fill the unsigned range.
+fn number(text: &str, ty: Type) -> Option<Const> {
+    let bits: bool = text.starts_with("0x");
+    match ty {
+        Type::I32 if bits => Some(Const::I32(u32::try_from(integer(text)?).ok()? as i32)),
+        Type::I64 if bits => Some(Const::I64(u64::try_from(integer(text)?).ok()? as i64)),
+        Type::I32 => integer(text)?.try_into().ok().map(Const::I32),
+        Type::I64 => integer(text)?.try_into().ok().map(Const::I64),
+        Type::F32 if text.contains("nan") => SINGLE.nan(text).map(|bits| Const::F32(bits as u32)),
+        Type::F64 if text.contains("nan") => DOUBLE.nan(text).map(Const::F64),
+        Type::F32 => text.replace('_', "").parse().ok().map(Const::f32),
+        Type::F64 => text.replace('_', "").parse().ok().map(Const::f64),
+        _ => None,
+    }
+}
+
+/// The spelling of a scalar constant, of null or of an undefined value.
+pub(super) fn spell(constant: Const) -> String {
+    match constant {
+        Const::Bool(value) => value.to_string(),
+        Const::I32(value) => value.to_string(),
+        Const::I64(value) => value.to_string(),
+        Const::F32(bits) if f32::from_bits(bits).is_nan() => SINGLE.spell_nan(bits.into()),
+        Const::F64(bits) if f64::from_bits(bits).is_nan() => DOUBLE.spell_nan(bits),
+        Const::F32(bits) => format!("{:?}", f32::from_bits(bits)),
+        Const::F64(bits) => format!("{:?}", f64::from_bits(bits)),
+        Const::Char(value) => format!("{value:?}"),
+        Const::Null => "null".to_owned(),
+        _ => "undef".to_owned(),
+    }
+}
+
+/// The sign bit and the mantissa bits of a float format.
+struct FloatLayout {
+    sign: u64,
+    mantissa: u64,
+}
+
+const SINGLE: FloatLayout = FloatLayout { sign: 1 << 31, mantissa: (1 << 23) - 1 };
+const DOUBLE: FloatLayout = FloatLayout { sign: 1 << 63, mantissa: (1 << 52) - 1 };
+
+impl FloatLayout {
+    fn canonical_payload(&self) -> u64 {
+        self.mantissa / 2 + 1
+    }
+
+    fn nan(&self, text: &str) -> Option<u64> {
+        let (negative, text): (bool, &str) = split_sign(text);
+        let payload: u64 = match text {
+            "nan" => self.canonical_payload(),
+            _ => integer(text.strip_prefix("nan:")?)?.try_into().ok()?,
+        };
+        let high: u64 = (self.sign - 1 - self.mantissa) | if negative { self.sign } else { 0 };
+        (1..=self.mantissa).contains(&payload).then_some(high | payload)
+    }
+
+    fn spell_nan(&self, bits: u64) -> String {
+        let sign: &str = if bits & self.sign == 0 { "" } else { "-" };
+        match bits & self.mantissa {
+            payload if payload == self.canonical_payload() => format!("{sign}nan"),
+            payload => format!("{sign}nan:{payload:#x}"),
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! The text form of the IR. `docs/eir.md` has the grammar.
+//!
+//! Whatever [`print()`] writes, [`parse`] reads back as the same program. Both ask `literal.rs`
+//! which type a bare literal has, so they cannot disagree about it.
+
+mod cursor;
+mod declarations;
+mod draft;
+mod infer;
+mod lexer;
+mod literal;
+mod names;
+mod print_body;
+mod print_module;
+mod scope;
+mod spelling;
+mod statements;
+
+use crate::diagnostic::Diagnostics;
+use crate::ir::Module;
+
+/// Reads and verifies a program. The error holds every fault that was found.
+///
+/// ```
+/// use eggress::formats::eir;
+///
+/// let text = "func @twice(x: i64) -> i64 {\nentry:\n  y = mul x, 2\n  return y\n}\n";
+/// assert_eq!(eir::print(&eir::parse(text)?), text);
+/// # Ok::<(), eggress::diagnostic::Diagnostics>(())
+/// ```
+pub fn parse(text: &str) -> Result<Module, Diagnostics> {
+    let text: &str = text.strip_prefix('\u{feff}').unwrap_or(text);
+    declarations::read(text).map_err(|faults| faults.with_text(text))
+}
+
+/// Writes a program.
+pub fn print(module: &Module) -> String {
+    spelling::Spelling::new(module).print_module()
+}

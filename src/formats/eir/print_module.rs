@@ -1,0 +1,141 @@
+//! Writes the declarations of a module, and puts its functions after them.
+
+use super::print_body::BodyPrinter;
+use super::spelling::{Spelling, commas};
+use crate::ir::{
+    Body, Const, Effects, Field, Func, Function, Global, GlobalData, HeapKind, HeapType,
+    HeapTypeData, Module, Opaque, OpaqueData, Prebuilt, PrebuiltData, Signature, Type, Types,
+};
+
+/// The words whose conditions hold, each followed by a space.
+fn modifiers<const N: usize>(words: [(bool, &str); N]) -> String {
+    words.into_iter().filter(|&(holds, _)| holds).flat_map(|(_, word)| [word, " "]).collect()
+}
+
+fn braced(items: String) -> String {
+    if items.is_empty() { "{}".to_owned() } else { format!("{{ {items} }}") }
+}
+
+impl Spelling<'_> {
+    pub fn print_module(&self) -> String {
+        let module: &Module = self.module;
+        let index: Type = module.target.index_type;
+        let declared =
+            module.types.iter().skip(1).map(|(ty, _)| ty).filter(|&ty| self.declared[ty]);
+        let mut text: String = (index != Type::I64)
+            .then(|| format!("index {}\n", self.ty(index)))
+            .into_iter()
+            .chain(declared.map(|ty| self.type_declaration(ty)))
+            .chain(module.globals.keys().map(|global| self.global(global)))
+            .chain(module.prebuilt.keys().map(|object| self.object(object)))
+            .chain(module.opaques.keys().map(|opaque| self.operator(opaque)))
+            .collect();
+        for (func, function) in module.funcs.iter().filter(|(_, function)| !function.removed) {
+            if !text.is_empty() {
+                text.push('\n');
+            }
+            match &function.body {
+                Some(body) => self.print_function(func, body, &mut text),
+                None => text += &(self.header(func, None) + "\n"),
+            }
+        }
+        text
+    }
+
+    pub fn print_function(&self, func: Func, body: &Body, text: &mut String) {
+        let mut printer: BodyPrinter<'_> = BodyPrinter::new(self, func, body);
+        *text += &self.header(func, Some(printer.params(&body.params)));
+        *text += " {\n";
+        printer.blocks(text);
+        *text += "}\n";
+    }
+
+    fn type_declaration(&self, ty: HeapType) -> String {
+        let types: &Types = &self.module.types;
+        let HeapTypeData { parent, ref kind, finalized, counted, .. } = types[ty];
+        let before: String =
+            modifiers([(finalized, "finalized"), (counted, "counted"), (parent.is_none(), "root")]);
+        let mut head: String = self.heaps[ty].clone();
+        if let Some(parent) = parent.filter(|&parent| parent != Types::any()) {
+            head += &format!(" : {}", self.heaps[parent]);
+        }
+        match (kind, self.layout(kind)) {
+            (HeapKind::Array(_), Some(layout)) => format!("{before}array {head} {layout}\n"),
+            (_, Some(layout)) => format!("{before}type {head} = {layout}\n"),
+            (HeapKind::Struct(fields), None) => {
+                let inherited: &[Field] = parent.map_or(&[], |parent| types.fields(parent));
+                let own =
+                    fields.iter().enumerate().filter(|&(at, it)| inherited.get(at) != Some(it));
+                let own: String = commas(own.map(|(at, &it)| self.field(it, at < inherited.len())));
+                format!("{before}struct {head} {}\n", braced(own))
+            }
+            (_, None) => format!("{before}abstract {head}\n"),
+        }
+    }
+
+    fn field(&self, field: Field, narrows: bool) -> String {
+        let storage = self.module.types[field].storage;
+        let before =
+            modifiers([(narrows, "override"), (!narrows && !storage.mutable, "immutable")]);
+        format!("{before}{}: {}", self.fields[field], self.storage(storage))
+    }
+
+    fn global(&self, global: Global) -> String {
+        let GlobalData { ty, mutable, initial, .. } = self.module.globals[global];
+        let before: String = modifiers([(initial.is_none(), "extern"), (!mutable, "immutable")]);
+        let stated: Option<Const> =
+            initial.filter(|&it| it != Const::zero(ty) || it == Const::Undef);
+        let value: String =
+            stated.map(|it| format!(" = {}", self.constant(it))).unwrap_or_default();
+        format!("{before}global {}: {}{value}\n", self.globals[global], self.ty(ty))
+    }
+
+    fn object(&self, object: Prebuilt) -> String {
+        let PrebuiltData { ty, ref contents, .. } = self.module.prebuilt[object];
+        let fields: &[Field] = self.module.types.fields(ty);
+        let items = contents.iter().enumerate().map(|(at, &constant)| match fields.get(at) {
+            Some(&field) => format!("{}: {}", self.fields[field], self.constant(constant)),
+            None => self.constant(constant),
+        });
+        format!("object {}: {} {}\n", self.objects[object], self.heaps[ty], braced(commas(items)))
+    }
+
+    fn operator(&self, opaque: Opaque) -> String {
+        let OpaqueData { ref signature, effects, cost, .. } = self.module.opaques[opaque];
+        let (params, results) = (self.list(&signature.params), self.results(&signature.results));
+        let mut text: String = format!("operator {}({params}){results}", self.operators[opaque]);
+        if effects == Effects::ALL {
+            text += " effects all";
+        } else if effects != Effects::NONE {
+            let held = Effects::NAMED.into_iter().filter(|&(_, one)| effects.intersects(one));
+            text += &format!(" effects {}", commas(held.map(|(word, _)| word.to_owned())));
+        }
+        if cost != 1 {
+            text += &format!(" cost {cost}");
+        }
+        text + "\n"
+    }
+
+    /// The first line of a function. One without code has no named `params`.
+    pub fn header(&self, func: Func, params: Option<String>) -> String {
+        let Function { ty, noinline, exported, .. } = self.module.funcs[func];
+        let signature: &Signature = self.module.signature(func);
+        let before: String =
+            modifiers([(exported, "export"), (params.is_none(), "extern"), (noinline, "noinline")]);
+        let params: String = params.unwrap_or_else(|| self.list(&signature.params));
+        let mut implied: bool = !self.declared[ty];
+        let (keyword, mut after): (&str, String) = match self.module.generator_types(func) {
+            Some((yields, receives)) => {
+                implied &=
+                    matches!(signature.results[..], [Type::Ref(made)] if !self.declared[made]);
+                let sent: Option<String> = receives.map(|ty| format!(" receives {}", self.ty(ty)));
+                ("generator", format!(" yields {}{}", self.ty(yields), sent.unwrap_or_default()))
+            }
+            None => ("func", self.results(&signature.results)),
+        };
+        if !implied {
+            after += &format!(" as {}", self.heaps[ty]);
+        }
+        format!("{before}{keyword} {}({params}){after}", self.funcs[func])
+    }
+}

@@ -1,0 +1,167 @@
+//! How everything that a module declares is spelled in one printout.
+//!
+//! Each entity gets one spelling, which no other entity of its kind has.
+
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use rustc_hash::FxHashMap;
+
+use super::literal::spell;
+use super::names::{HEAP_WORDS, Namer, TYPE_WORDS, quoted, with_sigil};
+use super::scope::{DEEPEST_TYPE, PACKINGS};
+use super::statements::is_builtin;
+use crate::ir::{
+    Const, Field, Func, Global, HeapKind, HeapType, HeapTypeData, Module, Opaque, Prebuilt,
+    Signature, Storage, Symbol, Type, Types,
+};
+
+/// A structural type with a longer spelling gets a name. Each level of nesting takes at least
+/// four characters, so this also keeps within what the reader accepts.
+const LONGEST_SPELLING: usize = 2 * DEEPEST_TYPE;
+
+pub(super) struct Spelling<'m> {
+    pub module: &'m Module,
+    pub funcs: PrimaryMap<Func, String>,
+    pub globals: PrimaryMap<Global, String>,
+    pub objects: PrimaryMap<Prebuilt, String>,
+    pub operators: PrimaryMap<Opaque, String>,
+    /// The name of a type that has a declaration, or else its layout.
+    pub heaps: SecondaryMap<HeapType, String>,
+    pub declared: SecondaryMap<HeapType, bool>,
+    pub fields: SecondaryMap<Field, String>,
+}
+
+fn spelled<K: EntityRef>(
+    names: impl Iterator<Item = Symbol>,
+    write: impl Fn(String) -> String,
+) -> PrimaryMap<K, String> {
+    Namer::all(names.map(|name| Some(name.as_str())), "").into_iter().map(write).collect()
+}
+
+/// `items` with commas between them.
+pub(super) fn commas(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().collect::<Vec<String>>().join(", ")
+}
+
+impl<'m> Spelling<'m> {
+    pub fn new(module: &'m Module) -> Self {
+        let Module { funcs, globals, prebuilt, opaques, .. } = module;
+        let mut spelling: Self = Self {
+            module,
+            funcs: spelled(funcs.values().map(|it| it.name), |name| with_sigil('@', &name)),
+            globals: spelled(globals.values().map(|it| it.name), |name| quoted(name, |_| false)),
+            objects: spelled(prebuilt.values().map(|it| it.name), |name| with_sigil('$', &name)),
+            operators: spelled(opaques.values().map(|it| it.name), |name| quoted(name, is_builtin)),
+            heaps: SecondaryMap::new(),
+            declared: SecondaryMap::new(),
+            fields: SecondaryMap::new(),
+        };
+        spelling.spell_types();
+        spelling.spell_fields();
+        spelling
+    }
+
+    /// A structural type is made of earlier ones, so one pass in order needs no recursion.
+    fn spell_types(&mut self) {
+        let types: &Types = &self.module.types;
+        let mut namer: Namer = Namer::default();
+        let is_keyword = |word: &str| TYPE_WORDS.contains(&word) || HEAP_WORDS.contains(&word);
+        for (ty, name) in types.iter().filter_map(|(ty, data)| Some((ty, data.name?))) {
+            self.heaps[ty] = quoted(namer.unique(name.as_str()), is_keyword);
+            self.declared[ty] = true;
+        }
+        for (ty, data) in types.iter().filter(|(_, data)| data.name.is_none()) {
+            let plain: bool = data.parent == Some(Types::any()) && !data.finalized && !data.counted;
+            let layout: Option<String> = self.layout(&data.kind).filter(|_| plain);
+            let layout: Option<String> = layout.filter(|text| text.len() <= LONGEST_SPELLING);
+            self.declared[ty] = layout.is_none();
+            self.heaps[ty] = layout.unwrap_or_else(|| namer.numbered("T"));
+        }
+    }
+
+    /// A field is named after its place, so one that narrows another has that one's name.
+    fn spell_fields(&mut self) {
+        let types: &Types = &self.module.types;
+        let mut structs: Vec<HeapType> = types.iter().map(|(ty, _)| ty).collect();
+        structs.sort_by_cached_key(|&ty| types.ancestors(ty).count());
+        let mut plain: FxHashMap<Field, String> = FxHashMap::default();
+        for ty in structs {
+            let inherited: &[Field] = types[ty].parent.map_or(&[], |parent| types.fields(parent));
+            let mut namer: Namer = Namer::default();
+            for (index, &field) in types.fields(ty).iter().enumerate() {
+                let above: Option<&String> = inherited.get(index).and_then(|it| plain.get(it));
+                let name: String = namer.unique(above.map_or(types[field].name.as_str(), |it| it));
+                self.fields[field] = quoted(name.clone(), |_| false);
+                plain.insert(field, name);
+            }
+        }
+    }
+
+    /// The spelling of a layout that can do without a name.
+    pub fn layout(&self, kind: &HeapKind) -> Option<String> {
+        Some(match *kind {
+            HeapKind::Abstract | HeapKind::Struct(_) => return None,
+            HeapKind::Bottom(root) if root == Types::any() => "none".to_owned(),
+            HeapKind::Bottom(root) => format!("none of {}", self.heaps[root]),
+            HeapKind::Array(element) if element.mutable => format!("[{}]", self.storage(element)),
+            HeapKind::Array(element) => format!("[immutable {}]", self.storage(element)),
+            HeapKind::Func(Signature { ref params, ref results }) => {
+                format!("func({}) -> ({})", self.list(params), self.list(results))
+            }
+            HeapKind::Generator { yields, receives } => {
+                let both: Vec<Type> = [yields].into_iter().chain(receives).collect();
+                format!("generator({})", self.list(&both))
+            }
+        })
+    }
+
+    pub fn ty(&self, ty: Type) -> String {
+        match ty {
+            Type::Ref(heap) => format!("ref {}", self.heaps[heap]),
+            Type::NonNull(heap) => format!("nonnull {}", self.heaps[heap]),
+            Type::Opaque(heap) => format!("opaque {}", self.heaps[heap]),
+            Type::Ptr(heap) => format!("ptr {}", self.cells(heap)),
+            _ => self.module.types.show(ty),
+        }
+    }
+
+    /// What follows `ptr` or `alloc`: `i64` for the array type `[i64]`.
+    pub fn cells(&self, array: HeapType) -> &str {
+        let (text, data): (&str, &HeapTypeData) = (&self.heaps[array], &self.module.types[array]);
+        match data.kind {
+            HeapKind::Array(cell) if cell == Storage::of(cell.ty) && !self.declared[array] => {
+                &text[1..text.len() - 1]
+            }
+            _ => text,
+        }
+    }
+
+    pub fn list(&self, types: &[Type]) -> String {
+        commas(types.iter().map(|&ty| self.ty(ty)))
+    }
+
+    /// Nothing, ` -> T` or ` -> (T, U)`.
+    pub fn results(&self, results: &[Type]) -> String {
+        match results {
+            [] => String::new(),
+            [_] => format!(" -> {}", self.list(results)),
+            _ => format!(" -> ({})", self.list(results)),
+        }
+    }
+
+    /// The type of `storage`, without its mutability.
+    pub fn storage(&self, storage: Storage) -> String {
+        match PACKINGS.iter().find(|&&(_, packing)| storage.packing == Some(packing)) {
+            Some((word, _)) if storage.ty == Type::I64 => (*word).to_owned(),
+            Some((word, _)) => format!("{word} as {}", self.ty(storage.ty)),
+            None => self.ty(storage.ty),
+        }
+    }
+
+    pub fn constant(&self, constant: Const) -> String {
+        match constant {
+            Const::Func(func) => self.funcs[func].clone(),
+            Const::Object(object) => self.objects[object].clone(),
+            _ => spell(constant),
+        }
+    }
+}

@@ -1,0 +1,460 @@
+//! Reads the lines of a function into a [`Draft`]. A bad line is reported and skipped.
+
+use smallvec::smallvec;
+
+use super::cursor::{Cursor, Name, PARENS, Parsed};
+use super::draft::{
+    Draft, DraftBlock, DraftEdge, Ending, Operand, Operands, Operation, Operator, Variable,
+};
+use super::infer;
+use super::lexer::Kind;
+use super::literal::Literal;
+use super::names::{OPERAND_WORDS, TYPE_WORDS};
+use super::scope::{Scope, Table};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{
+    Block, Body, Catch, Const, Exit, Func, HeapType, Op, Pos, Prim, Type, Value, Values,
+};
+
+/// The operators that take only operands.
+const PLAIN: [(&str, Op); 16] = [
+    ("const", Op::Const),
+    ("same_as", Op::SameAs),
+    ("select", Op::Select),
+    ("length", Op::Length),
+    ("ptradd", Op::PtrAdd),
+    ("free", Op::Free),
+    ("ptr_eq", Op::PtrEq),
+    ("identity_hash", Op::IdentityHash),
+    ("keepalive", Op::KeepAlive),
+    ("incref", Op::IncRef),
+    ("decref", Op::DecRef),
+    ("print", Op::Print),
+    ("yield", Op::Yield),
+    ("resume", Op::Resume),
+    ("resume_throw", Op::ResumeThrow),
+    ("close", Op::Close),
+];
+
+/// The words that start an operation with a syntax of its own.
+#[rustfmt::skip]
+const SPECIAL: [&str; 19] = [
+    "null", "malloc", "new", "getfield", "setfield", "malloc_array", "new_array", "getitem",
+    "setitem", "alloc", "load", "store", "getglobal", "setglobal", "cast_pointer", "checked_cast",
+    "is_instance", "call", "call_indirect",
+];
+
+const ENDINGS: [&str; 8] =
+    ["jump", "branch", "switch", "return", "throw", "unreachable", "tail", "try"];
+
+fn builtins<'s>() -> impl Iterator<Item = &'s str> {
+    let prims = Prim::ALL.iter().map(|prim| prim.name());
+    prims
+        .chain(PLAIN.map(|(word, _)| word))
+        .chain(SPECIAL)
+        .chain(ENDINGS)
+        .map(|word| -> &str { word })
+}
+
+/// Whether `word` starts a statement of the language itself.
+pub(super) fn is_builtin(word: &str) -> bool {
+    builtins().any(|builtin| builtin == word)
+}
+
+/// Reads from after the opening brace to after the closing one.
+pub(super) fn read_body<'a>(
+    scope: &mut Scope<'a>,
+    func: Func,
+    params: &[Name<'a>],
+    cursor: &mut Cursor<'a>,
+    faults: &mut Vec<Diagnostic>,
+) -> Parsed<Body> {
+    let (start, earlier_faults): (Pos, usize) = (scope.module.funcs[func].pos, faults.len());
+    let types: Vec<Type> = scope.module.signature(func).params.clone();
+    let mut reader: Statements<'_, 'a> = Statements {
+        scope,
+        draft: Draft::default(),
+        variables: Table::new("variable"),
+        labels: Table::new("label"),
+        open: None,
+        failure_landings: Vec::new(),
+        after_fault: false,
+        faults,
+    };
+    for (name, ty) in params.iter().zip(types) {
+        let param: Value = reader.assign(name.clone(), Some(ty));
+        reader.draft.params.push(param);
+    }
+    loop {
+        cursor.skip_newlines();
+        if cursor.token.kind == Kind::End || cursor.at_function() {
+            return Err(Diagnostic::new(start, "this function has no closing `}`"));
+        }
+        if cursor.at("}") {
+            break;
+        }
+        let outcome: Parsed<()> = reader.line(cursor);
+        reader.after_fault = outcome.is_err();
+        if let Err(fault) = outcome {
+            reader.faults.push(fault);
+            cursor.skip_line();
+        }
+    }
+    let draft: Draft<'a> = reader.finish(cursor.advance().pos);
+    let clean: bool = faults.len() == earlier_faults;
+    Ok(infer::build(draft, &scope.module, func, clean, faults))
+}
+
+struct Statements<'r, 'a> {
+    scope: &'r mut Scope<'a>,
+    draft: Draft<'a>,
+    variables: Table<'a, Value>,
+    labels: Table<'a, Block>,
+    /// The block that takes the next statement, until it has an ending.
+    open: Option<Block>,
+    failure_landings: Vec<Block>,
+    /// The last line was bad. It may have been a label or an ending, so neither is missed.
+    after_fault: bool,
+    faults: &'r mut Vec<Diagnostic>,
+}
+
+impl<'a> Statements<'_, 'a> {
+    fn line(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
+        let second: Cursor<'a> = cursor.ahead();
+        let is_label: bool = match second.token.text {
+            ":" => second.ahead().at_line_end(),
+            "(" => matches!(second.ahead().ahead().token.text, ":" | "catches"),
+            _ => false,
+        };
+        if is_label {
+            self.label(cursor)?;
+        } else if matches!(second.token.text, "=" | "," | ":") {
+            let results: Values = self.results(cursor)?;
+            self.instruction(cursor, results)?;
+        } else if ENDINGS.contains(&cursor.token.text) {
+            self.ending(cursor)?;
+        } else {
+            self.instruction(cursor, Values::new())?;
+        }
+        if cursor.at("}") { Ok(()) } else { cursor.expect_line_end() }
+    }
+
+    fn finish(mut self, end: Pos) -> Draft<'a> {
+        if self.draft.layout.is_empty() {
+            self.current(end);
+        }
+        self.close_block(end);
+        let Self { mut draft, variables, labels, faults, .. } = self;
+        draft.layout.extend(self.failure_landings);
+        for Variable { name, .. } in draft.variables.values().filter(|it| !it.assigned) {
+            let mut fault = variables.unknown(name, [], |other| draft.variables[other].assigned);
+            fault.message = format!("`{}` is read but never assigned", name.text);
+            faults.push(fault);
+        }
+        for name in draft.blocks.values().filter(|it| !it.defined).flat_map(|it| &it.name) {
+            faults.push(labels.unknown(name, [], |other| draft.blocks[other].defined));
+        }
+        draft
+    }
+
+    fn close_block(&mut self, pos: Pos) {
+        if self.open.take().is_some() && !self.after_fault {
+            let fault: Diagnostic = Diagnostic::new(pos, "the block before this has no ending");
+            self.faults.push(fault.with_help("end it with `jump`, `branch` or `return`"));
+        }
+    }
+
+    fn start(&mut self, block: Block) -> Block {
+        self.draft.blocks[block].defined = true;
+        self.draft.layout.push(block);
+        *self.open.insert(block)
+    }
+
+    fn unnamed_block(&mut self) -> Block {
+        self.draft.blocks.push(DraftBlock { defined: true, ..DraftBlock::default() })
+    }
+
+    /// The block for a statement at `pos`. Only the first one needs no label.
+    fn current(&mut self, pos: Pos) -> Block {
+        if let Some(block) = self.open {
+            return block;
+        }
+        if !self.draft.layout.is_empty() && !self.after_fault {
+            let fault: Diagnostic = Diagnostic::new(pos, "this comes after the end of its block");
+            self.faults.push(fault.with_help("put a label before it"));
+        }
+        let block: Block = self.unnamed_block();
+        self.start(block)
+    }
+
+    fn block_named(&mut self, name: Name<'a>) -> Parsed<Block> {
+        if let Some(block) = self.labels.get(&name.text) {
+            return Ok(block);
+        }
+        self.labels.define(&name, self.draft.blocks.next_key())?;
+        Ok(self.draft.blocks.push(DraftBlock { name: Some(name), ..DraftBlock::default() }))
+    }
+
+    fn label(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
+        let name: Name<'a> = cursor.name("a label")?;
+        self.close_block(name.pos);
+        let block: Block = self.block_named(name.clone())?;
+        if self.draft.blocks[block].defined {
+            return self.labels.define(&name, block);
+        }
+        self.start(block);
+        if cursor.at("(") {
+            self.draft.blocks[block].params = cursor.list(PARENS, |cursor| {
+                let name: Name<'a> = cursor.name("the name of a parameter")?;
+                self.assign(name.clone(), None);
+                cursor.expect(":")?;
+                let ty: Type = self.scope.value_type(cursor)?;
+                Ok(self.assign(name, Some(ty)))
+            })?;
+        }
+        if cursor.eat("catches") {
+            let number = cursor.token.text.parse().map_err(|_| cursor.expected("a tag or `all`"));
+            let tag: Option<u32> = if cursor.at("all") { None } else { Some(number?) };
+            cursor.advance();
+            let with_exception: bool = cursor.eat("with_exception");
+            self.draft.blocks[block].catch = Some(Catch { tag, with_exception });
+        }
+        cursor.expect(":")
+    }
+
+    fn variable(&mut self, name: Name<'a>) -> Value {
+        self.variables.get_or_define(&name.clone(), || {
+            self.draft.variables.push(Variable { name, ty: None, declared: false, assigned: false })
+        })
+    }
+
+    fn assign(&mut self, name: Name<'a>, ty: Option<Type>) -> Value {
+        let pos: Pos = name.pos;
+        let value: Value = self.variable(name);
+        let variable: &mut Variable<'a> = &mut self.draft.variables[value];
+        variable.assigned = true;
+        match (variable.ty, ty) {
+            (Some(old), Some(new)) if old != new => {
+                let old: String = self.scope.module.types.show(old);
+                let message = format!("`{}` was declared as `{old}` before", variable.name.text);
+                self.faults.push(Diagnostic::new(pos, message));
+            }
+            (_, Some(_)) => (variable.ty, variable.declared) = (ty, true),
+            _ => {}
+        }
+        value
+    }
+
+    fn results(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Values> {
+        let mut results: Values = Values::new();
+        while results.is_empty() || cursor.eat(",") {
+            if OPERAND_WORDS.contains(&cursor.token.text) {
+                let fault: Diagnostic = cursor.expected("the name of a variable");
+                return Err(fault.with_help("put a reserved word in double quotes"));
+            }
+            let name: Name<'a> = cursor.name("the name of a variable")?;
+            results.push(self.assign(name.clone(), None));
+            if cursor.eat(":") {
+                let ty: Type = self.scope.value_type(cursor)?;
+                self.assign(name, Some(ty));
+            }
+        }
+        cursor.expect("=").map(|()| results)
+    }
+
+    fn instruction(&mut self, cursor: &mut Cursor<'a>, results: Values) -> Parsed<()> {
+        let pos: Pos = cursor.token.pos;
+        let block: Block = self.current(pos);
+        let operation: usize = self.operation(cursor, results, false)?;
+        if !cursor.eat("catch") {
+            self.draft.blocks[block].operations.push(operation);
+            return Ok(());
+        }
+        let mut caught: Vec<Value> = Vec::new();
+        if cursor.ahead().at(",") {
+            caught.push(self.assign(cursor.name("the name of a variable")?, Some(Type::any())));
+            cursor.advance();
+        }
+        let handler: DraftEdge<'a> = self.edge(cursor)?;
+        let landings: [Block; 2] = [self.unnamed_block(), self.unnamed_block()];
+        let failure: &mut DraftBlock<'a> = &mut self.draft.blocks[landings[1]];
+        failure.ending = Some(Ending::Plain(Exit::Jump, Operands::new(), pos));
+        (failure.params, failure.edges) = (caught, vec![handler]);
+        self.failure_landings.push(landings[1]);
+        let edges = landings.map(|target| DraftEdge { target, args: Operands::new() });
+        self.draft.blocks[block].edges = edges.into();
+        self.draft.blocks[block].ending = Some(Ending::Catch(operation));
+        self.start(landings[0]);
+        Ok(())
+    }
+
+    fn ending(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
+        let pos: Pos = cursor.token.pos;
+        let block: Block = self.current(pos);
+        self.open = None;
+        let mut edges: Vec<DraftEdge<'a>> = Vec::new();
+        let plain = |exit: Exit, args: Operands<'a>| Ending::Plain(exit, args, pos);
+        let ending: Ending<'a> = match cursor.advance().text {
+            "jump" => {
+                edges.push(self.edge(cursor)?);
+                plain(Exit::Jump, Operands::new())
+            }
+            "branch" => plain(Exit::Branch, smallvec![self.operand(cursor)?]),
+            "switch" => plain(Exit::Switch, smallvec![self.operand(cursor)?]),
+            "return" => plain(Exit::Return, self.operands(cursor, false)?),
+            "throw" => plain(Exit::Throw, self.operands(cursor, false)?),
+            "tail" => Ending::Tail(self.operation(cursor, Values::new(), false)?),
+            "try" => Ending::Try(self.operation(cursor, Values::new(), true)?),
+            _ => plain(Exit::Unreachable, Operands::new()),
+        };
+        while cursor.eat(",") {
+            edges.push(self.edge(cursor)?);
+        }
+        self.draft.blocks[block].ending = Some(ending);
+        self.draft.blocks[block].edges = edges;
+        Ok(())
+    }
+
+    fn edge(&mut self, cursor: &mut Cursor<'a>) -> Parsed<DraftEdge<'a>> {
+        let target: Block = self.block_named(cursor.name("a label")?)?;
+        let args = if cursor.at("(") { self.arguments(cursor)? } else { Operands::new() };
+        Ok(DraftEdge { target, args })
+    }
+
+    /// Reads an operator and its operands, and gives its index in the draft.
+    fn operation(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        results: Values,
+        tried: bool,
+    ) -> Parsed<usize> {
+        let word: &str = cursor.token.text;
+        let name: Name<'a> = cursor.name("an operator")?;
+        let plain = || PLAIN.iter().find(|(text, _)| *text == word).map(|&(_, op)| op);
+        let (operator, args): (Operator, Operands<'a>) =
+            if let Some(op) = Prim::named(word).map(Op::Prim).or_else(plain) {
+                (Operator::Known(op), self.operands(cursor, tried)?)
+            } else if SPECIAL.contains(&word) {
+                self.special(word, cursor)?
+            } else if let Some(opaque) = self.scope.operators.get(&name.text) {
+                (Operator::Known(Op::Opaque(opaque)), self.operands(cursor, tried)?)
+            } else if self.variables.get(&name.text).is_some() && cursor.at_line_end() {
+                let fault: Diagnostic = self.scope.operators.unknown(&name, [], |_| false);
+                return Err(fault.with_help(format!("a copy is written `same_as {word}`")));
+            } else {
+                return Err(self.scope.operators.unknown(&name, builtins(), |_| true));
+            };
+        self.draft.operations.push(Operation { operator, args, results, pos: name.pos });
+        Ok(self.draft.operations.len() - 1)
+    }
+
+    fn special(&mut self, word: &str, cursor: &mut Cursor<'a>) -> Parsed<(Operator, Operands<'a>)> {
+        let mut args: Operands<'a> = Operands::new();
+        let op: Op = match word {
+            "null" => {
+                let (pos, ty): (Pos, Type) = (cursor.token.pos, self.scope.cast_target(cursor)?);
+                args.push(Operand::Literal(Literal::Other(Const::Null), Some(ty), pos));
+                Op::Const
+            }
+            "malloc" => Op::Malloc(self.scope.heap_type(cursor)?),
+            "malloc_array" => Op::MallocArray(self.scope.heap_type(cursor)?),
+            "alloc" => Op::Alloc(self.scope.cells(cursor)?),
+            "new" => Op::New(self.scope.heap_type(cursor)?),
+            "new_array" => Op::NewArray(self.scope.heap_type(cursor)?),
+            "call" => Op::Call(self.scope.funcs.find(&cursor.sigil_name(Kind::Func)?)?),
+            "getglobal" => Op::GetGlobal(self.scope.globals.find(&cursor.name("a global")?)?),
+            "setglobal" => Op::SetGlobal(self.scope.globals.find(&cursor.name("a global")?)?),
+            "getitem" => return self.of_operand(Op::GetItem, cursor, None),
+            "setitem" => return self.of_operand(Op::SetItem, cursor, None),
+            "load" => return self.of_operand(Op::Load, cursor, None),
+            "store" => return self.of_operand(Op::Store, cursor, None),
+            "call_indirect" => {
+                let callee: Operand<'a> = self.operand(cursor)?;
+                return self.of_operand(Op::CallIndirect, cursor, Some(callee));
+            }
+            _ => {
+                args.push(self.operand(cursor)?);
+                cursor.expect(",")?;
+                self.on_object(word, cursor)?
+            }
+        };
+        if matches!(op, Op::New(_) | Op::NewArray(_) | Op::Call(_)) {
+            args = self.arguments(cursor)?;
+        } else {
+            while cursor.eat(",") {
+                args.push(self.operand(cursor)?);
+            }
+        }
+        Ok((Operator::Known(op), args))
+    }
+
+    /// An operator that names a field or a type after its first operand.
+    fn on_object(&mut self, word: &str, cursor: &mut Cursor<'a>) -> Parsed<Op> {
+        Ok(match word {
+            "cast_pointer" => Op::CastPointer(self.scope.cast_target(cursor)?),
+            "checked_cast" => Op::CheckedCast(self.scope.cast_target(cursor)?),
+            "is_instance" => Op::IsInstance(self.scope.cast_target(cursor)?),
+            _ if !cursor.ahead().at(".") => {
+                return Err(cursor.expected("a field such as `Point.x`"));
+            }
+            _ => {
+                let owner: HeapType = self.scope.named_type(cursor)?;
+                cursor.advance();
+                let access = if word == "getfield" { Op::GetField } else { Op::SetField };
+                access(self.scope.field(cursor, owner)?)
+            }
+        })
+    }
+
+    /// The operands of an operator whose type is that of an operand, unless `as` gives another.
+    fn of_operand(
+        &mut self,
+        make: fn(HeapType) -> Op,
+        cursor: &mut Cursor<'a>,
+        callee: Option<Operand<'a>>,
+    ) -> Parsed<(Operator, Operands<'a>)> {
+        let mut args: Operands<'a> = match callee {
+            Some(_) => self.arguments(cursor)?,
+            None => self.operands(cursor, false)?,
+        };
+        args.extend(callee);
+        let stated = cursor.eat("as").then(|| self.scope.heap_type(cursor)).transpose()?;
+        Ok((stated.map_or(Operator::OfOperand(make), |ty| Operator::Known(make(ty))), args))
+    }
+
+    fn arguments(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Operands<'a>> {
+        cursor.list(PARENS, |cursor| self.operand(cursor)).map(Operands::from_vec)
+    }
+
+    /// Operands, in parentheses or not. After `try` the last two names of a line are labels.
+    fn operands(&mut self, cursor: &mut Cursor<'a>, tried: bool) -> Parsed<Operands<'a>> {
+        if cursor.at("(") {
+            return self.arguments(cursor);
+        }
+        let mut args: Operands<'a> = Operands::new();
+        if !ends_operand(cursor) {
+            args.push(self.operand(cursor)?);
+            let at_labels = |at: &Cursor<'a>| at.ahead().ahead().ahead().ahead().at_line_end();
+            while !(tried && at_labels(cursor)) && cursor.eat(",") {
+                args.push(self.operand(cursor)?);
+            }
+        }
+        Ok(args)
+    }
+
+    fn operand(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Operand<'a>> {
+        // `ptr` and `ref` are fine names for variables.
+        let typed: bool = TYPE_WORDS.contains(&cursor.token.text) && !ends_operand(&cursor.ahead());
+        let ty: Option<Type> = typed.then(|| self.scope.value_type(cursor)).transpose()?;
+        let pos: Pos = cursor.token.pos;
+        match self.scope.literal(cursor)? {
+            Some(literal) => Ok(Operand::Literal(literal, ty, pos)),
+            None if typed => Err(cursor.expected("a constant")),
+            None => Ok(Operand::Variable(self.variable(cursor.name("an operand")?))),
+        }
+    }
+}
+
+fn ends_operand(cursor: &Cursor<'_>) -> bool {
+    cursor.at_line_end() || matches!(cursor.token.text, "," | "(" | ")" | "}" | "catch" | "as")
+}

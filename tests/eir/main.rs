@@ -1,0 +1,3 @@
+//! The text form, the verifier and the builder.
+
+mod round_trip;
