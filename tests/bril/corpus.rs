@@ -1,0 +1,138 @@
+//! Upstream's conformance files and benchmarks.
+//!
+//! `EGGRESS_CORPUS` is the folder that holds `bril/` and `bril-conformance/`. `EGGRESS_BRIL_ORACLE`
+//! is an independent interpreter, a Node script. Without them the tests show as ignored.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use eggress::formats::bril;
+use libtest_mimic::Trial;
+use serde_json::Value;
+
+use crate::{read, rewritten, run, trial};
+
+pub fn trials() -> Vec<Trial> {
+    let kinds: [(&str, &str, fn(&Path)); 4] = [
+        ("parse", "bril", parses),
+        ("print", "json", prints),
+        ("interp", "bril", runs),
+        ("interp-error", "bril", fails),
+    ];
+    let Some(corpus) = std::env::var_os("EGGRESS_CORPUS").map(PathBuf::from) else {
+        return vec![trial("corpus", || panic!("set EGGRESS_CORPUS")).with_ignored_flag(true)];
+    };
+    let mut trials = Vec::new();
+    for (kind, extension, check) in kinds {
+        let found = files(&corpus.join("bril-conformance").join(kind), extension);
+        assert!(!found.is_empty(), "no `{kind}` files in {}", corpus.display());
+        for path in found {
+            let name = format!("corpus::{kind}::{}", path.file_stem().unwrap().display());
+            trials.push(trial(name, move || check(&path)));
+        }
+    }
+    let benchmarks = corpus.join("bril");
+    trials.push(trial("corpus::counts_match_the_baselines", move || counts_match(&benchmarks)));
+    trials
+}
+
+fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            found.extend(files(&path, extension));
+        } else if path.extension().is_some_and(|found| found == extension) {
+            found.push(path);
+        }
+    }
+    found.sort();
+    found
+}
+
+fn text(path: &Path, extension: &str) -> String {
+    fs::read_to_string(path.with_extension(extension)).unwrap()
+}
+
+/// Positions are not written, so those that the expected file has are compared with the module's.
+fn parses(path: &Path) {
+    let module = read(&text(path, "bril"));
+    let mut expected: Value = serde_json::from_str(&text(path, "json")).unwrap();
+    let function = expected["functions"][0].as_object_mut().unwrap();
+    if function.remove("pos").is_some() {
+        let mut positions = Vec::new();
+        for instr in function["instrs"].as_array_mut().unwrap() {
+            let pos = instr.as_object_mut().unwrap().remove("pos").unwrap();
+            if instr.get("op").is_some_and(|op| op != "jmp") {
+                positions.push(format!("{}:{}", pos["row"], pos["col"]));
+            }
+        }
+        let body = module.bodies().next().unwrap().1;
+        assert_eq!(body.insts().map(|inst| inst.pos.to_string()).collect::<Vec<_>>(), positions);
+    }
+    let written = bril::print_json(&module).unwrap();
+    assert_eq!(serde_json::from_str::<Value>(&written).unwrap(), expected);
+}
+
+fn prints(path: &Path) {
+    let module = bril::parse_json(&text(path, "json")).unwrap();
+    assert_eq!(bril::print_text(&module).unwrap(), text(path, "bril"));
+}
+
+fn runs(path: &Path) {
+    let source = text(path, "bril");
+    let args = source.lines().find_map(|line| line.strip_prefix("# ARGS:")).unwrap_or("");
+    let module = read(&source);
+    let (output, counts) = run(&module, args).unwrap();
+    assert_eq!(output, text(path, "out"));
+    if counts.instructions < QUICK {
+        for module in rewritten(&module) {
+            assert_eq!(run(&module, args).unwrap().0, output);
+        }
+    }
+}
+
+/// A static error is found on reading, and any other one on running.
+fn fails(path: &Path) {
+    if let Ok(module) = bril::parse_text(&text(path, "bril")) {
+        run(&module, "").unwrap_err();
+    }
+}
+
+/// Programs that execute more instructions than this take seconds in a debug build.
+const QUICK: u64 = 1_000_000;
+
+/// A row of `baselines.tsv`.
+struct Benchmark {
+    name: String,
+    path: PathBuf,
+    args: String,
+    /// Instructions, allocations, loads, stores and copies, unoptimized.
+    counts: Vec<u64>,
+}
+
+fn benchmarks(folder: &Path) -> Vec<Benchmark> {
+    let table = fs::read_to_string(folder.join("baselines.tsv")).unwrap();
+    let row = |line: &str| {
+        let cells: Vec<&str> = line.split('\t').collect();
+        Benchmark {
+            name: cells[0].to_owned(),
+            path: folder.join(cells[0]).with_extension("bril"),
+            args: cells[1].to_owned(),
+            counts: cells[2..7].iter().map(|cell| cell.parse().unwrap()).collect(),
+        }
+    };
+    let rows: Vec<Benchmark> = table.lines().skip(1).map(row).collect();
+    assert_eq!(rows.len(), files(folder, "bril").len());
+    rows
+}
+
+fn counts_match(folder: &Path) {
+    for Benchmark { name, path, args, counts } in benchmarks(folder) {
+        let [_, module] = rewritten(&read(&text(&path, "bril")));
+        if counts[0] < QUICK {
+            let (output, c) = run(&module, &args).unwrap();
+            assert_eq!(output, text(&path, "out"), "{name}");
+            assert_eq!(counts, [c.instructions, c.allocs, c.loads, c.stores, c.copies], "{name}");
+        }
+    }
+}

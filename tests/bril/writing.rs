@@ -1,0 +1,87 @@
+//! What the writer makes of modules, and what it refuses.
+
+use eggress::formats::bril;
+use libtest_mimic::Trial;
+
+use crate::{read, rewritten, run, trials};
+
+pub fn trials() -> Vec<Trial> {
+    trials![
+        a_tidy_program_is_written_as_it_was,
+        unused_labels_go,
+        names_become_legal_and_stay_distinct,
+        every_float_reads_back_exactly,
+        undefined_values_get_a_legal_spelling,
+    ]
+}
+
+fn a_tidy_program_is_written_as_it_was() {
+    let text = "\
+@first(p: ptr<ptr<int>>, %n.0: int): ptr<int> {
+  q: ptr<int> = load p;
+  ret q;
+}
+@main(n: int) {
+.again:
+  p: ptr<ptr<int>> = alloc n;
+  unused: ptr<int> = call @first p n;
+  c: bool = lt n n;
+  br c .again .done;
+.done:
+  free p;
+}
+";
+    for module in rewritten(&read(text)) {
+        assert_eq!(bril::print_text(&module).unwrap(), text);
+    }
+}
+
+fn unused_labels_go() {
+    assert_eq!(
+        bril::print_text(&read("@main { .a: print; .b: }")).unwrap(),
+        "@main {\n  print;\n}\n"
+    );
+}
+
+fn names_become_legal_and_stay_distinct() {
+    let module = bril::parse_json(
+        r#"{"functions": [{"name": "main", "instrs": [
+          {"op": "const", "dest": "a b", "type": "int", "value": 1},
+          {"op": "const", "dest": "a_b", "type": "int", "value": 2},
+          {"op": "const", "dest": "", "type": "int", "value": 3},
+          {"op": "jmp", "labels": ["7"]}, {"label": "7"},
+          {"op": "print", "args": ["a b", "a_b", ""]}]}]}"#,
+    )
+    .unwrap();
+    let text = bril::print_text(&module).unwrap();
+    assert!(text.contains("print a_b.1 a_b _;") && text.contains("jmp ._7;"), "{text}");
+    assert_eq!(run(&read(&text), "").unwrap().0, "1 2 3\n");
+    assert!(bril::print_json(&module).unwrap().contains("\"a b\""));
+}
+
+fn every_float_reads_back_exactly() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let special = [0.0, -0.0, f64::MAX, f64::MIN_POSITIVE, 1e16, 1e-7];
+    let floats = special.into_iter().chain((0..200).map(|_| f64::from_bits(random.u64(..))));
+    let (mut code, mut expected) = (String::new(), String::new());
+    for float in floats.filter(|float| float.is_finite()) {
+        code += &format!("x: float = const {float:e}; b: int = float2bits x; print b;");
+        expected += &format!("{}\n", float.to_bits() as i64);
+    }
+    for module in rewritten(&read(&format!("@main {{ {code} }}"))) {
+        assert_eq!(run(&module, "").unwrap().0, expected);
+    }
+}
+
+fn undefined_values_get_a_legal_spelling() {
+    let module = read(
+        "@ignore(n: int, p: ptr<int>) {}
+         @main { n: int = undef; copied: ptr<int> = undef; q: ptr<int> = id copied;
+           passed: ptr<int> = undef; r: ptr<int> = id passed; call @ignore n r; }",
+    );
+    let text = bril::print_text(&module).unwrap();
+    for line in ["n: int = const 0;", "copied: ptr<int> = undef;", "free passed;"] {
+        assert!(text.contains(line), "{text}");
+    }
+    assert!(run(&read(&text), "").is_ok());
+}
