@@ -5,11 +5,13 @@ mod cfg;
 pub(crate) mod counters;
 pub(crate) mod definitions;
 mod dominators;
+mod liveness;
 mod loops;
 pub(crate) mod summaries;
 pub(crate) mod webs;
 
 pub use cfg::{Cfg, Incoming};
 pub use dominators::Dominators;
+pub use liveness::Liveness;
 pub use loops::{Loop, Loops};
 pub use summaries::Summaries;
