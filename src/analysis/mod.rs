@@ -7,6 +7,7 @@ pub(crate) mod definitions;
 mod dominators;
 mod liveness;
 mod loops;
+mod summaries;
 pub(crate) mod summaries;
 pub(crate) mod webs;
 
@@ -14,4 +15,5 @@ pub use cfg::{Cfg, Incoming};
 pub use dominators::Dominators;
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops};
+pub use summaries::Summaries;
 pub use summaries::Summaries;
