@@ -7,7 +7,6 @@ pub(crate) mod definitions;
 mod dominators;
 mod liveness;
 mod loops;
-mod summaries;
 pub(crate) mod summaries;
 pub(crate) mod webs;
 
@@ -15,5 +14,4 @@ pub use cfg::{Cfg, Incoming};
 pub use dominators::Dominators;
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops};
-pub use summaries::Summaries;
 pub use summaries::Summaries;
