@@ -1,6 +1,6 @@
 //! What the writer makes of modules, and what it refuses.
 
-use eggress::formats::bril;
+use eggress::formats::{bril, eir};
 use libtest_mimic::Trial;
 
 use crate::{read, rewritten, run, trials};
@@ -12,6 +12,8 @@ pub fn trials() -> Vec<Trial> {
         names_become_legal_and_stay_distinct,
         every_float_reads_back_exactly,
         undefined_values_get_a_legal_spelling,
+        constants_and_block_parameters_are_written,
+        what_bril_lacks_is_refused_by_name,
     ]
 }
 
@@ -84,4 +86,60 @@ fn undefined_values_get_a_legal_spelling() {
         assert!(text.contains(line), "{text}");
     }
     assert!(run(&read(&text), "").is_ok());
+}
+
+fn constants_and_block_parameters_are_written() {
+    let module = eir::parse(
+        "func @main(n: i64) {
+         entry:
+           jump top(1, 2, n)
+         top(a: i64, b: i64, left: i64):
+           print a, b
+           fewer = sub left, 1
+           more = lt 0, fewer
+           branch more, top(b, a, fewer), done(a)
+         done(last: i64):
+           fine = eq last, 1
+           branch fine, end, bad
+         bad:
+           unreachable
+         end:
+           return
+         }",
+    )
+    .unwrap();
+    for written in rewritten(&module) {
+        assert_eq!(run(&written, "3").unwrap().0, "1 2\n2 1\n1 2\n");
+        assert!(run(&written, "2").is_err());
+    }
+}
+
+fn what_bril_lacks_is_refused_by_name() {
+    for (code, expected) in [
+        (
+            "func @f(n: i64) {\nentry:\n x = shl n, n\n return\n}",
+            "3: Bril has no operator `shl` on `i64`",
+        ),
+        (
+            "func @f(c: bool) {\nentry:\n x = eq c, c\n return\n}",
+            "3: Bril has no operator `eq` on `bool`",
+        ),
+        ("func @f(n: i32) {\nentry:\n return\n}", "1: Bril has no type `i32`"),
+        (
+            "struct S { x: i64 }\nfunc @f() {\nentry:\n s = malloc S\n return\n}",
+            "4: Bril has no operator `malloc`",
+        ),
+        (
+            "func @f(n: i64) -> (i64, i64) {\nentry:\n return n, n\n}",
+            "1: Bril has no functions with several results, such as `@f`",
+        ),
+        (
+            "generator @g() yields i64 {\nentry:\n return\n}",
+            "1: Bril has no generators, such as `@g`",
+        ),
+    ] {
+        let faults = bril::print_text(&eir::parse(code).unwrap()).unwrap_err();
+        let fault = &faults.faults()[0];
+        assert_eq!(format!("{}: {}", fault.pos.line, fault.message), expected);
+    }
 }
