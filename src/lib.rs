@@ -1,6 +1,7 @@
 //! A compiler optimizer that makes heap allocations disappear.
 
 pub mod analysis;
+mod calls;
 pub mod diagnostic;
 pub mod flow;
 pub mod formats;

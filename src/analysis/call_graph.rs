@@ -26,11 +26,16 @@ impl Callee {
             _ => None,
         }
     }
+
+    /// The function, if the call is direct.
+    pub(crate) fn func(self) -> Option<Func> {
+        if let Self::Direct(func) = self { Some(func) } else { None }
+    }
 }
 
 /// Every operator in `body`, those of terminators included.
 pub(crate) fn operators(body: &Body) -> impl Iterator<Item = Op> {
-    body.blocks.values().flat_map(|block| block.insts.iter().map(|i| i.op).chain(block.term.op()))
+    body.blocks.values().flat_map(|block| block.operations()).map(|(op, _)| op)
 }
 
 /// The functions that `body` takes the address of.

@@ -6,6 +6,9 @@ use super::dominators::Dominators;
 use super::loops::{Loop, Loops};
 use crate::ir::{Block, Body, Const, Exit, Inst, Op, Prim, Terminator, Type, Value};
 
+/// Larger loops are hardly looked into, which keeps deep nests from taking quadratic time.
+const LARGEST_LOOP: usize = 1024;
+
 /// The analyses that reasoning about the loops of an SSA body needs.
 #[derive(Clone, Debug)]
 pub(crate) struct LoopNest {
@@ -77,9 +80,12 @@ impl LoopNest {
         incoming.iter().copied().filter(move |edge| self.loops.contains(of, edge.from))
     }
 
-    /// The blocks that every full iteration of `of` runs, from the header on.
+    /// Blocks that every full iteration of `of` runs, from the header on.
     pub(crate) fn spine(&self, of: Loop) -> Vec<Block> {
         let header: Block = self.loops.header(of);
+        if self.loops.blocks(of).len() > LARGEST_LOOP {
+            return vec![header];
+        }
         let latches = self.back_edges(of).map(|edge| edge.from);
         let last: Option<Block> = latches.reduce(|a, b| self.dominators.common(a, b));
         let above = |&block: &Block| self.dominators.parent(block).filter(|_| block != header);

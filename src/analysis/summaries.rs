@@ -14,7 +14,7 @@ use crate::ir::{Body, Const, Effects, Exit, Form, Func, HeapType, Module, Op, Sl
 
 /// A set of slots, in fixed space. It may claim to hold a slot that was never put in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Slots([u64; 8]);
+pub(crate) struct Slots([u64; 8]);
 
 impl Slots {
     const ALL: Self = Self([u64::MAX; 8]);
@@ -34,11 +34,13 @@ impl Slots {
         slots
     }
 
-    fn contains(&self, slot: Slot) -> bool {
+    /// Whether `slot` may be in the set.
+    pub(crate) fn contains(&self, slot: Slot) -> bool {
         self.0[Self::bit(slot) / 64] >> (Self::bit(slot) % 64) & 1 == 1
     }
 
-    fn extend(&mut self, other: &Self) {
+    /// Adds the slots of `other`.
+    pub(crate) fn extend(&mut self, other: &Self) {
         self.0.iter_mut().zip(other.0).for_each(|(mine, theirs)| *mine |= theirs);
     }
 }
@@ -135,14 +137,17 @@ impl Summaries {
 
     /// Whether `op` may write a location of `slot` that existed before it ran.
     pub fn may_write(&self, op: Op, slot: Slot, module: &Module) -> bool {
-        let can_change: bool = module.storage(slot).mutable
-            || module.target.initializing_stores && slot != Slot::Length;
-        can_change && self.footprint(op, module).writes.contains(slot)
+        module.can_change(slot) && self.writes(op, module).contains(slot)
     }
 
     /// Whether `op` may read a location of `slot` that existed before it ran.
     pub fn may_read(&self, op: Op, slot: Slot, module: &Module) -> bool {
         self.footprint(op, module).reads.contains(slot)
+    }
+
+    /// The slots in which `op` may write a location that existed before it ran.
+    pub(crate) fn writes(&self, op: Op, module: &Module) -> Slots {
+        self.footprint(op, module).writes
     }
 
     /// The summary of `op`, if it is a call that has one.
@@ -154,6 +159,11 @@ impl Summaries {
     /// Summarizes `func` anew, after its code changed or was added.
     pub(crate) fn refresh(&mut self, module: &Module, func: Func) {
         self.direct[func] = Some(Box::new(self.summarize(module, func)));
+    }
+
+    /// Takes `summary` to describe `func`, which has no code yet.
+    pub(crate) fn assume(&mut self, func: Func, summary: Summary) {
+        self.direct[func] = Some(Box::new(summary));
     }
 
     fn get(&self, callee: Callee) -> Option<&Summary> {

@@ -8,7 +8,7 @@ use std::ops::{BitOr, BitOrAssign};
 
 use cranelift_entity::EntityRef;
 
-use super::summaries::{Summaries, Summary};
+use super::summaries::Summaries;
 use crate::ir::{Body, Const, Exit, HeapType, Module, Op, Terminator, Type, Value, Values};
 
 /// The most fields or elements that an object may have and still be followed one by one.
@@ -39,6 +39,8 @@ impl Traits {
     pub(crate) const COMPARED: Self = Self(1 << 8);
     /// It has to stay in memory as things stand, say because it is indexed by a variable.
     pub(crate) const PINNED: Self = Self(1 << 9);
+    /// It is a function that may be called.
+    pub(crate) const CALLED: Self = Self(1 << 10);
 
     const SOURCES: Self = Self(0b1111);
     /// What unknown code may do with an argument.
@@ -272,13 +274,12 @@ impl Walk<'_> {
                     self.store(op, args);
                 }
             }
-            _ => match self.summaries.of(op) {
-                Some(summary) => self.call(summary, args, results),
-                None => {
-                    args.iter().for_each(|&arg| self.mark(arg, Traits::LOST));
-                    results.iter().for_each(|&result| self.mark(result, Traits::FOREIGN));
-                }
-            },
+            Op::CallIndirect(_) => {
+                args.iter().chain(results).for_each(|&value| self.mark(value, Traits::PINNED));
+                self.mark(args[args.len() - 1], Traits::CALLED);
+                self.call(op, args, results);
+            }
+            _ => self.call(op, args, results),
         }
     }
 
@@ -322,7 +323,11 @@ impl Walk<'_> {
         }
     }
 
-    fn call(&mut self, summary: &Summary, args: &[Value], results: &[Value]) {
+    fn call(&mut self, op: Op, args: &[Value], results: &[Value]) {
+        let Some(summary) = self.summaries.of(op) else {
+            args.iter().for_each(|&arg| self.mark(arg, Traits::LOST));
+            return results.iter().for_each(|&result| self.mark(result, Traits::FOREIGN));
+        };
         for (&arg, &traits) in args.iter().zip(&summary.params) {
             self.mark(arg, traits.without(Traits::RETURNED));
             if traits.intersects(Traits::RETURNED) && self.body.ty(arg).is_pointer() {

@@ -215,6 +215,12 @@ impl BlockData {
         self.insts.iter_mut().flat_map(|inst| &mut inst.args).chain(self.term.uses_mut())
     }
 
+    /// The operator and operands of each instruction, and of a `Try` or a tail call at its end.
+    pub fn operations(&self) -> impl Iterator<Item = (Op, &[Value])> {
+        let last: Option<(Op, &[Value])> = self.term.op().map(|op| (op, &self.term.args[..]));
+        self.insts.iter().map(|inst| (inst.op, &inst.args[..])).chain(last)
+    }
+
     /// Every variable that it assigns.
     pub fn defs(&self) -> impl Iterator<Item = Value> {
         self.params.iter().chain(self.insts.iter().flat_map(|inst| &inst.results)).copied()

@@ -188,6 +188,11 @@ impl Module {
         }
     }
 
+    /// Whether a store to `slot` is possible, if only an initializing one.
+    pub fn can_change(&self, slot: Slot) -> bool {
+        self.storage(slot).mutable || self.target.initializing_stores && slot != Slot::Length
+    }
+
     /// The narrowest type of `constant`. Null and undefined values have none of their own.
     pub fn type_of(&self, constant: Const) -> Option<Type> {
         match constant {

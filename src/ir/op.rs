@@ -206,6 +206,16 @@ impl Op {
         )
     }
 
+    /// The type of the struct or managed array that it allocates, if it does.
+    pub fn allocated(self) -> Option<HeapType> {
+        match self {
+            Self::Malloc(ty) | Self::New(ty) | Self::MallocArray(ty) | Self::NewArray(ty) => {
+                Some(ty)
+            }
+            _ => None,
+        }
+    }
+
     /// Whether it reads a field, an element, a length, a cell or a global.
     pub fn is_load(self) -> bool {
         matches!(

@@ -8,7 +8,7 @@ mod dead_code;
 mod params;
 
 pub(crate) use blocks::{remove_unreachable_blocks, simplify_blocks};
-pub(crate) use dead_code::{remove_dead_code, sweep};
+pub(crate) use dead_code::{must_run, remove_dead_code, sweep};
 pub(crate) use params::{remove_trivial_params, remove_trivial_params_if};
 
 use crate::analysis::Cfg;

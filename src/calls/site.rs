@@ -1,0 +1,45 @@
+//! The direct calls in a body, whether instructions, `Try`s or tail calls.
+
+use crate::ir::{Block, BlockData, Body, Exit, Func, Op, Value};
+
+/// A direct call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Site {
+    pub(super) block: Block,
+    /// Its place among the instructions; their number, if it is the terminator.
+    pub(super) index: usize,
+    pub(super) callee: Func,
+}
+
+impl Site {
+    /// The direct calls of `body`, in layout order.
+    pub(super) fn all(body: &Body) -> impl Iterator<Item = Self> {
+        body.blocks.iter().flat_map(|(block, data)| {
+            data.operations().enumerate().filter_map(move |(index, (op, _))| match op {
+                Op::Call(callee) => Some(Self { block, index, callee }),
+                _ => None,
+            })
+        })
+    }
+
+    /// The terminator's kind, if the call is the terminator.
+    pub(super) fn exit(self, body: &Body) -> Option<Exit> {
+        let data: &BlockData = &body.blocks[self.block];
+        (self.index == data.insts.len()).then_some(data.term.exit)
+    }
+
+    pub(super) fn args(self, body: &Body) -> &[Value] {
+        let data: &BlockData = &body.blocks[self.block];
+        data.insts.get(self.index).map_or(&data.term.args, |inst| &inst.args)
+    }
+
+    /// The variables that receive the results. A tail call has none.
+    pub(super) fn results(self, body: &Body) -> &[Value] {
+        let data: &BlockData = &body.blocks[self.block];
+        match (data.insts.get(self.index), data.term.successors().next()) {
+            (Some(inst), _) => &inst.results,
+            (None, Some(landing)) => &body.blocks[landing].params,
+            (None, None) => &[],
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Unboxing: calling a copy of the callee that takes the fields of an object in place of the
+//! object, and returns fields in place of a new object or of writing an argument.
+//!
+//! A copy is made, simplified and then looked at. It is used only if its objects are really gone,
+//! so no path allocates more than it did. Copies are made one at a time in a fixed order, which
+//! keeps their ids and names the same for any number of threads.
+
+mod boxes;
+mod key;
+mod plan;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::key::Key;
+use self::plan::Planner;
+use super::{Pass, Program, Site};
+use crate::analysis::webs::{Traits, Webs};
+use crate::ir::{Body, Func, Function, Op, Signature, Symbol};
+
+/// The largest callee that is copied in each round. Small ones get the budget first, and each
+/// round can unbox the objects that the one before took out of others.
+const LARGEST_CALLEES: [usize; 4] = [100, 400, 1000, 1000];
+/// How many copies may wait for the copies of their own callees.
+const DEEPEST_NESTING: usize = 12;
+/// How often the plan for one body is made anew after a copy failed.
+const ATTEMPTS: usize = 4;
+
+#[derive(Clone, Copy)]
+enum State {
+    /// It is being made, and is taken to succeed. `needed` says that something relies on that.
+    Pending {
+        copy: Func,
+        needed: bool,
+    },
+    Made(Func),
+    Failed,
+}
+
+struct Unboxer<'p, 'a> {
+    program: &'p mut Program<'a>,
+    states: FxHashMap<Key, State>,
+    /// The keys whose copies were made, in order.
+    made: Vec<Key>,
+    names: FxHashSet<Symbol>,
+    largest_callee: usize,
+    /// The size of the copies that nothing calls yet.
+    unbooked: usize,
+}
+
+impl Program<'_> {
+    /// Specializes callees on the shapes of the private objects that they take and return.
+    pub(super) fn unbox(&mut self) {
+        let names: FxHashSet<Symbol> = self.module.funcs.values().map(|it| it.name).collect();
+        let mut funcs: Vec<Func> = self.open_functions();
+        let (states, made) = (FxHashMap::default(), Vec::new());
+        let mut unboxer: Unboxer<'_, '_> =
+            Unboxer { program: self, states, made, names, largest_callee: 0, unbooked: 0 };
+        for largest in LARGEST_CALLEES {
+            unboxer.largest_callee = largest * unboxer.program.effort;
+            funcs = unboxer.round(&funcs);
+        }
+    }
+}
+
+impl Unboxer<'_, '_> {
+    /// Returns the functions that are worth another look.
+    fn round(&mut self, funcs: &[Func]) -> Vec<Func> {
+        let first_copy: usize = self.program.module.funcs.len();
+        let planners: Vec<(Func, Planner)> = self.program.survey(funcs, Planner::new);
+        let mut again: Vec<Func> = planners.iter().map(|&(func, _)| func).collect();
+        let mut changes: Vec<(Func, Vec<(Site, Key, Func)>)> = Vec::new();
+        self.unbooked = 0;
+        for (func, planner) in planners {
+            let Some(body) = self.program.module.funcs[func].body.clone() else { continue };
+            let calls: Vec<(Site, Key, Func)> = self.resolve(func, &body, planner, 0);
+            changes.extend((!calls.is_empty()).then_some((func, calls)));
+        }
+        self.program.rewrite(&changes, |work, calls| {
+            work.apply(Pass::Unbox, |body, scope| {
+                boxes::redirect_calls(body, calls, scope.module);
+                true
+            });
+            work.settle();
+        });
+        again.extend(self.program.module.funcs.keys().skip(first_copy));
+        again
+    }
+
+    /// The calls of `body` to redirect, with the copy for each.
+    fn resolve(
+        &mut self,
+        func: Func,
+        body: &Body,
+        mut planner: Planner,
+        depth: usize,
+    ) -> Vec<(Site, Key, Func)> {
+        for _ in 0..ATTEMPTS {
+            let keys: Vec<(Site, Key)> = planner.keys(body, &self.program.scope(func));
+            let wanted: usize = keys.len();
+            let mut calls: Vec<(Site, Key, Func)> = Vec::new();
+            for (site, key) in keys {
+                match self.copy_for(&key, depth) {
+                    Some(copy) => calls.push((site, key, copy)),
+                    None => planner.give_up(body, site),
+                }
+            }
+            if calls.len() == wanted {
+                return calls;
+            }
+        }
+        Vec::new()
+    }
+
+    fn copy_for(&mut self, key: &Key, depth: usize) -> Option<Func> {
+        match self.states.get_mut(key) {
+            Some(State::Pending { copy, needed }) => {
+                *needed = true;
+                return Some(*copy);
+            }
+            Some(State::Made(copy)) => return Some(*copy),
+            Some(State::Failed) => return None,
+            None => {}
+        }
+        let ledger = &self.program.ledger;
+        let size: usize = ledger.size(key.callee);
+        let growth: usize = if depth == 0 && ledger.has_one_use(key.callee) { 0 } else { size };
+        if depth == DEEPEST_NESTING
+            || size > self.largest_callee
+            || !ledger.room().take(self.unbooked + growth)
+        {
+            return None;
+        }
+        let (made_before, unbooked_before): (usize, usize) = (self.made.len(), self.unbooked);
+        self.unbooked += growth;
+        let copy: Func = self.declare(key);
+        self.states.insert(key.clone(), State::Pending { copy, needed: false });
+        if self.define(key, copy, depth) {
+            self.states.insert(key.clone(), State::Made(copy));
+            self.made.push(key.clone());
+            return Some(copy);
+        }
+        self.unbooked = unbooked_before;
+        if let Some(State::Pending { needed: true, .. }) =
+            self.states.insert(key.clone(), State::Failed)
+        {
+            self.states.extend(self.made.drain(made_before..).map(|key| (key, State::Failed)));
+        }
+        None
+    }
+
+    fn declare(&mut self, key: &Key) -> Func {
+        let Program { module, summaries, .. } = &mut *self.program;
+        let stem: String = key.name(module);
+        let mut name: Symbol = stem.as_str().into();
+        for count in 2.. {
+            if self.names.insert(name) {
+                break;
+            }
+            name = format!("{stem}.{count}").into();
+        }
+        let signature: Signature = key.signature(module);
+        let copy: Func = module.declare(name, signature);
+        let Function { noinline, pos, .. } = module.funcs[key.callee];
+        (module.funcs[copy].noinline, module.funcs[copy].pos) = (noinline, pos);
+        if let Some(summary) = summaries.of(Op::Call(key.callee)) {
+            summaries.assume(copy, key.summary(summary));
+        }
+        copy
+    }
+
+    /// Gives `copy` its code, and tells whether that does without the objects.
+    fn define(&mut self, key: &Key, copy: Func, depth: usize) -> bool {
+        let Some(mut body) = self.program.module.funcs[key.callee].body.clone() else {
+            return false;
+        };
+        boxes::wrap_callee(&mut body, key, self.program.module);
+        if let Some(planner) = Planner::new(&body, &self.program.scope(copy)) {
+            let calls: Vec<(Site, Key, Func)> = self.resolve(copy, &body, planner, depth + 1);
+            boxes::redirect_calls(&mut body, &calls, self.program.module);
+        }
+        let mut work = self.program.work(copy, body);
+        work.apply(Pass::Unbox, |_, _| true);
+        work.settle();
+        let body: Body = work.finish();
+
+        // A box never escapes, so one that is left is among the allocations that do not.
+        let webs: Webs = self.program.scope(copy).webs(&body);
+        let is_unboxed: bool = !body.insts().any(|inst| {
+            let is_box = |ty| key.shapes().any(|shape| shape.ty == ty);
+            inst.op.allocated().is_some_and(is_box)
+                && !webs.of(inst.results[0]).traits.intersects(Traits::ESCAPES | Traits::RETURNED)
+        });
+        self.program.install(copy, body);
+        is_unboxed
+    }
+}

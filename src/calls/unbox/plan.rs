@@ -1,0 +1,146 @@
+//! Choosing the arguments and results to unbox.
+//!
+//! An object is unboxed at all the calls that it takes part in or at none, since a single call
+//! that takes it whole makes it exist anyway.
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::key::{Key, Passing};
+use crate::analysis::summaries::Summary;
+use crate::analysis::webs::{Shape, Traits, Webs};
+use crate::calls::Site;
+use crate::flow::loops::Scope;
+use crate::ir::{Body, Const, Effects, Exit, Op, Signature, Type, Value};
+
+/// The most parameters, and the most results, that a copy may have.
+const MOST_VALUES: usize = 24;
+
+/// The calls of one body that involve a private object.
+pub(super) struct Planner {
+    webs: Webs,
+    sites: Vec<Site>,
+    /// The webs that stay boxed.
+    boxed: FxHashSet<usize>,
+}
+
+impl Planner {
+    /// The planner for `body`, unless there is nothing to unbox in it.
+    pub(super) fn new(body: &Body, scope: &Scope<'_>) -> Option<Self> {
+        let has_references = |site: &Site| {
+            site.args(body)
+                .iter()
+                .chain(site.results(body))
+                .any(|&it| body.ty(it).referent().is_some())
+        };
+        let sites: Vec<Site> = Site::all(body).filter(has_references).collect();
+        sites.first()?;
+        let mut planner: Self = Self { webs: scope.webs(body), sites, boxed: FxHashSet::default() };
+        planner.sites = planner.keys(body, scope).into_iter().map(|(site, _)| site).collect();
+        (!planner.sites.is_empty()).then_some(planner)
+    }
+
+    /// The calls to specialize, in layout order.
+    pub(super) fn keys(&mut self, body: &Body, scope: &Scope<'_>) -> Vec<(Site, Key)> {
+        loop {
+            let boxed_before: usize = self.boxed.len();
+            let mut keys: Vec<(Site, Key)> = Vec::new();
+            for site in self.sites.clone() {
+                match self.key(body, site, scope) {
+                    Some(key)
+                        if key.args.iter().chain(&key.results).all(|&it| it == Passing::Whole) => {}
+                    Some(key) => keys.push((site, key)),
+                    None => self.give_up(body, site),
+                }
+            }
+            if self.boxed.len() == boxed_before {
+                return keys;
+            }
+        }
+    }
+
+    /// Leaves the call at `site` as it is, and so its objects boxed.
+    pub(super) fn give_up(&mut self, body: &Body, site: Site) {
+        let values = site.args(body).iter().chain(site.results(body));
+        self.boxed.extend(values.map(|&value| self.webs.id(value)));
+    }
+
+    fn shape(&self, value: Value) -> Option<Shape> {
+        let web = self.webs.of(value);
+        let is_kept: bool =
+            web.traits.intersects(Traits::RETURNED) || self.boxed.contains(&self.webs.id(value));
+        web.private_shape().filter(|_| !is_kept)
+    }
+
+    /// The key for `site`, or `None` if its objects cannot be unboxed.
+    fn key(&self, body: &Body, site: Site, scope: &Scope<'_>) -> Option<Key> {
+        let Scope { module, summaries, .. } = *scope;
+        let summary: &Summary = summaries.of(Op::Call(site.callee))?;
+        let callee: &Body = module.funcs[site.callee].body.as_ref()?;
+        let signature: &Signature = module.signature(site.callee);
+        let args =
+            (0..site.args(body).len()).map(|at| self.argument(body, site, at, summary, scope));
+        let args: SmallVec<[Passing; 4]> = args.collect::<Option<_>>()?;
+        let result = |at: usize| {
+            let wanted: Option<Shape> = site.results(body).get(at).and_then(|&it| self.shape(it));
+            match wanted {
+                Some(shape) => (summary.results[at].private_shape() == wanted
+                    && module.types.is_subtype(Type::NonNull(shape.ty), signature.results[at]))
+                .then_some(Passing::Parts(shape)),
+                None => Some(Passing::Whole),
+            }
+        };
+        let results = (0..signature.results.len()).map(result).collect::<Option<_>>()?;
+        let key: Key = Key::new(site.callee, summary, (args, results), module, summaries);
+
+        let is_tail_call = |exit: Exit| matches!(exit, Exit::TailCall(_));
+        let may_raise: bool =
+            summaries.effects(Op::Call(site.callee), module).intersects(Effects::THROWS);
+        let loses_writes: bool =
+            site.exit(body).is_some_and(|exit| may_raise || is_tail_call(exit));
+        let Signature { params, results } = key.signature(module);
+        let is_possible: bool = (key.written.is_empty() || !loses_writes)
+            // Work after a tail call would make the stack grow where it did not.
+            && !(key.has_epilogue() && callee.blocks.values().any(|it| is_tail_call(it.term.exit)))
+            && params.len() <= MOST_VALUES.max(signature.params.len())
+            && results.len() <= if module.target.multiple_results { MOST_VALUES } else { 1 }.max(signature.results.len());
+        is_possible.then_some(key)
+    }
+
+    fn argument(
+        &self,
+        body: &Body,
+        site: Site,
+        at: usize,
+        summary: &Summary,
+        scope: &Scope<'_>,
+    ) -> Option<Passing> {
+        let args: &[Value] = site.args(body);
+        let is_called: bool = summary.params[at].intersects(Traits::CALLED)
+            && scope.for_speed()
+            && !self.boxed.contains(&self.webs.id(args[at]));
+        let shape: Shape = match (body.as_const(args[at]), self.shape(args[at])) {
+            (Some(constant @ Const::Func(_)), _) if is_called => {
+                return Some(Passing::Constant(constant));
+            }
+            (None, Some(shape)) => shape,
+            _ => return Some(Passing::Whole),
+        };
+        let param: Type = scope.module.signature(site.callee).params[at];
+        // Two variables of one web may or may not be one object, so the callee must not care.
+        let cares = |it: usize| summary.params[it].intersects(Traits::WRITTEN | Traits::COMPARED);
+        let may_alias =
+            |it: usize| args[it] != args[at] && self.webs.id(args[it]) == self.webs.id(args[at]);
+        if !scope.module.types.is_subtype(Type::NonNull(shape.ty), param)
+            || cares(at) && (0..args.len()).any(may_alias)
+        {
+            return None;
+        }
+        Some(
+            args[..at]
+                .iter()
+                .position(|&it| it == args[at])
+                .map_or(Passing::Parts(shape), Passing::SameAs),
+        )
+    }
+}

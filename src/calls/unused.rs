@@ -1,0 +1,62 @@
+//! Calls and functions that nothing needs.
+
+use cranelift_entity::SecondaryMap;
+
+use super::Site;
+use crate::analysis::call_graph::{addresses, operators, static_addresses};
+use crate::flow::clean::{must_run, remove_unreachable_blocks, sweep};
+use crate::flow::loops::Scope;
+use crate::ir::{Block, Body, Edge, Effects, Exit, Func, Inst, Module, Op, Terminator, Values};
+
+/// Removes the unused calls that surely have no effect, and the handlers of calls that cannot raise.
+pub(super) fn prune_calls(body: &mut Body, scope: &Scope<'_>) -> bool {
+    let effects = |op: Op| scope.summaries.effects(op, scope.module);
+    let mut changed: bool = false;
+    for block in body.blocks.keys() {
+        if let Exit::Try(op @ (Op::Call(_) | Op::CallIndirect(_))) = body.blocks[block].term.exit
+            && !effects(op).intersects(Effects::THROWS)
+        {
+            drop_handlers(body, block, op);
+            changed = true;
+        }
+    }
+    let is_idle = |op: Op| {
+        matches!(op, Op::Call(_))
+            && !effects(op).without(Effects::ALLOCATES | Effects::ESCAPES).is_observable()
+    };
+    if changed || operators(body).any(is_idle) {
+        let cfg = remove_unreachable_blocks(body);
+        changed |=
+            sweep(body, &cfg, |body, inst| !is_idle(inst.op) && must_run(body, scope.module, inst));
+    }
+    changed
+}
+
+fn drop_handlers(body: &mut Body, block: Block, op: Op) {
+    let term: Terminator = std::mem::take(&mut body.blocks[block].term);
+    let target: Block = term.edges[0].target;
+    let results: Values = std::mem::take(&mut body.blocks[target].params).into();
+    body.blocks[block].insts.push(Inst::new(op, &term.args, &results, term.pos));
+    body.blocks[block].term = Terminator::jump(Edge::from(target), term.pos);
+}
+
+/// Removes the functions that cannot be reached from `entry_points`.
+pub(super) fn remove_unreached(module: &mut Module, entry_points: &[Func]) {
+    // The writer may go back to original code, so it alone can tell what is unused.
+    if module.origin.is_some() {
+        return;
+    }
+    let mut is_reached: SecondaryMap<Func, bool> = SecondaryMap::new();
+    let mut pending: Vec<Func> =
+        static_addresses(module).chain(entry_points.iter().copied()).collect();
+    while let Some(func) = pending.pop() {
+        if !std::mem::replace(&mut is_reached[func], true)
+            && let Some(body) = &module.funcs[func].body
+        {
+            pending.extend(Site::all(body).map(|site| site.callee).chain(addresses(body)));
+        }
+    }
+    for (_, function) in module.funcs.iter_mut().filter(|&(func, _)| !is_reached[func]) {
+        function.removed |= function.body.take().is_some();
+    }
+}

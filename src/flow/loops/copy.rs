@@ -1,0 +1,116 @@
+//! Copying blocks. A copy assigns the same variables as its original, so any edge may lead to
+//! either of them and the program still does the same. [`repair`] then restores SSA once for all.
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::counters::LoopNest;
+use crate::analysis::{Cfg, Incoming, Loop};
+use crate::flow::place_phis;
+use crate::ir::{Block, BlockData, Body, Edge, Exit, Form, Terminator, Value};
+
+/// The number of operations in `blocks`.
+pub(super) fn size_of(body: &Body, blocks: &[Block]) -> usize {
+    blocks.iter().map(|&block| body.blocks[block].insts.len() + 1).sum()
+}
+
+/// The edge that `at` names.
+pub(super) fn edge(body: &Body, at: Incoming) -> &Edge {
+    &body.blocks[at.from].term.edges[at.index as usize]
+}
+
+/// The edge that `at` names, to change it.
+pub(super) fn edge_mut(body: &mut Body, at: Incoming) -> &mut Edge {
+    &mut body.blocks[at.from].term.edges[at.index as usize]
+}
+
+/// Adds a copy of `block`, to which nothing leads yet.
+pub(super) fn copy_block(body: &mut Body, block: Block) -> Block {
+    let mut copy: BlockData = body.blocks[block].clone();
+    copy.term.implicit = false;
+    body.form = Form::Locals;
+    body.blocks.push(copy)
+}
+
+/// Puts `count` copies of the loop `of` before it, each of which runs one iteration.
+///
+/// When several loops are peeled with one `nest`, later ones must go first.
+pub(super) fn peel(body: &mut Body, nest: &LoopNest, of: Loop, count: usize) {
+    let header: Block = nest.loops.header(of);
+    let mut first: Block = header;
+    for _ in 0..count {
+        let blocks: &[Block] = nest.loops.blocks(of);
+        let copies: Vec<Block> = blocks.iter().map(|&block| copy_block(body, block)).collect();
+        let mut renamed: FxHashMap<Block, Block> =
+            blocks.iter().copied().zip(copies.clone()).collect();
+        renamed.insert(header, first);
+        for &copy in &copies {
+            for edge in &mut body.blocks[copy].term.edges {
+                edge.target = renamed.get(&edge.target).copied().unwrap_or(edge.target);
+            }
+        }
+        first = copies[0];
+    }
+    nest.entries(of).for_each(|entry| edge_mut(body, entry).target = first);
+}
+
+/// Restores SSA after copying, and tells whether anything was copied.
+pub(super) fn repair(body: &mut Body) -> bool {
+    if body.form == Form::Ssa {
+        return false;
+    }
+    separate_landings(body);
+    place_phis(body);
+    true
+}
+
+/// Gives copies of a `Try` landings of their own, which jump to the one they shared.
+fn separate_landings(body: &mut Body) {
+    let is_try = |block: &BlockData| matches!(block.term.exit, Exit::Try(_));
+    if !body.blocks.values().any(is_try) {
+        return;
+    }
+    let cfg: Cfg = Cfg::compute(body);
+    for &shared in cfg.order() {
+        let incoming: &[Incoming] = cfg.incoming(shared);
+        if incoming.len() < 2 || !is_try(&body.blocks[incoming[0].from]) {
+            continue;
+        }
+        for &at in incoming {
+            edge_mut(body, at).target = landing_for(body, shared);
+        }
+        body.blocks[shared].catch = None;
+    }
+}
+
+/// Adds a landing like `model` that hands what it receives on to `model`.
+pub(crate) fn landing_for(body: &mut Body, model: Block) -> Block {
+    let mut landing: BlockData = body.blocks[model].blank_copy();
+    let params: Vec<Value> = body.blocks[model].params.clone();
+    landing.params = params.iter().map(|&param| body.import(body.values[param])).collect();
+    let onward: Edge = Edge { target: model, args: landing.params[..].into() };
+    landing.term = Terminator::jump(onward, body.blocks[model].term.pos);
+    body.blocks.push(landing)
+}
+
+/// Gives each loop one way in, a jump, and returns the loops if there are any.
+pub(super) fn with_preheaders(body: &mut Body) -> Option<LoopNest> {
+    let nest: LoopNest = LoopNest::compute(body)?;
+    let blocks_before: usize = body.blocks.len();
+    for of in nest.loops.iter() {
+        let entries: Vec<Incoming> = nest.entries(of).collect();
+        if let [only] = entries[..]
+            && body.blocks[only.from].term.exit == Exit::Jump
+        {
+            continue;
+        }
+        let preheader: Block = landing_for(body, nest.loops.header(of));
+        body.blocks[preheader].name = None;
+        entries.iter().for_each(|&entry| edge_mut(body, entry).target = preheader);
+    }
+    if body.blocks.len() == blocks_before { Some(nest) } else { LoopNest::compute(body) }
+}
+
+/// The block before `of`, in a nest from [`with_preheaders`].
+pub(super) fn preheader(nest: &LoopNest, of: Loop) -> Block {
+    nest.cfg.incoming(nest.loops.header(of))[0].from
+}

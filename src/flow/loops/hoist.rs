@@ -1,0 +1,169 @@
+//! Moving invariant operations out of loops.
+//!
+//! An operation that cannot fail moves from anywhere. One that can fail moves only if the first
+//! iteration was sure to run it, with nothing before it that the failure would now cut off.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
+
+use super::Scope;
+use super::copy::{preheader, with_preheaders};
+use super::invariants::Invariants;
+use crate::analysis::Loop;
+use crate::analysis::counters::LoopNest;
+use crate::analysis::summaries::cannot_trap;
+use crate::ir::{Block, Body, Const, Effects, Exit, Inst, Op, Value};
+
+/// What may have happened between the start of an iteration and some point in it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Before {
+    Nothing,
+    /// Output or stores, but the point is sure to be reached.
+    Effects,
+    /// The point may not be reached.
+    Anything,
+}
+
+/// Moves invariant operations to the block before their loop.
+pub(crate) fn hoist_invariants(body: &mut Body, scope: &Scope<'_>) -> bool {
+    let Some(nest) = scope.for_speed().then(|| with_preheaders(body)).flatten() else {
+        return false;
+    };
+    let mut own_blocks: SecondaryMap<Loop, Vec<Block>> = SecondaryMap::new();
+    for &block in nest.cfg.order() {
+        nest.loops.innermost(block).into_iter().for_each(|of| own_blocks[of].push(block));
+    }
+    let mut hoister: Hoister<'_> = Hoister {
+        scope,
+        nest: &nest,
+        invariants: Invariants::compute(body, &nest, scope),
+        doubtful: possibly_undefined(body),
+        moved_to: SecondaryMap::new(),
+    };
+    let mut changed: bool = false;
+    for of in nest.loops.iter() {
+        let hoisted: Vec<Inst> = hoister.take_invariants(body, of, &own_blocks[of]);
+        changed |= !hoisted.is_empty();
+        body.blocks[preheader(&nest, of)].insts.extend(hoisted);
+    }
+    changed
+}
+
+struct Hoister<'a> {
+    scope: &'a Scope<'a>,
+    nest: &'a LoopNest,
+    invariants: Invariants<'a>,
+    doubtful: FxHashSet<Value>,
+    moved_to: SecondaryMap<Value, Option<Block>>,
+}
+
+impl Hoister<'_> {
+    fn take_invariants(&mut self, body: &mut Body, of: Loop, blocks: &[Block]) -> Vec<Inst> {
+        let nest: &LoopNest = self.nest;
+        let spine: FxHashSet<Block> = nest.spine(of).into_iter().collect();
+        let mut hoisted: Vec<Inst> = Vec::new();
+        let mut before: Before = Before::Nothing;
+        for &block in blocks {
+            let mut insts: Vec<Inst> = std::mem::take(&mut body.blocks[block].insts);
+            let moves = |inst: &mut Inst| {
+                let here: Before = if spine.contains(&block) { before } else { Before::Anything };
+                let moves: bool = inst.args.iter().all(|&arg| self.is_invariant(of, arg))
+                    && self.invariants.is_steady(body, of, inst)
+                    && here <= self.tolerance(body, inst);
+                if moves {
+                    inst.safe = false;
+                    inst.results
+                        .iter()
+                        .for_each(|&it| self.moved_to[it] = Some(preheader(nest, of)));
+                } else {
+                    before = before.max(self.after(body, inst));
+                }
+                moves
+            };
+            hoisted.extend(insts.extract_if(.., moves));
+            body.blocks[block].insts = insts;
+            let goes_on =
+                |to: Block| nest.loops.innermost(to) == Some(of) && !nest.cfg.is_header(to);
+            let term = &body.blocks[block].term;
+            if matches!(term.exit, Exit::Try(_)) || !term.successors().all(goes_on) {
+                before = Before::Anything;
+            }
+        }
+        hoisted
+    }
+
+    fn is_invariant(&self, of: Loop, value: Value) -> bool {
+        match self.moved_to[value] {
+            Some(block) => !self.nest.loops.contains(of, block),
+            None => self.nest.is_invariant(of, value),
+        }
+    }
+
+    fn traps(&self, body: &Body, inst: &Inst) -> bool {
+        self.scope.summaries.effects(inst.op, self.scope.module).intersects(Effects::TRAPS)
+            && !cannot_trap(body, inst.op, &inst.args)
+    }
+
+    /// The most that `inst` can be moved across.
+    fn tolerance(&self, body: &Body, inst: &Inst) -> Before {
+        // Other operations may rely on an earlier test, and fault without it.
+        let is_harmless: bool = matches!(
+            inst.op,
+            Op::Prim(_)
+                | Op::PtrAdd
+                | Op::Select
+                | Op::PtrEq
+                | Op::IsInstance(_)
+                | Op::GetField(_)
+                | Op::GetGlobal(_)
+                | Op::Length
+        );
+        if self.traps(body, inst) || inst.args.iter().any(|arg| self.doubtful.contains(arg)) {
+            Before::Nothing
+        } else if is_harmless {
+            Before::Anything
+        } else {
+            Before::Effects
+        }
+    }
+
+    fn after(&self, body: &Body, inst: &Inst) -> Before {
+        let effects: Effects = self.scope.summaries.effects(inst.op, self.scope.module);
+        let may_stall: bool = effects.intersects(Effects::THROWS | Effects::WRITES_WORLD);
+        if !inst.safe && self.traps(body, inst) || may_stall && inst.op != Op::Print {
+            Before::Anything
+        } else if effects.intersects(Effects::WRITES | Effects::WRITES_WORLD) {
+            Before::Effects
+        } else {
+            Before::Nothing
+        }
+    }
+}
+
+/// The values that hold nothing on some path. Using one there is an error.
+pub(super) fn possibly_undefined(body: &Body) -> FxHashSet<Value> {
+    let undefined = body.values.iter().filter(|(_, data)| data.constant == Some(Const::Undef));
+    let mut pending: Vec<Value> = undefined.map(|(value, _)| value).collect();
+    let mut found: FxHashSet<Value> = FxHashSet::default();
+    if pending.is_empty() {
+        return found;
+    }
+    let mut flows_to: SecondaryMap<Value, Vec<Value>> = SecondaryMap::new();
+    for block in body.blocks.values() {
+        for edge in &block.term.edges {
+            let params: &[Value] = &body.blocks[edge.target].params;
+            edge.args.iter().zip(params).for_each(|(&arg, &param)| flows_to[arg].push(param));
+        }
+        for inst in
+            block.insts.iter().filter(|it| matches!(it.op, Op::Const | Op::SameAs | Op::Select))
+        {
+            inst.args.iter().for_each(|&arg| flows_to[arg].extend(&inst.results));
+        }
+    }
+    while let Some(value) = pending.pop() {
+        if found.insert(value) {
+            pending.extend(&flows_to[value]);
+        }
+    }
+    found
+}
