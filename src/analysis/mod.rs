@@ -8,6 +8,7 @@ mod dominators;
 mod liveness;
 mod loops;
 pub(crate) mod summaries;
+pub(crate) mod verify;
 pub(crate) mod webs;
 
 pub use cfg::{Cfg, Incoming};
@@ -15,3 +16,4 @@ pub use dominators::Dominators;
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops};
 pub use summaries::Summaries;
+pub use verify::{verify, verify_body};

@@ -5,22 +5,28 @@
 //! structures, so the verifier and the interpreter can run after every pass.
 
 mod body;
+mod builder;
+pub(crate) mod check;
 mod constant;
 mod effects;
 mod entities;
+mod ids;
 mod module;
 mod op;
+mod operands;
 mod prim;
 mod signature;
 mod target;
 mod types;
 
 pub use body::{BlockData, Body, Catch, Edge, Exit, Form, Inst, Terminator, ValueData, Values};
+pub use builder::{BuildError, FunctionBuilder};
 pub use constant::Const;
 pub use effects::{Effects, Slot};
 pub use entities::{Block, Field, Func, Global, HeapType, Opaque, Prebuilt, Value};
 pub use module::{Function, GlobalData, Meaning, Module, OpaqueData, PrebuiltData};
 pub use op::Op;
+pub use operands::{Operand, Operands};
 pub use prim::{Prim, Role, Scheme, Trap};
 pub use signature::{OpTypes, TypeError};
 pub use target::Target;

@@ -339,6 +339,11 @@ impl Types {
         }
     }
 
+    /// Whether `field` is one of this table.
+    pub(crate) fn has_field(&self, field: Field) -> bool {
+        self.fields.is_valid(field)
+    }
+
     /// The field of `ty` called `name`, inherited or its own.
     pub fn field_named(&self, ty: HeapType, name: &str) -> Option<Field> {
         let name: Symbol = name.into();

@@ -2,20 +2,21 @@
 //! every name, then supertypes, layouts and signatures, then initial values, and last the code.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 use super::cursor::{BRACES, Cursor, Name, PARENS, Parsed};
 use super::lexer::Kind;
 use super::scope::Scope;
 use super::statements::{is_builtin, read_body};
+use crate::analysis::verify::{self, Declaration};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::ir::{
-    Const, Effects, Field, FieldData, Func, Function, Global, GlobalData, HeapKind, HeapType,
-    HeapTypeData, Module, Opaque, OpaqueData, Prebuilt, PrebuiltData, Signature, Storage, Symbol,
-    Type, Types,
+    Const, Effects, Field, FieldData, Func, Function, GlobalData, HeapKind, HeapType, HeapTypeData,
+    Module, Opaque, OpaqueData, Pos, PrebuiltData, Signature, Storage, Symbol, Type, Types,
 };
 
 /// Each keyword that starts an item, with the modifiers that may stand before it.
-const KEYWORDS: [(&str, &[&str]); 10] = [
+const KEYWORDS: [(&str, &[&str]); 9] = [
     ("struct", &["finalized", "counted", "root"]),
     ("array", &["finalized", "counted", "root"]),
     ("abstract", &["finalized", "counted", "root"]),
@@ -25,21 +26,10 @@ const KEYWORDS: [(&str, &[&str]); 10] = [
     ("operator", &[]),
     ("func", &["export", "extern", "noinline"]),
     ("generator", &["export", "extern", "noinline"]),
-    ("index", &[]),
 ];
 
-#[derive(Clone, Copy)]
-enum Entity {
-    Type(HeapType),
-    Global(Global),
-    Object(Prebuilt),
-    Operator(Opaque),
-    Func(Func),
-    Index,
-}
-
 struct Item<'a> {
-    entity: Entity,
+    entity: Declaration,
     keyword: &'a str,
     modifiers: Vec<&'a str>,
     name: Name<'a>,
@@ -58,14 +48,22 @@ impl Item<'_> {
 pub(super) fn read(text: &str) -> Result<Module, Diagnostics> {
     let mut reader: Reader<'_> = Reader { scope: Scope::new(), faults: Vec::new() };
     let mut items: Vec<Item<'_>> = reader.declare_all(Cursor::new(text));
+    let places: FxHashMap<Declaration, Pos> =
+        items.iter().map(|it| (it.entity, it.name.pos)).collect();
     reader.round(&mut items, Reader::supertype);
     let depths: SecondaryMap<HeapType, usize> = reader.depths(&items);
     items.sort_by_key(|item| match item.entity {
-        Entity::Type(ty) => depths[ty],
+        Declaration::Type(ty) => depths[ty],
         _ => usize::MAX,
     });
     reader.round(&mut items, Reader::define);
     reader.round(&mut items, Reader::fill);
+    // A declaration that broke off is blank, and every use of it would look wrong.
+    if items.len() == places.len() {
+        let place =
+            |declaration: Declaration| places.get(&declaration).copied().unwrap_or_default();
+        reader.faults.extend(verify::faults(&reader.scope.module, place));
+    }
     Diagnostics::check(reader.faults).map(|()| reader.scope.module)
 }
 
@@ -113,13 +111,22 @@ impl<'a> Reader<'a> {
         let mut items: Vec<Item<'a>> = Vec::new();
         cursor.skip_newlines();
         while cursor.token.kind != Kind::End {
-            match self.declare(cursor) {
-                Ok(item) => items.push(item),
-                Err(fault) => self.faults.push(fault),
-            }
+            let outcome: Parsed<()> = match cursor.token.text {
+                "index" => self.index_type(cursor.ahead()),
+                _ => self.declare(cursor).map(|item| items.push(item)),
+            };
+            self.faults.extend(outcome.err());
             skip_item(&mut cursor);
         }
         items
+    }
+
+    fn index_type(&mut self, mut cursor: Cursor<'a>) -> Parsed<()> {
+        if !cursor.at("i32") && !cursor.at("i64") {
+            return Err(cursor.expected("`i32` or `i64`"));
+        }
+        self.scope.module.target.index_type = self.scope.value_type(&mut cursor)?;
+        cursor.expect_line_end()
     }
 
     /// Reads an item up to its name, and gives it an id with a blank definition.
@@ -147,44 +154,43 @@ impl<'a> Reader<'a> {
             let message: String = format!("`{stray}` does not apply to `{keyword}`");
             self.faults.push(Diagnostic::new(name.pos, message));
         }
-        let entity: Entity = self.add_entity(keyword, &name)?;
+        let entity: Declaration = self.add_entity(keyword, &name)?;
         Ok(Item { entity, keyword, modifiers, name, cursor, params: Vec::new() })
     }
 
-    fn add_entity(&mut self, keyword: &str, named: &Name<'a>) -> Parsed<Entity> {
+    fn add_entity(&mut self, keyword: &str, named: &Name<'a>) -> Parsed<Declaration> {
         let Scope { module, types, funcs, globals, objects, operators, .. } = &mut self.scope;
         let name: Symbol = Symbol::from(&*named.text);
         Ok(match keyword {
-            "index" => Entity::Index,
             "global" => {
                 globals.define(named, module.globals.next_key())?;
                 let blank = GlobalData { name, ty: Type::any(), mutable: true, initial: None };
-                Entity::Global(module.globals.push(blank))
+                Declaration::Global(module.globals.push(blank))
             }
             "object" => {
                 objects.define(named, module.prebuilt.next_key())?;
                 let blank = PrebuiltData { name, ty: Types::any(), contents: Vec::new() };
-                Entity::Object(module.prebuilt.push(blank))
+                Declaration::Object(module.prebuilt.push(blank))
             }
             "operator" => {
                 operators.define(named, module.opaques.next_key())?;
                 let blank = OpaqueData::new(name, Signature::default(), Effects::NONE);
-                Entity::Operator(module.opaques.push(blank))
+                Declaration::Operator(module.opaques.push(blank))
             }
             "func" | "generator" => {
                 funcs.define(named, module.funcs.next_key())?;
-                Entity::Func(module.declare_as(name, Types::any()))
+                Declaration::Func(module.declare_as(name, Types::any()))
             }
             _ => {
                 let ty: HeapType = module.types.declare(name, Some(Types::any()));
                 types.define(named, ty)?;
-                Entity::Type(ty)
+                Declaration::Type(ty)
             }
         })
     }
 
     fn supertype(&mut self, item: &mut Item<'a>) -> Parsed<()> {
-        let Entity::Type(ty) = item.entity else { return Ok(()) };
+        let Declaration::Type(ty) = item.entity else { return Ok(()) };
         if item.is("root") {
             self.scope.module.types.edit(ty).parent = None;
         } else if item.cursor.eat(":") {
@@ -198,7 +204,7 @@ impl<'a> Reader<'a> {
         let types: &mut Types = &mut self.scope.module.types;
         let mut depths: SecondaryMap<HeapType, usize> = SecondaryMap::new();
         for item in items {
-            let Entity::Type(ty) = item.entity else { continue };
+            let Declaration::Type(ty) = item.entity else { continue };
             let above = || types.ancestors(ty).skip(1).take(Types::DEEPEST + 1);
             let fault: String = if above().any(|ancestor| ancestor == ty) {
                 "inherits from itself".to_owned()
@@ -218,25 +224,18 @@ impl<'a> Reader<'a> {
     /// Reads all that other items need to know about this one.
     fn define(&mut self, item: &mut Item<'a>) -> Parsed<()> {
         match item.entity {
-            Entity::Type(ty) => self.define_type(item, ty)?,
-            Entity::Global(global) => {
+            Declaration::Type(ty) => self.define_type(item, ty)?,
+            Declaration::Global(global) => {
                 item.cursor.expect(":")?;
                 self.scope.module.globals[global].ty = self.scope.value_type(&mut item.cursor)?;
                 self.scope.module.globals[global].mutable = !item.is("immutable");
             }
-            Entity::Object(object) => {
+            Declaration::Object(object) => {
                 item.cursor.expect(":")?;
                 self.scope.module.prebuilt[object].ty = self.scope.heap_type(&mut item.cursor)?;
             }
-            Entity::Operator(opaque) => self.define_operator(&mut item.cursor, opaque)?,
-            Entity::Func(func) => self.define_function(item, func)?,
-            Entity::Index => {
-                self.scope.module.target.index_type = match &*item.name.text {
-                    "i32" => Type::I32,
-                    "i64" => Type::I64,
-                    _ => return Err(Diagnostic::new(item.name.pos, "indices are `i32` or `i64`")),
-                }
-            }
+            Declaration::Operator(opaque) => self.define_operator(&mut item.cursor, opaque)?,
+            Declaration::Func(func) => self.define_function(item, func)?,
         }
         Ok(())
     }
@@ -370,7 +369,7 @@ impl<'a> Reader<'a> {
     /// Reads the rest of an item: its initial value or its code.
     fn fill(&mut self, item: &mut Item<'a>) -> Parsed<()> {
         match item.entity {
-            Entity::Global(global) if !item.is("extern") => {
+            Declaration::Global(global) if !item.is("extern") => {
                 let ty: Type = self.scope.module.globals[global].ty;
                 let given = item.cursor.eat("=").then(|| self.scope.constant(&mut item.cursor, ty));
                 self.scope.module.globals[global].initial = Some(match given {
@@ -378,11 +377,11 @@ impl<'a> Reader<'a> {
                     None => zero(ty, &item.name, &item.name.text)?,
                 });
             }
-            Entity::Object(object) => {
+            Declaration::Object(object) => {
                 let ty: HeapType = self.scope.module.prebuilt[object].ty;
                 self.scope.module.prebuilt[object].contents = self.contents(item, ty)?;
             }
-            Entity::Func(func) if !item.is("extern") => {
+            Declaration::Func(func) if !item.is("extern") => {
                 item.cursor.skip_newlines();
                 item.cursor.expect("{")?;
                 let (scope, faults) = (&mut self.scope, &mut self.faults);

@@ -97,15 +97,7 @@ impl Literal<'_> {
             Self::Number(text) => {
                 number(text, ty).ok_or_else(|| format!("`{text:.40}` is no value of `{}`", shown()))
             }
-            Self::Other(Const::Null) if !matches!(ty, Type::Ref(_)) => {
-                Err(format!("`null` is no value of `{}`", shown()))
-            }
-            Self::Other(constant) => match module.type_of(constant) {
-                Some(own) if !module.types.is_subtype(own, ty) => {
-                    Err(format!("expected `{}`, found `{}`", shown(), module.types.show(own)))
-                }
-                _ => Ok(constant),
-            },
+            Self::Other(constant) => module.check_constant(constant, ty).map(|()| constant),
         }
     }
 }

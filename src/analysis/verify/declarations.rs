@@ -1,0 +1,207 @@
+//! Checks of the type table, globals, prebuilt objects, operators and function headers.
+
+use crate::ir::check::{Checked, counted, require};
+use crate::ir::{
+    Const, Field, FieldData, Func, Function, Global, GlobalData, HeapKind, HeapType, HeapTypeData,
+    Module, Opaque, Prebuilt, PrebuiltData, Signature, Storage, Type, TypeSet, Types,
+};
+
+/// Something that a module declares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Declaration {
+    Type(HeapType),
+    Global(Global),
+    Object(Prebuilt),
+    Operator(Opaque),
+    Func(Func),
+}
+
+/// The declarations that fail `check`, each with a message that names it.
+fn failing(
+    module: &Module,
+    check: impl Fn(Declaration) -> Checked,
+) -> impl Iterator<Item = (Declaration, String)> {
+    let name = |declaration: Declaration| match declaration {
+        Declaration::Type(ty) => module.types[ty].name.map_or(ty.to_string(), |it| it.to_string()),
+        Declaration::Global(global) => module.globals[global].name.to_string(),
+        Declaration::Object(object) => format!("${}", module.prebuilt[object].name),
+        Declaration::Operator(opaque) => module.opaques[opaque].name.to_string(),
+        Declaration::Func(func) => format!("@{}", module.funcs[func].name),
+    };
+    (module.types.iter().map(|(ty, _)| Declaration::Type(ty)))
+        .chain(module.globals.keys().map(Declaration::Global))
+        .chain(module.prebuilt.keys().map(Declaration::Object))
+        .chain(module.opaques.keys().map(Declaration::Operator))
+        .chain(module.funcs.keys().map(Declaration::Func))
+        .filter_map(move |it| Some((it, check(it).err()?)))
+        .map(move |(it, fault)| (it, format!("in `{}`: {fault}", name(it))))
+}
+
+/// The declarations that would make a later check index out of range, or never end.
+pub(super) fn unusable(module: &Module) -> impl Iterator<Item = (Declaration, String)> {
+    let value_type = |&ty: &Type| module.has_type(ty);
+    let constant = |&constant: &Const| module.has_constant(constant);
+    failing(module, move |declaration| {
+        let complete: bool = match declaration {
+            Declaration::Type(ty) => return usable_type(module, ty),
+            Declaration::Global(global) => {
+                let GlobalData { ty, initial, .. } = &module.globals[global];
+                value_type(ty) && initial.iter().all(constant)
+            }
+            Declaration::Object(object) => {
+                let PrebuiltData { ty, contents, .. } = &module.prebuilt[object];
+                module.has_heap_type(*ty) && contents.iter().all(constant)
+            }
+            Declaration::Operator(opaque) => {
+                let Signature { params, results } = &module.opaques[opaque].signature;
+                params.iter().chain(results).all(value_type)
+            }
+            Declaration::Func(func) => module.has_heap_type(module.funcs[func].ty),
+        };
+        require!(complete, "{DANGLING}")
+    })
+}
+
+const DANGLING: &str = "it mentions something that the module does not have";
+
+fn usable_type(module: &Module, ty: HeapType) -> Checked {
+    let types: &Types = &module.types;
+    let exists = |heap: HeapType| module.has_heap_type(heap);
+    let whole = |&field: &Field| types.has_field(field) && exists(types[field].owner);
+    require!(types.fields(ty).iter().all(whole), "{DANGLING}")?;
+    for part in parts(module, &types[ty].kind).into_iter().filter_map(Type::heap_type) {
+        require!(exists(part), "{DANGLING}")?;
+        let named: bool = types[ty].name.is_some() || types[part].name.is_some();
+        require!(named || part < ty, "a type without a name must come after its parts")?;
+    }
+    let mut above: Option<HeapType> = types[ty].parent;
+    for _ in 0..=Types::DEEPEST {
+        let Some(parent) = above else { return Ok(()) };
+        require!(exists(parent), "{DANGLING}")?;
+        require!(parent != ty, "it inherits from itself")?;
+        above = types[parent].parent;
+    }
+    Err(format!("it has more than {} supertypes", Types::DEEPEST))
+}
+
+/// The declarations that break a rule of the IR.
+pub(super) fn ill_formed(module: &Module) -> impl Iterator<Item = (Declaration, String)> {
+    failing(module, |declaration| match declaration {
+        Declaration::Type(ty) => check_type(module, ty),
+        Declaration::Global(global) => {
+            let GlobalData { ty, initial, .. } = module.globals[global];
+            check_value_type(&module.types, ty)?;
+            initial.map_or(Ok(()), |constant| module.check_constant(constant, ty))
+        }
+        Declaration::Object(object) => check_object(module, &module.prebuilt[object]),
+        Declaration::Operator(opaque) => {
+            let Signature { params, results } = &module.opaques[opaque].signature;
+            params.iter().chain(results).try_for_each(|&ty| check_value_type(&module.types, ty))
+        }
+        Declaration::Func(func) => check_header(module, func),
+    })
+}
+
+pub(super) fn check_value_type(types: &Types, ty: Type) -> Checked {
+    let shown = || types.show(ty);
+    match ty {
+        Type::Ptr(cells) => require!(types.element(cells).is_some(), "`{}` has no cells", shown()),
+        Type::Opaque(name) => {
+            require!(types[name].kind == HeapKind::Abstract, "`{}` needs an abstract type", shown())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_storage(storage: Storage) -> Checked {
+    let fits: bool = storage.packing.is_none() || TypeSet::INT.contains(storage.ty);
+    require!(fits, "only integers can be packed")
+}
+
+/// What can be written must keep its type in a subtype. What is only read may be narrowed.
+fn narrows(types: &Types, own: Storage, inherited: Storage) -> bool {
+    let alike: bool = Storage { ty: inherited.ty, ..own } == inherited;
+    own == inherited || alike && !own.mutable && types.is_subtype(own.ty, inherited.ty)
+}
+
+fn check_type(module: &Module, ty: HeapType) -> Checked {
+    let types: &Types = &module.types;
+    let data: &HeapTypeData = &types[ty];
+    parts(module, &data.kind).into_iter().try_for_each(|it| check_value_type(types, it))?;
+    types.element(ty).map_or(Ok(()), check_storage)?;
+    let inherited: &[Field] = data.parent.map_or(&[], |parent| types.fields(parent));
+    for (at, field) in types.fields(ty).iter().enumerate() {
+        let FieldData { name, owner, index, storage } = types[*field];
+        let placed: bool =
+            index as usize == at && (owner == ty || inherited.get(at) == Some(field));
+        require!(placed, "the field `{name}` is out of place")?;
+        check_storage(storage)?;
+        let fits: bool =
+            inherited.get(at).is_none_or(|&it| narrows(types, storage, types[it].storage));
+        require!(fits, "`{name}` may only narrow the type of an immutable field")?;
+    }
+    let Some(parent) = data.parent else { return Ok(()) };
+    let lists = |subs: &[Type], sups: &[Type]| types.check_list(String::new, subs, sups).is_ok();
+    let fits: bool = match (&data.kind, &types[parent].kind) {
+        (_, HeapKind::Abstract) | (HeapKind::Bottom(_), _) => true,
+        (HeapKind::Struct(own), HeapKind::Struct(_)) => own.len() >= inherited.len(),
+        (&HeapKind::Array(own), &HeapKind::Array(above)) => narrows(types, own, above),
+        (HeapKind::Func(own), HeapKind::Func(above)) => {
+            lists(&above.params, &own.params) && lists(&own.results, &above.results)
+        }
+        // A generator's frame is a struct that stands for it.
+        (own, above @ HeapKind::Generator { .. }) => {
+            own == above || matches!(own, HeapKind::Struct(_))
+        }
+        _ => false,
+    };
+    let above = || types.show(Type::Ref(parent));
+    require!(fits, "its layout does not fit where a `{}` is expected", above())?;
+    let kept: bool =
+        data.counted >= types[parent].counted && data.finalized >= types[parent].finalized;
+    require!(kept, "it must be counted or finalized as `{}` is", above())
+}
+
+fn check_object(module: &Module, object: &PrebuiltData) -> Checked {
+    let contents: &[Const] = &object.contents;
+    let check = |storage: Storage, constant: Const| -> Checked {
+        module.check_constant(constant, storage.ty)?;
+        let (Some(packing), Some(value)) = (storage.packing, constant.as_int()) else {
+            return Ok(());
+        };
+        require!(packing.narrow(value) == value, "{value} does not fit its packed place")
+    };
+    match &module.types[object.ty].kind {
+        HeapKind::Array(element) => contents.iter().try_for_each(|&it| check(*element, it)),
+        HeapKind::Struct(fields) => {
+            let (wanted, given): (String, usize) = (counted(fields.len(), "field"), contents.len());
+            require!(fields.len() == given, "its type has {wanted}, not {given}")?;
+            let mut pairs = fields.iter().zip(contents);
+            pairs.try_for_each(|(&field, &constant)| check(module.types[field].storage, constant))
+        }
+        _ => Err("an object is a struct or an array".to_owned()),
+    }
+}
+
+fn check_header(module: &Module, func: Func) -> Checked {
+    let Function { ty, generator, removed, ref body, .. } = module.funcs[func];
+    require!(module.types.signature(ty).is_some(), "its type is no function type")?;
+    require!(!removed || body.is_none(), "it was removed, and still has code")?;
+    let results: usize = module.signature(func).results.len();
+    let makes_one: bool = results == 1 && module.generator_types(func).is_some();
+    require!(!generator || makes_one, "a generator function has one result, the generator")?;
+    let allowed: bool = results < 2 || module.target.multiple_results;
+    require!(allowed, "{} has no functions with several results", module.target.name)
+}
+
+/// The value types in a layout whose fields exist.
+fn parts(module: &Module, kind: &HeapKind) -> Vec<Type> {
+    match *kind {
+        HeapKind::Abstract => Vec::new(),
+        HeapKind::Bottom(root) => vec![Type::Ref(root)],
+        HeapKind::Struct(ref all) => all.iter().map(|&it| module.types[it].storage.ty).collect(),
+        HeapKind::Array(element) => vec![element.ty],
+        HeapKind::Func(Signature { ref params, ref results }) => [&params[..], results].concat(),
+        HeapKind::Generator { yields, receives } => [yields].into_iter().chain(receives).collect(),
+    }
+}
