@@ -9,6 +9,8 @@ use crate::ir::Block;
 #[derive(Clone, Copy, Debug, Default)]
 struct Node {
     parent: PackedOption<Block>,
+    /// A farther ancestor, spaced as in a skew binary list, so that a climb takes few steps.
+    skip: PackedOption<Block>,
     depth: u32,
     /// The subtree is `preorder[first..first + size]`.
     first: u32,
@@ -40,6 +42,10 @@ impl Dominators {
                 let parent: usize = parents[rank] as usize;
                 node.parent = order[parent].into();
                 node.depth = nodes[order[parent]].depth + 1;
+                let skip = |from: Block| nodes[from].skip.expand().unwrap_or(from);
+                let (near, far): (Block, Block) = (skip(order[parent]), skip(skip(order[parent])));
+                let even: bool = node.depth - 1 + nodes[far].depth == 2 * nodes[near].depth;
+                node.skip = if even { far.into() } else { node.parent };
                 node.first = next_free[parent];
                 next_free[parent] += node.size;
             }
@@ -69,7 +75,11 @@ impl Dominators {
     /// The nearest block that dominates both `a` and `b`.
     pub fn common(&self, mut a: Block, b: Block) -> Block {
         while let Some(parent) = self.parent(a).filter(|_| !self.dominates(a, b)) {
-            a = parent;
+            a = self.nodes[a]
+                .skip
+                .expand()
+                .filter(|&far| !self.dominates(far, b))
+                .unwrap_or(parent);
         }
         a
     }

@@ -5,6 +5,7 @@ mod cfg;
 pub(crate) mod counters;
 pub(crate) mod definitions;
 mod dominators;
+mod frequency;
 mod liveness;
 mod loops;
 pub(crate) mod summaries;
@@ -13,6 +14,7 @@ pub(crate) mod webs;
 
 pub use cfg::{Cfg, Incoming};
 pub use dominators::Dominators;
+pub(crate) use frequency::{Frequencies, is_less};
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops};
 pub use summaries::Summaries;

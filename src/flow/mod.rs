@@ -1,8 +1,16 @@
 //! The dataflow layer: everything about control flow. It never names egg.
 
 pub(crate) mod clean;
+mod leave;
 pub(crate) mod loops;
 mod phis;
+mod shape;
+mod sink;
 
 pub use clean::clean_up;
+pub use leave::{
+    CoalesceError, Group, Grouping, Savings, Strategy, UnknownStrategy, check_coalescing, coalesce,
+    lay_out, leave_ssa, leave_ssa_checked,
+};
 pub use phis::place_phis;
+pub use sink::sink;

@@ -1,0 +1,229 @@
+//! Rewrites a body in terms of its locals, and finds a place for the copies that remain.
+//!
+//! The copies of an edge go before a jump, or at the top of a target with no other way in. Failing
+//! that they go before the branch, if its other edge cannot tell and that is cheaper, and only as
+//! a last resort in a block of their own.
+
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntitySet, SecondaryMap};
+use rustc_hash::FxHashSet;
+
+use super::Savings;
+use super::classes::Classes;
+use super::parallel::{Move, Sequencer};
+use super::ranges::Ranges;
+use crate::analysis::{Incoming, is_less};
+use crate::flow::shape::Shape;
+use crate::ir::{
+    Block, BlockData, Body, Const, Edge, Exit, Form, Inst, Op, Pos, Terminator, Value,
+};
+
+/// Replaces each value by its local, and each edge's arguments by copies.
+pub(super) fn lower(
+    body: &mut Body,
+    shape: &Shape,
+    ranges: &Ranges<'_>,
+    classes: &mut Classes,
+) -> Savings {
+    let mut savings: Savings = Savings {
+        locals_before: ranges.defined().len(),
+        locals_after: ranges.defined().iter().filter(|&&v| classes.local(v) == v).count(),
+        ..Savings::default()
+    };
+    for block in body.blocks.keys().filter(|&block| !shape.cfg.is_reachable(block)) {
+        body.blocks[block] = BlockData::default();
+    }
+    let copied: EntitySet<Value> = copied_params(body, shape, classes);
+    let mut moves: Vec<(Incoming, Vec<Move>)> = Vec::new();
+    for &from in shape.cfg.order() {
+        for (index, edge) in (0..).zip(&body.blocks[from].term.edges) {
+            let mut needed: Vec<Move> = Vec::new();
+            for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {
+                let (to, from): (Value, Value) = (classes.local(param), classes.local(arg));
+                savings.copies_before += usize::from(body.as_const(arg).is_none());
+                if to != from
+                    && (body.as_const(arg) != Some(Const::Undef) || copied.contains(param))
+                {
+                    needed.push(Move { to, from });
+                }
+            }
+            if !needed.is_empty() {
+                moves.push((Incoming { from, index }, needed));
+            }
+        }
+        savings.copies_before += rename(body, from, classes);
+    }
+
+    let mut sites: Sites<'_> = Sites::new(body, shape, ranges, &moves);
+    let chosen: Vec<Site> =
+        moves.iter().map(|(edge, moves)| sites.choose(body, classes, *edge, moves)).collect();
+    drop_params(body, shape, classes);
+    let mut sequencer: Sequencer = Sequencer::default();
+    for ((edge, moves), site) in moves.into_iter().zip(chosen) {
+        let pos: Pos = body.blocks[edge.from].term.pos;
+        let insts: Vec<Inst> = sequencer.sequence(body, &moves, pos);
+        match site {
+            Site::Source => body.blocks[edge.from].insts.extend(insts),
+            Site::Target(target) => _ = body.blocks[target].insts.splice(..0, insts),
+            Site::NewBlock => {
+                let middle: Block = body.split_edge(edge.from, edge.index as usize);
+                body.blocks[middle].insts = insts;
+            }
+        }
+    }
+    savings.locals_after += sequencer.temporaries();
+    savings.copies_after = body.insts().filter(|inst| inst.op == Op::SameAs).count();
+    body.form = Form::Locals;
+    savings
+}
+
+/// The block parameters whose local a remaining copy may read. Copying an unassigned local is an
+/// error, so these must be assigned even by an edge that passes [`Const::Undef`].
+fn copied_params(body: &Body, shape: &Shape, classes: &mut Classes) -> EntitySet<Value> {
+    let mut copied: EntitySet<Value> = EntitySet::new();
+    let mut edges = body.blocks.values().flat_map(|block| &block.term.edges);
+    if !edges.any(|edge| edge.args.iter().any(|&arg| body.as_const(arg) == Some(Const::Undef))) {
+        return copied;
+    }
+    // Each pair of a value and one that it is taken from, with or without an instruction.
+    let mut sources: Vec<(Value, Value)> = Vec::new();
+    for &block in shape.cfg.order() {
+        let BlockData { insts, term, .. } = &body.blocks[block];
+        let written = insts.iter().filter(|inst| inst.op == Op::SameAs);
+        sources.extend(written.filter_map(|inst| Some((*inst.results.first()?, inst.args[0]))));
+        for Edge { target, args } in &term.edges {
+            sources.extend(body.blocks[*target].params.iter().copied().zip(args.iter().copied()));
+        }
+    }
+    sources.sort_unstable();
+    let remaining = sources.iter().filter(|&&(to, from)| classes.local(to) != classes.local(from));
+    let mut pending: Vec<Value> = remaining.map(|&(_, from)| from).collect();
+    for BlockData { insts, term, .. } in body.blocks.values() {
+        pending.extend(insts.iter().filter(|inst| hands_on(inst.op)).flat_map(|inst| &inst.args));
+        if term.op().map_or(term.exit == Exit::Return, hands_on) {
+            pending.extend(&term.args);
+        }
+    }
+    while let Some(value) = pending.pop() {
+        if copied.insert(value) {
+            let own: &[(Value, Value)] = &sources[sources.partition_point(|&(to, _)| to < value)..];
+            pending.extend(own.iter().take_while(|&&(to, _)| to == value).map(|&(_, from)| from));
+        }
+    }
+    copied
+}
+
+/// Whether `op` may move an operand elsewhere without looking at it, as a copy does.
+fn hands_on(op: Op) -> bool {
+    use Op::{Call, CallIndirect, KeepAlive, New, NewArray, Select};
+    op.is_store()
+        || matches!(op, Select | New(_) | NewArray(_) | Call(_) | CallIndirect(_) | KeepAlive)
+}
+
+/// Renames all but the parameters of `block`, drops the copies that this makes idle, and returns
+/// how many there were to begin with.
+fn rename(body: &mut Body, block: Block, classes: &mut Classes) -> usize {
+    let mut copies: usize = 0;
+    let BlockData { insts, term, .. } = &mut body.blocks[block];
+    insts.retain_mut(|inst| {
+        inst.args.iter_mut().chain(&mut inst.results).for_each(|v| *v = classes.local(*v));
+        if inst.op != Op::SameAs {
+            return true;
+        }
+        if body.values[inst.args[0]].constant.is_some() {
+            inst.op = Op::Const;
+            return true;
+        }
+        copies += 1;
+        inst.results.iter().any(|&to| to != inst.args[0] && !classes.is_pinned(to))
+    });
+    term.uses_mut().for_each(|value| *value = classes.local(*value));
+    copies
+}
+
+/// Removes every edge argument, and the parameters of every block but the landings.
+fn drop_params(body: &mut Body, shape: &Shape, classes: &mut Classes) {
+    body.params.iter_mut().for_each(|param| *param = classes.local(*param));
+    for &block in shape.cfg.order() {
+        let is_try = |from: Block| matches!(body.blocks[from].term.exit, Exit::Try(_));
+        let is_landing: bool = shape.cfg.predecessors(block).next().is_some_and(is_try);
+        let BlockData { params, term, .. } = &mut body.blocks[block];
+        if is_landing {
+            params.iter_mut().for_each(|param| *param = classes.local(*param));
+        } else {
+            *params = Vec::new();
+        }
+        term.edges.iter_mut().for_each(|edge| edge.args.clear());
+    }
+}
+
+/// Where the copies of an edge go.
+enum Site {
+    Source,
+    Target(Block),
+    NewBlock,
+}
+
+struct Sites<'a> {
+    shape: &'a Shape,
+    ranges: &'a Ranges<'a>,
+    /// For each block, the two highest frequencies of the jumps that may come to lead there.
+    jumps: SecondaryMap<Block, [f64; 2]>,
+    /// The last branch that took copies before it. It has room for those of one edge only.
+    hoisted_at: PackedOption<Block>,
+}
+
+impl<'a> Sites<'a> {
+    fn new(
+        body: &Body,
+        shape: &'a Shape,
+        ranges: &'a Ranges<'a>,
+        moves: &[(Incoming, Vec<Move>)],
+    ) -> Self {
+        let is_jump = |from: Block| body.blocks[from].term.exit == Exit::Jump;
+        let plain = shape.cfg.order().iter().filter(|&&from| is_jump(from));
+        let split = moves.iter().map(|&(edge, _)| edge).filter(|edge| !is_jump(edge.from));
+        let mut jumps: SecondaryMap<Block, [f64; 2]> = SecondaryMap::new();
+        for edge in plain.map(|&from| Incoming { from, index: 0 }).chain(split) {
+            let target: Block = body.blocks[edge.from].term.edges[edge.index as usize].target;
+            let ([first, second], new) = (jumps[target], shape.frequencies.edge(edge));
+            jumps[target] = [first.max(new), second.max(first.min(new))];
+        }
+        Self { shape, ranges, jumps, hoisted_at: None.into() }
+    }
+
+    fn choose(
+        &mut self,
+        body: &Body,
+        classes: &mut Classes,
+        edge: Incoming,
+        moves: &[Move],
+    ) -> Site {
+        let term: &Terminator = &body.blocks[edge.from].term;
+        let target: Block = term.edges[edge.index as usize].target;
+        if term.exit == Exit::Jump {
+            return Site::Source;
+        }
+        if self.shape.cfg.incoming(target).len() == 1 {
+            return Site::Target(target);
+        }
+        // Only one jump can fall through into the target: this one or its strongest rival pays.
+        let taken: f64 = self.shape.frequencies.edge(edge);
+        let split: f64 = moves.len() as f64 * taken + taken.min(self.jumps[target][1]);
+        let hoisted: f64 = moves.len() as f64 * self.shape.frequencies.block(edge.from);
+        if term.exit != Exit::Branch
+            || self.hoisted_at == edge.from.into()
+            || is_less(split, hoisted)
+        {
+            return Site::NewBlock;
+        }
+        let other: &Edge = &term.edges[1 - edge.index as usize];
+        let read: FxHashSet<Value> = term.args.iter().chain(&other.args).copied().collect();
+        let way_in = self.ranges.way_in(other.target);
+        if moves.iter().any(|m| read.contains(&m.to) || classes.is_live_at(m.to, way_in)) {
+            return Site::NewBlock;
+        }
+        self.hoisted_at = edge.from.into();
+        Site::Source
+    }
+}

@@ -1,0 +1,157 @@
+//! The order of the blocks, chosen so that the jumps which run most often fall through.
+//!
+//! A branch names both its targets and gains nothing from the order. So each block simply follows
+//! the hottest jump that leads to it, which puts a loop's body before its test, and the hottest
+//! plain `return` comes last. A jump that is left may be replaced by a copy of a short target.
+
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use crate::analysis::{Cfg, Frequencies, is_less};
+use crate::flow::shape::Shape;
+use crate::ir::{Block, BlockData, Body, Effects, Exit, Form, Inst, Module, Op, Terminator};
+
+/// The most instructions that are copied to save a jump.
+const MAX_COPIED: usize = 6;
+
+/// Orders the blocks of `body`, drops unreachable ones, and marks as implicit the jumps that fall
+/// through and a `return` of nothing at the very end.
+pub fn lay_out(body: &mut Body, module: &Module) {
+    if body.blocks.len() > 1 {
+        skip_empty_blocks(body);
+        let shape: Shape = Shape::compute(body);
+        let mut chains: Chains = Chains::link(body, &shape);
+        chains.end_with_return(body, &shape.frequencies);
+        if body.form == Form::Locals && !module.target.optimized_later {
+            copy_short_targets(body, module, &shape, &chains);
+        }
+        let order: Vec<Block> = chains.order(body, &shape.cfg);
+        body.reorder(&order);
+    }
+    let next = body.blocks.keys().skip(1).map(Some).chain([None]);
+    for (data, next) in body.blocks.values_mut().zip(next) {
+        data.term.implicit =
+            next.map_or(is_plain_return(&data.term), |_| plain_jump(&data.term) == next);
+    }
+}
+
+/// The target of a jump that passes nothing.
+fn plain_jump(term: &Terminator) -> Option<Block> {
+    (term.exit == Exit::Jump && term.edges[0].args.is_empty()).then(|| term.edges[0].target)
+}
+
+fn is_plain_return(term: &Terminator) -> bool {
+    term.exit == Exit::Return && term.args.is_empty()
+}
+
+/// Leads edges past the blocks that coalescing has left with nothing but a jump.
+fn skip_empty_blocks(body: &mut Body) {
+    let mut beyond: SecondaryMap<Block, PackedOption<Block>> = SecondaryMap::new();
+    let cfg: Cfg = Cfg::compute(body);
+    for &block in cfg.order().iter().rev() {
+        let BlockData { params, insts, term, .. } = &body.blocks[block];
+        if let Some(next) = plain_jump(term).filter(|_| params.is_empty() && insts.is_empty()) {
+            beyond[block] = beyond[next].expand().unwrap_or(next).into();
+        }
+    }
+    for data in body.blocks.values_mut().filter(|data| !matches!(data.term.exit, Exit::Try(_))) {
+        for edge in &mut data.term.edges {
+            edge.target = beyond[edge.target].expand().unwrap_or(edge.target);
+        }
+    }
+}
+
+/// Runs of blocks in which each falls through into the next.
+struct Chains {
+    before: SecondaryMap<Block, PackedOption<Block>>,
+    /// The block that should come last.
+    last: Option<Block>,
+}
+
+impl Chains {
+    fn link(body: &Body, shape: &Shape) -> Self {
+        let mut before: SecondaryMap<Block, PackedOption<Block>> = SecondaryMap::new();
+        // Of equals the later one wins, as it does in code that was laid out by hand.
+        for from in body.blocks.keys().filter(|&block| shape.cfg.is_reachable(block)) {
+            let hotter =
+                |rival| is_less(shape.frequencies.block(from), shape.frequencies.block(rival));
+            if let Some(to) = plain_jump(&body.blocks[from].term)
+                && to != body.entry()
+                && !before[to].expand().is_some_and(hotter)
+            {
+                before[to] = from.into();
+            }
+        }
+        Self { before, last: None }
+    }
+
+    fn backwards_from(&self, end: Block) -> impl Iterator<Item = Block> {
+        std::iter::successors(Some(end), |&block| self.before[block].expand())
+    }
+
+    /// Picks the `return` that gains most from coming last. One in the chain of the entry can come
+    /// last only if that chain is cut, at the price of a jump.
+    fn end_with_return(&mut self, body: &Body, frequencies: &Frequencies) {
+        let mut best: (f64, Option<Block>) = (0.0, None);
+        for (end, _) in body.blocks.iter().filter(|(_, data)| is_plain_return(&data.term)) {
+            let price = |to: &Block| self.before[*to].expand().map(|from| frequencies.block(from));
+            let mut gain: f64 = frequencies.block(end);
+            let mut cut: Option<Block> = None;
+            if self.backwards_from(end).last() == Some(body.entry()) {
+                let links = self.backwards_from(end).filter_map(|to| Some((price(&to)?, to)));
+                let Some((price, to)) = links.min_by(|a, b| a.0.total_cmp(&b.0)) else { continue };
+                (gain, cut) = (gain - price, Some(to));
+            }
+            if gain > 0.0 && !is_less(gain, best.0) {
+                (best, self.last) = ((gain, cut), Some(end));
+            }
+        }
+        best.1.into_iter().for_each(|cut| self.before[cut] = None.into());
+    }
+
+    /// The reachable blocks chain by chain, otherwise in the order that they had.
+    fn order(&self, body: &Body, cfg: &Cfg) -> Vec<Block> {
+        let mut after: SecondaryMap<Block, PackedOption<Block>> = SecondaryMap::new();
+        for &to in cfg.order() {
+            self.before[to].expand().into_iter().for_each(|from| after[from] = to.into());
+        }
+        let last_chain: Vec<Block> =
+            self.last.into_iter().flat_map(|end| self.backwards_from(end)).collect();
+        let mut placed: EntitySet<Block> = EntitySet::new();
+        placed.extend(last_chain.iter().copied());
+        let mut order: Vec<Block> = Vec::with_capacity(cfg.order().len());
+        // A cycle of jumps has no first block, so whatever is left over starts a chain too.
+        let firsts =
+            body.blocks.keys().filter(|&b| cfg.is_reachable(b) && self.before[b].is_none());
+        for first in firsts.chain(cfg.order().iter().copied()) {
+            let chain = std::iter::successors(Some(first), |&block| after[block].expand());
+            order.extend(chain.take_while(|&block| placed.insert(block)));
+        }
+        order.extend(last_chain.iter().rev());
+        order
+    }
+}
+
+/// Replaces jumps that cannot fall through by their target, if that is short and ends in a branch
+/// or a return. The target's other ways in are unaffected, so no path gets longer.
+fn copy_short_targets(body: &mut Body, module: &Module, shape: &Shape, chains: &Chains) {
+    let mut room: usize = (body.size() * module.target.growth_percent as usize) / 100;
+    let is_plain = |inst: &Inst| {
+        inst.op != Op::SameAs && !inst.op.effects(module).intersects(Effects::ALLOCATES)
+    };
+    for &from in shape.cfg.order() {
+        let Some(to) = plain_jump(&body.blocks[from].term) else { continue };
+        let BlockData { insts, term, .. } = &body.blocks[to];
+        if chains.before[to] != from.into()
+            && chains.last != Some(to)
+            && matches!(term.exit, Exit::Branch | Exit::Return)
+            && insts.len() <= MAX_COPIED.min(room)
+            && insts.iter().all(is_plain)
+        {
+            let (insts, term): (Vec<Inst>, Terminator) = (insts.clone(), term.clone());
+            room -= insts.len();
+            body.blocks[from].insts.extend(insts);
+            body.blocks[from].term = term;
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The order in which values are offered a shared local: the ends of copies, hottest first; then
+//! constants and the parameters that start from them; then whatever the grouping puts together.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use cranelift_entity::EntitySet;
+use rustc_hash::FxHashMap;
+
+use super::classes::Classes;
+use super::grouping::{Group, Grouping};
+use super::ranges::{FarUse, Point, Ranges, Segment};
+use crate::analysis::Incoming;
+use crate::flow::shape::Shape;
+use crate::ir::{Block, Body, Exit, Op, Terminator, Type, Value};
+
+/// A copy on the edge of a branch may also cost a jump.
+const BRANCH_PENALTY: f64 = 1.5;
+/// How many locals that are still in use are searched for a gap before a new one is taken.
+const GAP_TRIES: usize = 16;
+
+/// One argument of one edge.
+struct Passing {
+    param: Value,
+    arg: Value,
+    edge: Incoming,
+    at: usize,
+    cost: f64,
+}
+
+/// The arguments that `wanted` picks, costliest first, and among equals those that keep a name.
+fn passings(body: &Body, shape: &Shape, wanted: impl Fn(Value) -> bool) -> Vec<Passing> {
+    let mut found: Vec<Passing> = Vec::new();
+    for &block in shape.cfg.order() {
+        for &edge in shape.cfg.incoming(block) {
+            let term: &Terminator = &body.blocks[edge.from].term;
+            let penalty: f64 = if term.exit == Exit::Jump { 1.0 } else { BRANCH_PENALTY };
+            let cost: f64 = shape.frequencies.edge(edge) * penalty;
+            let pairs = body.blocks[block].params.iter().zip(&term.edges[edge.index as usize].args);
+            for (at, (&param, &arg)) in pairs.enumerate().filter(|(_, pair)| wanted(*pair.1)) {
+                found.push(Passing { param, arg, edge, at, cost });
+            }
+        }
+    }
+    // Positive floats order as their bits do. The low ones hold only rounding.
+    found.sort_by_cached_key(|&Passing { param, arg, cost, .. }| {
+        (Reverse((cost as f32).to_bits()), body.values[param].name != body.values[arg].name)
+    });
+    found
+}
+
+fn may_share(body: &Body, grouping: &dyn Grouping, to: Value, from: Value) -> bool {
+    body.ty(to) == body.ty(from) && grouping.merges_copy(body, to, from)
+}
+
+/// Merges the two ends of copies.
+///
+/// Edges go before `same_as`. The phis of a variable that no pass has touched never conflict, so
+/// this way a round trip through SSA adds no copy.
+pub(super) fn copies(body: &Body, shape: &Shape, classes: &mut Classes, grouping: &dyn Grouping) {
+    let is_variable = |value: Value| body.as_const(value).is_none();
+    let on_edges: Vec<Passing> = passings(body, shape, is_variable);
+    let mut written: Vec<(f64, Value, Value)> = Vec::new();
+    for &block in shape.cfg.order() {
+        for inst in &body.blocks[block].insts {
+            if let (Op::SameAs, &[to], &[from]) = (inst.op, &inst.results[..], &inst.args[..]) {
+                written
+                    .extend(is_variable(from).then(|| (shape.frequencies.block(block), to, from)));
+            }
+        }
+    }
+    written.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let on_edges = on_edges.iter().map(|passing| (passing.param, passing.arg));
+    for (to, from) in on_edges.chain(written.iter().map(|&(_, to, from)| (to, from))) {
+        if may_share(body, grouping, to, from) {
+            classes.try_merge(to, from);
+        }
+    }
+}
+
+/// Where an edge passes a constant that a `const` has already put in a variable, and that variable
+/// can be the parameter's local, passes the variable instead.
+pub(super) fn constants(
+    body: &mut Body,
+    shape: &Shape,
+    ranges: &mut Ranges<'_>,
+    classes: &mut Classes,
+    grouping: &dyn Grouping,
+) {
+    let mut holders: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+    for &value in ranges.defined() {
+        if ranges.holds(value) != value && body.as_const(ranges.holds(value)).is_some() {
+            holders.entry(ranges.holds(value)).or_default().push(value);
+        }
+    }
+    if holders.is_empty() {
+        return;
+    }
+    let mut range: Vec<Segment> = Vec::new();
+    for Passing { param, arg, edge, at, .. } in passings(body, shape, |v| holders.contains_key(&v))
+    {
+        let block: Block = edge.from;
+        let point: Point = ranges.way_out(block);
+        let earlier: usize =
+            holders[&arg].partition_point(|&v| ranges.way_in(ranges.home(v)) < point);
+        let Some(&value) = holders[&arg][..earlier].last() else { continue };
+        if shape.dominators.dominates(ranges.home(value), block)
+            && may_share(body, grouping, param, value)
+            && let extra = ranges.reaching(value, &[FarUse { value, point, block }], &mut range)
+            && classes.try_merge_over(param, value, extra)
+        {
+            body.blocks[block].term.edges[edge.index as usize].args[at] = value;
+        }
+    }
+}
+
+/// The locals of one group and type.
+struct Pool {
+    locals: Vec<Value>,
+    /// Each local by the point where it was last known to end.
+    by_end: BinaryHeap<Reverse<(Point, Value)>>,
+}
+
+impl Pool {
+    fn starting_with(local: Value, classes: &mut Classes) -> Box<Self> {
+        let by_end = [Reverse((classes.hull(local).end, local))].into();
+        Box::new(Self { locals: vec![local], by_end })
+    }
+
+    /// Merges the class of `value` into one of the locals, or makes it a new one.
+    fn place(&mut self, value: Value, classes: &mut Classes) {
+        let hull: Range<Point> = classes.hull(value);
+        while let Some(mut first) = self.by_end.peek_mut()
+            && let Reverse((known_end, local)) = *first
+            && known_end <= hull.start
+        {
+            let merged: bool =
+                classes.hull(local).end <= hull.start && classes.try_merge(local, value);
+            *first = Reverse((classes.hull(local).end, local));
+            if merged {
+                return;
+            }
+        }
+        if !self.locals.iter().rev().take(GAP_TRIES).any(|&local| classes.try_merge(local, value)) {
+            self.locals.push(value);
+            self.by_end.push(Reverse((hull.end, value)));
+        }
+    }
+}
+
+/// Packs the classes of each group into few locals, in a linear scan.
+pub(super) fn groups(
+    body: &Body,
+    ranges: &Ranges<'_>,
+    classes: &mut Classes,
+    grouping: &dyn Grouping,
+) {
+    let mut seen: EntitySet<Value> = EntitySet::with_capacity(body.values.len());
+    let locals = ranges.defined().iter().map(|&value| classes.local(value));
+    let locals: Vec<Value> = locals.filter(|&local| seen.insert(local)).collect();
+    // Most groups have one class, and need no pool.
+    let mut known: FxHashMap<(Group, Type), (Value, Option<Box<Pool>>)> = FxHashMap::default();
+    for local in locals {
+        let group: Group = grouping.group(body, local);
+        if group == Group::Alone {
+            continue;
+        }
+        let (first, pool) = known.entry((group, body.ty(local))).or_insert((local, None));
+        if *first != local {
+            pool.get_or_insert_with(|| Pool::starting_with(*first, classes)).place(local, classes);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Leaving SSA: from block parameters to as few locals, copies and jumps as we can find.
+//!
+//! Values whose live ranges allow it are merged into classes, and each class becomes one local.
+//! What an edge still has to move is a parallel copy. Afterwards only landings have parameters.
+//! The approach is that of Boissinot et al., "Revisiting Out-of-SSA Translation for Correctness,
+//! Code Quality, and Efficiency".
+
+mod check;
+mod classes;
+mod constants;
+mod copies;
+mod grouping;
+mod layout;
+mod merge;
+mod parallel;
+mod ranges;
+
+use std::ops::AddAssign;
+
+pub use check::{CoalesceError, check_coalescing};
+pub use grouping::{Group, Grouping, Strategy, UnknownStrategy};
+pub use layout::lay_out;
+
+use super::phis::place_phis;
+use super::shape::Shape;
+use crate::ir::{Body, Module};
+use classes::Classes;
+use ranges::Ranges;
+
+/// What coalescing saved, counted in the code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Savings {
+    /// The variables of the SSA form, parameters included.
+    pub locals_before: usize,
+    /// The locals that are left, temporaries included.
+    pub locals_after: usize,
+    /// The `same_as` instructions of the SSA form, and the variables that its edges pass.
+    pub copies_before: usize,
+    /// The `same_as` instructions that are left.
+    pub copies_after: usize,
+}
+
+impl Savings {
+    /// How many fewer locals there are.
+    pub fn locals(&self) -> usize {
+        self.locals_before.saturating_sub(self.locals_after)
+    }
+
+    /// How many fewer copies there are.
+    pub fn copies(&self) -> usize {
+        self.copies_before.saturating_sub(self.copies_after)
+    }
+}
+
+impl AddAssign for Savings {
+    fn add_assign(&mut self, other: Self) {
+        self.locals_before += other.locals_before;
+        self.locals_after += other.locals_after;
+        self.copies_before += other.copies_before;
+        self.copies_after += other.copies_after;
+    }
+}
+
+/// Turns `body` into mutable locals: [`coalesce`], then [`lay_out`]. If the target has no
+/// immediate operands, `const` instructions are placed first, where the fewest will run.
+pub fn leave_ssa(body: &mut Body, module: &Module, grouping: &dyn Grouping) -> Savings {
+    let shape: Shape = prepare(body, module);
+    let savings: Savings = coalesce_in(body, &shape, grouping);
+    lay_out(body, module);
+    savings
+}
+
+/// Does what [`leave_ssa`] does, and has [`check_coalescing`] confirm it.
+pub fn leave_ssa_checked(
+    body: &mut Body,
+    module: &Module,
+    grouping: &dyn Grouping,
+) -> Result<Savings, CoalesceError> {
+    place_phis(body);
+    let before: Body = body.clone();
+    let shape: Shape = prepare(body, module);
+    let savings: Savings = coalesce_in(body, &shape, grouping);
+    check_coalescing(&before, body)?;
+    lay_out(body, module);
+    Ok(savings)
+}
+
+/// Merges the values of `body` into locals, and replaces block parameters by copies.
+///
+/// The blocks of an SSA body keep their ids, and unreachable ones are emptied. An edge that needs
+/// a block for its copies gets a new one at the end. Landings keep their parameters.
+pub fn coalesce(body: &mut Body, grouping: &dyn Grouping) -> Savings {
+    place_phis(body);
+    coalesce_in(body, &Shape::compute(body), grouping)
+}
+
+fn prepare(body: &mut Body, module: &Module) -> Shape {
+    place_phis(body);
+    let shape: Shape = Shape::compute(body);
+    if !module.target.immediates {
+        constants::place(body, &shape);
+    }
+    shape
+}
+
+fn coalesce_in(body: &mut Body, shape: &Shape, grouping: &dyn Grouping) -> Savings {
+    let mut ranges: Ranges<'_> = Ranges::compute(body, shape);
+    let mut classes: Classes = Classes::new(body, &mut ranges, grouping.writes_parameters());
+    merge::copies(body, shape, &mut classes, grouping);
+    merge::constants(body, shape, &mut ranges, &mut classes, grouping);
+    merge::groups(body, &ranges, &mut classes, grouping);
+    copies::lower(body, shape, &ranges, &mut classes)
+}

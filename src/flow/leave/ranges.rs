@@ -1,0 +1,232 @@
+//! The live range of each SSA value, as segments of one line through the blocks.
+//!
+//! Blocks lie in dominator preorder. A block has a point for the way in and one for its
+//! parameters; an instruction has one to read and one to write; a terminator has one for its
+//! operands and one for the arguments of its edges.
+//!
+//! Exact ranges can cost values times blocks. So the search back from the uses has a budget, and
+//! when that runs out the rest of the way to the definition counts as live. A range may then be
+//! too large, which costs a copy at worst, but it is exact near its uses, where copies are decided.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+
+use crate::analysis::Loop;
+use crate::flow::shape::Shape;
+use crate::ir::{Block, BlockData, Body, Op, Value};
+
+/// The edges that a search may follow for each use.
+const STEPS_PER_USE: usize = 32;
+/// What all searches together may follow beyond that. It makes ordinary functions exact.
+const SPARE_STEPS: usize = 1 << 20;
+
+/// A place on the line.
+pub(super) type Point = u32;
+
+/// The points `start..end`, over which a local must keep one value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Segment {
+    pub(super) start: Point,
+    pub(super) end: Point,
+    /// The value, traced back through copies. Segments that agree on it may overlap.
+    pub(super) holds: Value,
+}
+
+/// A read of a value in another block than its own.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct FarUse {
+    pub(super) value: Value,
+    pub(super) point: Point,
+    pub(super) block: Block,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Span {
+    start: Point,
+    end: Point,
+    /// The last search that found its value live on the way in.
+    seen_by: u32,
+}
+
+pub(super) struct Ranges<'a> {
+    shape: &'a Shape,
+    spans: SecondaryMap<Block, Span>,
+    /// Each value's block, and its segment from the definition to the last use in that block.
+    homes: Vec<(Block, Segment)>,
+    /// The variables, in order of definition.
+    defined: Vec<Value>,
+    far_uses: Vec<FarUse>,
+    /// Where the last block of each loop ends, unless some cycle is not a loop.
+    loop_ends: Option<SecondaryMap<Loop, Point>>,
+    searches: u32,
+    spare_steps: usize,
+    queue: Vec<Block>,
+}
+
+impl<'a> Ranges<'a> {
+    pub(super) fn compute(body: &Body, shape: &'a Shape) -> Self {
+        let nowhere = |holds: Value| (body.entry(), Segment { start: 0, end: 0, holds });
+        let mut ranges: Self = Self {
+            shape,
+            spans: SecondaryMap::with_capacity(body.blocks.len()),
+            homes: body.values.keys().map(nowhere).collect(),
+            defined: Vec::new(),
+            far_uses: Vec::new(),
+            loop_ends: None,
+            searches: 0,
+            spare_steps: SPARE_STEPS,
+            queue: Vec::new(),
+        };
+        body.params.iter().for_each(|&param| ranges.define(param, body.entry(), 1));
+        let mut start: Point = 0;
+        for &block in shape.dominators.preorder() {
+            let BlockData { params, insts, term, .. } = &body.blocks[block];
+            params.iter().for_each(|&param| ranges.define(param, block, start + 1));
+            let mut point: Point = start + 2;
+            for inst in insts {
+                inst.args.iter().for_each(|&arg| ranges.read(arg, block, point));
+                inst.results.iter().for_each(|&result| ranges.define(result, block, point + 1));
+                if let (Op::SameAs | Op::Const, &[copy]) = (inst.op, &inst.results[..]) {
+                    ranges.homes[copy.index()].1.holds = ranges.holds(inst.args[0]);
+                }
+                point += 2;
+            }
+            term.args.iter().for_each(|&arg| ranges.read(arg, block, point));
+            let passed = term.edges.iter().flat_map(|edge| &edge.args);
+            passed.for_each(|&arg| ranges.read(arg, block, point + 1));
+            ranges.spans[block] = Span { start, end: point + 2, seen_by: 0 };
+            start = point + 2;
+        }
+        ranges.far_uses.sort_unstable_by_key(|far| far.value);
+        ranges.loop_ends = ranges.find_loop_ends();
+        ranges
+    }
+
+    fn define(&mut self, value: Value, block: Block, point: Point) {
+        self.homes[value.index()] = (block, Segment { start: point, end: point + 1, holds: value });
+        self.defined.push(value);
+    }
+
+    #[inline]
+    fn read(&mut self, value: Value, block: Block, point: Point) {
+        match &mut self.homes[value.index()] {
+            (_, Segment { end: 0, .. }) => {}
+            (home, segment) if *home == block => segment.end = point + 1,
+            _ => self.far_uses.push(FarUse { value, point, block }),
+        }
+    }
+
+    fn find_loop_ends(&self) -> Option<SecondaryMap<Loop, Point>> {
+        let Shape { cfg, dominators, loops, .. } = self.shape;
+        let mut ends: SecondaryMap<Loop, Point> = SecondaryMap::new();
+        for &block in dominators.preorder() {
+            let is_stray =
+                |from| cfg.is_retreating(from, block) && !dominators.dominates(block, from);
+            if cfg.predecessors(block).any(is_stray) {
+                return None;
+            }
+            loops.innermost(block).into_iter().for_each(|of| ends[of] = self.spans[block].end);
+        }
+        for (inner, outer) in loops.iter().filter_map(|inner| Some((inner, loops.parent(inner)?))) {
+            ends[outer] = ends[outer].max(ends[inner]);
+        }
+        Some(ends)
+    }
+
+    /// The variables of reachable blocks, in order of definition.
+    pub(super) fn defined(&self) -> &[Value] {
+        &self.defined
+    }
+
+    /// The block that defines `value`.
+    pub(super) fn home(&self, value: Value) -> Block {
+        self.homes[value.index()].0
+    }
+
+    /// What `value` is a copy of, or else itself.
+    pub(super) fn holds(&self, value: Value) -> Value {
+        self.homes[value.index()].1.holds
+    }
+
+    /// The point on the way into `block`.
+    pub(super) fn way_in(&self, block: Block) -> Point {
+        self.spans[block].start
+    }
+
+    /// The point where the edges of `block` read their arguments.
+    pub(super) fn way_out(&self, block: Block) -> Point {
+        self.spans[block].end - 1
+    }
+
+    /// Gives `visit` the range of each value in turn. That of a constant is empty.
+    pub(super) fn for_each(&mut self, mut visit: impl FnMut(Value, &[Segment])) {
+        let far_uses: Vec<FarUse> = std::mem::take(&mut self.far_uses);
+        let mut groups = far_uses.chunk_by(|a, b| a.value == b.value).peekable();
+        let mut range: Vec<Segment> = Vec::new();
+        for value in (0..self.homes.len()).map(Value::new) {
+            match (groups.next_if(|uses| uses[0].value == value), self.homes[value.index()].1) {
+                (Some(uses), _) => visit(value, self.reaching(value, uses, &mut range)),
+                (None, Segment { end: 0, .. }) => visit(value, &[]),
+                (None, segment) => visit(value, &[segment]),
+            }
+        }
+    }
+
+    /// The sorted, disjoint segments over which `value` must live to reach `uses`.
+    pub(super) fn reaching<'r>(
+        &mut self,
+        value: Value,
+        uses: &[FarUse],
+        range: &'r mut Vec<Segment>,
+    ) -> &'r [Segment] {
+        let (home, own): (Block, Segment) = self.homes[value.index()];
+        range.clear();
+        range.push(own);
+        self.searches += 1;
+        self.queue.clear();
+        let mut live_until = |this: &mut Self, block: Block, end: Point| {
+            let span: &mut Span = &mut this.spans[block];
+            range.push(Segment { start: span.start.max(own.start), end, ..own });
+            if block != home && std::mem::replace(&mut span.seen_by, this.searches) != this.searches
+            {
+                this.queue.push(block);
+            }
+        };
+        uses.iter().for_each(|far| live_until(self, far.block, far.point + 1));
+
+        let shape: &Shape = self.shape;
+        let mut steps: usize = self.spare_steps + STEPS_PER_USE * uses.len();
+        let mut done: usize = 0;
+        while let Some(&block) = self.queue.get(done)
+            && let Some(left) = steps.checked_sub(shape.cfg.incoming(block).len())
+        {
+            (steps, done) = (left, done + 1);
+            for from in shape.cfg.predecessors(block) {
+                live_until(self, from, self.spans[from].end);
+            }
+        }
+        self.spare_steps = self.spare_steps.min(steps);
+        let unsearched = self.queue[done..].iter().map(|&block| self.bound(home, block));
+        range.extend(unsearched.max().map(|end| Segment { end, ..own }));
+
+        range.sort_unstable_by_key(|segment| segment.start);
+        range.dedup_by(|next, kept| {
+            let touches: bool = next.start <= kept.end;
+            if touches {
+                kept.end = kept.end.max(next.end);
+            }
+            touches
+        });
+        range
+    }
+
+    /// A point after which nothing leads to the start of `block` without passing through `home`.
+    fn bound(&self, home: Block, block: Block) -> Point {
+        let Shape { dominators, loops, .. } = self.shape;
+        let Some(loop_ends) = &self.loop_ends else {
+            return dominators.subtree(home).last().map_or(0, |&last| self.spans[last].end);
+        };
+        let around = std::iter::successors(loops.innermost(block), |&inner| loops.parent(inner));
+        let outermost: Option<Loop> = around.take_while(|&of| !loops.contains(of, home)).last();
+        outermost.map_or(self.spans[block].start, |of| loop_ends[of])
+    }
+}

@@ -1,0 +1,99 @@
+//! Sinking: a pure instruction moves down to the block that runs least often and still dominates
+//! its uses, such as the one arm of a branch that needs it.
+//!
+//! That makes its operands live longer. It stays where it is if one of them is a loop variable
+//! whose next value would then exist at the same time, since that costs a copy in every iteration.
+
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, SecondaryMap};
+
+use super::shape::Shape;
+use crate::analysis::is_less;
+use crate::ir::{Block, BlockData, Body, Effects, Inst, Module, Value};
+
+/// Moves the pure instructions of an SSA body off the paths that do not use them.
+pub fn sink(body: &mut Body, module: &Module) {
+    if body.blocks.len() < 2 {
+        return;
+    }
+    let shape: Shape = Shape::compute(body);
+    let mut sinker: Sinker<'_> = Sinker {
+        shape: &shape,
+        superseded_in: superseded_in(body, &shape),
+        needed_in: vec![None.into(); body.values.len()],
+    };
+    // Both the blocks and what arrives in them are in reverse, so users move before operands.
+    let mut arrivals: SecondaryMap<Block, Vec<Inst>> = SecondaryMap::new();
+    let mut targets: Vec<Block> = Vec::new();
+    for &block in shape.dominators.preorder().iter().rev() {
+        let BlockData { insts, term, .. } = &mut body.blocks[block];
+        term.uses().for_each(|value| sinker.need(value, block));
+        for inst in insts.iter().rev() {
+            let target: Block = sinker.target(module, inst, block).unwrap_or(block);
+            inst.args.iter().for_each(|&arg| sinker.need(arg, target));
+            if target != block {
+                arrivals[target].push(inst.clone());
+            }
+            targets.push(target);
+        }
+        insts.retain(|_| targets.pop() == Some(block));
+    }
+    for (block, arrived) in arrivals.iter_mut().filter(|(_, arrived)| !arrived.is_empty()) {
+        body.blocks[block].insts.splice(..0, arrived.drain(..).rev());
+    }
+}
+
+struct Sinker<'a> {
+    shape: &'a Shape,
+    superseded_in: Vec<PackedOption<Block>>,
+    /// The nearest block that dominates the uses seen so far.
+    needed_in: Vec<PackedOption<Block>>,
+}
+
+impl Sinker<'_> {
+    #[inline]
+    fn need(&mut self, value: Value, block: Block) {
+        let needed: &mut PackedOption<Block> = &mut self.needed_in[value.index()];
+        *needed = needed.expand().map_or(block, |b| self.shape.dominators.common(block, b)).into();
+    }
+
+    fn target(&self, module: &Module, inst: &Inst, home: Block) -> Option<Block> {
+        let Shape { dominators, loops, frequencies, .. } = self.shape;
+        let &[result] = &inst.results[..] else { return None };
+        let latest: Block = self.needed_in[result.index()].expand().filter(|&b| b != home)?;
+        let target: Block = frequencies.coldest_above(latest, |b| dominators.dominates(home, b));
+        let outlives = |arg: &Value| {
+            let next: Option<Block> = self.superseded_in[arg.index()].expand();
+            next.is_some_and(|next| dominators.dominates(next, target) && next != target)
+        };
+        let gains: bool = inst.op.effects(module) == Effects::NONE
+            && is_less(frequencies.block(target), frequencies.block(home))
+            && loops.innermost(target).is_none_or(|around| loops.contains(around, home));
+        (gains && !inst.args.iter().any(outlives)).then_some(target)
+    }
+}
+
+/// For each value that an edge passes or receives, the first block, in dominator preorder, to
+/// define a later value that would like to have the same local.
+fn superseded_in(body: &Body, shape: &Shape) -> Vec<PackedOption<Block>> {
+    let position = |block: Block| shape.dominators.position(block);
+    let mut homes: Vec<Block> = vec![body.entry(); body.values.len()];
+    for &block in shape.cfg.order() {
+        body.blocks[block].defs().for_each(|value| homes[value.index()] = block);
+    }
+    let mut found: Vec<PackedOption<Block>> = vec![None.into(); body.values.len()];
+    for edge in shape.cfg.order().iter().flat_map(|&block| &body.blocks[block].term.edges) {
+        for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {
+            if param == arg || body.as_const(arg).is_some() {
+                continue;
+            }
+            let is_next: bool = shape.dominators.dominates(edge.target, homes[arg.index()]);
+            let (old, new): (Value, Value) = if is_next { (param, arg) } else { (arg, param) };
+            let home: Block = homes[new.index()];
+            if found[old.index()].expand().is_none_or(|other| position(home) < position(other)) {
+                found[old.index()] = home.into();
+            }
+        }
+    }
+    found
+}
