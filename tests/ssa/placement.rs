@@ -1,0 +1,94 @@
+//! Where constants, copies, pure instructions and blocks end up, judged by what is executed.
+
+use eggress::flow::{self, Strategy};
+use eggress::formats::eir;
+
+use crate::{agree, apply, locals, propagated, read};
+
+/// The instructions that each input executes, on a target with no immediate operands.
+#[track_caller]
+fn executes(text: &str, expected: &[(i64, u64)]) {
+    let source = read(text);
+    let mut sunk = apply(&propagated(&source), flow::sink);
+    sunk.target.immediates = false;
+    let result = locals(&sunk, &Strategy::default());
+    let found: Vec<_> = expected.iter().map(|&(n, _)| (n, agree(&source, &result, &[n]).instructions)).collect();
+    assert_eq!(found, expected, "{}", eir::print(&result));
+}
+
+#[test]
+fn a_loop_runs_no_constant_and_no_jump() {
+    let text = "func @main(n: i64) {
+        jump test
+      test:
+        go = lt 0, n
+        branch go, body, done
+      body:
+        n = sub n, 1
+        jump test
+      done:
+        print n
+        return
+    }";
+    executes(text, &[(0, 5), (10, 35)]);
+}
+
+#[test]
+fn a_constant_and_a_product_stay_off_the_path_that_needs_neither() {
+    let text = "func @main(n: i64) -> i64 {
+        product = mul n, 3
+        small = lt n, 2
+        branch small, base, step
+      base:
+        return n
+      step:
+        sum = add product, 2
+        return sum
+    }";
+    executes(text, &[(0, 4), (5, 7)]);
+}
+
+#[test]
+fn a_counter_starts_in_the_variable_of_an_equal_constant() {
+    let text = "func @main(n: i64) {
+        print 0
+        jump top(0)
+      top(i: i64):
+        j = add i, n
+        go = lt j, n
+        branch go, top(j), done
+      done:
+        return
+    }";
+    executes(text, &[(1, 5)]);
+}
+
+#[test]
+fn a_copy_goes_before_the_branch_when_that_saves_a_jump() {
+    let text = "func @main(n: i64) {
+        c = lt 0, n
+        branch c, arm, join(n)
+      arm:
+        m = neg n
+        jump join(m)
+      join(x: i64):
+        print x, n
+        return
+    }";
+    executes(text, &[(0, 5), (1, 6)]);
+}
+
+#[test]
+fn nothing_sinks_into_a_loop() {
+    let text = "func @main(n: i64) {
+        square = mul n, n
+        jump top
+      top:
+        n = add n, n
+        go = lt n, square
+        branch go, top, done
+      done:
+        return
+    }";
+    executes(text, &[(16, 13)]);
+}
