@@ -35,7 +35,10 @@ const THREE: &str = "a = add n, 1\nb = add n, 2\nc = add n, 3";
 
 #[test]
 fn c1_a_cycle_needs_one_temporary() {
-    copies_per_iteration(&looping(THREE, "t = same_as a\na = same_as b\nb = same_as t", "print a, b"), 3);
+    copies_per_iteration(
+        &looping(THREE, "t = same_as a\na = same_as b\nb = same_as t", "print a, b"),
+        3,
+    );
     let rotate = "t = same_as a\na = same_as b\nb = same_as c\nc = same_as t";
     copies_per_iteration(&looping(THREE, rotate, "print a, b, c"), 4);
 }
@@ -88,7 +91,8 @@ fn c5_counters_need_no_copy_and_fibonacci_two() {
 
 #[test]
 fn c6_overlapping_ranges_of_one_value_share() {
-    let source = read("func @main(x: i64) {\ny = same_as x\nz = same_as y\nprint x, y, z\nreturn\n}");
+    let source =
+        read("func @main(x: i64) {\ny = same_as x\nz = same_as y\nprint x, y, z\nreturn\n}");
     for strategy in Strategy::ALL {
         assert_eq!(agree(&source, &locals(&source, &strategy), &[3]).copies, 0);
     }

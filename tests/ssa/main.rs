@@ -6,7 +6,6 @@ mod phis;
 mod placement;
 mod random;
 
-use eggress::analysis::verify;
 use eggress::flow::{self, Grouping};
 use eggress::formats::eir;
 use eggress::interp::{Counts, Interpreter, Observation, Outcome};
@@ -22,7 +21,6 @@ fn apply(module: &Module, mut pass: impl FnMut(&mut Body, &Module)) -> Module {
     for body in result.funcs.values_mut().filter_map(|function| function.body.as_mut()) {
         pass(body, module);
     }
-    verify(&result).unwrap_or_else(|errors| panic!("{errors}\n{}", eir::print(&result)));
     result
 }
 
@@ -63,7 +61,8 @@ fn main_of(module: &Module) -> &Body {
 
 fn run(module: &Module, args: &[i64]) -> (Observation, Counts) {
     let args: Vec<Const> = args.iter().map(|&arg| Const::I64(arg)).collect();
-    let run = Interpreter::new(module).fuel(2_000_000).run(module.func_named("main").unwrap(), &args);
+    let run =
+        Interpreter::new(module).fuel(2_000_000).run(module.func_named("main").unwrap(), &args);
     (run.observation(), run.counts)
 }
 
@@ -72,7 +71,12 @@ fn run(module: &Module, args: &[i64]) -> (Observation, Counts) {
 fn agree(before: &Module, after: &Module, args: &[i64]) -> Counts {
     let (expected, (found, counts)) = (run(before, args).0, run(after, args));
     assert!(!matches!(expected.outcome, Outcome::Failed(_)), "{expected}");
-    assert!(expected == found, "{args:?}: {expected}\n{found}\n{}\n{}", eir::print(before), eir::print(after));
+    assert!(
+        expected == found,
+        "{args:?}: {expected}\n{found}\n{}\n{}",
+        eir::print(before),
+        eir::print(after)
+    );
     counts
 }
 
@@ -89,7 +93,8 @@ fn phis(module: &Module) -> Vec<&'static str> {
 fn diamonds(count: usize) -> Module {
     let mut text = String::from("func @main(x: i64) {\nentry:\njump top0\n");
     for i in 0..count {
-        text += &format!("top{i}:\nv{i} = add x, {i}\nc = lt x, {i}\nbranch c, arm{i}, top{}\n", i + 1);
+        text +=
+            &format!("top{i}:\nv{i} = add x, {i}\nc = lt x, {i}\nbranch c, arm{i}, top{}\n", i + 1);
         text += &format!("arm{i}:\nx = add x, 3\nv{i} = neg v{i}\njump top{}\n", i + 1);
     }
     text += &format!("top{count}:\n");

@@ -12,7 +12,8 @@ fn executes(text: &str, expected: &[(i64, u64)]) {
     let mut sunk = apply(&propagated(&source), flow::sink);
     sunk.target.immediates = false;
     let result = locals(&sunk, &Strategy::default());
-    let found: Vec<_> = expected.iter().map(|&(n, _)| (n, agree(&source, &result, &[n]).instructions)).collect();
+    let found: Vec<_> =
+        expected.iter().map(|&(n, _)| (n, agree(&source, &result, &[n]).instructions)).collect();
     assert_eq!(found, expected, "{}", eir::print(&result));
 }
 

@@ -43,7 +43,10 @@ fn program(seed: u64) -> Module {
             0 | 1 => format!("jump b{p}\n"),
             2 | 3 => format!("go = lt {x}, {y}\nbranch go, b{p}, b{q}\n"),
             4 => format!("switch {x}, b{p}, b{q}, b{r}\n"),
-            _ => format!("fuel = sub fuel, 1\ngo = lt 0, fuel\nbranch go, b{}, b{p}\n", rng.usize(..=block)),
+            _ => format!(
+                "fuel = sub fuel, 1\ngo = lt 0, fuel\nbranch go, b{}, b{p}\n",
+                rng.usize(..=block)
+            ),
         };
     }
     read(&format!("{text}b{blocks}:\nprint a, b, c\nreturn\n}}\n"))

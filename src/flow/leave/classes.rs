@@ -149,6 +149,14 @@ impl Classes {
         true
     }
 
+    /// Keeps the local of `value` from any value that is live at `point`.
+    pub(super) fn reserve(&mut self, value: Value, point: Point) {
+        if !self.is_live_at(value, point) {
+            let class: usize = self.find(value);
+            self.insert(class, Segment { start: point, end: point + 1, holds: value });
+        }
+    }
+
     fn len(&self, class: usize) -> usize {
         self.classes[class].initial.len() + self.classes[class].merged.len()
     }

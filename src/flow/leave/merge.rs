@@ -115,6 +115,25 @@ pub(super) fn constants(
     }
 }
 
+/// Keeps the targets of the copies that remain apart from their sources. Merging one of each would
+/// save a local, but could close a cycle, and breaking that takes a copy and a local.
+pub(super) fn protect_copies(
+    body: &Body,
+    shape: &Shape,
+    ranges: &Ranges<'_>,
+    classes: &mut Classes,
+) {
+    for &block in shape.cfg.order() {
+        for edge in &body.blocks[block].term.edges {
+            for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {
+                if body.as_const(arg).is_none() && classes.local(param) != classes.local(arg) {
+                    classes.reserve(param, ranges.way_out(block));
+                }
+            }
+        }
+    }
+}
+
 /// The locals of one group and type.
 struct Pool {
     locals: Vec<Value>,

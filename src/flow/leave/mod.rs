@@ -109,6 +109,7 @@ fn coalesce_in(body: &mut Body, shape: &Shape, grouping: &dyn Grouping) -> Savin
     let mut classes: Classes = Classes::new(body, &mut ranges, grouping.writes_parameters());
     merge::copies(body, shape, &mut classes, grouping);
     merge::constants(body, shape, &mut ranges, &mut classes, grouping);
+    merge::protect_copies(body, shape, &ranges, &mut classes);
     merge::groups(body, &ranges, &mut classes, grouping);
     copies::lower(body, shape, &ranges, &mut classes)
 }
