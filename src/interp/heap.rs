@@ -278,12 +278,10 @@ impl<'m> Heap<'m> {
         })
     }
 
-    pub(super) fn give_away(&mut self, datum: Datum) {
-        let Some(object) = datum.object() else { return };
-        self.is_given_away.grow(object.index() + 1);
-        if !self.is_given_away.put(object.index()) {
-            self.given_away.push(datum);
-        }
+    pub(super) fn give_away(&mut self, data: &[Datum]) {
+        self.is_given_away.grow(self.objects.len());
+        let is_new = |datum: &&Datum| datum.object().is_some_and(|o| !self.is_given_away.put(o.index()));
+        self.given_away.extend(data.iter().filter(is_new));
     }
 
     /// `datum` as a constant, unless it points at something made at run time.

@@ -10,7 +10,7 @@ use super::error::{Cause, Error, Fault, Limit};
 use super::heap::{Datum, Heap, Object};
 use super::{Counts, Interpreter, Interrupt, Run};
 use crate::ir::{
-    Block, BlockData, Body, Const, Edge, Exit, Func, HeapType, Inst, Module, Op, Pos, Signature,
+    Block, BlockData, Body, Const, Edge, Effects, Exit, Func, HeapType, Inst, Module, Op, Pos, Signature,
     Symbol, Terminator, Trap, Type, Value,
 };
 
@@ -269,6 +269,9 @@ impl<'m, 'a> Machine<'m, 'a> {
             Op::Close => self.close(args[0]),
             Op::Opaque(opaque) => {
                 let (data, args) = (&self.module.opaques[opaque], self.read_all(args)?);
+                if data.effects.intersects(Effects::ESCAPES) {
+                    self.heap.give_away(&args);
+                }
                 let constants: Option<Vec<Const>> =
                     args.iter().map(|&arg| self.heap.constant(arg)).collect();
                 match (&data.meaning, constants) {
@@ -300,6 +303,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     fn call(&mut self, func: Func, args: &[Datum]) -> Result<Step, Cause> {
         let module: &'m Module = self.module;
         let Some(body) = &module.funcs[func].body else {
+            self.heap.give_away(args);
             return self.call_host(module.funcs[func].name, module.signature(func), args);
         };
         let blank: &mut Vec<Datum> = &mut self.blank_frames[func];
@@ -322,7 +326,6 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     fn call_host(&mut self, name: Symbol, ty: &Signature, args: &[Datum]) -> Result<Step, Cause> {
         let host = self.settings.hosts.get_mut(&name).ok_or(Cause::NoDefinition(name))?;
-        args.iter().for_each(|&arg| self.heap.give_away(arg));
         match host(&mut self.heap, args) {
             Ok(results) => {
                 let normal =
@@ -390,7 +393,9 @@ impl<'m, 'a> Machine<'m, 'a> {
     }
 
     fn raise(&mut self, frame: Frame<'m>, exception: Datum) -> Result<Step, Cause> {
-        if let (None, Some(failure)) = (frame.inst(), frame.term().edges.get(1)) {
+        // Nothing that can be run raises an exception with a tag.
+        let takes = |edge: &&Edge| frame.body.blocks[edge.target].catches_all();
+        if let (None, Some(failure)) = (frame.inst(), frame.term().edges.iter().skip(1).find(takes)) {
             self.land(frame, failure, &[exception]);
             return Ok(Step::Run);
         }

@@ -100,7 +100,8 @@ impl<'m, 'a> Interpreter<'m, 'a> {
 
     /// Implements the function with no body, or the opaque operator, that is called `name`.
     ///
-    /// The host may keep the references that it is given, so they are part of the visible heap.
+    /// A function, or an operator that lets its operands escape, may keep the references that it
+    /// is given. So they are part of the visible heap.
     pub fn host(
         mut self,
         name: &str,

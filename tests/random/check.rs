@@ -1,0 +1,147 @@
+//! The comparison: what has to hold between a program and its optimized form.
+
+use std::fmt;
+use std::ops::AddAssign;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use eggress::formats::{bril, eir};
+use eggress::interp::{Cause, Limit, Observation, Outcome};
+use eggress::ir::{Const, Module};
+
+use crate::generate::{Flavour, Program, run};
+use crate::setup::Setup;
+
+const FUEL: u64 = 100_000;
+
+/// Something that went wrong. The same fault tends to give the same `kind`.
+#[derive(Debug)]
+pub struct Failure {
+    pub kind: String,
+    pub detail: String,
+}
+
+impl Failure {
+    pub fn new(kind: impl Into<String>, detail: impl fmt::Display) -> Self {
+        Self { kind: kind.into(), detail: detail.to_string() }
+    }
+
+    /// A failure whose kind is the first line of `message`, less its names and numbers.
+    pub fn quoting(what: &str, message: impl fmt::Display) -> Self {
+        let message = message.to_string();
+        let words: String = message.lines().next().unwrap_or_default().split('`').step_by(2).collect();
+        Self::new(format!("{what}: {}", words.replace(char::is_numeric, "")), message)
+    }
+}
+
+/// What the programs that passed have exercised.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    pub programs: u64,
+    pub runs: u64,
+    pub finished: u64,
+    pub allocs_before: u64,
+    pub allocs_after: u64,
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.programs += other.programs;
+        self.runs += other.runs;
+        self.finished += other.finished;
+        self.allocs_before += other.allocs_before;
+        self.allocs_after += other.allocs_after;
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let percent = |part: u64, whole: u64| 100 * part / whole.max(1);
+        write!(
+            f,
+            "{} programs; {}% of runs finish without a trap; {}% of allocations remain",
+            self.programs,
+            percent(self.finished, self.runs),
+            percent(self.allocs_after, self.allocs_before),
+        )
+    }
+}
+
+fn observe(module: &Module, input: &[Const], fuel: u64) -> (Observation, u64) {
+    let run = run(module, module.func_named("main").unwrap(), input, fuel);
+    (run.observation(), run.counts.allocs)
+}
+
+/// Prints `module` in its flavour's format, and reads that back.
+fn round_trip(module: &Module, setup: &Setup) -> Result<Module, Failure> {
+    let unreadable = |faults| Failure::quoting("the output cannot be read back", faults);
+    if setup.flavour == Flavour::Bril && setup.leaves_ssa() {
+        let text = bril::print_text(module).map_err(|f| Failure::quoting("cannot write Bril", f))?;
+        return bril::parse_text(&text).map_err(unreadable);
+    }
+    eir::parse(&eir::print(module)).map_err(unreadable)
+}
+
+pub fn check(program: &Program, setup: &Setup) -> Result<Tally, Failure> {
+    let mut before = Vec::new();
+    for input in &program.inputs {
+        match observe(&program.module, input, FUEL) {
+            (Observation { outcome: Outcome::Failed(Cause::Limit(Limit::Fuel)), .. }, _) => {}
+            (Observation { outcome: Outcome::Failed(cause), .. }, _) => {
+                return Err(Failure::quoting("the input faults", cause));
+            }
+            (observation, allocs) => before.push((input, observation, allocs)),
+        }
+    }
+    catch_unwind(AssertUnwindSafe(|| compare(program, setup, &before))).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        Err(Failure::quoting("panic", text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("")))
+    })
+}
+
+fn compare(
+    program: &Program,
+    setup: &Setup,
+    before: &[(&Vec<Const>, Observation, u64)],
+) -> Result<Tally, Failure> {
+    let mut optimized = program.module.clone();
+    let mut tally = setup.optimize(&mut optimized)?;
+    let reread = round_trip(&optimized, setup)?;
+    (tally.programs, tally.runs) = (1, program.inputs.len() as u64);
+    for (input, expected, allocs_before) in before {
+        for (module, when) in [(&optimized, ""), (&reread, " once it is printed and read back")] {
+            let (found, allocs) = observe(module, input, 10 * FUEL);
+            let kind = match &found.outcome {
+                Outcome::Failed(cause) => Failure::quoting("the output fails", cause).kind,
+                _ if found != *expected => "the output behaves differently".to_owned(),
+                _ if allocs > *allocs_before => "the output allocates more".to_owned(),
+                _ => {
+                    tally.allocs_before += allocs_before;
+                    tally.allocs_after += allocs;
+                    continue;
+                }
+            };
+            let (old, new) = (expected.to_string(), found.to_string());
+            let only = |a: &str, b: &str| -> String {
+                let shared = |line: &str| line.starts_with(['#', 'g', 'p']) && b.lines().any(|l| l == line);
+                let lines = a.lines().filter(|line| line.starts_with("printed") || !shared(line));
+                lines.map(|line| format!("  {line}\n")).collect()
+            };
+            let detail = format!(
+                "on {input:?}\nbefore, with {allocs_before} allocations:\n{}\
+                 after, with {allocs} allocations:\n{}the output:\n{}",
+                only(&old, &new),
+                only(&new, &old),
+                code(&eir::print(&optimized)),
+            );
+            return Err(Failure::new(kind + when, detail));
+        }
+        tally.finished += u64::from(matches!(expected.outcome, Outcome::Returned(_)));
+    }
+    Ok(tally)
+}
+
+/// The functions in the `text` of a module.
+fn code(text: &str) -> String {
+    let is_code = |line: &&str| line.starts_with([' ', '}']) || line.ends_with([':', '{']);
+    text.lines().filter(is_code).map(|line| format!("  {line}\n")).collect()
+}

@@ -1,0 +1,86 @@
+//! Random programs, run before and after optimization.
+//!
+//! `EGGRESS_RANDOM=5000` runs that many programs of each flavour, and `EGGRESS_RANDOM=200..300`
+//! runs those seeds. A program that fails is shrunk and saved as an `.eir` file under `target/tmp`.
+
+mod check;
+mod generate;
+mod setup;
+mod shrink;
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::ops::Range;
+
+use check::{Failure, Tally, check};
+use generate::{Flavour, Program, generate};
+use setup::Setup;
+
+const QUICK: u64 = 150;
+/// Shrinking is slow, and one fault tends to fail many programs.
+const MOST_SHRUNK: usize = 4;
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("EGGRESS_RANDOM") else { return 0..QUICK };
+    let (first, end) = text.split_once("..").unwrap_or(("0", &text));
+    let number = |text: &str| text.parse().expect("EGGRESS_RANDOM is a count, or FIRST..END");
+    number(first)..number(end)
+}
+
+/// Shrinks `program`, and gives a text that says how it fails and then is the program.
+fn report(program: Program, setup: &Setup, failure: &Failure) -> String {
+    let fails_alike = |candidate: &Program| check(candidate, setup).is_err_and(|f| f.kind == failure.kind);
+    let small = shrink::shrink(program, fails_alike);
+    let failure = check(&small, setup).unwrap_err();
+    let about = format!("{}\nunder {setup}\n{}", failure.kind, failure.detail);
+    let comments: String = about.lines().map(|line| format!("// {line}\n")).collect();
+    format!("{comments}\n{}", shrink::text(&small))
+}
+
+fn run(flavour: Flavour) -> Tally {
+    let (world, mut tally) = (flavour.world(), Tally::default());
+    let mut failed: BTreeMap<String, Vec<u64>> = BTreeMap::new();
+    let mut reports = String::new();
+    for seed in seeds() {
+        let (program, setup) = (generate(&world, flavour, seed), Setup::numbered(seed, flavour));
+        match check(&program, &setup) {
+            Ok(one) => tally += one,
+            Err(failure) => {
+                failed.entry(failure.kind.clone()).or_default().push(seed);
+                if failed.values().map(Vec::len).sum::<usize>() <= MOST_SHRUNK / 2
+                    || failed[&failure.kind].len() == 1 && failed.len() <= MOST_SHRUNK
+                {
+                    let path = format!("{}/{flavour:?}-{seed}.eir", env!("CARGO_TARGET_TMPDIR"));
+                    let text = report(program, &setup, &failure);
+                    std::fs::write(&path, &text).unwrap();
+                    writeln!(reports, "==== {path}\n{text}").unwrap();
+                }
+            }
+        }
+    }
+    println!("{flavour:?}: {tally}");
+    for (kind, seeds) in &failed {
+        let some = &seeds[..seeds.len().min(10)];
+        writeln!(reports, "{} failed, such as {some:?}: {kind}", seeds.len()).unwrap();
+    }
+    assert!(failed.is_empty(), "\n{reports}");
+    tally
+}
+
+/// A share says little about a few chosen seeds.
+fn assert_share(what: &str, part: u64, whole: u64, least_percent: u64) {
+    let is_sample = seeds().count() as u64 >= QUICK;
+    assert!(!is_sample || part * 100 >= whole * least_percent, "only {part} of {whole} {what}");
+}
+
+#[test]
+fn programs_with_objects_behave_the_same() {
+    let tally = run(Flavour::Objects);
+    assert_share("runs finish without a trap", tally.finished, tally.runs, 75);
+}
+
+#[test]
+fn bril_programs_behave_the_same() {
+    let tally = run(Flavour::Bril);
+    assert_share("runs finish without a trap", tally.finished, tally.runs, 90);
+}
