@@ -280,7 +280,8 @@ impl<'m> Heap<'m> {
 
     pub(super) fn give_away(&mut self, data: &[Datum]) {
         self.is_given_away.grow(self.objects.len());
-        let is_new = |datum: &&Datum| datum.object().is_some_and(|o| !self.is_given_away.put(o.index()));
+        let is_new =
+            |datum: &&Datum| datum.object().is_some_and(|o| !self.is_given_away.put(o.index()));
         self.given_away.extend(data.iter().filter(is_new));
     }
 

@@ -10,8 +10,8 @@ use super::error::{Cause, Error, Fault, Limit};
 use super::heap::{Datum, Heap, Object};
 use super::{Counts, Interpreter, Interrupt, Run};
 use crate::ir::{
-    Block, BlockData, Body, Const, Edge, Effects, Exit, Func, HeapType, Inst, Module, Op, Pos, Signature,
-    Symbol, Terminator, Trap, Type, Value,
+    Block, BlockData, Body, Const, Edge, Effects, Exit, Func, HeapType, Inst, Module, Op, Pos,
+    Signature, Symbol, Terminator, Trap, Type, Value,
 };
 
 /// The operands or results of one operation.
@@ -395,7 +395,8 @@ impl<'m, 'a> Machine<'m, 'a> {
     fn raise(&mut self, frame: Frame<'m>, exception: Datum) -> Result<Step, Cause> {
         // Nothing that can be run raises an exception with a tag.
         let takes = |edge: &&Edge| frame.body.blocks[edge.target].catches_all();
-        if let (None, Some(failure)) = (frame.inst(), frame.term().edges.iter().skip(1).find(takes)) {
+        if let (None, Some(failure)) = (frame.inst(), frame.term().edges.iter().skip(1).find(takes))
+        {
             self.land(frame, failure, &[exception]);
             return Ok(Step::Run);
         }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::AddAssign;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use eggress::analysis::verify;
 use eggress::formats::{bril, eir};
 use eggress::interp::{Cause, Limit, Observation, Outcome};
 use eggress::ir::{Const, Module};
@@ -28,7 +29,8 @@ impl Failure {
     /// A failure whose kind is the first line of `message`, less its names and numbers.
     pub fn quoting(what: &str, message: impl fmt::Display) -> Self {
         let message = message.to_string();
-        let words: String = message.lines().next().unwrap_or_default().split('`').step_by(2).collect();
+        let words: String =
+            message.lines().next().unwrap_or_default().split('`').step_by(2).collect();
         Self::new(format!("{what}: {}", words.replace(char::is_numeric, "")), message)
     }
 }
@@ -75,13 +77,16 @@ fn observe(module: &Module, input: &[Const], fuel: u64) -> (Observation, u64) {
 fn round_trip(module: &Module, setup: &Setup) -> Result<Module, Failure> {
     let unreadable = |faults| Failure::quoting("the output cannot be read back", faults);
     if setup.flavour == Flavour::Bril && setup.leaves_ssa() {
-        let text = bril::print_text(module).map_err(|f| Failure::quoting("cannot write Bril", f))?;
+        let text =
+            bril::print_text(module).map_err(|f| Failure::quoting("cannot write Bril", f))?;
         return bril::parse_text(&text).map_err(unreadable);
     }
     eir::parse(&eir::print(module)).map_err(unreadable)
 }
 
 pub fn check(program: &Program, setup: &Setup) -> Result<Tally, Failure> {
+    verify(&program.module)
+        .map_err(|faults| Failure::quoting("the input is ill-formed", faults))?;
     let mut before = Vec::new();
     for input in &program.inputs {
         match observe(&program.module, input, FUEL) {
@@ -105,6 +110,7 @@ fn compare(
 ) -> Result<Tally, Failure> {
     let mut optimized = program.module.clone();
     let mut tally = setup.optimize(&mut optimized)?;
+    verify(&optimized).map_err(|faults| Failure::quoting("the output is ill-formed", faults))?;
     let reread = round_trip(&optimized, setup)?;
     (tally.programs, tally.runs) = (1, program.inputs.len() as u64);
     for (input, expected, allocs_before) in before {
@@ -122,7 +128,8 @@ fn compare(
             };
             let (old, new) = (expected.to_string(), found.to_string());
             let only = |a: &str, b: &str| -> String {
-                let shared = |line: &str| line.starts_with(['#', 'g', 'p']) && b.lines().any(|l| l == line);
+                let shared =
+                    |line: &str| line.starts_with(['#', 'g', 'p']) && b.lines().any(|l| l == line);
                 let lines = a.lines().filter(|line| line.starts_with("printed") || !shared(line));
                 lines.map(|line| format!("  {line}\n")).collect()
             };

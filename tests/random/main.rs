@@ -29,7 +29,8 @@ fn seeds() -> Range<u64> {
 
 /// Shrinks `program`, and gives a text that says how it fails and then is the program.
 fn report(program: Program, setup: &Setup, failure: &Failure) -> String {
-    let fails_alike = |candidate: &Program| check(candidate, setup).is_err_and(|f| f.kind == failure.kind);
+    let fails_alike =
+        |candidate: &Program| check(candidate, setup).is_err_and(|f| f.kind == failure.kind);
     let small = shrink::shrink(program, fails_alike);
     let failure = check(&small, setup).unwrap_err();
     let about = format!("{}\nunder {setup}\n{}", failure.kind, failure.detail);

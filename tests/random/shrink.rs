@@ -83,9 +83,9 @@ impl Shrinker<'_> {
             return true;
         }
         match term.exit {
-            Exit::Branch | Exit::Switch => term.successors().any(|to| {
-                self.attempt(func, |body| replace(body, Terminator::jump(to, term.pos)))
-            }),
+            Exit::Branch | Exit::Switch => term
+                .successors()
+                .any(|to| self.attempt(func, |body| replace(body, Terminator::jump(to, term.pos)))),
             Exit::Try(op) => self.attempt(func, |body| {
                 let success = term.edges[0].target;
                 let results = std::mem::take(&mut body.blocks[success].params);
@@ -125,7 +125,8 @@ impl Shrinker<'_> {
                     && self.attempt(func, |body| substitute(body, result, arg))
             }) || self.attempt(func, |body| {
                 let constant = body.constant(ty, simple);
-                body.blocks[block].insts[at] = Inst::new(Op::Const, &[constant], &[result], inst.pos);
+                body.blocks[block].insts[at] =
+                    Inst::new(Op::Const, &[constant], &[result], inst.pos);
                 inst.op != Op::Const && simple != Const::Undef
             });
         }
@@ -136,7 +137,8 @@ impl Shrinker<'_> {
 pub fn text(program: &Program) -> String {
     let mut lines: Vec<String> = eir::print(&program.module).lines().map(str::to_owned).collect();
     for at in (0..lines.len()).rev().chain((0..lines.len()).rev()) {
-        let is_declaration = |line: &String| !line.starts_with([' ', '}']) && !line.ends_with([':', '{']);
+        let is_declaration =
+            |line: &String| !line.starts_with([' ', '}']) && !line.ends_with([':', '{']);
         if lines.get(at).is_some_and(|line| is_declaration(line) && !line.is_empty()) {
             let line = lines.remove(at);
             if eir::parse(&lines.join("\n")).is_err() {

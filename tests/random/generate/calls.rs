@@ -27,7 +27,8 @@ impl Writer<'_> {
         let mut args = Vec::new();
         for &ty in &self.module.signature(callee.func).params {
             let of_type = |w: &mut Self, values: Vec<Value>| {
-                let fitting: Vec<Value> = values.into_iter().filter(|&v| w.body.ty(v) == ty).collect();
+                let fitting: Vec<Value> =
+                    values.into_iter().filter(|&v| w.body.ty(v) == ty).collect();
                 w.one_of(&fitting)
             };
             args.push(match ty {
@@ -175,7 +176,8 @@ impl Writer<'_> {
                 && (this.throws || !callee.throws)
                 && self.can_call(**callee)
         });
-        let Some(&callee) = self.pick(fitting.collect::<Vec<_>>()).filter(|_| self.chance(40)) else {
+        let Some(&callee) = self.pick(fitting.collect::<Vec<_>>()).filter(|_| self.chance(40))
+        else {
             return false;
         };
         let args = self.arguments(callee);

@@ -171,14 +171,22 @@ impl Writer<'_> {
     fn try_catch(&mut self) {
         self.catching(|w| {
             w.statements();
-            if w.chance(50) { w.call() } else { w.throw() }
+            if w.chance(50) {
+                w.call()
+            } else {
+                w.throw()
+            }
             w.statements();
         });
     }
 
     /// Writes something that may raise, under a new handler unless an exception has somewhere to go.
     pub fn raising(&mut self, write: impl FnOnce(&mut Self)) {
-        if self.this.throws || self.handler().is_some() { write(self) } else { self.catching(write) }
+        if self.this.throws || self.handler().is_some() {
+            write(self)
+        } else {
+            self.catching(write)
+        }
     }
 
     pub fn exception(&mut self) -> Value {

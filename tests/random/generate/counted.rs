@@ -98,10 +98,12 @@ impl Writer<'_> {
             let is_its = |scope: &&Scope| matches!(scope, Scope::Cleanup(_, v) if *v == value);
             self.scopes.iter().filter(is_its).count()
         };
-        let owned_once: Vec<Value> = self.counted.iter().copied().filter(|&v| releases(v) == 1).collect();
+        let owned_once: Vec<Value> =
+            self.counted.iter().copied().filter(|&v| releases(v) == 1).collect();
         let borrowed = &self.body.params;
         let owns = |value: &Value| !borrowed.contains(value) || self.this.consumes;
-        let Some(variable) = self.pick(owned_once.into_iter().filter(owns).collect::<Vec<_>>()) else {
+        let Some(variable) = self.pick(owned_once.into_iter().filter(owns).collect::<Vec<_>>())
+        else {
             return;
         };
         let new = self.acquire(self.body.ty(variable));
@@ -144,9 +146,13 @@ impl Writer<'_> {
         self.statements();
         self.scopes.pop();
         let is_null = self.get(Op::PtrEq, &[variable, null]);
-        self.either(is_null, |_| {}, |w| {
-            w.read_counted(variable);
-            w.emit(Op::DecRef, &[variable]);
-        });
+        self.either(
+            is_null,
+            |_| {},
+            |w| {
+                w.read_counted(variable);
+                w.emit(Op::DecRef, &[variable]);
+            },
+        );
     }
 }

@@ -17,8 +17,8 @@ mod writer;
 use eggress::ir::{Const, Func, HeapKind, Module, Signature, Type};
 use fastrand::Rng;
 
-pub use world::{Flavour, run};
 use world::Names;
+pub use world::{Flavour, run};
 use writer::Writer;
 
 /// A module, and the arguments to call its `@main` with.
@@ -147,7 +147,8 @@ impl Mix {
         let mut others = vec![Type::F64, Type::Char];
         if flavour != Flavour::Bril {
             others.extend([Type::I32, Type::I32, Type::F32]);
-            let names = "Box Box Box Node Node Node Left Right Pair Frozen Ints Ints Bytes Boxes any";
+            let names =
+                "Box Box Box Node Node Node Left Right Pair Frozen Ints Ints Bytes Boxes any";
             for _ in 0..rng.usize(1..4) {
                 let names: Vec<&str> = names.split(' ').collect();
                 let ty = module.reference(rng.choice(names).unwrap());
@@ -164,7 +165,8 @@ impl Mix {
 
     fn signature(&self, rng: &mut Rng, module: &mut Module, role: Role) -> Signature {
         let mut choices = [&self.scalars[..], &self.references, &self.references].concat();
-        let mut results: Vec<Type> = (0..rng.usize(..3)).map(|_| *rng.choice(&choices).unwrap()).collect();
+        let mut results: Vec<Type> =
+            (0..rng.usize(..3)).map(|_| *rng.choice(&choices).unwrap()).collect();
         let cells = module.types.ptr(Type::I64);
         module.types.ptr(cells);
         let pointers = if self.flavour == Flavour::Bril { 3 } else { 1 };
@@ -175,7 +177,8 @@ impl Mix {
             let steps = module.types[module.field("Task", "steps")].storage.ty;
             choices.extend([module.reference("Cell"), module.reference("Leaf"), steps]);
         }
-        let mut params: Vec<Type> = (0..rng.usize(..4)).map(|_| *rng.choice(&choices).unwrap()).collect();
+        let mut params: Vec<Type> =
+            (0..rng.usize(..4)).map(|_| *rng.choice(&choices).unwrap()).collect();
         if self.flavour == Flavour::Bril {
             results.truncate(usize::from(role != Role::Main));
         }

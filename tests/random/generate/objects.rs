@@ -85,7 +85,8 @@ impl Writer<'_> {
         let fields = types.fields(heap);
         let needs_new = fields.iter().any(|&f| matches!(types[f].storage.ty, Type::NonNull(_)));
         if needs_new || self.chance(50) {
-            let args: Vec<Value> = fields.iter().map(|&f| self.content(types[f].storage.ty)).collect();
+            let args: Vec<Value> =
+                fields.iter().map(|&f| self.content(types[f].storage.ty)).collect();
             return self.get(Op::New(heap), &args);
         }
         let object = self.get(Op::Malloc(heap), &[]);
@@ -102,7 +103,8 @@ impl Writer<'_> {
         let length = match self.rng.u32(..20) {
             _ if self.dares() => self.unknown(),
             ..9 => {
-                let args: Vec<Value> = (0..self.rng.usize(2..5)).map(|_| self.content(element)).collect();
+                let args: Vec<Value> =
+                    (0..self.rng.usize(2..5)).map(|_| self.content(element)).collect();
                 return self.get(Op::NewArray(heap), &args);
             }
             9 => self.int(1_000_000_000),
@@ -177,7 +179,8 @@ impl Writer<'_> {
                 return write(w, Place { load, store, address, ty: element.ty });
             }
             let fields = types.fields(heap).iter().copied();
-            let fields: Vec<Field> = fields.filter(|&f| !mutable || types[f].storage.mutable).collect();
+            let fields: Vec<Field> =
+                fields.filter(|&f| !mutable || types[f].storage.mutable).collect();
             if let Some(field) = w.pick(fields) {
                 let (load, store) = (Op::GetField(field), Op::SetField(field));
                 write(w, Place { load, store, address: vec![object], ty: types[field].storage.ty });
@@ -207,16 +210,21 @@ impl Writer<'_> {
     }
 
     fn replace(&mut self) {
-        let Some(to) = self.pick_variable(|variable| variable.ty.referent().is_some()) else { return };
+        let Some(to) = self.pick_variable(|variable| variable.ty.referent().is_some()) else {
+            return;
+        };
         let object = self.allocate(to.ty);
         self.assign(to.value, object);
     }
 
     fn replace_on_both_arms(&mut self) {
-        let Some(to) = self.pick_variable(|variable| variable.ty.referent().is_some()) else { return };
+        let Some(to) = self.pick_variable(|variable| variable.ty.referent().is_some()) else {
+            return;
+        };
         let (condition, ty) = (self.condition(), Type::Ref(self.concrete(to.ty)));
         let arm = |w: &mut Self| {
-            let object = if w.chance(75) { w.allocate(ty) } else { w.reference(to.ty, to.maybe_null) };
+            let object =
+                if w.chance(75) { w.allocate(ty) } else { w.reference(to.ty, to.maybe_null) };
             w.assign(to.value, object);
             if w.chance(30) {
                 w.statements();
@@ -302,7 +310,8 @@ impl Writer<'_> {
         }
         let object = if self.chance(85) { self.some_object() } else { self.scalar(Type::I64) };
         let globals = GLOBALS.iter().map(|name| self.module.global(name));
-        let fitting = globals.filter(|&g| self.fits(self.body.ty(object), self.module.globals[g].ty));
+        let fitting =
+            globals.filter(|&g| self.fits(self.body.ty(object), self.module.globals[g].ty));
         let global = self.pick(fitting.collect::<Vec<_>>()).unwrap();
         self.emit(Op::SetGlobal(global), &[object]);
     }

@@ -16,14 +16,51 @@ pub const STATEMENTS: &[Statement] = &[
 ];
 
 pub const BOUNDARIES: &[i64] = &[
-    0, 1, -1, 2, -2, 4, 8, 31, 32, 63, 64, 127, 128, 255, 256, 300, -129, 65535, 65536, 0xd800,
-    i32::MAX as i64, i32::MIN as i64, 1 << 32, 1 << 53, i64::MAX, i64::MAX - 1, i64::MIN,
+    0,
+    1,
+    -1,
+    2,
+    -2,
+    4,
+    8,
+    31,
+    32,
+    63,
+    64,
+    127,
+    128,
+    255,
+    256,
+    300,
+    -129,
+    65535,
+    65536,
+    0xd800,
+    i32::MAX as i64,
+    i32::MIN as i64,
+    1 << 32,
+    1 << 53,
+    i64::MAX,
+    i64::MAX - 1,
+    i64::MIN,
 ];
 const FLOATS: &[f64] =
     &[0.0, -0.0, 1.0, -1.0, 2.0, 0.5, 0.1, 2.5, 3e9, 1e300, 5e-324, f64::INFINITY, f64::NAN];
 const COMMON: &[Prim] = &[
-    Prim::Add, Prim::Add, Prim::Sub, Prim::Mul, Prim::Div, Prim::And, Prim::Or, Prim::Xor,
-    Prim::Not, Prim::Shl, Prim::Lt, Prim::Le, Prim::Eq, Prim::Ne,
+    Prim::Add,
+    Prim::Add,
+    Prim::Sub,
+    Prim::Mul,
+    Prim::Div,
+    Prim::And,
+    Prim::Or,
+    Prim::Xor,
+    Prim::Not,
+    Prim::Shl,
+    Prim::Lt,
+    Prim::Le,
+    Prim::Eq,
+    Prim::Ne,
 ];
 
 impl Writer<'_> {
@@ -148,7 +185,8 @@ impl Writer<'_> {
     }
 
     fn print(&mut self) {
-        let types: Vec<Type> = (0..self.rng.usize(1..3)).map(|_| self.one_of(&self.mix.scalars)).collect();
+        let types: Vec<Type> =
+            (0..self.rng.usize(1..3)).map(|_| self.one_of(&self.mix.scalars)).collect();
         let values: Vec<Value> = types.into_iter().map(|ty| self.scalar(ty)).collect();
         self.emit(Op::Print, &values);
     }

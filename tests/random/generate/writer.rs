@@ -64,8 +64,20 @@ impl<'a> Writer<'a> {
         };
         let (variables, pointers, counted, generators, scopes) = Default::default();
         Self {
-            rng, module, mix, callees, this, body, at, variables, pointers, counted, generators,
-            scopes, loops: 0, budget,
+            rng,
+            module,
+            mix,
+            callees,
+            this,
+            body,
+            at,
+            variables,
+            pointers,
+            counted,
+            generators,
+            scopes,
+            loops: 0,
+            budget,
         }
     }
 
