@@ -6,6 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use eggress::flow::{self, Strategy};
 use eggress::formats::bril;
 use libtest_mimic::Trial;
 use serde_json::Value;
@@ -32,6 +33,8 @@ pub fn trials() -> Vec<Trial> {
         }
     }
     let benchmarks = corpus.join("bril");
+    let folder = benchmarks.clone();
+    trials.push(trial("corpus::a_trip_through_ssa_adds_no_copy", move || ssa_is_free(&folder)));
     trials.push(trial("corpus::counts_match_the_baselines", move || counts_match(&benchmarks)));
     trials
 }
@@ -133,6 +136,21 @@ fn counts_match(folder: &Path) {
             let (output, c) = run(&module, &args).unwrap();
             assert_eq!(output, text(&path, "out"), "{name}");
             assert_eq!(counts, [c.instructions, c.allocs, c.loads, c.stores, c.copies], "{name}");
+        }
+    }
+}
+
+fn ssa_is_free(folder: &Path) {
+    for Benchmark { name, path, args, counts } in benchmarks(folder) {
+        let source = read(&text(&path, "bril"));
+        let mut module = source.clone();
+        for body in module.funcs.values_mut().filter_map(|function| function.body.as_mut()) {
+            flow::leave_ssa_checked(body, &source, &Strategy::RootOperand).unwrap();
+        }
+        if counts[0] < QUICK {
+            let (output, after) = run(&rewritten(&module)[0], &args).unwrap();
+            assert_eq!(output, text(&path, "out"), "{name}");
+            assert!(after.copies <= counts[4], "{name}: {} copies", after.copies);
         }
     }
 }

@@ -6,6 +6,7 @@ mod phis;
 mod placement;
 mod random;
 
+use eggress::analysis::verify;
 use eggress::flow::{self, Grouping};
 use eggress::formats::eir;
 use eggress::interp::{Counts, Interpreter, Observation, Outcome};
@@ -21,6 +22,7 @@ fn apply(module: &Module, mut pass: impl FnMut(&mut Body, &Module)) -> Module {
     for body in result.funcs.values_mut().filter_map(|function| function.body.as_mut()) {
         pass(body, module);
     }
+    verify(&result).unwrap_or_else(|errors| panic!("{errors}\n{}", eir::print(&result)));
     result
 }
 

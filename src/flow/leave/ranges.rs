@@ -10,7 +10,6 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use crate::analysis::Loop;
 use crate::flow::shape::Shape;
 use crate::ir::{Block, BlockData, Body, Op, Value};
 
@@ -47,6 +46,14 @@ struct Span {
     seen_by: u32,
 }
 
+/// The stretch from a block to the end of the last one with an edge back to it.
+struct Cycle {
+    start: Point,
+    end: Point,
+    /// The nearest earlier cycle that ends later.
+    outer: Option<usize>,
+}
+
 pub(super) struct Ranges<'a> {
     shape: &'a Shape,
     spans: SecondaryMap<Block, Span>,
@@ -55,8 +62,8 @@ pub(super) struct Ranges<'a> {
     /// The variables, in order of definition.
     defined: Vec<Value>,
     far_uses: Vec<FarUse>,
-    /// Where the last block of each loop ends, unless some cycle is not a loop.
-    loop_ends: Option<SecondaryMap<Loop, Point>>,
+    /// In order of their starts.
+    cycles: Vec<Cycle>,
     searches: u32,
     spare_steps: usize,
     queue: Vec<Block>,
@@ -71,7 +78,7 @@ impl<'a> Ranges<'a> {
             homes: body.values.keys().map(nowhere).collect(),
             defined: Vec::new(),
             far_uses: Vec::new(),
-            loop_ends: None,
+            cycles: Vec::new(),
             searches: 0,
             spare_steps: SPARE_STEPS,
             queue: Vec::new(),
@@ -97,7 +104,7 @@ impl<'a> Ranges<'a> {
             start = point + 2;
         }
         ranges.far_uses.sort_unstable_by_key(|far| far.value);
-        ranges.loop_ends = ranges.find_loop_ends();
+        ranges.find_cycles();
         ranges
     }
 
@@ -115,21 +122,21 @@ impl<'a> Ranges<'a> {
         }
     }
 
-    fn find_loop_ends(&self) -> Option<SecondaryMap<Loop, Point>> {
-        let Shape { cfg, dominators, loops, .. } = self.shape;
-        let mut ends: SecondaryMap<Loop, Point> = SecondaryMap::new();
-        for &block in dominators.preorder() {
-            let is_stray =
-                |from| cfg.is_retreating(from, block) && !dominators.dominates(block, from);
-            if cfg.predecessors(block).any(is_stray) {
-                return None;
-            }
-            loops.innermost(block).into_iter().for_each(|of| ends[of] = self.spans[block].end);
+    fn find_cycles(&mut self) {
+        let Shape { cfg, dominators, .. } = self.shape;
+        for &header in dominators.preorder().iter().filter(|&&block| cfg.is_header(block)) {
+            let start: Point = self.spans[header].start;
+            let end: Point =
+                cfg.predecessors(header).map(|b| self.spans[b].end).fold(0, Point::max);
+            let outer: Option<usize> =
+                self.outwards_from(self.cycles.len()).find(|&at| self.cycles[at].end > end);
+            self.cycles.push(Cycle { start, end, outer });
         }
-        for (inner, outer) in loops.iter().filter_map(|inner| Some((inner, loops.parent(inner)?))) {
-            ends[outer] = ends[outer].max(ends[inner]);
-        }
-        Some(ends)
+    }
+
+    /// The last of the first `count` cycles, then the last before it that ends later, and so on.
+    fn outwards_from(&self, count: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(count.checked_sub(1), |&at| self.cycles[at].outer)
     }
 
     /// The variables of reachable blocks, in order of definition.
@@ -178,6 +185,19 @@ impl<'a> Ranges<'a> {
         uses: &[FarUse],
         range: &'r mut Vec<Segment>,
     ) -> &'r [Segment] {
+        let steps: usize = self.spare_steps + STEPS_PER_USE * uses.len();
+        self.spare_steps = self.spare_steps.min(self.search(value, uses, steps, range));
+        range
+    }
+
+    /// Fills `range`, following at most `steps` edges, and returns how many steps are left.
+    fn search(
+        &mut self,
+        value: Value,
+        uses: &[FarUse],
+        mut steps: usize,
+        range: &mut Vec<Segment>,
+    ) -> usize {
         let (home, own): (Block, Segment) = self.homes[value.index()];
         range.clear();
         range.push(own);
@@ -194,7 +214,7 @@ impl<'a> Ranges<'a> {
         uses.iter().for_each(|far| live_until(self, far.block, far.point + 1));
 
         let shape: &Shape = self.shape;
-        let mut steps: usize = self.spare_steps + STEPS_PER_USE * uses.len();
+
         let mut done: usize = 0;
         while let Some(&block) = self.queue.get(done)
             && let Some(left) = steps.checked_sub(shape.cfg.incoming(block).len())
@@ -204,9 +224,11 @@ impl<'a> Ranges<'a> {
                 live_until(self, from, self.spans[from].end);
             }
         }
-        self.spare_steps = self.spare_steps.min(steps);
-        let unsearched = self.queue[done..].iter().map(|&block| self.bound(home, block));
-        range.extend(unsearched.max().map(|end| Segment { end, ..own }));
+
+        let unsearched = self.queue[done..].iter().map(|&block| self.spans[block].start);
+        range.extend(
+            unsearched.max().map(|last| Segment { end: self.bound(own.start, last), ..own }),
+        );
 
         range.sort_unstable_by_key(|segment| segment.start);
         range.dedup_by(|next, kept| {
@@ -216,17 +238,65 @@ impl<'a> Ranges<'a> {
             }
             touches
         });
-        range
+        steps
     }
 
-    /// A point after which nothing leads to the start of `block` without passing through `home`.
-    fn bound(&self, home: Block, block: Block) -> Point {
-        let Shape { dominators, loops, .. } = self.shape;
-        let Some(loop_ends) = &self.loop_ends else {
-            return dominators.subtree(home).last().map_or(0, |&last| self.spans[last].end);
-        };
-        let around = std::iter::successors(loops.innermost(block), |&inner| loops.parent(inner));
-        let outermost: Option<Loop> = around.take_while(|&of| !loops.contains(of, home)).last();
-        outermost.map_or(self.spans[block].start, |of| loop_ends[of])
+    /// A point from which on nothing leads back to `end` or before, except through `definition`.
+    fn bound(&self, definition: Point, mut end: Point) -> Point {
+        loop {
+            let cycles =
+                self.outwards_from(self.cycles.partition_point(|cycle| cycle.start <= end));
+            match cycles.map(|at| &self.cycles[at]).take_while(|c| c.start > definition).last() {
+                Some(cycle) if cycle.end > end => end = cycle.end,
+                _ => return end,
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::{Edge, Exit, Pos, Terminator, Type};
+
+    /// A random graph in which each block defines a value, and reads none.
+    fn random_body(rng: &mut fastrand::Rng) -> Body {
+        let mut body = Body::default();
+        let blocks: Vec<Block> = (0..rng.usize(2..24)).map(|_| body.add_block(None)).collect();
+        for (at, &block) in blocks.iter().enumerate() {
+            let value = body.add_value(Type::I64, None);
+            body.blocks[block].params.push(value);
+            let near = at.saturating_sub(4).max(1)..blocks.len().min(at + 5);
+            let edges = (0..rng.usize(1..3)).map(|_| Edge::from(blocks[rng.usize(near.clone())]));
+            let edges: Vec<Edge> = edges.collect();
+            body.blocks[block].term = Terminator::new(Exit::Switch, &[], edges, Pos::default());
+        }
+        body
+    }
+
+    #[test]
+    fn a_search_that_is_cut_short_still_covers_the_exact_range() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut inexact = 0;
+        for body in (0..300).map(|_| random_body(&mut rng)) {
+            let shape = Shape::compute(&body);
+            let mut ranges = Ranges::compute(&body, &shape);
+            for &home in shape.cfg.order() {
+                for &block in &shape.dominators.subtree(home)[1..] {
+                    let value = body.blocks[home].params[0];
+                    let uses = [FarUse { value, point: ranges.way_out(block), block }];
+                    let [exact, rough] = [1000, rng.usize(..6)].map(|steps| {
+                        let mut range = Vec::new();
+                        ranges.search(value, &uses, steps, &mut range);
+                        range
+                    });
+                    let covered =
+                        |a: &Segment| rough.iter().any(|b| b.start <= a.start && a.end <= b.end);
+                    assert!(exact.iter().all(covered), "{exact:?} in {rough:?}");
+                    inexact += usize::from(exact != rough);
+                }
+            }
+        }
+        assert!(inexact > 100);
     }
 }
