@@ -278,7 +278,8 @@ mod tests {
     fn a_search_that_is_cut_short_still_covers_the_exact_range() {
         let mut rng = fastrand::Rng::with_seed(1);
         let mut inexact = 0;
-        for body in (0..300).map(|_| random_body(&mut rng)) {
+        for _ in 0..300 {
+            let body = random_body(&mut rng);
             let shape = Shape::compute(&body);
             let mut ranges = Ranges::compute(&body, &shape);
             for &home in shape.cfg.order() {
