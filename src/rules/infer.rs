@@ -6,9 +6,9 @@
 use super::kinds::{Kinds, Unifier, Unknown};
 use super::lexer::{Kind, Token};
 use super::operator::{Operator, Predicate};
-use super::pattern::{Expr, Literal, Pattern, TypeOf, Var};
+use super::pattern::{Expr, Literal, NAMED_LITERALS, Pattern, TypeOf, Var};
 use super::syntax::{Atom, Tree};
-use super::vocabulary::{self, NAMED_LITERALS, PREDICATES, Place, Shape, Vocabulary};
+use super::vocabulary::{self, PREDICATES, Place, Shape, Vocabulary};
 use crate::diagnostic::{Diagnostic, Pos};
 use crate::ir::{Prim, Type, TypeSet};
 
@@ -37,6 +37,8 @@ pub(super) struct Inference<'a> {
     pub reading: Reading,
     pub unifier: Unifier,
     pub vars: Vec<Variable<'a>>,
+    /// The sort of each operator's result, in reading order.
+    pub applications: Vec<Unknown>,
     /// The constants of the left side, other than keys.
     pub matched_literals: Vec<(Pos, Unknown)>,
     pub faults: Vec<Diagnostic>,
@@ -54,6 +56,7 @@ impl<'a> Inference<'a> {
             reading,
             unifier: Unifier::default(),
             vars: Vec::new(),
+            applications: Vec::new(),
             matched_literals: Vec::new(),
             faults: Vec::new(),
             binding: true,
@@ -196,6 +199,7 @@ impl<'a> Inference<'a> {
     }
 
     fn application(&mut self, head: Token<'a>, trees: &[Tree<'a>], wanted: Unknown) -> Pattern {
+        self.applications.push(wanted);
         let operator: Option<Operator> = self.vocabulary.operator(head.text);
         if operator.is_none() {
             let known = self.vocabulary.operators().map(|operator| operator.name());

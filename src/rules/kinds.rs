@@ -90,7 +90,7 @@ impl Kinds {
 /// The unknown sort of one or more terms.
 pub(super) type Unknown = usize;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Unifier {
     parents: Vec<Unknown>,
     kinds: Vec<Kinds>,
@@ -120,6 +120,17 @@ impl Unifier {
         self.kinds[root].meet(kinds).map(|both| self.kinds[root] = both).is_some()
     }
 
+    /// A copy for each type in `among` that `unknown` may be, or one copy if it is no value.
+    pub fn split(&self, unknown: Unknown, among: TypeSet) -> Vec<Self> {
+        let Sort::Value(types) = self.kinds(unknown).sort() else { return vec![self.clone()] };
+        let narrowed = |ty: Type| -> Self {
+            let mut copy: Self = self.clone();
+            copy.narrow(unknown, Kinds::of(ty));
+            copy
+        };
+        members(types.intersection(among)).map(narrowed).collect()
+    }
+
     /// Makes `a` and `b` one sort, if they can be.
     pub fn unify(&mut self, a: Unknown, b: Unknown) -> bool {
         let (a, b): (Unknown, Unknown) = (self.find(a), self.find(b));
@@ -128,5 +139,25 @@ impl Unifier {
             self.parents[b] = a;
         }
         possible
+    }
+}
+
+/// Which terms of a case share a type. Matching needs only the types of the variables; checking
+/// needs them all.
+#[derive(Clone, Debug)]
+pub(super) struct Typing {
+    pub unifier: Unifier,
+    pub vars: Vec<Unknown>,
+    /// The result of each operator, in reading order. The first is the whole left side.
+    pub applications: Vec<Unknown>,
+}
+
+impl Typing {
+    /// The first type that `unknown` may have, if it is a value.
+    pub fn first_type(&self, unknown: Unknown) -> Option<Type> {
+        match self.unifier.kinds(unknown).sort() {
+            Sort::Value(types) => members(types).next(),
+            _ => None,
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Rewrite rules: their text form, their types, and checking that they are true.
 
+mod check;
 mod function;
 mod infer;
 mod kinds;
@@ -12,6 +13,7 @@ mod settle;
 mod syntax;
 mod vocabulary;
 
+pub use check::{Checker, Counterexample, Doubt, Refutation, Verdict};
 pub use function::UserFunction;
 pub use operator::{Operator, Predicate};
 pub use pattern::{Bindings, Case, Expr, Literal, Pattern, Sort, TypeOf, Var, VarInfo};

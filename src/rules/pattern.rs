@@ -2,6 +2,8 @@
 //!
 //! The parser limits how deep these trees are, so they may be walked recursively.
 
+use std::fmt;
+
 use super::function::UserFunction;
 use super::operator::{Operator, Predicate};
 use crate::ir::{Const, Prim, Symbol, Type, TypeSet};
@@ -65,6 +67,28 @@ pub enum Literal {
     Max,
     /// `width`: the number of bits in the integer type.
     Width,
+}
+
+pub(super) const NAMED_LITERALS: [(&str, Literal); 9] = [
+    ("true", Literal::Bool(true)),
+    ("false", Literal::Bool(false)),
+    ("null", Literal::Null),
+    ("zero", Literal::Zero),
+    ("min", Literal::Min),
+    ("max", Literal::Max),
+    ("width", Literal::Width),
+    ("inf", Literal::Float(f64::INFINITY)),
+    ("nan", Literal::Float(f64::NAN)),
+];
+
+impl fmt::Display for Literal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Int(value) => write!(f, "{value}"),
+            Self::Float(value) => f.write_str(&format!("{value:?}").to_lowercase()),
+            _ => f.write_str(NAMED_LITERALS.iter().find(|n| n.1 == *self).map_or("", |n| n.0)),
+        }
+    }
 }
 
 impl Literal {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::infer::{Member, Reading};
+use super::kinds::Typing;
 use super::pattern::Case;
 use super::settle;
 use super::syntax::{Arrow, Equation, Family, RuleSyntax};
@@ -22,7 +23,11 @@ pub struct Rule {
     cases: Vec<Case>,
     two_way: bool,
     shipped: bool,
+    /// One for each case.
+    pub(super) typings: Vec<Typing>,
     pub(super) examples: Vec<Example>,
+    /// The words that it was read with.
+    pub(super) vocabulary: Vocabulary,
 }
 
 /// A `test` line.
@@ -32,6 +37,7 @@ pub(super) struct Example {
     pub text: String,
     /// The input, the expected output, and the facts that are given.
     pub case: Case,
+    pub typing: Typing,
     /// The rule must not apply.
     pub stays: bool,
 }
@@ -51,7 +57,7 @@ impl Rule {
             faults.push(Diagnostic::new(syntax.name.pos, message));
             Vec::new()
         });
-        let mut typed = |equation: &Equation, member: &Member, reading: Reading| -> Vec<Case> {
+        let mut typed = |equation: &Equation, member: &Member, reading: Reading| {
             settle::cases(equation, member, reading, vocabulary).unwrap_or_else(|found| {
                 for fault in found {
                     // The members of a family mostly share their faults.
@@ -62,17 +68,17 @@ impl Rule {
                 Vec::new()
             })
         };
-        let mut cases: Vec<Case> = Vec::new();
+        let mut both: (Vec<Case>, Vec<Typing>) = Default::default();
         for member in &members {
-            cases.extend(typed(&syntax.equation, member, Reading::Forwards));
+            both.extend(typed(&syntax.equation, member, Reading::Forwards));
             if two_way {
-                cases.extend(typed(&syntax.equation, member, Reading::Backwards));
+                both.extend(typed(&syntax.equation, member, Reading::Backwards));
             }
         }
         let example = |test: &Equation| -> Option<Example> {
-            let case: Case = typed(test, &Member::new(), Reading::Example).pop()?;
+            let (case, typing): (Case, Typing) = typed(test, &Member::new(), Reading::Example).pop()?;
             let stays: bool = test.arrow == Arrow::Stays;
-            Some(Example { pos: test.left.pos(), text: one_line(test.text), case, stays })
+            Some(Example { pos: test.left.pos(), text: one_line(test.text), case, typing, stays })
         };
         Self {
             name: syntax.name.text.to_owned(),
@@ -81,7 +87,9 @@ impl Rule {
             file,
             pos: syntax.name.pos,
             examples: syntax.tests.iter().filter_map(example).collect(),
-            cases,
+            cases: both.0,
+            typings: both.1,
+            vocabulary: vocabulary.clone(),
             two_way,
             shipped,
         }
@@ -120,6 +128,11 @@ impl Rule {
     /// Whether it is written with `<=>`. Only saturation uses such a rule.
     pub fn is_two_way(&self) -> bool {
         self.two_way
+    }
+
+    /// How many `test` lines it has.
+    pub fn example_count(&self) -> usize {
+        self.examples.len()
     }
 
     /// Whether it is embedded in this crate.

@@ -69,7 +69,7 @@ pub enum RuleError {
 pub struct RuleSet {
     rules: Vec<Arc<Rule>>,
     disabled: FxHashSet<String>,
-    pub(super) vocabulary: Vocabulary,
+    vocabulary: Vocabulary,
 }
 
 impl Default for RuleSet {

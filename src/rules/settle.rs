@@ -5,8 +5,8 @@
 //! case per type.
 
 use super::infer::{Inference, Member, Reading, Variable};
-use super::kinds::{Kinds, Unifier, Unknown, members};
-use super::pattern::{Case, Expr, Pattern, Sort, TypeOf, VarInfo};
+use super::kinds::{Typing, Unifier, Unknown, members};
+use super::pattern::{Case, Expr, Pattern, TypeOf, VarInfo};
 use super::syntax::{Equation, Tree};
 use super::vocabulary::Vocabulary;
 use crate::diagnostic::Diagnostic;
@@ -21,7 +21,7 @@ pub(super) fn cases(
     member: &Member,
     reading: Reading,
     vocabulary: &Vocabulary,
-) -> Result<Vec<Case>, Vec<Diagnostic>> {
+) -> Result<Vec<(Case, Typing)>, Vec<Diagnostic>> {
     let (from, to): (&Tree, &Tree) = match reading {
         Reading::Backwards => (&equation.right, &equation.left),
         _ => (&equation.left, &equation.right),
@@ -31,7 +31,7 @@ pub(super) fn cases(
     let matched: Unifier = inference.unifier.clone();
     let right: Pattern = inference.pattern(to, root);
     let guard: Option<Expr> = equation.guard.as_ref().map(|guard| inference.guard(guard));
-    let Inference { unifier, vars, matched_literals, mut faults, .. } = inference;
+    let Inference { unifier, vars, applications, matched_literals, mut faults, .. } = inference;
 
     let anchors: Vec<Unknown> = vars.iter().map(|var| var.sort).chain([root]).collect();
     if faults.is_empty() && reading != Reading::Example {
@@ -48,14 +48,14 @@ pub(super) fn cases(
     }
 
     let mut splits: Vec<Unifier> = vec![unifier];
-    for &a in &anchors {
+    for &a in anchors.iter().chain(&applications) {
         let tied = |&b: &Unknown| {
             splits[0].find(a) == splits[0].find(b) && matched.find(a) != matched.find(b)
         };
         if reading == Reading::Example {
-            splits = split(&splits[0], a).into_iter().take(1).collect();
-        } else if anchors.iter().any(tied) {
-            splits = splits.iter().flat_map(|unifier| split(unifier, a)).collect();
+            splits = splits[0].split(a, TypeSet::ALL).into_iter().take(1).collect();
+        } else if anchors.contains(&a) && anchors.iter().any(tied) {
+            splits = splits.iter().flat_map(|unifier| unifier.split(a, TypeSet::ALL)).collect();
         }
         if splits.len() > MOST_SPLITS {
             let fault: Diagnostic = Diagnostic::new(from.pos(), "the rule mixes too many types");
@@ -77,18 +77,12 @@ pub(super) fn cases(
             root: unifier.kinds(root).values,
         }
     };
-    Ok(splits.iter().map(case).collect())
-}
-
-/// A copy of `unifier` for each type that `sort` may be.
-fn split(unifier: &Unifier, sort: Unknown) -> Vec<Unifier> {
-    let Sort::Value(types) = unifier.kinds(sort).sort() else { return vec![unifier.clone()] };
-    let narrowed = |ty: Type| -> Unifier {
-        let mut copy: Unifier = unifier.clone();
-        copy.narrow(sort, Kinds::of(ty));
-        copy
+    let typing = |unifier: Unifier| Typing {
+        unifier,
+        vars: vars.iter().map(|var| var.sort).collect(),
+        applications: applications.clone(),
     };
-    members(types).map(narrowed).collect()
+    Ok(splits.into_iter().map(|unifier| (case(&unifier), typing(unifier))).collect())
 }
 
 /// Tells each constant where its type comes from.

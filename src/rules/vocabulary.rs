@@ -59,18 +59,6 @@ pub(super) const PREDICATES: [(&str, Predicate, &[Kinds]); 8] = {
 /// Functions of one integer that stand for short formulas.
 pub(super) const SHORTHANDS: [&str; 2] = ["log2", "pow2"];
 
-pub(super) const NAMED_LITERALS: [(&str, Literal); 9] = [
-    ("true", Literal::Bool(true)),
-    ("false", Literal::Bool(false)),
-    ("null", Literal::Null),
-    ("zero", Literal::Zero),
-    ("min", Literal::Min),
-    ("max", Literal::Max),
-    ("width", Literal::Width),
-    ("inf", Literal::Float(f64::INFINITY)),
-    ("nan", Literal::Float(f64::NAN)),
-];
-
 /// The number that `digits` spell, with a minus sign before them if `negated`.
 pub(super) fn number(digits: &str, negated: bool) -> Option<Literal> {
     let digits: String = digits.replace('_', "");

@@ -1,0 +1,153 @@
+//! Values on which a rule is wrong, in words and as a program.
+
+use std::fmt;
+
+use super::claim::Claim;
+use super::formula::{Id, trap_of_code};
+use super::memory::{Space, Start};
+use super::replay;
+use crate::ir::{Const, Module, Type};
+use crate::rules::kinds::{Typing, type_name};
+use crate::rules::pattern::{Case, Pattern, Sort};
+
+/// Values on which the two sides of a rule differ.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Counterexample {
+    /// The left side that matched, which names the member of a family and the direction.
+    pub matched: String,
+    /// Each variable, and each place in memory that matters, with its value.
+    pub values: Vec<(String, String)>,
+    /// What the left side does, such as `gives 3`.
+    pub left: String,
+    /// What the right side does.
+    pub right: String,
+    /// A program whose functions `left` and `right` run the two sides on these values, and whose
+    /// `main` prints both. There is one if the rule uses only scalars, loads and stores.
+    pub program: Option<Module>,
+}
+
+impl fmt::Display for Counterexample {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "in {}", self.matched)?;
+        for (index, (name, value)) in self.values.iter().enumerate() {
+            write!(f, "{} {name} = {value}", if index == 0 { " with" } else { "," })?;
+        }
+        write!(f, "\nthe left side {}, but the right side {}", self.left, self.right)
+    }
+}
+
+/// `constant` as a rule would spell it. An unusual NaN shows its bits.
+pub(super) fn show(constant: Const) -> String {
+    match constant {
+        Const::Bool(value) => value.to_string(),
+        Const::I32(value) => value.to_string(),
+        Const::I64(value) => value.to_string(),
+        Const::F32(0x7fc0_0000) | Const::F64(0x7ff8_0000_0000_0000) => "nan".to_owned(),
+        Const::F32(bits) if f32::from_bits(bits).is_nan() => format!("nan({bits:#x})"),
+        Const::F64(bits) if f64::from_bits(bits).is_nan() => format!("nan({bits:#x})"),
+        Const::F32(bits) => format!("{:?}", f32::from_bits(bits)),
+        Const::F64(bits) => format!("{:?}", f64::from_bits(bits)),
+        Const::Char(value) => format!("{value:?}"),
+        _ => "null".to_owned(),
+    }
+}
+
+fn outline(case: &Case, pattern: &Pattern) -> String {
+    match pattern {
+        Pattern::Var(var) => case.vars[*var].name.to_string(),
+        Pattern::Literal(literal, _) => literal.to_string(),
+        Pattern::Computed(_) => "{..}".to_owned(),
+        Pattern::Apply(operator, operands) => {
+            let operands = operands.iter().map(|operand| format!(" {}", outline(case, operand)));
+            format!("({}{})", operator.name(), operands.collect::<String>())
+        }
+    }
+}
+
+/// Numbers the 64-bit names of the model in the order that they are mentioned.
+#[derive(Default)]
+struct Names(Vec<(&'static str, Const)>);
+
+impl Names {
+    fn of(&mut self, noun: &'static str, name: Const) -> String {
+        if !self.0.contains(&(noun, name)) {
+            self.0.push((noun, name));
+        }
+        let before = self.0.iter().take_while(|&&known| known != (noun, name));
+        format!("{noun} {}", before.filter(|known| known.0 == noun).count() + 1)
+    }
+
+    fn value(&mut self, ty: Option<Type>, value: Const) -> String {
+        match ty {
+            Some(Type::Ref(_)) if value == Const::I64(0) => "null".to_owned(),
+            Some(ty) if ty.is_pointer() => self.of("object", value),
+            _ => show(value),
+        }
+    }
+}
+
+impl Counterexample {
+    /// The counterexample that `inputs` are, if evaluation confirms that they are one.
+    pub(super) fn new(case: &Case, typing: &Typing, claim: &Claim, inputs: &[Const]) -> Option<Self> {
+        let mut at: Vec<Const> = Vec::new();
+        claim.formula.evaluate(inputs, &mut at);
+        if at[claim.wrong] != Const::Bool(true) {
+            return None;
+        }
+        let mut names: Names = Names::default();
+        let mut values: Vec<(String, String)> = Vec::new();
+        for ((var, &sort), id) in case.vars.iter().zip(&typing.vars).zip(&claim.vars) {
+            let Some(value) = id.map(|id| at[id]) else { continue };
+            let shown: String = match (var.sort, typing.first_type(sort)) {
+                (_, Some(ty)) if ty.is_pointer() => names.value(Some(ty), value),
+                (_, Some(ty)) => format!("{}:{}", show(value), type_name(ty)),
+                (Sort::Site, _) => names.of("site", value),
+                (Sort::Type, _) => names.of("type", value),
+                _ => format!("key {}", show(value)),
+            };
+            values.push((var.name.to_string(), shown));
+        }
+
+        let differing: Option<(Id, Id)> =
+            claim.results.iter().copied().find(|&(left, right)| at[left] != at[right]);
+        let results: (Id, Id) = differing.unwrap_or(claim.results[0]);
+        let root: Option<Type> = typing.first_type(typing.applications[0]);
+        let mut probed: String = String::new();
+        for read in &claim.memory.reads {
+            let object: String = names.value(Some(Type::any()), at[read.address.object]);
+            let place: String = match read.address.space {
+                Space::Cells(_) => format!("key {} of {object}", show(at[read.address.key])),
+                Space::Count => format!("the count of {object}"),
+                Space::Frees => format!("the number of frees of {object}"),
+                Space::Keeps => format!("the number of keepalives of {object}"),
+            };
+            if root.is_none() && read.result != results.0 && read.result != results.1 {
+                continue;
+            }
+            if let Start::Var(var) = read.heap.start {
+                let entry: (String, String) =
+                    (format!("{place} in {}", case.vars[var].name), show(at[read.initial]));
+                values.extend((!values.contains(&entry)).then_some(entry));
+            }
+            probed = place;
+        }
+
+        let mut outcome = |trap: Id, result: Id| match trap_of_code(at[trap]) {
+            Some(trap) => format!("traps ({trap})"),
+            None if root.is_none() => format!("leaves {probed} at {}", show(at[result])),
+            None => format!("gives {}", names.value(root, at[result])),
+        };
+        let mut left: String = outcome(claim.traps.0, results.0);
+        let mut right: String = outcome(claim.traps.1, results.1);
+        let unmet: Option<&(Id, &str)> = claim.needs.iter().find(|n| at[n.0] == Const::Bool(false));
+        if let Some((_, fact)) = unmet {
+            left = "takes effect at once".to_owned();
+            right = format!("is lazy where `{fact}` does not hold");
+        }
+        let program: Option<Module> = (claim.is_replayable && unmet.is_none())
+            .then(|| replay::program(claim, &at, results))
+            .flatten();
+        Some(Self { matched: outline(case, &case.left), values, left, right, program })
+    }
+}

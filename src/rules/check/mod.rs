@@ -1,0 +1,255 @@
+//! Decides whether rules are true: by their examples, by evaluation, and then by proof.
+//!
+//! Each case, at each choice of types, becomes one formula over scalars. The sampler and the
+//! solver read that same formula, and whatever the solver finds is evaluated before it is
+//! believed.
+
+mod claim;
+mod counterexample;
+mod examples;
+mod formula;
+mod memory;
+mod replay;
+mod sample;
+mod smt;
+mod solver;
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use self::claim::Claim;
+pub use self::counterexample::Counterexample;
+use self::formula::{Id, Term, carrier, from_bits};
+use self::sample::Sampled;
+use self::solver::{Answer, Solver};
+use super::kinds::{Typing, Unifier, members};
+use super::pattern::Case;
+use super::rule::Rule;
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Const, Prim, Type, TypeSet};
+
+const MOST_TYPINGS: usize = 2000;
+
+/// What is known about a rule after checking.
+#[derive(Clone, Debug)]
+pub enum Verdict {
+    /// The solver showed that it holds at every type that it applies to.
+    Proved,
+    /// Nothing was found against it, but there is no proof.
+    Tested(Doubt),
+    /// It is wrong.
+    Refuted(Refutation),
+}
+
+impl Verdict {
+    /// `proved`, `tested` or `refuted`.
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Proved => "proved",
+            Self::Tested(_) => "tested",
+            Self::Refuted(_) => "refuted",
+        }
+    }
+}
+
+/// Why a rule that passed its tests has no proof.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Doubt {
+    /// The solver is switched off or not installed.
+    #[error("there is no solver")]
+    NoSolver,
+    /// There is no solver, and the samples say nothing either.
+    #[error("there is no solver, and no sample passed the guard")]
+    NeverApplied,
+    /// The solver ran out of time or gave up.
+    #[error("the solver ran out of time")]
+    TimedOut,
+    /// The solver broke down.
+    #[error("the solver failed: {0}")]
+    SolverFailed(String),
+    /// The rule depends on what a library user's function computes, which the solver cannot see.
+    #[error("it depends on a function that the solver cannot see into")]
+    UserFunction,
+    /// Only some choices of types were checked.
+    #[error("it applies at too many combinations of types")]
+    TooManyTypes,
+}
+
+/// Why a rule is wrong.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refutation {
+    /// Its sides differ.
+    #[error("{0}")]
+    Counterexample(Box<Counterexample>),
+    /// It does not do what one of its `test` lines says.
+    #[error("line {}: {}", .0.pos.line, .0)]
+    Example(Diagnostic),
+}
+
+/// Checks rules.
+///
+/// ```
+/// use eggress::rules::{Checker, RuleSet};
+///
+/// let mut rules = RuleSet::empty();
+/// rules.add_text("mine.rules", "rule halve: (div ?x 2) => (shr ?x 1)")?;
+/// assert_eq!(Checker::new().check(rules.named("halve")?).word(), "refuted");
+/// # Ok::<(), eggress::rules::RuleError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Checker {
+    solver: Option<PathBuf>,
+    timeout: Duration,
+    samples: usize,
+}
+
+impl Default for Checker {
+    fn default() -> Self {
+        Self { solver: Some("z3".into()), timeout: Duration::from_secs(10), samples: 1000 }
+    }
+}
+
+impl Checker {
+    /// A checker that uses the `z3` on the `PATH`, if there is one.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the Z3 program to run. With `None`, no rule is proved.
+    pub fn solver(self, program: Option<PathBuf>) -> Self {
+        Self { solver: program, ..self }
+    }
+
+    /// Sets how long the solver may take over one question. The default is 10 seconds.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Sets how many inputs each case is evaluated on, at each choice of types. The default is 1000.
+    pub fn samples(self, samples: usize) -> Self {
+        Self { samples, ..self }
+    }
+
+    /// Checks `rule`.
+    pub fn check(&self, rule: &Rule) -> Verdict {
+        let verdict: Verdict = self.check_truth(rule);
+        let failed = rule.examples.iter().find_map(|example| examples::run(rule, example));
+        match (verdict, failed) {
+            (verdict @ Verdict::Refuted(_), _) | (verdict, None) => verdict,
+            (_, Some(fault)) => Verdict::Refuted(Refutation::Example(fault)),
+        }
+    }
+
+    fn check_truth(&self, rule: &Rule) -> Verdict {
+        let mut doubt: Option<Doubt> = None;
+        let mut instances: Vec<Instance> = Vec::new();
+        for (case, typing) in rule.cases().iter().zip(&rule.typings) {
+            let typings: Vec<Typing> = typings(typing);
+            if typings.len() >= MOST_TYPINGS {
+                doubt = Some(Doubt::TooManyTypes);
+            }
+            instances.extend(typings.into_iter().map(|typing| {
+                let claim: Claim = Claim::new(case, &typing, &rule.vocabulary);
+                Instance { case, typing, claim }
+            }));
+        }
+        // Where the sides are the same term, as in constant folding, nothing is left to show.
+        instances.retain(|i| i.claim.formula.as_const(i.claim.wrong) != Some(Const::Bool(false)));
+
+        let mut applied: bool = instances.is_empty();
+        for instance in &instances {
+            match sample::sample(&instance.claim, self.samples) {
+                Sampled::Wrong(inputs) => return instance.verdict_on(&inputs),
+                Sampled::Passed(count) => applied |= count > 0,
+            }
+        }
+        match self.prove(&instances) {
+            Ok(Verdict::Proved) => doubt.map_or(Verdict::Proved, Verdict::Tested),
+            Ok(verdict) => verdict,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Verdict::Tested(if applied { Doubt::NoSolver } else { Doubt::NeverApplied })
+            }
+            Err(error) => Verdict::Tested(Doubt::SolverFailed(error.to_string())),
+        }
+    }
+
+    fn prove(&self, instances: &[Instance]) -> io::Result<Verdict> {
+        let program: &PathBuf = self.solver.as_ref().ok_or(io::ErrorKind::NotFound)?;
+        let mut solver: Solver = Solver::start(program, self.timeout)?;
+        let mut verdict: Verdict = Verdict::Proved;
+        // Narrow types first: they are the quickest to show a fault.
+        for instance in instances.iter().rev() {
+            match instance.solve(&mut solver)? {
+                Answer::Impossible => {}
+                Answer::Unknown => return Ok(Verdict::Tested(Doubt::TimedOut)),
+                Answer::Possible(inputs) => verdict = instance.verdict_on(&inputs),
+            }
+            if matches!(verdict, Verdict::Refuted(_)) {
+                break;
+            }
+        }
+        Ok(verdict)
+    }
+}
+
+/// One case at one choice of types.
+struct Instance<'a> {
+    case: &'a Case,
+    typing: Typing,
+    claim: Claim,
+}
+
+impl Instance<'_> {
+    fn verdict_on(&self, inputs: &[Const]) -> Verdict {
+        match Counterexample::new(self.case, &self.typing, &self.claim, inputs) {
+            Some(found) => Verdict::Refuted(Refutation::Counterexample(Box::new(found))),
+            None if !self.claim.formula.functions.is_empty() => Verdict::Tested(Doubt::UserFunction),
+            None => Verdict::Tested(Doubt::SolverFailed("its counterexample is none".to_owned())),
+        }
+    }
+
+    /// Looks for inputs on which the claim is wrong. A product or quotient by an unknown power of
+    /// two is too hard as a whole, so each power is then a question of its own.
+    fn solve(&self, solver: &mut Solver) -> io::Result<Answer> {
+        let Claim { formula, wrong, .. } = &self.claim;
+        let counted: Option<Id> = formula.terms.iter().find_map(|(term, _)| match term {
+            Term::Prim(Prim::Popcnt, ids) if formula.inputs.contains(&ids[0]) => Some(ids[0]),
+            _ => None,
+        });
+        let Some(input) = counted else { return solver.solve(formula, *wrong, &[]) };
+
+        let mut rest: formula::Formula = formula.clone();
+        let mut goal: Id = *wrong;
+        let ty: Type = formula.ty(input);
+        for exponent in 0..if ty == Type::I32 { 32 } else { 64 } {
+            let power: Const = from_bits(ty, 1 << exponent);
+            let answer: Answer = solver.solve(formula, *wrong, &[(input, power)])?;
+            if answer != Answer::Impossible {
+                return Ok(answer);
+            }
+            let power: Id = rest.constant(power);
+            let other: Id = rest.prim(Prim::Ne, &[input, power]);
+            goal = rest.and(other, goal);
+        }
+        solver.solve(&rest, goal, &[])
+    }
+}
+
+/// Every choice of types for the terms of a case, up to a limit. Types that are modelled alike
+/// count once.
+fn typings(typing: &Typing) -> Vec<Typing> {
+    let mut choices: Vec<Unifier> = vec![typing.unifier.clone()];
+    for &sort in typing.vars.iter().chain(&typing.applications) {
+        let split = |unifier: &Unifier| -> Vec<Unifier> {
+            let types: TypeSet = unifier.kinds(sort).values;
+            let first_like = |ty: Type| members(types).find(|&like| carrier(like) == carrier(ty));
+            let among = members(types).filter_map(first_like).map(TypeSet::of);
+            unifier.split(sort, among.fold(TypeSet::EMPTY, TypeSet::union))
+        };
+        choices = choices.iter().flat_map(split).take(MOST_TYPINGS).collect();
+    }
+    choices.into_iter().map(|unifier| Typing { unifier, ..typing.clone() }).collect()
+}

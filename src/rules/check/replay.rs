@@ -1,0 +1,161 @@
+//! Builds a program that shows a counterexample on real operators and real objects.
+//!
+//! Each key that the model touches becomes a field of one struct type. A heap term is a history
+//! and not a place, so each load first puts back its cell's initial value and then makes the
+//! stores of its heap.
+
+use rustc_hash::FxHashMap;
+
+use super::claim::Claim;
+use super::formula::{Id, Term};
+use super::memory::{Address, Read, Space};
+use crate::ir::{
+    Block, Body, Const, Exit, Field, Func, HeapType, Inst, Module, Op, Pos, Signature, Terminator, Type,
+    Value,
+};
+
+/// The program for `claim` where its terms have the values `at` and its sides give `results`.
+pub(super) fn program(claim: &Claim, at: &[Const], results: (Id, Id)) -> Option<Module> {
+    let mut module: Module = Module::default();
+    let mut keys: Vec<(Space, Const)> = Vec::new();
+    let mut fields: Vec<(String, Type)> = Vec::new();
+    for read in &claim.memory.reads {
+        for address in read.heap.writes.iter().map(|write| write.0).chain([read.address]) {
+            let Space::Cells(ty) = address.space else { return None };
+            if !keys.contains(&(address.space, at[address.key])) {
+                keys.push((address.space, at[address.key]));
+                fields.push((format!("key{}", fields.len()), ty));
+            }
+        }
+    }
+    let fields: Vec<(&str, Type)> = fields.iter().map(|(name, ty)| (name.as_str(), *ty)).collect();
+    let layout: Option<HeapType> =
+        (!fields.is_empty()).then(|| module.types.add_struct("Object", &fields));
+
+    let ty: Type = claim.formula.ty(results.0);
+    let mut main: Code = Code::new();
+    for (name, result, traps) in [("left", results.0, claim.traps.0), ("right", results.1, claim.traps.1)] {
+        let mut side: Side = Side {
+            claim,
+            at,
+            module: &module,
+            layout,
+            keys: &keys,
+            code: Code::new(),
+            values: FxHashMap::default(),
+            objects: FxHashMap::default(),
+        };
+        side.traps(traps)?;
+        let value: Value = side.value(result)?;
+        let body: Body = side.code.returning(&[value]);
+        let func: Func = module.declare(name, Signature::new([], [ty]));
+        module.funcs[func].body = Some(body);
+        let given: Value = main.compute(Op::Call(func), &[], ty);
+        main.run(Op::Print, &[given], &[]);
+    }
+    let func: Func = module.declare("main", Signature::default());
+    module.funcs[func].body = Some(main.returning(&[]));
+    Some(module)
+}
+
+/// A body of one block.
+struct Code(Body, Block);
+
+impl Code {
+    fn new() -> Self {
+        let mut body: Body = Body::default();
+        let block: Block = body.add_block(None);
+        Self(body, block)
+    }
+
+    fn run(&mut self, op: Op, args: &[Value], results: &[Value]) {
+        self.0.blocks[self.1].insts.push(Inst::new(op, args, results, Pos::default()));
+    }
+
+    fn compute(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
+        let result: Value = self.0.add_value(ty, None);
+        self.run(op, args, &[result]);
+        result
+    }
+
+    fn returning(mut self, values: &[Value]) -> Body {
+        self.0.blocks[self.1].term = Terminator::new(Exit::Return, values, [], Pos::default());
+        self.0
+    }
+}
+
+struct Side<'a> {
+    claim: &'a Claim,
+    at: &'a [Const],
+    module: &'a Module,
+    layout: Option<HeapType>,
+    /// What each field of the layout stands for.
+    keys: &'a [(Space, Const)],
+    code: Code,
+    values: FxHashMap<Id, Value>,
+    objects: FxHashMap<Const, Value>,
+}
+
+impl Side<'_> {
+    fn constant(&mut self, id: Id) -> Value {
+        self.code.0.constant(self.claim.formula.ty(id), self.at[id])
+    }
+
+    /// Runs the operator that the trap code `id` comes from, even if no result needs it.
+    fn traps(&mut self, id: Id) -> Option<()> {
+        match &self.claim.formula.terms[id].0 {
+            &Term::Select(passed, later, first) => {
+                self.traps(if self.at[passed] == Const::Bool(true) { later } else { first })
+            }
+            Term::TrapOf(prim, ids) => {
+                let ty: Type = prim.scheme().result.at(self.claim.formula.ty(ids[0]));
+                self.compute(Op::Prim(*prim), ids, ty).map(drop)
+            }
+            _ => Some(()),
+        }
+    }
+
+    fn compute(&mut self, op: Op, ids: &[Id], ty: Type) -> Option<Value> {
+        let args: Option<Vec<Value>> = ids.iter().map(|&id| self.value(id)).collect();
+        Some(self.code.compute(op, &args?, ty))
+    }
+
+    fn value(&mut self, id: Id) -> Option<Value> {
+        if let Some(&value) = self.values.get(&id) {
+            return Some(value);
+        }
+        // A read that the model has already resolved to a stored value is just that value.
+        let is_load = |read: &&Read| read.result == id && read.heap.writes.iter().all(|w| w.1 < id);
+        let (term, ty): &(Term, Type) = &self.claim.formula.terms[id];
+        let value: Value = match (self.claim.memory.reads.iter().find(is_load), term) {
+            (Some(read), _) => self.load(read)?,
+            (_, Term::Prim(prim, ids)) => self.compute(Op::Prim(*prim), ids, *ty)?,
+            (_, &Term::Select(c, yes, no)) => self.compute(Op::Select, &[c, yes, no], *ty)?,
+            _ => self.constant(id),
+        };
+        self.values.insert(id, value);
+        Some(value)
+    }
+
+    fn load(&mut self, read: &Read) -> Option<Value> {
+        let mut stores: Vec<(Address, Value)> = vec![(read.address, self.constant(read.initial))];
+        for &(address, value) in &read.heap.writes {
+            stores.push((address, self.value(value)?));
+        }
+        for (address, value) in stores {
+            let (object, field) = self.place(address)?;
+            self.code.run(Op::SetField(field), &[object, value], &[]);
+        }
+        let (object, field) = self.place(read.address)?;
+        Some(self.code.compute(Op::GetField(field), &[object], self.claim.formula.ty(read.result)))
+    }
+
+    fn place(&mut self, address: Address) -> Option<(Value, Field)> {
+        let layout: HeapType = self.layout?;
+        let key: (Space, Const) = (address.space, self.at[address.key]);
+        let index: usize = self.keys.iter().position(|&known| known == key)?;
+        let object: Value = *(self.objects.entry(self.at[address.object]))
+            .or_insert_with(|| self.code.compute(Op::Malloc(layout), &[], Type::Ref(layout)));
+        Some((object, self.module.types.fields(layout)[index]))
+    }
+}

@@ -1,0 +1,79 @@
+//! Looks for a counterexample by evaluation: first on small values, then on boundary and random
+//! ones. The samples are the same on every run.
+
+use fastrand::Rng;
+
+use super::claim::Claim;
+use super::formula::{Term, bits_of, from_bits};
+use crate::ir::{Const, Type};
+
+pub(super) enum Sampled {
+    /// The inputs on which the claim is wrong.
+    Wrong(Vec<Const>),
+    /// How many samples it applied to.
+    Passed(usize),
+}
+
+/// The values of `ty` at which operators change their behaviour, the plainest first.
+pub(super) fn boundary(ty: Type) -> Vec<Const> {
+    const FLOATS: [f64; 15] =
+        [0.0, 1.0, -0.0, -1.0, f64::NAN, f64::INFINITY, 0.5, 2.5, -1.5, 0.1, 3e9, -3e9, 1e19, -1e19, 1e300];
+    match ty {
+        Type::Bool => vec![Const::Bool(false), Const::Bool(true)],
+        Type::Char => ['a', '\0', 'b', '\u{d7ff}', '\u{e000}', char::MAX].map(Const::Char).to_vec(),
+        Type::F32 => {
+            let odd = [1, 0x7f7f_ffff, 0xff80_0000, 0xffc0_0001, 0x7f80_0001].map(Const::F32);
+            FLOATS.iter().map(|&x| Const::f32(x as f32)).chain(odd).collect()
+        }
+        Type::F64 => {
+            let odd = [1, f64::MAX.to_bits(), 0xfff << 52, 0xfff8 << 48 | 1, 0x7ff << 52 | 1];
+            FLOATS.map(Const::f64).into_iter().chain(odd.map(Const::F64)).collect()
+        }
+        _ => {
+            let (min, max): (i64, i64) =
+                if ty == Type::I32 { (-1 << 31, (1 << 31) - 1) } else { (i64::MIN, i64::MAX) };
+            let near: [i64; 10] = [0, 1, -1, 2, min, max, -2, 3, min + 1, max - 1];
+            let far: [i64; 12] =
+                [-5, 4, 31, 32, 63, 64, 128, 0xd800, 0x11_0000, 1 << 31, (1 << 32) - 1, 1 << 32];
+            near.into_iter().chain(far).map(|value| from_bits(ty, value as u64)).collect()
+        }
+    }
+}
+
+/// Evaluates `claim` on `count` inputs.
+pub(super) fn sample(claim: &Claim, count: usize) -> Sampled {
+    let formula = &claim.formula;
+    let pool = |ty: Type| -> Vec<Const> {
+        let own = formula.terms.iter().filter(|term| term.1 == ty).filter_map(|term| match term.0 {
+            Term::Const(constant) => Some(bits_of(constant)),
+            _ => None,
+        });
+        let around = own.flat_map(|bits| [bits, bits.wrapping_add(1), bits.wrapping_sub(1)]);
+        boundary(ty).into_iter().chain(around.map(|bits| from_bits(ty, bits))).collect()
+    };
+    let types: Vec<Type> = formula.inputs.iter().map(|&id| formula.ty(id)).collect();
+    let pools: Vec<Vec<Const>> = types.iter().map(|&ty| pool(ty)).collect();
+    let mut rng: Rng = Rng::with_seed(0);
+    let (mut inputs, mut values): (Vec<Const>, Vec<Const>) = (Vec::new(), Vec::new());
+    let mut applied: usize = 0;
+    for round in 0..count {
+        inputs.clear();
+        for (pool, &ty) in pools.iter().zip(&types) {
+            let peer: Option<Const> = rng.choice(&inputs).copied();
+            inputs.push(match rng.u8(..8) {
+                _ if round < count / 2 => pool[rng.usize(..pool.len().min(2 + round / 8))],
+                0 if let Some(peer) = peer.filter(|peer| peer.scalar_type() == Some(ty)) => peer,
+                1 => from_bits(ty, (1_u64 << rng.u32(..64)).wrapping_sub(rng.u64(..2))),
+                2 | 3 => from_bits(ty, (rng.i64(..) >> rng.u32(..64)) as u64),
+                4 | 5 => from_bits(ty, rng.u64(..)),
+                _ => pool[rng.usize(..pool.len())],
+            });
+        }
+        formula.evaluate(&inputs, &mut values);
+        if values[claim.wrong] == Const::Bool(true) {
+            return Sampled::Wrong(inputs);
+        }
+        applied += usize::from(values[claim.applies] == Const::Bool(true));
+    }
+    Sampled::Passed(applied)
+}
