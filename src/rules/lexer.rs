@@ -35,7 +35,7 @@ impl Token<'_> {
     }
 }
 
-const LONG_SIGNS: [&str; 11] = ["<=>", "=>", "==", "!=", "<=", ">=", "<<", ">>", "&&", "||", "->"];
+const LONG_SIGNS: [&str; 11] = ["<=>", "=>", "==", "!=", "<=", ">=", "<<", ">>", "&&", "||", "~>"];
 
 /// The tokens of `text`. The last is [`Kind::End`].
 pub(super) fn tokens(text: &str) -> Vec<Token<'_>> {

@@ -21,7 +21,7 @@ pub struct Rule {
     file: Arc<str>,
     pos: Pos,
     cases: Vec<Case>,
-    two_way: bool,
+    arrow: Arrow,
     shipped: bool,
     /// One for each case.
     pub(super) typings: Vec<Typing>,
@@ -76,7 +76,8 @@ impl Rule {
             }
         }
         let example = |test: &Equation| -> Option<Example> {
-            let (case, typing): (Case, Typing) = typed(test, &Member::new(), Reading::Example).pop()?;
+            let (case, typing): (Case, Typing) =
+                typed(test, &Member::new(), Reading::Example).pop()?;
             let stays: bool = test.arrow == Arrow::Stays;
             Some(Example { pos: test.left.pos(), text: one_line(test.text), case, typing, stays })
         };
@@ -90,7 +91,7 @@ impl Rule {
             cases: both.0,
             typings: both.1,
             vocabulary: vocabulary.clone(),
-            two_way,
+            arrow: syntax.equation.arrow,
             shipped,
         }
     }
@@ -125,9 +126,15 @@ impl Rule {
         &self.cases
     }
 
-    /// Whether it is written with `<=>`. Only saturation uses such a rule.
+    /// Whether it is written with `<=>`.
     pub fn is_two_way(&self) -> bool {
-        self.two_way
+        self.arrow == Arrow::TwoWay
+    }
+
+    /// Whether it is written with `=>`, and so applies to each operation as it is read. Only
+    /// saturation uses the others, `~>` and `<=>`.
+    pub fn is_eager(&self) -> bool {
+        self.arrow == Arrow::OneWay
     }
 
     /// How many `test` lines it has.

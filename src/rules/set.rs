@@ -20,8 +20,18 @@ macro_rules! embed {
 }
 
 /// In name order, so that loading the folder gives the same priorities.
-const SHIPPED: &[(&str, &str)] =
-    embed!["casts.rules", "fold.rules", "integers.rules", "logic.rules", "memory.rules"];
+const SHIPPED: &[(&str, &str)] = embed![
+    "casts.rules",
+    "fold.rules",
+    "fp.rules",
+    "integers.rules",
+    "logic.rules",
+    "memory.rules",
+    "order.rules",
+    "search.rules",
+    "selections.rules",
+    "widths.rules"
+];
 
 /// Why a rule set could not be changed.
 #[derive(Debug, thiserror::Error)]

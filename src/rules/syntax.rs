@@ -63,7 +63,11 @@ pub(super) struct Family<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Arrow {
+    /// `=>`
     OneWay,
+    /// `~>`
+    Search,
+    /// `<=>`
     TwoWay,
     /// Only in a test, whose right side is then its left.
     Stays,
@@ -239,12 +243,18 @@ impl<'a> Parser<'a> {
         let left: Tree = self.pattern(0)?;
         let (arrow, right): (Arrow, Tree) = if self.eat("=>") {
             (Arrow::OneWay, self.pattern(0)?)
+        } else if !is_test && self.eat("~>") {
+            (Arrow::Search, self.pattern(0)?)
         } else if !is_test && self.eat("<=>") {
             (Arrow::TwoWay, self.pattern(0)?)
         } else if is_test && self.eat("stays") {
             (Arrow::Stays, left.clone())
         } else {
-            return Err(self.expected(if is_test { "`=>` or `stays`" } else { "`=>` or `<=>`" }));
+            return Err(self.expected(if is_test {
+                "`=>` or `stays`"
+            } else {
+                "`=>`, `~>` or `<=>`"
+            }));
         };
         let guard: Option<Tree> = if self.eat("if") { Some(self.infix(0, 0)?) } else { None };
         if self.peek().kind != Kind::End && !self.at(&["rule", "test"]) {
@@ -291,7 +301,9 @@ impl<'a> Parser<'a> {
             let head: Token = self.word("an operator")?;
             let mut operands: Vec<Tree> = Vec::new();
             while !self.eat(")") {
-                if self.peek().kind == Kind::End || self.at(&["=>", "<=>", "if", "test", "rule"]) {
+                if self.peek().kind == Kind::End
+                    || self.at(&["=>", "~>", "<=>", "if", "test", "rule"])
+                {
                     return Err(Diagnostic::new(pos, "this `(` is never closed"));
                 }
                 operands.push(self.pattern(depth + 1)?);

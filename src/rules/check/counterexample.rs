@@ -89,7 +89,12 @@ impl Names {
 
 impl Counterexample {
     /// The counterexample that `inputs` are, if evaluation confirms that they are one.
-    pub(super) fn new(case: &Case, typing: &Typing, claim: &Claim, inputs: &[Const]) -> Option<Self> {
+    pub(super) fn new(
+        case: &Case,
+        typing: &Typing,
+        claim: &Claim,
+        inputs: &[Const],
+    ) -> Option<Self> {
         let mut at: Vec<Const> = Vec::new();
         claim.formula.evaluate(inputs, &mut at);
         if at[claim.wrong] != Const::Bool(true) {

@@ -71,7 +71,8 @@ impl Bindings for Match<'_> {
     }
 
     fn holds(&self, predicate: Predicate, vars: &[Var]) -> bool {
-        let heads: Vec<Head> = vars.iter().flat_map(|&var| self.vars[var]).map(|t| t.head).collect();
+        let heads: Vec<Head> =
+            vars.iter().flat_map(|&var| self.vars[var]).map(|t| t.head).collect();
         match (predicate, heads.as_slice()) {
             (Predicate::Distinct, [Head::Const(a), Head::Const(b)]) => a != b,
             (Predicate::NonNeg, [Head::Const(c)]) => c.as_int() >= Some(0),

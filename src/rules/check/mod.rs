@@ -206,7 +206,9 @@ impl Instance<'_> {
     fn verdict_on(&self, inputs: &[Const]) -> Verdict {
         match Counterexample::new(self.case, &self.typing, &self.claim, inputs) {
             Some(found) => Verdict::Refuted(Refutation::Counterexample(Box::new(found))),
-            None if !self.claim.formula.functions.is_empty() => Verdict::Tested(Doubt::UserFunction),
+            None if !self.claim.formula.functions.is_empty() => {
+                Verdict::Tested(Doubt::UserFunction)
+            }
             None => Verdict::Tested(Doubt::SolverFailed("its counterexample is none".to_owned())),
         }
     }

@@ -10,8 +10,8 @@ use super::claim::Claim;
 use super::formula::{Id, Term};
 use super::memory::{Address, Read, Space};
 use crate::ir::{
-    Block, Body, Const, Exit, Field, Func, HeapType, Inst, Module, Op, Pos, Signature, Terminator, Type,
-    Value,
+    Block, Body, Const, Exit, Field, Func, HeapType, Inst, Module, Op, Pos, Signature, Terminator,
+    Type, Value,
 };
 
 /// The program for `claim` where its terms have the values `at` and its sides give `results`.
@@ -34,7 +34,9 @@ pub(super) fn program(claim: &Claim, at: &[Const], results: (Id, Id)) -> Option<
 
     let ty: Type = claim.formula.ty(results.0);
     let mut main: Code = Code::new();
-    for (name, result, traps) in [("left", results.0, claim.traps.0), ("right", results.1, claim.traps.1)] {
+    for (name, result, traps) in
+        [("left", results.0, claim.traps.0), ("right", results.1, claim.traps.1)]
+    {
         let mut side: Side = Side {
             claim,
             at,

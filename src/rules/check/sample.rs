@@ -16,8 +16,23 @@ pub(super) enum Sampled {
 
 /// The values of `ty` at which operators change their behaviour, the plainest first.
 pub(super) fn boundary(ty: Type) -> Vec<Const> {
-    const FLOATS: [f64; 15] =
-        [0.0, 1.0, -0.0, -1.0, f64::NAN, f64::INFINITY, 0.5, 2.5, -1.5, 0.1, 3e9, -3e9, 1e19, -1e19, 1e300];
+    const FLOATS: [f64; 15] = [
+        0.0,
+        1.0,
+        -0.0,
+        -1.0,
+        f64::NAN,
+        f64::INFINITY,
+        0.5,
+        2.5,
+        -1.5,
+        0.1,
+        3e9,
+        -3e9,
+        1e19,
+        -1e19,
+        1e300,
+    ];
     match ty {
         Type::Bool => vec![Const::Bool(false), Const::Bool(true)],
         Type::Char => ['a', '\0', 'b', '\u{d7ff}', '\u{e000}', char::MAX].map(Const::Char).to_vec(),
@@ -44,10 +59,11 @@ pub(super) fn boundary(ty: Type) -> Vec<Const> {
 pub(super) fn sample(claim: &Claim, count: usize) -> Sampled {
     let formula = &claim.formula;
     let pool = |ty: Type| -> Vec<Const> {
-        let own = formula.terms.iter().filter(|term| term.1 == ty).filter_map(|term| match term.0 {
-            Term::Const(constant) => Some(bits_of(constant)),
-            _ => None,
-        });
+        let own =
+            formula.terms.iter().filter(|term| term.1 == ty).filter_map(|term| match term.0 {
+                Term::Const(constant) => Some(bits_of(constant)),
+                _ => None,
+            });
         let around = own.flat_map(|bits| [bits, bits.wrapping_add(1), bits.wrapping_sub(1)]);
         boundary(ty).into_iter().chain(around.map(|bits| from_bits(ty, bits))).collect()
     };

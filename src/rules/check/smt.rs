@@ -100,7 +100,8 @@ impl Operands {
         let w: u32 = width(*ty);
         let to_fp: &str = float_format(*ty);
         let (fa, fb): (String, String) = (format!("({to_fp} {a})"), format!("({to_fp} {b})"));
-        let (sign, mask): (String, String) = (self.number(1 << (w - 1)), self.number((w - 1).into()));
+        let (sign, mask): (String, String) =
+            (self.number(1 << (w - 1)), self.number((w - 1).into()));
 
         let ints = |op: &str| format!("({op} {a} {b})");
         let test = |op: &str, a: &str, b: &str| format!("(ite ({op} {a} {b}) #b1 #b0)");
@@ -108,7 +109,8 @@ impl Operands {
         let rotate = |out: &str, back: &str| {
             format!("(bvor {} {})", shift(out, b), shift(back, &format!("(bvneg {b})")))
         };
-        let low = |bits: u32| format!("((_ sign_extend {}) ((_ extract {} 0) {a}))", w - bits, bits - 1);
+        let low =
+            |bits: u32| format!("((_ sign_extend {}) ((_ extract {} 0) {a}))", w - bits, bits - 1);
         let bit = |at: u32| format!("((_ extract {at} {at}) {a})");
         // The count of zeros before the first one, reading the bits in the order of `place`.
         let zeros = |place: &dyn Fn(u32) -> u32| {
@@ -134,7 +136,8 @@ impl Operands {
                  (ite (fp.leq {fa} (fp.neg {bound})) {min} ((_ fp.to_sbv {bits}) RTZ {fa}))))"
             )
         };
-        let convert = |to: Type, x: &str| float_bits(to, &format!("({} RNE {x})", float_format(to)));
+        let convert =
+            |to: Type, x: &str| float_bits(to, &format!("({} RNE {x})", float_format(to)));
 
         match prim {
             Add | AddOvf => ints("bvadd"),
@@ -222,7 +225,10 @@ impl Operands {
             Div | DivU | Rem | RemU => vec![by_zero],
             DivStrict => {
                 let (min, one): (String, String) = (self.number(1 << (w - 1)), self.number(1));
-                vec![by_zero, (format!("(and (= {a} {min}) (= {b} (bvneg {one})))"), Trap::Overflow)]
+                vec![
+                    by_zero,
+                    (format!("(and (= {a} {min}) (= {b} (bvneg {one})))"), Trap::Overflow),
+                ]
             }
             AddOvf => vec![overflow("bvadd", 1)],
             SubOvf => vec![overflow("bvsub", 1)],

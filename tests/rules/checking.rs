@@ -1,0 +1,167 @@
+use std::time::Duration;
+
+use eggress::interp::Interpreter;
+use eggress::ir::{Const, Type};
+use eggress::rules::{Checker, Counterexample, Doubt, Refutation, RuleSet, Verdict};
+
+use crate::load;
+
+fn check(checker: &Checker, rule: &str) -> Verdict {
+    checker.check(load(&format!("rule r: {rule}")).named("r").unwrap())
+}
+
+fn sampler() -> Checker {
+    Checker::new().solver(None)
+}
+
+fn refute(checker: &Checker, rule: &str) -> Counterexample {
+    match check(checker, rule) {
+        Verdict::Refuted(Refutation::Counterexample(found)) => *found,
+        other => panic!("{rule}: {other:?}"),
+    }
+}
+
+/// Runs both sides of a counterexample in the interpreter, which must tell them apart.
+fn replay(found: &Counterexample) {
+    let program = found.program.as_ref().unwrap_or_else(|| panic!("no program for {found}"));
+    eggress::analysis::verify(program).unwrap();
+    let run = |name| {
+        let run = Interpreter::new(program).run(program.func_named(name).unwrap(), &[]);
+        run.observation()
+    };
+    assert_ne!(run("left"), run("right"), "{found}");
+}
+
+const WRONG: [&str; 17] = [
+    "(div ?x 4) => (shr ?x 2)",
+    "(div ?x ?x) => 1",
+    "(add ?x 1) => (add_ovf ?x 1)",
+    "(div_strict ?x -1) => (neg ?x)",
+    "(div ?x ?y) => (div (div ?x ?y) (div ?x ?x))",
+    "(lt ?x (add ?x 1)) => true",
+    "(shl (shl ?x ?a:const) ?b:const) => (shl ?x {?a + ?b})",
+    "(shl ?x 32) => ?x",
+    "(fadd ?x 0.0) => ?x",
+    "(fmul ?x 1.0) => ?x",
+    "(not (flt ?x ?y)) => (fge ?x ?y)",
+    "(getfield (setfield ?h ?q ?f _) ?p ?f) => (getfield ?h ?p ?f)",
+    "(getfield (setfield ?h ?p ?g _) ?p ?f) => (getfield ?h ?p ?f)",
+    "(getfield (setfield _ ?q ?f ?v) ?p ?f) => ?v",
+    "(getfield (fresh ?q) ?p _) => zero",
+    "(setfield ?h ?p ?f ?v) => ?h if private(?h)",
+    "(setfield (setfield ?h ?q ?f _) ?p ?f ?v) => (setfield ?h ?p ?f ?v)",
+];
+
+const WRONG_ABOUT_OBJECTS: [&str; 9] = [
+    "(malloc ?s) => (virtual ?s)",
+    "(setfield ?h ?p ?f ?v) => (vset ?h ?p ?f ?v)",
+    "(free ?h _) => ?h",
+    "(keepalive ?h _) => ?h",
+    "(incref (decref ?h ?p) ?p) => ?h",
+    "(checked_cast ?p _) => ?p",
+    "(is_instance ?p ?t) => true if nonnull(?p)",
+    "(ptr_eq ?p ?q) => false",
+    "(ptradd (ptradd ?p ?a) ?b) => (ptradd ?p ?b)",
+];
+
+fn refutes_the_wrong_rules(checker: &Checker) {
+    WRONG.iter().for_each(|rule| replay(&refute(checker, rule)));
+    WRONG_ABOUT_OBJECTS.iter().for_each(|rule| drop(refute(checker, rule)));
+}
+
+#[test]
+fn sampling_refutes_wrong_rules_with_values_that_replay() {
+    refutes_the_wrong_rules(&sampler());
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn the_solver_refutes_wrong_rules_with_values_that_replay() {
+    refutes_the_wrong_rules(&Checker::new().samples(0));
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn a_rule_that_is_wrong_for_one_input_in_2_to_the_64_is_refuted() {
+    let rule =
+        "(eq (xor (add ?x 0x1234_5678_9abc) 0x7777_0000_1111) 0x5555_aaaa_5555_aaaa) => false";
+    assert_eq!(check(&sampler(), rule).word(), "tested");
+    let found = refute(&Checker::new(), rule);
+    let x = (0x5555_aaaa_5555_aaaa_i64 ^ 0x7777_0000_1111) - 0x1234_5678_9abc;
+    assert_eq!(found.values, [("?x".to_owned(), format!("{x}:i64"))]);
+    replay(&found);
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn a_rule_that_is_wrong_off_the_powers_of_two_is_refuted() {
+    let rule = "(mul ?x ?c:const) => (shl ?x {log2(?c)}) if pow2(?c) or ?c == 1000";
+    replay(&refute(&Checker::new().samples(0), rule));
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn a_time_out_is_no_proof() {
+    let hard = "(add (mul (div ?x ?y) ?y) (rem ?x ?y)) => ?x";
+    let verdict = check(&Checker::new().timeout(Duration::from_millis(200)), hard);
+    assert!(matches!(verdict, Verdict::Tested(Doubt::TimedOut)), "{verdict:?}");
+}
+
+#[test]
+fn without_a_solver_a_true_rule_is_only_tested() {
+    let checker = Checker::new().solver(Some("a-solver-that-is-not-installed".into()));
+    assert!(matches!(check(&checker, "(add ?x 0) => ?x"), Verdict::Tested(Doubt::NoSolver)));
+    let never = check(&checker, "(add ?x ?c) => ?x if ?c < ?c");
+    assert!(matches!(never, Verdict::Tested(Doubt::NeverApplied)));
+}
+
+#[test]
+fn a_counterexample_reads_as_a_sentence() {
+    let found = refute(&sampler(), "(div ?x:i32 ?x) => 1").to_string();
+    let expected = "in (div ?x ?x) with ?x = 0:i32\n\
+        the left side traps (division by zero), but the right side gives 1";
+    assert_eq!(found, expected);
+}
+
+#[test]
+fn a_failing_example_refutes_a_true_rule() {
+    for (test, did) in [
+        ("(mul x 8) => (shl x 2)", "gives (shl x 3)"),
+        ("(mul 8 x) stays", "gives (shl x 3)"),
+        ("(mul x 6) => (shl x 2)", "does not apply"),
+        ("(mul x y) => (shl x y)", "does not apply"),
+    ] {
+        let rule = format!("(mul ?x ?c) => (shl ?x {{log2(?c)}}) if pow2(?c)\n test {test}");
+        let Verdict::Refuted(why) = check(&sampler().samples(10), &rule) else { panic!("{test}") };
+        assert_eq!(why.to_string(), format!("line 2: the test `{test}` fails: the rule {did}"));
+    }
+}
+
+fn with_own_words() -> RuleSet {
+    let mut rules = RuleSet::empty();
+    rules.add_operator("larger", &[Type::I64; 2], Type::I64, |c| c[0].max(c[1])).unwrap();
+    rules.add_predicate("is_zero", &[Type::I64], |c| c[0] == Const::I64(0)).unwrap();
+    assert!(rules.add_predicate("add", &[], |_| true).is_err());
+    let text = "
+        rule own-fold: (larger ?a ?b) => {larger(?a, ?b)}
+          test (larger 2 5) => 5
+        rule own-self: (larger ?x ?x) => ?x
+        rule own-guard: (add ?x ?c) => ?x if is_zero(?c)
+        rule own-wrong: (larger ?x _) => ?x";
+    rules.add_text("own.rules", text).unwrap();
+    rules
+}
+
+#[test]
+fn own_operators_and_predicates_are_tested_by_their_meaning() {
+    let words: Vec<_> = with_own_words().iter().map(|rule| sampler().check(rule).word()).collect();
+    assert_eq!(words, ["tested", "tested", "tested", "refuted"]);
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn a_rule_over_own_operators_is_proved_only_if_it_holds_for_any_meaning() {
+    let rules = with_own_words();
+    let words: Vec<_> = rules.iter().map(|rule| Checker::new().check(rule).word()).collect();
+    assert_eq!(words, ["proved", "tested", "tested", "refuted"]);
+}

@@ -1,0 +1,13 @@
+//! The rule language, the checker, and the shipped rules.
+
+mod checking;
+mod language;
+mod shipped;
+
+use eggress::rules::RuleSet;
+
+fn load(text: &str) -> RuleSet {
+    let mut rules = RuleSet::empty();
+    rules.add_text("test.rules", text).unwrap_or_else(|error| panic!("{error}"));
+    rules
+}
