@@ -175,7 +175,7 @@ impl Operands {
             GtU => test("bvugt", a, b),
             GeU => test("bvuge", a, b),
             Fadd => floats("fp.add"),
-            Fsub => floats("fp.sub"),
+            Fsub => float_bits(*ty, &format!("(fp.add RNE {fa} ({to_fp} (bvxor {b} {sign})))")),
             Fmul => floats("fp.mul"),
             Fdiv => floats("fp.div"),
             Fmin => extreme("fp.lt", "bvor"),
