@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use self::claim::Claim;
 pub use self::counterexample::Counterexample;
-use self::formula::{Id, Term, carrier, from_bits};
+use self::formula::{Formula, Id, Term, carrier, from_bits};
 use self::sample::Sampled;
 use self::solver::{Answer, Solver};
 use super::kinds::{Typing, Unifier, members};
@@ -213,31 +213,42 @@ impl Instance<'_> {
         }
     }
 
-    /// Looks for inputs on which the claim is wrong. A product or quotient by an unknown power of
-    /// two is too hard as a whole, so each power is then a question of its own.
+    /// Looks for inputs on which the claim is wrong.
     fn solve(&self, solver: &mut Solver) -> io::Result<Answer> {
         let Claim { formula, wrong, .. } = &self.claim;
-        let counted: Option<Id> = formula.terms.iter().find_map(|(term, _)| match term {
-            Term::Prim(Prim::Popcnt, ids) if formula.inputs.contains(&ids[0]) => Some(ids[0]),
-            _ => None,
-        });
-        let Some(input) = counted else { return solver.solve(formula, *wrong, &[]) };
-
-        let mut rest: formula::Formula = formula.clone();
+        let Some((input, values)) = telling_values(formula) else {
+            return solver.solve(formula, *wrong, &[]);
+        };
+        let mut rest: Formula = formula.clone();
         let mut goal: Id = *wrong;
-        let ty: Type = formula.ty(input);
-        for exponent in 0..if ty == Type::I32 { 32 } else { 64 } {
-            let power: Const = from_bits(ty, 1 << exponent);
-            let answer: Answer = solver.solve(formula, *wrong, &[(input, power)])?;
+        for value in values {
+            let answer: Answer = solver.solve(formula, *wrong, &[(input, value)])?;
             if answer != Answer::Impossible {
                 return Ok(answer);
             }
-            let power: Id = rest.constant(power);
-            let other: Id = rest.prim(Prim::Ne, &[input, power]);
+            let value: Id = rest.constant(value);
+            let other: Id = rest.prim(Prim::Ne, &[input, value]);
             goal = rest.and(other, goal);
         }
         solver.solve(&rest, goal, &[])
     }
+}
+
+/// An input, and values of it that are each worth a question of their own. Products by an unknown
+/// power of two, and shifts by an unknown sum, are slow to prove as a whole.
+fn telling_values(formula: &Formula) -> Option<(Id, Vec<Const>)> {
+    let (input, powers): (Id, bool) = formula.terms.iter().find_map(|(term, _)| match term {
+        Term::Prim(Prim::Popcnt, ids) => Some((ids[0], true)),
+        Term::Prim(Prim::Shl | Prim::Shr | Prim::ShrU, ids) => match &formula.terms[ids[1]].0 {
+            Term::Prim(Prim::Add, terms) => Some((terms[0], false)),
+            _ => None,
+        },
+        _ => None,
+    })?;
+    let ty: Type = formula.ty(input);
+    let value = |count: u64| from_bits(ty, if powers { 1 << count } else { count });
+    let values: Vec<Const> = (0..if ty == Type::I32 { 32 } else { 64 }).map(value).collect();
+    formula.inputs.contains(&input).then_some((input, values))
 }
 
 /// Every choice of types for the terms of a case, up to a limit. Types that are modelled alike
