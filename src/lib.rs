@@ -7,6 +7,9 @@ pub mod flow;
 pub mod formats;
 pub mod interp;
 pub mod ir;
+mod pipeline;
+pub mod region;
 pub mod rules;
 
 pub use egg;
+pub use pipeline::{Error, Level, Optimizer, Pass, Pipeline, Report, Snapshot, Stats, UnknownName};

@@ -6,6 +6,7 @@ pub(crate) mod counters;
 pub(crate) mod definitions;
 mod dominators;
 mod frequency;
+mod frozen;
 mod liveness;
 mod loops;
 pub(crate) mod summaries;

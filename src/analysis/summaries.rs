@@ -4,11 +4,12 @@
 //! describe behaviour, not code, so one stays true however its function is optimized afterwards.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::call_graph::{CallGraph, Callee};
 use super::counters::LoopNest;
+use super::frozen::initialized_late;
 use super::webs::{Traits, Web, Webs};
 use crate::ir::{Body, Const, Effects, Exit, Form, Func, HeapType, Module, Op, Slot, Type, Value};
 
@@ -116,13 +117,16 @@ impl Summary {
 pub struct Summaries {
     direct: SecondaryMap<Func, Option<Box<Summary>>>,
     indirect: FxHashMap<HeapType, Summary>,
+    /// The immutable slots that a call may still initialize, once they are known.
+    initialized_late: Option<FxHashSet<Slot>>,
 }
 
 impl Summaries {
     /// The summaries of all functions of `module`. Loops are only seen to end in SSA form.
     pub fn compute(module: &Module) -> Self {
         let graph: CallGraph = CallGraph::complete(module);
-        let mut summaries: Self = Self::default();
+        let mut summaries: Self =
+            Self { initialized_late: Some(initialized_late(module)), ..Self::default() };
         for component in graph.components() {
             summaries.solve(module, &graph, &component);
         }
@@ -137,7 +141,16 @@ impl Summaries {
 
     /// Whether `op` may write a location of `slot` that existed before it ran.
     pub fn may_write(&self, op: Op, slot: Slot, module: &Module) -> bool {
-        module.can_change(slot) && self.writes(op, module).contains(slot)
+        // A store is the one operation that can be an initializer in this frame.
+        (op.is_store() || !self.is_frozen(slot, module)) && self.writes(op, module).contains(slot)
+    }
+
+    /// Whether `slot` is only ever written by the frame that allocated the object.
+    pub fn is_frozen(&self, slot: Slot, module: &Module) -> bool {
+        let never_late = |late: &FxHashSet<Slot>| !late.contains(&slot);
+        !module.can_change(slot)
+            || !module.storage(slot).mutable
+                && self.initialized_late.as_ref().is_some_and(never_late)
     }
 
     /// Whether `op` may read a location of `slot` that existed before it ran.

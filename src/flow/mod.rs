@@ -14,3 +14,11 @@ pub use leave::{
 };
 pub use phis::place_phis;
 pub use sink::sink;
+mod dead_stores;
+mod remarks;
+mod stitch;
+
+pub(crate) use dead_stores::remove_dead_stores;
+pub use remarks::{Cause, Fate, Reason, Remark};
+pub use stitch::Counts;
+pub(crate) use stitch::{Address, Contents, Context, Engine, Region, Stitched, StoreFate, stitch};

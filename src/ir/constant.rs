@@ -93,3 +93,21 @@ impl Const {
         }
     }
 }
+
+/// For messages. Functions and objects show as their ids, since names are the module's.
+impl std::fmt::Display for Const {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match *self {
+            Self::Bool(value) => write!(f, "{value}"),
+            Self::I32(value) => write!(f, "{value}"),
+            Self::I64(value) => write!(f, "{value}"),
+            Self::F32(bits) => write!(f, "{:?}", f32::from_bits(bits)),
+            Self::F64(bits) => write!(f, "{:?}", f64::from_bits(bits)),
+            Self::Char(value) => write!(f, "{value:?}"),
+            Self::Null => f.write_str("null"),
+            Self::Func(func) => write!(f, "@{func}"),
+            Self::Object(object) => write!(f, "${object}"),
+            Self::Undef => f.write_str("undef"),
+        }
+    }
+}

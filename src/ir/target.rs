@@ -22,6 +22,8 @@ pub struct Target {
     pub immediates: bool,
     /// Whether a function can have several results.
     pub multiple_results: bool,
+    /// Whether its writer takes SSA form. If not, the pipeline always leaves it.
+    pub ssa: bool,
     /// Whether `switch` exists.
     pub switch: bool,
     /// Whether a store may initialize an immutable field. If not, only `new` can.
@@ -45,6 +47,7 @@ impl Default for Target {
             cost: latency,
             immediates: true,
             multiple_results: true,
+            ssa: true,
             switch: true,
             initializing_stores: true,
             index_type: Type::I64,

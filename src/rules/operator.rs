@@ -106,6 +106,40 @@ impl Operator {
         }
     }
 
+    /// One more than the largest [`Operator::index`].
+    pub(crate) const INDICES: usize = Self::NAMED.len() + 1 + Prim::ALL.len();
+
+    /// A small number for tables. All custom operators share one.
+    #[inline]
+    pub(crate) fn index(self) -> usize {
+        match self {
+            Self::SameAs => 0,
+            Self::Select => 1,
+            Self::PtrAdd => 2,
+            Self::PtrEq => 3,
+            Self::CastPointer => 4,
+            Self::CheckedCast => 5,
+            Self::IsInstance => 6,
+            Self::Malloc => 7,
+            Self::Virtual => 8,
+            Self::Fresh => 9,
+            Self::GetField => 10,
+            Self::SetField => 11,
+            Self::VSet => 12,
+            Self::Known => 13,
+            Self::Free => 14,
+            Self::VFree => 15,
+            Self::IncRef => 16,
+            Self::VIncRef => 17,
+            Self::DecRef => 18,
+            Self::VDecRef => 19,
+            Self::KeepAlive => 20,
+            Self::VKeepAlive => 21,
+            Self::Custom(_) => Self::NAMED.len(),
+            Self::Prim(prim) => Self::NAMED.len() + 1 + prim as usize,
+        }
+    }
+
     /// Whether patterns match its two operands in either order.
     pub fn is_commutative(self) -> bool {
         match self {

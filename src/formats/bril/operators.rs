@@ -101,6 +101,7 @@ pub fn target() -> Target {
         cost: |_| 1,
         immediates: false,
         multiple_results: false,
+        ssa: false,
         switch: false,
         ..Target::default()
     }

@@ -1,0 +1,114 @@
+//! Finds stores that are overwritten on every path before anything can tell that they ran.
+//!
+//! One backward sweep, in which nothing is overwritten across an edge back to a header. So a path
+//! that never ends keeps its stores. Whether such a store goes is the engine's decision.
+
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+use super::stitch::{Context, Engine};
+use crate::analysis::Cfg;
+use crate::ir::{Block, Body, Effects, Exit, Inst, Slot, Value};
+
+/// How many overwritten locations are tracked at once.
+const MOST_TRACKED: usize = 32;
+
+/// A location that a later store writes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Overwritten {
+    slot: Slot,
+    /// The operands that name it.
+    address: [Option<Value>; 2],
+    /// The index of that store, if it is in the same block with no effect in between.
+    adjacent: Option<usize>,
+}
+
+type Locations = SmallVec<[Overwritten; 2]>;
+
+/// Removes overwritten stores from `body`, which is in SSA form. Returns whether there were any.
+pub(crate) fn remove_dead_stores(
+    body: &mut Body,
+    cx: Context<'_>,
+    engine: &mut impl Engine,
+) -> bool {
+    if body.insts().filter(|inst| inst.op.is_store()).nth(1).is_none() {
+        return false;
+    }
+    let cfg: Cfg = Cfg::compute(body);
+    let mut on_entry: SecondaryMap<Block, Locations> = SecondaryMap::new();
+    let mut removed_any: bool = false;
+    for &block in cfg.order().iter().rev() {
+        let term = &body.blocks[block].term;
+        let mut later: Locations = Locations::new();
+        if matches!(term.exit, Exit::Jump | Exit::Branch | Exit::Switch) {
+            // A header has not been swept yet, so it counts as overwriting nothing.
+            later.clone_from(&on_entry[term.edges[0].target]);
+            later
+                .retain(|location| term.successors().all(|next| on_entry[next].contains(location)));
+        }
+        let mut dead: Vec<usize> = Vec::new();
+        for index in (0..body.blocks[block].insts.len()).rev() {
+            let inst: &Inst = &body.blocks[block].insts[index];
+            let Some(location) = written_by(inst, index, cx) else {
+                pass_over(inst, cx, &mut later);
+                continue;
+            };
+            let traps: bool = inst.effects(cx.module).intersects(Effects::TRAPS);
+            let same = |other: &&Overwritten| {
+                (other.slot, other.address) == (location.slot, location.address)
+            };
+            // A store that may trap can leave its trap to the next one, if nothing happens between.
+            let heir: Option<Option<usize>> = later.iter().find(same).map(|other| other.adjacent);
+            if let Some(heir) = heir.filter(|heir| !traps || heir.is_some())
+                && engine.drops_overwritten(inst.pos, cx.module.storage(location.slot).ty)
+            {
+                dead.push(index);
+                if let Some(heir) = heir.filter(|_| traps) {
+                    body.blocks[block].insts[heir].safe = false;
+                    later.retain(|other| other.adjacent == Some(heir));
+                }
+                continue;
+            }
+            later.retain(|other| !traps && !same(&&*other));
+            later.iter_mut().for_each(|other| other.adjacent = None);
+            if later.len() < MOST_TRACKED {
+                later.push(location);
+            }
+        }
+        removed_any |= !dead.is_empty();
+        let mut indices = 0..;
+        body.blocks[block]
+            .insts
+            .retain(|_| dead.pop_if(|next| Some(*next) == indices.next()).is_none());
+        later.iter_mut().for_each(|location| location.adjacent = None);
+        on_entry[block] = later;
+    }
+    removed_any
+}
+
+fn written_by(inst: &Inst, index: usize, cx: Context<'_>) -> Option<Overwritten> {
+    let slot: Slot = inst.op.slot(&cx.module.types).filter(|_| inst.op.is_store())?;
+    let (_, address): (&Value, &[Value]) = inst.args.split_last()?;
+    let address: [Option<Value>; 2] = [address.first().copied(), address.get(1).copied()];
+    Some(Overwritten { slot, address, adjacent: Some(index) })
+}
+
+/// Forgets the locations whose old contents `inst` can expose.
+fn pass_over(inst: &Inst, cx: Context<'_>, later: &mut Locations) {
+    if later.is_empty() {
+        return;
+    }
+    let mut effects: Effects = cx.summaries.effects(inst.op, cx.module);
+    if inst.safe {
+        effects = effects.without(Effects::TRAPS);
+    }
+    if effects.intersects(Effects::TRAPS | Effects::THROWS | Effects::WRITES_WORLD) {
+        later.clear();
+    } else if effects.intersects(Effects::READS) {
+        later.retain(|location| !cx.summaries.may_read(inst.op, location.slot, cx.module));
+    }
+    // A safe access may owe its safety to the earlier store, whose trap must then stay before it.
+    if effects != Effects::NONE || inst.safe {
+        later.iter_mut().for_each(|location| location.adjacent = None);
+    }
+}

@@ -1,0 +1,86 @@
+//! The seam between control flow and rewriting.
+//!
+//! The walk finds out what is known at each operation, and an [`Engine`] decides what follows from
+//! it. No load is forwarded and no allocation or store is put off unless the engine says so.
+
+use cranelift_entity::packed_option::PackedOption;
+
+use super::region::Region;
+use crate::ir::{HeapType, Op, Pos, Slot, Type, Value};
+
+/// One memory location, in terms of the output's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Address {
+    pub slot: Slot,
+    /// The object, or the pointer that `index` counts from. A global has none.
+    pub object: PackedOption<Value>,
+    /// The index of an element, or the offset of a cell.
+    pub index: PackedOption<Value>,
+}
+
+/// What is known about a location just before it is accessed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Contents {
+    /// Nothing.
+    Unknown,
+    /// It is an unwritten part of an object that has not been allocated yet.
+    Fresh,
+    /// It is part of such an object, and a store of this value to it was put off.
+    Deferred(Value),
+    /// The last store that may have reached it did, and wrote this value.
+    Stored(Value),
+    /// It holds this value, as an earlier load, a join or a constant object shows.
+    Known(Value),
+}
+
+/// What becomes of a store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StoreFate {
+    /// It runs, and writes this value.
+    Run(Value),
+    /// The value is recorded in an object that has not been allocated yet.
+    Defer(Value),
+    /// It changes nothing.
+    Drop,
+}
+
+/// Rewrites the operations of a body one by one, as the walk reaches them. Operands and answers
+/// are values of the output, which the [`Region`] describes and extends.
+pub(crate) trait Engine {
+    /// A walk starts. Values from an earlier one mean nothing any more.
+    fn begin(&mut self);
+
+    /// The result, of type `ty`, of an operator that depends on its operands alone. The engine
+    /// emits whatever is needed, and the operator's trap with it.
+    fn compute(&mut self, region: &mut Region<'_>, op: Op, args: &[Value], ty: Type) -> Value;
+
+    /// The result of a checked operator, if it can be had without any chance of overflow.
+    fn compute_unchecked(
+        &mut self,
+        region: &mut Region<'_>,
+        op: Op,
+        args: &[Value],
+    ) -> Option<Value>;
+
+    /// Whether allocating `object`, of exact type `ty`, can wait until it is needed.
+    fn defers_allocation(&mut self, region: &mut Region<'_>, object: Value, ty: HeapType) -> bool;
+
+    /// Whether a `free`, `incref`, `decref` or `keepalive` of an object that has not been
+    /// allocated yet can be applied to its description.
+    fn defers(&mut self, region: &mut Region<'_>, op: Op, object: Value) -> bool;
+
+    /// What a load gives, if it need not run.
+    fn load(&mut self, region: &mut Region<'_>, at: Address, contents: Contents) -> Option<Value>;
+
+    /// What becomes of a store of `value`.
+    fn store(
+        &mut self,
+        region: &mut Region<'_>,
+        at: Address,
+        contents: Contents,
+        value: Value,
+    ) -> StoreFate;
+
+    /// Whether a store of a `ty` can go, given that another overwrites it before anything can tell.
+    fn drops_overwritten(&mut self, pos: Pos, ty: Type) -> bool;
+}

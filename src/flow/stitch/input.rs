@@ -1,0 +1,202 @@
+//! The body being rewritten, with the analyses that every walk over it shares.
+
+use std::cell::{OnceCell, RefCell};
+use std::hash::BuildHasher;
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
+
+use super::Context;
+use crate::analysis::{Cfg, Dominators, Loop, Loops};
+use crate::ir::{Block, Body, Effects, Op, Slot, Value};
+
+/// A loop with more different calls than this is taken to write everything.
+const MOST_WRITERS: usize = 16;
+/// How many blocks may be visited for exact liveness, per block of the body.
+const LIVENESS_EFFORT: usize = 64;
+
+/// What the code of a loop may write.
+#[derive(Clone, Default)]
+pub(super) struct Writes {
+    /// One bit, by hash, for each slot that is stored to.
+    stored: u128,
+    /// The calls and opaque operators that write.
+    writers: SmallVec<[Op; 2]>,
+}
+
+impl Writes {
+    fn bit(slot: Slot) -> u128 {
+        1 << (FxBuildHasher.hash_one(slot) % 127)
+    }
+
+    fn add_writer(&mut self, op: Op) {
+        if self.writers.len() <= MOST_WRITERS && !self.writers.contains(&op) {
+            self.writers.push(op);
+        }
+    }
+
+    pub fn stores(&self, slot: Slot) -> bool {
+        self.stored & Self::bit(slot) != 0
+    }
+
+    pub fn clobbers(&self, cx: Context<'_>, slot: Slot) -> bool {
+        if self.writers.len() > MOST_WRITERS {
+            return !cx.summaries.is_frozen(slot, cx.module);
+        }
+        self.writers.iter().any(|&op| cx.summaries.may_write(op, slot, cx.module))
+    }
+}
+
+/// Where one pointer is defined and used.
+#[derive(Clone, Default)]
+struct Uses {
+    defined: Option<Block>,
+    /// The other blocks that use it.
+    blocks: SmallVec<[Block; 2]>,
+    /// The last block, in dominator order, where it is used for more than reading.
+    last_pinned: Option<Block>,
+}
+
+/// Live ranges, found only for the few values that carry a virtual object over an edge.
+#[derive(Default)]
+struct LiveRanges {
+    /// The sorted blocks where each value is live on entry; none if that took too long.
+    ranges: FxHashMap<Value, Option<Vec<Block>>>,
+    visitor: SecondaryMap<Block, Option<Value>>,
+    effort: usize,
+}
+
+pub(super) struct Input<'a> {
+    pub cx: Context<'a>,
+    pub body: &'a Body,
+    pub cfg: Cfg,
+    pub dominators: Dominators,
+    pub loops: Loops,
+    writes: OnceCell<SecondaryMap<Loop, Writes>>,
+    uses: OnceCell<FxHashMap<Value, Uses>>,
+    live: RefCell<LiveRanges>,
+}
+
+/// Whether operand `index` of `op` is only looked at: not written, kept or told from others.
+pub(super) fn only_reads(op: Op, index: usize) -> bool {
+    match op {
+        Op::SameAs | Op::PtrAdd | Op::PtrEq => true,
+        Op::CastPointer(_) | Op::CheckedCast(_) | Op::IsInstance(_) => true,
+        _ => op.is_load() && index == 0,
+    }
+}
+
+impl<'a> Input<'a> {
+    pub fn new(cx: Context<'a>, body: &'a Body) -> Self {
+        let cfg: Cfg = Cfg::compute(body);
+        let dominators: Dominators = Dominators::compute(&cfg);
+        let loops: Loops = Loops::compute(&cfg, &dominators);
+        let (writes, uses, live) = Default::default();
+        Self { cx, body, cfg, dominators, loops, writes, uses, live }
+    }
+
+    /// The loop that `header` heads, unless it can also be entered elsewhere.
+    pub fn natural_loop(&self, header: Block) -> Option<Loop> {
+        let mut back =
+            self.cfg.predecessors(header).filter(|&from| self.cfg.is_retreating(from, header));
+        self.loops
+            .headed_by(header)
+            .filter(|_| back.all(|from| self.dominators.dominates(header, from)))
+    }
+
+    pub fn writes(&self, of: Loop) -> &Writes {
+        &self.writes.get_or_init(|| self.find_writes())[of]
+    }
+
+    fn find_writes(&self) -> SecondaryMap<Loop, Writes> {
+        let Context { module, summaries, .. } = self.cx;
+        let mut all: SecondaryMap<Loop, Writes> = SecondaryMap::new();
+        for &block in self.cfg.order() {
+            let Some(inside) = self.loops.innermost(block) else { continue };
+            let data = &self.body.blocks[block];
+            for op in data.insts.iter().map(|inst| inst.op).chain(data.term.op()) {
+                if summaries.effects(op, module).intersects(Effects::WRITES) {
+                    match op.slot(&module.types) {
+                        Some(slot) => all[inside].stored |= Writes::bit(slot),
+                        None => all[inside].add_writer(op),
+                    }
+                }
+            }
+        }
+        for inner in self.loops.iter() {
+            let Some(outer) = self.loops.parent(inner) else { continue };
+            let Writes { stored, writers } = all[inner].clone();
+            all[outer].stored |= stored;
+            writers.into_iter().for_each(|op| all[outer].add_writer(op));
+        }
+        all
+    }
+
+    fn uses(&self, value: Value) -> Option<&Uses> {
+        self.uses.get_or_init(|| self.find_uses()).get(&value)
+    }
+
+    fn find_uses(&self) -> FxHashMap<Value, Uses> {
+        let mut all: FxHashMap<Value, Uses> = FxHashMap::default();
+        let is_pointer = |value: &Value| self.body.ty(*value).is_pointer();
+        for &block in self.dominators.preorder() {
+            let data = &self.body.blocks[block];
+            for value in data.defs().filter(is_pointer) {
+                all.insert(value, Uses { defined: Some(block), ..Uses::default() });
+            }
+            let operands = data.insts.iter().flat_map(|inst| {
+                inst.args.iter().enumerate().map(|(index, &arg)| (arg, !only_reads(inst.op, index)))
+            });
+            let own = data.term.args.iter().map(|&arg| (arg, true));
+            let passed =
+                data.term.edges.iter().flat_map(|edge| &edge.args).map(|&arg| (arg, false));
+            for (value, pins) in
+                operands.chain(own).chain(passed).filter(|(value, _)| is_pointer(value))
+            {
+                let Some(uses) = all.get_mut(&value) else { continue };
+                if uses.defined != Some(block) && uses.blocks.last() != Some(&block) {
+                    uses.blocks.push(block);
+                }
+                if pins {
+                    uses.last_pinned = Some(block);
+                }
+            }
+        }
+        all
+    }
+
+    /// Whether `value` is surely used for more than reading, at or after `block`.
+    pub fn is_pinned_after(&self, value: Value, block: Block) -> bool {
+        let pinned: Option<Block> = self.uses(value).and_then(|uses| uses.last_pinned);
+        pinned.is_some_and(|pinned| self.dominators.dominates(block, pinned))
+    }
+
+    /// Whether the pointer `value` may be used at or after the start of `block`.
+    pub fn is_live_in(&self, value: Value, block: Block) -> bool {
+        let Some(Uses { defined: Some(defined), blocks, .. }) = self.uses(value) else {
+            return false;
+        };
+        if blocks.is_empty() || *defined == block || !self.dominators.dominates(*defined, block) {
+            return false;
+        }
+        let LiveRanges { ranges, visitor, effort } = &mut *self.live.borrow_mut();
+        let range: &Option<Vec<Block>> = ranges.entry(value).or_insert_with(|| {
+            let mut range: Vec<Block> = Vec::new();
+            let mut pending: Vec<Block> = blocks.to_vec();
+            while let Some(block) = pending.pop() {
+                *effort += 1;
+                if *effort > LIVENESS_EFFORT * (self.body.blocks.len() + 1000) {
+                    return None;
+                }
+                if block != *defined && visitor[block].replace(value) != Some(value) {
+                    range.push(block);
+                    pending.extend(self.cfg.predecessors(block));
+                }
+            }
+            range.sort_unstable();
+            Some(range)
+        });
+        range.as_ref().is_none_or(|range| range.binary_search(&block).is_ok())
+    }
+}

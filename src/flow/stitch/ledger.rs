@@ -1,0 +1,102 @@
+//! Follows objects from their sites through merges to their ends, to make remarks.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+
+use crate::flow::remarks::{Cause, Fate, MOST_CAUSES, Remark};
+use crate::ir::{HeapType, Module, Pos, Symbol, Type};
+
+/// An allocation site, or a merge of several.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Entry(u32);
+entity_impl!(Entry, "entry");
+
+struct Record {
+    pos: Pos,
+    /// The variable and the type, for a site.
+    site: Option<(Option<Symbol>, HeapType)>,
+    sources: SmallVec<[Entry; 2]>,
+    causes: Vec<Cause>,
+    /// On some path it was never allocated.
+    spared: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    records: PrimaryMap<Entry, Record>,
+}
+
+impl Ledger {
+    pub fn add_site(&mut self, pos: Pos, variable: Option<Symbol>, ty: HeapType) -> Entry {
+        self.push(pos, Some((variable, ty)), SmallVec::new())
+    }
+
+    pub fn add_merge(&mut self, sources: impl IntoIterator<Item = Entry>) -> Entry {
+        let sources: SmallVec<[Entry; 2]> = sources.into_iter().collect();
+        self.push(sources.first().map_or(Pos::default(), |&first| self.pos(first)), None, sources)
+    }
+
+    fn push(
+        &mut self,
+        pos: Pos,
+        site: Option<(Option<Symbol>, HeapType)>,
+        sources: SmallVec<[Entry; 2]>,
+    ) -> Entry {
+        self.records.push(Record { pos, site, sources, causes: Vec::new(), spared: false })
+    }
+
+    pub fn add_source(&mut self, merge: Entry, source: Entry) {
+        self.records[merge].sources.push(source);
+    }
+
+    pub fn pos(&self, entry: Entry) -> Pos {
+        self.records[entry].pos
+    }
+
+    pub fn spare(&mut self, entry: Entry) {
+        self.records[entry].spared = true;
+    }
+
+    /// Returns whether this is news.
+    pub fn force(&mut self, entry: Entry, cause: Cause) -> bool {
+        let causes: &mut Vec<Cause> = &mut self.records[entry].causes;
+        let news: bool = causes.len() < MOST_CAUSES && !causes.contains(&cause);
+        causes.extend(news.then_some(cause));
+        news
+    }
+
+    pub fn into_remarks(mut self, module: &Module, function: Symbol) -> Vec<Remark> {
+        let merges = self.records.iter().filter(|(_, record)| record.site.is_none());
+        let mut pending: Vec<Entry> = merges.map(|(entry, _)| entry).collect();
+        while let Some(merge) = pending.pop() {
+            let Record { sources, causes, spared, .. } = &self.records[merge];
+            let (causes, spared): (Vec<Cause>, bool) = (causes.clone(), *spared);
+            for source in sources.clone() {
+                let mut news: bool = spared && !self.records[source].spared;
+                self.records[source].spared |= spared;
+                causes.iter().for_each(|&cause| news |= self.force(source, cause));
+                pending.extend(news.then_some(source));
+            }
+        }
+        let function: &'static str = function.as_str();
+        let remark = |Record { pos, site, mut causes, spared, .. }: Record| -> Option<Remark> {
+            let (variable, ty): (Option<Symbol>, HeapType) = site?;
+            let fate: Fate = match (causes.is_empty(), spared) {
+                (true, _) => Fate::Removed,
+                (false, true) => Fate::Delayed,
+                (false, false) => Fate::Kept,
+            };
+            causes.sort_unstable();
+            let ty: String = module.types.show(Type::Ref(ty)).split_off("ref ".len());
+            Some(Remark {
+                function,
+                pos,
+                variable: variable.map(|name| name.as_str()),
+                ty,
+                fate,
+                causes,
+            })
+        };
+        self.records.into_iter().filter_map(|(_, record)| remark(record)).collect()
+    }
+}

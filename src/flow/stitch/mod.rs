@@ -1,0 +1,143 @@
+//! Rebuilds a body region by region, carrying what is known from each region to the next.
+//!
+//! This is partial escape analysis, as in Stadler, Würthinger and Mössenböck's "Partial Escape
+//! Analysis and Scalar Replacement for Java", with an [`Engine`] as its transfer function. The same
+//! walk numbers values, folds branches and forwards loads. An object is allocated only on the paths
+//! where it escapes, and no path allocates more than it did before.
+
+mod access;
+mod duplicate;
+mod engine;
+mod facts;
+mod guesses;
+mod header;
+mod identity;
+mod input;
+mod join;
+mod ledger;
+mod materialize;
+mod memory;
+mod objects;
+mod region;
+mod scopes;
+mod transfer;
+mod walk;
+
+pub(crate) use engine::{Address, Contents, Engine, StoreFate};
+pub(crate) use region::Region;
+
+use self::guesses::Guesses;
+use self::input::Input;
+use self::walk::Walk;
+use super::place_phis;
+use super::remarks::Remark;
+use crate::analysis::Summaries;
+use crate::ir::{Body, Exit, Func, Module, Terminator};
+
+/// How often code is duplicated in one body. Each time can only take copies that do not overlap.
+const MOST_DUPLICATIONS: usize = 4;
+
+/// The surroundings of the body being optimized.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub module: &'a Module,
+    pub summaries: &'a Summaries,
+    pub func: Func,
+}
+
+/// What the dataflow layer did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Walks over a body, those that were thrown away included.
+    pub walks: usize,
+    /// Branches, switches and overflow checks that can only go one way.
+    pub folded_branches: usize,
+    /// Virtual objects made from differing ones at a join or a loop header.
+    pub merged_objects: usize,
+    /// Virtual objects that were allocated on an edge.
+    pub allocated_on_edges: usize,
+    /// Joins whose following code was copied to keep an object virtual.
+    pub duplicated_joins: usize,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.walks += other.walks;
+        self.folded_branches += other.folded_branches;
+        self.merged_objects += other.merged_objects;
+        self.allocated_on_edges += other.allocated_on_edges;
+        self.duplicated_joins += other.duplicated_joins;
+    }
+}
+
+/// The outcome of [`stitch`].
+pub(crate) struct Stitched {
+    pub remarks: Vec<Remark>,
+    pub counts: Counts,
+    /// Stitching again after a clean-up may gain more.
+    pub unfinished: bool,
+}
+
+/// Rewrites `body`, which is in SSA form and stays so. It leaves dead code behind.
+///
+/// The operations that it duplicates are taken from `budget`.
+pub(crate) fn stitch(
+    body: &mut Body,
+    cx: Context<'_>,
+    engine: &mut impl Engine,
+    budget: &mut usize,
+) -> Stitched {
+    fold_constant_branches(body);
+    let mut earlier: Counts = Counts::default();
+    let mut duplications: usize = 0;
+    loop {
+        let input: Input<'_> = Input::new(cx, body);
+        let mut guesses: Guesses = Guesses::default();
+        let mut walk = loop {
+            earlier.walks += 1;
+            let mut walk = Walk::run(&input, &mut *engine, guesses);
+            if walk.out.guesses.settle() {
+                break walk;
+            }
+            guesses = walk.out.guesses;
+        };
+        let conflicts = std::mem::take(&mut walk.conflicts);
+        let plans: Vec<duplicate::Plan> = if duplications < MOST_DUPLICATIONS {
+            duplicate::plan(&input, conflicts, budget)
+        } else {
+            Vec::new()
+        };
+        if plans.is_empty() {
+            let output: Body = walk.take_body();
+            let Region { ledger, mut counts, guesses, .. } = walk.out;
+            // A use in a block that turned out dead may have kept an object alive at a join.
+            let unfinished: bool = counts.folded_branches > 0
+                && (counts.allocated_on_edges > 0 || guesses.keep_branches);
+            counts += earlier;
+            *body = output;
+            place_phis(body);
+            return Stitched {
+                remarks: ledger.into_remarks(cx.module, cx.module.funcs[cx.func].name),
+                counts,
+                unfinished,
+            };
+        }
+        duplications += 1;
+        earlier.duplicated_joins += plans.len();
+        duplicate::apply(body, &plans);
+        place_phis(body);
+    }
+}
+
+/// Folding these before the walk can leave a cycle with one entry where it had several.
+fn fold_constant_branches(body: &mut Body) {
+    for block in body.blocks.keys() {
+        let term: &Terminator = &body.blocks[block].term;
+        if matches!(term.exit, Exit::Branch | Exit::Switch)
+            && let Some(taken) = walk::taken_edge(body, term.args[0], term.edges.len() - 1)
+        {
+            body.blocks[block].term = Terminator::jump(term.edges[taken].clone(), term.pos);
+        }
+    }
+}

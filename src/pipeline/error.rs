@@ -1,0 +1,37 @@
+//! Why a module was not optimized.
+
+use super::names::Pass;
+use crate::diagnostic::Diagnostics;
+use crate::region::Contradiction;
+
+/// Why [`Optimizer::optimize`](super::Optimizer::optimize) failed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The module does not verify. It has not been changed.
+    #[error(transparent)]
+    Invalid(#[from] Diagnostics),
+    /// Some rule is false.
+    #[error("in `@{function}` at {source}")]
+    FalseRule {
+        /// The function that showed it.
+        function: &'static str,
+        /// The rules involved.
+        source: Contradiction,
+    },
+    /// A pass broke the code or gave up, which is a bug in eggress.
+    #[error(
+        "internal error in pass `{pass}` on `@{function}`; please report it with the input\n{message}"
+    )]
+    Internal {
+        /// The function being optimized.
+        function: &'static str,
+        /// The pass at fault.
+        pass: Pass,
+        /// What went wrong.
+        message: String,
+    },
+    /// The worker threads could not be started.
+    #[error("cannot start the worker threads: {0}")]
+    Threads(String),
+}

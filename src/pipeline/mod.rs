@@ -1,0 +1,93 @@
+//! The passes, in order.
+
+mod error;
+mod names;
+mod optimizer;
+mod report;
+mod session;
+
+pub use error::Error;
+pub use names::{Level, Pass, Pipeline, UnknownName};
+pub use optimizer::Optimizer;
+pub use report::{Report, Snapshot, Stats};
+
+use self::session::{Session, Task};
+use crate::analysis::Summaries;
+use crate::flow;
+use crate::ir::{Body, Form, Module};
+use crate::region::Eager;
+
+/// How often the regions of a body are rewritten, while tidying up keeps uncovering more.
+const MOST_ROUNDS: usize = 4;
+
+/// What a level runs when no passes are named.
+fn passes_of(level: Level) -> &'static [Pass] {
+    match level {
+        Level::O0 => &[],
+        _ => &[Pass::Phis, Pass::Regions, Pass::Sink],
+    }
+}
+
+fn run(session: &Session<'_>, module: &mut Module) {
+    let options: &Optimizer = session.options;
+    for &pass in options.passes.as_deref().unwrap_or(passes_of(options.level)) {
+        run_pass(session, module, pass);
+    }
+    let wants_locals: bool = options.emit == Form::Locals || !module.target.ssa;
+    if wants_locals && module.bodies().any(|(_, body)| has_phis(body)) {
+        run_pass(session, module, Pass::Coalesce);
+    }
+}
+
+fn has_phis(body: &Body) -> bool {
+    let mut edges = body.blocks.values().flat_map(|block| &block.term.edges);
+    body.form == Form::Ssa || edges.any(|edge| !edge.args.is_empty())
+}
+
+fn run_pass(session: &Session<'_>, module: &mut Module, pass: Pass) {
+    match pass {
+        Pass::Phis => session.each(module, pass, |_| {}),
+        Pass::Clean => session.each(module, pass, |task| {
+            flow::clean_up(task.body, task.module);
+        }),
+        Pass::Regions => {
+            let summaries: Summaries = Summaries::compute(module);
+            session.each(module, pass, |task| simplify(task, &summaries));
+        }
+        Pass::Sink => session.each(module, pass, |task| flow::sink(task.body, task.module)),
+        Pass::Coalesce => session.each(module, pass, coalesce),
+    }
+}
+
+/// Rewrites the straight-line code of one body and removes its allocations.
+fn simplify(task: &mut Task<'_>, summaries: &Summaries) {
+    let cx: flow::Context<'_> = flow::Context { module: task.module, summaries, func: task.func };
+    let mut engine: Eager<'_> = task.session.engine(task.module);
+    // Dead code could keep an object alive.
+    if task.body.insts().any(|inst| inst.op.is_allocation()) {
+        flow::clean_up(task.body, cx.module);
+    }
+    for _ in 0..MOST_ROUNDS {
+        let stitched: flow::Stitched =
+            flow::stitch(task.body, cx, &mut engine, task.log.budget(task.body, cx.module));
+        let mut again: bool = stitched.unfinished | flow::clean_up(task.body, cx.module);
+        again |= flow::remove_dead_stores(task.body, cx, &mut engine);
+        task.log.add_walk(stitched);
+        task.log.add_firings(engine.take_outcome());
+        if !again {
+            break;
+        }
+    }
+}
+
+fn coalesce(task: &mut Task<'_>) {
+    let options: &Optimizer = task.session.options;
+    if !options.verify_each {
+        task.log.savings += flow::leave_ssa(task.body, task.module, &*options.grouping);
+        return;
+    }
+    match flow::leave_ssa_checked(task.body, task.module, &*options.grouping) {
+        Ok(savings) => task.log.savings += savings,
+        Err(fault) => task.fail(Pass::Coalesce, fault),
+    }
+}

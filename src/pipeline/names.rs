@@ -1,0 +1,84 @@
+//! The choices that have names on the command line.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// A name that is none of the choices.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("unknown {what} `{given}`; choose from {known}")]
+pub struct UnknownName {
+    what: &'static str,
+    given: String,
+    known: String,
+}
+
+macro_rules! choices {
+    ($($(#[$meta:meta])* $ty:ident $what:literal { $($(#[$doc:meta])* $variant:ident $name:literal,)* })*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum $ty {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl $ty {
+            /// Every choice.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// Its name on the command line.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+        }
+
+        impl FromStr for $ty {
+            type Err = UnknownName;
+
+            fn from_str(given: &str) -> Result<Self, UnknownName> {
+                let known = || [$($name),*].join(", ");
+                let found = Self::ALL.iter().copied().find(|choice| choice.name() == given);
+                found.ok_or_else(|| UnknownName { what: $what, given: given.to_owned(), known: known() })
+            }
+        }
+
+        impl fmt::Display for $ty {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(self.name())
+            }
+        }
+    )*};
+}
+
+choices! {
+    /// How hard to try.
+    Level "level" {
+        /// Changes nothing.
+        O0 "0",
+        /// Everything, with each operation rewritten by the one-way rules as it is reached.
+        O1 "1",
+        /// The same, then bounded equality saturation where it can pay.
+        O2 "2",
+        /// Larger budgets.
+        O3 "3",
+    }
+
+    /// What simplifies straight-line code.
+    Pipeline "pipeline" {
+        /// Rules from files, in an e-graph.
+        EGraph "egraph",
+    }
+
+    /// One step of the pipeline. Each places phis first if the body needs them.
+    Pass "pass" {
+        /// Turns mutable locals into pruned SSA.
+        Phis "phis",
+        /// Removes dead code, dead blocks and trivial phis.
+        Clean "clean",
+        /// Rewrites the regions and stitches them: folding, forwarding and allocation removal.
+        Regions "regions",
+        /// Moves pure operations off the paths that do not use them.
+        Sink "sink",
+        /// Leaves SSA: coalesces live ranges and lays out the blocks.
+        Coalesce "coalesce",
+    }
+}

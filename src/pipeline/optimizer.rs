@@ -1,0 +1,169 @@
+//! The options of a run, and the one call that starts it.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use super::error::Error;
+use super::names::{Level, Pass, Pipeline};
+use super::report::Report;
+use super::session::Session;
+use crate::analysis::verify;
+use crate::flow::{Grouping, Strategy};
+use crate::ir::{Form, Module};
+use crate::region::RuleTable;
+use crate::rules::RuleSet;
+
+/// Is told the pass, how many functions it has finished, and how many there are.
+type Progress = dyn Fn(Pass, usize, usize) + Send + Sync;
+
+/// Optimizes modules. One optimizer can be used for many, also from several threads.
+///
+/// ```
+/// use eggress::{Level, Optimizer, formats::eir};
+///
+/// let mut module = eir::parse(
+///     "struct Box { value: i64 }
+///      func @f(x: i64) -> i64 {
+///      entry:
+///        p = malloc Box
+///        setfield p, Box.value, x
+///        y = getfield p, Box.value
+///        return y
+///      }",
+/// )?;
+/// let report = Optimizer::new().level(Level::O1).optimize(&mut module)?;
+/// assert!(!eir::print(&module).contains("malloc"));
+/// assert_eq!((report.stats.ops_before, report.stats.ops_after), (4, 1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Optimizer {
+    pub(super) level: Level,
+    pub(super) pipeline: Pipeline,
+    pub(super) passes: Option<Vec<Pass>>,
+    pub(super) emit: Form,
+    pub(super) grouping: Arc<dyn Grouping>,
+    pub(super) threads: usize,
+    pub(super) verify_each: bool,
+    pub(super) snapshots: Vec<Pass>,
+    pub(super) progress: Option<Arc<Progress>>,
+    /// The shipped rules, unless others were given.
+    rules: Option<Arc<Rules>>,
+}
+
+pub(super) struct Rules {
+    pub set: RuleSet,
+    pub table: RuleTable,
+}
+
+impl Rules {
+    fn new(set: RuleSet) -> Self {
+        Self { table: RuleTable::new(&set), set }
+    }
+}
+
+impl Default for Optimizer {
+    fn default() -> Self {
+        Self {
+            level: Level::O2,
+            pipeline: Pipeline::EGraph,
+            passes: None,
+            emit: Form::Ssa,
+            grouping: Arc::new(Strategy::default()),
+            threads: 0,
+            verify_each: false,
+            snapshots: Vec::new(),
+            progress: None,
+            rules: None,
+        }
+    }
+}
+
+impl Optimizer {
+    /// The e-graph pipeline at `-O2`, with the shipped rules, on all cores, giving SSA.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets how hard to try.
+    pub fn level(self, level: Level) -> Self {
+        Self { level, ..self }
+    }
+
+    /// Sets what simplifies straight-line code.
+    pub fn pipeline(self, pipeline: Pipeline) -> Self {
+        Self { pipeline, ..self }
+    }
+
+    /// Uses `rules` in place of the shipped ones.
+    pub fn rules(self, rules: RuleSet) -> Self {
+        Self { rules: Some(Arc::new(Rules::new(rules))), ..self }
+    }
+
+    /// Runs just these passes, in this order.
+    pub fn passes(self, passes: impl IntoIterator<Item = Pass>) -> Self {
+        Self { passes: Some(passes.into_iter().collect()), ..self }
+    }
+
+    /// Sets the form of the result. A target that cannot hold SSA always gets locals.
+    pub fn emit(self, emit: Form) -> Self {
+        Self { emit, ..self }
+    }
+
+    /// Sets which values may share a local when SSA is left: a [`Strategy`], or one's own.
+    pub fn coalesce(self, grouping: impl Grouping + 'static) -> Self {
+        Self { grouping: Arc::new(grouping), ..self }
+    }
+
+    /// Sets the number of threads; 0 uses the current `rayon` pool. The result does not depend on it.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// Runs the verifier, and the checker of any pass that has one, after each pass.
+    pub fn verify_each(self, verify_each: bool) -> Self {
+        Self { verify_each, ..self }
+    }
+
+    /// Keeps a copy of each body after `pass`, in [`Report::snapshots`].
+    pub fn snapshot_after(mut self, pass: Pass) -> Self {
+        self.snapshots.push(pass);
+        self
+    }
+
+    /// Calls `progress` with the pass, the functions it has finished and their total, as work goes on.
+    pub fn on_progress(
+        self,
+        progress: impl Fn(Pass, usize, usize) + Send + Sync + 'static,
+    ) -> Self {
+        Self { progress: Some(Arc::new(progress)), ..self }
+    }
+
+    /// The rules in use.
+    pub fn rule_set(&self) -> &RuleSet {
+        &self.compiled_rules().set
+    }
+
+    pub(super) fn compiled_rules(&self) -> &Rules {
+        static SHIPPED: OnceLock<Rules> = OnceLock::new();
+        self.rules
+            .as_deref()
+            .unwrap_or_else(|| SHIPPED.get_or_init(|| Rules::new(RuleSet::shipped())))
+    }
+
+    /// Verifies `module` and optimizes it. After an error other than [`Error::Invalid`] the module
+    /// is in no defined state, and must not be used.
+    pub fn optimize(&self, module: &mut Module) -> Result<Report, Error> {
+        verify(module)?;
+        let session: Session<'_> = Session::new(self, module);
+        let started: Instant = Instant::now();
+        if self.threads > 1 {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build();
+            pool.map_err(|cause| Error::Threads(cause.to_string()))?
+                .install(|| super::run(&session, module));
+        } else {
+            super::run(&session, module);
+        }
+        session.finish(module, started.elapsed())
+    }
+}

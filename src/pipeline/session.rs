@@ -1,0 +1,200 @@
+//! One run: hands each function to a thread, checks what comes back, and gathers the record.
+//!
+//! Each function has a log of its own, and logs are read in order of function, so neither the
+//! record nor the choice of error depends on the threads.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use rayon::prelude::*;
+
+use super::error::Error;
+use super::names::Pass;
+use super::optimizer::{Optimizer, Rules};
+use super::report::{Report, Snapshot, Stats};
+use crate::analysis::verify_body;
+use crate::flow::{self, Counts, Remark, Savings, Stitched};
+use crate::ir::{Body, Func, Module};
+use crate::region::{Analysis, Contradiction, Eager, Firing, Outcome};
+
+/// What has happened to one function.
+#[derive(Default)]
+pub(super) struct Log {
+    pub savings: Savings,
+    counts: Counts,
+    remarks: Vec<Remark>,
+    firings: Vec<Firing>,
+    over_budget: Vec<usize>,
+    contradiction: Option<Contradiction>,
+    snapshots: Vec<Snapshot>,
+    error: Option<Error>,
+    /// How many operations may still be duplicated to keep objects virtual.
+    budget: Option<usize>,
+}
+
+impl Log {
+    pub fn budget(&mut self, body: &Body, module: &Module) -> &mut usize {
+        let growth: usize = module.target.growth_percent as usize;
+        self.budget.get_or_insert_with(|| 40 + (body.size() + 400) * growth / 200)
+    }
+
+    pub fn add_walk(&mut self, stitched: Stitched) {
+        self.counts += stitched.counts;
+        Remark::update(&mut self.remarks, stitched.remarks);
+    }
+
+    pub fn add_firings(&mut self, outcome: Outcome) {
+        self.firings.extend(outcome.firings);
+        self.over_budget.extend(outcome.over_budget);
+        self.contradiction = self.contradiction.take().or(outcome.contradiction);
+    }
+}
+
+/// One function, while a pass works on it. Its body is out of the module.
+pub(super) struct Task<'a> {
+    pub session: &'a Session<'a>,
+    pub module: &'a Module,
+    pub func: Func,
+    pub body: &'a mut Body,
+    pub log: &'a mut Log,
+}
+
+impl Task<'_> {
+    pub fn fail(&mut self, pass: Pass, cause: impl ToString) {
+        let function: &'static str = self.module.funcs[self.func].name.as_str();
+        self.log.error.get_or_insert(Error::Internal {
+            function,
+            pass,
+            message: cause.to_string(),
+        });
+        self.session.failed.store(true, Ordering::Relaxed);
+    }
+
+    /// Does what the options ask for after `pass`.
+    pub fn passed(&mut self, pass: Pass) {
+        let options: &Optimizer = self.session.options;
+        if options.snapshots.contains(&pass) {
+            self.log.snapshots.push(Snapshot { pass, func: self.func, body: self.body.clone() });
+        }
+        if options.verify_each
+            && let Err(faults) = verify_body(self.module, self.func, self.body)
+        {
+            self.fail(pass, faults);
+        }
+    }
+}
+
+pub(super) struct Session<'a> {
+    pub options: &'a Optimizer,
+    rules: &'a Rules,
+    analysis: Analysis,
+    ops_before: usize,
+    logs: Mutex<BTreeMap<Func, Log>>,
+    /// Some body is broken, so no further pass starts.
+    failed: AtomicBool,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(options: &'a Optimizer, module: &Module) -> Self {
+        Self {
+            options,
+            rules: options.compiled_rules(),
+            analysis: Analysis::new(module),
+            ops_before: module.size(),
+            logs: Mutex::default(),
+            failed: AtomicBool::new(false),
+        }
+    }
+
+    pub fn engine<'m>(&'m self, module: &'m Module) -> Eager<'m> {
+        Eager::new(&self.rules.table, module, self.analysis.clone())
+    }
+
+    fn logs(&self) -> MutexGuard<'_, BTreeMap<Func, Log>> {
+        self.logs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs `work` on every body, in SSA form.
+    pub fn each(&self, module: &mut Module, pass: Pass, work: impl Fn(&mut Task<'_>) + Sync) {
+        if self.failed.load(Ordering::Relaxed) {
+            return;
+        }
+        let bodies = module
+            .funcs
+            .iter_mut()
+            .filter_map(|(func, function)| Some((func, function.body.take()?)));
+        let mut bodies: Vec<(Func, Body)> = bodies.collect();
+        let (done, total): (AtomicUsize, usize) = (AtomicUsize::new(0), bodies.len());
+        let one = |(func, body): &mut (Func, Body)| {
+            self.task(module, *func, body, pass, |task| {
+                flow::place_phis(task.body);
+                work(task);
+                task.passed(pass);
+            });
+            if let Some(progress) = &self.options.progress {
+                progress(pass, done.fetch_add(1, Ordering::Relaxed) + 1, total);
+            }
+        };
+        if self.options.threads == 1 || total < 2 {
+            bodies.iter_mut().for_each(one);
+        } else {
+            bodies.par_iter_mut().for_each(one);
+        }
+        for (func, body) in bodies {
+            module.funcs[func].body = Some(body);
+        }
+    }
+
+    /// Runs `work` on one body. A panic becomes an error that names the function and the pass.
+    pub fn task(
+        &self,
+        module: &Module,
+        func: Func,
+        body: &mut Body,
+        pass: Pass,
+        work: impl FnOnce(&mut Task<'_>),
+    ) {
+        let mut log: Log = self.logs().remove(&func).unwrap_or_default();
+        let mut task: Task<'_> = Task { session: self, module, func, body, log: &mut log };
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| work(&mut task))) {
+            let text: Option<&str> = panic.downcast_ref::<String>().map(String::as_str);
+            task.fail(
+                pass,
+                text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("it panicked"),
+            );
+        }
+        self.logs().insert(func, log);
+    }
+
+    pub fn finish(self, module: &Module, elapsed: Duration) -> Result<Report, Error> {
+        let names: &[String] = self.rules.table.names();
+        let mut fired: Vec<usize> = vec![0; names.len()];
+        let mut report: Report = Report::default();
+        let stats: &mut Stats = &mut report.stats;
+        (stats.ops_before, stats.ops_after) = (self.ops_before, module.size());
+        stats.optimize_seconds = elapsed.as_secs_f64();
+        for (func, log) in std::mem::take(&mut *self.logs()) {
+            if let Some(source) = log.contradiction {
+                return Err(Error::FalseRule {
+                    function: module.funcs[func].name.as_str(),
+                    source,
+                });
+            }
+            log.error.map_or(Ok(()), Err)?;
+            log.firings.iter().for_each(|firing| fired[firing.rule] += 1);
+            stats.over_budget.extend(log.over_budget.iter().map(|&rule| names[rule].clone()));
+            stats.flow += log.counts;
+            stats.coalescing += log.savings;
+            stats.remarks.extend(log.remarks);
+            report.snapshots.extend(log.snapshots);
+            report.firings.push((func, log.firings));
+        }
+        stats.over_budget.sort();
+        stats.over_budget.dedup();
+        stats.rules = names.iter().cloned().zip(fired).filter(|&(_, times)| times > 0).collect();
+        Ok(report)
+    }
+}

@@ -1,0 +1,203 @@
+//! What is known about each e-class. These facts are timeless: they hold wherever the class does,
+//! and stay true as classes merge.
+
+use egg::{DidMerge, Id};
+
+use super::EGraph;
+use super::language::{Apply, Node};
+use super::matcher::Terms;
+use crate::ir::{Const, Module, Opaque, Prim, Slot, Symbol, Target, Type, Value};
+use crate::rules::{Operator, Predicate};
+
+/// The data of one e-class.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Facts {
+    /// Its type, if it is a value.
+    pub ty: Option<Type>,
+    /// Its value, if it is a constant.
+    pub constant: Option<Const>,
+    /// The allocation that it is the result of.
+    pub object: Option<Value>,
+    /// It is an object that has not been allocated yet, or such an object's heap.
+    pub private: bool,
+    /// It is an integer whose sign bit is clear.
+    pub nonneg: bool,
+}
+
+/// The e-class analysis, and what rules need to know about the module.
+#[derive(Clone, Debug, Default)]
+pub struct Analysis {
+    pub(super) target: Target,
+    /// The operators that a right side can name, with their result types.
+    customs: Vec<(Symbol, Opaque, Type)>,
+    /// The first two different constants that were merged, which shows that some rule is false.
+    pub conflict: Option<(Const, Const)>,
+}
+
+impl Analysis {
+    /// The analysis for regions of `module`.
+    pub fn new(module: &Module) -> Self {
+        let known = module.opaques.iter().filter(|(_, data)| data.meaning.is_some());
+        let pure = known.filter(|(_, data)| data.effects.is_functional());
+        let customs = pure.filter_map(|(opaque, data)| {
+            Some((data.name, opaque, *data.signature.results.first()?))
+        });
+        Self { target: module.target, customs: customs.collect(), conflict: None }
+    }
+
+    /// The term for `operator` on `operands` in the right side of a rule whose left is of type `root`.
+    pub(super) fn apply(
+        &self,
+        terms: &impl Terms,
+        operator: Operator,
+        operands: &[Id],
+        root: Option<Type>,
+    ) -> Option<Apply> {
+        let ty = |index: usize| terms.ty(operands[index]);
+        let result: Option<Type> = match operator {
+            Operator::Prim(prim) => Some(prim.scheme().result.at(ty(0)?)),
+            Operator::SameAs | Operator::PtrAdd => Some(ty(0)?),
+            Operator::Select if ty(1) == ty(2) => Some(ty(1)?),
+            Operator::PtrEq | Operator::IsInstance => Some(Type::Bool),
+            Operator::CastPointer | Operator::CheckedCast => terms.nodes(operands[1])[0].as_type(),
+            Operator::Select | Operator::GetField | Operator::Malloc | Operator::Virtual => {
+                Some(root?)
+            }
+            Operator::Custom(name) => {
+                let &(_, opaque, ty) = self.customs.iter().find(|custom| custom.0 == name)?;
+                return Some(Apply::new(operator, operands, Some(ty)).standing_for(opaque));
+            }
+            _ => None,
+        };
+        Some(Apply::new(operator, operands, result))
+    }
+
+    /// Whether the target can run `apply`. Heap terms never run, so they are always allowed.
+    pub(super) fn allows(&self, terms: &impl Terms, apply: &Apply) -> bool {
+        apply.to_op(|class| terms.nodes(class)[0].as_type()).is_none_or(|(op, operands)| {
+            let first: Option<Type> = operands.first().and_then(|&class| terms.ty(class));
+            (self.target.has_op)(op, first.unwrap_or(Type::Bool))
+        })
+    }
+}
+
+impl egg::Analysis<Node> for Analysis {
+    type Data = Facts;
+
+    fn make(egraph: &mut EGraph, node: &Node, _: Id) -> Facts {
+        let constant: Option<Const> = node.constant();
+        let mut facts: Facts = Facts { ty: node.ty(), constant, ..Facts::default() };
+        let Node::Apply(apply) = node else {
+            facts.private = *node == Node::PrivateHeap;
+            facts.nonneg = constant.and_then(Const::as_int).is_some_and(|value| value >= 0);
+            return facts;
+        };
+        let operand = |index: usize| &egraph[apply.operands()[index]];
+        match apply.operator() {
+            Operator::Prim(prim) => facts.nonneg = is_nonneg(prim, |index| &operand(index).data),
+            Operator::Select => facts.nonneg = operand(1).data.nonneg && operand(2).data.nonneg,
+            Operator::Malloc | Operator::Virtual => {
+                facts.private = apply.operator() == Operator::Virtual;
+                if let Node::Site { object, .. } = operand(0).nodes[0] {
+                    facts.object = Some(object);
+                }
+            }
+            // Outside `BlockGraph`, an object's name says nothing, and only virtual ones are fresh.
+            Operator::Fresh => {
+                facts.private = operand(0).data.private || operand(0).data.object.is_none()
+            }
+            Operator::VSet | Operator::VIncRef | Operator::VDecRef | Operator::VKeepAlive => {
+                facts.private = operand(0).data.private;
+            }
+            _ => {}
+        }
+        facts
+    }
+
+    fn merge(&mut self, into: &mut Facts, other: Facts) -> DidMerge {
+        if let Some((a, b)) = into.constant.zip(other.constant).filter(|(a, b)| a != b) {
+            self.conflict.get_or_insert((a, b));
+        }
+        let before: Facts = *into;
+        into.constant = into.constant.or(other.constant);
+        into.object = into.object.or(other.object);
+        into.private |= other.private;
+        into.nonneg |= other.nonneg;
+        DidMerge(*into != before, Facts { ty: other.ty, ..*into } != other)
+    }
+}
+
+fn is_nonneg<'a>(prim: Prim, operand: impl Fn(usize) -> &'a Facts) -> bool {
+    match prim {
+        Prim::ExtendU
+        | Prim::BoolToI32
+        | Prim::CharToInt
+        | Prim::Clz
+        | Prim::Ctz
+        | Prim::Popcnt => true,
+        Prim::Extend | Prim::Shr | Prim::Rem | Prim::DivU => operand(0).nonneg,
+        Prim::And | Prim::RemU | Prim::CheckIndex => operand(0).nonneg || operand(1).nonneg,
+        Prim::Or | Prim::Xor | Prim::Div | Prim::DivStrict => {
+            operand(0).nonneg && operand(1).nonneg
+        }
+        Prim::ShrU => {
+            let count: Option<i64> = operand(1).constant.and_then(Const::as_int);
+            operand(0).nonneg || count.is_some_and(|count| count & 31 != 0)
+        }
+        _ => false,
+    }
+}
+
+impl Terms for EGraph {
+    fn nodes(&self, class: Id) -> &[Node] {
+        &self[class].nodes
+    }
+
+    fn constant(&self, class: Id) -> Option<Const> {
+        self[class].data.constant
+    }
+
+    fn ty(&self, class: Id) -> Option<Type> {
+        self[class].data.ty
+    }
+
+    fn holds(&self, predicate: Predicate, classes: &[Id]) -> bool {
+        let first: &Facts = &self[classes[0]].data;
+        let leaf = |index: usize| self[classes[index]].nodes[0];
+        match predicate {
+            Predicate::Private => first.private,
+            Predicate::Removable => matches!(leaf(0), Node::Site { removable: true, .. }),
+            Predicate::NonNeg => first.nonneg,
+            Predicate::NonZero => {
+                first.constant.and_then(Const::as_int).is_some_and(|value| value != 0)
+            }
+            Predicate::NonNull => {
+                first.object.is_some() || matches!(first.ty, Some(Type::NonNull(_)))
+            }
+            Predicate::IsA => first
+                .ty
+                .zip(leaf(1).as_type())
+                .is_some_and(|(ty, of)| ty == of || ty.nullable() == of),
+            Predicate::Distinct => {
+                let second: &Facts = &self[classes[1]].data;
+                let key = |node: Node| -> Option<Slot> {
+                    if let Node::Key(slot) = node { Some(slot) } else { None }
+                };
+                differ(first.constant, second.constant)
+                    || differ(first.object, second.object)
+                    || differ(key(leaf(0)), key(leaf(1)))
+                    || first
+                        .object
+                        .and(second.constant)
+                        .or(second.object.and(first.constant))
+                        .is_some()
+            }
+            _ => false,
+        }
+    }
+}
+
+fn differ<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
+    a.zip(b).is_some_and(|(a, b)| a != b)
+}

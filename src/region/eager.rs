@@ -1,0 +1,530 @@
+//! The first tier: each operation is rewritten by the one-way rules as it enters the e-graph.
+//!
+//! Its operands are final by then, so one pass does it. The first rule that applies *subsumes* the
+//! operation: the right side enters the graph and the left never does. Nothing is ever merged, so
+//! one graph serves a whole function, and a guard may use what is known only on the current path.
+
+use cranelift_entity::SecondaryMap;
+use egg::{Id, Language};
+use smallvec::{SmallVec, smallvec};
+
+use super::EGraph;
+use super::analysis::Analysis;
+use super::language::{Apply, Node};
+use super::matcher::{Build, Matcher, Shapes, Terms, shape_of};
+use super::table::RuleTable;
+use crate::flow::{Address, Contents, Engine, Region, StoreFate};
+use crate::ir::{Const, Effects, HeapType, Module, Op, Pos, Slot, Type, Value, Values};
+use crate::rules::{Operator, Predicate};
+
+/// How often a right side may be rewritten in turn.
+const MOST_DEPTH: usize = 8;
+/// How many rules may be applied for one operation.
+const MOST_FIRINGS: usize = 64;
+
+/// One application of a rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Firing {
+    /// The rule's place in its set.
+    pub rule: usize,
+    /// The operation that it was applied for.
+    pub pos: Pos,
+}
+
+/// Two rules say that one term is two different constants, so one of them is false.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{pos}: rule `{}` gives {}, but rule `{}` gives {}; `eggress rules check` shows which is false", rules[0], values[0], rules[1], values[1])]
+#[non_exhaustive]
+pub struct Contradiction {
+    /// The operation that they disagree about.
+    pub pos: Pos,
+    /// Their names.
+    pub rules: [String; 2],
+    /// What each gives.
+    pub values: [Const; 2],
+}
+
+/// What the rules did in the last walk.
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub firings: Vec<Firing>,
+    /// Rules that were still applying when the budget for one operation ran out.
+    pub over_budget: Vec<usize>,
+    pub contradiction: Option<Contradiction>,
+}
+
+/// A term that may not have been added to the graph yet.
+#[derive(Clone, Copy, PartialEq)]
+enum Term {
+    Class(Id),
+    New(Node),
+}
+
+pub(crate) struct Eager<'a> {
+    table: &'a RuleTable,
+    module: &'a Module,
+    graph: EGraph,
+    classes: SecondaryMap<Value, Option<Id>>,
+    /// The value that last computed each class.
+    values: Vec<Option<Value>>,
+    outcome: Outcome,
+    pos: Pos,
+    fuel: usize,
+    /// New classes that can trap, and so must run even if the final term does not use them.
+    trapping: Vec<Id>,
+}
+
+/// The graph, and what the walk knows about its values at the current operation.
+struct View<'a, 'b> {
+    graph: &'a EGraph,
+    values: &'a [Option<Value>],
+    region: Option<&'a Region<'b>>,
+}
+
+impl Terms for View<'_, '_> {
+    #[inline]
+    fn nodes(&self, class: Id) -> &[Node] {
+        std::slice::from_ref(self.graph.id_to_node(class))
+    }
+
+    #[inline]
+    fn constant(&self, class: Id) -> Option<Const> {
+        self.graph.id_to_node(class).constant()
+    }
+
+    #[inline]
+    fn ty(&self, class: Id) -> Option<Type> {
+        self.graph.id_to_node(class).ty()
+    }
+
+    fn holds(&self, predicate: Predicate, classes: &[Id]) -> bool {
+        self.graph.holds(predicate, classes) || self.holds_here(predicate, classes) == Some(true)
+    }
+}
+
+impl View<'_, '_> {
+    fn holds_here(&self, predicate: Predicate, classes: &[Id]) -> Option<bool> {
+        let region: &Region<'_> = self.region?;
+        let value = |index: usize| {
+            self.values
+                .get(usize::from(classes[index]))
+                .copied()?
+                .filter(|&value| region.is_available(value))
+        };
+        let tested = || region.is_instance(value(0)?, self.graph.id_to_node(classes[1]).as_type()?);
+        match predicate {
+            Predicate::Distinct => Some(region.are_distinct(value(0)?, value(1)?)),
+            Predicate::NonNull => Some(region.is_nonnull(value(0)?)),
+            Predicate::NonNeg => Some(region.is_nonneg(value(0)?)),
+            Predicate::NonZero => Some(region.is_nonzero(value(0)?)),
+            Predicate::IsA => tested(),
+            Predicate::IsNotA => tested().map(|truth| !truth),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Eager<'a> {
+    pub fn new(table: &'a RuleTable, module: &'a Module, analysis: Analysis) -> Self {
+        let (classes, values, outcome, pos, fuel, trapping) = Default::default();
+        Self {
+            table,
+            module,
+            graph: EGraph::new(analysis),
+            classes,
+            values,
+            outcome,
+            pos,
+            fuel,
+            trapping,
+        }
+    }
+
+    pub fn take_outcome(&mut self) -> Outcome {
+        std::mem::take(&mut self.outcome)
+    }
+
+    fn view<'v, 'r>(&'v self, region: Option<&'v Region<'r>>) -> View<'v, 'r> {
+        View { graph: &self.graph, values: &self.values, region }
+    }
+
+    fn node(&self, term: Term) -> Node {
+        match term {
+            Term::Class(class) => *self.graph.id_to_node(class),
+            Term::New(node) => node,
+        }
+    }
+
+    fn class(&mut self, term: Term) -> Id {
+        match term {
+            Term::Class(class) => class,
+            Term::New(Node::Apply(apply)) => self.graph.add(Node::Apply(apply.canonical())),
+            Term::New(node) => self.graph.add(node),
+        }
+    }
+
+    #[inline]
+    fn class_of(&mut self, region: &Region<'_>, value: Value) -> Id {
+        self.classes[value].unwrap_or_else(|| {
+            let data = region.body().values[value];
+            let class: Id =
+                self.graph.add(data.constant.map_or(Node::Value(value, data.ty), |constant| {
+                    Node::Const(constant, data.ty)
+                }));
+            self.associate(class, value);
+            class
+        })
+    }
+
+    fn associate(&mut self, class: Id, value: Value) {
+        self.classes[value] = Some(class);
+        self.values.resize(self.values.len().max(usize::from(class) + 1), None);
+        self.values[usize::from(class)] = Some(value);
+    }
+
+    fn available(&self, region: &Region<'_>, class: Id) -> Option<Value> {
+        self.values.get(usize::from(class)).copied()?.filter(|&value| region.is_available(value))
+    }
+
+    /// What the rules make of the operation at `pos`, if any applies.
+    fn simplify(&mut self, region: Option<&Region<'_>>, pos: Pos, root: Apply) -> Option<Term> {
+        (self.pos, self.fuel) = (pos, MOST_FIRINGS);
+        self.trapping.clear();
+        self.rewrite(region, root, 0)
+    }
+
+    fn rewrite(&mut self, region: Option<&Region<'_>>, root: Apply, depth: usize) -> Option<Term> {
+        let shape = |index: usize| {
+            root.operands()
+                .get(index)
+                .map_or(Shapes::MAX, |&class| shape_of(self.graph.id_to_node(class)))
+        };
+        let (a, b, commutes): (Shapes, Shapes, bool) =
+            (shape(0), shape(1), root.operator().is_commutative());
+        for (rule, matcher) in self.table.rooted_at(root.operator()) {
+            let fits =
+                |a: Shapes, b: Shapes| matcher.shapes[0] & a != 0 && matcher.shapes[1] & b != 0;
+            if !(fits(a, b) || commutes && fits(b, a)) || matcher.operator != root.operator() {
+                continue;
+            }
+            let Some((vars, constants)) = self.first_match(region, matcher, &root) else {
+                continue;
+            };
+            if depth == MOST_DEPTH || self.fuel == 0 {
+                self.outcome
+                    .over_budget
+                    .extend((!self.outcome.over_budget.contains(rule)).then_some(*rule));
+                return None;
+            }
+            self.fuel -= 1;
+            let marks: (usize, usize) = (self.outcome.firings.len(), self.trapping.len());
+            self.outcome.firings.push(Firing { rule: *rule, pos: self.pos });
+            if let Some(right) =
+                self.build(region, matcher, &vars, constants, Node::Apply(root).ty(), depth)
+            {
+                if let Some(constant) =
+                    self.node(right).constant().filter(|_| self.table.has_unshipped)
+                {
+                    self.check_agreement(region, &root, *rule, constant);
+                }
+                return Some(right);
+            }
+            self.outcome.firings.truncate(marks.0);
+            self.trapping.truncate(marks.1);
+        }
+        None
+    }
+
+    fn first_match(
+        &self,
+        region: Option<&Region<'_>>,
+        matcher: &Matcher,
+        root: &Apply,
+    ) -> Option<(Vars, Constants)> {
+        let mut found: Option<(Vars, Constants)> = None;
+        matcher.find(&self.view(region), root, &mut |matched| {
+            found = matcher
+                .constants(&matched, &self.module.target)
+                .map(|constants| (matched.vars, constants));
+            found.is_some()
+        });
+        found
+    }
+
+    /// Builds a right side, rewriting each new node. Fails if some part of it could not run.
+    fn build(
+        &mut self,
+        region: Option<&Region<'_>>,
+        matcher: &Matcher,
+        vars: &[Id],
+        mut constants: Constants,
+        root: Option<Type>,
+        depth: usize,
+    ) -> Option<Term> {
+        let mut built: SmallVec<[Term; 4]> = SmallVec::new();
+        for step in &matcher.right {
+            let term: Term = match *step {
+                Build::Var(var) => Term::Class(vars[var]),
+                Build::Constant(_) => Term::New(constants.pop()?),
+                Build::Apply(operator, arity) => {
+                    let mut operands: SmallVec<[Id; 4]> = SmallVec::new();
+                    for term in built.drain(built.len() - arity..) {
+                        // A load that no rule answers can only run as the operation itself.
+                        (self.node(term).operator() != Some(Operator::GetField)).then_some(())?;
+                        operands.push(self.class(term));
+                    }
+                    let apply: Apply =
+                        self.graph.analysis.apply(&self.view(None), operator, &operands, root)?;
+                    self.rewrite(region, apply, depth + 1).or_else(|| self.admit(apply))?
+                }
+            };
+            built.push(term);
+        }
+        built.pop()
+    }
+
+    /// `apply` as a term, if the target can run it.
+    fn admit(&mut self, apply: Apply) -> Option<Term> {
+        self.graph.analysis.allows(&self.view(None), &apply).then_some(())?;
+        let op: Option<(Op, &[Id])> = apply.to_op(|class| self.graph.id_to_node(class).as_type());
+        if op.is_some_and(|(op, _)| op.effects(self.module).intersects(Effects::TRAPS)) {
+            let class: Id = self.class(Term::New(Node::Apply(apply)));
+            self.trapping.push(class);
+        }
+        Some(Term::New(Node::Apply(apply)))
+    }
+
+    /// Looks for a rule that makes `root` a constant other than the one that rule `first` gave.
+    fn check_agreement(
+        &mut self,
+        region: Option<&Region<'_>>,
+        root: &Apply,
+        first: usize,
+        given: Const,
+    ) {
+        for (rule, matcher) in self
+            .table
+            .rooted_at(root.operator())
+            .iter()
+            .filter(|case| case.1.operator == root.operator())
+        {
+            let other: Option<Const> =
+                self.first_match(region, matcher, root).and_then(|(vars, constants)| match matcher
+                    .right[..]
+                {
+                    [Build::Var(var)] => self.graph.id_to_node(vars[var]).constant(),
+                    [Build::Constant(_)] => constants[0].constant(),
+                    _ => None,
+                });
+            if let Some(other) = other.filter(|&other| other != given) {
+                let rules: [String; 2] =
+                    [first, *rule].map(|rule| self.table.names()[rule].clone());
+                self.outcome.contradiction.get_or_insert(Contradiction {
+                    pos: self.pos,
+                    rules,
+                    values: [given, other],
+                });
+            }
+        }
+    }
+
+    /// Emits what is missing to have `term` as a value, after the new operations that can trap.
+    fn extract(&mut self, region: &mut Region<'_>, term: Term) -> Option<Value> {
+        let root: Id = self.class(term);
+        let mut pending: SmallVec<[Id; 8]> = smallvec![root];
+        pending.extend(self.trapping.drain(..).rev());
+        while let Some(&class) = pending.last() {
+            if self.available(region, class).is_some() {
+                pending.pop();
+                continue;
+            }
+            let node: Node = *self.graph.id_to_node(class);
+            let value: Value = match node {
+                Node::Const(constant, ty) => region.constant(ty, constant),
+                Node::Apply(apply) => {
+                    let (op, operands) =
+                        apply.to_op(|class| self.graph.id_to_node(class).as_type())?;
+                    let missing =
+                        operands.iter().filter(|&&class| self.available(region, class).is_none());
+                    let before: usize = pending.len();
+                    pending.extend(missing.copied());
+                    if pending.len() > before {
+                        continue;
+                    }
+                    let mut args: Values = operands
+                        .iter()
+                        .filter_map(|&class| self.available(region, class))
+                        .collect();
+                    if op.is_commutative() && region.body().as_const(args[0]).is_some() {
+                        args.swap(0, 1);
+                    }
+                    region.emit(op, &args, node.ty()?)
+                }
+                _ => return None,
+            };
+            self.associate(class, value);
+        }
+        self.available(region, root)
+    }
+
+    fn term_for(&mut self, region: &Region<'_>, op: Op, args: &[Value], ty: Type) -> Option<Apply> {
+        let operands: SmallVec<[Id; 4]> =
+            args.iter().map(|&arg| self.class_of(region, arg)).collect();
+        Apply::of_op(op, &operands, ty, self.module, |ty| self.graph.add(Node::Type(ty)))
+    }
+
+    /// The heap, the object and the key of an access.
+    fn access(&mut self, region: &Region<'_>, at: Address, contents: Contents) -> [Id; 3] {
+        let object: Id = match at.object.expand() {
+            Some(object) => self.class_of(region, object),
+            None => self.graph.add(Node::Globals),
+        };
+        let key: Id = match at.index.expand() {
+            Some(index) => self.class_of(region, index),
+            None => self.graph.add(Node::Key(at.slot)),
+        };
+        let (write, before, value): (Operator, Node, Value) = match contents {
+            Contents::Unknown => return [self.graph.add(Node::Heap(0)), object, key],
+            Contents::Fresh => {
+                return [
+                    self.graph.add(Node::Apply(Apply::new(Operator::Fresh, &[object], None))),
+                    object,
+                    key,
+                ];
+            }
+            Contents::Deferred(value) => (Operator::VSet, Node::PrivateHeap, value),
+            Contents::Stored(value) => (Operator::SetField, Node::Heap(0), value),
+            Contents::Known(value) => (Operator::Known, Node::Heap(0), value),
+        };
+        let operands: [Id; 4] = [self.graph.add(before), object, key, self.class_of(region, value)];
+        [self.graph.add(Node::Apply(Apply::new(write, &operands, None))), object, key]
+    }
+
+    /// The operator that the rules turn `root` into.
+    fn simplified_operator(&mut self, region: &Region<'_>, root: Apply) -> Option<Operator> {
+        self.simplify(Some(region), region.pos(), root).and_then(|term| self.node(term).operator())
+    }
+}
+
+type Vars = SmallVec<[Id; 8]>;
+type Constants = SmallVec<[Node; 2]>;
+
+impl Engine for Eager<'_> {
+    fn begin(&mut self) {
+        if !self.graph.is_empty() {
+            *self = Self::new(self.table, self.module, std::mem::take(&mut self.graph.analysis));
+        }
+    }
+
+    fn compute(&mut self, region: &mut Region<'_>, op: Op, args: &[Value], ty: Type) -> Value {
+        let Some(root) = self.term_for(region, op, args, ty) else {
+            return region.emit(op, args, ty);
+        };
+        let simpler: Option<Term> = self.simplify(Some(region), region.pos(), root);
+        if let Some(value) = simpler.and_then(|term| self.extract(region, term)) {
+            return value;
+        }
+        // Sharing a copy would be folding it.
+        if op == Op::SameAs {
+            return region.emit(op, args, ty);
+        }
+        let class: Id = self.class(Term::New(Node::Apply(root)));
+        self.available(region, class).unwrap_or_else(|| {
+            let value: Value = region.emit(op, args, ty);
+            self.associate(class, value);
+            value
+        })
+    }
+
+    fn compute_unchecked(
+        &mut self,
+        region: &mut Region<'_>,
+        op: Op,
+        args: &[Value],
+    ) -> Option<Value> {
+        let root: Apply = self.term_for(region, op, args, region.body().ty(args[0]))?;
+        let fired: usize = self.outcome.firings.len();
+        let simpler: Term = self.simplify(Some(region), region.pos(), root)?;
+        if !self.trapping.is_empty() {
+            self.outcome.firings.truncate(fired);
+            return None;
+        }
+        self.extract(region, simpler)
+    }
+
+    fn defers_allocation(&mut self, region: &mut Region<'_>, object: Value, ty: HeapType) -> bool {
+        let site: Id =
+            self.graph.add(Node::Site { object, removable: !self.module.types[ty].finalized });
+        let root: Apply = Apply::new(Operator::Malloc, &[site], Some(region.body().ty(object)));
+        self.simplified_operator(region, root) == Some(Operator::Virtual)
+    }
+
+    fn defers(&mut self, region: &mut Region<'_>, op: Op, object: Value) -> bool {
+        let (operator, twin): (Operator, Operator) = match op {
+            Op::Free => (Operator::Free, Operator::VFree),
+            Op::IncRef => (Operator::IncRef, Operator::VIncRef),
+            Op::DecRef => (Operator::DecRef, Operator::VDecRef),
+            _ => (Operator::KeepAlive, Operator::VKeepAlive),
+        };
+        let operands: [Id; 2] = [self.graph.add(Node::PrivateHeap), self.class_of(region, object)];
+        self.simplified_operator(region, Apply::new(operator, &operands, None)) == Some(twin)
+    }
+
+    fn load(&mut self, region: &mut Region<'_>, at: Address, contents: Contents) -> Option<Value> {
+        let operands: [Id; 3] = self.access(region, at, contents);
+        let root: Apply =
+            Apply::new(Operator::GetField, &operands, Some(self.module.storage(at.slot).ty));
+        let simpler: Term = self.simplify(Some(region), region.pos(), root)?;
+        (self.node(simpler).operator() != Some(Operator::GetField))
+            .then(|| self.extract(region, simpler))?
+    }
+
+    fn store(
+        &mut self,
+        region: &mut Region<'_>,
+        at: Address,
+        contents: Contents,
+        value: Value,
+    ) -> StoreFate {
+        // Whether the earlier store is dead is not for this one to say, so it counts as known only.
+        let contents: Contents =
+            if let Contents::Stored(old) = contents { Contents::Known(old) } else { contents };
+        let [heap, object, key]: [Id; 3] = self.access(region, at, contents);
+        let root: Apply = Apply::new(
+            Operator::SetField,
+            &[heap, object, key, self.class_of(region, value)],
+            None,
+        );
+        let Some(after) =
+            self.simplify(Some(region), region.pos(), root).map(|term| self.node(term))
+        else {
+            return StoreFate::Run(value);
+        };
+        if after == *self.graph.id_to_node(heap) {
+            return StoreFate::Drop;
+        }
+        let written: Option<Value> = match *after.children() {
+            [_, same_object, same_key, new] if (same_object, same_key) == (object, key) => {
+                self.extract(region, Term::Class(new))
+            }
+            _ => None,
+        };
+        match (after.operator(), written) {
+            (Some(Operator::VSet), Some(new)) => StoreFate::Defer(new),
+            _ => StoreFate::Run(written.unwrap_or(value)),
+        }
+    }
+
+    fn drops_overwritten(&mut self, pos: Pos, ty: Type) -> bool {
+        let [heap, object, key]: [Id; 3] = [Node::Heap(0), Node::Globals, Node::Key(Slot::Length)]
+            .map(|leaf| self.graph.add(leaf));
+        let [first, second]: [Id; 2] =
+            [0, 1].map(|number| self.graph.add(Node::Value(Value::from_u32(number), ty)));
+        let store =
+            |heap: Id, value: Id| Apply::new(Operator::SetField, &[heap, object, key, value], None);
+        let between: Id = self.graph.add(Node::Apply(store(heap, first)));
+        let simpler: Option<Term> = self.simplify(None, pos, store(between, second));
+        simpler.is_some_and(|term| self.node(term) == Node::Apply(store(heap, second)))
+    }
+}

@@ -1,0 +1,219 @@
+//! The terms of a region, and how they correspond to the IR's operators.
+
+use std::fmt;
+
+use cranelift_entity::packed_option::PackedOption;
+use egg::{Id, Language};
+
+use crate::ir::{Const, Module, Op, Opaque, Slot, Type, Value};
+use crate::rules::Operator;
+
+/// The most operands that a term can have.
+pub(super) const MOST_OPERANDS: usize = 4;
+
+/// An operator with its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Apply {
+    operator: Operator,
+    /// Which of the module's operators a custom one is, since their names need not be unique.
+    opaque: PackedOption<Opaque>,
+    len: u8,
+    operands: [Id; MOST_OPERANDS],
+    ty: Option<Type>,
+}
+
+impl Apply {
+    /// `operator` on at most four `operands`, giving a value of type `ty`, or a heap.
+    pub fn new(operator: Operator, operands: &[Id], ty: Option<Type>) -> Self {
+        let mut padded: [Id; MOST_OPERANDS] = [Id::from(0); MOST_OPERANDS];
+        padded[..operands.len()].copy_from_slice(operands);
+        Self { operator, opaque: None.into(), len: operands.len() as u8, operands: padded, ty }
+    }
+
+    /// The term for an operator of the IR that depends on its operands alone. `type_class` gives the
+    /// class of the type in a cast or a test.
+    pub fn of_op(
+        op: Op,
+        operands: &[Id],
+        ty: Type,
+        module: &Module,
+        type_class: impl FnOnce(Type) -> Id,
+    ) -> Option<Self> {
+        let (operator, about): (Operator, Option<Type>) = match op {
+            Op::Prim(prim) => (Operator::Prim(prim), None),
+            Op::SameAs => (Operator::SameAs, None),
+            Op::Select => (Operator::Select, None),
+            Op::PtrAdd => (Operator::PtrAdd, None),
+            Op::PtrEq => (Operator::PtrEq, None),
+            Op::CastPointer(to) => (Operator::CastPointer, Some(to)),
+            Op::CheckedCast(to) => (Operator::CheckedCast, Some(to)),
+            Op::IsInstance(to) => (Operator::IsInstance, Some(to)),
+            Op::Opaque(opaque) if operands.len() <= MOST_OPERANDS => {
+                return Some(Self::custom(opaque, operands, ty, module));
+            }
+            _ => return None,
+        };
+        Some(match about {
+            Some(about) => Self::new(operator, &[*operands.first()?, type_class(about)], Some(ty)),
+            None => Self::new(operator, operands, Some(ty)),
+        })
+    }
+
+    pub(super) fn custom(opaque: Opaque, operands: &[Id], ty: Type, module: &Module) -> Self {
+        Self::new(Operator::Custom(module.opaques[opaque].name), operands, Some(ty))
+            .standing_for(opaque)
+    }
+
+    pub(super) fn standing_for(self, opaque: Opaque) -> Self {
+        Self { opaque: opaque.into(), ..self }
+    }
+
+    /// The operator of the IR that computes it, and that operator's operands. Heap terms have none.
+    /// `type_in` gives the type that a class stands for.
+    pub fn to_op(&self, type_in: impl FnOnce(Id) -> Option<Type>) -> Option<(Op, &[Id])> {
+        let (all, first): (&[Id], &[Id]) = (self.operands(), &self.operands[..1]);
+        Some(match self.operator {
+            Operator::Prim(prim) => (Op::Prim(prim), all),
+            Operator::SameAs => (Op::SameAs, all),
+            Operator::Select => (Op::Select, all),
+            Operator::PtrAdd => (Op::PtrAdd, all),
+            Operator::PtrEq => (Op::PtrEq, all),
+            Operator::CastPointer => (Op::CastPointer(type_in(self.operands[1])?), first),
+            Operator::CheckedCast => (Op::CheckedCast(type_in(self.operands[1])?), first),
+            Operator::IsInstance => (Op::IsInstance(type_in(self.operands[1])?), first),
+            Operator::Custom(_) => (Op::Opaque(self.opaque.expand()?), all),
+            _ => return None,
+        })
+    }
+
+    /// Its head.
+    #[inline]
+    pub fn operator(&self) -> Operator {
+        self.operator
+    }
+
+    /// Its operands.
+    #[inline]
+    pub fn operands(&self) -> &[Id] {
+        &self.operands[..self.len as usize]
+    }
+
+    /// The same term with commutative operands in a fixed order, so that both orders are one node.
+    pub fn canonical(mut self) -> Self {
+        if self.operator.is_commutative() {
+            self.operands[..2].sort_unstable();
+        }
+        self
+    }
+}
+
+/// An e-node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Node {
+    /// An operator with its operands.
+    Apply(Apply),
+    /// A constant.
+    Const(Const, Type),
+    /// A value from outside the graph: a parameter, or the result of a call or a load.
+    Value(Value, Type),
+    /// The allocating instruction that makes this value. Each is a leaf of its own, or hash-consing
+    /// would merge two allocations.
+    Site {
+        /// The object.
+        object: Value,
+        /// Whether nothing can observe that it is allocated.
+        removable: bool,
+    },
+    /// The key of a field, a length or a global. Elements and cells have integers as keys.
+    Key(Slot),
+    /// The type in a cast or a type test.
+    Type(Type),
+    /// A numbered heap about which nothing is known.
+    Heap(u32),
+    /// Some heap of an object that has not been allocated yet.
+    PrivateHeap,
+    /// The object that holds all global variables.
+    Globals,
+}
+
+impl Node {
+    /// Its type, if it is a value.
+    #[inline]
+    pub fn ty(&self) -> Option<Type> {
+        match *self {
+            Self::Apply(Apply { ty, .. }) => ty,
+            Self::Const(_, ty) | Self::Value(_, ty) => Some(ty),
+            _ => None,
+        }
+    }
+
+    /// Its operator, unless it is a leaf.
+    #[inline]
+    pub fn operator(&self) -> Option<Operator> {
+        if let Self::Apply(apply) = self { Some(apply.operator) } else { None }
+    }
+
+    /// Its value, if it is a constant other than [`Const::Undef`].
+    #[inline]
+    pub fn constant(&self) -> Option<Const> {
+        match *self {
+            Self::Const(constant, _) if constant != Const::Undef => Some(constant),
+            _ => None,
+        }
+    }
+
+    /// The type that it stands for in a cast or a test.
+    pub fn as_type(&self) -> Option<Type> {
+        if let Self::Type(ty) = *self { Some(ty) } else { None }
+    }
+}
+
+impl Language for Node {
+    type Discriminant = Option<Operator>;
+
+    fn discriminant(&self) -> Option<Operator> {
+        self.operator()
+    }
+
+    fn matches(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Apply(a), Self::Apply(b)) => {
+                (a.operator, a.opaque, a.len) == (b.operator, b.opaque, b.len)
+            }
+            _ => self == other,
+        }
+    }
+
+    #[inline]
+    fn children(&self) -> &[Id] {
+        if let Self::Apply(apply) = self { apply.operands() } else { &[] }
+    }
+
+    #[inline]
+    fn children_mut(&mut self) -> &mut [Id] {
+        if let Self::Apply(apply) = self {
+            &mut apply.operands[..apply.len as usize]
+        } else {
+            &mut []
+        }
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Apply(apply) => f.write_str(apply.operator.name()),
+            Self::Const(constant, _) => constant.fmt(f),
+            Self::Value(value, _) => value.fmt(f),
+            Self::Site { object, .. } => write!(f, "site.{object}"),
+            Self::Key(Slot::Field(field)) => field.fmt(f),
+            Self::Key(Slot::Global(global)) => global.fmt(f),
+            Self::Key(_) => f.write_str("length"),
+            Self::Type(ty) => ty.referent().map_or(Ok(()), |heap| heap.fmt(f)),
+            Self::Heap(number) => write!(f, "heap{number}"),
+            Self::PrivateHeap => f.write_str("private"),
+            Self::Globals => f.write_str("globals"),
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! A rule's case compiled for matching. Both tiers use it.
+//!
+//! egg's own patterns cannot say "zero at any width" or "either operand order", and can only match
+//! a node that is already in a clean graph. This one also matches a node about to be added.
+
+use egg::Id;
+use smallvec::{SmallVec, smallvec};
+
+use super::language::{Apply, Node};
+use crate::ir::{Const, Target, Type, TypeSet};
+use crate::rules::{
+    Bindings, Case, Expr, Literal, Operator, Pattern, Predicate, Sort, TypeOf, Var,
+};
+
+/// The e-classes that a match looks at.
+pub(super) trait Terms {
+    fn nodes(&self, class: Id) -> &[Node];
+    fn constant(&self, class: Id) -> Option<Const>;
+    fn ty(&self, class: Id) -> Option<Type>;
+    fn holds(&self, predicate: Predicate, classes: &[Id]) -> bool;
+}
+
+/// An index into the classes found so far. The root's operands come first.
+type Register = usize;
+
+#[derive(Clone, Debug)]
+enum Step {
+    /// Finds a node with this operator in a class, and puts its operands in registers from `to` on.
+    Descend {
+        class: Register,
+        operator: Operator,
+        to: Register,
+    },
+    Same(Register, Register),
+    Literal(Register, Literal),
+    Typed(Register, TypeSet),
+    Constant(Register),
+}
+
+/// One step of building the right side, which is kept in postfix order.
+#[derive(Clone, Debug)]
+pub(super) enum Build {
+    Var(Var),
+    Constant(Expr),
+    Apply(Operator, usize),
+}
+
+/// What a left side matched.
+pub(super) struct Match<'a, T> {
+    pub terms: &'a T,
+    /// The class of each variable.
+    pub vars: SmallVec<[Id; 8]>,
+    /// The type of the left side.
+    pub root: Option<Type>,
+}
+
+impl<T: Terms> Bindings for Match<'_, T> {
+    fn constant(&self, var: Var) -> Option<Const> {
+        self.terms.constant(self.vars[var])
+    }
+
+    fn type_of(&self, of: TypeOf) -> Option<Type> {
+        match of {
+            TypeOf::Fixed(ty) => Some(ty),
+            TypeOf::Var(var) => self.terms.ty(self.vars[var]),
+            TypeOf::Root => self.root,
+        }
+    }
+
+    fn holds(&self, predicate: Predicate, vars: &[Var]) -> bool {
+        let classes: SmallVec<[Id; 2]> = vars.iter().map(|&var| self.vars[var]).collect();
+        self.terms.holds(predicate, &classes)
+    }
+}
+
+/// A compiled [`Case`].
+#[derive(Clone, Debug)]
+pub(super) struct Matcher {
+    pub operator: Operator,
+    /// The shapes that the first two operands can have, to rule out most cases at a glance.
+    pub shapes: [Shapes; 2],
+    pub right: Vec<Build>,
+    root: TypeSet,
+    steps: Vec<Step>,
+    registers: usize,
+    vars: Vec<Option<Register>>,
+    guard: Option<Expr>,
+}
+
+/// A set of node shapes: a bit for constants, one for other leaves, and one per operator.
+pub(super) type Shapes = u128;
+
+#[inline]
+pub(super) fn shape_of(node: &Node) -> Shapes {
+    match node {
+        Node::Apply(apply) => 4 << apply.operator().index(),
+        Node::Const(..) => 1,
+        _ => 2,
+    }
+}
+
+impl Matcher {
+    pub fn compile(case: &Case) -> Option<Self> {
+        let Pattern::Apply(operator, operands) = &case.left else { return None };
+        let shapes = |index: usize| match operands.get(index) {
+            Some(Pattern::Apply(operator, _)) => 4 << operator.index(),
+            Some(Pattern::Literal(..)) => 1,
+            Some(&Pattern::Var(var)) if case.vars[var].constant => 1,
+            _ => Shapes::MAX,
+        };
+        let mut matcher: Self = Self {
+            operator: *operator,
+            shapes: [shapes(0), shapes(1)],
+            right: Vec::new(),
+            root: case.root,
+            steps: Vec::new(),
+            registers: operands.len(),
+            vars: vec![None; case.vars.len()],
+            guard: case.guard.clone(),
+        };
+        matcher.compile_operands(operands, 0, case);
+        matcher.compile_right(&case.right);
+        Some(matcher)
+    }
+
+    fn compile_operands(&mut self, operands: &[Pattern], first: Register, case: &Case) {
+        for (class, operand) in (first..).zip(operands) {
+            match *operand {
+                Pattern::Var(var) => match self.vars[var] {
+                    Some(earlier) => self.steps.push(Step::Same(class, earlier)),
+                    None => {
+                        self.vars[var] = Some(class);
+                        self.steps.extend(case.vars[var].constant.then_some(Step::Constant(class)));
+                        if let Sort::Value(types) = case.vars[var].sort {
+                            self.steps.extend(
+                                (types != TypeSet::ALL).then_some(Step::Typed(class, types)),
+                            );
+                        }
+                    }
+                },
+                Pattern::Literal(literal, _) => self.steps.push(Step::Literal(class, literal)),
+                Pattern::Apply(operator, ref inner) => {
+                    let to: Register = self.registers;
+                    self.registers += inner.len();
+                    self.steps.push(Step::Descend { class, operator, to });
+                    self.compile_operands(inner, to, case);
+                }
+                Pattern::Computed(_) => {}
+            }
+        }
+    }
+
+    fn compile_right(&mut self, pattern: &Pattern) {
+        let step: Build = match pattern {
+            Pattern::Var(var) => Build::Var(*var),
+            Pattern::Literal(literal, of) => Build::Constant(Expr::Literal(*literal, *of)),
+            Pattern::Computed(expr) => Build::Constant(expr.clone()),
+            Pattern::Apply(operator, operands) => {
+                operands.iter().for_each(|operand| self.compile_right(operand));
+                Build::Apply(*operator, operands.len())
+            }
+        };
+        self.right.push(step);
+    }
+
+    /// How many variables a match binds.
+    pub fn var_count(&self) -> usize {
+        self.vars.len()
+    }
+
+    /// Calls `found` on each way in which `root` matches with a true guard, until it returns true.
+    pub fn find<'a, T: Terms>(
+        &self,
+        terms: &'a T,
+        root: &Apply,
+        found: &mut impl FnMut(Match<'a, T>) -> bool,
+    ) -> bool {
+        let ty: Option<Type> = Node::Apply(*root).ty();
+        if ty.is_some_and(|ty| !self.root.contains(ty)) {
+            return false;
+        }
+        let mut registers: SmallVec<[Id; 16]> = smallvec![Id::from(0); self.registers];
+        self.enter(terms, root, 0, &self.steps, &mut registers, &mut |registers| {
+            let vars = self.vars.iter().map(|var| registers[var.unwrap_or(0)]).collect();
+            let matched: Match<'a, T> = Match { terms, vars, root: ty };
+            self.guard.as_ref().is_none_or(|guard| guard.is_true(&matched)) && found(matched)
+        })
+    }
+
+    /// Goes on with the operands of `node`, in each order that they can have.
+    fn enter(
+        &self,
+        terms: &impl Terms,
+        node: &Apply,
+        to: Register,
+        steps: &[Step],
+        registers: &mut [Id],
+        done: &mut impl FnMut(&[Id]) -> bool,
+    ) -> bool {
+        let operands: &[Id] = node.operands();
+        let Some(slots) = registers.get_mut(to..to + operands.len()) else { return false };
+        slots.copy_from_slice(operands);
+        self.run(terms, steps, registers, done)
+            || node.operator().is_commutative() && operands[0] != operands[1] && {
+                registers.swap(to, to + 1);
+                self.run(terms, steps, registers, done)
+            }
+    }
+
+    fn run(
+        &self,
+        terms: &impl Terms,
+        steps: &[Step],
+        registers: &mut [Id],
+        done: &mut impl FnMut(&[Id]) -> bool,
+    ) -> bool {
+        for (index, step) in steps.iter().enumerate() {
+            let passes: bool = match *step {
+                Step::Same(a, b) => registers[a] == registers[b],
+                Step::Constant(class) => terms.constant(registers[class]).is_some(),
+                Step::Typed(class, types) => {
+                    terms.ty(registers[class]).is_none_or(|ty| types.contains(ty))
+                }
+                Step::Literal(class, literal) => {
+                    terms.constant(registers[class]).is_some_and(|constant| {
+                        terms.ty(registers[class]).and_then(|ty| literal.at(ty)) == Some(constant)
+                    })
+                }
+                Step::Descend { class, operator, to } => {
+                    return terms.nodes(registers[class]).iter().any(|node| match node {
+                        Node::Apply(apply) if apply.operator() == operator => {
+                            self.enter(terms, apply, to, &steps[index + 1..], registers, done)
+                        }
+                        _ => false,
+                    });
+                }
+            };
+            if !passes {
+                return false;
+            }
+        }
+        done(registers)
+    }
+
+    /// The constants of the right side, last first, if each has a value that `target` can hold.
+    pub fn constants(
+        &self,
+        matched: &Match<'_, impl Terms>,
+        target: &Target,
+    ) -> Option<SmallVec<[Node; 2]>> {
+        let exprs =
+            self.right.iter().rev().filter_map(|step| {
+                if let Build::Constant(expr) = step { Some(expr) } else { None }
+            });
+        exprs
+            .map(|expr| {
+                let constant: Const =
+                    expr.eval(matched).filter(|&constant| target.may_create(constant))?;
+                let written: Option<Type> = if let Expr::Literal(_, of) = expr {
+                    matched.type_of(*of)
+                } else {
+                    matched.root
+                };
+                Some(Node::Const(constant, constant.scalar_type().or(written)?))
+            })
+            .collect()
+    }
+}

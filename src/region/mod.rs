@@ -1,0 +1,26 @@
+//! Straight-line code in an [`egg::EGraph`]: its language and analysis, the rules as
+//! [`egg::Rewrite`]s, and the engine that rewrites each operation as it enters the graph.
+//!
+//! Effects stay outside the graph, in program order. Heap terms inside it are only knowledge and
+//! are never extracted, so a load runs at its own position or not at all.
+
+mod analysis;
+mod eager;
+mod language;
+mod load;
+mod matcher;
+mod rewrite;
+mod table;
+
+pub use analysis::{Analysis, Facts};
+pub use eager::{Contradiction, Firing};
+pub(crate) use eager::{Eager, Outcome};
+pub use language::{Apply, Node};
+pub use load::BlockGraph;
+pub use rewrite::rewrites;
+pub(crate) use table::RuleTable;
+
+/// An e-graph of a region.
+pub type EGraph = egg::EGraph<Node, Analysis>;
+/// A rule, as egg runs it.
+pub type Rewrite = egg::Rewrite<Node, Analysis>;

@@ -1,0 +1,32 @@
+//! The rules do the rewriting, and the optimizer reports what they did.
+
+mod remarks;
+mod rules_do_the_work;
+
+use eggress::formats::eir;
+use eggress::interp::{Interpreter, Run};
+use eggress::ir::{Const, Module};
+use eggress::{Level, Optimizer, Report};
+
+const STRAIGHT_LINE: &str = include_str!("../../examples/programs/straight_line.eir");
+const BOXED_LOOP: &str = include_str!("../../examples/programs/boxed_loop.eir");
+const RARE_ESCAPE: &str = include_str!("../../examples/programs/rare_escape.eir");
+
+fn optimized(text: &str, optimizer: Optimizer) -> (Module, Report) {
+    let mut module = eir::parse(text).unwrap_or_else(|faults| panic!("{faults}"));
+    let report = optimizer.level(Level::O1).verify_each(true).optimize(&mut module);
+    (module, report.unwrap_or_else(|error| panic!("{error}")))
+}
+
+fn run(module: &Module, args: &[i64]) -> Run {
+    let args: Vec<_> = args.iter().copied().map(Const::I64).collect();
+    Interpreter::new(module).run(module.func_named("main").unwrap(), &args)
+}
+
+/// The executed allocations, loads, stores and copies, once the behaviour is seen to be the same.
+fn counts(text: &str, optimizer: Optimizer, args: &[i64]) -> [u64; 4] {
+    let before = run(&eir::parse(text).unwrap(), args);
+    let after = run(&optimized(text, optimizer).0, args);
+    assert_eq!(before.observation(), after.observation());
+    [after.counts.allocs, after.counts.loads, after.counts.stores, after.counts.copies]
+}
