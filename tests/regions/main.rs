@@ -18,7 +18,7 @@ fn optimized(text: &str, optimizer: Optimizer) -> (Module, Report) {
     (module, report.unwrap_or_else(|error| panic!("{error}")))
 }
 
-fn run(module: &Module, args: &[i64]) -> Run {
+fn run<'a>(module: &'a Module, args: &[i64]) -> Run<'a> {
     let args: Vec<_> = args.iter().copied().map(Const::I64).collect();
     Interpreter::new(module).run(module.func_named("main").unwrap(), &args)
 }
