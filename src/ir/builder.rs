@@ -8,7 +8,7 @@ use std::panic::Location;
 
 use cranelift_entity::SecondaryMap;
 
-use super::body::{Body, Edge, Exit, Inst, Terminator, Values};
+use super::body::{Body, Edge, Exit, Inst, Terminator, ValueData, Values};
 use super::check::{Checked, Code, counted, require};
 use super::constant::Const;
 use super::entities::{Block, Func, Value};
@@ -239,6 +239,17 @@ impl<'m> FunctionBuilder<'m> {
         }
         self.module.funcs[self.func].body = Some(self.body);
         Ok(())
+    }
+
+    /// The value that `operand` is, with what is known of it, or else the first mistake so far.
+    #[track_caller]
+    pub(super) fn inspect(
+        &mut self,
+        operand: impl Into<Operand>,
+    ) -> Result<(Value, ValueData), BuildError> {
+        let value: Option<Value> = self.step(|this| Ok(this.resolve(operand.into())?[0]));
+        let value: Value = value.unwrap_or_else(|| self.stand_in());
+        self.mistake.clone().map_or(Ok((value, self.body.values[value])), Err)
     }
 
     /// Takes a step, unless an earlier one failed.

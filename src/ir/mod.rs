@@ -16,6 +16,7 @@ mod op;
 mod operands;
 mod prim;
 mod signature;
+pub mod staging;
 mod target;
 mod types;
 

@@ -9,13 +9,14 @@ mod boxes;
 mod key;
 mod plan;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use self::key::Key;
 use self::plan::Planner;
 use super::{Pass, Program, Site};
 use crate::analysis::webs::{Traits, Webs};
-use crate::ir::{Body, Func, Function, Op, Signature, Symbol};
+use crate::ir::staging::FreshNames;
+use crate::ir::{Body, Func, Function, Op};
 
 /// The largest callee that is copied in each round. Small ones get the budget first, and each
 /// round can unbox the objects that the one before took out of others.
@@ -41,7 +42,7 @@ struct Unboxer<'p, 'a> {
     states: FxHashMap<Key, State>,
     /// The keys whose copies were made, in order.
     made: Vec<Key>,
-    names: FxHashSet<Symbol>,
+    names: FreshNames,
     largest_callee: usize,
     /// The size of the copies that nothing calls yet.
     unbooked: usize,
@@ -50,7 +51,7 @@ struct Unboxer<'p, 'a> {
 impl Program<'_> {
     /// Specializes callees on the shapes of the private objects that they take and return.
     pub(super) fn unbox(&mut self) {
-        let names: FxHashSet<Symbol> = self.module.funcs.values().map(|it| it.name).collect();
+        let names: FreshNames = FreshNames::default();
         let mut funcs: Vec<Func> = self.open_functions();
         let (states, made) = (FxHashMap::default(), Vec::new());
         let mut unboxer: Unboxer<'_, '_> =
@@ -150,16 +151,7 @@ impl Unboxer<'_, '_> {
 
     fn declare(&mut self, key: &Key) -> Func {
         let Program { module, summaries, .. } = &mut *self.program;
-        let stem: String = key.name(module);
-        let mut name: Symbol = stem.as_str().into();
-        for count in 2.. {
-            if self.names.insert(name) {
-                break;
-            }
-            name = format!("{stem}.{count}").into();
-        }
-        let signature: Signature = key.signature(module);
-        let copy: Func = module.declare(name, signature);
+        let copy: Func = self.names.declare(module, &key.name(module), key.signature(module));
         let Function { noinline, pos, .. } = module.funcs[key.callee];
         (module.funcs[copy].noinline, module.funcs[copy].pos) = (noinline, pos);
         if let Some(summary) = summaries.of(Op::Call(key.callee)) {

@@ -53,7 +53,7 @@ impl<'a> Cursor<'a> {
 
     /// Whether a function starts here, which shows that the one before lacks its closing brace.
     pub fn at_function(mut self) -> bool {
-        while matches!(self.token.text, "export" | "extern" | "noinline") {
+        while matches!(self.token.text, "export" | "extern" | "noinline" | "generic") {
             self.advance();
         }
         (self.eat("func") || self.eat("generator")) && self.token.kind == Kind::Func

@@ -24,7 +24,7 @@ const KEYWORDS: [(&str, &[&str]); 9] = [
     ("global", &["immutable", "extern"]),
     ("object", &[]),
     ("operator", &[]),
-    ("func", &["export", "extern", "noinline"]),
+    ("func", &["export", "extern", "noinline", "generic"]),
     ("generator", &["export", "extern", "noinline"]),
 ];
 
@@ -46,7 +46,8 @@ impl Item<'_> {
 }
 
 pub(super) fn read(text: &str) -> Result<Module, Diagnostics> {
-    let mut reader: Reader<'_> = Reader { scope: Scope::new(), faults: Vec::new() };
+    let mut reader: Reader<'_> =
+        Reader { scope: Scope::new(), templates: Vec::new(), faults: Vec::new() };
     let mut items: Vec<Item<'_>> = reader.declare_all(Cursor::new(text));
     let places: FxHashMap<Declaration, Pos> =
         items.iter().map(|it| (it.entity, it.name.pos)).collect();
@@ -58,6 +59,7 @@ pub(super) fn read(text: &str) -> Result<Module, Diagnostics> {
     });
     reader.round(&mut items, Reader::define);
     reader.round(&mut items, Reader::fill);
+    reader.scope.read_copies(&mut reader.faults);
     // A declaration that broke off is blank, and every use of it would look wrong.
     if items.len() == places.len() {
         let place =
@@ -69,6 +71,8 @@ pub(super) fn read(text: &str) -> Result<Module, Diagnostics> {
 
 struct Reader<'a> {
     scope: Scope<'a>,
+    /// Each generic function, whether it is `noinline`, and the place of its parameters.
+    templates: Vec<(Name<'a>, bool, Cursor<'a>)>,
     faults: Vec<Diagnostic>,
 }
 
@@ -113,10 +117,13 @@ impl<'a> Reader<'a> {
         while cursor.token.kind != Kind::End {
             let outcome: Parsed<()> = match cursor.token.text {
                 "index" => self.index_type(cursor.ahead()),
-                _ => self.declare(cursor).map(|item| items.push(item)),
+                _ => self.declare(cursor).map(|item| items.extend(item)),
             };
             self.faults.extend(outcome.err());
             skip_item(&mut cursor);
+        }
+        for (name, noinline, cursor) in std::mem::take(&mut self.templates) {
+            self.faults.extend(self.scope.add_template(&name, noinline, cursor).err());
         }
         items
     }
@@ -129,8 +136,9 @@ impl<'a> Reader<'a> {
         cursor.expect_line_end()
     }
 
-    /// Reads an item up to its name, and gives it an id with a blank definition.
-    fn declare(&mut self, mut cursor: Cursor<'a>) -> Parsed<Item<'a>> {
+    /// Reads an item up to its name, and gives it an id with a blank definition. A generic
+    /// function is no item: only its copies are.
+    fn declare(&mut self, mut cursor: Cursor<'a>) -> Parsed<Option<Item<'a>>> {
         let mut modifiers: Vec<&str> = Vec::new();
         while is_modifier(cursor.token.text) {
             modifiers.push(cursor.advance().text);
@@ -154,8 +162,18 @@ impl<'a> Reader<'a> {
             let message: String = format!("`{stray}` does not apply to `{keyword}`");
             self.faults.push(Diagnostic::new(name.pos, message));
         }
+        if keyword == "func" && modifiers.contains(&"generic") {
+            if modifiers.contains(&"export") || modifiers.contains(&"extern") {
+                return Err(Diagnostic::new(
+                    name.pos,
+                    "a generic function cannot be `export` or `extern`",
+                ));
+            }
+            self.templates.push((name, modifiers.contains(&"noinline"), cursor));
+            return Ok(None);
+        }
         let entity: Declaration = self.add_entity(keyword, &name)?;
-        Ok(Item { entity, keyword, modifiers, name, cursor, params: Vec::new() })
+        Ok(Some(Item { entity, keyword, modifiers, name, cursor, params: Vec::new() }))
     }
 
     fn add_entity(&mut self, keyword: &str, named: &Name<'a>) -> Parsed<Declaration> {

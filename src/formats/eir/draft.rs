@@ -5,7 +5,9 @@ use smallvec::SmallVec;
 
 use super::cursor::Name;
 use super::literal::Literal;
-use crate::ir::{Block, Catch, Exit, HeapKind, HeapType, Module, Op, Pos, Type, Value, Values};
+use crate::ir::{
+    Block, Catch, Exit, HeapKind, HeapType, Module, Op, Pos, Symbol, Type, Value, Values,
+};
 
 pub(super) struct Variable<'a> {
     /// Its name where it first appears.
@@ -21,6 +23,8 @@ pub(super) enum Operand<'a> {
     Variable(Value),
     /// With the type that is written before it, if any.
     Literal(Literal<'a>, Option<Type>, Pos),
+    /// An argument of a generic function.
+    Type(Type),
 }
 
 pub(super) type Operands<'a> = SmallVec<[Operand<'a>; 2]>;
@@ -30,6 +34,8 @@ pub(super) enum Operator {
     Known(Op),
     /// It works on the array type, or for a call the function type, that an operand has.
     OfOperand(fn(HeapType) -> Op),
+    /// A call of the copy of this generic function that fits the operands.
+    Generic(Symbol),
 }
 
 /// The array or function type that `op` takes from an operand, and which of `count` that is.

@@ -13,6 +13,7 @@ use super::draft::{
 };
 use super::literal::{Shape, op_types};
 use super::names::without_version;
+use super::scope::Scope;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
     Block, BlockData, Body, Edge, Exit, Func, Inst, Module, Op, OpTypes, Symbol, Terminator, Type,
@@ -23,15 +24,23 @@ type Variables<'a> = PrimaryMap<Value, Variable<'a>>;
 
 /// The body of `func`. Unless the draft is `clean`, a missing type is taken to follow from a
 /// fault that has been reported.
-pub(super) fn build(
-    mut draft: Draft<'_>,
-    module: &Module,
+pub(super) fn build<'a>(
+    mut draft: Draft<'a>,
+    scope: &mut Scope<'a>,
     func: Func,
     clean: bool,
     faults: &mut Vec<Diagnostic>,
 ) -> Body {
-    infer(&mut draft.variables, &draft.operations, module, func);
+    infer(&mut draft.variables, &draft.operations, scope, func);
     let earlier_faults: usize = faults.len();
+    for call in &mut draft.operations {
+        if let Operator::Generic(name) = call.operator
+            && let Some(shapes) = shapes(call, &draft.variables, &scope.module)
+        {
+            faults.extend(scope.bind_call(name, call, &shapes).err());
+        }
+    }
+    let module: &Module = &scope.module;
     let mut lowering = Lowering { draft: &draft, module, func, body: Body::default(), faults };
     lowering.run();
     let body: Body = lowering.body;
@@ -46,7 +55,12 @@ pub(super) fn build(
     body
 }
 
-fn infer(variables: &mut Variables<'_>, operations: &[Operation<'_>], module: &Module, func: Func) {
+fn infer<'a>(
+    variables: &mut Variables<'_>,
+    operations: &[Operation<'a>],
+    scope: &mut Scope<'a>,
+    func: Func,
+) {
     let mut readers: SecondaryMap<Value, SmallVec<[u32; 4]>> = SecondaryMap::new();
     for (index, operation) in operations.iter().enumerate() {
         for &operand in &operation.args {
@@ -59,14 +73,13 @@ fn infer(variables: &mut Variables<'_>, operations: &[Operation<'_>], module: &M
     let mut queued: Vec<bool> = vec![true; operations.len()];
     while let Some(index) = pending.pop_front() {
         queued[index as usize] = false;
-        let operation: &Operation<'_> = &operations[index as usize];
-        let Some(Ok((op, found))) = resolve(operation, variables, module, func) else { continue };
-        for (&result, &ty) in operation.results.iter().zip(&found.results) {
+        let operation: &Operation<'a> = &operations[index as usize];
+        let Some(given) = assigned_types(operation, variables, scope, func) else { continue };
+        for (&result, ty) in operation.results.iter().zip(given) {
             let variable: &mut Variable<'_> = &mut variables[result];
-            let ty: Type = assigned_type(op, ty);
             // Types without a join are for the verifier to report.
             let wider: Option<Type> =
-                variable.ty.map_or(Some(ty), |old| module.types.join(old, ty));
+                variable.ty.map_or(Some(ty), |old| scope.module.types.join(old, ty));
             if !variable.declared && wider.is_some() && wider != variable.ty {
                 variable.ty = wider;
                 let idle = |&&reader: &&u32| !std::mem::replace(&mut queued[reader as usize], true);
@@ -74,6 +87,25 @@ fn infer(variables: &mut Variables<'_>, operations: &[Operation<'_>], module: &M
             }
         }
     }
+}
+
+/// The types that `operation` gives its results, as far as the variables have types yet.
+fn assigned_types<'a>(
+    operation: &Operation<'a>,
+    variables: &Variables<'_>,
+    scope: &mut Scope<'a>,
+    func: Func,
+) -> Option<SmallVec<[Type; 3]>> {
+    if let Operator::Generic(name) = operation.operator {
+        let shapes: Vec<Shape> = shapes(operation, variables, &scope.module)?;
+        return scope.generic_results(name, operation, &shapes).map(SmallVec::from_vec);
+    }
+    let (op, found): (Op, OpTypes) = resolve(operation, variables, &scope.module, func)?.ok()?;
+    Some(found.results.into_iter().map(|ty| assigned_type(op, ty)).collect())
+}
+
+fn shapes(call: &Operation<'_>, variables: &Variables<'_>, module: &Module) -> Option<Vec<Shape>> {
+    call.args.iter().map(|&arg| shape(arg, variables, module)).collect()
 }
 
 /// Whether the results of `op` have types that depend on those of its operands.
@@ -93,6 +125,7 @@ pub(super) fn is_polymorphic(op: Op) -> bool {
 fn shape(operand: Operand<'_>, variables: &Variables<'_>, module: &Module) -> Option<Shape> {
     match operand {
         Operand::Variable(value) => variables[value].ty.map(Shape::Typed),
+        Operand::Type(ty) => Some(Shape::Typed(ty)),
         Operand::Literal(literal, ty, _) => Some(ty.map_or(literal.shape(module), Shape::Typed)),
     }
 }
@@ -107,6 +140,7 @@ fn resolve(
     let known = |&operand: &Operand<'_>| shape(operand, variables, module);
     let op: Op = match operation.operator {
         Operator::Known(op) => op,
+        Operator::Generic(_) => return None,
         Operator::OfOperand(make) => {
             let blank: Op = make(Types::any());
             let (_, at): (_, usize) = implied_type(blank, operation.args.len())?;
@@ -204,6 +238,7 @@ impl Lowering<'_, '_> {
                 .resolve(wanted.get(at).copied());
             match operand {
                 Operand::Variable(value) => values.push(value),
+                Operand::Type(_) => return None,
                 Operand::Literal(literal, _, pos) => match literal.at(ty, self.module) {
                     Ok(constant) => values.push(self.body.constant(ty, constant)),
                     Err(message) => self.faults.push(Diagnostic::new(pos, message)),

@@ -42,7 +42,7 @@ impl Shape {
         }
     }
 
-    fn own_type(self) -> Option<Type> {
+    pub fn own_type(self) -> Option<Type> {
         match self {
             Self::Typed(ty) => Some(ty),
             _ => None,

@@ -6,6 +6,7 @@
 mod cursor;
 mod declarations;
 mod draft;
+mod generics;
 mod infer;
 mod lexer;
 mod literal;

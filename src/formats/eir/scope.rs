@@ -6,6 +6,7 @@ use std::cell::Cell;
 use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Name, PARENS, Parsed};
+use super::generics::Generics;
 use super::lexer::Kind;
 use super::literal::Literal;
 use super::names::TYPE_WORDS;
@@ -81,6 +82,7 @@ pub(super) struct Scope<'a> {
     pub objects: Table<'a, Prebuilt>,
     pub operators: Table<'a, Opaque>,
     pub fields: FxHashMap<(HeapType, Symbol), Field>,
+    pub generics: Generics<'a>,
     nesting: usize,
 }
 
@@ -96,11 +98,22 @@ impl<'a> Scope<'a> {
             objects: Table::new("object"),
             operators: Table::new("operator"),
             fields: FxHashMap::default(),
+            generics: Generics::default(),
             nesting: 0,
         }
     }
 
+    /// Whether a value type comes next.
+    pub fn at_type(&self, cursor: &Cursor<'a>) -> bool {
+        TYPE_WORDS.contains(&cursor.token.text)
+            || self.generics.bound.types.contains_key(cursor.token.text)
+    }
+
     pub fn value_type(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Type> {
+        if let Some(&ty) = self.generics.bound.types.get(cursor.token.text) {
+            cursor.advance();
+            return Ok(ty);
+        }
         if !TYPE_WORDS.contains(&cursor.token.text) {
             let (fault, word): (Diagnostic, &str) = (cursor.expected("a type"), cursor.token.text);
             return Err(match self.types.get(word) {
@@ -131,7 +144,7 @@ impl<'a> Scope<'a> {
 
     /// The array type behind a pointer: the type of its cells, or the array type itself.
     pub fn cells(&mut self, cursor: &mut Cursor<'a>) -> Parsed<HeapType> {
-        if !TYPE_WORDS.contains(&cursor.token.text) {
+        if !self.at_type(cursor) {
             return self.heap_type(cursor);
         }
         let cell: Storage = Storage::of(self.value_type(cursor)?);
@@ -140,14 +153,22 @@ impl<'a> Scope<'a> {
 
     /// The target of a cast, where `T` is short for `ref T`.
     pub fn cast_target(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Type> {
-        if TYPE_WORDS.contains(&cursor.token.text) {
+        if self.at_type(cursor) {
             return self.value_type(cursor);
         }
         self.heap_type(cursor).map(Type::Ref)
     }
 
     pub fn named_type(&self, cursor: &mut Cursor<'a>) -> Parsed<HeapType> {
-        self.types.find(&cursor.name("the name of a type")?)
+        let name: Name<'a> = cursor.name("the name of a type")?;
+        let Some(&bound) = self.generics.bound.types.get(&*name.text) else {
+            return self.types.find(&name);
+        };
+        bound.referent().ok_or_else(|| {
+            let message: String =
+                format!("`{}` is `{}`, not a reference", name.text, self.module.types.show(bound));
+            Diagnostic::new(name.pos, message)
+        })
     }
 
     pub fn heap_type(&mut self, cursor: &mut Cursor<'a>) -> Parsed<HeapType> {
@@ -224,6 +245,12 @@ impl<'a> Scope<'a> {
         let constant: Const = match (cursor.token.kind, cursor.token.text) {
             (Kind::Number, _) | (_, "nan" | "inf") => {
                 return Ok(Some(Literal::Number(cursor.advance().text)));
+            }
+            (Kind::Func, text) if self.generics.has(&text[1..]) => {
+                return Err(Diagnostic::new(
+                    cursor.token.pos,
+                    format!("`{text}` is generic, so it can only be called"),
+                ));
             }
             (Kind::Func, _) => Const::Func(self.funcs.find(&cursor.unquoted(1)?)?),
             (Kind::Object, _) => Const::Object(self.objects.find(&cursor.unquoted(1)?)?),

@@ -9,7 +9,7 @@ use super::draft::{
 use super::infer;
 use super::lexer::Kind;
 use super::literal::Literal;
-use super::names::{OPERAND_WORDS, TYPE_WORDS};
+use super::names::OPERAND_WORDS;
 use super::scope::{Scope, Table};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
@@ -102,7 +102,7 @@ pub(super) fn read_body<'a>(
     }
     let draft: Draft<'a> = reader.finish(cursor.advance().pos);
     let clean: bool = faults.len() == earlier_faults;
-    Ok(infer::build(draft, &scope.module, func, clean, faults))
+    Ok(infer::build(draft, scope, func, clean, faults))
 }
 
 struct Statements<'r, 'a> {
@@ -230,6 +230,9 @@ impl<'a> Statements<'_, 'a> {
 
     fn assign(&mut self, name: Name<'a>, ty: Option<Type>) -> Value {
         let pos: Pos = name.pos;
+        if self.scope.generics.bound.constants.contains_key(&*name.text) {
+            self.faults.push(Diagnostic::new(pos, format!("`{}` is a constant here", name.text)));
+        }
         let value: Value = self.variable(name);
         let variable: &mut Variable<'a> = &mut self.draft.variables[value];
         variable.assigned = true;
@@ -361,7 +364,7 @@ impl<'a> Statements<'_, 'a> {
             "alloc" => Op::Alloc(self.scope.cells(cursor)?),
             "new" => Op::New(self.scope.heap_type(cursor)?),
             "new_array" => Op::NewArray(self.scope.heap_type(cursor)?),
-            "call" => Op::Call(self.scope.funcs.find(&cursor.sigil_name(Kind::Func)?)?),
+            "call" => return self.call(cursor),
             "getglobal" => Op::GetGlobal(self.scope.globals.find(&cursor.name("a global")?)?),
             "setglobal" => Op::SetGlobal(self.scope.globals.find(&cursor.name("a global")?)?),
             "getitem" => return self.of_operand(Op::GetItem, cursor, None),
@@ -378,7 +381,7 @@ impl<'a> Statements<'_, 'a> {
                 self.on_object(word, cursor)?
             }
         };
-        if matches!(op, Op::New(_) | Op::NewArray(_) | Op::Call(_)) {
+        if matches!(op, Op::New(_) | Op::NewArray(_)) {
             args = self.arguments(cursor)?;
         } else {
             while cursor.eat(",") {
@@ -423,7 +426,8 @@ impl<'a> Statements<'_, 'a> {
     }
 
     fn arguments(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Operands<'a>> {
-        cursor.list(PARENS, |cursor| self.operand(cursor)).map(Operands::from_vec)
+        let mut args: Operands<'a> = Operands::new();
+        cursor.list(PARENS, |cursor| self.push_operands(cursor, &mut args)).map(|_| args)
     }
 
     /// Operands, in parentheses or not. After `try` the last two names of a line are labels.
@@ -433,10 +437,10 @@ impl<'a> Statements<'_, 'a> {
         }
         let mut args: Operands<'a> = Operands::new();
         if !ends_operand(cursor) {
-            args.push(self.operand(cursor)?);
+            self.push_operands(cursor, &mut args)?;
             let at_labels = |at: &Cursor<'a>| at.ahead().ahead().ahead().ahead().at_line_end();
             while !(tried && at_labels(cursor)) && cursor.eat(",") {
-                args.push(self.operand(cursor)?);
+                self.push_operands(cursor, &mut args)?;
             }
         }
         Ok(args)
@@ -444,14 +448,49 @@ impl<'a> Statements<'_, 'a> {
 
     fn operand(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Operand<'a>> {
         // `ptr` and `ref` are fine names for variables.
-        let typed: bool = TYPE_WORDS.contains(&cursor.token.text) && !ends_operand(&cursor.ahead());
+        let typed: bool = self.scope.at_type(cursor) && !ends_operand(&cursor.ahead());
         let ty: Option<Type> = typed.then(|| self.scope.value_type(cursor)).transpose()?;
         let pos: Pos = cursor.token.pos;
         match self.scope.literal(cursor)? {
             Some(literal) => Ok(Operand::Literal(literal, ty, pos)),
             None if typed => Err(cursor.expected("a constant")),
-            None => Ok(Operand::Variable(self.variable(cursor.name("an operand")?))),
+            None => Ok(self.named_operand(cursor.name("an operand")?)),
         }
+    }
+
+    fn named_operand(&mut self, name: Name<'a>) -> Operand<'a> {
+        let constant: Option<Operand<'a>> =
+            self.scope.generics.bound.constants.get(&*name.text).copied();
+        constant.unwrap_or_else(|| Operand::Variable(self.variable(name)))
+    }
+
+    /// Adds an operand to `args`, or all the members of a `...` parameter.
+    fn push_operands(&mut self, cursor: &mut Cursor<'a>, args: &mut Operands<'a>) -> Parsed<()> {
+        match &self.scope.generics.bound.rest {
+            Some((rest, members)) if cursor.eat(rest) => {
+                args.extend(members.clone().into_iter().map(|member| self.named_operand(member)));
+            }
+            _ => args.push(self.operand(cursor)?),
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, cursor: &mut Cursor<'a>) -> Parsed<(Operator, Operands<'a>)> {
+        let name: Name<'a> = cursor.sigil_name(Kind::Func)?;
+        if !self.scope.generics.has(&name.text) {
+            return Ok((
+                Operator::Known(Op::Call(self.scope.funcs.find(&name)?)),
+                self.arguments(cursor)?,
+            ));
+        }
+        let mut args: Operands<'a> = Operands::new();
+        cursor.list(PARENS, |cursor| {
+            if ends_operand(&cursor.ahead()) || !cursor.eat("type") {
+                return self.push_operands(cursor, &mut args);
+            }
+            self.scope.value_type(cursor).map(|ty| args.push(Operand::Type(ty)))
+        })?;
+        Ok((Operator::Generic((&*name.text).into()), args))
     }
 }
 

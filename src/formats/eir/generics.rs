@@ -1,0 +1,344 @@
+//! Generic functions. A template is only its place in the text: each copy reads that text again,
+//! with the type variables and the constant arguments of its key bound.
+
+use rustc_hash::FxHashMap;
+
+use super::cursor::{Cursor, Name, PARENS, Parsed};
+use super::draft::{Operand, Operation, Operator};
+use super::literal::{Literal, Shape};
+use super::names::TYPE_WORDS;
+use super::scope::Scope;
+use super::statements::read_body;
+use crate::diagnostic::Diagnostic;
+use crate::ir::staging::{Argument, Copies, Marked, key_of};
+use crate::ir::{Func, Op, Pos, Symbol, Type};
+
+#[derive(Clone, Copy)]
+enum ParamKind<'a> {
+    /// `T: type`.
+    Type,
+    /// `x: T`, where `T` is whatever the argument has.
+    Open(&'a str),
+    /// `x: ref [T]`, with the place of the type.
+    Stated(Cursor<'a>),
+    /// `rest: ...`, any number of further arguments.
+    Rest,
+}
+
+#[derive(Clone)]
+struct Param<'a> {
+    name: Name<'a>,
+    is_const: bool,
+    kind: ParamKind<'a>,
+}
+
+#[derive(Clone)]
+struct Template<'a> {
+    name: Name<'a>,
+    noinline: bool,
+    params: Vec<Param<'a>>,
+    /// After the parameters.
+    cursor: Cursor<'a>,
+}
+
+/// What the parameters of a template stand for in one copy.
+#[derive(Default)]
+pub(super) struct Bindings<'a> {
+    pub types: FxHashMap<String, Type>,
+    pub constants: FxHashMap<String, Operand<'a>>,
+    /// The name of the `...` parameter, and the names of its members.
+    pub rest: Option<(String, Vec<Name<'a>>)>,
+}
+
+/// A copy whose code has not been read yet.
+struct Unread<'a> {
+    func: Func,
+    bindings: Bindings<'a>,
+    params: Vec<Name<'a>>,
+    /// Before the opening brace.
+    cursor: Cursor<'a>,
+    depth: usize,
+    needed_at: Pos,
+}
+
+/// The templates of a file, and their copies.
+#[derive(Default)]
+pub(super) struct Generics<'a> {
+    templates: FxHashMap<Symbol, Vec<Template<'a>>>,
+    copies: Copies,
+    unread: Vec<Unread<'a>>,
+    /// How many copies led to the function that is being read.
+    depth: usize,
+    pub bound: Bindings<'a>,
+}
+
+/// A call that is matched to a template.
+struct Matched<'a> {
+    key: Vec<Argument>,
+    results: Vec<Type>,
+    noinline: bool,
+    bindings: Bindings<'a>,
+    params: Vec<Name<'a>>,
+    cursor: Cursor<'a>,
+}
+
+impl Generics<'_> {
+    pub fn has(&self, name: &str) -> bool {
+        !self.templates.is_empty() && self.templates.contains_key(&name.into())
+    }
+}
+
+impl<'a> Scope<'a> {
+    /// Reads the parameters of a generic function.
+    pub fn add_template(
+        &mut self,
+        name: &Name<'a>,
+        noinline: bool,
+        mut cursor: Cursor<'a>,
+    ) -> Parsed<()> {
+        if self.funcs.get(&name.text).is_some() {
+            return Err(Diagnostic::new(
+                name.pos,
+                format!("function `{}` is defined twice", name.text),
+            ));
+        }
+        let params: Vec<Param<'a>> = cursor.list(PARENS, |cursor| self.template_param(cursor))?;
+        if let Some(early) =
+            params.iter().rev().skip(1).find(|it| matches!(it.kind, ParamKind::Rest))
+        {
+            return Err(Diagnostic::new(early.name.pos, "only the last parameter can be `...`"));
+        }
+        let template: Template<'a> = Template { name: name.clone(), noinline, params, cursor };
+        self.generics.templates.entry(Symbol::from(&*name.text)).or_default().push(template);
+        Ok(())
+    }
+
+    fn template_param(&self, cursor: &mut Cursor<'a>) -> Parsed<Param<'a>> {
+        let is_const: bool = !cursor.ahead().at(":") && cursor.eat("const");
+        let name: Name<'a> = cursor.name("the name of a parameter")?;
+        cursor.expect(":")?;
+        let (start, word): (Cursor<'a>, &str) = (*cursor, cursor.token.text);
+        let kind: ParamKind<'a> = if cursor.eat("type") {
+            ParamKind::Type
+        } else if cursor.at(".") {
+            (0..3).try_for_each(|_| cursor.expect("."))?;
+            ParamKind::Rest
+        } else if !TYPE_WORDS.contains(&word) && self.types.get(word).is_none() {
+            cursor.name("a type")?;
+            ParamKind::Open(word)
+        } else {
+            skip_type(cursor);
+            ParamKind::Stated(start)
+        };
+        Ok(Param { name, is_const, kind })
+    }
+
+    /// The result types of a call of the generic function `name`.
+    pub fn generic_results(
+        &mut self,
+        name: Symbol,
+        call: &Operation<'a>,
+        shapes: &[Shape],
+    ) -> Option<Vec<Type>> {
+        self.match_call(name, call, shapes).ok().map(|matched| matched.results)
+    }
+
+    /// Makes `call` a call of the copy for its key, which is declared if it is new.
+    pub fn bind_call(
+        &mut self,
+        name: Symbol,
+        call: &mut Operation<'a>,
+        shapes: &[Shape],
+    ) -> Parsed<()> {
+        let Matched { key, results, noinline, bindings, params, cursor } =
+            self.match_call(name, call, shapes)?;
+        let Generics { copies, unread, depth, .. } = &mut self.generics;
+        let func: Func = match copies.get(name, &key) {
+            Some(func) => func,
+            None => {
+                let declared = copies.declare(&mut self.module, name, &key, results, *depth);
+                // Any other copy would run into the same limit.
+                let func: Func =
+                    declared.inspect_err(|_| unread.clear()).map_err(|it| fault(call.pos, it))?;
+                (self.module.funcs[func].noinline, self.module.funcs[func].pos) =
+                    (noinline, cursor.token.pos);
+                unread.push(Unread {
+                    func,
+                    bindings,
+                    params,
+                    cursor,
+                    depth: *depth + 1,
+                    needed_at: call.pos,
+                });
+                func
+            }
+        };
+        let mut parts = key.iter();
+        call.args.retain(|_| matches!(parts.next(), Some(Argument::Value(_))));
+        call.operator = Operator::Known(Op::Call(func));
+        Ok(())
+    }
+
+    /// Reads the code of every copy that is needed, up to the first that has a fault.
+    pub fn read_copies(&mut self, faults: &mut Vec<Diagnostic>) {
+        while let Some(Unread { func, bindings, params, mut cursor, depth, needed_at }) =
+            self.generics.unread.pop()
+        {
+            (self.generics.bound, self.generics.depth) = (bindings, depth);
+            let earlier: usize = faults.len();
+            cursor.skip_newlines();
+            match cursor
+                .expect("{")
+                .and_then(|()| read_body(self, func, &params, &mut cursor, faults))
+            {
+                Ok(body) => self.module.funcs[func].body = Some(body),
+                Err(fault) => faults.push(fault),
+            }
+            let name: Symbol = self.module.funcs[func].name;
+            for fault in &mut faults[earlier..] {
+                fault.help.get_or_insert_with(|| {
+                    format!("this is in `@{name}`, for the call at {needed_at}")
+                });
+            }
+            if faults.len() > earlier {
+                return;
+            }
+        }
+    }
+
+    fn match_call(
+        &mut self,
+        name: Symbol,
+        call: &Operation<'a>,
+        shapes: &[Shape],
+    ) -> Parsed<Matched<'a>> {
+        let count: usize = call.args.len();
+        let fits = |template: &&Template<'a>| match template.params.last() {
+            Some(Param { kind: ParamKind::Rest, .. }) => count + 1 >= template.params.len(),
+            _ => count == template.params.len(),
+        };
+        let template: Option<Template<'a>> =
+            self.generics.templates[&name].iter().find(fits).cloned();
+        let template: Template<'a> = template
+            .ok_or_else(|| fault(call.pos, format!("no `@{name}` takes {count} arguments")))?;
+        let types: FxHashMap<String, Type> = self.bind_types(&template, call, shapes)?;
+        let callers: Bindings<'a> =
+            std::mem::replace(&mut self.generics.bound, Bindings { types, ..Bindings::default() });
+        let matched: Parsed<Matched<'a>> = self.match_bound(&template, call, shapes);
+        self.generics.bound = callers;
+        matched
+    }
+
+    /// A type variable is what its `type` argument says, or else holds all its arguments.
+    fn bind_types(
+        &self,
+        template: &Template<'a>,
+        call: &Operation<'a>,
+        shapes: &[Shape],
+    ) -> Parsed<FxHashMap<String, Type>> {
+        let mut types: FxHashMap<String, Type> = FxHashMap::default();
+        for (index, &arg) in call.args.iter().enumerate() {
+            let wants_type = |param: &&Param<'a>| matches!(param.kind, ParamKind::Type);
+            match (template.params.get(index).filter(wants_type), arg) {
+                (Some(param), Operand::Type(ty)) => {
+                    drop(types.insert(param.name.text.to_string(), ty))
+                }
+                (None, Operand::Variable(_) | Operand::Literal(..)) => {}
+                (param, _) => {
+                    let wanted: &str =
+                        if param.is_some() { "a type, as in `type i64`" } else { "a value" };
+                    let message: String = format!(
+                        "argument {} of `@{}` must be {wanted}",
+                        index + 1,
+                        template.name.text
+                    );
+                    return Err(fault(call.pos, message));
+                }
+            }
+        }
+        for (param, &shape) in template.params.iter().zip(shapes) {
+            let ParamKind::Open(variable) = param.kind else { continue };
+            let shares = |(other, _): &(&Param<'a>, &Shape)| matches!(other.kind, ParamKind::Open(it) if it == variable);
+            let peers =
+                || template.params.iter().zip(shapes).filter(shares).map(|(_, &shape)| shape);
+            let typed = peers().filter_map(Shape::own_type);
+            let joined: Option<Type> =
+                typed.reduce(|a, b| self.module.types.join(a, b).unwrap_or(a));
+            let ty: Type = joined.unwrap_or(shape.resolve(None));
+            let ty: Type = if peers().any(|it| it == Shape::Null) { ty.nullable() } else { ty };
+            types.entry(variable.to_owned()).or_insert(ty);
+        }
+        Ok(types)
+    }
+
+    fn match_bound(
+        &mut self,
+        template: &Template<'a>,
+        call: &Operation<'a>,
+        shapes: &[Shape],
+    ) -> Parsed<Matched<'a>> {
+        let param = |index: usize| &template.params[index.min(template.params.len() - 1)];
+        let mut arguments: Vec<Argument> = Vec::new();
+        for (index, (&arg, &shape)) in call.args.iter().zip(shapes).enumerate() {
+            let ty: Type = match param(index).kind {
+                ParamKind::Type | ParamKind::Rest => shape.resolve(None),
+                ParamKind::Open(variable) => self.generics.bound.types[variable],
+                ParamKind::Stated(mut cursor) => self.value_type(&mut cursor)?,
+            };
+            arguments.push(match arg {
+                Operand::Type(_) => Argument::Type(ty),
+                Operand::Variable(_) => Argument::Value(ty),
+                Operand::Literal(literal, _, pos) => Argument::Constant(
+                    ty,
+                    literal.at(ty, &self.module).map_err(|it| fault(pos, it))?,
+                ),
+            });
+        }
+        let marked: Vec<usize> =
+            (0..arguments.len()).filter(|&index| param(index).is_const).collect();
+        let name: Symbol = Symbol::from(&*template.name.text);
+        let key: Vec<Argument> = key_of(name, &Marked::new(marked), &arguments, &self.module)
+            .map_err(|it| fault(call.pos, it))?;
+        let mut cursor: Cursor<'a> = template.cursor;
+        let results: Vec<Type> = self.results(&mut cursor)?;
+
+        let mut bindings: Bindings<'a> = std::mem::take(&mut self.generics.bound);
+        let rest: Option<&Param<'a>> =
+            template.params.last().filter(|it| matches!(it.kind, ParamKind::Rest));
+        bindings.rest = rest.map(|rest| (rest.name.text.to_string(), Vec::new()));
+        let mut params: Vec<Name<'a>> = Vec::new();
+        for (index, &part) in key.iter().enumerate() {
+            let mut name: Name<'a> = param(index).name.clone();
+            if let (ParamKind::Rest, Some((_, members))) = (param(index).kind, &mut bindings.rest) {
+                name.text = format!("{}.{}", name.text, members.len() + 1).into();
+                members.push(name.clone());
+            }
+            match part {
+                Argument::Value(_) => params.push(name),
+                Argument::Constant(ty, constant) => {
+                    let operand: Operand<'a> =
+                        Operand::Literal(Literal::Other(constant), Some(ty), name.pos);
+                    bindings.constants.insert(name.text.into_owned(), operand);
+                }
+                Argument::Type(_) => {}
+            }
+        }
+        Ok(Matched { key, results, noinline: template.noinline, bindings, params, cursor })
+    }
+}
+
+fn fault(pos: Pos, message: impl ToString) -> Diagnostic {
+    Diagnostic::new(pos, message.to_string())
+}
+
+/// Moves to the comma or the parenthesis that ends the type of a parameter.
+fn skip_type(cursor: &mut Cursor<'_>) {
+    let mut open: usize = 0;
+    while !cursor.at_line_end() && !(open == 0 && (cursor.at(",") || cursor.at(")"))) {
+        match cursor.advance().text {
+            "(" => open += 1,
+            ")" => open -= 1,
+            _ => {}
+        }
+    }
+}

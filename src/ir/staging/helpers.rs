@@ -1,0 +1,175 @@
+//! Generic helpers: routines that are built once for each key that they are called with.
+
+use std::rc::Rc;
+
+use super::key::{Argument, Marked, Policy, key_of};
+use super::{Stage, StageError};
+use crate::ir::{Const, Func, FunctionBuilder, Module, Op, Operand, Symbol, Type, Value, Values};
+
+/// An argument of a helper, at a call or inside the copy that is being built.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Given {
+    /// A variable or a constant of the function at hand.
+    Value(Value),
+    /// A constant that has a type of its own, so not null.
+    Constant(Const),
+    /// A type.
+    Type(Type),
+}
+
+impl From<Value> for Given {
+    fn from(value: Value) -> Self {
+        Self::Value(value)
+    }
+}
+
+impl From<Const> for Given {
+    fn from(constant: Const) -> Self {
+        Self::Constant(constant)
+    }
+}
+
+impl From<Type> for Given {
+    fn from(ty: Type) -> Self {
+        Self::Type(ty)
+    }
+}
+
+type Results = dyn Fn(&[Argument]) -> Vec<Type>;
+type Build =
+    dyn Fn(&mut Stage, &mut FunctionBuilder<'_>, &[Argument], &[Value]) -> Result<(), StageError>;
+
+/// A generic routine.
+pub struct Helper {
+    name: Symbol,
+    policy: Box<dyn Policy>,
+    results: Box<Results>,
+    build: Box<Build>,
+}
+
+impl Helper {
+    /// A helper with the usual policy and no marked argument.
+    ///
+    /// `results` gives the result types for a key. `build` writes the code for a key, and gets a
+    /// parameter or a constant for each argument that is not a type.
+    pub fn new(
+        name: &str,
+        results: impl Fn(&[Argument]) -> Vec<Type> + 'static,
+        build: impl Fn(
+            &mut Stage,
+            &mut FunctionBuilder<'_>,
+            &[Argument],
+            &[Value],
+        ) -> Result<(), StageError>
+        + 'static,
+    ) -> Self {
+        let policy: Box<dyn Policy> = Box::new(Marked::default());
+        Self { name: name.into(), policy, results: Box::new(results), build: Box::new(build) }
+    }
+
+    /// The same helper with another policy.
+    pub fn with_policy(self, policy: impl Policy + 'static) -> Self {
+        Self { policy: Box::new(policy), ..self }
+    }
+}
+
+impl Stage {
+    /// Makes `helper` callable by its name, from functions and from helpers, itself included.
+    pub fn add_helper(&mut self, helper: Helper) {
+        self.helpers.insert(helper.name, Rc::new(helper));
+    }
+
+    /// How many copies of helpers there are.
+    pub fn copies(&self) -> usize {
+        self.copies.len()
+    }
+
+    /// Adds a call of the copy of `helper` for `arguments`, and returns its results.
+    #[track_caller]
+    pub fn call(
+        &mut self,
+        f: &mut FunctionBuilder<'_>,
+        helper: &str,
+        arguments: &[Given],
+    ) -> Result<Values, StageError> {
+        let mut values: Vec<Option<Value>> = Vec::new();
+        let mut known: Vec<Argument> = Vec::new();
+        for &given in arguments {
+            let (value, argument): (Option<Value>, Argument) = match given {
+                Given::Type(ty) => (None, Argument::Type(ty)),
+                Given::Value(value) => describe(f, value)?,
+                Given::Constant(constant) => describe(f, constant)?,
+            };
+            values.push(value);
+            known.push(argument);
+        }
+        let (copy, key): (Func, Vec<Argument>) =
+            self.copy_for(f.module(), helper.into(), &known)?;
+        let passed =
+            values.into_iter().zip(key).filter(|(_, part)| matches!(part, Argument::Value(_)));
+        Ok(f.emit(Op::Call(copy), &passed.filter_map(|(value, _)| value).collect::<Values>()[..]))
+    }
+
+    /// The copy of `helper` for `arguments`, built now unless it was before.
+    ///
+    /// If building fails, every copy that it began is forgotten and marked as removed.
+    pub fn specialize(
+        &mut self,
+        module: &mut Module,
+        helper: &str,
+        arguments: &[Argument],
+    ) -> Result<Func, StageError> {
+        self.copy_for(module, helper.into(), arguments).map(|(copy, _)| copy)
+    }
+
+    fn copy_for(
+        &mut self,
+        module: &mut Module,
+        name: Symbol,
+        arguments: &[Argument],
+    ) -> Result<(Func, Vec<Argument>), StageError> {
+        let helper: Rc<Helper> =
+            self.helpers.get(&name).cloned().ok_or(StageError::UnknownHelper(name))?;
+        let key: Vec<Argument> = key_of(name, &*helper.policy, arguments, module)?;
+        if let Some(copy) = self.copies.get(name, &key) {
+            return Ok((copy, key));
+        }
+        let copy: Func =
+            self.copies.declare(module, name, &key, (helper.results)(&key), self.depth)?;
+        self.depth += 1;
+        let built: Result<(), StageError> = self.build_copy(module, &helper, copy, &key);
+        self.depth -= 1;
+        built.inspect_err(|_| self.copies.forget_from(module, copy)).map(|()| (copy, key))
+    }
+
+    fn build_copy(
+        &mut self,
+        module: &mut Module,
+        helper: &Helper,
+        copy: Func,
+        key: &[Argument],
+    ) -> Result<(), StageError> {
+        let mut f: FunctionBuilder<'_> = FunctionBuilder::new(module, copy);
+        let mut params = 0..;
+        let value = |&part: &Argument| match part {
+            Argument::Value(_) => params.next().map(|index| f.param(index, "arg")),
+            Argument::Constant(ty, constant) => Some(f.constant(ty, constant)),
+            Argument::Type(_) => None,
+        };
+        let values: Vec<Value> = key.iter().filter_map(value).collect();
+        (helper.build)(self, &mut f, key, &values)?;
+        Ok(f.finish()?)
+    }
+}
+
+#[track_caller]
+fn describe(
+    f: &mut FunctionBuilder<'_>,
+    operand: impl Into<Operand>,
+) -> Result<(Option<Value>, Argument), StageError> {
+    let (value, data) = f.inspect(operand)?;
+    Ok((
+        Some(value),
+        data.constant.map_or(Argument::Value(data.ty), |it| Argument::Constant(data.ty, it)),
+    ))
+}

@@ -1,0 +1,115 @@
+//! Helper methods of types, and interfaces that say which methods a type must have.
+//!
+//! A method is chosen by the static type of its receiver, so calling one is a direct call.
+
+use super::delayed::mismatch;
+use super::{Stage, StageError};
+use crate::ir::{
+    Func, FunctionBuilder, HeapKind, HeapType, Module, Op, Signature, Symbol, Type, Value, Values,
+};
+
+/// A parameter or result type in an [`Interface`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placeholder {
+    /// A reference to the type that implements the interface.
+    This,
+    /// This type.
+    Is(Type),
+}
+
+#[derive(Clone, Debug)]
+struct Method {
+    name: Symbol,
+    params: Vec<Placeholder>,
+    results: Vec<Placeholder>,
+}
+
+/// The methods that a type must have.
+#[derive(Clone, Debug, Default)]
+pub struct Interface {
+    methods: Vec<Method>,
+}
+
+impl Interface {
+    /// An interface that asks for all that `base` does.
+    pub fn extending(base: &Self) -> Self {
+        base.clone()
+    }
+
+    /// Also asks for a method, in place of any inherited one of that name. `params` begins with
+    /// the receiver.
+    pub fn method(mut self, name: &str, params: &[Placeholder], results: &[Placeholder]) -> Self {
+        let name: Symbol = name.into();
+        self.methods.retain(|method| method.name != name);
+        self.methods.push(Method { name, params: params.into(), results: results.into() });
+        self
+    }
+}
+
+impl Stage {
+    /// Makes `func` the method `name` of `ty`, and of its subtypes that have none of their own.
+    pub fn add_method(&mut self, ty: HeapType, name: &str, func: Func) {
+        self.methods.insert((ty, name.into()), func);
+    }
+
+    /// Has [`Stage::finish`] check that `ty` has the methods of `interface`.
+    pub fn implement(&mut self, ty: HeapType, interface: &Interface) {
+        self.promises.push((ty, interface.clone()));
+    }
+
+    /// The method `name` of `ty`, its own or inherited.
+    pub fn method(&self, module: &Module, ty: Type, name: &str) -> Result<Func, StageError> {
+        let method: Symbol = name.into();
+        let mut owners = ty.referent().into_iter().flat_map(|heap| module.types.ancestors(heap));
+        let found: Option<Func> =
+            owners.find_map(|owner| self.methods.get(&(owner, method)).copied());
+        found.ok_or_else(|| StageError::UnknownMethod { ty: module.types.show(ty), method })
+    }
+
+    /// Adds a call of the method `name` of `receiver`, and returns its results.
+    #[track_caller]
+    pub fn call_method(
+        &self,
+        f: &mut FunctionBuilder<'_>,
+        receiver: Value,
+        name: &str,
+        others: &[Value],
+    ) -> Result<Values, StageError> {
+        let ty: Type = f.inspect(receiver)?.1.ty;
+        let method: Func = self.method(f.module(), ty, name)?;
+        Ok(f.emit(Op::Call(method), &[&[receiver], others].concat()[..]))
+    }
+
+    /// A method may take more than its interface asks for, and give less.
+    pub(super) fn check_interfaces(&mut self, module: &mut Module) -> Result<(), StageError> {
+        for (ty, interface) in &self.promises {
+            let fill = |placeholders: &[Placeholder]| -> Vec<Type> {
+                let filled = |&it: &Placeholder| {
+                    if let Placeholder::Is(it) = it { it } else { Type::Ref(*ty) }
+                };
+                placeholders.iter().map(filled).collect()
+            };
+            for Method { name, params, results } in &interface.methods {
+                let func: Func = self.method(module, Type::Ref(*ty), name.as_str())?;
+                let wanted: Signature = Signature::new(fill(params), fill(results));
+                let passes = |from: &[Type], to: &[Type]| {
+                    module.types.check_list(String::new, from, to).is_ok()
+                };
+                let found: &Signature = module.signature(func);
+                if !passes(&wanted.params, &found.params)
+                    || !passes(&found.results, &wanted.results)
+                {
+                    let wanted: Type = Type::Ref(module.types.intern(HeapKind::Func(wanted)));
+                    return Err(mismatch(
+                        &module.types,
+                        name.to_string(),
+                        wanted,
+                        Type::Ref(module.funcs[func].ty),
+                    ));
+                }
+            }
+        }
+        self.promises.clear();
+        Ok(())
+    }
+}
