@@ -25,8 +25,8 @@ fn run<'a>(module: &'a Module, args: &[i64]) -> Run<'a> {
 
 /// The executed allocations, loads, stores and copies, once the behaviour is seen to be the same.
 fn counts(text: &str, optimizer: Optimizer, args: &[i64]) -> [u64; 4] {
-    let before = run(&eir::parse(text).unwrap(), args);
-    let after = run(&optimized(text, optimizer).0, args);
+    let (input, output) = (eir::parse(text).unwrap(), optimized(text, optimizer).0);
+    let (before, after) = (run(&input, args), run(&output, args));
     assert_eq!(before.observation(), after.observation());
     [after.counts.allocs, after.counts.loads, after.counts.stores, after.counts.copies]
 }
