@@ -64,6 +64,14 @@ impl Format {
         }
     }
 
+    /// Puts `module` under the limits and costs of this format, so that it can still be written
+    /// after it is optimized. A module that was read from this format needs no preparing.
+    pub fn prepare(self, module: &mut Module) {
+        if matches!(self, Self::Bril | Self::BrilJson) {
+            module.target = bril::target();
+        }
+    }
+
     /// Writes a program, unless it uses something that this format lacks.
     pub fn write(self, module: &Module) -> Result<Vec<u8>, Diagnostics> {
         match self {

@@ -18,7 +18,8 @@ mod spelling;
 mod statements;
 
 use crate::diagnostic::Diagnostics;
-use crate::ir::Module;
+use crate::ir::{Body, Func, Module};
+use spelling::Spelling;
 
 /// Reads and verifies a program. The error holds every fault that was found.
 ///
@@ -36,5 +37,22 @@ pub fn parse(text: &str) -> Result<Module, Diagnostics> {
 
 /// Writes a program.
 pub fn print(module: &Module) -> String {
-    spelling::Spelling::new(module).print_module()
+    Spelling::new(module).print_module()
+}
+
+/// Writes single functions, with the names that [`print()`] gives to what their module declares.
+pub struct Printer<'m>(Spelling<'m>);
+
+impl<'m> Printer<'m> {
+    /// A printer for the functions of `module`.
+    pub fn new(module: &'m Module) -> Self {
+        Self(Spelling::new(module))
+    }
+
+    /// `func` with the code `body`, which may be a snapshot from some earlier pass.
+    pub fn function(&self, func: Func, body: &Body) -> String {
+        let mut text: String = String::new();
+        self.0.print_function(func, body, &mut text);
+        text
+    }
 }

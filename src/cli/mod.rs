@@ -1,0 +1,66 @@
+//! The command line: one module for each subcommand. `docs/cli.md` is its manual.
+
+mod failure;
+mod files;
+mod opt;
+mod options;
+mod run;
+
+use std::panic;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
+
+use failure::Failure;
+
+const EXAMPLES: &str = "\
+Examples:
+  eggress opt loop.eir                     Print the optimized program
+  eggress opt in.bril -o out.bril -O3      Optimize a file into another
+  eggress run loop.eir --stats - -- 1000   Run @main(1000) and count what it does
+
+Exit status: 0 on success, 1 for bad input or a refuted rule, 2 for wrong usage or a program that
+traps under `run`, 3 for a bug in eggress.";
+
+/// A compiler optimizer that removes heap allocations with e-graph rewrite rules.
+#[derive(Parser)]
+#[command(name = "eggress", version, after_help = EXAMPLES)]
+enum Command {
+    /// Optimize a program.
+    Opt(opt::Args),
+    /// Run a program's @main in the reference interpreter.
+    Run(run::Args),
+    /// Print a completion script for a shell.
+    Completions {
+        /// The shell that will read it.
+        shell: Shell,
+    },
+}
+
+impl Command {
+    fn execute(self) -> Result<(), Failure> {
+        match self {
+            Self::Opt(args) => opt::execute(&args),
+            Self::Run(args) => run::execute(&args),
+            Self::Completions { shell } => {
+                let mut script: Vec<u8> = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "eggress", &mut script);
+                files::write(Path::new(files::STANDARD), &script)
+            }
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    // A panic is reported below, or by the optimizer with its pass and function.
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        panic::set_hook(Box::new(|_| {}));
+    }
+    let outcome = panic::catch_unwind(|| Command::parse().execute());
+    match outcome.unwrap_or_else(|panic| Err(Failure::of_panic(&*panic))) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(),
+    }
+}

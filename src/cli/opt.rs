@@ -1,0 +1,87 @@
+//! `eggress opt`: reads a program, optimizes it and writes it.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use eggress::flow::Fate;
+use eggress::formats::{Format, eir};
+use eggress::ir::Module;
+use eggress::{Optimizer, Pass, Report, Snapshot, Stats};
+
+use super::failure::{Failure, remark};
+use super::files::{self, Input, STANDARD, Source};
+use super::options::{Options, choice, optimize};
+
+const EXAMPLES: &str = "\
+Examples:
+  eggress opt loop.eir
+  eggress opt in.bril -o out.bril --stats stats.json
+  eggress opt loop.eir --rules mine.rules --emit locals
+  bril2json < in.bril | eggress opt - --from json | brili";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    input: Input,
+    /// Where the result goes. A file is replaced whole or not at all.
+    #[arg(short, long, value_name = "OUT", default_value = STANDARD)]
+    output: PathBuf,
+    /// The format of the output [default: by its extension, or else that of the input].
+    #[arg(long, value_name = "FORMAT", value_parser = choice(Format::ALL, Format::name), ignore_case = true)]
+    to: Option<Format>,
+    /// Write the figures and remarks of the run to this file, as JSON.
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+    /// Print the code to standard error after this pass.
+    #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = choice(Pass::ALL, Pass::name))]
+    print_after: Vec<Pass>,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn execute(args: &Args) -> Result<(), Failure> {
+    let optimizer: Optimizer = args.options.optimizer()?;
+    let optimizer = args.print_after.iter().copied().fold(optimizer, Optimizer::snapshot_after);
+    let source: Source = args.input.load()?;
+    let to: Format = args.to.or(Format::of_path(&args.output)).unwrap_or(source.format);
+    let mut module: Module = source.module()?;
+    to.prepare(&mut module);
+
+    let report: Report = optimize(optimizer, &mut module, &source)?;
+    print_snapshots(&module, &report.snapshots);
+    let bytes: Vec<u8> = to.write(&module).map_err(|faults| source.refuse(faults))?;
+    if args.output == Path::new(STANDARD) && io::stdout().is_terminal() && bytes.contains(&0) {
+        return Err(Failure::Usage("the output is binary; give it a file with `-o`".to_owned()));
+    }
+    // The program goes last, so that any failure leaves an old one in place.
+    args.stats.iter().try_for_each(|path| files::write_json(path, &report.stats))?;
+    files::write(&args.output, &bytes)?;
+    if io::stderr().is_terminal() {
+        remark(&summary(&report.stats));
+    }
+    Ok(())
+}
+
+fn print_snapshots(module: &Module, snapshots: &[Snapshot]) {
+    let mut printer: Option<eir::Printer<'_>> = None;
+    for Snapshot { pass, func, body, .. } in snapshots {
+        let printer: &eir::Printer<'_> = printer.get_or_insert_with(|| eir::Printer::new(module));
+        remark(&format!("// after {pass}\n{}", printer.function(*func, body)));
+    }
+}
+
+fn summary(stats: &Stats) -> String {
+    let Stats { ops_before, ops_after, optimize_seconds, remarks, .. } = stats;
+    let mut line: String =
+        format!("operations: {ops_before} -> {ops_after}, in {:.1} ms", optimize_seconds * 1e3);
+    if !remarks.is_empty() {
+        let [removed, delayed, kept]: [usize; 3] = [Fate::Removed, Fate::Delayed, Fate::Kept]
+            .map(|fate| remarks.iter().filter(|remark| remark.fate == fate).count());
+        line += &format!("; allocations: {removed} removed, {delayed} delayed, {kept} kept");
+    }
+    if !stats.over_budget.is_empty() {
+        line += &format!("\nrules that a budget stopped: {}", stats.over_budget.join(", "));
+    }
+    line
+}

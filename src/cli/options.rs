@@ -1,0 +1,127 @@
+//! The flags that set up an [`Optimizer`], and running it with a progress bar.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::{Duration, Instant};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use eggress::flow::Strategy;
+use eggress::ir::{Form, Module};
+use eggress::rules::RuleSet;
+use eggress::{Error, Level, Optimizer, Pass, Pipeline, Report};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::failure::Failure;
+use super::files::Source;
+
+/// A run that ends sooner shows no progress bar.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+/// Parses one of `all` by name, and lists them in help, errors and completions.
+pub fn choice<T>(
+    all: &[T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> + use<T>
+where
+    T: FromStr<Err: std::error::Error + Send + Sync> + Copy + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(all.iter().copied().map(name)).try_map(|text| text.parse::<T>())
+}
+
+/// Which rules are used.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Rules")]
+pub struct RuleOptions {
+    /// Also use this rule file, or the `*.rules` files of this folder.
+    #[arg(long = "rules", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Leave out the shipped rules.
+    #[arg(long)]
+    no_default_rules: bool,
+    /// Switch off one rule.
+    #[arg(long, value_name = "NAME")]
+    disable_rule: Vec<String>,
+}
+
+impl RuleOptions {
+    pub fn load(&self) -> Result<RuleSet, Failure> {
+        let mut rules: RuleSet =
+            if self.no_default_rules { RuleSet::empty() } else { RuleSet::shipped() };
+        self.paths.iter().try_for_each(|path| rules.add_path(path))?;
+        self.disable_rule.iter().try_for_each(|name| rules.disable(name))?;
+        Ok(rules)
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Emit {
+    Ssa,
+    Locals,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Optimization")]
+pub struct Options {
+    /// How hard to try: 0 only reads and writes, 1 rewrites, 2 also saturates, 3 has larger budgets.
+    #[arg(short = 'O', value_parser = choice(Level::ALL, Level::name), default_value = "2", overrides_with = "level")]
+    level: Level,
+    /// What simplifies straight-line code.
+    #[arg(long, value_parser = choice(Pipeline::ALL, Pipeline::name), default_value = "egraph")]
+    pipeline: Pipeline,
+    /// The number of threads, which does not change the result [default: one per core].
+    #[arg(short = 'j', long = "jobs", value_name = "N", value_parser = clap::value_parser!(u16).range(..=1024))]
+    threads: Option<u16>,
+    /// The form of `.eir` output. Other formats always use locals.
+    #[arg(long, value_name = "FORM", default_value = "ssa")]
+    emit: Emit,
+    /// Which values may share a local when SSA is left.
+    #[arg(long, value_name = "STRATEGY", value_parser = choice(&Strategy::ALL, Strategy::name), default_value_t)]
+    coalesce: Strategy,
+    /// Run just these passes, in this order.
+    #[arg(long, value_name = "A,B,...", value_delimiter = ',', value_parser = choice(Pass::ALL, Pass::name))]
+    passes: Option<Vec<Pass>>,
+    /// Verify the code after every pass.
+    #[arg(long)]
+    verify_each: bool,
+    #[command(flatten)]
+    rules: RuleOptions,
+}
+
+impl Options {
+    pub fn optimizer(&self) -> Result<Optimizer, Failure> {
+        let optimizer: Optimizer = Optimizer::new()
+            .level(self.level)
+            .pipeline(self.pipeline)
+            .threads(self.threads.map_or(0, usize::from))
+            .emit(if matches!(self.emit, Emit::Ssa) { Form::Ssa } else { Form::Locals })
+            .coalesce(self.coalesce)
+            .verify_each(self.verify_each)
+            .rules(self.rules.load()?);
+        Ok(self.passes.iter().cloned().fold(optimizer, Optimizer::passes))
+    }
+}
+
+/// Optimizes the program of `source`. The bar hides itself unless standard error is a terminal.
+pub fn optimize(
+    optimizer: Optimizer,
+    module: &mut Module,
+    source: &Source,
+) -> Result<Report, Failure> {
+    let style = ProgressStyle::with_template("{msg:>16} {bar:40} {pos}/{len} functions");
+    let bar: ProgressBar = ProgressBar::no_length().with_style(style.expect("a valid template"));
+    let (shown, started): (ProgressBar, Instant) = (bar.clone(), Instant::now());
+    let optimizer: Optimizer = optimizer.on_progress(move |pass, done, total| {
+        if !shown.is_hidden() && started.elapsed() > PATIENCE {
+            shown.set_length(total as u64);
+            shown.set_position(done as u64);
+            shown.set_message(pass.name());
+        }
+    });
+    let outcome: Result<Report, Error> = optimizer.optimize(module);
+    bar.finish_and_clear();
+    outcome.map_err(|error| match error {
+        Error::Invalid(faults) => source.refuse(faults),
+        Error::Internal { .. } => Failure::Internal(error.to_string()),
+        _ => Failure::Input(error.to_string()),
+    })
+}
