@@ -1,4 +1,4 @@
-//! Loop headers: guessing a state that holds in every iteration, and checking it on the way back.
+//! Loop headers: guessing a state that holds in every iteration. `back_edge.rs` checks the guess.
 //!
 //! The guess is that virtual objects keep the shape and the sharing that they enter with, while
 //! everything that the loop may assign becomes a parameter. A header never gains objects, so a loop
@@ -7,39 +7,44 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use cranelift_entity::SecondaryMap;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::engine::{Address, Engine};
 use super::guesses::{Claim, Guess, Place};
 use super::input::Writes;
 use super::memory::Cell;
-use super::objects::{Layout, Object, Part, State};
+use super::objects::{Object, Part, State};
 use super::region::{Origin, Purpose};
 use super::walk::Walk;
 use crate::flow::remarks::Reason;
-use crate::ir::{Block, BlockData, Const, Slot, Value, ValueData, Values};
+use crate::ir::{Block, BlockData, Const, Module, Slot, Value, ValueData, Values};
 
+/// A cycle of mirrors would unroll for ever, so a header makes only this many.
 const MOST_MIRRORED: usize = 64;
 
 /// What a header assumes, and so what every edge back to it must supply.
 pub(super) struct Header {
     /// Its output block.
-    block: Block,
+    pub block: Block,
     /// What the input's parameters stand for.
-    args: Values,
+    pub args: Values,
     /// Each parameter of the output block, with its position.
-    params: FxHashMap<Value, usize>,
-    objects: FxHashMap<Value, Assumed>,
+    pub params: FxHashMap<Value, usize>,
+    pub objects: FxHashMap<Value, Assumed>,
     /// The objects that the loop knows by the name they had before it.
-    invariant: Vec<Value>,
+    pub invariant: Vec<Value>,
     /// The cells that are carried in parameters.
-    cells: Vec<(Address, Value)>,
+    pub cells: Vec<(Address, Value)>,
 }
 
-struct Assumed {
-    object: Rc<Object>,
-    place: Place,
+pub(super) struct Assumed {
+    pub object: Rc<Object>,
+    pub place: Place,
+}
+
+/// The claim that keeps `object`, at `place` in a header, as it is.
+pub(super) fn claim_for(object: &Object, place: Place) -> Claim {
+    if object.mirror.is_some() { Claim::OnlyReadInLoop(place) } else { Claim::StaysVirtual(place) }
 }
 
 /// One attempt at a header's state.
@@ -89,174 +94,6 @@ impl<E: Engine> Walk<'_, E> {
             }
         }
     }
-
-    /// Ends the current output block with an edge back to `header`.
-    pub fn close_loop(&mut self, block: Block, header: &Header, args: &[Value]) {
-        self.out.purpose = Purpose::Other(Reason::Loop);
-        let mut supplied: Vec<Option<Value>>;
-        loop {
-            supplied = self.supply(block, header, args);
-            let roots: Vec<Value> = self.out.state.roots.clone();
-            let mut real: Values = self.values(&roots);
-            real.retain(|root| !header.invariant.contains(&self.out.base(*root)));
-            real.extend(supplied.iter().flatten().copied());
-            real.retain(|value| self.out.is_virtual(*value));
-            if real.is_empty() {
-                break;
-            }
-            self.out.counts.allocated_on_edges += real.len();
-            real.into_iter().for_each(|value| self.out.materialize(value));
-        }
-        for &(at, param) in &header.cells {
-            supplied[header.params[&param]] = self.out.state.memory.get(at).map(|cell| cell.value);
-            if supplied[header.params[&param]].is_none() {
-                self.gaps.push((param, (block, Claim::StaysKnown(at.slot))));
-            }
-        }
-        let body = &mut self.out.body;
-        let values = supplied.iter().enumerate().map(|(index, value)| {
-            value.unwrap_or_else(|| {
-                body.constant(body.ty(body.blocks[header.block].params[index]), Const::Undef)
-            })
-        });
-        let values: Values = values.collect();
-        self.jump(header.block, &values);
-    }
-
-    /// Matches the current state against `header`, and returns what its parameters get.
-    fn supply(&mut self, block: Block, header: &Header, args: &[Value]) -> Vec<Option<Value>> {
-        let mut supplied: Vec<Option<Value>> = vec![None; header.params.len()];
-        let mut pending: VecDeque<(Value, Value)> =
-            header.invariant.iter().map(|&name| (name, name)).collect();
-        pending.extend(header.args.iter().copied().zip(args.iter().copied()));
-        let places =
-            self.input.body.blocks[block].params.iter().map(|&param| Some(Place::of(param)));
-        let mut places: VecDeque<Option<Place>> =
-            header.invariant.iter().map(|_| None).chain(places).collect();
-        let mut matched: FxHashMap<Value, Value> = FxHashMap::default();
-        let mut claimed: FxHashSet<Value> = FxHashSet::default();
-        while let Some(((expected, actual), via)) = pending.pop_front().zip(places.pop_front()) {
-            if let Some(&index) = header.params.get(&expected) {
-                supplied[index] = Some(actual);
-            }
-            let Some(Assumed { object: assumed, place }) = header.objects.get(&expected) else {
-                continue;
-            };
-            if let Some(&earlier) = matched.get(&expected) {
-                if earlier != actual {
-                    // Two places entered with one object. Only this second one is at fault.
-                    self.refute_at(block, via.unwrap_or(*place), assumed);
-                }
-                continue;
-            }
-            matched.insert(expected, actual);
-            let found: Option<Rc<Object>> = self.out.state.objects.get(&actual).cloned();
-            let fits: bool = match (&found, assumed.mirror) {
-                (Some(found), None) => {
-                    found.mirror.is_none()
-                        && self.are_alike(assumed, found)
-                        && claimed.insert(actual)
-                }
-                (Some(found), Some(_)) if assumed.shape.layout == Layout::Array => {
-                    found.shape == assumed.shape
-                }
-                (None, None) => false,
-                (_, Some(_)) => {
-                    assumed.shape.layout == Layout::Struct
-                        && self.out.is_nonnull(actual)
-                        && self.out.cx.module.types.is_subtype(
-                            self.out.body.ty(actual),
-                            crate::ir::Type::Ref(assumed.shape.ty),
-                        )
-                }
-            };
-            if !fits {
-                self.refute_at(block, *place, assumed);
-                if expected == actual {
-                    self.refute_outside(block, expected);
-                }
-                continue;
-            }
-            if let Some(found) = found.as_ref().filter(|found| found.entry != assumed.entry) {
-                self.out.ledger.add_source(assumed.entry, found.entry);
-                if let Some((mirror, source)) = assumed.mirror.zip(found.mirror) {
-                    self.out.guesses.add_source(mirror, source);
-                }
-            }
-            for (index, part) in assumed.parts.iter().enumerate() {
-                let Some(expected) = part.value() else { continue };
-                let value: Option<Value> = match &found {
-                    Some(found) => self.part_value(found, index),
-                    None => Some(self.load_part(actual, assumed.shape, index)),
-                };
-                match value {
-                    Some(value) => {
-                        pending.push_back((expected, value));
-                        places.push_back(Some(place.part(index)));
-                    }
-                    None if header.params.contains_key(&expected) => {
-                        self.gaps.push((expected, (block, Claim::OnlyReadInLoop(*place))))
-                    }
-                    None => self.refute_at(block, *place, assumed),
-                }
-            }
-        }
-        supplied
-    }
-
-    fn refute_at(&mut self, block: Block, place: Place, assumed: &Object) {
-        let claim: Claim = if assumed.mirror.is_some() {
-            Claim::OnlyReadInLoop(place)
-        } else {
-            Claim::StaysVirtual(place)
-        };
-        self.out.guesses.refute((block, claim));
-    }
-
-    /// An object that escapes in a loop also does in the loops around it. Saying so at once saves a
-    /// walk for each of them.
-    fn refute_outside(&mut self, block: Block, name: Value) {
-        let loops = &self.input.loops;
-        let outer = std::iter::successors(loops.innermost(block), |&inner| loops.parent(inner));
-        for header in outer.map(|outer| loops.header(outer)).filter(|&header| header != block) {
-            let Some(assumed) =
-                self.headers.get_mut(&header).filter(|header| header.invariant.contains(&name))
-            else {
-                break;
-            };
-            assumed.invariant.retain(|&other| other != name);
-            self.out.guesses.refute((header, Claim::StaysVirtual(assumed.objects[&name].place)));
-        }
-    }
-
-    /// Refutes the guesses behind parameters that lack a value and that a load depends on.
-    pub fn check_gaps(&mut self) {
-        if self.gaps.is_empty() {
-            return;
-        }
-        let body = &self.out.body;
-        let mut sources: SecondaryMap<Value, Values> = SecondaryMap::new();
-        for edge in body.blocks.values().flat_map(|block| &block.term.edges) {
-            for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {
-                sources[param].push(arg);
-            }
-        }
-        for inst in body.insts().filter(|inst| matches!(inst.op, crate::ir::Op::CastPointer(_))) {
-            sources[inst.results[0]].push(inst.args[0]);
-        }
-        let mut pending: Vec<Value> =
-            body.values.keys().filter(|&value| self.out.info[value].loaded).collect();
-        while let Some(value) = pending.pop() {
-            for &source in &sources[value] {
-                if !std::mem::replace(&mut self.out.info[source].loaded, true) {
-                    pending.push(source);
-                }
-            }
-        }
-        for &(_, guess) in self.gaps.iter().filter(|(param, _)| self.out.info[*param].loaded) {
-            self.out.guesses.refute(guess);
-        }
-    }
 }
 
 impl<E: Engine> Widening<'_, '_, E> {
@@ -267,8 +104,9 @@ impl<E: Engine> Widening<'_, '_, E> {
         })
     }
 
-    fn reach_all(&mut self, args: &[Value]) {
-        let (body, module) = (self.walk.input.body, self.walk.out.cx.module);
+    /// Keeps the names of the objects that the loop knows by name, or through parts it leaves alone.
+    fn keep_invariant_objects(&mut self) {
+        let module: &Module = self.walk.out.cx.module;
         let roots: Vec<Value> = self.walk.out.state.roots.clone();
         let mut pending: VecDeque<(Value, Place)> =
             roots.iter().map(|&root| (self.walk.value(root), Place::of(root))).collect();
@@ -279,11 +117,7 @@ impl<E: Engine> Widening<'_, '_, E> {
             else {
                 continue;
             };
-            let claim: Claim = if object.mirror.is_some() {
-                Claim::OnlyReadInLoop(place)
-            } else {
-                Claim::StaysVirtual(place)
-            };
+            let claim: Claim = claim_for(object, place);
             if !self.walk.out.guesses.allows((self.block, claim)) {
                 self.refused.push(name);
                 continue;
@@ -308,7 +142,12 @@ impl<E: Engine> Widening<'_, '_, E> {
             self.header.invariant.push(name);
             self.unfinished.push_back((name, place, object));
         }
-        for (&param, &arg) in body.blocks[self.block].params.iter().zip(args) {
+    }
+
+    fn reach_all(&mut self, args: &[Value]) {
+        let module: &Module = self.walk.out.cx.module;
+        self.keep_invariant_objects();
+        for (&param, &arg) in self.walk.input.body.blocks[self.block].params.iter().zip(args) {
             let value: Value = self.widen(arg, body.values[param], Place::of(param));
             self.header.args.push(value);
         }
@@ -378,7 +217,6 @@ impl<E: Engine> Widening<'_, '_, E> {
             object.mirror = Some(self.walk.out.guesses.add_mirror(mirrored, object.mirror));
             self.mirrored += 1;
         }
-        // A cycle that is mirrored would unroll for ever.
         if self.mirrored > MOST_MIRRORED {
             self.refused.push(value);
         } else {

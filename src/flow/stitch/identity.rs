@@ -21,7 +21,9 @@ impl Region<'_> {
 
     pub(super) fn exact_type(&self, value: Value) -> Option<HeapType> {
         match self.body.as_const(value) {
-            Some(constant) => self.cx.module.type_of(constant)?.referent(),
+            Some(Const::Object(object)) => Some(self.cx.module.prebuilt[object].ty),
+            // A function from outside the module may be of a subtype of the one declared.
+            Some(_) => None,
             None => self.info[value].exact.expand(),
         }
     }

@@ -13,35 +13,29 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::duplicate::Conflict;
-use super::engine::{Address, Engine};
-use super::guesses::{Claim, Guess, Mirror, Place};
-use super::memory::{Cell, Memory};
+use super::engine::Engine;
+use super::guesses::{Claim, Guess, Place};
 use super::objects::{Layout, Object, Part, Shape, State};
 use super::region::{Origin, Purpose};
 use super::walk::{Arrival, Walk};
 use crate::flow::remarks::Reason;
-use crate::ir::{
-    Block, BlockData, Const, Effects, HeapType, Op, Symbol, Type, Value, ValueData, Values,
-};
-
-/// How far into a join a load is looked for that some edges already know the answer to.
-const MOST_LOOKED_AHEAD: usize = 16;
+use crate::ir::{Block, BlockData, Const, HeapType, Symbol, Type, Value, ValueData, Values};
 
 /// One value per edge.
-type Tuple = Values;
+pub(super) type Tuple = Values;
 
 /// One attempt at a merge.
-struct Merge<'w, 'a, E> {
-    walk: &'w mut Walk<'a, E>,
-    block: Block,
-    edges: &'w mut [Arrival],
+pub(super) struct Merge<'w, 'a, E> {
+    pub walk: &'w mut Walk<'a, E>,
+    pub block: Block,
+    pub edges: &'w mut [Arrival],
     merged: FxHashMap<Tuple, Value>,
-    params: Vec<(Value, Tuple)>,
+    pub params: Vec<(Value, Tuple)>,
     /// The objects, by edge, that already correspond to a merged object.
     claimed: FxHashSet<(usize, Value)>,
     /// Merged objects whose parts are still to be merged.
     unfinished: VecDeque<(Value, Tuple, Place, Object)>,
-    state: State,
+    pub state: State,
     /// The tuples that have to be real.
     conflicts: Vec<(Tuple, Place)>,
 }
@@ -150,7 +144,7 @@ impl<E: Engine> Merge<'_, '_, E> {
     }
 
     /// The value that stands for `tuple`. If there is none, that is a conflict unless `optional`.
-    fn merge(
+    pub fn merge(
         &mut self,
         tuple: Tuple,
         like: ValueData,
@@ -258,7 +252,7 @@ impl<E: Engine> Merge<'_, '_, E> {
         };
         if !carried {
             let sources = objects.iter().filter_map(|object| object.mirror);
-            object.mirror = Some::<Mirror>(self.walk.out.guesses.add_mirror(guess, sources));
+            object.mirror = Some(self.walk.out.guesses.add_mirror(guess, sources));
             object.entry =
                 self.walk.out.ledger.add_merge(objects.iter().map(|object| object.entry));
         }
@@ -366,69 +360,5 @@ impl<E: Engine> Merge<'_, '_, E> {
             walk.on_edge(edge, |walk| walk.jump(target, &values));
         }
         (walk.out.block, walk.out.state) = (target, state);
-    }
-
-    /// If the block starts with a load whose answer some edges know, runs it on the other edges.
-    fn anticipate_loads(&mut self) {
-        let (input, module) = (self.walk.input, self.walk.out.cx.module);
-        let insts = input.body.blocks[self.block].insts.iter().take(MOST_LOOKED_AHEAD);
-        for inst in insts.take_while(|inst| !inst.op.effects(module).intersects(Effects::WRITES)) {
-            let (Op::GetField(_), &[old]) = (inst.op, &inst.args[..]) else { continue };
-            let Some(object) = self.walk.visited_value(old) else { continue };
-            let at: Address = self.walk.out.address(inst.op, &[object]);
-            let knows = |edge: &Arrival| edge.state.memory.get(at).is_some();
-            if self.state.objects.contains_key(&object) || !self.edges.iter().any(knows) {
-                continue;
-            }
-            let mut others = self.edges.iter_mut().filter(|edge| !knows(edge));
-            if others.all(|edge| self.walk.on_edge(edge, |walk| walk.out.is_nonnull(object))) {
-                for edge in self.edges.iter_mut().filter(|edge| !knows(edge)) {
-                    self.walk.on_edge(edge, |walk| walk.load(inst.op, &[object], None));
-                }
-            }
-        }
-    }
-
-    /// The cells that every edge knows, also those of objects that became a parameter.
-    fn merge_memory(&mut self) -> Memory {
-        let first: Memory = self.edges[0].state.memory.clone();
-        let mut renamed: Vec<(Value, Tuple)> = self.params.clone();
-        renamed.retain(|(_, tuple)| self.walk.out.body.ty(tuple[0]).referent().is_some());
-        if renamed.is_empty()
-            && self.edges.iter().all(|edge| edge.state.memory.is_shared_with(&first))
-        {
-            return first;
-        }
-        let mut cells: Vec<Cell> = Vec::with_capacity(first.cells().len());
-        for cell in first.cells() {
-            cells.extend(self.merge_cell(cell, cell.at, |_| cell.at));
-            for (param, tuple) in
-                renamed.iter().filter(|(_, tuple)| cell.at.object == tuple[0].into())
-            {
-                let of = |object: Value| Address { object: object.into(), ..cell.at };
-                cells.extend(self.merge_cell(cell, of(*param), |edge| of(tuple[edge])));
-            }
-        }
-        cells.into_iter().collect()
-    }
-
-    fn merge_cell(
-        &mut self,
-        first: &Cell,
-        at: Address,
-        on_edge: impl Fn(usize) -> Address,
-    ) -> Option<Cell> {
-        let others = self.edges.iter().enumerate().skip(1);
-        let mut tuple: Tuple = Tuple::from_elem(first.value, 1);
-        for (index, edge) in others {
-            tuple.push(edge.state.memory.get(on_edge(index))?.value);
-        }
-        let like: ValueData = ValueData {
-            ty: self.walk.out.cx.module.storage(at.slot).ty,
-            name: None,
-            constant: None,
-        };
-        let value: Value = self.merge(tuple, like, Place::of(first.value), true)?;
-        Some(Cell { at, value, stored: first.stored && value == first.value, age: first.age })
     }
 }

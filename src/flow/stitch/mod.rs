@@ -6,6 +6,7 @@
 //! where it escapes, and no path allocates more than it did before.
 
 mod access;
+mod back_edge;
 mod duplicate;
 mod engine;
 mod facts;
@@ -14,6 +15,7 @@ mod header;
 mod identity;
 mod input;
 mod join;
+mod join_memory;
 mod ledger;
 mod materialize;
 mod memory;

@@ -1,0 +1,44 @@
+//! Builds a function, optimizes it with a rule of one's own, and runs it.
+
+use eggress::Optimizer;
+use eggress::formats::eir;
+use eggress::interp::Interpreter;
+use eggress::ir::{
+    Const, Field, Func, FunctionBuilder, HeapType, Module, Op, Prim, Signature, Type, Value,
+};
+use eggress::rules::RuleSet;
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let mut module: Module = Module::default();
+    let boxed: HeapType = module.types.add_struct("Box", &[("value", Type::I64)]);
+    let field: Field = module.types.fields(boxed)[0];
+    let func: Func = module.declare("main", Signature::new([Type::I64, Type::I64], []));
+
+    // print(Box(a + b).value * (a - b) + b * b), which is a * a the long way round.
+    let mut f: FunctionBuilder<'_> = FunctionBuilder::new(&mut module, func);
+    let (a, b): (Value, Value) = (f.param(0, "a"), f.param(1, "b"));
+    let object: Value = f.value(Op::Malloc(boxed), ());
+    let sum: Value = f.value(Prim::Add, (a, b));
+    f.emit(Op::SetField(field), (object, sum));
+    let sum: Value = f.value(Op::GetField(field), object);
+    let difference: Value = f.value(Prim::Sub, (a, b));
+    let product: Value = f.value(Prim::Mul, (sum, difference));
+    let square: Value = f.value(Prim::Mul, (b, b));
+    let result: Value = f.value(Prim::Add, (product, square));
+    f.emit(Op::Print, result);
+    f.ret(());
+    f.finish()?;
+
+    let mut rules: RuleSet = RuleSet::shipped();
+    rules.add_text(
+        "squares.rules",
+        "rule squares: (add (mul (add ?a ?b) (sub ?a ?b)) (mul ?b ?b)) => (mul ?a ?a)",
+    )?;
+    let report: eggress::Report = Optimizer::new().rules(rules).optimize(&mut module)?;
+    print!("{}", eir::print(&module));
+    println!("`squares` fired {} time(s)", report.stats.rules["squares"]);
+
+    let run = Interpreter::new(&module).run(func, &[Const::I64(7), Const::I64(3)]);
+    println!("prints {} with {} allocations", run.output.trim(), run.counts.allocs);
+    Ok(())
+}

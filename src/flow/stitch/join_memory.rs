@@ -1,0 +1,77 @@
+//! What is known about real objects after a join: the cells that every edge knows.
+
+use super::engine::{Address, Engine};
+use super::guesses::Place;
+use super::join::{Merge, Tuple};
+use super::memory::{Cell, Memory};
+use super::walk::Arrival;
+use crate::ir::{Effects, Op, Value, ValueData};
+
+/// How far into a join a load is looked for that some edges already know the answer to.
+const MOST_LOOKED_AHEAD: usize = 16;
+
+impl<E: Engine> Merge<'_, '_, E> {
+    /// If the block starts with a load whose answer some edges know, runs it on the other edges.
+    pub fn anticipate_loads(&mut self) {
+        let (input, module) = (self.walk.input, self.walk.out.cx.module);
+        let insts = input.body.blocks[self.block].insts.iter().take(MOST_LOOKED_AHEAD);
+        for inst in insts.take_while(|inst| !inst.op.effects(module).intersects(Effects::WRITES)) {
+            let (Op::GetField(_), &[old]) = (inst.op, &inst.args[..]) else { continue };
+            let Some(object) = self.walk.visited_value(old) else { continue };
+            let at: Address = self.walk.out.address(inst.op, &[object]);
+            let knows = |edge: &Arrival| edge.state.memory.get(at).is_some();
+            if self.state.objects.contains_key(&object) || !self.edges.iter().any(knows) {
+                continue;
+            }
+            let mut others = self.edges.iter_mut().filter(|edge| !knows(edge));
+            if others.all(|edge| self.walk.on_edge(edge, |walk| walk.out.is_nonnull(object))) {
+                for edge in self.edges.iter_mut().filter(|edge| !knows(edge)) {
+                    self.walk.on_edge(edge, |walk| walk.load(inst.op, &[object], None));
+                }
+            }
+        }
+    }
+
+    /// The cells that every edge knows, also those of objects that became a parameter.
+    pub fn merge_memory(&mut self) -> Memory {
+        let first: Memory = self.edges[0].state.memory.clone();
+        let mut renamed: Vec<(Value, Tuple)> = self.params.clone();
+        renamed.retain(|(_, tuple)| self.walk.out.body.ty(tuple[0]).referent().is_some());
+        if renamed.is_empty()
+            && self.edges.iter().all(|edge| edge.state.memory.is_shared_with(&first))
+        {
+            return first;
+        }
+        let mut cells: Vec<Cell> = Vec::with_capacity(first.cells().len());
+        for cell in first.cells() {
+            cells.extend(self.merge_cell(cell, cell.at, |_| cell.at));
+            for (param, tuple) in
+                renamed.iter().filter(|(_, tuple)| cell.at.object == tuple[0].into())
+            {
+                let of = |object: Value| Address { object: object.into(), ..cell.at };
+                cells.extend(self.merge_cell(cell, of(*param), |edge| of(tuple[edge])));
+            }
+        }
+        cells.into_iter().collect()
+    }
+
+    fn merge_cell(
+        &mut self,
+        first: &Cell,
+        at: Address,
+        on_edge: impl Fn(usize) -> Address,
+    ) -> Option<Cell> {
+        let others = self.edges.iter().enumerate().skip(1);
+        let mut tuple: Tuple = Tuple::from_elem(first.value, 1);
+        for (index, edge) in others {
+            tuple.push(edge.state.memory.get(on_edge(index))?.value);
+        }
+        let like: ValueData = ValueData {
+            ty: self.walk.out.cx.module.storage(at.slot).ty,
+            name: None,
+            constant: None,
+        };
+        let value: Value = self.merge(tuple, like, Place::of(first.value), true)?;
+        Some(Cell { at, value, stored: first.stored && value == first.value, age: first.age })
+    }
+}
