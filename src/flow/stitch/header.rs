@@ -148,7 +148,8 @@ impl<E: Engine> Widening<'_, '_, E> {
         let module: &Module = self.walk.out.cx.module;
         self.keep_invariant_objects();
         for (&param, &arg) in self.walk.input.body.blocks[self.block].params.iter().zip(args) {
-            let value: Value = self.widen(arg, body.values[param], Place::of(param));
+            let value: Value =
+                self.widen(arg, self.walk.input.body.values[param], Place::of(param));
             self.header.args.push(value);
         }
         while let Some((name, place, mut object)) = self.unfinished.pop_front() {
