@@ -2,6 +2,8 @@
 
 pub mod bril;
 pub mod eir;
+#[cfg(feature = "wasm")]
+pub mod wasm;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -30,6 +32,12 @@ pub enum Format {
     Bril,
     /// Bril's JSON form.
     BrilJson,
+    /// A WebAssembly binary.
+    #[cfg(feature = "wasm")]
+    Wasm,
+    /// WebAssembly's text form.
+    #[cfg(feature = "wasm")]
+    Wat,
 }
 
 /// A name that no format has.
@@ -39,7 +47,15 @@ pub struct UnknownFormat(String);
 
 impl Format {
     /// Every format of this build.
-    pub const ALL: &[Self] = &[Self::Eir, Self::Bril, Self::BrilJson];
+    pub const ALL: &[Self] = &[
+        Self::Eir,
+        Self::Bril,
+        Self::BrilJson,
+        #[cfg(feature = "wasm")]
+        Self::Wasm,
+        #[cfg(feature = "wasm")]
+        Self::Wat,
+    ];
 
     /// Its name, which is also its file extension.
     pub fn name(self) -> &'static str {
@@ -47,6 +63,10 @@ impl Format {
             Self::Eir => "eir",
             Self::Bril => "bril",
             Self::BrilJson => "json",
+            #[cfg(feature = "wasm")]
+            Self::Wasm => "wasm",
+            #[cfg(feature = "wasm")]
+            Self::Wat => "wat",
         }
     }
 
@@ -61,6 +81,10 @@ impl Format {
             Self::Eir => read_text(bytes, eir::parse),
             Self::Bril => read_text(bytes, bril::parse_text),
             Self::BrilJson => read_text(bytes, bril::parse_json),
+            #[cfg(feature = "wasm")]
+            Self::Wasm => wasm::read(bytes),
+            #[cfg(feature = "wasm")]
+            Self::Wat => read_text(bytes, wasm::parse),
         }
     }
 
@@ -78,6 +102,10 @@ impl Format {
             Self::Eir => Ok(eir::print(module).into_bytes()),
             Self::Bril => bril::print_text(module).map(String::into_bytes),
             Self::BrilJson => bril::print_json(module).map(String::into_bytes),
+            #[cfg(feature = "wasm")]
+            Self::Wasm => Ok(wasm::write(module, wasm::Rewrite::Improved)?.bytes),
+            #[cfg(feature = "wasm")]
+            Self::Wat => wasm::print(&Self::Wasm.write(module)?).map(String::into_bytes),
         }
     }
 

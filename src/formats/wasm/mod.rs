@@ -1,0 +1,135 @@
+//! WebAssembly 3.0, binary and text.
+//!
+//! A module that is [`read`] remembers its input, and [`write`] gives that input back with new
+//! code for the functions that gained something.
+//!
+//! ```
+//! use eggress::formats::wasm;
+//!
+//! let module = wasm::parse(r#"(module (func (export "one") (result i32) i32.const 1))"#)?;
+//! let written = wasm::write(&module, wasm::Rewrite::Improved)?;
+//! assert!(written.bytes.starts_with(b"\0asm") && written.kept == 1);
+//! # Ok::<(), eggress::diagnostic::Diagnostics>(())
+//! ```
+
+mod names;
+mod origin;
+mod profile;
+mod read;
+mod scalars;
+mod types;
+mod write;
+
+use wasmparser::WasmFeatures;
+use wast::Wat;
+use wast::lexer::Lexer;
+use wast::parser::ParseBuffer;
+
+use self::origin::Origin;
+use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
+use crate::ir::{Const, Module, Op, Prim, Target, Type};
+
+const FEATURES: WasmFeatures = WasmFeatures::WASM3
+    .union(WasmFeatures::LEGACY_EXCEPTIONS)
+    .union(WasmFeatures::WIDE_ARITHMETIC)
+    .union(WasmFeatures::CUSTOM_PAGE_SIZES);
+
+/// Which functions get new code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Rewrite {
+    /// Those that gained something. The others keep their original bytes.
+    #[default]
+    Improved,
+    /// All that can be handled, which puts the writer itself to the test.
+    All,
+}
+
+/// A valid binary, and what became of the input on the way.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Written {
+    /// The binary.
+    pub bytes: Vec<u8>,
+    /// How many functions have new code.
+    pub rewritten: usize,
+    /// How many gained nothing, and keep their original code.
+    pub kept: usize,
+    /// The functions that could not be handled, and keep their original code.
+    pub copied: Vec<Copied>,
+    /// One line for each custom section that had to be dropped.
+    pub warnings: Vec<String>,
+}
+
+/// A function that was copied unchanged.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Copied {
+    /// Its name, or `f` and its index in the input.
+    pub function: String,
+    /// Why, as a clause: "it uses `rethrow`".
+    pub reason: String,
+}
+
+/// What Wasm allows. Modules that are read have it already.
+pub fn target() -> Target {
+    Target {
+        name: "WebAssembly",
+        has_op,
+        has_const: |constant| !matches!(constant, Const::Char(_)),
+        initializing_stores: false,
+        index_type: Type::I32,
+        ssa: false,
+        growth_percent: 7,
+        optimized_later: true,
+        ..Target::default()
+    }
+}
+
+fn has_op(op: Op, ty: Type) -> bool {
+    match op {
+        Op::Prim(Prim::Not | Prim::Neg | Prim::BoolToI32 | Prim::CheckIndex) => true,
+        Op::Prim(prim) => scalars::instruction(prim, ty).is_some(),
+        Op::Alloc(_) | Op::PtrAdd | Op::Load(_) | Op::Store(_) | Op::Free => false,
+        Op::IdentityHash | Op::KeepAlive | Op::IncRef | Op::DecRef | Op::Print => false,
+        Op::Yield | Op::Resume | Op::ResumeThrow | Op::Close => false,
+        _ => true,
+    }
+}
+
+/// Reads a binary. An invalid one is refused with the offset and the cause.
+pub fn read(bytes: &[u8]) -> Result<Module, Diagnostics> {
+    Ok(read::read(bytes)?)
+}
+
+/// Reads the text format. Positions in the module are offsets into its binary form.
+pub fn parse(text: &str) -> Result<Module, Diagnostics> {
+    let assemble = || -> Result<Vec<u8>, wast::Error> {
+        let mut lexer: Lexer<'_> = Lexer::new(text);
+        lexer.allow_confusing_unicode(true);
+        wast::parser::parse::<Wat<'_>>(&ParseBuffer::new_with_lexer(lexer)?)?.encode()
+    };
+    read(&assemble().map_err(|error| {
+        let before: &str = text.get(..error.span().offset()).unwrap_or(text);
+        let column: usize = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+        Diagnostic::new(Pos::new(before.split('\n').count() as u32, column as u32), error.message())
+    })?)
+}
+
+/// Writes a binary, and validates it. Bodies give the shortest code once they have left SSA.
+pub fn write(module: &Module, rewrite: Rewrite) -> Result<Written, Diagnostics> {
+    match module.origin.as_ref().and_then(|origin| origin.downcast_ref::<Origin>()) {
+        Some(origin) => Ok(write::write(module, origin, rewrite)?),
+        None => Err(Diagnostic::new(Pos::default(), "the module was not read from Wasm").into()),
+    }
+}
+
+/// The text form of a binary.
+pub fn print(binary: &[u8]) -> Result<String, Diagnostics> {
+    wasmprinter::print_bytes(binary)
+        .map_err(|error| Diagnostic::new(Pos::default(), error.to_string()).into())
+}
+
+fn fault(error: wasmparser::Error) -> Diagnostic {
+    Diagnostic::new(Pos::new(0, error.offset() as u32), error.message())
+}

@@ -1,0 +1,99 @@
+//! What the reader leaves on a module for the writer: everything that the IR does not model.
+//!
+//! A function's id is its index in the input, and so is a global's.
+
+use std::ops::Range;
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+use wasm_encoder::Encode;
+
+use super::profile::Profile;
+use super::types::TypeMap;
+use crate::ir::{Field, Func, Global, HeapType, Opaque, Prebuilt};
+
+#[derive(Debug)]
+pub(super) struct Origin {
+    /// The whole input.
+    pub bytes: Vec<u8>,
+    pub features: Features,
+    pub types: TypeMap,
+    /// How many functions are imported. They come first.
+    pub imports: usize,
+    /// The functions after those.
+    pub functions: Vec<Original>,
+    /// The functions that sections other than the code name, and so declare for `ref.func`.
+    pub roots: Vec<Func>,
+    pub start: Option<Func>,
+    /// The encoding of each opaque operator.
+    pub instructions: PrimaryMap<Opaque, Box<[u8]>>,
+    pub places: PrimaryMap<Prebuilt, Place>,
+}
+
+impl Origin {
+    /// `func` as it was read, if it was defined in the input.
+    pub(super) fn original(&self, func: Func) -> Option<&Original> {
+        self.functions.get(func.index().checked_sub(self.imports)?)
+    }
+}
+
+/// The features that the writer would use unasked, and whether the input has them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Features {
+    pub gc: bool,
+    pub typed_references: bool,
+    pub sign_extension: bool,
+    pub try_table: bool,
+    pub legacy_try: bool,
+}
+
+/// A function of the input.
+#[derive(Debug)]
+pub(super) struct Original {
+    pub code: Code,
+    /// Its profile, or the reason why it has no body in the IR.
+    pub profile: Result<Profile, &'static str>,
+    /// Its handlers are `try` blocks and not `try_table`s.
+    pub legacy_try: bool,
+}
+
+/// An encoded function body, whose function indices can still change.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Code {
+    pub bytes: Vec<u8>,
+    /// In the order of their places.
+    pub mentions: Vec<Mention>,
+}
+
+/// A function index in a [`Code`].
+#[derive(Clone, Debug)]
+pub(super) struct Mention {
+    pub place: Range<usize>,
+    pub func: Func,
+    /// It is a `ref.func`, for which the function must be declared outside the code.
+    pub reference: bool,
+}
+
+impl Code {
+    /// The bytes, with each function at its `index`.
+    pub(super) fn link(&self, index: impl Fn(Func) -> u32) -> Vec<u8> {
+        let mut linked: Vec<u8> = Vec::with_capacity(self.bytes.len());
+        let mut done: usize = 0;
+        for Mention { place, func, .. } in &self.mentions {
+            if index(*func) != func.as_u32() {
+                linked.extend(&self.bytes[done..place.start]);
+                index(*func).encode(&mut linked);
+                done = place.end;
+            }
+        }
+        linked.extend(&self.bytes[done..]);
+        linked
+    }
+}
+
+/// Where code finds a prebuilt object. Every step is immutable.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Place {
+    Global(Global),
+    Field(Prebuilt, Field),
+    Item(Prebuilt, HeapType, u32),
+}

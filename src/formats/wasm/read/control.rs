@@ -1,0 +1,376 @@
+//! Structured control flow as blocks and edges.
+//!
+//! A label is a block whose parameters take the branch's operands. An instruction that may throw
+//! inside a handled region ends its block with a `Try`; it is a *site*, and collects one landing
+//! from each clause around it, innermost first, as the constructs are closed.
+
+use smallvec::SmallVec;
+use wasmparser::{AbstractHeapType, BlockType, BrTable, Operator, Result};
+
+use super::function::Translator;
+use crate::ir::{
+    Block, Catch, Const, Edge, Exit, HeapType, Inst, Op, Signature, Terminator, Type, Value, Values,
+};
+
+type TypeList = SmallVec<[Type; 2]>;
+
+/// An open construct.
+#[derive(Default)]
+pub(super) struct Frame {
+    /// What a branch to it carries.
+    carried: TypeList,
+    /// Where a branch to it leads, once there is one.
+    label: Option<Block>,
+    is_loop: bool,
+    /// The height of the stack below its parameters.
+    height: usize,
+    /// The arm of an `if` that is still to come, and the parameters that it starts with.
+    otherwise: Option<(Block, Values)>,
+    /// The frame whose clauses are the first to see an exception raised directly in this one.
+    catcher: Option<usize>,
+    /// The sites for which this frame's clauses are next.
+    sites: Vec<Block>,
+    /// The clauses of a `try_table`, each with the depth of its label.
+    clauses: Vec<(Catch, u32)>,
+}
+
+impl Frame {
+    pub(super) fn of_function(results: &[Type]) -> Self {
+        Self { carried: results.into(), ..Self::default() }
+    }
+}
+
+fn clause(catch: &wasmparser::Catch) -> (Catch, u32) {
+    let (tag, with_exception, label): (Option<u32>, bool, u32) = match *catch {
+        wasmparser::Catch::One { tag, label } => (Some(tag), false, label),
+        wasmparser::Catch::OneRef { tag, label } => (Some(tag), true, label),
+        wasmparser::Catch::All { label } => (None, false, label),
+        wasmparser::Catch::AllRef { label } => (None, true, label),
+    };
+    (Catch { tag, with_exception }, label)
+}
+
+impl Translator<'_> {
+    /// Translates one valid instruction.
+    pub(super) fn instruction(&mut self, operator: &Operator<'_>, encoding: &[u8]) -> Result<()> {
+        use Operator as O;
+        match *operator {
+            O::Block { .. }
+            | O::Loop { .. }
+            | O::If { .. }
+            | O::Try { .. }
+            | O::TryTable { .. }
+                if self.block.is_none() =>
+            {
+                self.skipped += 1;
+            }
+            O::End | O::Delegate { .. } if self.skipped > 0 => self.skipped -= 1,
+            _ if self.skipped > 0 => {}
+            O::Else => self.else_arm(),
+            O::Catch { tag_index } => self.catch_arm(Some(tag_index)),
+            O::CatchAll => self.catch_arm(None),
+            O::End => self.close(0),
+            O::Delegate { relative_depth } => self.close(relative_depth),
+            _ if self.block.is_none() => {}
+
+            O::Block { blockty } => self.open(blockty, false),
+            O::Loop { blockty } => self.open_loop(blockty),
+            O::If { blockty } => self.open_if(blockty),
+            O::Try { blockty } => {
+                (self.legacy_try, self.cx.features.legacy_try) = (true, true);
+                self.open(blockty, true);
+            }
+            O::TryTable { ref try_table } => {
+                self.cx.features.try_table = true;
+                self.open(try_table.ty, true);
+                self.frame(0).clauses = try_table.catches.iter().map(clause).collect();
+            }
+            O::Rethrow { .. } => self.obstacle = Some("it uses `rethrow`"),
+
+            O::Unreachable => self.end_block(Exit::Unreachable, &[], []),
+            O::Return => {
+                let results: Values = self.take(self.frames[0].carried.len());
+                self.end_block(Exit::Return, &results, []);
+            }
+            O::Br { relative_depth } => self.jump(relative_depth),
+            O::BrIf { relative_depth } => {
+                let condition: Value = self.pop_truth();
+                let edge: Edge = self.edge(relative_depth);
+                self.branch(condition, true, edge);
+            }
+            O::BrTable { ref targets } => self.switch(targets)?,
+            O::BrOnNull { relative_depth } => {
+                let reference: Value = self.pop();
+                let is_null: Value = self.is_null(reference);
+                let edge: Edge = self.edge(relative_depth);
+                self.branch(is_null, true, edge);
+                self.push_as(reference, self.body.ty(reference).non_null());
+            }
+            O::BrOnNonNull { relative_depth } => {
+                let reference: Value = self.pop();
+                let is_null: Value = self.is_null(reference);
+                let ty: Type = self.body.ty(reference).non_null();
+                self.branch_as(is_null, false, relative_depth, reference, ty);
+            }
+            O::BrOnCast { relative_depth, to_ref_type, .. } => {
+                self.branch_on_cast(relative_depth, self.cx.types.reference(to_ref_type), true);
+            }
+            O::BrOnCastFail { relative_depth, to_ref_type, .. } => {
+                self.branch_on_cast(relative_depth, self.cx.types.reference(to_ref_type), false);
+            }
+            _ => self.operation(operator, encoding),
+        }
+        Ok(())
+    }
+
+    fn frame(&mut self, depth: u32) -> &mut Frame {
+        let at: usize = self.frames.len() - 1 - depth as usize;
+        &mut self.frames[at]
+    }
+
+    pub(super) fn end_block(
+        &mut self,
+        exit: Exit,
+        args: &[Value],
+        edges: impl IntoIterator<Item = Edge>,
+    ) {
+        if let Some(block) = self.block.take() {
+            self.body.blocks[block].term = Terminator::new(exit, args, edges, self.pos);
+        }
+    }
+
+    fn block_with(&mut self, params: &[Type]) -> Block {
+        let block: Block = self.body.add_block(None);
+        self.body.blocks[block].params = self.fresh(params).into_vec();
+        block
+    }
+
+    /// Goes on in `block`, with its parameters on the stack.
+    fn enter(&mut self, block: Block) {
+        self.block = Some(block);
+        self.stack.extend(&self.body.blocks[block].params);
+    }
+
+    /// The edge to the label at `depth`, with operands that stay on the stack.
+    fn edge(&mut self, depth: u32) -> Edge {
+        let carried: TypeList = self.frame(depth).carried.clone();
+        let target: Block = self.frame(depth).label.unwrap_or_else(|| self.block_with(&carried));
+        self.frame(depth).label = Some(target);
+        Edge { target, args: self.peek(carried.len()) }
+    }
+
+    /// Jumps to the label at `depth`, if control gets here.
+    fn jump(&mut self, depth: u32) {
+        if self.block.is_some() {
+            let edge: Edge = self.edge(depth);
+            self.end_block(Exit::Jump, &[], [edge]);
+        }
+    }
+
+    /// Takes `edge` if `condition` is `when`, and otherwise goes on in a new block.
+    fn branch(&mut self, condition: Value, when: bool, edge: Edge) {
+        let next: Block = self.body.add_block(None);
+        let edges: [Edge; 2] = if when { [edge, next.into()] } else { [next.into(), edge] };
+        self.end_block(Exit::Branch, &[condition], edges);
+        self.block = Some(next);
+    }
+
+    /// A branch to the label at `depth` whose last operand is `reference`, known there to be a `ty`.
+    fn branch_as(&mut self, condition: Value, when: bool, depth: u32, reference: Value, ty: Type) {
+        let taken: Block = self.body.add_block(None);
+        self.branch(condition, when, taken.into());
+        let next: Option<Block> = self.block.replace(taken);
+        self.push_as(reference, ty);
+        self.jump(depth);
+        self.pop();
+        self.block = next;
+    }
+
+    fn branch_on_cast(&mut self, depth: u32, to: Type, on_success: bool) {
+        let reference: Value = self.pop();
+        let from: Type = self.body.ty(reference);
+        let rest: Type = if matches!(to, Type::Ref(_)) { from.non_null() } else { from };
+        let (taken, stays): (Type, Type) = if on_success { (to, rest) } else { (rest, to) };
+        let passes: Value = self.compute(Op::IsInstance(to), &[reference], Type::Bool);
+        self.branch_as(passes, on_success, depth, reference, taken);
+        self.push_as(reference, stays);
+    }
+
+    fn push_as(&mut self, reference: Value, ty: Type) {
+        let already: bool = self.cx.module.types.is_subtype(self.body.ty(reference), ty);
+        let narrowed: Value =
+            if already { reference } else { self.compute(Op::CastPointer(ty), &[reference], ty) };
+        self.stack.push(narrowed);
+    }
+
+    pub(super) fn is_null(&mut self, reference: Value) -> Value {
+        let null: Value = self.body.constant(self.body.ty(reference).nullable(), Const::Null);
+        self.compute(Op::PtrEq, &[reference, null], Type::Bool)
+    }
+
+    fn switch(&mut self, table: &BrTable<'_>) -> Result<()> {
+        let index: Value = self.pop();
+        let depths = table.targets().chain([Ok(table.default())]);
+        let edges: Vec<Edge> = depths.map(|depth| Ok(self.edge(depth?))).collect::<Result<_>>()?;
+        self.end_block(Exit::Switch, &[index], edges);
+        Ok(())
+    }
+
+    /// The parameters and results of a construct.
+    fn shape(&self, ty: BlockType) -> (TypeList, TypeList) {
+        match ty {
+            BlockType::Empty => Default::default(),
+            BlockType::Type(ty) => (TypeList::new(), [self.cx.types.value(ty)][..].into()),
+            BlockType::FuncType(index) => {
+                let signature: Signature = self.signature(self.cx.types.at(index));
+                (signature.params.into(), signature.results.into())
+            }
+        }
+    }
+
+    pub(super) fn signature(&self, ty: HeapType) -> Signature {
+        self.cx.module.types.signature(ty).cloned().unwrap_or_default()
+    }
+
+    fn open(&mut self, ty: BlockType, catches: bool) {
+        // A local may be assigned on only some of the paths through the construct.
+        self.settle();
+        let (params, carried): (TypeList, TypeList) = self.shape(ty);
+        let catcher: Option<usize> =
+            if catches { Some(self.frames.len()) } else { self.frame(0).catcher };
+        let height: usize = self.stack.len() - params.len();
+        self.frames.push(Frame { carried, height, catcher, ..Frame::default() });
+    }
+
+    fn open_loop(&mut self, ty: BlockType) {
+        self.open(ty, false);
+        let (params, _): (TypeList, TypeList) = self.shape(ty);
+        let header: Block = self.block_with(&params);
+        let frame: &mut Frame = self.frame(0);
+        (frame.carried, frame.label, frame.is_loop) = (params, Some(header), true);
+        self.jump(0);
+        self.restart(header);
+    }
+
+    fn open_if(&mut self, ty: BlockType) {
+        let condition: Value = self.pop_truth();
+        self.open(ty, false);
+        let otherwise: Block = self.body.add_block(None);
+        self.branch(condition, false, otherwise.into());
+        let height: usize = self.frame(0).height;
+        self.frame(0).otherwise = Some((otherwise, self.stack[height..].into()));
+    }
+
+    /// Goes on in `block` with the stack as it was outside the innermost construct.
+    fn restart(&mut self, block: Block) {
+        let height: usize = self.frame(0).height;
+        self.truncate(height);
+        self.enter(block);
+    }
+
+    fn else_arm(&mut self) {
+        if let Some((arm, params)) = self.frame(0).otherwise.take() {
+            self.jump(0);
+            self.restart(arm);
+            self.stack.extend(params);
+        }
+    }
+
+    /// A `catch` or `catch_all` of a legacy `try`.
+    fn catch_arm(&mut self, tag: Option<u32>) {
+        self.jump(0);
+        self.frame(0).catcher = self.frame(1).catcher;
+        if self.frame(0).sites.is_empty() {
+            return;
+        }
+        let catch: Catch = Catch { tag, with_exception: false };
+        let arm: Block = self.block_with(&self.payload(catch));
+        let sites: Vec<Block> = std::mem::take(&mut self.frame(0).sites);
+        self.frame(0).sites = self.add_landings(sites, catch, arm);
+        self.restart(arm);
+    }
+
+    /// Ends a construct. What it has not caught goes on as if raised in the construct at `depth`.
+    fn close(&mut self, depth: u32) {
+        self.else_arm();
+        let joins: bool = self.frame(0).label.is_some() && !self.frame(0).is_loop;
+        if joins {
+            self.jump(0);
+        }
+        let Some(Frame { carried, label, height, mut sites, clauses, .. }) = self.frames.pop()
+        else {
+            return;
+        };
+        for (catch, depth) in clauses {
+            if !sites.is_empty() {
+                let carried: TypeList = self.frame(depth).carried.clone();
+                let label: Block =
+                    self.frame(depth).label.unwrap_or_else(|| self.block_with(&carried));
+                self.frame(depth).label = Some(label);
+                sites = self.add_landings(sites, catch, label);
+            }
+        }
+        if let Some(join) = label.filter(|_| joins) {
+            self.truncate(height);
+            self.enter(join);
+        }
+        if self.frames.is_empty() {
+            if self.block.is_some() {
+                let results: Values = self.take(carried.len());
+                self.end_block(Exit::Return, &results, []);
+            }
+        } else if let Some(catcher) = self.frame(depth).catcher {
+            self.frames[catcher].sites.append(&mut sites);
+        } else {
+            sites.into_iter().for_each(|site| self.untry_if_unhandled(site));
+        }
+    }
+
+    /// What a landing for `catch` receives.
+    fn payload(&self, catch: Catch) -> Vec<Type> {
+        let tagged = |tag: u32| self.signature(self.cx.tags[tag as usize]).params;
+        let mut payload: Vec<Type> = catch.tag.map(tagged).unwrap_or_default();
+        if catch.with_exception {
+            payload.push(Type::NonNull(self.cx.types.abstract_type(AbstractHeapType::Exn)));
+        }
+        payload
+    }
+
+    /// Gives each site a landing that leads to `handler`, and returns those that may still raise.
+    fn add_landings(&mut self, sites: Vec<Block>, catch: Catch, handler: Block) -> Vec<Block> {
+        let payload: Vec<Type> = self.payload(catch);
+        for &site in &sites {
+            let landing: Block = self.block_with(&payload);
+            let data = &mut self.body.blocks[landing];
+            data.catch = Some(catch);
+            let edge: Edge = Edge { target: handler, args: data.params[..].into() };
+            data.term = Terminator::jump(edge, self.pos);
+            self.body.blocks[site].term.edges.push(landing.into());
+        }
+        if catch.tag.is_some() { sites } else { Vec::new() }
+    }
+
+    /// Makes an ordinary instruction of a site that no clause was found for.
+    fn untry_if_unhandled(&mut self, site: Block) {
+        let Terminator { exit, args, edges, pos, .. } = self.body.blocks[site].term.clone();
+        if let (Exit::Try(op), [success]) = (exit, &edges[..]) {
+            let results: Vec<Value> = std::mem::take(&mut self.body.blocks[success.target].params);
+            self.body.blocks[site].insts.push(Inst::new(op, &args, &results, pos));
+            self.body.blocks[site].term = Terminator::jump(success.target, pos);
+        }
+    }
+
+    /// Runs `op`, which may throw, and pushes its results.
+    pub(super) fn invoke(&mut self, op: Op, args: &[Value], results: &[Type]) {
+        if let (Some(catcher), Some(site)) = (self.frame(0).catcher, self.block) {
+            let success: Block = self.block_with(results);
+            self.end_block(Exit::Try(op), args, [success.into()]);
+            self.frames[catcher].sites.push(site);
+            self.enter(success);
+        } else {
+            let results: Values = self.fresh(results);
+            self.emit(op, args, &results);
+            self.stack.extend(results);
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! From a Wasm binary to a module in the IR, validating on the way.
+
+mod constants;
+mod control;
+mod function;
+mod opaque;
+mod operators;
+
+use std::sync::Arc;
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+use rustc_hash::{FxHashMap, FxHashSet};
+use wasmparser::types::TypesRef;
+use wasmparser::{
+    ConstExpr, Element, ElementItems, ExternalKind, FuncToValidate, FunctionBody, GlobalType,
+    Parser, Payload, TableInit, ValidPayload, Validator, ValidatorResources, WasmFeatures,
+};
+
+use self::constants::{Evaluator, mentioned};
+use self::opaque::Opaques;
+use super::names::Names;
+use super::origin::{Features, Origin, Original, Place};
+use super::types::TypeMap;
+use super::{FEATURES, fault, target};
+use crate::diagnostic::{Diagnostic, Pos};
+use crate::ir::{Func, Global, GlobalData, HeapKind, HeapType, Module, Prebuilt, Type};
+
+/// What the sections say, before any of it is translated.
+#[derive(Default)]
+struct Sections<'a> {
+    names: Names<'a>,
+    initializers: Vec<ConstExpr<'a>>,
+    roots: Vec<Func>,
+    start: Option<Func>,
+    bodies: Vec<(FuncToValidate<ValidatorResources>, FunctionBody<'a>)>,
+}
+
+/// What the translations of all functions share.
+struct Context {
+    module: Module,
+    types: TypeMap,
+    opaques: Opaques,
+    features: Features,
+    imports: usize,
+    /// The function type of each tag.
+    tags: Vec<HeapType>,
+    /// Mutable imports that may be one and the same global.
+    aliased: FxHashSet<Global>,
+}
+
+pub(super) fn read(bytes: &[u8]) -> Result<Module, Diagnostic> {
+    if !bytes.starts_with(b"\0asm") {
+        return Err(Diagnostic::new(Pos::default(), "this is not a WebAssembly binary")
+            .with_help("a binary starts with `\\0asm`; the text format goes in a `.wat` file"));
+    }
+    if Parser::is_component(bytes) {
+        return Err(Diagnostic::new(Pos::new(0, 4), "this is a component, not a core module")
+            .with_help("optimize the core modules before they are made into a component"));
+    }
+    let mut sections: Sections<'_> = Sections::default();
+    let mut validator: Validator = Validator::new_with_features(FEATURES);
+    let mut parser: Parser = Parser::new(0);
+    parser.set_features(FEATURES);
+    for payload in parser.parse_all(bytes) {
+        let payload: Payload<'_> = payload.map_err(fault)?;
+        match validator.payload(&payload).map_err(fault)? {
+            ValidPayload::Func(func, body) => sections.bodies.push((func, body)),
+            ValidPayload::End(types) => return translate(bytes, sections, types.as_ref()),
+            _ => sections.note(payload).map_err(fault)?,
+        }
+    }
+    Err(Diagnostic::new(Pos::new(0, bytes.len() as u32), "unexpected end of the module"))
+}
+
+impl<'a> Sections<'a> {
+    fn note(&mut self, payload: Payload<'a>) -> wasmparser::Result<()> {
+        match payload {
+            Payload::CustomSection(section) if section.name() == "name" => {
+                self.names.add(section.data());
+            }
+            Payload::StartSection { func, .. } => self.start = Some(Func::from_u32(func)),
+            Payload::ExportSection(exports) => {
+                for export in exports {
+                    let export: wasmparser::Export<'_> = export?;
+                    if export.kind == ExternalKind::Func {
+                        self.roots.push(Func::from_u32(export.index));
+                    }
+                }
+            }
+            Payload::GlobalSection(globals) => {
+                for global in globals {
+                    let initializer: ConstExpr<'a> = global?.init_expr;
+                    mentioned(&initializer, &mut self.roots)?;
+                    self.initializers.push(initializer);
+                }
+            }
+            Payload::TableSection(tables) => {
+                for table in tables {
+                    if let TableInit::Expr(initializer) = table?.init {
+                        mentioned(&initializer, &mut self.roots)?;
+                    }
+                }
+            }
+            Payload::ElementSection(segments) => {
+                for segment in segments {
+                    self.note_segment(segment?)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn note_segment(&mut self, segment: Element<'a>) -> wasmparser::Result<()> {
+        match segment.items {
+            ElementItems::Functions(indices) => indices
+                .into_iter()
+                .try_for_each(|index| index.map(|index| self.roots.push(Func::from_u32(index)))),
+            ElementItems::Expressions(_, items) => {
+                items.into_iter().try_for_each(|item| mentioned(&item?, &mut self.roots))
+            }
+        }
+    }
+}
+
+fn translate(
+    bytes: &[u8],
+    mut sections: Sections<'_>,
+    wasm: TypesRef<'_>,
+) -> Result<Module, Diagnostic> {
+    let mut cx: Context = Context::declare(&mut sections, wasm);
+    let places: PrimaryMap<Prebuilt, Place> =
+        cx.initialize_globals(&sections.initializers).map_err(fault)?;
+    let mut functions: Vec<Original> = Vec::with_capacity(sections.bodies.len());
+    for (func, body) in sections.bodies {
+        let name = cx.module.funcs[Func::from_u32(func.index)].name;
+        let original: Original = function::translate(&mut cx, func, &body).map_err(|error| {
+            let fault: Diagnostic = fault(error);
+            Diagnostic::new(fault.pos, format!("in function `{name}`: {}", fault.message))
+        })?;
+        functions.push(original);
+    }
+
+    let Context { mut module, types, opaques, mut features, imports, .. } = cx;
+    let copied = functions.iter().filter(|original| original.profile.is_err());
+    let unseen = copied.flat_map(|original| &original.code.mentions).map(|mention| mention.func);
+    for func in unseen.chain(sections.roots.iter().copied()).chain(sections.start) {
+        module.funcs[func].exported = true;
+    }
+    let needs = |feature: WasmFeatures| {
+        Validator::new_with_features(FEATURES - feature).validate_all(bytes).is_err()
+    };
+    let is_object = |kind: &HeapKind| matches!(kind, HeapKind::Struct(_) | HeapKind::Array(_));
+    features.gc = module.types.iter().any(|(_, ty)| is_object(&ty.kind)) || needs(WasmFeatures::GC);
+    features.typed_references =
+        features.gc || needs(WasmFeatures::GC | WasmFeatures::FUNCTION_REFERENCES);
+    module.origin = Some(Arc::new(Origin {
+        bytes: bytes.to_vec(),
+        features,
+        types,
+        imports,
+        functions,
+        roots: sections.roots,
+        start: sections.start,
+        instructions: opaques.encodings,
+        places,
+    }));
+    Ok(module)
+}
+
+impl Context {
+    /// A module with the types, functions and globals of `wasm`, and no code yet.
+    fn declare(sections: &mut Sections<'_>, wasm: TypesRef<'_>) -> Self {
+        let mut module: Module = Module { target: target(), ..Module::default() };
+        let types: TypeMap = TypeMap::declare(wasm, &mut sections.names, &mut module.types);
+        for index in 0..wasm.function_count() {
+            let ty: HeapType = types.with_id(wasm.core_function_at(index));
+            module.declare_as(sections.names.of_function(index), ty);
+        }
+        for index in 0..wasm.global_count() {
+            let GlobalType { content_type, mutable, .. } = wasm.global_at(index);
+            let (name, ty) = (sections.names.of_global(index), types.value(content_type));
+            module.globals.push(GlobalData { name, ty, mutable, initial: None });
+        }
+        let imported = module.globals.iter().rev().skip(sections.initializers.len());
+        let mut first_of_type: FxHashMap<Type, Global> = FxHashMap::default();
+        let mut aliased: FxHashSet<Global> = FxHashSet::default();
+        for (global, data) in imported.filter(|(_, data)| data.mutable) {
+            if let Some(other) = first_of_type.insert(data.ty, global) {
+                aliased.extend([global, other]);
+            }
+        }
+        Self {
+            imports: module.funcs.len() - sections.bodies.len(),
+            tags: (0..wasm.tag_count()).map(|tag| types.with_id(wasm.tag_at(tag))).collect(),
+            module,
+            types,
+            opaques: Opaques::default(),
+            features: Features::default(),
+            aliased,
+        }
+    }
+
+    fn initialize_globals(
+        &mut self,
+        initializers: &[ConstExpr<'_>],
+    ) -> wasmparser::Result<PrimaryMap<Prebuilt, Place>> {
+        let mut places: PrimaryMap<Prebuilt, Place> = PrimaryMap::new();
+        let first: usize = self.module.globals.len() - initializers.len();
+        let Self { module, types, imports, .. } = self;
+        let mut evaluator: Evaluator<'_> =
+            Evaluator { module, types, places: &mut places, imports: *imports };
+        for (at, initializer) in initializers.iter().enumerate() {
+            let global: Global = Global::new(first + at);
+            if !evaluator.module.globals[global].mutable {
+                evaluator.initialize(global, initializer)?;
+            }
+        }
+        Ok(places)
+    }
+}

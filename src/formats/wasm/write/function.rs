@@ -1,0 +1,52 @@
+//! The steps from a body to its code.
+
+use super::encode::Encoder;
+use super::locals::Locals;
+use super::prepare::prepare;
+use super::select::{Selector, Unwritable};
+use super::stackify::Stackifier;
+use super::structure::Structurer;
+use super::token::Token;
+use super::type_table::TypeTable;
+use crate::analysis::Cfg;
+use crate::formats::wasm::origin::{Code, Features, Origin};
+use crate::ir::{Body, Func, Module};
+
+/// The limits that the JavaScript API sets, and that other engines follow.
+const MOST_LOCALS: usize = 50_000;
+const MOST_BYTES: usize = 7_654_321;
+
+pub(super) fn compile<'m>(
+    module: &'m Module,
+    origin: &'m Origin,
+    table: &mut TypeTable<'m>,
+    func: Func,
+    body: &Body,
+) -> Result<Code, Unwritable> {
+    let mut body: Body = body.clone();
+    let cfg: Cfg = prepare(&mut body);
+    let body: &Body = &body;
+    let legacy_try: bool = uses_legacy_try(origin, func, body);
+
+    let stackifier: Stackifier<'_, 'm> =
+        Stackifier::new(Selector { module, origin, table, func, body }, cfg.order());
+    let results: usize = module.signature(func).results.len();
+    let mut tokens: Vec<Token> =
+        Structurer::new(body, &cfg, stackifier, legacy_try).run(results)?;
+    let locals: Locals = Locals::assign(body, &mut tokens);
+    if body.params.len() + locals.declared.len() > MOST_LOCALS {
+        return Err(Unwritable::Locals);
+    }
+    let selector: Selector<'_, 'm> = Selector { module, origin, table, func, body };
+    let code: Code = Encoder::new(selector, &locals, legacy_try).run(&tokens);
+    if code.bytes.len() > MOST_BYTES { Err(Unwritable::Length) } else { Ok(code) }
+}
+
+/// Handlers go back in the form that the module has. If it has both, each function keeps its own,
+/// unless it needs what only `try_table` can say.
+fn uses_legacy_try(origin: &Origin, func: Func, body: &Body) -> bool {
+    let Features { try_table, legacy_try, .. } = origin.features;
+    let had_it: bool = origin.original(func).is_some_and(|original| original.legacy_try);
+    let mut catches = body.blocks.values().filter_map(|data| data.catch);
+    legacy_try && (had_it || !try_table) && catches.all(|catch| !catch.with_exception)
+}

@@ -1,0 +1,141 @@
+//! Shapes a body for structured control flow.
+//!
+//! Afterwards every loop has one entry, equal failure landings are one block, and a block has
+//! parameters only where their values can arrive on the operand stack: at landings, and at joins
+//! that are reached by forward jumps alone.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+use super::reducible::make_reducible;
+use crate::analysis::Cfg;
+use crate::ir::{Block, BlockData, Body, Catch, Edge, Exit, Inst, Op, Type, Value, Values};
+
+pub(super) fn prepare(body: &mut Body) -> Cfg {
+    copy_edge_arguments(body);
+    skip_empty_blocks(body);
+    let mut cfg: Cfg = make_reducible(body);
+    if body.blocks.values().any(|data| data.catch.is_some()) {
+        share_landings(body, &cfg);
+        cfg = Cfg::compute(body);
+    }
+    pass_values_to_joins(body, &cfg);
+    cfg
+}
+
+/// A body that has left SSA has no edge arguments; any other gets plain copies for them.
+fn copy_edge_arguments(body: &mut Body) {
+    let mut targets: Vec<Block> = Vec::new();
+    for block in body.blocks.keys().collect::<Vec<Block>>() {
+        for index in 0..body.blocks[block].term.edges.len() {
+            if body.blocks[block].term.edges[index].args.is_empty() {
+                continue;
+            }
+            let jumps: bool = body.blocks[block].term.exit == Exit::Jump;
+            let home: Block = if jumps { block } else { body.split_edge(block, index) };
+            let edge: &mut Edge = &mut body.blocks[home].term.edges[0];
+            let (target, args): (Block, Values) = (edge.target, std::mem::take(&mut edge.args));
+            let params: Vec<Value> = body.blocks[target].params.clone();
+            let held: Values = params.iter().map(|&to| body.add_value(body.ty(to), None)).collect();
+            let moves = args.iter().zip(&held).chain(held.iter().zip(&params).rev());
+            let BlockData { insts, term, .. } = &mut body.blocks[home];
+            insts.extend(moves.map(|(&from, &to)| Inst::new(Op::SameAs, &[from], &[to], term.pos)));
+            targets.push(target);
+        }
+    }
+    targets.into_iter().for_each(|target| body.blocks[target].params.clear());
+}
+
+/// Leads edges past blocks that only jump. The edges of a `Try` keep their landings.
+fn skip_empty_blocks(body: &mut Body) {
+    let mut destination: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
+    let mut path: Vec<Block> = Vec::new();
+    for start in body.blocks.keys() {
+        let mut block: Block = start;
+        while destination[block].is_none() {
+            // Provisional, so that a walk around an empty loop stops.
+            destination[block] = Some(block);
+            let BlockData { insts, params, term, .. } = &body.blocks[block];
+            if insts.is_empty() && params.is_empty() && term.exit == Exit::Jump {
+                path.push(block);
+                block = term.edges[0].target;
+            }
+        }
+        let end: Option<Block> = destination[block];
+        path.drain(..).for_each(|passed| destination[passed] = end);
+    }
+    for data in body.blocks.values_mut().filter(|data| !matches!(data.term.exit, Exit::Try(_))) {
+        for edge in &mut data.term.edges {
+            edge.target = destination[edge.target].unwrap_or(edge.target);
+        }
+    }
+}
+
+/// Where a landing puts one value of its payload.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Receiver {
+    Variable(Value),
+    /// A variable that nothing outside the landing reads.
+    Private(usize, Type),
+}
+
+/// All that a landing does, if it only copies values and jumps.
+type Behaviour = (Catch, Vec<Receiver>, Vec<(Receiver, Value)>, Block);
+
+/// The calls of one handled region have a landing each, and most of them do the same.
+fn share_landings(body: &mut Body, cfg: &Cfg) {
+    let mut reads: SecondaryMap<Value, usize> = SecondaryMap::new();
+    body.blocks.values().flat_map(BlockData::uses).for_each(|value| reads[value] += 1);
+    let behaviour = |data: &BlockData| -> Option<Behaviour> {
+        let copies = |inst: &Inst| matches!(inst.op, Op::SameAs | Op::Const);
+        (data.term.exit == Exit::Jump && data.insts.iter().all(copies)).then_some(())?;
+        let receiver = |value: Value| match data.params.iter().position(|&param| param == value) {
+            Some(at) if reads[value] == data.uses().filter(|&used| used == value).count() => {
+                Receiver::Private(at, body.ty(value))
+            }
+            _ => Receiver::Variable(value),
+        };
+        let params: Vec<Receiver> = data.params.iter().map(|&param| receiver(param)).collect();
+        let moves = data.insts.iter().map(|inst| (receiver(inst.args[0]), inst.results[0]));
+        Some((data.catch?, params, moves.collect(), data.term.edges[0].target))
+    };
+    let mut first: FxHashMap<(Behaviour, bool), Block> = FxHashMap::default();
+    let mut shared: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
+    for (block, data) in
+        body.blocks.iter().filter(|&(block, data)| data.catch.is_some() && cfg.is_reachable(block))
+    {
+        // One landing for calls before a loop and in it would become that loop's header.
+        let repeats: bool = data.term.successors().any(|to| cfg.is_retreating(block, to));
+        shared[block] = behaviour(data).map(|does| *first.entry((does, repeats)).or_insert(block));
+    }
+    for edge in body.blocks.values_mut().flat_map(|data| &mut data.term.edges) {
+        edge.target = shared[edge.target].unwrap_or(edge.target);
+    }
+}
+
+/// Where every way into a join ends by assigning one variable, the join does the assigning.
+fn pass_values_to_joins(body: &mut Body, cfg: &Cfg) {
+    for &join in cfg.order() {
+        let assigned = |from: Block| -> Option<Value> {
+            let BlockData { insts, term, .. } = &body.blocks[from];
+            match insts.last()?.results[..] {
+                [variable] if term.exit == Exit::Jump => Some(variable),
+                _ => None,
+            }
+        };
+        let Some(variable) = cfg.predecessors(join).next().and_then(assigned) else { continue };
+        if cfg.incoming(join).len() < 2
+            || cfg.is_header(join)
+            || cfg.predecessors(join).any(|from| assigned(from) != Some(variable))
+        {
+            continue;
+        }
+        for from in cfg.predecessors(join) {
+            let passed: Value = body.add_value(body.ty(variable), None);
+            let BlockData { insts, term, .. } = &mut body.blocks[from];
+            insts.last_mut().into_iter().for_each(|last| last.results[0] = passed);
+            term.edges[0].args.push(passed);
+        }
+        body.blocks[join].params = vec![variable];
+    }
+}

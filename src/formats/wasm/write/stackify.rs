@@ -1,0 +1,217 @@
+//! Keeps values on the operand stack, so that most of them need no local.
+//!
+//! A block is walked backwards. An operand stays on the stack if the instruction that makes it
+//! comes just before what has been placed so far, or before a few whole statements. Instructions
+//! never change their order; only the reads of variables move, and never across an assignment.
+
+use cranelift_entity::SecondaryMap;
+
+use super::select::{Selected, Selector, Tokens, Unwritable, Want, is_copy};
+use super::token::Token;
+use crate::ir::{Block, BlockData, Effects, Exit, Global, Inst, Op, Terminator, Type, Value};
+
+/// How many instructions a value may wait on the stack for.
+const LONGEST_WAIT: usize = 40;
+
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    assignments: u32,
+    reads: u32,
+    /// Its reads that have been found and not yet placed. They will come before all placed code.
+    pending: u32,
+    /// The immutable global that it is, which is as cheap to read again as a local.
+    global: Option<Global>,
+}
+
+enum Task {
+    Operand(Value, Want),
+    /// Place statements until only the first so many instructions are left.
+    Statements(usize),
+    /// Place the instruction that makes this operand, and lift the floor that protected it.
+    Resume(Value, Want, usize),
+}
+
+pub(super) struct Stackifier<'a, 'm> {
+    selector: Selector<'a, 'm>,
+    usage: SecondaryMap<Value, Usage>,
+    /// The instructions of the current block that are not yet placed.
+    rest: Vec<&'a Inst>,
+    /// No instruction below this index may become part of the expression being built.
+    floor: usize,
+    tasks: Vec<Task>,
+    backwards: Vec<Token>,
+}
+
+/// The tokens of one block.
+pub(super) struct Stacked {
+    /// They leave the stack empty.
+    pub statements: Vec<Token>,
+    /// They push the operands of the terminator, and run its operation if it has one.
+    pub exit: Vec<Token>,
+}
+
+impl<'a, 'm> Stackifier<'a, 'm> {
+    pub(super) fn new(selector: Selector<'a, 'm>, blocks: &[Block]) -> Self {
+        let mut usage: SecondaryMap<Value, Usage> = SecondaryMap::new();
+        usage.resize(selector.body.values.len());
+        let blocks = || blocks.iter().map(|&block| &selector.body.blocks[block]);
+        let params = selector.body.params.iter().copied();
+        params.chain(blocks().flat_map(BlockData::defs)).for_each(|v| usage[v].assignments += 1);
+        blocks().flat_map(BlockData::uses).for_each(|value| usage[value].reads += 1);
+        for inst in blocks().flat_map(|data| &data.insts) {
+            match (inst.op, inst.results.first()) {
+                (Op::GetGlobal(global), Some(&result))
+                    if !selector.module.globals[global].mutable
+                        && usage[result].assignments == 1 =>
+                {
+                    usage[result].global = Some(global);
+                }
+                (Op::Prim(crate::ir::Prim::CheckIndex), _) => usage[inst.args[0]].reads += 1,
+                _ => {}
+            }
+        }
+        Self {
+            selector,
+            usage,
+            rest: Vec::new(),
+            floor: 0,
+            tasks: Vec::new(),
+            backwards: Vec::new(),
+        }
+    }
+
+    pub(super) fn block(&mut self, block: Block) -> Result<Stacked, Unwritable> {
+        let data: &'a BlockData = &self.selector.body.blocks[block];
+        let is_global = |inst: &Inst| inst.results.iter().any(|&v| self.usage[v].global.is_some());
+        self.rest = data.insts.iter().filter(|inst| !is_global(inst)).collect();
+        if matches!(data.term.exit, Exit::Try(_)) {
+            // The operands are computed under the handlers, which must see no other exception.
+            let throws =
+                |inst: &&Inst| inst.effects(self.selector.module).intersects(Effects::THROWS);
+            self.floor = self.rest.iter().rposition(throws).map_or(0, |at| at + 1);
+        }
+        let selected: Selected = self.terminator(&data.term)?;
+        self.place(selected);
+        let exit: Vec<Token> = self.run()?;
+        self.floor = 0;
+        self.tasks.push(Task::Statements(0));
+        Ok(Stacked { statements: self.run()?, exit })
+    }
+
+    fn terminator(&mut self, term: &Terminator) -> Result<Selected, Unwritable> {
+        let Selector { module, body, func, .. } = self.selector;
+        let wants: Vec<Want> = match term.exit {
+            Exit::Try(op) => return self.selector.select(op, &term.args, false),
+            Exit::TailCall(op) => return self.selector.select(op, &term.args, true),
+            Exit::Throw => return Err(Unwritable::Operator("throw")),
+            Exit::Return => module.signature(func).results.iter().map(|&ty| ty.into()).collect(),
+            Exit::Jump => {
+                body.blocks[term.edges[0].target].params.iter().map(|&v| self.storing(v)).collect()
+            }
+            Exit::Branch | Exit::Switch | Exit::Unreachable => vec![Type::I32.into()],
+        };
+        Ok(Selected { operands: term.uses().zip(wants).collect(), tokens: Tokens::new() })
+    }
+
+    fn storing(&self, variable: Value) -> Want {
+        Want { ty: self.selector.body.ty(variable), into: Some(variable) }
+    }
+
+    fn run(&mut self) -> Result<Vec<Token>, Unwritable> {
+        while let Some(task) = self.tasks.pop() {
+            match task {
+                Task::Operand(value, want) => self.operand(value, want)?,
+                Task::Statements(left) if self.rest.len() > left => {
+                    self.tasks.push(Task::Statements(left));
+                    self.statement()?;
+                }
+                Task::Statements(_) => {}
+                Task::Resume(value, want, floor) => {
+                    self.floor = floor;
+                    self.produce(value, want)?;
+                }
+            }
+        }
+        Ok(self.backwards.drain(..).rev().collect())
+    }
+
+    fn put(&mut self, tokens: Tokens) {
+        self.backwards.extend(tokens.into_iter().rev());
+    }
+
+    fn place(&mut self, selected: Selected) {
+        self.put(selected.tokens);
+        for (value, want) in selected.operands {
+            self.usage[value].pending += 1;
+            self.tasks.push(Task::Operand(value, want));
+        }
+    }
+
+    /// Places `inst`. If it is a copy, its operand is asked for what `want` needs of its result.
+    fn instruction(&mut self, inst: &Inst, want: Option<Want>) -> Result<(), Unwritable> {
+        let selected: Selected = match want {
+            Some(want) if is_copy(inst.op) => {
+                Selected { operands: [(inst.args[0], want)][..].into(), tokens: Tokens::new() }
+            }
+            _ => self.selector.select(inst.op, &inst.args, false)?,
+        };
+        self.place(selected);
+        Ok(())
+    }
+
+    fn statement(&mut self) -> Result<(), Unwritable> {
+        let Some(inst) = self.rest.pop() else { return Ok(()) };
+        if is_copy(inst.op) && (self.usage[inst.results[0]].reads == 0 || inst.args == inst.results)
+        {
+            return Ok(());
+        }
+        self.backwards.extend(inst.results.iter().map(|&result| Token::Set(result)));
+        self.instruction(inst, inst.results.first().map(|&result| self.storing(result)))
+    }
+
+    fn operand(&mut self, value: Value, want: Want) -> Result<(), Unwritable> {
+        self.usage[value].pending -= 1;
+        let tokens: Tokens = if let Some(constant) = self.selector.body.as_const(value) {
+            self.selector.constant(constant, want)?
+        } else if let Some(global) = self.usage[value].global {
+            self.selector.global(global, want)
+        } else if let Some(at) = self.maker_within_reach(value) {
+            self.tasks.push(Task::Resume(value, want, self.floor));
+            self.tasks.push(Task::Statements(at + 1));
+            self.floor = at + 1;
+            return Ok(());
+        } else {
+            self.selector.read(value, want, Token::Get)
+        };
+        self.put(tokens);
+        Ok(())
+    }
+
+    /// The index of the instruction that gives `value`, if the value can stay on the stack.
+    fn maker_within_reach(&self, value: Value) -> Option<usize> {
+        let Usage { reads, assignments, .. } = self.usage[value];
+        // A value with other readers goes through its local, unless it was made just now.
+        let reach: usize = if (reads, assignments) == (1, 1) { LONGEST_WAIT } else { 1 };
+        let candidates = self.rest.iter().enumerate().skip(self.floor).rev().take(reach);
+        let movable = |inst: &Inst| inst.results.iter().all(|&v| self.usage[v].pending == 0);
+        let (at, maker) = candidates
+            .take_while(|(_, inst)| movable(inst))
+            .find(|(_, inst)| inst.results.contains(&value))?;
+        (maker.results.len() == 1).then_some(at)
+    }
+
+    /// Places the last instruction, whose result `value` is wanted on the stack.
+    fn produce(&mut self, value: Value, want: Want) -> Result<(), Unwritable> {
+        let Some(maker) = self.rest.pop() else { return Ok(()) };
+        let Usage { reads, assignments, .. } = self.usage[value];
+        if (reads, assignments) != (1, 1) {
+            let tokens: Tokens = self.selector.read(value, want, Token::Tee);
+            self.put(tokens);
+            return self.instruction(maker, Some(self.storing(value)));
+        }
+        if !is_copy(maker.op) {
+            self.backwards.extend(self.selector.convert(self.selector.body.ty(value), want.ty));
+        }
+        self.instruction(maker, Some(want))
+    }
+}

@@ -1,0 +1,320 @@
+//! Nests the blocks of a reducible graph in `block`, `loop` and `if`.
+//!
+//! This follows Ramsey's "Beyond Relooper": a block with one way in is written where that edge
+//! is, and any other follows a construct opened by its immediate dominator. On top of that, a
+//! branch to whatever comes next is left out, an `if` serves as the label of its own join, and a
+//! loop ends after its last backward branch.
+
+use cranelift_entity::SecondaryMap;
+use wasm_encoder::Instruction;
+
+use super::select::Unwritable;
+use super::stackify::{Stacked, Stackifier};
+use super::token::{Construct, Handlers, Label, Token, as_condition, is_negated};
+use crate::analysis::{Cfg, Dominators, Loops};
+use crate::ir::{Block, BlockData, Body, Catch, Exit, Terminator};
+
+/// An arm of up to this many blocks may be nested even if the other is smaller.
+const SMALL_ARM: usize = 16;
+
+/// What control reaches by running off the end of the code being written, if anything.
+type Follow = Option<Label>;
+
+enum Task {
+    /// Write the edge between these blocks.
+    Go(Block, Block, Follow),
+    /// End the construct that this block follows, and write the block.
+    Join(Block, Follow),
+    /// The first arm of the `if` at this token is written. Write the other.
+    OtherArm {
+        open: usize,
+        arm: Block,
+        follow: Follow,
+    },
+    Else,
+    End,
+    /// End this loop, unless that has been done.
+    EndLoop(Block),
+}
+
+pub(super) struct Structurer<'a, 'm> {
+    body: &'a Body,
+    cfg: &'a Cfg,
+    dominators: Dominators,
+    loops: Loops,
+    stackifier: Stackifier<'a, 'm>,
+    legacy_try: bool,
+    /// How many branches to each loop header are still to be written.
+    back_edges: SecondaryMap<Block, usize>,
+    /// The open constructs, with the header of each that is a loop.
+    open: Vec<Option<Block>>,
+    tasks: Vec<Task>,
+    tokens: Vec<Token>,
+}
+
+impl<'a, 'm> Structurer<'a, 'm> {
+    pub(super) fn new(
+        body: &'a Body,
+        cfg: &'a Cfg,
+        stackifier: Stackifier<'a, 'm>,
+        legacy_try: bool,
+    ) -> Self {
+        let dominators: Dominators = Dominators::compute(cfg);
+        Self {
+            body,
+            cfg,
+            loops: Loops::compute(cfg, &dominators),
+            dominators,
+            stackifier,
+            legacy_try,
+            back_edges: SecondaryMap::new(),
+            open: Vec::new(),
+            tasks: Vec::new(),
+            tokens: Vec::new(),
+        }
+    }
+
+    /// The tokens of a function with this many `results`, without its last `end`.
+    pub(super) fn run(mut self, results: usize) -> Result<Vec<Token>, Unwritable> {
+        self.block(self.body.entry(), (results <= 1).then_some(Label::Return))?;
+        while let Some(task) = self.tasks.pop() {
+            match task {
+                Task::Go(from, to, follow) => match self.label(from, to) {
+                    Some(label) => self.jump(label, follow),
+                    None => self.block(to, follow)?,
+                },
+                Task::Join(join, follow) => {
+                    self.drop_branch_to(Label::Forward(join));
+                    self.end();
+                    self.block(join, follow)?;
+                }
+                Task::OtherArm { open, arm, follow } => self.other_arm(open, arm, follow)?,
+                Task::Else => self.tokens.push(Token::Else),
+                Task::End => self.end(),
+                Task::EndLoop(header) if self.open.last() == Some(&Some(header)) => {
+                    self.end();
+                    self.tokens.push(Token::Dead);
+                }
+                Task::EndLoop(_) => {}
+            }
+        }
+        self.drop_branch_to(Label::Return);
+        Ok(self.tokens)
+    }
+
+    /// Whether `block` is reached by branching to a label, and not written in place.
+    fn is_labelled(&self, block: Block) -> bool {
+        let mut forward =
+            self.cfg.predecessors(block).filter(|&b| !self.cfg.is_retreating(b, block));
+        let needs_label = |from: Block| match &self.body.blocks[from].term {
+            Terminator { exit: Exit::Try(_), edges, .. } => edges[0].target != block,
+            term => term.exit == Exit::Switch,
+        };
+        forward.next().is_some_and(needs_label) || forward.next().is_some()
+    }
+
+    fn label(&self, from: Block, to: Block) -> Option<Label> {
+        if self.cfg.is_retreating(from, to) {
+            return Some(Label::Back(to));
+        }
+        self.is_labelled(to).then_some(Label::Forward(to))
+    }
+
+    /// Notes that a branch to `label` has been written.
+    fn count(&mut self, label: Label) -> Label {
+        if let Label::Back(header) = label {
+            self.back_edges[header] -= 1;
+        }
+        label
+    }
+
+    fn begin(&mut self, construct: Construct, label: Option<Label>) {
+        let header: Option<Block> = match label {
+            Some(Label::Back(header)) => Some(header),
+            _ => None,
+        };
+        self.open.push(header);
+        self.tokens.push(Token::Open {
+            construct,
+            label,
+            leads_to: label.filter(|_| header.is_none()),
+        });
+    }
+
+    fn end(&mut self) {
+        self.open.pop();
+        self.tokens.push(Token::End);
+    }
+
+    /// The stack must be empty.
+    fn end_finished_loops(&mut self) {
+        while matches!(self.open.last(), Some(&Some(header)) if self.back_edges[header] == 0) {
+            self.end();
+        }
+    }
+
+    fn drop_branch_to(&mut self, label: Label) -> bool {
+        self.tokens.pop_if(|last| matches!(last, Token::Br(to) if *to == label)).is_some()
+    }
+
+    fn jump(&mut self, label: Label, follow: Follow) {
+        if matches!(label, Label::Forward(to) if self.body.blocks[to].params.is_empty()) {
+            self.end_finished_loops();
+        }
+        if follow != Some(label) {
+            let label: Label = self.count(label);
+            self.tokens.push(Token::Br(label));
+        }
+    }
+
+    /// Writes `block`, with its parameters on the stack, and schedules all that it dominates.
+    fn block(&mut self, block: Block, mut follow: Follow) -> Result<(), Unwritable> {
+        let BlockData { params, term, catch, .. } = &self.body.blocks[block];
+        if catch.is_none() || !Handlers::stores_payload(self.legacy_try, params.len()) {
+            self.tokens.extend(params.iter().rev().map(|&param| Token::Set(param)));
+        }
+        self.end_finished_loops();
+        if self.cfg.is_header(block) {
+            let latches =
+                self.cfg.predecessors(block).filter(|&b| self.cfg.is_retreating(b, block));
+            self.back_edges[block] = latches.count();
+            self.begin(Construct::Loop, Some(Label::Back(block)));
+            self.tasks.push(Task::EndLoop(block));
+            follow = None;
+        }
+        let Stacked { mut statements, mut exit } = self.stackifier.block(block)?;
+        self.tokens.append(&mut statements);
+
+        let joins: Vec<Block> =
+            self.dominators.children(block).filter(|&child| self.is_labelled(child)).collect();
+        let own_join: Option<Block> =
+            joins.first().copied().filter(|&join| self.is_if(block, join));
+        for &join in joins.iter().rev() {
+            self.tasks.push(Task::Join(join, follow));
+            follow = Some(Label::Forward(join));
+            if own_join != Some(join) {
+                self.begin(Construct::Block, follow);
+            }
+        }
+        if matches!(term.exit, Exit::Try(_)) {
+            let handlers: Box<Handlers> = Box::new(self.handlers(term));
+            exit.insert(0, Token::Try(handlers.clone()));
+            exit.push(Token::EndTry(handlers));
+        }
+        self.tokens.append(&mut exit);
+        match term.exit {
+            Exit::Jump | Exit::Try(_) => {
+                self.tasks.push(Task::Go(block, term.edges[0].target, follow))
+            }
+            Exit::Branch if own_join.is_some() => self.labelled_if(block, follow),
+            Exit::Branch => self.branch(block, follow),
+            Exit::Switch => {
+                let labels: Vec<Label> =
+                    term.successors().flat_map(|to| self.label(block, to)).collect();
+                let labels: Vec<Label> =
+                    labels.into_iter().map(|label| self.count(label)).collect();
+                self.tokens.push(Token::BrTable(labels));
+            }
+            Exit::Return => self.jump(Label::Return, follow),
+            Exit::Unreachable | Exit::Throw => {
+                self.tokens.push(Token::Plain(Instruction::Unreachable))
+            }
+            Exit::TailCall(_) => {}
+        }
+        Ok(())
+    }
+
+    fn handlers(&self, term: &Terminator) -> Handlers {
+        let everything: Catch = Catch { tag: None, with_exception: false };
+        let mut landings: Vec<(Catch, Block)> = Vec::new();
+        for landing in term.successors().skip(1) {
+            landings.push((self.body.blocks[landing].catch.unwrap_or(everything), landing));
+        }
+        Handlers { success: term.edges[0].target, landings, legacy: self.legacy_try }
+    }
+
+    fn arms(&self, block: Block) -> [Block; 2] {
+        [0, 1].map(|at| self.body.blocks[block].term.edges[at].target)
+    }
+
+    /// Whether `block` ends in an `if` that can be the label of `join`.
+    fn is_if(&self, block: Block, join: Block) -> bool {
+        self.body.blocks[block].term.exit == Exit::Branch
+            && match self.arms(block).map(|arm| (arm, self.label(block, arm))) {
+                [(_, None), (_, None)] => true,
+                [(_, None), (other, _)] | [(other, _), (_, None)] => other == join,
+                _ => false,
+            }
+    }
+
+    fn labelled_if(&mut self, block: Block, join: Follow) {
+        let [mut first, mut second]: [Block; 2] = self.arms(block);
+        let swap: bool = self.label(block, first).is_some()
+            || self.label(block, second).is_none() && is_negated(&self.tokens);
+        if swap {
+            (first, second) = (second, first);
+        }
+        as_condition(&mut self.tokens, swap);
+        self.begin(Construct::If, join);
+        if self.label(block, second).is_none() {
+            self.tasks.extend([Task::Go(block, second, join), Task::Else]);
+        }
+        self.tasks.push(Task::Go(block, first, join));
+    }
+
+    fn branch(&mut self, block: Block, follow: Follow) {
+        let arms: [Block; 2] = self.arms(block);
+        let labels: [Option<Label>; 2] = arms.map(|arm| self.label(block, arm));
+        // The arm that is dealt with first: by `br_if` if it has a label, or else inside an `if`.
+        let first: usize = match labels {
+            [None, None] => self.arm_to_nest(block, arms),
+            [Some(a), Some(b)] => {
+                usize::from(Some(a) == follow || Some(b) != follow && matches!(b, Label::Back(_)))
+            }
+            [taken, _] => usize::from(taken.is_none()),
+        };
+        as_condition(&mut self.tokens, first == 1);
+        if let Some(label) = labels[first] {
+            let label: Label = self.count(label);
+            self.tokens.push(Token::BrIf(label));
+            self.tasks.push(Task::Go(block, arms[1 - first], follow));
+        } else {
+            self.tasks.push(Task::OtherArm {
+                open: self.tokens.len(),
+                arm: arms[1 - first],
+                follow,
+            });
+            self.tasks.push(Task::Go(block, arms[first], None));
+            self.begin(Construct::If, None);
+        }
+    }
+
+    /// Nesting the smaller arm keeps a long run of early exits flat.
+    fn arm_to_nest(&self, block: Block, arms: [Block; 2]) -> usize {
+        let leaves = |arm: Block| {
+            self.loops.headed_by(block).is_some_and(|this| !self.loops.contains(this, arm))
+        };
+        let sizes: [usize; 2] = arms.map(|arm| self.dominators.subtree(arm).len());
+        let shorter: usize = usize::from(is_negated(&self.tokens));
+        match arms.map(leaves) {
+            [true, false] if sizes[0] > 1 => 1,
+            [false, true] if sizes[1] > 1 => 0,
+            _ if sizes[shorter] <= SMALL_ARM.max(sizes[1 - shorter]) => shorter,
+            _ => 1 - shorter,
+        }
+    }
+
+    /// If the first arm ended by branching to `follow`, an `else` says the same in fewer bytes.
+    fn other_arm(&mut self, open: usize, arm: Block, follow: Follow) -> Result<(), Unwritable> {
+        let falls: bool = follow.is_some_and(|to| to != Label::Return && self.drop_branch_to(to));
+        if falls {
+            self.tokens[open] =
+                Token::Open { construct: Construct::If, label: None, leads_to: follow };
+            self.tokens.push(Token::Else);
+            self.tasks.push(Task::End);
+        } else {
+            self.end();
+        }
+        self.block(arm, follow)
+    }
+}
