@@ -60,7 +60,7 @@ pub(crate) fn entry_points(module: &Module) -> Vec<Func> {
     let main: Option<Func> = module.func_named("main");
     let is_entry = |&func: &Func| module.funcs[func].exported || Some(func) == main;
     let marked: Vec<Func> = module.funcs.keys().filter(is_entry).collect();
-    if marked.is_empty() {
+    if marked.is_empty() || module.open {
         return module.funcs.keys().filter(|&func| !module.funcs[func].removed).collect();
     }
     marked
@@ -84,7 +84,8 @@ impl CallGraph {
     /// The graph of the direct calls, and of the indirect ones whose targets are all known.
     pub(crate) fn complete(module: &Module) -> Self {
         let open: SecondaryMap<HeapType, bool> = open_types(module);
-        let mut graph: Self = Self::build(module, |ty| !open[ty] && module.origin.is_none());
+        let mut graph: Self =
+            Self::build(module, |ty| !open[ty] && !module.open && module.origin.is_none());
         if !graph.indirect.is_empty() {
             let taken = module.bodies().flat_map(|(_, body)| addresses(body));
             let mut taken: Vec<Func> = taken.chain(static_addresses(module)).collect();

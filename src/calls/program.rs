@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use super::unused::{prune_calls, remove_unreached};
-use super::{Host, Ledger, Pass};
+use super::{Host, Ledger, Step};
 use crate::analysis::Summaries;
 use crate::analysis::call_graph::entry_points;
 use crate::flow::loops::{Scope, loop_tail_recursion, thread_jumps};
@@ -22,29 +22,14 @@ pub(super) struct Program<'a> {
     pub(super) ledger: Ledger,
     pub(super) effort: usize,
     host: &'a dyn Host,
-    is_frozen: &'a (dyn Fn(Func) -> bool + Sync),
     entry_points: Vec<Func>,
 }
 
 impl<'a> Program<'a> {
-    pub(super) fn new(
-        module: &'a mut Module,
-        host: &'a dyn Host,
-        effort: usize,
-        is_frozen: &'a (dyn Fn(Func) -> bool + Sync),
-    ) -> Self {
-        let mut entry_points: Vec<Func> = entry_points(module);
-        entry_points.extend(module.funcs.keys().filter(|&func| is_frozen(func)));
+    pub(super) fn new(module: &'a mut Module, host: &'a dyn Host) -> Self {
+        let (entry_points, effort): (Vec<Func>, usize) = (entry_points(module), host.effort());
         let ledger: Ledger = Ledger::new(module, &entry_points, effort);
-        Self {
-            summaries: Summaries::compute(module),
-            ledger,
-            module,
-            effort,
-            host,
-            is_frozen,
-            entry_points,
-        }
+        Self { summaries: Summaries::compute(module), ledger, module, effort, host, entry_points }
     }
 
     pub(super) fn scope(&self, func: Func) -> Scope<'_> {
@@ -52,8 +37,8 @@ impl<'a> Program<'a> {
     }
 
     /// Runs `step`, unless `pass` is switched off.
-    pub(super) fn when(&mut self, pass: Pass, step: fn(&mut Self)) {
-        if self.host.runs(pass) {
+    pub(super) fn when(&mut self, pass: Step, step: fn(&mut Self)) {
+        if self.host.wants(pass) {
             step(self);
         }
     }
@@ -63,7 +48,7 @@ impl<'a> Program<'a> {
         self.module.funcs[func]
             .body
             .as_ref()
-            .filter(|_| self.ledger.is_used(func) && !(self.is_frozen)(func))
+            .filter(|_| self.ledger.is_used(func) && !self.module.funcs[func].finished)
     }
 
     /// The functions that are used and may be changed.
@@ -77,8 +62,8 @@ impl<'a> Program<'a> {
         funcs: &[Func],
         look: impl Fn(&Body, &Scope<'_>) -> Option<T> + Sync,
     ) -> Vec<(Func, T)> {
-        let found = |&func: &Func| Some((func, look(self.open_body(func)?, &self.scope(func))?));
-        funcs.par_iter().filter_map(found).collect()
+        let found = |func: Func| Some((func, look(self.open_body(func)?, &self.scope(func))?));
+        self.gather(funcs.to_vec(), found)
     }
 
     /// Works on every open function. `step` must not look at the code of other functions.
@@ -89,9 +74,9 @@ impl<'a> Program<'a> {
         let run = |(func, body): (Func, Body)| {
             let mut work: Work<'_> = self.work(func, body);
             step(&mut work);
-            (func, work.has_changed, work.finish())
+            Some((func, work.has_changed, work.finish()))
         };
-        let done: Vec<(Func, bool, Body)> = bodies.into_par_iter().map(run).collect();
+        let done: Vec<(Func, bool, Body)> = self.gather(bodies, run);
         for (func, has_changed, body) in done {
             if has_changed {
                 self.install(func, body);
@@ -112,8 +97,21 @@ impl<'a> Program<'a> {
             step(&mut work, task);
             Some((*func, work.finish()))
         };
-        let done: Vec<(Func, Body)> = tasks.par_iter().filter_map(run).collect();
+        let done: Vec<(Func, Body)> = self.gather(tasks.iter().collect(), run);
         done.into_iter().for_each(|(func, body)| self.install(func, body));
+    }
+
+    /// What `run` gives for each of `tasks`, in their order.
+    fn gather<T: Send, R: Send>(
+        &self,
+        tasks: Vec<T>,
+        run: impl Fn(T) -> Option<R> + Sync + Send,
+    ) -> Vec<R> {
+        if self.host.is_parallel() && tasks.len() > 1 {
+            tasks.into_par_iter().filter_map(run).collect()
+        } else {
+            tasks.into_iter().filter_map(run).collect()
+        }
     }
 
     /// Starts work on `body` as the code of `func`.
@@ -147,12 +145,13 @@ impl Work<'_> {
     /// Runs `pass` by calling `run`, unless it is switched off. Returns whether it did anything.
     pub(super) fn apply(
         &mut self,
-        pass: Pass,
-        run: impl FnOnce(&mut Body, &Scope<'_>) -> bool,
+        pass: Step,
+        run: impl Fn(&mut Body, &Scope<'_>) -> bool,
     ) -> bool {
-        let changed: bool = self.host.runs(pass) && run(&mut self.body, &self.scope);
+        let Self { body, scope, host, .. } = self;
+        let changed: bool = host.wants(pass)
+            && host.run(pass, scope.func, body, scope.module, &mut |body| run(body, scope));
         if changed {
-            self.host.changed(pass, self.scope.func, &self.body, self.scope.module);
             (self.is_stale, self.has_changed) = (true, true);
         }
         changed
@@ -170,9 +169,9 @@ impl Work<'_> {
     pub(super) fn settle(&mut self) {
         self.simplify();
         for _ in 0..SETTLE_ROUNDS {
-            self.apply(Pass::PruneCalls, prune_calls);
-            self.apply(Pass::TailRecursion, loop_tail_recursion);
-            self.apply(Pass::Thread, thread_jumps);
+            self.apply(Step::PruneCalls, prune_calls);
+            self.apply(Step::TailRecursion, loop_tail_recursion);
+            self.apply(Step::Thread, thread_jumps);
             if !self.is_stale {
                 break;
             }

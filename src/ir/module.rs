@@ -34,6 +34,8 @@ pub struct Function {
     /// Nothing can call it any more, so its code was dropped. It stays to keep ids stable, and
     /// writers leave it out.
     pub removed: bool,
+    /// It has been optimized, and an incremental run leaves it as it is.
+    pub finished: bool,
     /// Where it was declared.
     pub pos: Pos,
 }
@@ -125,6 +127,8 @@ pub struct Module {
     pub prebuilt: PrimaryMap<Prebuilt, PrebuiltData>,
     /// Its own operators.
     pub opaques: PrimaryMap<Opaque, OpaqueData>,
+    /// Functions may be added to it later, and those may use anything in it.
+    pub open: bool,
     /// What its reader left for the writer of the same format. Passes do not look inside, but it
     /// refers to the entities above, so while it is set none of them is removed or renumbered.
     pub origin: Option<Arc<dyn Any + Send + Sync>>,
@@ -147,6 +151,7 @@ impl Module {
             noinline: false,
             exported: false,
             removed: false,
+            finished: false,
             pos: Pos::default(),
         })
     }

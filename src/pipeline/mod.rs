@@ -1,5 +1,6 @@
 //! The passes, in order.
 
+mod across;
 mod error;
 mod names;
 mod optimizer;
@@ -24,7 +25,7 @@ const MOST_ROUNDS: usize = 4;
 fn passes_of(level: Level) -> &'static [Pass] {
     match level {
         Level::O0 => &[],
-        _ => &[Pass::Phis, Pass::Regions, Pass::Sink],
+        _ => &[Pass::Phis, Pass::Regions, Pass::Calls, Pass::Sink],
     }
 }
 
@@ -56,6 +57,7 @@ fn run_pass(session: &Session<'_>, module: &mut Module, pass: Pass) {
         }
         Pass::Sink => session.each(module, pass, |task| flow::sink(task.body, task.module)),
         Pass::Coalesce => session.each(module, pass, coalesce),
+        _ => across::run(session, module, pass),
     }
 }
 

@@ -76,6 +76,34 @@ choices! {
         Clean "clean",
         /// Rewrites the regions and stitches them: folding, forwarding and allocation removal.
         Regions "regions",
+        /// Everything from `prune-calls` to `remove-functions`, with `regions` wherever code changed.
+        Calls "calls",
+        /// Removes unused calls that have no effect, and handlers of calls that cannot raise.
+        PruneCalls "prune-calls",
+        /// Turns tail recursion into a loop.
+        TailRecursion "tail-recursion",
+        /// Takes edges past the branches that they decide.
+        Thread "thread",
+        /// Inlines calls, callees first.
+        Inline "inline",
+        /// Calls copies that take and return fields in place of objects.
+        Unbox "unbox",
+        /// Inlines small recursive functions into themselves, once.
+        InlineRecursion "inline-recursion",
+        /// Unrolls short counted loops.
+        Unroll "unroll",
+        /// Moves the test of a loop to its bottom.
+        Rotate "rotate",
+        /// Moves invariant operations out of loops.
+        Hoist "hoist",
+        /// Runs the first iteration of a loop before it.
+        Peel "peel",
+        /// Turns linear functions of a loop counter into counters.
+        ReduceStrength "reduce-strength",
+        /// Copies short joins into the arms that jump to them.
+        DuplicateTails "duplicate-tails",
+        /// Removes the functions that nothing can call.
+        RemoveFunctions "remove-functions",
         /// Moves pure operations off the paths that do not use them.
         Sink "sink",
         /// Leaves SSA: coalesces live ranges and lays out the blocks.

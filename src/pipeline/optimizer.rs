@@ -45,6 +45,7 @@ pub struct Optimizer {
     pub(super) grouping: Arc<dyn Grouping>,
     pub(super) threads: usize,
     pub(super) verify_each: bool,
+    incremental: bool,
     pub(super) snapshots: Vec<Pass>,
     pub(super) progress: Option<Arc<Progress>>,
     /// The shipped rules, unless others were given.
@@ -72,6 +73,7 @@ impl Default for Optimizer {
             grouping: Arc::new(Strategy::default()),
             threads: 0,
             verify_each: false,
+            incremental: false,
             snapshots: Vec::new(),
             progress: None,
             rules: None,
@@ -125,6 +127,15 @@ impl Optimizer {
         Self { verify_each, ..self }
     }
 
+    /// Optimizes only the functions that no earlier run has. They may inline the others, whose code
+    /// stays as it is.
+    ///
+    /// Such a run also makes the module [open](Module::open), so it removes no function and assumes
+    /// nothing about indirect calls. Use it for the first run too, unless the module is open.
+    pub fn incremental(self, incremental: bool) -> Self {
+        Self { incremental, ..self }
+    }
+
     /// Keeps a copy of each body after `pass`, in [`Report::snapshots`].
     pub fn snapshot_after(mut self, pass: Pass) -> Self {
         self.snapshots.push(pass);
@@ -155,6 +166,8 @@ impl Optimizer {
     /// is in no defined state, and must not be used.
     pub fn optimize(&self, module: &mut Module) -> Result<Report, Error> {
         verify(module)?;
+        module.open |= self.incremental;
+        module.funcs.values_mut().for_each(|it| it.finished &= self.incremental);
         let session: Session<'_> = Session::new(self, module);
         let started: Instant = Instant::now();
         if self.threads > 1 {
@@ -164,6 +177,7 @@ impl Optimizer {
         } else {
             super::run(&session, module);
         }
+        module.funcs.values_mut().for_each(|it| it.finished = it.body.is_some());
         session.finish(module, started.elapsed())
     }
 }

@@ -3,6 +3,7 @@
 //! Each function has a log of its own, and logs are read in order of function, so neither the
 //! record nor the choice of error depends on the threads.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -117,14 +118,32 @@ impl<'a> Session<'a> {
         self.logs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Whether some body is broken.
+    pub fn has_failed(&self) -> bool {
+        self.failed.load(Ordering::Relaxed)
+    }
+
+    /// Runs `work` on the module as a whole, unless a body is broken. A panic becomes an error.
+    pub fn guard(&self, pass: Pass, work: impl FnOnce()) {
+        if !self.has_failed()
+            && let Err(panic) = catch_unwind(AssertUnwindSafe(work))
+            && !self.failed.swap(true, Ordering::Relaxed)
+        {
+            let message: String = panic_text(&*panic).to_owned();
+            let error: Error = Error::Internal { function: "*", pass, message };
+            self.logs().entry(Func::from_u32(0)).or_default().error = Some(error);
+        }
+    }
+
     /// Runs `work` on every body, in SSA form.
     pub fn each(&self, module: &mut Module, pass: Pass, work: impl Fn(&mut Task<'_>) + Sync) {
-        if self.failed.load(Ordering::Relaxed) {
+        if self.has_failed() {
             return;
         }
         let bodies = module
             .funcs
             .iter_mut()
+            .filter(|(_, function)| !function.finished)
             .filter_map(|(func, function)| Some((func, function.body.take()?)));
         let mut bodies: Vec<(Func, Body)> = bodies.collect();
         let (done, total): (AtomicUsize, usize) = (AtomicUsize::new(0), bodies.len());
@@ -160,11 +179,7 @@ impl<'a> Session<'a> {
         let mut log: Log = self.logs().remove(&func).unwrap_or_default();
         let mut task: Task<'_> = Task { session: self, module, func, body, log: &mut log };
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| work(&mut task))) {
-            let text: Option<&str> = panic.downcast_ref::<String>().map(String::as_str);
-            task.fail(
-                pass,
-                text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("it panicked"),
-            );
+            task.fail(pass, panic_text(&*panic));
         }
         self.logs().insert(func, log);
     }
@@ -197,4 +212,9 @@ impl<'a> Session<'a> {
         stats.rules = names.iter().cloned().zip(fired).filter(|&(_, times)| times > 0).collect();
         Ok(report)
     }
+}
+
+fn panic_text(panic: &(dyn Any + Send)) -> &str {
+    let text: Option<&str> = panic.downcast_ref::<String>().map(String::as_str);
+    text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("it panicked")
 }

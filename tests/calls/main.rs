@@ -1,6 +1,7 @@
 //! Staged building, and what the passes over calls promise beyond the file tests.
 
 mod generics;
+mod pipeline;
 mod staging;
 
 use eggress::interp::Interpreter;

@@ -13,7 +13,8 @@ use std::path::{Path, PathBuf};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
-const SAMPLES: &[&str] = &["boxed_loop", "fibonacci", "rare_escape", "straight_line"];
+const SAMPLES: &[&str] =
+    &["boxed_loop", "vector_calls", "fibonacci", "rare_escape", "straight_line"];
 
 fn main() {
     let mut files = Vec::new();

@@ -9,7 +9,7 @@ mod splice;
 use cranelift_entity::SecondaryMap;
 
 use self::policy::Wish;
-use super::{Pass, Program, Site};
+use super::{Program, Site, Step};
 use crate::analysis::call_graph::{CallGraph, Callee};
 use crate::ir::Func;
 
@@ -80,7 +80,7 @@ impl Program<'_> {
             .map(|group| (group[0].0, group.iter().map(|(_, wish)| wish.site).collect()))
             .collect();
         self.rewrite(&granted, |work, sites| {
-            work.apply(Pass::Inline, |body, scope| {
+            work.apply(Step::Inline, |body, scope| {
                 splice::inline_calls(body, sites, scope.module, scope.summaries);
                 true
             });

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use self::key::Key;
 use self::plan::Planner;
-use super::{Pass, Program, Site};
+use super::{Program, Site, Step};
 use crate::analysis::webs::{Traits, Webs};
 use crate::ir::staging::FreshNames;
 use crate::ir::{Body, Func, Function, Op};
@@ -77,7 +77,7 @@ impl Unboxer<'_, '_> {
             changes.extend((!calls.is_empty()).then_some((func, calls)));
         }
         self.program.rewrite(&changes, |work, calls| {
-            work.apply(Pass::Unbox, |body, scope| {
+            work.apply(Step::Unbox, |body, scope| {
                 boxes::redirect_calls(body, calls, scope.module);
                 true
             });
@@ -171,7 +171,7 @@ impl Unboxer<'_, '_> {
             boxes::redirect_calls(&mut body, &calls, self.program.module);
         }
         let mut work = self.program.work(copy, body);
-        work.apply(Pass::Unbox, |_, _| true);
+        work.apply(Step::Unbox, |_, _| true);
         work.settle();
         let body: Body = work.finish();
 

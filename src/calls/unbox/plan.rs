@@ -59,10 +59,11 @@ impl Planner {
         }
     }
 
-    /// Leaves the call at `site` as it is, and so its objects boxed.
+    /// Asks for less at `site`: leaves its results boxed, or if they are already, its arguments.
     pub(super) fn give_up(&mut self, body: &Body, site: Site) {
-        let values = site.args(body).iter().chain(site.results(body));
-        self.boxed.extend(values.map(|&value| self.webs.id(value)));
+        let unboxes_result: bool = site.results(body).iter().any(|&it| self.shape(it).is_some());
+        let values: &[Value] = if unboxes_result { site.results(body) } else { site.args(body) };
+        self.boxed.extend(values.iter().map(|&value| self.webs.id(value)));
     }
 
     fn shape(&self, value: Value) -> Option<Shape> {

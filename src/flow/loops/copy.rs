@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::counters::LoopNest;
 use crate::analysis::{Cfg, Incoming, Loop};
+use crate::flow::clean::simplify_blocks;
 use crate::flow::place_phis;
 use crate::ir::{Block, BlockData, Body, Edge, Exit, Form, Terminator, Value};
 
@@ -92,9 +93,12 @@ pub(crate) fn landing_for(body: &mut Body, model: Block) -> Block {
     body.blocks.push(landing)
 }
 
-/// Gives each loop one way in, a jump, and returns the loops if there are any.
-pub(super) fn with_preheaders(body: &mut Body) -> Option<LoopNest> {
-    let nest: LoopNest = LoopNest::compute(body)?;
+/// Runs `pass` while each loop has one way in, a jump. Both tell whether the body changed.
+pub(super) fn with_preheaders(
+    body: &mut Body,
+    pass: impl FnOnce(&mut Body, &LoopNest) -> bool,
+) -> bool {
+    let Some(nest) = LoopNest::compute(body) else { return false };
     let blocks_before: usize = body.blocks.len();
     for of in nest.loops.iter() {
         let entries: Vec<Incoming> = nest.entries(of).collect();
@@ -107,10 +111,18 @@ pub(super) fn with_preheaders(body: &mut Body) -> Option<LoopNest> {
         body.blocks[preheader].name = None;
         entries.iter().for_each(|&entry| edge_mut(body, entry).target = preheader);
     }
-    if body.blocks.len() == blocks_before { Some(nest) } else { LoopNest::compute(body) }
+    if body.blocks.len() == blocks_before {
+        return pass(body, &nest);
+    }
+    let Some(mut nest) = LoopNest::compute(body) else { return false };
+    let changed: bool = pass(body, &nest);
+    if !changed {
+        simplify_blocks(body, &mut nest.cfg);
+    }
+    changed
 }
 
-/// The block before `of`, in a nest from [`with_preheaders`].
+/// The block before `of`, during [`with_preheaders`].
 pub(super) fn preheader(nest: &LoopNest, of: Loop) -> Block {
     nest.cfg.incoming(nest.loops.header(of))[0].from
 }

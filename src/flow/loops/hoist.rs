@@ -26,17 +26,18 @@ enum Before {
 
 /// Moves invariant operations to the block before their loop.
 pub(crate) fn hoist_invariants(body: &mut Body, scope: &Scope<'_>) -> bool {
-    let Some(nest) = scope.for_speed().then(|| with_preheaders(body)).flatten() else {
-        return false;
-    };
+    scope.for_speed() && with_preheaders(body, |body, nest| hoist_all(body, nest, scope))
+}
+
+fn hoist_all(body: &mut Body, nest: &LoopNest, scope: &Scope<'_>) -> bool {
     let mut own_blocks: SecondaryMap<Loop, Vec<Block>> = SecondaryMap::new();
     for &block in nest.cfg.order() {
         nest.loops.innermost(block).into_iter().for_each(|of| own_blocks[of].push(block));
     }
     let mut hoister: Hoister<'_> = Hoister {
         scope,
-        nest: &nest,
-        invariants: Invariants::compute(body, &nest, scope),
+        nest,
+        invariants: Invariants::compute(body, nest, scope),
         doubtful: possibly_undefined(body),
         moved_to: SecondaryMap::new(),
     };
@@ -44,7 +45,7 @@ pub(crate) fn hoist_invariants(body: &mut Body, scope: &Scope<'_>) -> bool {
     for of in nest.loops.iter() {
         let hoisted: Vec<Inst> = hoister.take_invariants(body, of, &own_blocks[of]);
         changed |= !hoisted.is_empty();
-        body.blocks[preheader(&nest, of)].insts.extend(hoisted);
+        body.blocks[preheader(nest, of)].insts.extend(hoisted);
     }
     changed
 }

@@ -26,18 +26,18 @@ struct Linear {
 
 /// Replaces computations on a counter by one addition per iteration, where that is cheaper.
 pub(crate) fn reduce_strength(body: &mut Body, scope: &Scope<'_>) -> bool {
-    let Some(nest) = scope.for_speed().then(|| with_preheaders(body)).flatten() else {
-        return false;
-    };
+    scope.for_speed() && with_preheaders(body, |body, nest| reduce_all(body, nest, scope))
+}
+
+fn reduce_all(body: &mut Body, nest: &LoopNest, scope: &Scope<'_>) -> bool {
     let mut uses: SecondaryMap<Value, u32> = SecondaryMap::new();
     body.blocks.values().flat_map(|block| block.uses()).for_each(|value| uses[value] += 1);
-    let finder: Finder<'_> =
-        Finder { body, scope, nest: &nest, uses, doubtful: possibly_undefined(body) };
+    let finder: Finder<'_> = Finder { body, scope, nest, uses, doubtful: possibly_undefined(body) };
     let found: Vec<(Loop, Value, Linear)> =
         nest.loops.iter().flat_map(|of| finder.find(of)).collect();
     let mut replaced: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
     for (of, value, linear) in &found {
-        replaced[*value] = Some(add_counter(body, &nest, *of, *value, linear));
+        replaced[*value] = Some(add_counter(body, nest, *of, *value, linear));
     }
     for value in body.blocks.values_mut().flat_map(|block| block.uses_mut()) {
         *value = replaced[*value].unwrap_or(*value);

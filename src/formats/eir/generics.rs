@@ -241,7 +241,7 @@ impl<'a> Scope<'a> {
             let wants_type = |param: &&Param<'a>| matches!(param.kind, ParamKind::Type);
             match (template.params.get(index).filter(wants_type), arg) {
                 (Some(param), Operand::Type(ty)) => {
-                    drop(types.insert(param.name.text.to_string(), ty))
+                    types.insert(param.name.text.to_string(), ty);
                 }
                 (None, Operand::Variable(_) | Operand::Literal(..)) => {}
                 (param, _) => {

@@ -5,7 +5,7 @@ use crate::ir::{Body, Func, Module};
 
 /// A pass over calls or loops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Pass {
+pub(crate) enum Step {
     PruneCalls,
     TailRecursion,
     Thread,
@@ -26,9 +26,22 @@ pub(crate) trait Host: Sync {
     /// Simplifies the straight-line code of `body`, the SSA of `func`, and removes its allocations.
     fn simplify(&self, func: Func, body: &mut Body, module: &Module, summaries: &Summaries);
 
-    /// Whether `pass` is to run.
-    fn runs(&self, pass: Pass) -> bool;
+    /// A factor on every size limit.
+    fn effort(&self) -> usize;
 
-    /// Is told that `pass` changed the code of `func` to `body`.
-    fn changed(&self, pass: Pass, func: Func, body: &Body, module: &Module);
+    /// Whether several functions may be worked on at once.
+    fn is_parallel(&self) -> bool;
+
+    /// Whether `step` is to run.
+    fn wants(&self, step: Step) -> bool;
+
+    /// Has `work` take `step` on `body`, the code of `func`. Both tell whether that changed it.
+    fn run(
+        &self,
+        step: Step,
+        func: Func,
+        body: &mut Body,
+        module: &Module,
+        work: &mut dyn FnMut(&mut Body) -> bool,
+    ) -> bool;
 }
