@@ -2,6 +2,8 @@
 
 pub mod analysis;
 mod calls;
+mod classic;
+pub mod compare;
 pub mod diagnostic;
 pub mod flow;
 pub mod formats;

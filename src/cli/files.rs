@@ -1,5 +1,6 @@
 //! Reading the input, and writing outputs so that a file is replaced whole or not at all.
 
+use std::borrow::Cow;
 use std::fs::{self, Metadata};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -62,11 +63,16 @@ impl Source {
         self.format.read(&self.bytes).map_err(|faults| self.refuse(faults))
     }
 
+    /// Its text, unless it is binary.
+    pub fn text(&self) -> Option<Cow<'_, str>> {
+        decode(&self.bytes).ok()
+    }
+
     /// `faults` with this file's name and lines.
     pub fn locate(&self, faults: Diagnostics) -> Diagnostics {
-        match decode(&self.bytes) {
-            Ok(text) => faults.in_file(&self.name).with_text(&text),
-            Err(_) => faults.in_file(&self.name),
+        match self.text() {
+            Some(text) => faults.in_file(&self.name).with_text(&text),
+            None => faults.in_file(&self.name),
         }
     }
 

@@ -1,5 +1,6 @@
 //! The command line: one module for each subcommand. `docs/cli.md` is its manual.
 
+mod compare;
 mod failure;
 mod files;
 mod opt;
@@ -32,6 +33,8 @@ enum Command {
     Opt(opt::Args),
     /// Run a program's @main in the reference interpreter.
     Run(run::Args),
+    /// Compare the pipelines, or your rules with the shipped ones, on some programs.
+    Compare(compare::Args),
     /// Print a completion script for a shell.
     Completions {
         /// The shell that will read it.
@@ -44,6 +47,7 @@ impl Command {
         match self {
             Self::Opt(args) => opt::execute(&args),
             Self::Run(args) => run::execute(&args),
+            Self::Compare(args) => compare::execute(&args),
             Self::Completions { shell } => {
                 let mut script: Vec<u8> = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "eggress", &mut script);

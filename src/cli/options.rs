@@ -44,6 +44,10 @@ pub struct RuleOptions {
 }
 
 impl RuleOptions {
+    pub fn are_default(&self) -> bool {
+        self.paths.is_empty() && !self.no_default_rules && self.disable_rule.is_empty()
+    }
+
     pub fn load(&self) -> Result<RuleSet, Failure> {
         let mut rules: RuleSet =
             if self.no_default_rules { RuleSet::empty() } else { RuleSet::shipped() };
@@ -119,9 +123,14 @@ pub fn optimize(
     });
     let outcome: Result<Report, Error> = optimizer.optimize(module);
     bar.finish_and_clear();
-    outcome.map_err(|error| match error {
+    outcome.map_err(|error| blame(error, source))
+}
+
+/// Whose fault it is that the program of `source` could not be optimized.
+pub fn blame(error: Error, source: &Source) -> Failure {
+    match error {
         Error::Invalid(faults) => source.refuse(faults),
         Error::Internal { .. } => Failure::Internal(error.to_string()),
         _ => Failure::Input(error.to_string()),
-    })
+    }
 }

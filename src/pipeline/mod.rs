@@ -14,6 +14,7 @@ pub use report::{Report, Snapshot, Stats};
 
 use self::session::{Session, Task};
 use crate::analysis::Summaries;
+use crate::classic;
 use crate::flow;
 use crate::ir::{Body, Form, Module};
 use crate::region::Eager;
@@ -64,6 +65,11 @@ fn run_pass(session: &Session<'_>, module: &mut Module, pass: Pass) {
 /// Rewrites the straight-line code of one body and removes its allocations.
 fn simplify(task: &mut Task<'_>, summaries: &Summaries) {
     let cx: flow::Context<'_> = flow::Context { module: task.module, summaries, func: task.func };
+    if task.session.options.pipeline == Pipeline::Classic {
+        let budget: &mut usize = task.log.budget(task.body, cx.module);
+        let walks: Vec<flow::Stitched> = classic::simplify(task.body, cx, budget);
+        return walks.into_iter().for_each(|walk| task.log.add_walk(walk));
+    }
     let mut engine: Eager<'_> = task.session.engine(task.module);
     // Dead code could keep an object alive.
     if task.body.insts().any(|inst| inst.op.is_allocation()) {

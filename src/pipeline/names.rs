@@ -66,6 +66,8 @@ choices! {
     Pipeline "pipeline" {
         /// Rules from files, in an e-graph.
         EGraph "egraph",
+        /// Conventional separate passes, with no e-graph and no rules: the baseline.
+        Classic "classic",
     }
 
     /// One step of the pipeline. Each places phis first if the body needs them.

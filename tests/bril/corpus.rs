@@ -3,19 +3,23 @@
 //! `EGGRESS_CORPUS` is the folder that holds `bril/` and `bril-conformance/`. `EGGRESS_BRIL_ORACLE`
 //! is an independent interpreter, a Node script. Without them the tests show as ignored.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use eggress::flow::{self, Strategy};
 use eggress::formats::bril;
+use eggress::{Level, Optimizer, Pipeline};
 use libtest_mimic::Trial;
+use rayon::prelude::*;
 use serde_json::Value;
 
 use crate::{read, rewritten, run, trial};
 
 pub fn trials() -> Vec<Trial> {
-    let kinds: [(&str, &str, fn(&Path)); 4] = [
-        ("parse", "bril", parses),
+    let kinds = [
+        ("parse", "bril", parses as fn(&Path)),
         ("print", "json", prints),
         ("interp", "bril", runs),
         ("interp-error", "bril", fails),
@@ -35,6 +39,10 @@ pub fn trials() -> Vec<Trial> {
     let benchmarks = corpus.join("bril");
     let folder = benchmarks.clone();
     trials.push(trial("corpus::a_trip_through_ssa_adds_no_copy", move || ssa_is_free(&folder)));
+    let oracle = std::env::var_os("EGGRESS_BRIL_ORACLE").map(PathBuf::from);
+    let (folder, ignored) = (benchmarks.clone(), oracle.is_none());
+    let optimize = move || optimize_all(&folder, &oracle.expect("set EGGRESS_BRIL_ORACLE"));
+    trials.push(trial("corpus::benchmarks_print_the_same", optimize).with_ignored_flag(ignored));
     trials.push(trial("corpus::counts_match_the_baselines", move || counts_match(&benchmarks)));
     trials
 }
@@ -91,6 +99,11 @@ fn runs(path: &Path) {
         for module in rewritten(&module) {
             assert_eq!(run(&module, args).unwrap().0, output);
         }
+    }
+    for &pipeline in Pipeline::ALL.iter().filter(|_| counts.instructions < QUICK) {
+        let mut module = module.clone();
+        Optimizer::new().pipeline(pipeline).verify_each(true).optimize(&mut module).unwrap();
+        assert_eq!(run(&rewritten(&module)[0], args).unwrap().0, output, "{pipeline}");
     }
 }
 
@@ -152,5 +165,66 @@ fn ssa_is_free(folder: &Path) {
             assert_eq!(output, text(&path, "out"), "{name}");
             assert!(after.copies <= counts[4], "{name}: {} copies", after.copies);
         }
+    }
+}
+
+/// What the oracle prints for `program`, and how many instructions it executes.
+fn consult(oracle: &Path, program: &str, args: &str) -> Result<(String, u64), String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, program).unwrap();
+    let mut command = Command::new("node");
+    let done = command.arg(oracle).arg(file.path()).args(args.split_whitespace()).output().unwrap();
+    let [output, report] =
+        [done.stdout, done.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let counts: Value = serde_json::from_str(&report).map_err(|_| report)?;
+    Ok((output, counts["instructions"].as_u64().unwrap()))
+}
+
+/// The ratio of instructions executed after each of the `optimizers` to those before.
+fn optimize_one(
+    benchmark: &Benchmark,
+    optimizers: &[(&str, Optimizer)],
+    oracle: &Path,
+) -> Vec<f64> {
+    let Benchmark { name, path, args, counts } = benchmark;
+    let source = text(path, "bril");
+    let expected = fs::read_to_string(path.with_extension("out"))
+        .unwrap_or_else(|_| consult(oracle, &source, args).unwrap().0);
+    let executed = |program: &str, by: &str| {
+        let (output, count) =
+            consult(oracle, program, args).unwrap_or_else(|e| panic!("{name}, {by}: {e}"));
+        assert!(output == expected, "{name} prints something else after {by}");
+        count
+    };
+    // Pipelines often agree, and the oracle is slow to start.
+    let mut known = HashMap::new();
+    let mut ratios = Vec::new();
+    for (by, optimizer) in optimizers {
+        let mut module = read(&source);
+        optimizer.optimize(&mut module).unwrap_or_else(|error| panic!("{name}, {by}: {error}"));
+        let (text, json) = (bril::print_text(&module).unwrap(), bril::print_json(&module).unwrap());
+        assert_eq!(bril::print_text(&bril::parse_json(&json).unwrap()).unwrap(), text, "{name}");
+        // Both forms hold one program, so the optimizers take turns at which the oracle reads.
+        let written = [&text, &json][(ratios.len() + name.len()) % 2].clone();
+        let count = *known.entry(text).or_insert_with(|| executed(&written, by));
+        ratios.push(count as f64 / counts[0] as f64);
+    }
+    ratios
+}
+
+fn optimize_all(folder: &Path, oracle: &Path) {
+    let base = Optimizer::new().threads(1);
+    let optimizers = [
+        ("classic", base.clone().pipeline(Pipeline::Classic)),
+        ("-O1", base.clone().level(Level::O1)),
+        ("-O2", base.level(Level::O2)),
+    ];
+    let ratios: Vec<Vec<f64>> =
+        benchmarks(folder).par_iter().map(|it| optimize_one(it, &optimizers, oracle)).collect();
+    for (at, (by, _)) in optimizers.iter().enumerate() {
+        let logs: f64 = ratios.iter().map(|ratios| ratios[at].max(0.1).ln()).sum();
+        let score = (logs / ratios.len() as f64).exp();
+        println!("{by}: score {score:.3} over {} programs", ratios.len());
+        assert!(score <= 0.82, "{by} misses the target of 0.82");
     }
 }

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::operators::target;
 use super::syntax::{Function, Program};
+use crate::analysis::verify;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::ir::{Body, Func, Module, Signature, Symbol, Type};
 
@@ -38,5 +39,6 @@ pub(super) fn module(program: &Program) -> Result<Module, Diagnostics> {
         (made.body, made.exported) = (Some(body), is_library);
     }
     Diagnostics::check(faults)?;
+    verify(&module)?;
     Ok(module)
 }

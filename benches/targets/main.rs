@@ -1,0 +1,157 @@
+//! Measures each figure that the project has a speed target for, and prints it as Markdown.
+//!
+//!     cargo bench --bench targets [-- PLOT.svg]
+//!
+//! A time is the least of several runs. The runs of what is compared take turns, so that a busy
+//! moment on the machine falls on all of them alike.
+
+mod plot;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::process::Command;
+
+use eggress::Optimizer;
+use eggress::compare::{Comparison, Table, samples_in};
+use eggress::ir::Module;
+use support::shapes::Shape;
+use support::{PROGRAMS, SIZES, parse, pipelines, time};
+
+type Outcome<T> = Result<T, Box<dyn Error>>;
+
+/// The seconds that each pipeline takes at each of [`SIZES`].
+type Timings = Vec<[f64; 3]>;
+
+const LARGEST: usize = SIZES[SIZES.len() - 1];
+/// The argument that makes this program optimize one shape and print its own peak memory.
+const PEAK_OF: &str = "--peak-of";
+
+fn main() -> Outcome<()> {
+    let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
+    let plot: PathBuf = match &args[..] {
+        [flag, shape, pipeline] if flag == PEAK_OF => return print_peak(shape, pipeline),
+        [path] if path.ends_with(".svg") => path.into(),
+        [] => [env!("CARGO_TARGET_TMPDIR"), "time-against-size.svg"].iter().collect(),
+        _ => return Err("usage: cargo bench --bench targets [-- PLOT.svg]".into()),
+    };
+    println!(
+        "| Program | Operations | classic | `-O1` | `-O2` | `-O1` / classic | `-O2` / classic |"
+    );
+    println!("|---|--:|--:|--:|--:|--:|--:|");
+    let programs = PROGRAMS.map(|(name, text)| time_pipelines(name, &parse(text), 100));
+    let shapes: [Timings; 3] = Shape::MAIN.map(|shape| {
+        let runs = |size: usize| (500_000 / size).clamp(3, 100);
+        SIZES.map(|size| time_pipelines(shape.name(), &shape.module(size), runs(size))).into()
+    });
+    plot::draw(&plot, &shapes)?;
+
+    let ratios = programs.iter().chain(shapes.iter().flatten()).map(|times| times[1] / times[0]);
+    let mut rows: Vec<(String, &str, String)> =
+        vec![("`-O1` time against classic".to_owned(), "1.5 or less", spread(ratios))];
+    rows.push(("Programs worse than under classic".to_owned(), "none", worse_than_classic()?));
+    for (shape, timings) in Shape::MAIN.iter().zip(&shapes) {
+        let steepest = |pipeline: usize| {
+            timings.windows(2).map(|pair| pair[1][pipeline] / pair[0][pipeline]).fold(0.0, f64::max)
+        };
+        let what: String =
+            format!("Time for ten times the operations, worst step, {}", shape.name());
+        rows.push((what, "13 or less", per_pipeline(|at| Ok(format!("{:.1}", steepest(at))))?));
+    }
+    for shape in Shape::MAIN {
+        let what: String = format!("Peak memory for 1,000,000 operations, {}", shape.name());
+        rows.push((what, "1 GB or less", per_pipeline(|at| peak_memory(shape, at))?));
+    }
+    let many: Module = Shape::Functions.module(LARGEST / 4);
+    let speedup = |at: usize| {
+        let optimizer: &Optimizer = &pipelines()[at].1;
+        let [one, two] = least_times([1, 2].map(|n| optimizer.clone().threads(n)), &many, 5);
+        Ok(format!("{:.2}", one / two))
+    };
+    rows.push(("Two threads against one".to_owned(), "1.6 or more", per_pipeline(speedup)?));
+
+    println!("\n| Figure | Target | Measured |\n|---|---|---|");
+    rows.iter().for_each(|(what, target, measured)| println!("| {what} | {target} | {measured} |"));
+    println!("\nThe plot is in {}", plot.display());
+    Ok(())
+}
+
+fn least_times<const N: usize>(
+    optimizers: [Optimizer; N],
+    module: &Module,
+    runs: usize,
+) -> [f64; N] {
+    let mut least: [f64; N] = [f64::INFINITY; N];
+    for _ in 0..runs {
+        for (least, optimizer) in least.iter_mut().zip(&optimizers) {
+            *least = least.min(time(optimizer, module).as_secs_f64());
+        }
+    }
+    least
+}
+
+/// Times the pipelines on `module`, and prints their row.
+fn time_pipelines(name: &str, module: &Module, runs: usize) -> [f64; 3] {
+    let times: [f64; 3] = least_times(pipelines().map(|(_, optimizer)| optimizer), module, runs);
+    let [classic, o1, o2]: [f64; 3] = times.map(|seconds| seconds * 1e3);
+    println!(
+        "| {name} | {} | {classic:.2} ms | {o1:.2} ms | {o2:.2} ms | {:.2} | {:.2} |",
+        module.size(),
+        o1 / classic,
+        o2 / classic
+    );
+    times
+}
+
+fn spread(ratios: impl Iterator<Item = f64>) -> String {
+    let mut ratios: Vec<f64> = ratios.collect();
+    ratios.sort_by(f64::total_cmp);
+    let (least, median, most) = (ratios[0], ratios[ratios.len() / 2], ratios[ratios.len() - 1]);
+    format!("{least:.2} to {most:.2}, median {median:.2}")
+}
+
+fn per_pipeline(measure: impl Fn(usize) -> Outcome<String>) -> Outcome<String> {
+    let labelled = |(at, name): (usize, &str)| Ok(format!("{name} {}", measure(at)?));
+    let names = pipelines().into_iter().map(|(name, _)| name).enumerate();
+    Ok(names.map(labelled).collect::<Outcome<Vec<String>>>()?.join(", "))
+}
+
+fn worse_than_classic() -> Outcome<String> {
+    let comparison: Comparison = Comparison::of_pipelines();
+    let mut table: Table = Table::default();
+    for (name, text) in PROGRAMS {
+        table.push(comparison.measure(name, &parse(text), &samples_in(text))?);
+    }
+    let losses: Vec<String> = table.losses().iter().map(ToString::to_string).collect();
+    Ok(if losses.is_empty() { format!("none of {}", PROGRAMS.len()) } else { losses.join("; ") })
+}
+
+/// The peak of a process of its own that generates, reads and optimizes the largest program.
+fn peak_memory(shape: Shape, pipeline: usize) -> Outcome<String> {
+    let args: [&str; 3] = [PEAK_OF, shape.name(), pipelines()[pipeline].0];
+    let output = Command::new(std::env::current_exe()?).args(args).output()?;
+    if !output.status.success() {
+        return Err(String::from_utf8(output.stderr)?.into());
+    }
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+fn print_peak(shape: &str, pipeline: &str) -> Outcome<()> {
+    // Only Linux has this file.
+    let status = || std::fs::read_to_string("/proc/self/status");
+    if status().is_err() {
+        print!("unknown");
+        return Ok(());
+    }
+    let shape: Shape =
+        Shape::MAIN.into_iter().find(|it| it.name() == shape).ok_or("no such shape")?;
+    let (_, optimizer) =
+        pipelines().into_iter().find(|it| it.0 == pipeline).ok_or("no such pipeline")?;
+    optimizer.optimize(&mut shape.module(LARGEST))?;
+    let status: String = status()?;
+    let peak: &str =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("no peak")?;
+    print!("{:.0} MB", peak.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6);
+    Ok(())
+}

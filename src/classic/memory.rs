@@ -1,0 +1,126 @@
+//! Load forwarding and allocation removal, by abstract interpretation.
+//!
+//! The shared walk keeps the abstract heap and joins it. This is its transfer function, in plain
+//! Rust. It evaluates what is constant, since indices and branches decide what it can follow.
+
+use cranelift_entity::SecondaryMap;
+
+use super::identities::{Operand, fold};
+use crate::flow::{Address, Contents, Engine, Region, StoreFate};
+use crate::ir::{Body, Const, HeapType, Op, Pos, Type, Value};
+
+#[derive(Default)]
+pub(super) struct Memory {
+    /// The pointers that are another one plus a constant.
+    offsets: SecondaryMap<Value, Option<(Value, i64)>>,
+}
+
+/// The result of `op`, if it follows from what is known about its operands.
+fn evaluate(region: &mut Region<'_>, op: Op, args: &[Value], ty: Type) -> Option<Value> {
+    let body: &Body = region.body();
+    let constant: Const = match (op, args) {
+        (Op::Prim(prim), &[x, ..]) => {
+            let y: Operand = Operand::of(args[args.len() - 1], body);
+            match fold(prim, Operand::of(x, body), y, body.ty(x))? {
+                Operand::Variable(value) => return Some(value),
+                Operand::Constant(constant) => constant,
+            }
+        }
+        (Op::SameAs | Op::CastPointer(_), &[x]) => return Some(x),
+        (Op::CheckedCast(to), &[x]) => return region.is_instance(x, to)?.then_some(x),
+        (Op::IsInstance(to), &[x]) => Const::Bool(region.is_instance(x, to)?),
+        (Op::PtrEq, &[x, y]) => {
+            let is_null = |value: Value| body.as_const(value) == Some(Const::Null);
+            let same: bool = x == y || is_null(x) && is_null(y);
+            Const::Bool((same || region.are_distinct(x, y)).then_some(same)?)
+        }
+        (Op::Select, &[condition, yes, no]) => {
+            return match body.as_const(condition) {
+                Some(Const::Bool(truth)) => Some(if truth { yes } else { no }),
+                _ => (yes == no).then_some(yes),
+            };
+        }
+        _ => return None,
+    };
+    region.module().target.may_create(constant).then(|| region.constant(ty, constant))
+}
+
+impl Memory {
+    /// `pointer` plus `step`. Constant offsets add up, so that each cell has one address.
+    fn offset(&mut self, region: &mut Region<'_>, pointer: Value, step: i64, ty: Type) -> Value {
+        let summed = self.offsets[pointer].map(|(base, before)| (base, before.wrapping_add(step)));
+        let writable =
+            |&(_, sum): &(Value, i64)| region.module().target.may_create(Const::I64(sum));
+        let (base, offset): (Value, i64) = summed.filter(writable).unwrap_or((pointer, step));
+        if offset == 0 {
+            return base;
+        }
+        let constant: Value = region.constant(Type::I64, Const::I64(offset));
+        let result: Value = region.emit(Op::PtrAdd, &[base, constant], ty);
+        self.offsets[result] = Some((base, offset));
+        result
+    }
+}
+
+impl Engine for Memory {
+    fn begin(&mut self) {
+        self.offsets.clear();
+    }
+
+    fn compute(&mut self, region: &mut Region<'_>, op: Op, args: &[Value], ty: Type) -> Value {
+        if op == Op::PtrAdd
+            && let Some(Const::I64(step)) = region.body().as_const(args[1])
+        {
+            return self.offset(region, args[0], step, ty);
+        }
+        evaluate(region, op, args, ty).unwrap_or_else(|| region.emit(op, args, ty))
+    }
+
+    fn compute_unchecked(
+        &mut self,
+        region: &mut Region<'_>,
+        op: Op,
+        args: &[Value],
+    ) -> Option<Value> {
+        evaluate(region, op, args, region.body().ty(args[0]))
+    }
+
+    fn defers_allocation(&mut self, region: &mut Region<'_>, _: Value, ty: HeapType) -> bool {
+        !region.module().types[ty].finalized
+    }
+
+    fn defers(&mut self, _: &mut Region<'_>, _: Op, _: Value) -> bool {
+        true
+    }
+
+    fn load(&mut self, region: &mut Region<'_>, at: Address, contents: Contents) -> Option<Value> {
+        match contents {
+            Contents::Unknown => None,
+            Contents::Fresh => {
+                let ty: Type = region.module().storage(at.slot).ty;
+                Some(region.constant(ty, Const::zero(ty)))
+            }
+            Contents::Deferred(value) | Contents::Stored(value) | Contents::Known(value) => {
+                Some(value)
+            }
+        }
+    }
+
+    fn store(
+        &mut self,
+        _: &mut Region<'_>,
+        _: Address,
+        contents: Contents,
+        value: Value,
+    ) -> StoreFate {
+        match contents {
+            Contents::Fresh | Contents::Deferred(_) => StoreFate::Defer(value),
+            Contents::Stored(old) | Contents::Known(old) if old == value => StoreFate::Drop,
+            _ => StoreFate::Run(value),
+        }
+    }
+
+    fn drops_overwritten(&mut self, _: Pos, _: Type) -> bool {
+        true
+    }
+}

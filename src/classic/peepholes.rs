@@ -1,0 +1,248 @@
+//! Peepholes: an operation becomes a value, or one other operation, given how its operands were
+//! computed. Nothing is brought in that the target lacks, and every trap stays.
+
+use cranelift_entity::SecondaryMap;
+
+use super::identities::Operand::{self, Constant, Variable};
+use super::identities::fold;
+use super::substitute::substitute;
+use crate::analysis::Dominators;
+use crate::ir::Prim::{self, *};
+use crate::ir::{Body, Const, Inst, Module, Op, Target, Type, Value};
+
+/// How often one operation is rewritten in a row.
+const MOST_STEPS: usize = 6;
+
+/// A scalar operator with its first and last operand.
+type Term = (Prim, Operand, Operand);
+
+enum Simpler {
+    Operand(Operand),
+    Term(Term),
+}
+
+/// Folds constants and applies the peepholes, and returns whether any did.
+pub(super) fn apply(body: &mut Body, module: &Module, dominators: &Dominators) -> bool {
+    let mut peepholes: Peepholes<'_> = Peepholes {
+        target: &module.target,
+        definitions: SecondaryMap::with_capacity(body.values.len()),
+        rewrote: false,
+    };
+    let replaced: bool = substitute(body, dominators, |body, _, inst| match inst.op {
+        Op::Prim(prim) => peepholes.scalar(body, prim, inst),
+        Op::Select => peepholes.selection(body, inst),
+        _ => None,
+    });
+    replaced || peepholes.rewrote
+}
+
+struct Peepholes<'a> {
+    target: &'a Target,
+    definitions: SecondaryMap<Value, Option<(Prim, Value, Value)>>,
+    rewrote: bool,
+}
+
+fn value_of(operand: Operand, ty: Type, body: &mut Body) -> Value {
+    match operand {
+        Variable(value) => value,
+        Constant(constant) => body.constant(constant.scalar_type().unwrap_or(ty), constant),
+    }
+}
+
+impl Peepholes<'_> {
+    fn scalar(&mut self, body: &mut Body, mut prim: Prim, inst: &mut Inst) -> Option<Value> {
+        for _ in 0..MOST_STEPS {
+            let (first, last): (Value, Value) = (inst.args[0], inst.args[inst.args.len() - 1]);
+            let (x, y): (Operand, Operand) = (Operand::of(first, body), Operand::of(last, body));
+            let ty: Type = body.ty(first);
+            let simpler: Option<Simpler> = match fold(prim, x, y, ty) {
+                Some(operand) => Some(Simpler::Operand(operand)),
+                None => self.combine(body, (prim, x, y), ty),
+            };
+            match simpler {
+                Some(Simpler::Operand(operand)) if operand.is_allowed(self.target) => {
+                    return Some(value_of(operand, ty, body));
+                }
+                Some(Simpler::Term(term)) if self.replace(body, inst, term, ty) => prim = term.0,
+                _ => {
+                    self.definitions[inst.results[0]] = Some((prim, first, last));
+                    break;
+                }
+            }
+        }
+        None
+    }
+
+    /// Makes `inst` compute `term`, unless the target lacks some part of that.
+    fn replace(&mut self, body: &mut Body, inst: &mut Inst, (prim, x, y): Term, ty: Type) -> bool {
+        let first: Type = match x {
+            Variable(value) => body.ty(value),
+            Constant(constant) => constant.scalar_type().unwrap_or(ty),
+        };
+        let has_op: bool = (self.target.has_op)(prim.into(), first);
+        if !has_op || !x.is_allowed(self.target) || !y.is_allowed(self.target) {
+            return false;
+        }
+        let operands = [x, y].into_iter().take(prim.scheme().arity);
+        inst.args = operands.map(|operand| value_of(operand, ty, body)).collect();
+        (inst.op, inst.safe, self.rewrote) = (prim.into(), false, true);
+        true
+    }
+
+    /// How `operand` was computed. A constant operand of a commutative operator comes last.
+    fn definition(&self, body: &Body, operand: Operand) -> Option<Term> {
+        let Variable(value) = operand else { return None };
+        let (prim, first, last) = self.definitions[value]?;
+        Some(ordered((prim, Operand::of(first, body), Operand::of(last, body))))
+    }
+
+    fn combine(&self, body: &Body, term: Term, ty: Type) -> Option<Simpler> {
+        let (prim, x, y): Term = ordered(term);
+        if let Some(mirror) = mirrored(prim) {
+            return Some(Simpler::Term((mirror, y, x)));
+        }
+        let (left, right) = (self.definition(body, x), self.definition(body, y));
+        if prim.scheme().arity == 1 {
+            return undo(prim, left?);
+        }
+        match (y, y.as_bits()) {
+            (_, Some(bits)) => {
+                let merged = left.and_then(|inner| with_constant(prim, inner, bits, ty));
+                merged.or_else(|| reduce_strength(prim, x, bits, ty).map(Simpler::Term))
+            }
+            (Constant(two), _) if prim == Fmul && two.as_float() == Some(2.0) => {
+                Some(Simpler::Term((Fadd, x, x)))
+            }
+            _ => cancel(prim, (x, left), (y, right))
+                .or_else(|| prim.is_commutative().then(|| cancel(prim, (y, right), (x, left)))?),
+        }
+    }
+
+    fn selection(&mut self, body: &Body, inst: &mut Inst) -> Option<Value> {
+        let [condition, yes, no] = inst.args[..] else { return None };
+        if let Some((Not, opposite, _)) = self.definitions[condition] {
+            inst.args.copy_from_slice(&[opposite, no, yes]);
+            self.rewrote = true;
+        }
+        let chosen: Value = match [condition, yes, no].map(|value| body.as_const(value)) {
+            [Some(Const::Bool(truth)), ..] => [no, yes][usize::from(truth)],
+            [_, Some(Const::Bool(true)), Some(Const::Bool(false))] => condition,
+            _ => (yes == no).then_some(yes)?,
+        };
+        (body.ty(chosen) == body.ty(inst.results[0])).then_some(chosen)
+    }
+}
+
+fn ordered(term: Term) -> Term {
+    match term {
+        (prim, x @ Constant(_), y) if prim.is_commutative() => (prim, y, x),
+        _ => term,
+    }
+}
+
+/// `x > y` is `y < x`, so that value numbering finds both.
+fn mirrored(prim: Prim) -> Option<Prim> {
+    Some(match prim {
+        Gt => Lt,
+        Ge => Le,
+        GtU => LtU,
+        GeU => LeU,
+        Fgt => Flt,
+        Fge => Fle,
+        _ => return None,
+    })
+}
+
+/// The unary operator `outer` on the result of another operation.
+fn undo(outer: Prim, (inner, x, y): Term) -> Option<Simpler> {
+    Some(Simpler::Term(match (outer, inner) {
+        (Not, Not) | (Neg, Neg) | (Fneg, Fneg) | (Wrap, Extend | ExtendU) => {
+            return Some(Simpler::Operand(x));
+        }
+        (F64ToBits, BitsToF64) | (BitsToF64, F64ToBits) | (CharToInt, IntToChar) => {
+            return Some(Simpler::Operand(x));
+        }
+        (Not, Eq) => (Ne, x, y),
+        (Not, Ne) => (Eq, x, y),
+        (Not, Feq) => (Fne, x, y),
+        (Not, Fne) => (Feq, x, y),
+        (Not, Lt) => (Le, y, x),
+        (Not, Le) => (Lt, y, x),
+        (Not, LtU) => (LeU, y, x),
+        (Not, LeU) => (LtU, y, x),
+        (Neg, Sub) => (Sub, y, x),
+        (Extend, Wrap) => (Extend32, x, x),
+        (ExtendU, Wrap) => (And, x, Operand::bits(Type::I64, 0xffff_ffff)),
+        (Extend8 | Extend16, Extend8) | (Extend16, Extend16) => (inner, x, y),
+        _ => return None,
+    }))
+}
+
+/// `outer` on the result of another operation and the constant `c`.
+fn with_constant(outer: Prim, (inner, x, y): Term, c: i64, ty: Type) -> Option<Simpler> {
+    let constant = |bits: i64| Operand::bits(ty, bits);
+    let width: i64 = if ty == Type::I32 { 32 } else { 64 };
+    Some(Simpler::Term(match (outer, c, inner, y.as_bits()) {
+        (Ne, 0, BoolToI32, _) | (Eq, 1, BoolToI32, _) => return Some(Simpler::Operand(x)),
+        (Eq, 0, BoolToI32, _) | (Ne, 1, BoolToI32, _) => (Not, x, x),
+        (Eq | Ne, 0, Sub | Xor, _) => (outer, x, y),
+        (Add, _, Add, Some(a)) | (Sub, _, Sub, Some(a)) => (outer, x, constant(a.wrapping_add(c))),
+        (Sub, _, Add, Some(a)) => (Add, x, constant(a.wrapping_sub(c))),
+        (Add, _, Sub, Some(a)) => (Add, x, constant(c.wrapping_sub(a))),
+        (Add, _, Sub, None) => (Sub, constant(x.as_bits()?.wrapping_add(c)), y),
+        (Sub, _, Sub, None) => (Sub, constant(x.as_bits()?.wrapping_sub(c)), y),
+        (Mul, _, Mul, Some(a)) => (Mul, x, constant(a.wrapping_mul(c))),
+        (Mul, -1, Sub, _) => (Sub, y, x),
+        (And, _, And, Some(a)) => (And, x, constant(a & c)),
+        (Or, _, Or, Some(a)) => (Or, x, constant(a | c)),
+        (Xor, _, Xor, Some(a)) => (Xor, x, constant(a ^ c)),
+        (And, 0..=0xff, Extend8, _) | (And, 0..=0xffff, Extend16, _) => (And, x, constant(c)),
+        (Shl | Shr | ShrU, 0..64, _, Some(a @ 0..64)) if inner == outer && a + c < width => {
+            (outer, x, constant(a + c))
+        }
+        _ => return None,
+    }))
+}
+
+/// A cheaper operator for `prim` on `x` and the constant `c`.
+fn reduce_strength(prim: Prim, x: Operand, c: i64, ty: Type) -> Option<Term> {
+    let is_power: bool = c > 0 && c.count_ones() == 1;
+    let log: Operand = Operand::bits(ty, c.trailing_zeros().into());
+    Some(match (prim, c) {
+        (Mul, 2) => (Add, x, x),
+        (Mul | Div, -1) => (Neg, x, x),
+        (Mul, _) if is_power => (Shl, x, log),
+        (DivU, _) if is_power => (ShrU, x, log),
+        (RemU, _) if is_power => (And, x, Operand::bits(ty, c - 1)),
+        (Xor, -1) => (Not, x, x),
+        (Eq, 0) | (Ne, -1) if ty == Type::Bool => (Not, x, x),
+        _ => return None,
+    })
+}
+
+/// `prim` on two operands, each with its definition, where a part of one cancels or covers the other.
+fn cancel(
+    prim: Prim,
+    (x, left): (Operand, Option<Term>),
+    (y, right): (Operand, Option<Term>),
+) -> Option<Simpler> {
+    Some(match (prim, left, right) {
+        (Sub, Some((Add, a, b)), _) | (Xor, Some((Xor, a, b)), _) if a == y || b == y => {
+            Simpler::Operand(if a == y { b } else { a })
+        }
+        (Add, Some((Sub, a, b)), _) if b == y => Simpler::Operand(a),
+        (Sub, _, Some((Sub, a, b))) if a == x => Simpler::Operand(b),
+        (Sub, ..) if x.as_bits() == Some(0) => Simpler::Term((Neg, y, y)),
+        (Add, _, Some((Neg, b, _))) => Simpler::Term((Sub, x, b)),
+        (Sub, _, Some((Neg, b, _))) => Simpler::Term((Add, x, b)),
+        (And | Or, Some((inner, a, b)), _) if inner == prim && (a == y || b == y) => {
+            Simpler::Operand(x)
+        }
+        (Or, Some((less @ (Lt | Flt), a, b)), Some((Eq | Feq, c, d)))
+            if (a, b) == (c, d) || (a, b) == (d, c) =>
+        {
+            Simpler::Term((if less == Lt { Le } else { Fle }, a, b))
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,60 @@
+//! What is benchmarked must also be right.
+
+use eggress::compare::{Comparison, samples_in};
+use eggress::interp::{Datum, Interpreter, parse_arguments};
+use eggress::ir::{Const, Module};
+
+use crate::support::shapes::Shape;
+use crate::support::{PROGRAMS, parse, pipelines};
+
+#[test]
+fn realistic_programs_print_what_they_say_in_every_pipeline() {
+    for (name, text) in PROGRAMS {
+        let line = text.lines().find_map(|line| line.strip_prefix("// run ")).unwrap();
+        let (arg, expected) = line.split_once(": prints ").unwrap();
+        let module = parse(text);
+        let main = module.func_named("main").unwrap();
+        let args = parse_arguments(&module, main, &[arg.to_owned()]).unwrap();
+        assert_eq!(
+            Interpreter::new(&module).run(main, &args).output.trim_end(),
+            expected,
+            "{name}"
+        );
+
+        let entry = Comparison::of_pipelines().measure(name, &module, &samples_in(text)).unwrap();
+        for row in &entry.rows[1..] {
+            assert!(!row.differs, "{name} under {}", row.name);
+            assert!(row.counts.unwrap().allocs <= entry.rows[0].counts.unwrap().allocs, "{name}");
+        }
+    }
+}
+
+#[test]
+fn shapes_have_the_size_asked_for() {
+    for shape in [Shape::Functions, Shape::Block, Shape::Diamonds, Shape::Generator] {
+        for size in [100, 239, 240, 1_000, 3_001] {
+            assert_eq!(shape.module(size).size(), size, "{shape:?}");
+        }
+    }
+}
+
+#[test]
+fn shapes_behave_the_same_in_every_pipeline() {
+    let observe = |module: &Module, n: i64| {
+        let interpreter = Interpreter::new(module).host("sink", |_, _: &[Datum]| Ok(Vec::new()));
+        let shared = Const::Object(module.prebuilt.keys().next().unwrap());
+        let run = interpreter.run(module.func_named("f0").unwrap(), &[Const::I64(n), shared]);
+        assert!(run.result.is_ok());
+        run.observation()
+    };
+    for shape in Shape::MAIN {
+        let input = parse(&(shape.text(2_000) + "object $shared: Pair { a: 1 }\n"));
+        for (name, optimizer) in pipelines() {
+            let mut output = input.clone();
+            optimizer.verify_each(true).optimize(&mut output).unwrap();
+            for n in [0, 3, 77] {
+                assert_eq!(observe(&output, n), observe(&input, n), "{shape:?} under {name}");
+            }
+        }
+    }
+}
