@@ -11,6 +11,7 @@ pub mod interp;
 pub mod ir;
 mod pipeline;
 pub mod region;
+pub mod report;
 pub mod rules;
 
 pub use egg;

@@ -1,6 +1,7 @@
 //! The command line: one module for each subcommand. `docs/cli.md` is its manual.
 
 mod compare;
+mod explain;
 mod failure;
 mod files;
 mod opt;
@@ -21,6 +22,7 @@ Examples:
   eggress opt loop.eir                     Print the optimized program
   eggress opt in.bril -o out.bril -O3      Optimize a file into another
   eggress run loop.eir --stats - -- 1000   Run @main(1000) and count what it does
+  eggress explain loop.eir --html a.html   Show what each rule and pass did
 
 Exit status: 0 on success, 1 for bad input or a refuted rule, 2 for wrong usage or a program that
 traps under `run`, 3 for a bug in eggress.";
@@ -35,6 +37,8 @@ enum Command {
     Run(run::Args),
     /// Compare the pipelines, or your rules with the shipped ones, on some programs.
     Compare(compare::Args),
+    /// Tell which rules changed what, and what became of each allocation.
+    Explain(explain::Args),
     /// Print a completion script for a shell.
     Completions {
         /// The shell that will read it.
@@ -48,6 +52,7 @@ impl Command {
             Self::Opt(args) => opt::execute(&args),
             Self::Run(args) => run::execute(&args),
             Self::Compare(args) => compare::execute(&args),
+            Self::Explain(args) => explain::execute(&args),
             Self::Completions { shell } => {
                 let mut script: Vec<u8> = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "eggress", &mut script);

@@ -47,6 +47,8 @@ pub struct Optimizer {
     pub(super) verify_each: bool,
     incremental: bool,
     pub(super) snapshots: Vec<Pass>,
+    pub(super) trace: bool,
+    pub(super) watched: Option<String>,
     pub(super) progress: Option<Arc<Progress>>,
     /// The shipped rules, unless others were given.
     rules: Option<Arc<Rules>>,
@@ -75,6 +77,8 @@ impl Default for Optimizer {
             verify_each: false,
             incremental: false,
             snapshots: Vec::new(),
+            trace: false,
+            watched: None,
             progress: None,
             rules: None,
         }
@@ -140,6 +144,16 @@ impl Optimizer {
     pub fn snapshot_after(mut self, pass: Pass) -> Self {
         self.snapshots.push(pass);
         self
+    }
+
+    /// Records the term before and after each firing, in [`Report::events`].
+    pub fn trace(self) -> Self {
+        Self { trace: true, ..self }
+    }
+
+    /// Traces, and also records where the rule called `name` did not fire, and why.
+    pub fn watch(self, name: &str) -> Self {
+        Self { watched: Some(name.to_owned()), ..self.trace() }
     }
 
     /// Calls `progress` with the pass, the functions it has finished and their total, as work goes on.

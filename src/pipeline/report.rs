@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::names::Pass;
 use crate::flow::{Counts, Remark, Savings};
 use crate::ir::{Body, Func};
-use crate::region::Firing;
+use crate::region::{Event, Firing};
 
 /// The figures of a run. `opt --stats` writes them as one JSON object.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -55,4 +55,6 @@ pub struct Report {
     pub snapshots: Vec<Snapshot>,
     /// The applications of rules in each function, in order.
     pub firings: Vec<(Func, Vec<Firing>)>,
+    /// In a traced run, what the rules did to which terms in each function.
+    pub events: Vec<(Func, Vec<Event>)>,
 }

@@ -19,7 +19,7 @@ use super::report::{Report, Snapshot, Stats};
 use crate::analysis::verify_body;
 use crate::flow::{self, Counts, Remark, Savings, Stitched};
 use crate::ir::{Body, Func, Module};
-use crate::region::{Analysis, Contradiction, Eager, Firing, Outcome};
+use crate::region::{Analysis, Contradiction, Eager, Event, Firing, Outcome, Trace};
 
 /// What has happened to one function.
 #[derive(Default)]
@@ -28,6 +28,7 @@ pub(super) struct Log {
     counts: Counts,
     remarks: Vec<Remark>,
     firings: Vec<Firing>,
+    events: Vec<Event>,
     over_budget: Vec<usize>,
     contradiction: Option<Contradiction>,
     snapshots: Vec<Snapshot>,
@@ -49,6 +50,7 @@ impl Log {
 
     pub fn add_firings(&mut self, outcome: Outcome) {
         self.firings.extend(outcome.firings);
+        self.events.extend(outcome.steps.into_iter().flatten().chain(outcome.misses));
         self.over_budget.extend(outcome.over_budget);
         self.contradiction = self.contradiction.take().or(outcome.contradiction);
     }
@@ -111,7 +113,12 @@ impl<'a> Session<'a> {
     }
 
     pub fn engine<'m>(&'m self, module: &'m Module) -> Eager<'m> {
-        Eager::new(&self.rules.table, module, self.analysis.clone())
+        Eager::new(&self.rules.table, module, self.analysis.clone(), self.trace())
+    }
+
+    pub fn trace(&self) -> Option<Trace> {
+        let place = |name: &String| self.rules.table.names().iter().position(|own| own == name);
+        self.options.trace.then(|| Trace { watched: self.options.watched.as_ref().and_then(place) })
     }
 
     fn logs(&self) -> MutexGuard<'_, BTreeMap<Func, Log>> {
@@ -206,6 +213,7 @@ impl<'a> Session<'a> {
             stats.remarks.extend(log.remarks);
             report.snapshots.extend(log.snapshots);
             report.firings.push((func, log.firings));
+            report.events.push((func, log.events));
         }
         stats.over_budget.sort();
         stats.over_budget.dedup();

@@ -4,6 +4,8 @@
 //! operation: the right side enters the graph and the left never does. Nothing is ever merged, so
 //! one graph serves a whole function, and a guard may use what is known only on the current path.
 
+mod traced;
+
 use cranelift_entity::SecondaryMap;
 use egg::{Id, Language};
 use smallvec::{SmallVec, smallvec};
@@ -13,6 +15,7 @@ use super::analysis::Analysis;
 use super::language::{Apply, Node};
 use super::matcher::{Build, Matcher, Shapes, Terms, shape_of};
 use super::table::RuleTable;
+use super::trace::{Event, Trace};
 use crate::flow::{Address, Contents, Engine, Region, StoreFate};
 use crate::ir::{Const, Effects, HeapType, Module, Op, Pos, Slot, Type, Value, Values};
 use crate::rules::{Operator, Predicate};
@@ -52,6 +55,10 @@ pub(crate) struct Outcome {
     /// Rules that were still applying when the budget for one operation ran out.
     pub over_budget: Vec<usize>,
     pub contradiction: Option<Contradiction>,
+    /// Under a [`Trace`], what each firing did.
+    pub steps: Vec<Option<Event>>,
+    /// Under a [`Trace`], where the watched rule did not fire.
+    pub misses: Vec<Event>,
 }
 
 /// A term that may not have been added to the graph yet.
@@ -73,6 +80,7 @@ pub(crate) struct Eager<'a> {
     fuel: usize,
     /// New classes that can trap, and so must run even if the final term does not use them.
     trapping: Vec<Id>,
+    trace: Option<Trace>,
 }
 
 /// The graph, and what the walk knows about its values at the current operation.
@@ -126,7 +134,12 @@ impl View<'_, '_> {
 }
 
 impl<'a> Eager<'a> {
-    pub fn new(table: &'a RuleTable, module: &'a Module, analysis: Analysis) -> Self {
+    pub fn new(
+        table: &'a RuleTable,
+        module: &'a Module,
+        analysis: Analysis,
+        trace: Option<Trace>,
+    ) -> Self {
         let (classes, values, outcome, pos, fuel, trapping) = Default::default();
         Self {
             table,
@@ -138,10 +151,12 @@ impl<'a> Eager<'a> {
             pos,
             fuel,
             trapping,
+            trace,
         }
     }
 
     pub fn take_outcome(&mut self) -> Outcome {
+        self.outcome.steps.truncate(self.outcome.firings.len());
         std::mem::take(&mut self.outcome)
     }
 
@@ -195,6 +210,22 @@ impl<'a> Eager<'a> {
     }
 
     fn rewrite(&mut self, region: Option<&Region<'_>>, root: Apply, depth: usize) -> Option<Term> {
+        match self.trace {
+            None => self.apply_first_rule(region, root, depth),
+            Some(trace) => self.rewrite_traced(region, root, depth, trace),
+        }
+    }
+
+    fn has_budget(&self, depth: usize) -> bool {
+        depth < MOST_DEPTH && self.fuel > 0
+    }
+
+    fn apply_first_rule(
+        &mut self,
+        region: Option<&Region<'_>>,
+        root: Apply,
+        depth: usize,
+    ) -> Option<Term> {
         let shape = |index: usize| {
             root.operands()
                 .get(index)
@@ -211,7 +242,7 @@ impl<'a> Eager<'a> {
             let Some((vars, constants)) = self.first_match(region, matcher, &root) else {
                 continue;
             };
-            if depth == MOST_DEPTH || self.fuel == 0 {
+            if !self.has_budget(depth) {
                 self.outcome
                     .over_budget
                     .extend((!self.outcome.over_budget.contains(rule)).then_some(*rule));
@@ -413,7 +444,12 @@ type Constants = SmallVec<[Node; 2]>;
 impl Engine for Eager<'_> {
     fn begin(&mut self) {
         if !self.graph.is_empty() {
-            *self = Self::new(self.table, self.module, std::mem::take(&mut self.graph.analysis));
+            *self = Self::new(
+                self.table,
+                self.module,
+                std::mem::take(&mut self.graph.analysis),
+                self.trace,
+            );
         }
     }
 

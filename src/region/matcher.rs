@@ -175,6 +175,24 @@ impl Matcher {
         root: &Apply,
         found: &mut impl FnMut(Match<'a, T>) -> bool,
     ) -> bool {
+        self.find_unguarded(terms, root, &mut |matched| {
+            self.guard_holds(&matched) && found(matched)
+        })
+    }
+
+    #[inline]
+    pub fn guard_holds(&self, matched: &Match<'_, impl Terms>) -> bool {
+        self.guard.as_ref().is_none_or(|guard| guard.is_true(matched))
+    }
+
+    /// Like [`Matcher::find`], whatever the guard says.
+    #[inline]
+    pub fn find_unguarded<'a, T: Terms>(
+        &self,
+        terms: &'a T,
+        root: &Apply,
+        found: &mut impl FnMut(Match<'a, T>) -> bool,
+    ) -> bool {
         let ty: Option<Type> = Node::Apply(*root).ty();
         if ty.is_some_and(|ty| !self.root.contains(ty)) {
             return false;
@@ -182,8 +200,7 @@ impl Matcher {
         let mut registers: SmallVec<[Id; 16]> = smallvec![Id::from(0); self.registers];
         self.enter(terms, root, 0, &self.steps, &mut registers, &mut |registers| {
             let vars = self.vars.iter().map(|var| registers[var.unwrap_or(0)]).collect();
-            let matched: Match<'a, T> = Match { terms, vars, root: ty };
-            self.guard.as_ref().is_none_or(|guard| guard.is_true(&matched)) && found(matched)
+            found(Match { terms, vars, root: ty })
         })
     }
 

@@ -9,16 +9,21 @@ mod eager;
 mod language;
 mod load;
 mod matcher;
+mod outline;
 mod rewrite;
 mod table;
+mod trace;
 
 pub use analysis::{Analysis, Facts};
 pub use eager::{Contradiction, Firing};
 pub(crate) use eager::{Eager, Outcome};
 pub use language::{Apply, Node};
 pub use load::BlockGraph;
+pub(crate) use outline::{Class, Outline};
 pub use rewrite::rewrites;
 pub(crate) use table::RuleTable;
+pub(crate) use trace::Trace;
+pub use trace::{Event, Verdict};
 
 /// An e-graph of a region.
 pub type EGraph = egg::EGraph<Node, Analysis>;

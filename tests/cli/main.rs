@@ -84,7 +84,7 @@ impl Folder {
 fn help_version_and_completions() {
     let folder = Folder::new();
     assert_eq!(folder.ok("--version"), format!("eggress {}\n", env!("CARGO_PKG_VERSION")));
-    for line in ["--help", "opt --help", "run -h"] {
+    for line in ["--help", "opt --help", "run -h", "explain -h"] {
         assert!(folder.ok(line).contains("Examples:"));
     }
     assert!(folder.ok("completions bash").contains("--no-default-rules"));
@@ -93,7 +93,7 @@ fn help_version_and_completions() {
 #[test]
 fn the_manual_names_every_flag() {
     let manual = include_str!("../../docs/cli.md");
-    for line in ["opt --help", "run --help"] {
+    for line in ["opt --help", "run --help", "explain --help"] {
         let help = Folder::new().ok(line);
         let flags = help.split([' ', '\n', ',', '`']).filter(|word| word.starts_with("--"));
         flags.for_each(|flag| assert!(manual.contains(flag), "{flag}"));

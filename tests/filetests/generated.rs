@@ -11,8 +11,11 @@ pub fn trials() -> Vec<Trial> {
     vec![
         Trial::test("generated/t10_doubling_200_times", || case::check(&doubling())),
         Trial::test("generated/t10_sum_of_60_terms", || case::check(&long_sum())),
-        Trial::test("generated/s10_20000_diamonds", || large(&diamonds(20_000))),
-        Trial::test("generated/s10_block_of_100000_operations", || large(&block(100_000))),
+        Trial::test("generated/s10_20000_diamonds", || on_a_small_stack(&diamonds(20_000))),
+        Trial::test("generated/s10_100000_operations", || on_a_small_stack(&block(100_000))),
+        Trial::test("generated/s10_same_output_every_time", || {
+            [diamonds(300), block(2000)].iter().try_for_each(|text| repeatable(text))
+        }),
     ]
 }
 
@@ -63,13 +66,15 @@ fn block(operations: usize) -> String {
     )
 }
 
-/// Runs on a small stack, so that recursion on the size of the input cannot go unnoticed.
-fn large(text: &str) -> Result<(), Failed> {
-    let twice = || {
-        let [first, second] = [case::check_default(text)?, case::check_default(text)?];
-        ensure!(eir::print(&first) == eir::print(&second), "two runs gave different output");
-        Ok(())
-    };
-    let small_stack = std::thread::Builder::new().stack_size(512 << 10);
-    std::thread::scope(|scope| small_stack.spawn_scoped(scope, twice).unwrap().join().unwrap())
+fn repeatable(text: &str) -> Result<(), Failed> {
+    let [first, second] = [case::check_default(text)?, case::check_default(text)?];
+    ensure!(eir::print(&first) == eir::print(&second), "two runs gave different output");
+    Ok(())
+}
+
+/// On a small stack, recursion on the size of the input cannot go unnoticed.
+fn on_a_small_stack(text: &str) -> Result<(), Failed> {
+    let check = || case::check_default(text).map(drop);
+    let thread = std::thread::Builder::new().stack_size(512 << 10);
+    std::thread::scope(|scope| thread.spawn_scoped(scope, check).unwrap().join().unwrap())
 }

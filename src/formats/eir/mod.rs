@@ -9,6 +9,7 @@ mod draft;
 mod generics;
 mod infer;
 mod lexer;
+mod listing;
 mod literal;
 mod names;
 mod print_body;
@@ -19,6 +20,7 @@ mod statements;
 
 use crate::diagnostic::Diagnostics;
 use crate::ir::{Body, Func, Module};
+pub(crate) use listing::{Line, Listing};
 use spelling::Spelling;
 
 /// Reads and verifies a program. The error holds every fault that was found.

@@ -13,6 +13,9 @@ use crate::ir::{
     Value,
 };
 
+/// Stands on both sides of a marked variable. Names and literals only ever have it escaped.
+pub(super) const MARK: char = '\0';
+
 pub(super) struct BodyPrinter<'p> {
     spelling: &'p Spelling<'p>,
     module: &'p Module,
@@ -49,6 +52,14 @@ impl<'p> BodyPrinter<'p> {
         }
         let settled: SecondaryMap<Value, bool> = declared.clone();
         Self { spelling, module: spelling.module, func, body, names, labels, settled, declared }
+    }
+
+    /// Writes each variable as its number, a space and its name, between two marks.
+    pub fn marking_variables(mut self) -> Self {
+        for (value, name) in self.names.iter_mut().filter(|(_, name)| !name.is_empty()) {
+            *name = format!("{MARK}{} {name}{MARK}", value.index());
+        }
+        self
     }
 
     pub fn blocks(&mut self, text: &mut String) {

@@ -1,0 +1,83 @@
+//! `eggress explain`: optimizes a program and tells what happened, in place of the result.
+
+use std::path::{Path, PathBuf};
+
+use eggress::diagnostic::{Diagnostic, Pos};
+use eggress::ir::{Func, Module};
+use eggress::report::Explanation;
+use eggress::rules::RuleSet;
+use eggress::{Optimizer, Pass, Report};
+
+use super::failure::Failure;
+use super::files::{self, Input, STANDARD, Source};
+use super::options::{Options, optimize};
+
+const EXAMPLES: &str = "\
+Examples:
+  eggress explain loop.eir
+  eggress explain loop.eir --rules mine.rules --rule my-rule
+  eggress explain loop.eir --html loop.html
+  eggress explain loop.eir --dot - | dot -Tsvg > loop.svg";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    input: Input,
+    /// Tell where this rule fired, and why it did not elsewhere.
+    #[arg(long, value_name = "NAME")]
+    rule: Option<String>,
+    /// Explain only this function.
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    /// Write a page with a column for each pass, the graphs, the remarks and the rule counts.
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write the control-flow graphs and e-graphs for Graphviz.
+    #[arg(long, value_name = "FILE")]
+    dot: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn execute(args: &Args) -> Result<(), Failure> {
+    let mut optimizer: Optimizer = args.options.optimizer()?.trace();
+    let rules: RuleSet = optimizer.rule_set().clone();
+    if let Some(name) = &args.rule {
+        optimizer = optimizer.watch(rules.named(name)?.name());
+    }
+    if args.html.is_some() {
+        optimizer = Pass::ALL.iter().copied().fold(optimizer, Optimizer::snapshot_after);
+    }
+    let source: Source = args.input.load()?;
+    let input: Module = source.module()?;
+    let mut output: Module = input.clone();
+    let report: Report = optimize(optimizer, &mut output, &source)?;
+
+    let mut explanation: Explanation<'_> = Explanation::new(&input, &output, &report, &rules);
+    if let Some(name) = &args.function {
+        explanation = explanation.only(function(&output, name.trim_start_matches('@'))?);
+    }
+    if let Some(path) = &args.html {
+        files::write(path, explanation.html(&source.name).as_bytes())?;
+    }
+    if let Some(path) = &args.dot {
+        files::write(path, explanation.dot().as_bytes())?;
+    }
+    let text: String = match &args.rule {
+        Some(name) => explanation.rule(name)?,
+        None if args.html.is_none() && args.dot.is_none() => explanation.text(),
+        None => String::new(),
+    };
+    files::write(Path::new(STANDARD), text.as_bytes())
+}
+
+/// The function called `name`, even if optimization has removed it.
+fn function(module: &Module, name: &str) -> Result<Func, Failure> {
+    let names = || module.funcs.iter().map(|(func, function)| (func, function.name.as_str()));
+    names().find(|&(_, own)| own == name).map(|(func, _)| func).ok_or_else(|| {
+        let near = Diagnostic::new(Pos::default(), "").suggesting(name, names().map(|it| it.1));
+        let help: String = near.help.map(|help| format!("; {help}")).unwrap_or_default();
+        Failure::Usage(format!("there is no function `@{name}`{help}"))
+    })
+}

@@ -1,0 +1,49 @@
+//! A function as lines that know their source positions and their variables, for reports.
+
+use super::Printer;
+use super::print_body::{BodyPrinter, MARK};
+use crate::ir::{BlockData, Body, Func, Pos, Value};
+
+/// One line of `.eir`.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Line {
+    pub pos: Pos,
+    /// Its text in pieces, each with the variable that it names, if any.
+    pub pieces: Vec<(String, Option<Value>)>,
+}
+
+impl Line {
+    fn new(pos: Pos, marked: &str) -> Self {
+        let piece = |(at, text): (usize, &str)| match text.split_once(' ').filter(|_| at % 2 == 1) {
+            Some((number, name)) => (name.to_owned(), number.parse().ok().map(Value::from_u32)),
+            None => (text.to_owned(), None),
+        };
+        Self { pos, pieces: marked.split(MARK).enumerate().map(piece).collect() }
+    }
+
+    pub fn text(&self) -> String {
+        self.pieces.iter().map(|(text, _)| text.as_str()).collect()
+    }
+}
+
+/// The lines of a function.
+pub(crate) struct Listing {
+    pub header: Line,
+    /// For each block: its label, its instructions and its terminator.
+    pub blocks: Vec<Vec<Line>>,
+}
+
+impl Printer<'_> {
+    pub(crate) fn listing(&self, func: Func, body: &Body) -> Listing {
+        let mut printer: BodyPrinter<'_> =
+            BodyPrinter::new(&self.0, func, body).marking_variables();
+        let header: String = self.0.header(func, Some(printer.params(&body.params)));
+        let blocks = body.blocks.iter().map(|(block, BlockData { insts, term, .. })| {
+            let mut lines: Vec<Line> = vec![Line::new(Pos::default(), &printer.heading(block))];
+            lines.extend(insts.iter().map(|inst| Line::new(inst.pos, &printer.inst(inst))));
+            lines.push(Line::new(term.pos, &printer.terminator(term)));
+            lines
+        });
+        Listing { header: Line::new(Pos::default(), &header), blocks: blocks.collect() }
+    }
+}

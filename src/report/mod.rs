@@ -1,0 +1,93 @@
+//! What a run did, for people: as text, as one HTML page, and as graphs.
+//!
+//! Everything here is drawn from the [`Report`] that the run returned. `docs/explain.md` shows how
+//! to read it.
+
+mod graph;
+mod html;
+mod layout;
+mod story;
+mod svg;
+mod text;
+
+use std::collections::BTreeMap;
+
+use crate::formats::eir::Printer;
+use crate::ir::{Body, Func, Module};
+use crate::pipeline::{Pass, Report};
+use crate::region::Event;
+use crate::rules::{Rule, RuleSet};
+
+/// The account of one run. Rule chains need [`Optimizer::trace`](crate::Optimizer::trace), and the
+/// columns of the page need [`Optimizer::snapshot_after`](crate::Optimizer::snapshot_after).
+///
+/// ```
+/// use eggress::{Optimizer, formats::eir, report::Explanation};
+///
+/// let input = eir::parse("func @f(x: i64) -> i64 {\n  y = add x, 0\n  return y\n}")?;
+/// let mut output = input.clone();
+/// let optimizer = Optimizer::new().trace();
+/// let report = optimizer.optimize(&mut output)?;
+/// let explanation = Explanation::new(&input, &output, &report, optimizer.rule_set());
+/// assert!(explanation.text().contains("(add x 0) => x"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Explanation<'a> {
+    input: &'a Module,
+    output: &'a Module,
+    report: &'a Report,
+    rule_set: &'a RuleSet,
+    rules: Vec<&'a Rule>,
+    /// Passes only add to a module, so the output's names serve for all earlier code too.
+    printer: Printer<'a>,
+    funcs: BTreeMap<Func, Record<'a>>,
+}
+
+/// What is known about one function.
+#[derive(Default)]
+struct Record<'a> {
+    /// Its code at the start and after each pass, as far as it was kept.
+    stages: Vec<(Option<Pass>, &'a Body)>,
+    events: &'a [Event],
+}
+
+impl<'a> Explanation<'a> {
+    /// Explains the run under `rules` that turned `input` into `output` and returned `report`.
+    pub fn new(
+        input: &'a Module,
+        output: &'a Module,
+        report: &'a Report,
+        rules: &'a RuleSet,
+    ) -> Self {
+        let mut funcs: BTreeMap<Func, Record<'a>> = BTreeMap::new();
+        for (func, body) in input.bodies() {
+            funcs.entry(func).or_default().stages.push((None, body));
+        }
+        for snapshot in &report.snapshots {
+            funcs
+                .entry(snapshot.func)
+                .or_default()
+                .stages
+                .push((Some(snapshot.pass), &snapshot.body));
+        }
+        for (func, events) in &report.events {
+            funcs.entry(*func).or_default().events = events;
+        }
+        let printer: Printer<'a> = Printer::new(output);
+        Self {
+            input,
+            output,
+            report,
+            rule_set: rules,
+            rules: rules.iter().collect(),
+            printer,
+            funcs,
+        }
+    }
+
+    /// Leaves out all functions but `func`.
+    pub fn only(mut self, func: Func) -> Self {
+        self.funcs.retain(|&other, _| other == func);
+        self
+    }
+}
