@@ -3,6 +3,7 @@
 pub(crate) mod clean;
 mod leave;
 pub(crate) mod loops;
+mod offsets;
 mod phis;
 mod shape;
 mod sink;
@@ -12,6 +13,7 @@ pub use leave::{
     CoalesceError, Group, Grouping, Savings, Strategy, UnknownStrategy, check_coalescing, coalesce,
     lay_out, leave_ssa, leave_ssa_checked,
 };
+pub use offsets::rebase_offsets;
 pub use phis::place_phis;
 pub use sink::sink;
 mod dead_stores;

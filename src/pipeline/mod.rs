@@ -56,7 +56,10 @@ fn run_pass(session: &Session<'_>, module: &mut Module, pass: Pass) {
             let summaries: Summaries = Summaries::compute(module);
             session.each(module, pass, |task| simplify(task, &summaries));
         }
-        Pass::Sink => session.each(module, pass, |task| flow::sink(task.body, task.module)),
+        Pass::Sink => session.each(module, pass, |task| {
+            flow::sink(task.body, task.module);
+            flow::rebase_offsets(task.body, task.module);
+        }),
         Pass::Coalesce => session.each(module, pass, coalesce),
         _ => across::run(session, module, pass),
     }

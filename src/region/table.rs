@@ -15,7 +15,7 @@ pub(crate) struct RuleTable {
 impl RuleTable {
     pub fn new(rules: &RuleSet) -> Self {
         let mut by_root: Vec<Vec<(usize, Matcher)>> = vec![Vec::new(); Operator::INDICES];
-        for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| !rule.is_two_way()) {
+        for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.is_eager()) {
             for matcher in rule.cases().iter().filter_map(Matcher::compile) {
                 by_root[matcher.operator.index()].push((index, matcher));
             }

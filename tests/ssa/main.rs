@@ -57,6 +57,13 @@ fn propagated(module: &Module) -> Module {
     })
 }
 
+/// Propagated SSA after the passes that prepare for leaving it.
+fn placed(module: &Module, immediates: bool) -> Module {
+    let mut module = propagated(module);
+    module.target.immediates = immediates;
+    apply(&apply(&module, flow::sink), flow::rebase_offsets)
+}
+
 fn main_of(module: &Module) -> &Body {
     module.funcs[module.func_named("main").unwrap()].body.as_ref().unwrap()
 }

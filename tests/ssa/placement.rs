@@ -1,17 +1,15 @@
 //! Where constants, copies, pure instructions and blocks end up, judged by what is executed.
 
-use eggress::flow::{self, Strategy};
+use eggress::flow::Strategy;
 use eggress::formats::eir;
 
-use crate::{agree, apply, locals, propagated, read};
+use crate::{agree, locals, placed, read};
 
 /// The instructions that each input executes, on a target with no immediate operands.
 #[track_caller]
 fn executes(text: &str, expected: &[(i64, u64)]) {
     let source = read(text);
-    let mut sunk = apply(&propagated(&source), flow::sink);
-    sunk.target.immediates = false;
-    let result = locals(&sunk, &Strategy::default());
+    let result = locals(&placed(&source, false), &Strategy::default());
     let found: Vec<_> =
         expected.iter().map(|&(n, _)| (n, agree(&source, &result, &[n]).instructions)).collect();
     assert_eq!(found, expected, "{}", eir::print(&result));
@@ -92,4 +90,34 @@ fn nothing_sinks_into_a_loop() {
         return
     }";
     executes(text, &[(16, 13)]);
+}
+
+#[test]
+fn neighbouring_cells_share_one_offset() {
+    let cell = |i| format!("q{i} = ptradd p, {i}\nstore q{i}, n\nx{i} = load q{i}\nprint x{i}\n");
+    let cells: String = (1..6).map(cell).collect();
+    executes(
+        &format!("func @main(n: i64) {{\np = alloc i64, n\n{cells}free p\nreturn\n}}"),
+        &[(9, 23)],
+    );
+}
+
+#[test]
+fn a_loop_variable_is_not_read_once_its_next_value_exists() {
+    let text = "func @main(n: i64) {
+        jump top(n)
+      top(i: i64):
+        next = sub i, 1
+        before = sub i, 2
+        print before
+        stop = eq i, 1
+        branch stop, done, top(next)
+      done:
+        return
+    }";
+    let source = read(text);
+    for immediates in [false, true] {
+        let result = locals(&placed(&source, immediates), &Strategy::default());
+        assert_eq!(agree(&source, &result, &[6]).copies, 0);
+    }
 }

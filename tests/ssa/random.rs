@@ -1,12 +1,12 @@
 //! Random graphs, irreducible ones included, full of copies, swaps and unassigned paths.
 
 use eggress::analysis::{Cfg, Dominators, Liveness};
-use eggress::flow::{self, Strategy};
+use eggress::flow::Strategy;
 use eggress::interp::Outcome;
 use eggress::ir::{Block, Body, Module, Value};
 use fastrand::Rng;
 
-use crate::{agree, apply, cleaned, locals, main_of, propagated, read, run, ssa};
+use crate::{agree, cleaned, locals, main_of, placed, read, run, ssa};
 
 const VARIABLES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 
@@ -30,7 +30,7 @@ fn program(seed: u64) -> Module {
                 0 | 1 => format!("{x} = same_as {y}\n"),
                 2 => format!("t = same_as {x}\n{x} = same_as {y}\n{y} = same_as t\n"),
                 3 => format!("{x} = const i64 {k}\n"),
-                4 => format!("{x} = add {y}, {k}\n"),
+                4 => format!("{x} = add {y}, {k}\n{z} = sub {y}, 3\ngo = eq {y}, 2\nprint go\n"),
                 5 => format!("{x} = sub {y}, {z}\n"),
                 6 => format!("{x} = mul_ovf {y}, 0x2000000000000000 catch b{}\n", later(&mut rng)),
                 7 => format!("{x} = add {x}, 1\n"),
@@ -63,8 +63,7 @@ fn every_pass_keeps_what_programs_do() {
     let mut runs = 0;
     for seed in seeds() {
         let source = program(seed);
-        let mut sunk = apply(&propagated(&source), flow::sink);
-        sunk.target.immediates = seed % 2 == 0;
+        let sunk = placed(&source, seed % 2 == 0);
         let mut forms = vec![ssa(&source), cleaned(&source)];
         for strategy in Strategy::ALL {
             forms.extend([locals(&forms[0], &strategy), locals(&sunk, &strategy)]);

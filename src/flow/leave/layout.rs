@@ -6,13 +6,15 @@
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntitySet, SecondaryMap};
+use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, Frequencies, is_less};
 use crate::flow::shape::Shape;
-use crate::ir::{Block, BlockData, Body, Effects, Exit, Form, Inst, Module, Op, Terminator};
+use crate::ir::{Block, BlockData, Body, Exit, Form, Inst, Module, Terminator};
 
 /// The most instructions that are copied to save a jump.
 const MAX_COPIED: usize = 6;
+const MAX_COPIED_IN_LOOP: usize = 16;
 
 /// Orders the blocks of `body`, drops unreachable ones, and marks as implicit the jumps that fall
 /// through and a `return` of nothing at the very end.
@@ -132,26 +134,34 @@ impl Chains {
     }
 }
 
-/// Replaces jumps that cannot fall through by their target, if that is short and ends in a branch
-/// or a return. The target's other ways in are unaffected, so no path gets longer.
+/// Replaces jumps that cannot fall through, hottest first, by the rest of their target's chain if
+/// that is short. The target's other ways in are unaffected, so no path gets longer.
 fn copy_short_targets(body: &mut Body, module: &Module, shape: &Shape, chains: &Chains) {
     let mut room: usize = (body.size() * module.target.growth_percent as usize) / 100;
-    let is_plain = |inst: &Inst| {
-        inst.op != Op::SameAs && !inst.op.effects(module).intersects(Effects::ALLOCATES)
-    };
-    for &from in shape.cfg.order() {
-        let Some(to) = plain_jump(&body.blocks[from].term) else { continue };
-        let BlockData { insts, term, .. } = &body.blocks[to];
-        if chains.before[to] != from.into()
-            && chains.last != Some(to)
-            && matches!(term.exit, Exit::Branch | Exit::Return)
-            && insts.len() <= MAX_COPIED.min(room)
-            && insts.iter().all(is_plain)
+    let is_paid = |from: Block, to: Block| chains.before[to] != from.into();
+    let mut jumps: Vec<Block> = shape.cfg.order().to_vec();
+    jumps.retain(|&from| plain_jump(&body.blocks[from].term).is_some_and(|to| is_paid(from, to)));
+    jumps.sort_by(|&a, &b| shape.frequencies.block(b).total_cmp(&shape.frequencies.block(a)));
+    for from in jumps {
+        let limit: usize =
+            if shape.loops.depth(from) > 0 { MAX_COPIED_IN_LOOP } else { MAX_COPIED };
+        let next = |block: Block| plain_jump(&body.blocks[block].term);
+        let rest = std::iter::successors(next(from), |&b| next(b).filter(|&to| !is_paid(b, to)));
+        let rest: SmallVec<[Block; 4]> = rest.take(limit + 1).collect();
+        let Some(&end) = rest.last() else { continue };
+        let size: usize = rest.iter().map(|&block| body.blocks[block].insts.len()).sum();
+        // A copy of the last `return` would cost what the jump to it does, and landings are private.
+        if size.max(rest.len()) <= limit.min(room)
+            && chains.last != Some(end)
+            && end != from
+            && body.blocks[end].term.op().is_none()
+            && body.blocks[end].term.edges.len() <= 2
         {
-            let (insts, term): (Vec<Inst>, Terminator) = (insts.clone(), term.clone());
-            room -= insts.len();
+            let insts: Vec<Inst> =
+                rest.iter().flat_map(|&b| &body.blocks[b].insts).cloned().collect();
+            room -= size;
             body.blocks[from].insts.extend(insts);
-            body.blocks[from].term = term;
+            body.blocks[from].term = body.blocks[end].term.clone();
         }
     }
 }

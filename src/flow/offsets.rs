@@ -1,0 +1,278 @@
+//! Which value an offset is measured from.
+//!
+//! Rules measure `x + 1 + 1` and `p + 1 + 1` from `x` and `p`, which is what lets equal addresses
+//! meet. But if the step between is still computed, that has a price. Without immediate operands
+//! each new offset is one more `const`. And reading a loop variable after its next value exists
+//! costs a copy per iteration. So each such instruction picks again among the values at hand that
+//! differ from its operand by a constant. No instruction is added, removed or moved.
+
+use std::ops::Range;
+
+use cranelift_entity::{EntityRef, EntitySet};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::{Cfg, Dominators};
+use crate::ir::{Block, BlockData, Body, Const, Inst, Module, Op, Prim, Type, Value};
+
+const ADD: Op = Op::Prim(Prim::Add);
+const SUB: Op = Op::Prim(Prim::Sub);
+
+/// Lets the constant offsets of an SSA body start from the values that make them cheapest.
+pub fn rebase_offsets(body: &mut Body, module: &Module) {
+    if body.insts().filter_map(|inst| with_constant(body, inst)).nth(1).is_none() {
+        return;
+    }
+    let dominators: Dominators = Dominators::compute(&Cfg::compute(body));
+    let mut survey: Survey<'_> = Survey::new(body, module, &dominators);
+    for &block in dominators.preorder() {
+        body.blocks[block]
+            .insts
+            .iter()
+            .enumerate()
+            .for_each(|(at, inst)| survey.visit(block, at, inst));
+    }
+    let Survey { sites, ways, .. } = survey;
+    let mut constants: Constants<'_> = Constants::new(&dominators);
+    if !module.target.immediates && !sites.is_empty() {
+        constants.count(body, &sites, &ways);
+    }
+    let mut sites = sites.iter().peekable();
+    for &block in dominators.preorder() {
+        if !module.target.immediates {
+            let own = sites.clone().take_while(|site| site.block == block);
+            fixed_constants(body, block, own).for_each(|constant| constants.note(constant, block));
+        }
+        while let Some(site) = sites.next_if(|site| site.block == block) {
+            let ways: &[Way] = &ways[site.ways.clone()];
+            let merit = |way: &&Way| (!way.is_stale, constants.merit(way.constant, block));
+            // Of equals the last wins, and that should be the way that the instruction has now.
+            let Some(&Way { op, base, constant, .. }) = ways.iter().rev().max_by_key(merit) else {
+                continue;
+            };
+            if !module.target.immediates {
+                constants.note(constant, block);
+            }
+            if base != ways[0].base {
+                let constant: Value =
+                    body.constant(constant.scalar_type().unwrap_or(Type::I64), constant);
+                let inst: &mut Inst = &mut body.blocks[block].insts[site.at];
+                (inst.op, inst.args) = (op, [base, constant][..].into());
+            }
+        }
+    }
+}
+
+/// The variable and the integer of `x + c`, `x - c`, `p + c`, `x == c` or `x != c`.
+fn with_constant(body: &Body, inst: &Inst) -> Option<(Value, Const)> {
+    let (ADD | SUB | Op::PtrAdd | Op::Prim(Prim::Eq | Prim::Ne), &[a, b]) =
+        (inst.op, &inst.args[..])
+    else {
+        return None;
+    };
+    let found: (Value, Const) = match (body.as_const(a), body.as_const(b)) {
+        (None, Some(constant)) => (a, constant),
+        (Some(constant), None) if inst.op.is_commutative() => (b, constant),
+        _ => return None,
+    };
+    found.1.as_int().map(|_| found)
+}
+
+/// One way to write an instruction: `op base, constant`.
+#[derive(Clone, Copy)]
+struct Way {
+    op: Op,
+    base: Value,
+    constant: Const,
+    /// The base is a loop variable whose next value exists already.
+    is_stale: bool,
+}
+
+/// An instruction that can be written in several ways, of which the first is the present one.
+struct Site {
+    block: Block,
+    at: usize,
+    ways: Range<usize>,
+}
+
+/// A value that is `offset` away from the root of its family.
+#[derive(Clone, Copy)]
+struct Member {
+    value: Value,
+    offset: i64,
+    home: Block,
+}
+
+struct Survey<'a> {
+    body: &'a Body,
+    module: &'a Module,
+    dominators: &'a Dominators,
+    /// The root of each value's family, and its offset from there.
+    places: Vec<(Value, i64)>,
+    /// The values that edges pass, and each loop variable with what a back edge passes to it.
+    passed: EntitySet<Value>,
+    passings: FxHashSet<(Value, Value)>,
+    /// For each root, the member defined last, the last one that becomes its next value, and the
+    /// last one at each offset. They are of use only where they dominate.
+    latest: FxHashMap<Value, Member>,
+    next: FxHashMap<Value, Member>,
+    at_offset: FxHashMap<(Value, i64), Member>,
+    sites: Vec<Site>,
+    ways: Vec<Way>,
+}
+
+impl<'a> Survey<'a> {
+    fn new(body: &'a Body, module: &'a Module, dominators: &'a Dominators) -> Self {
+        let (passed, passings, latest, next, at_offset, sites, ways) = Default::default();
+        let places: Vec<(Value, i64)> = body.values.keys().map(|value| (value, 0)).collect();
+        let mut survey: Self = Self {
+            body,
+            module,
+            dominators,
+            places,
+            passed,
+            passings,
+            latest,
+            next,
+            at_offset,
+            sites,
+            ways,
+        };
+        for &block in dominators.preorder() {
+            for edge in &body.blocks[block].term.edges {
+                survey.passed.extend(edge.args.iter().copied());
+                if dominators.dominates(edge.target, block) {
+                    let params = body.blocks[edge.target].params.iter().copied();
+                    survey.passings.extend(params.zip(edge.args.iter().copied()));
+                }
+            }
+        }
+        survey
+    }
+
+    fn visit(&mut self, block: Block, at: usize, inst: &Inst) {
+        let Some((base, constant)) = with_constant(self.body, inst) else { return };
+        let (root, from): (Value, i64) = self.places[base.index()];
+        let step: i64 = constant.as_int().unwrap_or_default();
+        let is_step: bool = matches!(inst.op, ADD | SUB | Op::PtrAdd);
+        // For a comparison, the value of the root at which it holds.
+        let offset: i64 = match inst.op {
+            ADD | Op::PtrAdd => from.wrapping_add(step),
+            SUB => from.wrapping_sub(step),
+            _ => step.wrapping_sub(from),
+        };
+        let at_hand = |member: Option<&Member>| {
+            member.copied().filter(|m| self.dominators.dominates(m.home, block))
+        };
+        let next: Option<Member> = at_hand(self.next.get(&root));
+        let mut others: [Option<Member>; 4] = [next, None, None, None];
+        if !self.module.target.immediates {
+            let near =
+                |by: i64| self.at_offset.get(&(root, offset.wrapping_add(by))).filter(|_| is_step);
+            // A value that an edge passes should not outlive that edge.
+            let harmless =
+                |member: &Member| member.home == block || !self.passed.contains(member.value);
+            let found = [near(-1), near(1), self.latest.get(&root)];
+            others[1..].copy_from_slice(&found.map(|member| at_hand(member).filter(harmless)));
+        }
+
+        let first: usize = self.ways.len();
+        self.ways.push(Way {
+            op: inst.op,
+            base,
+            constant,
+            is_stale: base == root && next.is_some(),
+        });
+        for other in others.into_iter().flatten().filter(|other| other.value != base) {
+            let distance: i64 = offset.wrapping_sub(other.offset);
+            let forms: &[(Op, i64)] = match inst.op {
+                ADD | SUB if distance < 0 => &[(SUB, distance.wrapping_neg()), (ADD, distance)],
+                ADD | SUB => &[(ADD, distance), (SUB, distance.wrapping_neg())],
+                Op::PtrAdd => &[(Op::PtrAdd, distance)],
+                op => &[(op, offset.wrapping_add(other.offset))],
+            };
+            for &(op, number) in forms {
+                let constant: Option<Const> =
+                    constant.scalar_type().and_then(|ty| Const::int(ty, number));
+                let is_known = |way: &Way| (way.op, way.base) == (op, other.value);
+                if let Some(constant) = constant.filter(|&c| self.module.target.may_create(c))
+                    && (self.module.target.has_op)(op, self.body.ty(base))
+                    && !self.ways[first..].iter().any(is_known)
+                {
+                    self.ways.push(Way { op, base: other.value, constant, is_stale: false });
+                }
+            }
+        }
+        match self.ways.len() - first {
+            1 => self.ways.truncate(first),
+            count => self.sites.push(Site { block, at, ways: first..first + count }),
+        }
+
+        if let (true, &[value]) = (is_step, &inst.results[..]) {
+            let member: Member = Member { value, offset, home: block };
+            self.places[value.index()] = (root, offset);
+            if self.passings.contains(&(root, value)) {
+                self.next.insert(root, member);
+            }
+            if !self.module.target.immediates {
+                self.latest.insert(root, member);
+                self.at_offset.insert((root, offset), member);
+            }
+        }
+    }
+}
+
+/// The constant operands in `block` of all but `sites`.
+fn fixed_constants<'a>(
+    body: &Body,
+    block: Block,
+    sites: impl Iterator<Item = &'a Site>,
+) -> impl Iterator<Item = Const> {
+    let BlockData { insts, term, .. } = &body.blocks[block];
+    let mut sites = sites.peekable();
+    let fixed = insts
+        .iter()
+        .enumerate()
+        .filter(move |&(at, _)| sites.next_if(|site| site.at == at).is_none());
+    fixed.flat_map(|(_, inst)| &inst.args).chain(&term.args).filter_map(|&arg| body.as_const(arg))
+}
+
+/// How likely each constant is to be in a variable anyway.
+struct Constants<'a> {
+    dominators: &'a Dominators,
+    /// How many instructions do or could use it.
+    users: FxHashMap<Const, u32>,
+    /// The highest block on the way to the current one that is known to use it.
+    used_in: FxHashMap<Const, Block>,
+}
+
+impl<'a> Constants<'a> {
+    fn new(dominators: &'a Dominators) -> Self {
+        Self { dominators, users: FxHashMap::default(), used_in: FxHashMap::default() }
+    }
+
+    fn count(&mut self, body: &Body, sites: &[Site], ways: &[Way]) {
+        let present =
+            body.insts().flat_map(|inst| &inst.args).filter_map(|&arg| body.as_const(arg));
+        let possible = sites.iter().flat_map(|site| &ways[site.ways.clone()][1..]);
+        for constant in present.chain(possible.map(|way| way.constant)) {
+            *self.users.entry(constant).or_default() += 1;
+        }
+    }
+
+    fn is_at_hand(&self, constant: Const, block: Block) -> bool {
+        self.used_in.get(&constant).is_some_and(|&above| self.dominators.dominates(above, block))
+    }
+
+    fn note(&mut self, constant: Const, block: Block) {
+        if !self.is_at_hand(constant, block) {
+            self.used_in.insert(constant, block);
+        }
+    }
+
+    fn merit(&self, constant: Const, block: Block) -> u32 {
+        if self.is_at_hand(constant, block) {
+            return u32::MAX;
+        }
+        self.users.get(&constant).copied().unwrap_or(0)
+    }
+}
