@@ -15,4 +15,6 @@ pub mod report;
 pub mod rules;
 
 pub use egg;
-pub use pipeline::{Error, Level, Optimizer, Pass, Pipeline, Report, Snapshot, Stats, UnknownName};
+pub use pipeline::{
+    Coverage, Error, Level, Optimizer, Pass, Pipeline, Report, Snapshot, Stats, UnknownName, Usage,
+};

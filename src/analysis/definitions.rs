@@ -38,6 +38,11 @@ impl Definitions {
         }
     }
 
+    /// The place in its block of the instruction that defines `value`, if one does.
+    pub(crate) fn index(&self, value: Value) -> Option<usize> {
+        if let Place::Inst(_, index) = self.0[value] { Some(index as usize) } else { None }
+    }
+
     /// The instruction that defines `value`, if one does.
     pub(crate) fn inst<'a>(&self, body: &'a Body, value: Value) -> Option<&'a Inst> {
         match self.0[value] {

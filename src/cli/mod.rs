@@ -6,6 +6,7 @@ mod failure;
 mod files;
 mod opt;
 mod options;
+mod rules;
 mod run;
 
 use std::panic;
@@ -39,6 +40,9 @@ enum Command {
     Compare(compare::Args),
     /// Tell which rules changed what, and what became of each allocation.
     Explain(explain::Args),
+    /// Check rules, list them, or see which ones fire.
+    #[command(subcommand)]
+    Rules(rules::Command),
     /// Print a completion script for a shell.
     Completions {
         /// The shell that will read it.
@@ -53,6 +57,7 @@ impl Command {
             Self::Run(args) => run::execute(&args),
             Self::Compare(args) => compare::execute(&args),
             Self::Explain(args) => explain::execute(&args),
+            Self::Rules(command) => rules::execute(&command),
             Self::Completions { shell } => {
                 let mut script: Vec<u8> = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "eggress", &mut script);

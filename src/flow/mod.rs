@@ -5,7 +5,7 @@ mod leave;
 pub(crate) mod loops;
 mod offsets;
 mod phis;
-mod shape;
+pub(crate) mod shape;
 mod sink;
 
 pub use clean::clean_up;

@@ -4,15 +4,15 @@ use crate::analysis::{Cfg, Dominators, Frequencies, Loops};
 use crate::ir::Body;
 
 /// Valid for as long as no block and no edge changes.
-pub(super) struct Shape {
-    pub(super) cfg: Cfg,
-    pub(super) dominators: Dominators,
-    pub(super) loops: Loops,
-    pub(super) frequencies: Frequencies,
+pub(crate) struct Shape {
+    pub(crate) cfg: Cfg,
+    pub(crate) dominators: Dominators,
+    pub(crate) loops: Loops,
+    pub(crate) frequencies: Frequencies,
 }
 
 impl Shape {
-    pub(super) fn compute(body: &Body) -> Self {
+    pub(crate) fn compute(body: &Body) -> Self {
         let cfg: Cfg = Cfg::compute(body);
         let dominators: Dominators = Dominators::compute(&cfg);
         let loops: Loops = Loops::compute(&cfg, &dominators);

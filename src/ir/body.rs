@@ -258,6 +258,11 @@ impl Body {
         *self.constants.entry((ty, constant)).or_insert_with(|| self.values.push(data))
     }
 
+    /// The value that is `constant` at type `ty`, if the body has one.
+    pub(crate) fn find_constant(&self, ty: Type, constant: Const) -> Option<Value> {
+        self.constants.get(&(ty, constant)).copied()
+    }
+
     /// Adds a variable like `data`, or finds the constant that `data` describes.
     pub fn import(&mut self, data: ValueData) -> Value {
         match data.constant {

@@ -2,6 +2,7 @@
 
 use super::names::Pass;
 use crate::diagnostic::Diagnostics;
+use crate::ir::{Const, Pos};
 use crate::region::Contradiction;
 
 /// Why [`Optimizer::optimize`](super::Optimizer::optimize) failed.
@@ -18,6 +19,21 @@ pub enum Error {
         function: &'static str,
         /// The rules involved.
         source: Contradiction,
+    },
+    /// Saturation made two different constants equal, so some rule is false.
+    #[error(
+        "in `@{function}` at {pos}: these rules make {} equal to {}: `{}`; `eggress rules check` shows which is false",
+        values[0], values[1], rules.join("`, `")
+    )]
+    MergedConstants {
+        /// The function that showed it.
+        function: &'static str,
+        /// The operation that showed it.
+        pos: Pos,
+        /// The two constants.
+        values: [Const; 2],
+        /// The rules involved, in priority order.
+        rules: Vec<String>,
     },
     /// A pass broke the code or gave up, which is a bug in eggress.
     #[error(

@@ -1,12 +1,14 @@
 //! The passes, in order.
 
 mod across;
+mod coverage;
 mod error;
 mod names;
 mod optimizer;
 mod report;
 mod session;
 
+pub use coverage::{Coverage, Usage};
 pub use error::Error;
 pub use names::{Level, Pass, Pipeline, UnknownName};
 pub use optimizer::Optimizer;
@@ -26,7 +28,8 @@ const MOST_ROUNDS: usize = 4;
 fn passes_of(level: Level) -> &'static [Pass] {
     match level {
         Level::O0 => &[],
-        _ => &[Pass::Phis, Pass::Regions, Pass::Calls, Pass::Sink],
+        Level::O1 => &[Pass::Phis, Pass::Regions, Pass::Calls, Pass::Sink],
+        _ => &[Pass::Phis, Pass::Regions, Pass::Calls, Pass::Saturate, Pass::Sink],
     }
 }
 
@@ -60,6 +63,7 @@ fn run_pass(session: &Session<'_>, module: &mut Module, pass: Pass) {
             flow::sink(task.body, task.module);
             flow::rebase_offsets(task.body, task.module);
         }),
+        Pass::Saturate => session.each(module, pass, |task| task.saturate()),
         Pass::Coalesce => session.each(module, pass, coalesce),
         _ => across::run(session, module, pass),
     }

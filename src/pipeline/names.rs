@@ -106,6 +106,8 @@ choices! {
         DuplicateTails "duplicate-tails",
         /// Removes the functions that nothing can call.
         RemoveFunctions "remove-functions",
+        /// Searches windows of pure operations by equality saturation, and keeps what is cheaper.
+        Saturate "saturate",
         /// Moves pure operations off the paths that do not use them.
         Sink "sink",
         /// Leaves SSA: coalesces live ranges and lays out the blocks.

@@ -10,7 +10,7 @@ use super::session::Session;
 use crate::analysis::verify;
 use crate::flow::{Grouping, Strategy};
 use crate::ir::{Form, Module};
-use crate::region::RuleTable;
+use crate::region::{CostModel, RuleTable, SearchRules, Speed};
 use crate::rules::RuleSet;
 
 /// Is told the pass, how many functions it has finished, and how many there are.
@@ -43,6 +43,7 @@ pub struct Optimizer {
     pub(super) passes: Option<Vec<Pass>>,
     pub(super) emit: Form,
     pub(super) grouping: Arc<dyn Grouping>,
+    pub(super) cost_model: Arc<dyn CostModel>,
     pub(super) threads: usize,
     pub(super) verify_each: bool,
     incremental: bool,
@@ -57,11 +58,16 @@ pub struct Optimizer {
 pub(super) struct Rules {
     pub set: RuleSet,
     pub table: RuleTable,
+    search: OnceLock<SearchRules>,
 }
 
 impl Rules {
     fn new(set: RuleSet) -> Self {
-        Self { table: RuleTable::new(&set), set }
+        Self { table: RuleTable::new(&set), search: OnceLock::new(), set }
+    }
+
+    pub fn search(&self) -> &SearchRules {
+        self.search.get_or_init(|| SearchRules::new(&self.set))
     }
 }
 
@@ -73,6 +79,7 @@ impl Default for Optimizer {
             passes: None,
             emit: Form::Ssa,
             grouping: Arc::new(Strategy::default()),
+            cost_model: Arc::new(Speed),
             threads: 0,
             verify_each: false,
             incremental: false,
@@ -119,6 +126,11 @@ impl Optimizer {
     /// Sets which values may share a local when SSA is left: a [`Strategy`], or one's own.
     pub fn coalesce(self, grouping: impl Grouping + 'static) -> Self {
         Self { grouping: Arc::new(grouping), ..self }
+    }
+
+    /// Sets what saturation minimizes: [`Speed`], [`Size`](crate::region::Size), or one's own.
+    pub fn cost_model(self, model: impl CostModel + 'static) -> Self {
+        Self { cost_model: Arc::new(model), ..self }
     }
 
     /// Sets the number of threads; 0 uses the current `rayon` pool. The result does not depend on it.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::names::Pass;
 use crate::flow::{Counts, Remark, Savings};
 use crate::ir::{Body, Func};
-use crate::region::{Event, Firing};
+use crate::region::{Effort, Event, Firing, Windows};
 
 /// The figures of a run. `opt --stats` writes them as one JSON object.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -23,6 +23,10 @@ pub struct Stats {
     pub rules: BTreeMap<String, usize>,
     /// The rules that were still applying when a budget ran out.
     pub over_budget: Vec<String>,
+    /// What became of the windows that saturation looked at.
+    pub windows: Windows,
+    /// What each rule did in saturation. Only what was extracted counts in [`Stats::rules`].
+    pub saturation: BTreeMap<String, Effort>,
     /// The data slots in the frame of each generator.
     pub frames: BTreeMap<String, usize>,
     /// What the dataflow layer did.

@@ -13,13 +13,15 @@ use std::time::Duration;
 use rayon::prelude::*;
 
 use super::error::Error;
-use super::names::Pass;
+use super::names::{Level, Pass};
 use super::optimizer::{Optimizer, Rules};
 use super::report::{Report, Snapshot, Stats};
 use crate::analysis::verify_body;
 use crate::flow::{self, Counts, Remark, Savings, Stitched};
 use crate::ir::{Body, Func, Module};
-use crate::region::{Analysis, Contradiction, Eager, Event, Firing, Outcome, Trace};
+use crate::region::{
+    self, Analysis, Budget, Contradiction, Eager, Event, Firing, Outcome, Record, Trace,
+};
 
 /// What has happened to one function.
 #[derive(Default)]
@@ -31,6 +33,7 @@ pub(super) struct Log {
     events: Vec<Event>,
     over_budget: Vec<usize>,
     contradiction: Option<Contradiction>,
+    searches: Vec<Record>,
     snapshots: Vec<Snapshot>,
     error: Option<Error>,
     /// How many operations may still be duplicated to keep objects virtual.
@@ -74,6 +77,20 @@ impl Task<'_> {
             message: cause.to_string(),
         });
         self.session.failed.store(true, Ordering::Relaxed);
+    }
+
+    /// Runs the second tier of rules.
+    pub fn saturate(&mut self) {
+        let Session { options, rules, analysis, .. } = self.session;
+        let budget: Budget = if options.level == Level::O3 { Budget::LARGE } else { Budget::USUAL };
+        let how = (rules.search(), &*options.cost_model, budget);
+        let mut record: Record = region::saturate(self.body, self.module, how, analysis);
+        if record.windows.improved > 0 {
+            flow::clean_up(self.body, self.module);
+        }
+        self.log.firings.append(&mut record.firings);
+        self.log.over_budget.append(&mut record.over_budget);
+        self.log.searches.push(record);
     }
 
     /// Does what the options ask for after `pass`.
@@ -204,6 +221,20 @@ impl<'a> Session<'a> {
                     function: module.funcs[func].name.as_str(),
                     source,
                 });
+            }
+            for Record { windows, efforts, merge, .. } in log.searches {
+                if let Some(merge) = merge {
+                    return Err(Error::MergedConstants {
+                        function: module.funcs[func].name.as_str(),
+                        pos: merge.pos,
+                        values: merge.values,
+                        rules: merge.rules.iter().map(|&rule| names[rule].clone()).collect(),
+                    });
+                }
+                stats.windows += windows;
+                for (rule, effort) in efforts {
+                    *stats.saturation.entry(names[rule].clone()).or_default() += effort;
+                }
             }
             log.error.map_or(Ok(()), Err)?;
             log.firings.iter().for_each(|firing| fired[firing.rule] += 1);

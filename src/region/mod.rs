@@ -11,6 +11,7 @@ mod load;
 mod matcher;
 mod outline;
 mod rewrite;
+mod saturate;
 mod table;
 mod trace;
 
@@ -21,6 +22,8 @@ pub use language::{Apply, Node};
 pub use load::BlockGraph;
 pub(crate) use outline::{Class, Outline};
 pub use rewrite::rewrites;
+pub(crate) use saturate::{Budget, Record, SearchRules, saturate};
+pub use saturate::{CostModel, Effort, Size, Speed, Windows, search_windows};
 pub(crate) use table::RuleTable;
 pub(crate) use trace::Trace;
 pub use trace::{Event, Verdict};

@@ -1,34 +1,84 @@
 //! Rules as [`egg::Rewrite`]s. Heap rules, shipped rules and users' rules all take this one path.
 
+use std::sync::Arc;
+
 use egg::{Applier, Id, PatternAst, SearchMatches, Searcher, Subst, Symbol, Var};
 use smallvec::SmallVec;
 
 use super::analysis::Analysis;
 use super::language::{Apply, Node};
-use super::matcher::{Build, Match, Matcher};
+use super::matcher::{Build, Match, Matcher, Shapes, shape_of};
 use super::{EGraph, Rewrite};
 use crate::ir::Type;
-use crate::rules::RuleSet;
+use crate::rules::{Operator, Rule, RuleSet};
 
-/// One rewrite for each case of each rule, under the rule's name.
+/// One rewrite for each rule, under the rule's name.
 ///
 /// A right side that the module's target cannot run is not added.
 pub fn rewrites(rules: &RuleSet) -> Vec<Rewrite> {
-    let cases =
-        rules.iter().flat_map(|rule| rule.cases().iter().map(move |case| (rule.name(), case)));
-    cases
-        .filter_map(|(name, case)| {
-            let matcher: Matcher = Matcher::compile(case)?;
-            Rewrite::new(name, matcher.clone(), matcher).ok()
-        })
-        .collect()
+    rules.iter().enumerate().map(|rule| Index::new([rule]).rewrite(rule.1.name())).collect()
 }
 
 fn var(index: usize) -> Var {
     Var::from_u32(index as u32)
 }
 
-impl Searcher<Node, Analysis> for Matcher {
+/// A match carries the number of its case in this variable.
+fn case_var() -> Var {
+    Var::from_u32(u32::MAX)
+}
+
+/// One case of a rule.
+pub(super) struct Entry {
+    /// The rule's place in its set.
+    pub rule: usize,
+    pub matcher: Matcher,
+    pub is_shipped: bool,
+}
+
+impl Entry {
+    /// Whether its left side could match operands of these shapes.
+    pub fn fits(&self, [a, b]: [Shapes; 2]) -> bool {
+        let [x, y]: [Shapes; 2] = self.matcher.shapes;
+        a & x != 0 && b & y != 0
+            || a & y != 0 && b & x != 0 && self.matcher.operator.is_commutative()
+    }
+}
+
+/// The cases of some rules, by the index of their root operator.
+#[derive(Clone)]
+pub(super) struct Index(Arc<[Vec<Entry>]>);
+
+impl Index {
+    /// Indexes `rules`, each with its place in its set.
+    pub fn new<'a>(rules: impl IntoIterator<Item = (usize, &'a Rule)>) -> Self {
+        let mut by_root: Vec<Vec<Entry>> = (0..Operator::INDICES).map(|_| Vec::new()).collect();
+        for (place, rule) in rules {
+            for matcher in rule.cases().iter().filter_map(Matcher::compile) {
+                let entries: &mut Vec<Entry> = &mut by_root[matcher.operator.index()];
+                entries.push(Entry { rule: place, matcher, is_shipped: rule.is_shipped() });
+            }
+        }
+        Self(by_root.into())
+    }
+
+    /// All its cases as one rewrite.
+    pub fn rewrite(&self, name: &str) -> Rewrite {
+        Rewrite::new(name, self.clone(), self.clone()).expect("it declares no variables")
+    }
+
+    pub fn rooted_at(&self, operator: Operator) -> &[Entry] {
+        &self.0[operator.index()]
+    }
+
+    /// The case that `subst` is a match of.
+    pub fn entry(&self, subst: &Subst) -> &Entry {
+        let number: usize = subst[case_var()].into();
+        &self.0[number % Operator::INDICES][number / Operator::INDICES]
+    }
+}
+
+impl Searcher<Node, Analysis> for Index {
     fn search_eclass_with_limit(
         &self,
         egraph: &EGraph,
@@ -37,41 +87,39 @@ impl Searcher<Node, Analysis> for Matcher {
     ) -> Option<SearchMatches<'_, Node>> {
         let mut substs: Vec<Subst> = Vec::new();
         for node in &egraph[eclass].nodes {
-            if let Node::Apply(root) = node
-                && root.operator() == self.operator
-                && substs.len() < limit
-            {
-                self.find(egraph, root, &mut |matched| {
-                    let mut subst: Subst = Subst::with_capacity(matched.vars.len());
-                    for (index, &class) in matched.vars.iter().enumerate() {
-                        subst.insert(var(index), class);
-                    }
-                    substs.push(subst);
-                    substs.len() >= limit
-                });
+            let Node::Apply(root) = node else { continue };
+            let entries: &[Entry] = self.rooted_at(root.operator());
+            if entries.is_empty() {
+                continue;
+            }
+            let shapes: [Shapes; 2] = [0, 1].map(|at| match root.operands().get(at) {
+                Some(&class) => egraph[class].nodes.iter().fold(0, |all, n| all | shape_of(n)),
+                None => Shapes::MAX,
+            });
+            for (place, entry) in entries.iter().enumerate() {
+                if substs.len() < limit && entry.fits(shapes) {
+                    let number: usize = place * Operator::INDICES + root.operator().index();
+                    entry.matcher.find(egraph, root, &mut |matched| {
+                        let mut subst: Subst = Subst::with_capacity(matched.vars.len() + 1);
+                        subst.insert(case_var(), Id::from(number));
+                        for (index, &class) in matched.vars.iter().enumerate() {
+                            subst.insert(var(index), class);
+                        }
+                        substs.push(subst);
+                        substs.len() >= limit
+                    });
+                }
             }
         }
         (!substs.is_empty()).then_some(SearchMatches { eclass, substs, ast: None })
     }
 
-    fn search_with_limit(&self, egraph: &EGraph, mut limit: usize) -> Vec<SearchMatches<'_, Node>> {
-        let classes = egraph.classes_for_op(&Some(self.operator)).into_iter().flatten();
-        classes
-            .filter_map(|class| {
-                let found: SearchMatches<'_, Node> =
-                    self.search_eclass_with_limit(egraph, class, limit)?;
-                limit -= found.substs.len();
-                Some(found)
-            })
-            .collect()
-    }
-
     fn vars(&self) -> Vec<Var> {
-        (0..self.var_count()).map(var).collect()
+        Vec::new()
     }
 }
 
-impl Applier<Node, Analysis> for Matcher {
+impl Applier<Node, Analysis> for Index {
     fn apply_one(
         &self,
         egraph: &mut EGraph,
@@ -80,7 +128,7 @@ impl Applier<Node, Analysis> for Matcher {
         _: Option<&PatternAst<Node>>,
         name: Symbol,
     ) -> Vec<Id> {
-        match self.instantiate(egraph, eclass, subst) {
+        match self.entry(subst).matcher.instantiate(egraph, eclass, subst) {
             Some(right) if egraph.union_trusted(eclass, right, name) => vec![eclass],
             _ => Vec::new(),
         }

@@ -17,6 +17,7 @@ const MOST_MEMBERS: usize = 1000;
 pub struct Rule {
     name: String,
     doc: String,
+    family: String,
     text: String,
     file: Arc<str>,
     pos: Pos,
@@ -84,6 +85,7 @@ impl Rule {
         Self {
             name: syntax.name.text.to_owned(),
             doc: syntax.doc.clone(),
+            family: one_line(syntax.header),
             text: one_line(syntax.equation.text),
             file,
             pos: syntax.name.pos,
@@ -104,6 +106,11 @@ impl Rule {
     /// Its `///` comment, on one line.
     pub fn doc(&self) -> &str {
         &self.doc
+    }
+
+    /// Its `for` clauses as written, on one line. Without any, it is empty.
+    pub fn family(&self) -> &str {
+        &self.family
     }
 
     /// Its two sides and its guard as written, on one line.

@@ -87,6 +87,8 @@ pub(super) struct RuleSyntax<'a> {
     pub name: Token<'a>,
     pub doc: String,
     pub families: Vec<Family<'a>>,
+    /// The families as written.
+    pub header: &'a str,
     pub equation: Equation<'a>,
     pub tests: Vec<Equation<'a>>,
 }
@@ -194,9 +196,11 @@ impl<'a> Parser<'a> {
         }
         let name: Token = self.take();
         let mut families: Vec<Family> = Vec::new();
+        let start: usize = self.peek().offset;
         while self.eat("for") {
             families.push(self.family()?);
         }
+        let header: &str = &self.text[start..self.peek().offset];
         self.expect(":")?;
         let equation: Equation = self.equation(false)?;
         let mut tests: Vec<Equation> = Vec::new();
@@ -209,7 +213,7 @@ impl<'a> Parser<'a> {
                 }
             }
         }
-        Ok(RuleSyntax { name, doc, families, equation, tests })
+        Ok(RuleSyntax { name, doc, families, header, equation, tests })
     }
 
     fn family(&mut self) -> Parsed<Family<'a>> {

@@ -2,6 +2,7 @@
 
 mod checking;
 mod language;
+mod saturation;
 mod shipped;
 
 use eggress::rules::RuleSet;

@@ -142,7 +142,7 @@ impl Hoister<'_> {
 }
 
 /// The values that hold nothing on some path. Using one there is an error.
-pub(super) fn possibly_undefined(body: &Body) -> FxHashSet<Value> {
+pub(crate) fn possibly_undefined(body: &Body) -> FxHashSet<Value> {
     let undefined = body.values.iter().filter(|(_, data)| data.constant == Some(Const::Undef));
     let mut pending: Vec<Value> = undefined.map(|(value, _)| value).collect();
     let mut found: FxHashSet<Value> = FxHashSet::default();

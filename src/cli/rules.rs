@@ -1,0 +1,177 @@
+//! `eggress rules`: checking rules, listing them, and seeing which ones fire.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use eggress::formats::{Format, eir};
+use eggress::rules::{Checker, Doubt, Refutation, Rule, RuleSet, Verdict};
+use eggress::{Coverage, Optimizer, Usage};
+use rayon::prelude::*;
+
+use super::failure::{Failure, remark};
+use super::files::{self, Source};
+use super::options::{self, Options, RuleOptions, choice};
+
+/// Rules are checked in parallel, and reported in order, so many at a time.
+const BATCH: usize = 16;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Prove or refute rules. Proofs need the `z3` program on the PATH.
+    Check(Check),
+    /// Show the rules in priority order.
+    List {
+        /// Also show each rule's reason and where it is defined.
+        #[arg(short, long)]
+        verbose: bool,
+        #[command(flatten)]
+        rules: RuleOptions,
+    },
+    /// Optimize programs, and count what each rule did.
+    Coverage {
+        /// The programs. Their extensions pick the formats.
+        #[arg(value_name = "IN", required = true)]
+        inputs: Vec<PathBuf>,
+        /// The format of the programs, whatever their extensions.
+        #[arg(long, value_name = "FORMAT", value_parser = choice(Format::ALL, Format::name), ignore_case = true)]
+        from: Option<Format>,
+        #[command(flatten)]
+        options: Options,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Check {
+    /// Rule files, or folders of them [default: the shipped rules].
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Check only this rule.
+    #[arg(long = "rule", value_name = "NAME")]
+    only: Vec<String>,
+    /// How long the solver may take over one question.
+    #[arg(long, value_name = "SECONDS", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+    /// Write a program for `eggress run` that shows the first counterexample.
+    #[arg(long, value_name = "FILE.eir")]
+    replay: Option<PathBuf>,
+}
+
+pub fn execute(command: &Command) -> Result<(), Failure> {
+    match command {
+        Command::Check(args) => check(args),
+        Command::List { verbose, rules } => list(&rules.load()?, *verbose),
+        Command::Coverage { inputs, from, options } => {
+            coverage(inputs, *from, &options.optimizer()?)
+        }
+    }
+}
+
+fn print(text: &str) -> Result<(), Failure> {
+    files::write(Path::new(files::STANDARD), text.as_bytes())
+}
+
+fn check(args: &Check) -> Result<(), Failure> {
+    let mut set: RuleSet =
+        if args.paths.is_empty() { RuleSet::shipped() } else { RuleSet::empty() };
+    let mut faults: Vec<_> = Vec::new();
+    for path in &args.paths {
+        match set.add_path(path).map_err(Failure::from) {
+            Err(Failure::Faults(found)) => faults.extend(found),
+            outcome => outcome?,
+        }
+    }
+    if !faults.is_empty() {
+        return Err(Failure::Faults(faults));
+    }
+    let mut rules: Vec<&Rule> =
+        args.only.iter().map(|name| set.named(name)).collect::<Result<_, _>>()?;
+    if rules.is_empty() {
+        rules.extend(set.iter());
+    }
+
+    let checker: Checker = Checker::new().timeout(Duration::from_secs(args.timeout.into()));
+    let mut verdicts: Vec<Verdict> = Vec::new();
+    for batch in rules.chunks(BATCH) {
+        let found: Vec<Verdict> = batch.par_iter().map(|rule| checker.check(rule)).collect();
+        // The exit status is the verdict, even if nobody reads the lines.
+        match print(&batch.iter().zip(&found).map(describe).collect::<String>()) {
+            Err(Failure::ClosedPipe) => {}
+            outcome => outcome?,
+        }
+        verdicts.extend(found);
+    }
+    if verdicts.iter().any(|v| matches!(v, Verdict::Tested(Doubt::NoSolver | Doubt::NeverApplied)))
+    {
+        remark("note: for proofs, install the `z3` program and put it on the PATH");
+    }
+    if rules.is_empty() {
+        remark("note: there are no rules to check");
+    }
+    let refutations: Vec<&Refutation> = (verdicts.iter())
+        .filter_map(|verdict| if let Verdict::Refuted(why) = verdict { Some(why) } else { None })
+        .collect();
+    if refutations.is_empty() {
+        return Ok(());
+    }
+    if let Some(path) = &args.replay {
+        let program = refutations.iter().find_map(|why| match why {
+            Refutation::Counterexample(found) => found.program.as_ref(),
+            _ => None,
+        });
+        match program {
+            Some(program) => files::write(path, eir::print(program).as_bytes())?,
+            None => remark("note: no counterexample here can be written as a program"),
+        }
+    }
+    let (wrong, all): (usize, usize) = (refutations.len(), rules.len());
+    let verb: &str = if wrong == 1 { "is" } else { "are" };
+    Err(Failure::Input(format!("{wrong} of the {all} checked {verb} wrong")))
+}
+
+fn describe((rule, verdict): (&&Rule, &Verdict)) -> String {
+    let detail: String = match verdict {
+        Verdict::Proved | Verdict::Tested(Doubt::NoSolver) => String::new(),
+        Verdict::Tested(doubt) => format!(" ({doubt})"),
+        Verdict::Refuted(why) => {
+            format!("\n--> {}:{}\n{why}", rule.file(), rule.pos()).replace('\n', "\n  ")
+        }
+    };
+    format!("{}: {}{detail}\n", rule.name(), verdict.word())
+}
+
+fn list(rules: &RuleSet, verbose: bool) -> Result<(), Failure> {
+    let entry = |rule: &Rule| -> String {
+        let head: String = format!("{} {}", rule.name(), rule.family());
+        let line: String = format!("{}: {}\n", head.trim_end(), rule.text());
+        match rule.doc() {
+            _ if !verbose => line,
+            "" => format!("{line}  --> {}:{}\n\n", rule.file(), rule.pos()),
+            doc => format!("{line}  {doc}\n  --> {}:{}\n\n", rule.file(), rule.pos()),
+        }
+    };
+    print(&rules.iter().map(entry).collect::<String>())
+}
+
+fn coverage(paths: &[PathBuf], from: Option<Format>, optimizer: &Optimizer) -> Result<(), Failure> {
+    let mut coverage: Coverage = Coverage::new(optimizer.rule_set());
+    for path in paths {
+        let source: Source = Source::load(path, from)?;
+        coverage.add(&options::optimize(optimizer.clone(), &mut source.module()?, &source)?.stats);
+    }
+    let (mut fired, idle): (Vec<&Usage>, Vec<&Usage>) =
+        coverage.rules().iter().partition(|usage| usage.fired > 0);
+    fired.sort_by_key(|usage| Reverse((usage.won, usage.fired)));
+
+    let mut table: String = "    fired       won  nodes added  programs  rule\n".to_owned();
+    for Usage { rule, fired, won, nodes_added, programs, .. } in &fired {
+        table += &format!("{fired:>9} {won:>9} {nodes_added:>12} {programs:>9}  {rule}\n");
+    }
+    if !idle.is_empty() {
+        table += "\nnever fired:\n";
+        table.extend(idle.iter().map(|usage| format!("  {}\n", usage.rule)));
+    }
+    let won: usize = fired.iter().filter(|usage| usage.won > 0).count();
+    let all: usize = coverage.rules().len();
+    print(&format!("{table}\n{} of {all} rules fired, and {won} changed the code\n", fired.len()))
+}

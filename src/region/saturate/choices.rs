@@ -1,0 +1,191 @@
+//! The ways in which each class of a saturated window can be had, with their prices.
+
+use egg::{Id, Language};
+use smallvec::SmallVec;
+
+use super::cost::CostModel;
+use super::function::Function;
+use super::terms::is_harmless;
+use super::window::{Input, Term, Window};
+use crate::ir::{Block, Body, Const, Module, Op, Type, Value};
+use crate::region::{EGraph, Node};
+
+/// An index into [`Choices::ways`].
+pub(super) type Class = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Source {
+    /// The window's input with this index.
+    Input(usize),
+    Const(Const, Type),
+    Op(Op, Type),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Way {
+    pub source: Source,
+    pub operands: SmallVec<[Class; 3]>,
+    /// Its own price, without that of its operands.
+    pub price: f64,
+    /// The first place in the block where it is possible, given its operands.
+    pub ready: usize,
+}
+
+/// Prices for one window, in units of one run of its block.
+pub(super) struct Prices<'a> {
+    pub model: &'a dyn CostModel,
+    pub module: &'a Module,
+    pub body: &'a Body,
+    pub function: &'a Function,
+    pub window: &'a Window,
+}
+
+impl Prices<'_> {
+    pub fn operation(&self, op: Op, ty: Type) -> f64 {
+        self.model.operation(op, ty, &self.module.target).into()
+    }
+
+    /// How often `other` runs for each run of the window.
+    pub fn share(&self, other: Block) -> f64 {
+        let frequencies = &self.function.shape.frequencies;
+        frequencies.block(other) / frequencies.block(self.window.block)
+    }
+
+    /// A constant is made once, in the coldest block above.
+    pub fn constant(&self, constant: Const, ty: Type) -> f64 {
+        let price: f64 = self.model.constant(constant, ty, &self.module.target).into();
+        let block: Block = self.window.block;
+        let is_at_hand = |value: Value| {
+            let operands = self.window.terms.iter().flat_map(|term| &term.operands);
+            let own: usize = operands.filter(|operand| operand.0 == value).count();
+            self.function.has_at_hand(value, block, own as u32)
+        };
+        if price == 0.0 || self.body.find_constant(ty, constant).is_some_and(is_at_hand) {
+            0.0
+        } else if self.model.counts_executions() {
+            price * self.share(self.function.shape.frequencies.coldest_above(block, |_| true))
+        } else {
+            price
+        }
+    }
+
+    /// The block before the window's loop, if invariant operations are to go there.
+    pub fn outside(&self) -> Option<Block> {
+        let wanted: bool = self.model.counts_executions() && !self.module.target.optimized_later;
+        self.function.way_out(self.window.block).filter(|_| wanted).map(|(_, before)| before)
+    }
+
+    pub fn is_invariant(&self, input: &Input) -> bool {
+        let way_out = self.function.way_out(self.window.block);
+        way_out.is_some_and(|(around, _)| self.function.is_invariant(input.value, around))
+    }
+
+    /// What the window costs as it stands.
+    pub fn of_original(&self) -> f64 {
+        let Self { body, window, .. } = *self;
+        let operands = window.terms.iter().flat_map(|term| &term.operands);
+        let mut read: Vec<Value> = operands.map(|operand| operand.0).collect();
+        read.sort_unstable();
+        read.dedup();
+        let constants =
+            read.iter().filter_map(|&v| Some(self.constant(body.as_const(v)?, body.ty(v))));
+        let op = |term: &Term| body.blocks[window.block].insts[term.index].op;
+        let operations = window.terms.iter().map(|t| self.operation(op(t), body.ty(t.value)));
+        constants.chain(operations).sum()
+    }
+}
+
+pub(super) struct Choices {
+    /// For each class, every way to have it. The first is how the code had it, if it did.
+    pub ways: Vec<Vec<Way>>,
+    /// The class of each term of the window.
+    pub terms: Vec<Class>,
+    /// The e-class of each class.
+    pub ids: Vec<Id>,
+}
+
+impl Choices {
+    pub fn new(egraph: &EGraph, prices: &Prices) -> Self {
+        let Prices { window, body, module, .. } = *prices;
+        let ids: Vec<Id> = egraph.classes().map(|class| class.id).collect();
+        let mut numbers: Vec<Class> = vec![0; egraph.nodes().len()];
+        ids.iter().enumerate().for_each(|(number, &id)| numbers[usize::from(id)] = number);
+        let class = |id: Id| numbers[usize::from(egraph.find(id))];
+        let operation = |op: Op, ty: Type, operands: SmallVec<[Class; 3]>| Way {
+            source: Source::Op(op, ty),
+            operands,
+            price: prices.operation(op, ty),
+            ready: 0,
+        };
+        let leaf = |source: Source, price: f64, ready: usize| Way {
+            source,
+            operands: SmallVec::new(),
+            price,
+            ready,
+        };
+
+        // The code's own ways come first, in the order that it had them. So they form no cycle.
+        let mut ways: Vec<Vec<Way>> = vec![Vec::new(); ids.len()];
+        for (eclass, ways) in egraph.classes().zip(&mut ways) {
+            if let Some((constant, ty)) = eclass.data.constant.zip(eclass.data.ty) {
+                ways.push(leaf(Source::Const(constant, ty), prices.constant(constant, ty), 0));
+            }
+        }
+        let inputs = window.inputs.iter().enumerate().map(|(index, input)| {
+            (2 * input.ready, class(input.class), leaf(Source::Input(index), 0.0, input.ready))
+        });
+        let terms = window.terms.iter().map(|term| {
+            let op: Op = body.blocks[window.block].insts[term.index].op;
+            let operands = term.operands.iter().map(|operand| class(operand.1)).collect();
+            (2 * term.index + 1, class(term.class), operation(op, body.ty(term.value), operands))
+        });
+        let mut own: Vec<(usize, Class, Way)> = inputs.chain(terms).collect();
+        own.sort_by_key(|&(time, ..)| time);
+        own.into_iter().for_each(|(_, class, way)| ways[class].push(way));
+
+        for (eclass, ways) in egraph.classes().zip(&mut ways) {
+            if ways
+                .first()
+                .is_some_and(|way| way.operands.is_empty() && way.price == 0.0 && way.ready == 0)
+            {
+                continue;
+            }
+            ways.extend(eclass.nodes.iter().filter_map(|node| {
+                let Node::Apply(apply) = node else { return None };
+                let (op, _) = apply.to_op(|_| None)?;
+                let known: SmallVec<[Option<Const>; 3]> =
+                    node.children().iter().map(|&id| egraph[id].data.constant).collect();
+                let operands = node.children().iter().map(|&id| class(id)).collect();
+                is_harmless(op, &known, module).then_some(operation(op, node.ty()?, operands))
+            }));
+        }
+        let terms: Vec<Class> = window.terms.iter().map(|term| class(term.class)).collect();
+        let mut choices: Self = Self { ways, terms, ids };
+        if let Some(outside) = prices.outside() {
+            choices.discount_invariants(prices, prices.share(outside));
+        }
+        choices
+    }
+
+    /// Prices what can be computed before the loop at its `share`.
+    fn discount_invariants(&mut self, prices: &Prices, share: f64) {
+        let mut invariant: Vec<bool> = vec![false; self.ways.len()];
+        let is_invariant = |way: &Way, invariant: &[bool]| match way.source {
+            Source::Input(index) => prices.is_invariant(&prices.window.inputs[index]),
+            _ => way.operands.iter().all(|&operand| invariant[operand]),
+        };
+        let mut grew: bool = true;
+        while std::mem::take(&mut grew) {
+            for (class, ways) in self.ways.iter().enumerate() {
+                if !invariant[class] && ways.iter().any(|way| is_invariant(way, &invariant)) {
+                    (invariant[class], grew) = (true, true);
+                }
+            }
+        }
+        for way in self.ways.iter_mut().flatten() {
+            if matches!(way.source, Source::Op(..)) && is_invariant(way, &invariant) {
+                way.price *= share;
+            }
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! What a window needs to know about the function around it, and the edits that windows make.
+//!
+//! Edits are only recorded until every window is done, so positions stay valid throughout. Use
+//! counts are kept up to date, so that no window drops a value that another has come to rely on.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use crate::analysis::Loop;
+use crate::analysis::definitions::Definitions;
+use crate::flow::loops::possibly_undefined;
+use crate::flow::shape::Shape;
+use crate::ir::{Block, Body, Inst, Value};
+
+/// How many of the blocks that use a constant are asked whether they provide it.
+const MOST_PROVIDERS: usize = 16;
+
+pub(super) struct Function {
+    pub shape: Shape,
+    pub definitions: Definitions,
+    /// How often each variable is read.
+    pub uses: SecondaryMap<Value, u32>,
+    /// The values that are unassigned on some path. They must not be read any earlier than now.
+    pub doubtful: FxHashSet<Value>,
+    /// For a loop variable, its value in the next iteration.
+    pub successors: FxHashMap<Value, Value>,
+    /// How often each block has a constant as an operand.
+    constants: FxHashMap<Value, SmallVec<[(Block, u32); 2]>>,
+    /// The results of the instructions that go.
+    removed: FxHashSet<Value>,
+    /// New instructions, each before the old one with this index.
+    inserted: Vec<(Block, usize, Inst)>,
+    aliases: FxHashMap<Value, Value>,
+}
+
+impl Function {
+    pub fn new(body: &Body, definitions: Definitions) -> Self {
+        let mut function: Self = Self {
+            shape: Shape::compute(body),
+            definitions,
+            uses: SecondaryMap::with_capacity(body.values.len()),
+            doubtful: possibly_undefined(body),
+            successors: FxHashMap::default(),
+            constants: FxHashMap::default(),
+            removed: FxHashSet::default(),
+            inserted: Vec::new(),
+            aliases: FxHashMap::default(),
+        };
+        for (block, data) in &body.blocks {
+            for &arg in data.insts.iter().flat_map(|inst| &inst.args).chain(&data.term.args) {
+                function.count(body, block, arg, 1);
+            }
+            for edge in &data.term.edges {
+                edge.args.iter().for_each(|&arg| function.uses[arg] += 1);
+                let cfg = &function.shape.cfg;
+                if cfg.is_reachable(block) && cfg.is_retreating(block, edge.target) {
+                    let params = body.blocks[edge.target].params.iter().copied();
+                    function.successors.extend(params.zip(edge.args.iter().copied()));
+                }
+            }
+        }
+        function
+    }
+
+    fn count(&mut self, body: &Body, block: Block, value: Value, change: i32) {
+        if body.as_const(value).is_none() {
+            self.uses[value] = self.uses[value].saturating_add_signed(change);
+            return;
+        }
+        let blocks: &mut SmallVec<[(Block, u32); 2]> = self.constants.entry(value).or_default();
+        if let Some((_, uses)) = blocks.iter_mut().find(|known| known.0 == block) {
+            *uses = uses.saturating_add_signed(change);
+        } else if blocks.len() < MOST_PROVIDERS && change > 0 {
+            blocks.push((block, 1));
+        }
+    }
+
+    /// Whether `constant` is made in `block` or above it even without `own` of its uses there.
+    pub fn has_at_hand(&self, constant: Value, block: Block, own: u32) -> bool {
+        self.constants.get(&constant).into_iter().flatten().any(|&(user, uses)| {
+            uses > if user == block { own } else { 0 }
+                && self.shape.cfg.is_reachable(user)
+                && self.shape.dominators.dominates(user, block)
+        })
+    }
+
+    /// The value that `value` has been replaced by, or itself.
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while let Some(&next) = self.aliases.get(&value) {
+            value = next;
+        }
+        value
+    }
+
+    /// Whether `inst` is still in the code, with all that it reads.
+    pub fn is_intact(&self, inst: &Inst) -> bool {
+        !self.removed.contains(&inst.results[0])
+    }
+
+    /// The loop around `block` and the block before that loop, if that runs less often.
+    pub fn way_out(&self, block: Block) -> Option<(Loop, Block)> {
+        let Shape { loops, dominators, frequencies, .. } = &self.shape;
+        let around: Loop = loops.innermost(block)?;
+        let before: Block = dominators.parent(loops.header(around))?;
+        (frequencies.block(before) < frequencies.block(block)).then_some((around, before))
+    }
+
+    /// Whether `value` is surely assigned before `of` starts.
+    pub fn is_invariant(&self, value: Value, of: Loop) -> bool {
+        !self.doubtful.contains(&value)
+            && self.definitions.block(value).is_none_or(|at| !self.shape.loops.contains(of, at))
+    }
+
+    pub fn remove(&mut self, body: &Body, block: Block, inst: &Inst) {
+        inst.args.iter().for_each(|&arg| self.count(body, block, self.resolve(arg), -1));
+        self.removed.insert(inst.results[0]);
+    }
+
+    pub fn insert(&mut self, body: &Body, block: Block, index: usize, inst: Inst) {
+        inst.args.iter().for_each(|&arg| self.count(body, block, arg, 1));
+        self.inserted.push((block, index, inst));
+    }
+
+    /// Makes whatever still reads `value` read `equal`.
+    pub fn replace(&mut self, value: Value, equal: Value) {
+        self.uses[equal] += self.uses[value];
+        self.aliases.insert(value, equal);
+    }
+
+    /// Makes the recorded edits, and says whether there were any.
+    pub fn finish(mut self, body: &mut Body) -> bool {
+        if self.removed.is_empty() {
+            return false;
+        }
+        let mut inserted: Vec<(Block, usize, Inst)> = std::mem::take(&mut self.inserted);
+        inserted.sort_by_key(|&(block, index, _)| (block, index));
+        let mut inserted = inserted.into_iter().peekable();
+        for (block, data) in &mut body.blocks {
+            let old: Vec<Inst> = std::mem::take(&mut data.insts);
+            data.insts.reserve(old.len());
+            for (index, inst) in old.into_iter().map(Some).chain([None]).enumerate() {
+                while let Some((.., new)) = inserted.next_if(|new| (new.0, new.1) == (block, index))
+                {
+                    data.insts.push(new);
+                }
+                let stays = |inst: &Inst| inst.results.iter().all(|r| !self.removed.contains(r));
+                data.insts.extend(inst.filter(stays));
+            }
+            data.uses_mut().for_each(|value| *value = self.resolve(*value));
+        }
+        true
+    }
+}

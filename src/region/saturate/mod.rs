@@ -1,0 +1,166 @@
+//! The second tier: equality saturation on windows of pure operations, and extraction by cost.
+//!
+//! Budgets count nodes and rounds, never seconds, and the windows that run most often go first. A
+//! window is replaced only by cheaper code, so running out of budget costs nothing but the gain.
+
+mod choices;
+mod cost;
+mod extract;
+mod function;
+mod plan;
+mod record;
+mod scout;
+mod search;
+mod terms;
+mod window;
+
+use egg::Id;
+
+use self::choices::Prices;
+pub use self::cost::{CostModel, Size, Speed};
+use self::function::Function;
+use self::plan::Plan;
+pub(crate) use self::record::Record;
+pub use self::record::{Effort, Windows};
+use self::scout::Scout;
+pub(crate) use self::search::SearchRules;
+use self::search::Trace;
+use self::terms::Span;
+use self::window::Window;
+use super::{Analysis, EGraph};
+use crate::analysis::definitions::Definitions;
+use crate::flow::place_phis;
+use crate::ir::{Body, Module, Pos};
+
+/// How far saturation goes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budget {
+    /// The most operations in a window.
+    window: usize,
+    /// The rounds of exploring in a window.
+    rounds: usize,
+    /// The nodes that a window may grow to: so many, and so many more per operation.
+    window_nodes: (usize, usize),
+    /// The nodes that all windows of a function may grow to, in the same way.
+    function_nodes: (usize, f64),
+}
+
+impl Budget {
+    pub const USUAL: Self =
+        Self { window: 24, rounds: 3, window_nodes: (40, 6), function_nodes: (300, 0.25) };
+    pub const LARGE: Self =
+        Self { window: 64, rounds: 6, window_nodes: (600, 30), function_nodes: (20_000, 8.0) };
+}
+
+/// Saturates the windows of an SSA body and keeps what is cheaper. Dead code may be left.
+pub(crate) fn saturate(
+    body: &mut Body,
+    module: &Module,
+    (rules, model, budget): (&SearchRules, &dyn CostModel, Budget),
+    analysis: &Analysis,
+) -> Record {
+    let mut record: Record = Record::default();
+    let definitions: Definitions = Definitions::compute(body);
+    let scout: Scout = Scout { body, module, rules, model, definitions: &definitions };
+    let mut spans: Vec<Span> =
+        terms::spans(body, module, budget.window, |inst| scout.might_pay(inst));
+    if spans.is_empty() {
+        return record;
+    }
+    let mut function: Function = Function::new(body, definitions);
+    spans.retain(|span| function.shape.cfg.is_reachable(span.block));
+    let runs = |span: &Span| function.shape.frequencies.block(span.block);
+    spans.sort_by(|a, b| runs(b).total_cmp(&runs(a)));
+
+    let (base, per_operation): (usize, f64) = budget.function_nodes;
+    let mut left: usize = base + (body.size() as f64 * per_operation) as usize;
+    let mut analysis: Analysis = analysis.clone();
+    for span in &spans {
+        if left == 0 {
+            break;
+        }
+        let (window, egraph) = Window::load(span, body, module, &function, analysis);
+        let nodes: usize = budget.window_nodes.0 + budget.window_nodes.1 * window.terms.len();
+        let (egraph, trace): (EGraph, Trace) = rules.run(egraph, nodes, budget.rounds);
+        left = left.saturating_sub(egraph.nodes().len());
+        record.add_search(&trace);
+        let pos = |index: usize| -> Pos { body.blocks[span.block].insts[index].pos };
+        if let Some((a, b)) = egraph.analysis.conflict {
+            let is_merged = |class: Id| [Some(a), Some(b)].contains(&egraph[class].data.constant);
+            let term = window.terms.iter().find(|term| is_merged(term.class));
+            record.blame(&trace, &egraph, [a, b], pos(term.map_or(span.range.start, |t| t.index)));
+            return record;
+        }
+        let prices: Prices = Prices { model, module, body, function: &function, window: &window };
+        if let Some(plan) = Plan::extract(&egraph, &prices) {
+            for (class, operands, term) in plan.novelties(&window, &egraph) {
+                record.credit(&trace, &egraph, class, &operands, pos(term.index));
+            }
+            record.windows.improved += 1;
+            plan.commit(&window, body, &mut function);
+        }
+        analysis = egraph.analysis;
+    }
+    record.windows.skipped = spans.len() - record.windows.searched;
+    function.finish(body);
+    record
+}
+
+/// Hands each window of `body` to `search` as an e-graph, and extracts from the graph that comes
+/// back. It says whether the code changed.
+///
+/// A window is at most `most_operations` pure operations of one block that cannot trap. `search`
+/// may add to the graph and merge its classes, usually by running an [`egg::Runner`] over
+/// [`rewrites`](super::rewrites). The window is replaced only by code that is cheaper under `model`.
+/// A graph in which two different constants were merged is ignored. The body is put into SSA form.
+///
+/// ```
+/// use eggress::{egg::Runner, formats::eir, region, rules::RuleSet};
+///
+/// let mut module = eir::parse(
+///     "func @f(a: i64, b: i64, c: i64) -> i64 {
+///      entry:
+///        x = mul a, b
+///        y = mul a, c
+///        z = add x, y
+///        return z
+///      }",
+/// )?;
+/// let f = module.func_named("f").unwrap();
+/// let mut body = module.funcs[f].body.take().unwrap();
+/// let rewrites = region::rewrites(&RuleSet::shipped());
+/// region::search_windows(&mut body, &module, 100, &region::Speed, |egraph| {
+///     Runner::<_, _>::default().with_egraph(egraph).with_iter_limit(3).run(&rewrites).egraph
+/// });
+/// assert_eq!(body.insts().count(), 2);
+/// # Ok::<(), eggress::diagnostic::Diagnostics>(())
+/// ```
+///
+/// # Panics
+///
+/// It may if `search` returns another graph than the one it was given.
+pub fn search_windows(
+    body: &mut Body,
+    module: &Module,
+    most_operations: usize,
+    model: &dyn CostModel,
+    mut search: impl FnMut(EGraph) -> EGraph,
+) -> bool {
+    place_phis(body);
+    let mut function: Function = Function::new(body, Definitions::compute(body));
+    for span in terms::spans(body, module, most_operations.max(1), |_| true) {
+        if !function.shape.cfg.is_reachable(span.block) {
+            continue;
+        }
+        let (window, egraph) = Window::load(&span, body, module, &function, Analysis::new(module));
+        let mut egraph: EGraph = search(egraph);
+        egraph.rebuild();
+        let prices: Prices = Prices { model, module, body, function: &function, window: &window };
+        if egraph.analysis.conflict.is_none()
+            && let Some(plan) = Plan::extract(&egraph, &prices)
+        {
+            plan.commit(&window, body, &mut function);
+        }
+    }
+    function.finish(body)
+}

@@ -1,0 +1,90 @@
+//! Tells from the instructions alone where building an e-graph cannot be worth it.
+//!
+//! The eager tier has applied the `=>` rules already, so any gain starts with one of the others.
+
+use egg::Id;
+
+use super::cost::CostModel;
+use super::search::SearchRules;
+use crate::analysis::definitions::Definitions;
+use crate::ir::{Body, Inst, Module, Op, Type, Value};
+use crate::region::matcher::{Build, Shapes, shape_of};
+use crate::region::rewrite::Entry;
+use crate::region::{Apply, Node};
+use crate::rules::Operator;
+
+pub(super) struct Scout<'a> {
+    pub body: &'a Body,
+    pub module: &'a Module,
+    pub rules: &'a SearchRules,
+    pub model: &'a dyn CostModel,
+    pub definitions: &'a Definitions,
+}
+
+/// Whether `entry` looks into an operand, and does not merely respell one operation.
+fn is_nested(entry: &Entry) -> bool {
+    entry.matcher.shapes.iter().any(|&shapes| shapes != Shapes::MAX && shapes > 1)
+}
+
+fn right_root(entry: &Entry) -> Option<Operator> {
+    if let Build::Apply(operator, _) = entry.matcher.right.last()? { Some(*operator) } else { None }
+}
+
+fn shape_of_operator(operator: Operator) -> Shapes {
+    shape_of(&Node::Apply(Apply::new(operator, &[], None)))
+}
+
+impl Scout<'_> {
+    /// Whether a rule could apply to `inst` to some purpose. Respelling it has none, unless the
+    /// result may be cheaper at once.
+    pub fn might_pay(&self, inst: &Inst) -> bool {
+        let Self { body, model, module: Module { target, .. }, .. } = *self;
+        let price = |op: Op| model.operation(op, body.ty(inst.results[0]), target);
+        let costs = |&arg: &Value| {
+            body.as_const(arg).is_some_and(|value| model.constant(value, body.ty(arg), target) > 0)
+        };
+        self.fitting(inst, |operand| self.shapes(operand)).any(|entry| {
+            is_nested(entry)
+                || !entry.is_shipped
+                || inst.args.iter().any(costs)
+                || match right_root(entry) {
+                    Some(Operator::Prim(prim)) => price(Op::Prim(prim)) < price(inst.op),
+                    _ => true,
+                }
+        })
+    }
+
+    fn operator(&self, inst: &Inst) -> Option<Operator> {
+        Some(Apply::of_op(inst.op, &[], Type::Bool, self.module, |_| Id::from(0))?.operator())
+    }
+
+    /// The cases that `inst` could match, given the `shapes` of each operand.
+    fn fitting(
+        &self,
+        inst: &Inst,
+        shapes: impl Fn(Value) -> Shapes,
+    ) -> impl Iterator<Item = &Entry> {
+        let entries: &[Entry] = self.operator(inst).map_or(&[], |root| self.rules.exploring(root));
+        let operand = |at: usize| inst.args.get(at).filter(|_| !entries.is_empty());
+        let shapes: [Shapes; 2] =
+            [0, 1].map(|at| operand(at).map_or(Shapes::MAX, |&it| shapes(it)));
+        entries.iter().filter(move |entry| entry.fits(shapes))
+    }
+
+    fn leaf_shape(&self, value: Value) -> Shapes {
+        let ty: Type = self.body.ty(value);
+        shape_of(&self.body.as_const(value).map_or(Node::Value(value, ty), |c| Node::Const(c, ty)))
+    }
+
+    /// The shape of `value`, and those that it can be respelled to.
+    fn shapes(&self, value: Value) -> Shapes {
+        let Some(inst) = self.definitions.inst(self.body, value) else {
+            return self.leaf_shape(value);
+        };
+        let has_constant: bool = inst.args.iter().any(|&arg| self.body.as_const(arg).is_some());
+        let respellings = self.fitting(inst, |operand| self.leaf_shape(operand));
+        let others = respellings.filter(|_| has_constant).filter_map(right_root);
+        let operators = self.operator(inst).into_iter().chain(others);
+        operators.map(shape_of_operator).fold(self.leaf_shape(value), |all, shape| all | shape)
+    }
+}

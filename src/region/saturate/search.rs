@@ -1,0 +1,152 @@
+//! Runs the rules on a window's e-graph with [`egg::Runner`], under a counted budget.
+//!
+//! A window has a few dozen nodes and a rule set about a thousand cases, so a rewrite per case
+//! would spend its time on cases that cannot match. The runner gets two rewrites instead, one for
+//! the `=>` rules and one for the rest, each behind an index by operator and operand shape.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+use std::time::Duration;
+
+use egg::{Id, RewriteScheduler, Runner, SearchMatches, Symbol};
+
+use crate::region::rewrite::{Entry, Index};
+use crate::region::{Analysis, EGraph, Node, Rewrite};
+use crate::rules::{Operator, RuleSet};
+
+/// How many matches an iteration may collect for each node that it may still add.
+const MATCHES_PER_NODE: usize = 4;
+
+/// A rule set, compiled for saturation.
+pub(crate) struct SearchRules {
+    simplifying: Index,
+    exploring: Index,
+    rewrites: [Rewrite; 2],
+}
+
+/// An application of a rule that taught the graph something.
+pub(super) struct Step {
+    pub rule: usize,
+    pub is_shipped: bool,
+    /// The class that it matched.
+    pub class: Id,
+    /// The nodes that it added, as indices into [`egg::EGraph::nodes`].
+    pub added: Range<usize>,
+}
+
+/// What the rules did to one window.
+#[derive(Default)]
+pub(super) struct Trace {
+    pub steps: Vec<Step>,
+    /// A budget ended the search while rules were still applying.
+    pub was_cut: bool,
+}
+
+impl SearchRules {
+    pub fn new(rules: &RuleSet) -> Self {
+        let [simplifying, exploring]: [Index; 2] = [true, false]
+            .map(|eager| Index::new(rules.iter().enumerate().filter(|r| r.1.is_eager() == eager)));
+        let rewrites: [Rewrite; 2] =
+            [simplifying.rewrite("simplify"), exploring.rewrite("explore")];
+        Self { simplifying, exploring, rewrites }
+    }
+
+    /// The cases rooted at `operator` that only saturation uses.
+    pub(super) fn exploring(&self, operator: Operator) -> &[Entry] {
+        self.exploring.rooted_at(operator)
+    }
+
+    /// Explores until the graph has `nodes` nodes or `rounds` have passed, and simplifies on for
+    /// a little longer.
+    pub(super) fn run(&self, egraph: EGraph, nodes: usize, rounds: usize) -> (EGraph, Trace) {
+        let trace: Rc<RefCell<Trace>> = Rc::default();
+        let scheduler: Scheduler = Scheduler {
+            simplifying: self.simplifying.clone(),
+            exploring: self.exploring.clone(),
+            explore_name: self.rewrites[1].name,
+            nodes,
+            rounds,
+            trace: trace.clone(),
+        };
+        let runner: Runner<Node, Analysis> = Runner::new(Analysis::default())
+            .with_egraph(egraph)
+            .with_scheduler(scheduler)
+            .with_iter_limit(rounds + 2)
+            .with_node_limit(usize::MAX)
+            .with_time_limit(Duration::MAX)
+            .run(&self.rewrites);
+        let mut trace: Trace = trace.take();
+        trace.was_cut |= !matches!(runner.stop_reason, Some(egg::StopReason::Saturated));
+        (runner.egraph, trace)
+    }
+}
+
+struct Scheduler {
+    simplifying: Index,
+    exploring: Index,
+    explore_name: Symbol,
+    nodes: usize,
+    rounds: usize,
+    trace: Rc<RefCell<Trace>>,
+}
+
+impl Scheduler {
+    /// How many more nodes `rewrite` may add.
+    fn room(&self, round: usize, egraph: &EGraph, rewrite: &Rewrite) -> usize {
+        let limit: usize = match rewrite.name == self.explore_name {
+            _ if egraph.analysis.conflict.is_some() => 0,
+            true if round >= self.rounds => 0,
+            true => self.nodes,
+            false => self.nodes * 3 / 2,
+        };
+        let room: usize = limit.saturating_sub(egraph.nodes().len());
+        self.trace.borrow_mut().was_cut |= room == 0;
+        room
+    }
+}
+
+impl RewriteScheduler<Node, Analysis> for Scheduler {
+    fn search_rewrite<'a>(
+        &mut self,
+        round: usize,
+        egraph: &EGraph,
+        rewrite: &'a Rewrite,
+    ) -> Vec<SearchMatches<'a, Node>> {
+        let limit: usize = self.room(round, egraph, rewrite) * MATCHES_PER_NODE;
+        rewrite.search_with_limit(egraph, limit)
+    }
+
+    fn apply_rewrite(
+        &mut self,
+        round: usize,
+        egraph: &mut EGraph,
+        rewrite: &Rewrite,
+        matches: Vec<SearchMatches<Node>>,
+    ) -> usize {
+        let index: &Index =
+            if rewrite.name == self.explore_name { &self.exploring } else { &self.simplifying };
+        let mut applied: usize = 0;
+        for SearchMatches { eclass, substs, .. } in &matches {
+            for subst in substs {
+                if self.room(round, egraph, rewrite) == 0 {
+                    return applied;
+                }
+                let before: usize = egraph.nodes().len();
+                if !rewrite.applier.apply_one(egraph, *eclass, subst, None, rewrite.name).is_empty()
+                {
+                    let &Entry { rule, is_shipped, .. } = index.entry(subst);
+                    let added: Range<usize> = before..egraph.nodes().len();
+                    self.trace.borrow_mut().steps.push(Step {
+                        rule,
+                        is_shipped,
+                        class: *eclass,
+                        added,
+                    });
+                    applied += 1;
+                }
+            }
+        }
+        applied
+    }
+}
