@@ -9,6 +9,7 @@ mod frequency;
 mod frozen;
 mod liveness;
 mod loops;
+pub(crate) mod ownership;
 pub(crate) mod summaries;
 pub(crate) mod verify;
 pub(crate) mod webs;

@@ -7,6 +7,7 @@ mod offsets;
 mod phis;
 pub(crate) mod shape;
 mod sink;
+pub(crate) mod spill;
 
 pub use clean::clean_up;
 pub use leave::{
@@ -22,5 +23,6 @@ mod stitch;
 
 pub(crate) use dead_stores::remove_dead_stores;
 pub use remarks::{Cause, Fate, Reason, Remark};
+pub use spill::{Frame, SpillError, list_holds, spill_generators};
 pub use stitch::Counts;
 pub(crate) use stitch::{Address, Contents, Context, Engine, Region, Stitched, StoreFate, stitch};

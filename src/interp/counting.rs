@@ -23,7 +23,10 @@ impl Heap<'_> {
             let Some(object) = reference.object() else { continue };
             match &mut self.data_mut(object).life {
                 Life::Counted(1) => {
-                    let ended: ObjectData = self.end(object);
+                    let mut ended: ObjectData = self.end(object);
+                    if let Some(generator) = &mut ended.generator {
+                        pending.extend(generator.give_up());
+                    }
                     let owned = ended.written().filter(|&(index, _)| {
                         let field = types.fields(ended.ty).get(index as usize);
                         let storage: Option<Storage> =

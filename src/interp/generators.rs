@@ -1,9 +1,14 @@
 //! Generators as written: a suspended one keeps its variables in a heap object.
+//!
+//! A generator that was spilled is a struct instead, and what is done to it is a call.
+
+use cranelift_entity::EntityRef;
 
 use super::error::{Cause, Fault};
 use super::heap::{Datum, Object, ObjectData};
 use super::machine::{Data, Frame, Machine, Step};
-use crate::ir::{Block, Body, Const, Func, HeapType, Op, Trap, Type, Value};
+use crate::analysis::ownership::{Ownership, Suspension};
+use crate::ir::{Block, Body, Const, Field, Func, HeapType, Module, Op, Trap, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
@@ -18,36 +23,76 @@ enum State {
 pub(super) struct Generator {
     func: Func,
     state: State,
+    /// The counted references that its code will release if it is resumed.
+    held: Vec<Datum>,
+    /// The references that it took of its own at its last suspension.
+    retained: Vec<Datum>,
+}
+
+impl Generator {
+    /// Finishes it, and gives the references that are left to release.
+    pub fn give_up(&mut self) -> Vec<Datum> {
+        self.state = State::Finished;
+        self.held.drain(..).chain(self.retained.drain(..)).collect()
+    }
 }
 
 impl<'m> Machine<'m, '_> {
-    /// Moves the variables from `base` up into a new generator.
-    pub(super) fn create_generator(&mut self, func: Func, base: usize) -> Result<Step, Cause> {
-        let made: Option<&Type> = self.module.signature(func).results.first();
+    /// Moves the variables from `base` up into a new generator, which owns its counted arguments.
+    pub(super) fn create_generator(
+        &mut self,
+        func: Func,
+        body: &Body,
+        base: usize,
+    ) -> Result<Step, Cause> {
+        let module: &'m Module = self.module;
+        let mut held: Vec<Datum> = Vec::new();
+        for (at, &param) in body.params.iter().enumerate() {
+            if module.types.is_counted(body.ty(param)) {
+                let argument: Datum = self.stack[base + param.index()];
+                if !module.funcs[func].consumed.contains(&at) {
+                    self.heap.retain(argument)?;
+                }
+                held.push(argument);
+            }
+        }
+        let made: Option<&Type> = module.signature(func).results.first();
         let ty: HeapType = made.and_then(|ty| ty.referent()).ok_or(Fault::WrongCast)?;
         self.make_room()?;
         let mut data: ObjectData = ObjectData::new(ty, self.stack.split_off(base));
-        data.generator = Some(Box::new(Generator { func, state: State::Created }));
+        let state: State = State::Created;
+        data.generator = Some(Box::new(Generator { func, state, held, retained: Vec::new() }));
         Ok(Step::Give(Data::from_slice(&[Datum::Ref(self.allocate(data))])))
     }
 
-    pub(super) fn resume(&mut self, op: Op, args: &[Value]) -> Result<Step, Cause> {
-        let object: Object = self.object(args[0])?;
-        let sent: Data = self.read_all(&args[1..])?;
-        let &mut Generator { func, state } = self.generator(object)?;
+    pub(super) fn on_generator(&mut self, op: Op, args: &[Value]) -> Result<Step, Cause> {
+        let (object, operands): (Object, Data) = (self.object(args[0])?, self.read_all(args)?);
+        let entry: Option<Field> = self.module.types.frame_entry(self.heap.type_of(object), op);
+        if let Some(entry) = entry {
+            return match self.heap.field(object, entry)? {
+                Datum::Const(Const::Func(func)) => self.call(func, &operands),
+                _ => Err(Fault::WrongCast.into()),
+            };
+        }
+        let &mut Generator { func, state, .. } = self.generator(object)?;
         let body: &'m Body = self.module.funcs[func].body.as_ref().ok_or(Fault::WrongCast)?;
+        let has_handler = |block: Block, index: usize| index == body.blocks[block].insts.len();
         let ((block, index), step): ((Block, usize), Step) = match (state, op) {
             (State::Running, _) => return Err(Trap::GeneratorRunning.into()),
+            (_, Op::Close) => return self.finish(object).map(|()| Step::Give(Data::new())),
             (State::Finished, _) => return Err(Trap::GeneratorFinished.into()),
             (State::Created, Op::Resume) => ((body.entry(), 0), Step::Run),
-            (State::Created, _) => {
-                self.finish(object)?;
-                return Ok(Step::Raise(sent[0]));
+            (State::Suspended(block, index), Op::Resume) => {
+                ((block, index), Step::Give(operands[1..].into()))
             }
-            (State::Suspended(block, index), Op::Resume) => ((block, index), Step::Give(sent)),
-            (State::Suspended(block, index), _) => ((block, index), Step::Raise(sent[0])),
+            (State::Suspended(block, index), _) if has_handler(block, index) => {
+                ((block, index), Step::Raise(operands[1]))
+            }
+            _ => return self.finish(object).map(|()| Step::Raise(operands[1])),
         };
-        self.generator(object)?.state = State::Running;
+        let generator: &mut Generator = self.generator(object)?;
+        generator.state = State::Running;
+        generator.held.clear();
         // Below its variables, the stack keeps the generator itself from being collected.
         self.stack.push(Datum::Ref(object));
         let base: usize = self.stack.len();
@@ -56,30 +101,37 @@ impl<'m> Machine<'m, '_> {
         Ok(step)
     }
 
-    pub(super) fn suspend(&mut self, yielded: Value) -> Result<Step, Cause> {
-        let yielded: Datum = self.read(yielded)?;
-        let Some(&Frame { block, index, generator: Some(object), .. }) = self.frames.last() else {
+    pub(super) fn suspend(&mut self, args: &[Value]) -> Result<Step, Cause> {
+        let (yielded, mut held): (Datum, Data) = (self.read(args[0])?, self.read_all(&args[1..])?);
+        let Some(&Frame { func, body, block, index, base, generator: Some(object) }) =
+            self.frames.last()
+        else {
             return Err(Fault::Undefined.into());
         };
-        self.generator(object)?.state = State::Suspended(block, index);
-        self.heap.data_mut(object).cells.extend(self.stack.drain(self.base..));
+        let infer = || Ownership::infer(self.module, func, body).unwrap_or_default();
+        let inferred: Option<&Suspension> =
+            self.ownership.entry(func).or_insert_with(infer).at(block, index);
+        let mut retained: Vec<Datum> = Vec::new();
+        if let Some(Suspension { owned, borrowed }) = inferred {
+            let variable = |value: &Value| self.stack[base + value.index()];
+            held.extend(owned.iter().map(variable));
+            retained.extend(borrowed.iter().map(variable));
+        }
+        retained.iter().try_for_each(|&reference| self.heap.retain(reference))?;
+
+        let generator: &mut Generator = self.generator(object)?;
+        let outdated: Vec<Datum> = std::mem::replace(&mut generator.retained, retained);
+        (generator.state, generator.held) = (State::Suspended(block, index), held.into_vec());
+        self.heap.data_mut(object).cells.extend(self.stack.drain(base..));
+        outdated.into_iter().try_for_each(|reference| self.heap.release(reference))?;
         self.pop();
         Ok(Step::Give(Data::from_slice(&[Const::Bool(true).into(), yielded])))
     }
 
-    pub(super) fn close(&mut self, generator: Value) -> Result<Step, Cause> {
-        let object: Object = self.object(generator)?;
-        if self.generator(object)?.state == State::Running {
-            return Err(Trap::GeneratorRunning.into());
-        }
-        self.finish(object)?;
-        Ok(Step::Give(Data::new()))
-    }
-
     pub(super) fn finish(&mut self, object: Object) -> Result<(), Cause> {
-        self.generator(object)?.state = State::Finished;
+        let references: Vec<Datum> = self.generator(object)?.give_up();
         self.heap.data_mut(object).cells = Vec::new();
-        Ok(())
+        Ok(references.into_iter().try_for_each(|reference| self.heap.release(reference))?)
     }
 
     /// What `resume` gives when the body of `func` has `returned`.

@@ -4,11 +4,13 @@
 //! after a call, a `resume` or a `yield` can be read from the code.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::error::{Cause, Error, Fault, Limit};
 use super::heap::{Datum, Heap, Object};
 use super::{Counts, Interpreter, Interrupt, Run};
+use crate::analysis::ownership::Ownership;
 use crate::ir::{
     Block, BlockData, Body, Const, Edge, Effects, Exit, Func, HeapType, Inst, Module, Op, Pos,
     Signature, Symbol, Terminator, Trap, Type, Value,
@@ -67,6 +69,8 @@ pub(super) struct Machine<'m, 'a> {
     pub base: usize,
     /// Each function's values on entry: its constants, and otherwise unassigned.
     blank_frames: SecondaryMap<Func, Vec<Datum>>,
+    /// What each generator function that has run owns at its yields.
+    pub ownership: FxHashMap<Func, Ownership>,
     /// The function and position of the operation that raised last.
     raised_at: Option<(Func, Pos)>,
     thrown: Option<Datum>,
@@ -84,6 +88,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             stack: Vec::new(),
             base: 0,
             blank_frames: SecondaryMap::new(),
+            ownership: FxHashMap::default(),
             raised_at: None,
             thrown: None,
         }
@@ -264,9 +269,8 @@ impl<'m, 'a> Machine<'m, 'a> {
                 let (callee, args): (Func, Data) = self.callee(op, args)?;
                 self.call(callee, &args)
             }
-            Op::Yield => self.suspend(args[0]),
-            Op::Resume | Op::ResumeThrow => self.resume(op, args),
-            Op::Close => self.close(args[0]),
+            Op::Yield => self.suspend(args),
+            Op::Resume | Op::ResumeThrow | Op::Close => self.on_generator(op, args),
             Op::Opaque(opaque) => {
                 let (data, args) = (&self.module.opaques[opaque], self.read_all(args)?);
                 if data.effects.intersects(Effects::ESCAPES) {
@@ -300,7 +304,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         }
     }
 
-    fn call(&mut self, func: Func, args: &[Datum]) -> Result<Step, Cause> {
+    pub fn call(&mut self, func: Func, args: &[Datum]) -> Result<Step, Cause> {
         let module: &'m Module = self.module;
         let Some(body) = &module.funcs[func].body else {
             self.heap.give_away(args);
@@ -318,7 +322,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             self.stack[base + param.index()] = arg;
         }
         if module.funcs[func].generator {
-            return self.create_generator(func, base);
+            return self.create_generator(func, body, base);
         }
         self.push(Frame { func, body, block: body.entry(), index: 0, base, generator: None })?;
         Ok(Step::Run)

@@ -12,7 +12,7 @@ use super::Run;
 use super::error::Cause;
 use super::heap::{Datum, Heap, Life, Object, ObjectData};
 use super::text;
-use crate::ir::{Const, HeapKind, Module, Trap, Type, Types};
+use crate::ir::{Const, Module, Trap, Type, Types};
 
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -117,7 +117,7 @@ impl Walk<'_> {
             _ => String::new(),
         };
         // What is inside a generator, or the frame that stands for it, is its own business.
-        if types.ancestors(data.ty).any(|ty| matches!(types[ty].kind, HeapKind::Generator { .. })) {
+        if types.generator_of(data.ty).is_some() {
             return format!("generator{life}");
         }
         let shown: String = types.show(Type::Ref(data.ty));

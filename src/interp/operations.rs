@@ -147,6 +147,8 @@ impl Machine<'_, '_> {
             Op::IncRef => self.heap.retain(self.defined(args[0])?)?,
             Op::DecRef => self.heap.release(self.defined(args[0])?)?,
             Op::Print => self.print(args)?,
+            Op::FailResume if self.truth(args[0])? => return Err(Trap::GeneratorRunning.into()),
+            Op::FailResume => return Err(Trap::GeneratorFinished.into()),
             _ => unreachable!("{op:?} passes control"),
         }
         Ok(NOTHING)

@@ -92,6 +92,10 @@ impl Code<'_> {
                 self.body.as_const(args[0]).is_some(),
                 "`const` takes a literal; a copy is written `same_as`"
             ),
+            Op::Yield => require!(
+                args.len() == 1 || self.module.funcs[self.func].explicit,
+                "`yield` takes 1 operand; only an `explicit generator` lists what it holds"
+            ),
             Op::Call(func) => self.module.check_present(func),
             Op::Malloc(ty) => types.fields(ty).iter().try_for_each(|&field| {
                 let field_name: Symbol = types[field].name;

@@ -27,6 +27,13 @@ pub struct Function {
     pub body: Option<Body>,
     /// Calling it makes a generator, its one result, and the body runs on `resume`.
     pub generator: bool,
+    /// Each `yield` of this generator lists the counted references that it holds. If not, they
+    /// are inferred.
+    pub explicit: bool,
+    /// This generator's frame is an environment that the generator object points to.
+    pub separate_frame: bool,
+    /// The places of the counted parameters whose reference a direct call hands over.
+    pub consumed: Vec<usize>,
     /// It must not be inlined. It may still be specialized.
     pub noinline: bool,
     /// Code outside the module may call it. `@main` counts as exported without this mark.
@@ -148,6 +155,9 @@ impl Module {
             ty,
             body: None,
             generator: false,
+            explicit: false,
+            separate_frame: false,
+            consumed: Vec::new(),
             noinline: false,
             exported: false,
             removed: false,

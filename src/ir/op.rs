@@ -84,7 +84,9 @@ pub enum Op {
     /// (values): writes one line.
     Print,
 
-    /// (value): suspends the generator. Its result, if any, is the value sent in.
+    /// (value, held references): suspends the generator. Its result, if any, is the value sent in.
+    /// Closing or dropping the generator here releases what it holds, and so does an exception
+    /// that is thrown in, unless this is a `Try`.
     Yield,
     /// (generator, value to send if it receives any): gives (true, value) at a yield, and
     /// (false, returned value or zero) at the end.
@@ -93,12 +95,17 @@ pub enum Op {
     ResumeThrow,
     /// (generator): ends it early, and releases what it holds.
     Close,
+    /// (whether it is running): traps as resuming a running, or else a finished, generator does.
+    FailResume,
 
     /// An operator that the module declares, with its own types and effects.
     Opaque(Opaque),
 }
 
 impl Op {
+    /// What can be done to a generator. Its first operand is the generator.
+    pub(crate) const ON_GENERATORS: [Self; 3] = [Self::Resume, Self::ResumeThrow, Self::Close];
+
     /// Its name in `.eir`.
     pub fn name(self, module: &Module) -> &'static str {
         match self {
@@ -137,6 +144,7 @@ impl Op {
             Self::Resume => "resume",
             Self::ResumeThrow => "resume_throw",
             Self::Close => "close",
+            Self::FailResume => "fail_resume",
             Self::Opaque(opaque) => module.opaques[opaque].name.as_str(),
         }
     }
@@ -146,7 +154,7 @@ impl Op {
     pub fn effects(self, module: &Module) -> Effects {
         match self {
             Self::Prim(prim) if prim.can_trap() => Effects::TRAPS,
-            Self::CheckedCast(_) | Self::Length => Effects::TRAPS,
+            Self::CheckedCast(_) | Self::Length | Self::FailResume => Effects::TRAPS,
             Self::Prim(_)
             | Self::Const
             | Self::SameAs

@@ -88,7 +88,7 @@ impl Op {
             }
             Self::IdentityHash => (smallvec![cx.first_in(TypeSet::REF)?], smallvec![Type::I64]),
             Self::KeepAlive => (smallvec![cx.arg(0)?], smallvec![]),
-            Self::IncRef | Self::DecRef => (smallvec![cx.counted()?], smallvec![]),
+            Self::IncRef | Self::DecRef => (smallvec![cx.counted(0)?], smallvec![]),
             Self::Call(func) => split(module.signature(func)),
             Self::CallIndirect(ty) => {
                 let signature =
@@ -101,8 +101,11 @@ impl Op {
             Self::Yield => {
                 let outside = || TypeError("`yield` outside a generator".to_owned());
                 let (yields, receives) = module.generator_types(within).ok_or_else(outside)?;
-                (smallvec![yields], receives.into_iter().collect())
+                let held = (1..args.len()).map(|at| cx.counted(at));
+                let operands = std::iter::once(Ok(yields)).chain(held);
+                (operands.collect::<Result<TypeList, TypeError>>()?, receives.into_iter().collect())
             }
+            Self::FailResume => (smallvec![Type::Bool], smallvec![]),
             Self::Resume | Self::ResumeThrow | Self::Close => cx.on_generator()?,
             Self::Opaque(opaque) => split(&module.opaques[opaque].signature),
         };
@@ -219,16 +222,17 @@ impl Use<'_> {
         root.map(Type::Ref).ok_or_else(|| self.error(format!("cannot give `{}`", types.show(to))))
     }
 
-    fn counted(&self) -> Result<Type, TypeError> {
-        let ty: HeapType = self.referent()?;
-        if self.module.types[ty].counted {
-            return Ok(Type::Ref(ty));
+    fn counted(&self, index: usize) -> Result<Type, TypeError> {
+        let (ty, types): (Type, &Types) = (self.arg(index)?, &self.module.types);
+        if types.is_counted(ty) {
+            return Ok(ty.nullable());
         }
-        Err(self.needs("a counted object", ty))
+        Err(self.error(format!("needs a counted object, not `{}`", types.show(ty))))
     }
 
     fn on_generator(&self) -> Result<(TypeList, TypeList), TypeError> {
         let ty: HeapType = self.referent()?;
+        let ty: HeapType = self.module.types.generator_of(ty).unwrap_or(ty);
         let HeapKind::Generator { yields, receives } = self.module.types[ty].kind else {
             return Err(self.needs("a generator", ty));
         };

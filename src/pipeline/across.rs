@@ -7,7 +7,8 @@ use crate::calls::{self, Host, Step};
 use crate::flow;
 use crate::ir::{Body, Form, Func, Module};
 
-/// Runs `pass`: all steps if it is [`Pass::Calls`], and otherwise the one of its name.
+/// Runs `pass`: all steps if it is [`Pass::Calls`], those that keep values out of a generator's
+/// frame if it is [`Pass::Spill`], and otherwise the one of its name.
 pub(super) fn run(session: &Session<'_>, module: &mut Module, pass: Pass) {
     if module.bodies().any(|(_, body)| body.form != Form::Ssa) {
         session.each(module, Pass::Phis, |_| {});
@@ -18,7 +19,10 @@ pub(super) fn run(session: &Session<'_>, module: &mut Module, pass: Pass) {
     for &(func, _) in &originals {
         module.funcs[func].body.iter_mut().for_each(flow::place_phis);
     }
-    session.guard(pass, || calls::optimize(module, &Across { session, pass }));
+    session.guard(pass, || {
+        calls::optimize(module, &Across { session, pass });
+        Ok(())
+    });
     originals.into_iter().for_each(|(func, body)| module.funcs[func].body = Some(body));
     if pass == Pass::Calls && session.options.snapshots.contains(&pass) {
         session.each(module, pass, |_| {});
@@ -58,7 +62,14 @@ impl Host for Across<'_> {
     }
 
     fn wants(&self, step: Step) -> bool {
-        (self.pass == Pass::Calls || self.pass == name(step)) && !self.session.has_failed()
+        let is_part: bool = match self.pass {
+            Pass::Calls => true,
+            Pass::Spill => {
+                matches!(step, Step::PruneCalls | Step::Thread | Step::Inline | Step::Unbox)
+            }
+            pass => pass == name(step),
+        };
+        is_part && !self.session.has_failed()
     }
 
     fn run(
@@ -84,7 +95,7 @@ impl Host for Across<'_> {
             flow::clean_up(task.body, module);
             // A pass that is asked for alone shows only its own work, but unboxing cannot judge a
             // copy before it is simplified.
-            if matches!(self.pass, Pass::Calls | Pass::Unbox) {
+            if matches!(self.pass, Pass::Calls | Pass::Spill | Pass::Unbox) {
                 super::simplify(task, summaries);
                 task.passed(Pass::Regions);
             }

@@ -3,6 +3,7 @@
 mod across;
 mod coverage;
 mod error;
+mod generators;
 mod names;
 mod optimizer;
 mod report;
@@ -28,8 +29,8 @@ const MOST_ROUNDS: usize = 4;
 fn passes_of(level: Level) -> &'static [Pass] {
     match level {
         Level::O0 => &[],
-        Level::O1 => &[Pass::Phis, Pass::Regions, Pass::Calls, Pass::Sink],
-        _ => &[Pass::Phis, Pass::Regions, Pass::Calls, Pass::Saturate, Pass::Sink],
+        Level::O1 => &[Pass::Phis, Pass::Regions, Pass::Spill, Pass::Calls, Pass::Sink],
+        _ => &[Pass::Phis, Pass::Regions, Pass::Spill, Pass::Calls, Pass::Saturate, Pass::Sink],
     }
 }
 
@@ -50,6 +51,7 @@ fn has_phis(body: &Body) -> bool {
 }
 
 fn run_pass(session: &Session<'_>, module: &mut Module, pass: Pass) {
+    flow::list_holds(module);
     match pass {
         Pass::Phis => session.each(module, pass, |_| {}),
         Pass::Clean => session.each(module, pass, |task| {

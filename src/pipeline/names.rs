@@ -78,6 +78,8 @@ choices! {
         Clean "clean",
         /// Rewrites the regions and stitches them: folding, forwarding and allocation removal.
         Regions "regions",
+        /// Lowers generators to frames and ordinary functions.
+        Spill "spill",
         /// Everything from `prune-calls` to `remove-functions`, with `regions` wherever code changed.
         Calls "calls",
         /// Removes unused calls that have no effect, and handlers of calls that cannot raise.

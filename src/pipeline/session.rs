@@ -17,7 +17,7 @@ use super::names::{Level, Pass};
 use super::optimizer::{Optimizer, Rules};
 use super::report::{Report, Snapshot, Stats};
 use crate::analysis::verify_body;
-use crate::flow::{self, Counts, Remark, Savings, Stitched};
+use crate::flow::{self, Counts, Frame, Remark, Savings, Stitched};
 use crate::ir::{Body, Func, Module};
 use crate::region::{
     self, Analysis, Budget, Contradiction, Eager, Event, Firing, Outcome, Record, Trace,
@@ -113,6 +113,7 @@ pub(super) struct Session<'a> {
     analysis: Analysis,
     ops_before: usize,
     logs: Mutex<BTreeMap<Func, Log>>,
+    frames: Mutex<Vec<Frame>>,
     /// Some body is broken, so no further pass starts.
     failed: AtomicBool,
 }
@@ -125,6 +126,7 @@ impl<'a> Session<'a> {
             analysis: Analysis::new(module),
             ops_before: module.size(),
             logs: Mutex::default(),
+            frames: Mutex::default(),
             failed: AtomicBool::new(false),
         }
     }
@@ -142,18 +144,22 @@ impl<'a> Session<'a> {
         self.logs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn add_frames(&self, frames: Vec<Frame>) {
+        self.frames.lock().unwrap_or_else(PoisonError::into_inner).extend(frames);
+    }
+
     /// Whether some body is broken.
     pub fn has_failed(&self) -> bool {
         self.failed.load(Ordering::Relaxed)
     }
 
     /// Runs `work` on the module as a whole, unless a body is broken. A panic becomes an error.
-    pub fn guard(&self, pass: Pass, work: impl FnOnce()) {
+    pub fn guard(&self, pass: Pass, work: impl FnOnce() -> Result<(), String>) {
+        let as_text = |panic: Box<dyn std::any::Any + Send>| Err(panic_text(&*panic).to_owned());
         if !self.has_failed()
-            && let Err(panic) = catch_unwind(AssertUnwindSafe(work))
+            && let Err(message) = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(as_text)
             && !self.failed.swap(true, Ordering::Relaxed)
         {
-            let message: String = panic_text(&*panic).to_owned();
             let error: Error = Error::Internal { function: "*", pass, message };
             self.logs().entry(Func::from_u32(0)).or_default().error = Some(error);
         }
@@ -246,6 +252,8 @@ impl<'a> Session<'a> {
             report.firings.push((func, log.firings));
             report.events.push((func, log.events));
         }
+        let frames: Vec<Frame> = self.frames.into_inner().unwrap_or_else(PoisonError::into_inner);
+        stats.frames = frames.iter().map(|it| (it.generator.to_string(), it.slots)).collect();
         stats.over_budget.sort();
         stats.over_budget.dedup();
         stats.rules = names.iter().cloned().zip(fired).filter(|&(_, times)| times > 0).collect();

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 const SAMPLES: &[&str] =
-    &["boxed_loop", "vector_calls", "fibonacci", "rare_escape", "straight_line", "vector_calls"];
+    &["boxed_loop", "vector_calls", "fibonacci", "generator", "rare_escape", "straight_line"];
 
 fn main() {
     let mut files = Vec::new();

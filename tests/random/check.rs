@@ -41,6 +41,11 @@ pub struct Tally {
     pub programs: u64,
     pub runs: u64,
     pub finished: u64,
+    /// Programs that went through the usual pipeline. The next three count some of these.
+    pub usual: u64,
+    pub merged: u64,
+    pub allocated_on_edge: u64,
+    pub spilled: u64,
     pub allocs_before: u64,
     pub allocs_after: u64,
 }
@@ -50,6 +55,10 @@ impl AddAssign for Tally {
         self.programs += other.programs;
         self.runs += other.runs;
         self.finished += other.finished;
+        self.usual += other.usual;
+        self.merged += other.merged;
+        self.allocated_on_edge += other.allocated_on_edge;
+        self.spilled += other.spilled;
         self.allocs_before += other.allocs_before;
         self.allocs_after += other.allocs_after;
     }
@@ -60,9 +69,13 @@ impl fmt::Display for Tally {
         let percent = |part: u64, whole: u64| 100 * part / whole.max(1);
         write!(
             f,
-            "{} programs; {}% of runs finish without a trap; {}% of allocations remain",
+            "{} programs; {}% of runs finish without a trap; {}% of programs merge virtual objects, \
+             {}% allocate on an edge, {}% spill; {}% of allocations remain",
             self.programs,
             percent(self.finished, self.runs),
+            percent(self.merged, self.usual),
+            percent(self.allocated_on_edge, self.usual),
+            percent(self.spilled, self.usual),
             percent(self.allocs_after, self.allocs_before),
         )
     }
@@ -76,7 +89,7 @@ fn observe(module: &Module, input: &[Const], fuel: u64) -> (Observation, u64) {
 /// Prints `module` in its flavour's format, and reads that back.
 fn round_trip(module: &Module, setup: &Setup) -> Result<Module, Failure> {
     let unreadable = |faults| Failure::quoting("the output cannot be read back", faults);
-    if setup.flavour == Flavour::Bril && setup.leaves_ssa() {
+    if setup.flavour == Flavour::Bril {
         let text =
             bril::print_text(module).map_err(|f| Failure::quoting("cannot write Bril", f))?;
         return bril::parse_text(&text).map_err(unreadable);
@@ -112,6 +125,8 @@ fn compare(
     let mut tally = setup.optimize(&mut optimized)?;
     verify(&optimized).map_err(|faults| Failure::quoting("the output is ill-formed", faults))?;
     let reread = round_trip(&optimized, setup)?;
+    // A separate frame is a second allocation for each generator.
+    let factor = 1 + u64::from(program.module.funcs.values().any(|it| it.separate_frame));
     (tally.programs, tally.runs) = (1, program.inputs.len() as u64);
     for (input, expected, allocs_before) in before {
         for (module, when) in [(&optimized, ""), (&reread, " once it is printed and read back")] {
@@ -119,7 +134,7 @@ fn compare(
             let kind = match &found.outcome {
                 Outcome::Failed(cause) => Failure::quoting("the output fails", cause).kind,
                 _ if found != *expected => "the output behaves differently".to_owned(),
-                _ if allocs > *allocs_before => "the output allocates more".to_owned(),
+                _ if allocs > factor * allocs_before => "the output allocates more".to_owned(),
                 _ => {
                     tally.allocs_before += allocs_before;
                     tally.allocs_after += allocs;

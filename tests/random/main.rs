@@ -78,10 +78,20 @@ fn assert_share(what: &str, part: u64, whole: u64, least_percent: u64) {
 fn programs_with_objects_behave_the_same() {
     let tally = run(Flavour::Objects);
     assert_share("runs finish without a trap", tally.finished, tally.runs, 75);
+    assert_share("programs merge virtual objects", tally.merged, tally.usual, 20);
+    assert_share("programs allocate on an edge", tally.allocated_on_edge, tally.usual, 20);
+}
+
+#[test]
+fn programs_with_generators_behave_the_same() {
+    let tally = run(Flavour::Generators);
+    assert_share("runs finish without a trap", tally.finished, tally.runs, 70);
+    assert_share("programs spill values", tally.spilled, tally.usual, 70);
 }
 
 #[test]
 fn bril_programs_behave_the_same() {
     let tally = run(Flavour::Bril);
     assert_share("runs finish without a trap", tally.finished, tally.runs, 90);
+    assert_share("programs merge virtual objects", tally.merged, tally.usual, 10);
 }

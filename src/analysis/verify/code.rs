@@ -3,6 +3,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::declarations::check_value_type;
+use crate::analysis::ownership::Ownership;
 use crate::analysis::{Cfg, Dominators};
 use crate::diagnostic::Diagnostic;
 use crate::ir::check::{Checked, Code, require};
@@ -21,6 +22,9 @@ pub(super) fn faults(code: Code<'_>) -> Vec<Diagnostic> {
     cfg.order().iter().for_each(|&block| verifier.landings(block, &cfg));
     if body.form == Form::Ssa && !body.blocks.is_empty() {
         verifier.ssa(&cfg);
+    }
+    if verifier.faults.is_empty() {
+        verifier.faults.extend(Ownership::infer(module, func, body).err());
     }
     verifier.faults
 }

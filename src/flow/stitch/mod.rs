@@ -12,6 +12,7 @@ mod engine;
 mod facts;
 mod guesses;
 mod header;
+mod holds;
 mod identity;
 mod input;
 mod join;

@@ -181,6 +181,9 @@ impl<'a> Region<'a> {
         if !args.iter().any(|&arg| self.body.ty(arg).is_pointer()) {
             return args.into();
         }
+        if op == Op::Yield {
+            return self.yield_operands(args);
+        }
         // An operator that takes its type from its operand gets the narrowest view there is.
         let args: Values = match op {
             Op::Length | Op::IncRef | Op::DecRef | Op::Resume | Op::ResumeThrow | Op::Close => {
@@ -225,7 +228,7 @@ impl<'a> Region<'a> {
         }
     }
 
-    fn narrowest_view(&mut self, value: Value) -> Value {
+    pub(super) fn narrowest_view(&mut self, value: Value) -> Value {
         self.materialize(value);
         self.views(value).next().unwrap_or(value)
     }

@@ -25,7 +25,7 @@ const KEYWORDS: [(&str, &[&str]); 9] = [
     ("object", &[]),
     ("operator", &[]),
     ("func", &["export", "extern", "noinline", "generic"]),
-    ("generator", &["export", "extern", "noinline"]),
+    ("generator", &["export", "extern", "noinline", "explicit", "separate"]),
 ];
 
 struct Item<'a> {
@@ -343,7 +343,9 @@ impl<'a> Reader<'a> {
     fn define_function(&mut self, item: &mut Item<'a>, func: Func) -> Parsed<()> {
         let (generator, external): (bool, bool) = (item.keyword == "generator", item.is("extern"));
         let (scope, cursor) = (&mut self.scope, &mut item.cursor);
+        let mut owned: Vec<bool> = Vec::new();
         let params: Vec<Type> = cursor.list(PARENS, |cursor| {
+            owned.push(!cursor.ahead().at(":") && cursor.eat("owned"));
             if !external || cursor.ahead().at(":") {
                 item.params.push(cursor.name("the name of a parameter")?);
                 cursor.expect(":")?;
@@ -381,6 +383,8 @@ impl<'a> Reader<'a> {
         (function.ty, function.pos) = (ty, item.name.pos);
         (function.generator, function.noinline, function.exported) =
             (generator, noinline, exported);
+        (function.explicit, function.separate_frame) = (item.is("explicit"), item.is("separate"));
+        function.consumed = (0..owned.len()).filter(|&at| owned[at]).collect();
         Ok(())
     }
 

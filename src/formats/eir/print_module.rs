@@ -44,7 +44,8 @@ impl Spelling<'_> {
 
     pub fn print_function(&self, func: Func, body: &Body, text: &mut String) {
         let mut printer: BodyPrinter<'_> = BodyPrinter::new(self, func, body);
-        *text += &self.header(func, Some(printer.params(&body.params)));
+        let params: Vec<String> = body.params.iter().map(|&it| printer.params(&[it])).collect();
+        *text += &self.header(func, Some(params));
         *text += " {\n";
         printer.blocks(text);
         *text += "}\n";
@@ -117,12 +118,22 @@ impl Spelling<'_> {
     }
 
     /// The first line of a function. One without code has no named `params`.
-    pub fn header(&self, func: Func, params: Option<String>) -> String {
-        let Function { ty, noinline, exported, .. } = self.module.funcs[func];
+    pub fn header(&self, func: Func, params: Option<Vec<String>>) -> String {
+        let Function { ty, noinline, exported, explicit, separate_frame, ref consumed, .. } =
+            self.module.funcs[func];
         let signature: &Signature = self.module.signature(func);
-        let before: String =
-            modifiers([(exported, "export"), (params.is_none(), "extern"), (noinline, "noinline")]);
-        let params: String = params.unwrap_or_else(|| self.list(&signature.params));
+        let before: String = modifiers([
+            (exported, "export"),
+            (params.is_none(), "extern"),
+            (noinline, "noinline"),
+            (explicit, "explicit"),
+            (separate_frame, "separate"),
+        ]);
+        let params: Vec<String> =
+            params.unwrap_or_else(|| signature.params.iter().map(|&ty| self.ty(ty)).collect());
+        let owned =
+            |(at, param): (usize, String)| modifiers([(consumed.contains(&at), "owned")]) + &param;
+        let params: String = commas(params.into_iter().enumerate().map(owned));
         let mut implied: bool = !self.declared[ty];
         let (keyword, mut after): (&str, String) = match self.module.generator_types(func) {
             Some((yields, receives)) => {

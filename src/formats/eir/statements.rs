@@ -17,7 +17,7 @@ use crate::ir::{
 };
 
 /// The operators that take only operands.
-const PLAIN: [(&str, Op); 16] = [
+const PLAIN: [(&str, Op); 17] = [
     ("const", Op::Const),
     ("same_as", Op::SameAs),
     ("select", Op::Select),
@@ -34,6 +34,7 @@ const PLAIN: [(&str, Op); 16] = [
     ("resume", Op::Resume),
     ("resume_throw", Op::ResumeThrow),
     ("close", Op::Close),
+    ("fail_resume", Op::FailResume),
 ];
 
 /// The words that start an operation with a syntax of its own.

@@ -18,7 +18,7 @@ pub const STATEMENTS: &[Statement] = &[
 ];
 
 impl Writer<'_> {
-    fn counted_type(&mut self) -> Type {
+    pub fn counted_type(&mut self) -> Type {
         let name = self.one_of(&["Cell", "Leaf"]);
         self.module.reference(name)
     }

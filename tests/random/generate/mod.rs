@@ -48,6 +48,11 @@ struct Mix {
     /// How often, in percent, an operation that can trap goes without its guard.
     risk: u32,
     methods_throw: bool,
+    generators_throw: bool,
+    /// Whether there are counted objects.
+    counts: bool,
+    /// Whether generators are counted too, and so end when they are dropped.
+    counts_generators: bool,
 }
 
 /// What a function is for.
@@ -100,10 +105,15 @@ pub fn generate(world: &Module, flavour: Flavour, seed: u64) -> Program {
         module.funcs[func].generator = role == Role::Generator;
         let throws = match role {
             Role::Method => mix.methods_throw,
+            Role::Generator => mix.generators_throw,
             Role::Main => rng.u32(..100) < mix.risk,
             _ => flavour != Flavour::Bril && rng.u32(..3) == 0,
         };
         let this = Callee { func, role, throws, consumes: role != Role::Method && rng.bool() };
+        module.funcs[func].separate_frame = role == Role::Generator && rng.u32(..5) == 0;
+        let params = module.signature(func).params.iter().enumerate();
+        let counted = params.filter(|&(_, &ty)| this.consumes && module.types.is_counted(ty));
+        module.funcs[func].consumed = counted.map(|(at, _)| at).collect();
         let body = Writer::new(&mut rng, &module, &mix, &callees, this).write_function();
         module.funcs[func].body = Some(body);
         callees.push(this);
@@ -123,13 +133,14 @@ pub fn generate(world: &Module, flavour: Flavour, seed: u64) -> Program {
 
 impl Mix {
     fn choose(rng: &mut Rng, module: &Module, flavour: Flavour) -> Self {
+        let counts = flavour == Flavour::Generators && rng.u32(..3) > 0;
         let kinds = [
             scalars::STATEMENTS,
             control::STATEMENTS,
             objects::STATEMENTS,
             cells::STATEMENTS,
             calls::STATEMENTS,
-            counted::STATEMENTS,
+            if counts { counted::STATEMENTS } else { &[] },
             generators::STATEMENTS,
         ];
         let mut statements = Vec::new();
@@ -160,7 +171,17 @@ impl Mix {
         }
         scalars.extend(others.into_iter().filter(|_| rng.u32(..4) == 0));
         let risk = [0, 0, 2, 5, 20][rng.usize(..5)];
-        Self { flavour, statements, scalars, references, risk, methods_throw: rng.u32(..4) == 0 }
+        Self {
+            flavour,
+            statements,
+            scalars,
+            references,
+            risk,
+            methods_throw: rng.u32(..4) == 0,
+            generators_throw: rng.u32(..3) == 0,
+            counts,
+            counts_generators: counts && rng.bool(),
+        }
     }
 
     fn signature(&self, rng: &mut Rng, module: &mut Module, role: Role) -> Signature {
@@ -175,7 +196,10 @@ impl Mix {
         }
         if self.flavour == Flavour::Generators {
             let steps = module.types[module.field("Task", "steps")].storage.ty;
-            choices.extend([module.reference("Cell"), module.reference("Leaf"), steps]);
+            choices.push(steps);
+        }
+        if self.counts {
+            choices.extend([module.reference("Cell"), module.reference("Leaf")].repeat(2));
         }
         let mut params: Vec<Type> =
             (0..rng.usize(..4)).map(|_| *rng.choice(&choices).unwrap()).collect();
@@ -191,16 +215,19 @@ impl Mix {
             Role::Generator => {
                 let yields = match rng.u32(..8) {
                     0 => module.reference("Box"),
-                    1 => module.reference("Leaf"),
+                    1 if self.counts => module.reference("Leaf"),
                     _ => Type::I64,
                 };
                 let receives = (rng.u32(..4) == 0).then_some(Type::I64);
                 let made = module.types.intern(HeapKind::Generator { yields, receives });
-                results = vec![Type::Ref(made)];
+                let counted = module.types.iter().find(|(_, data)| {
+                    self.counts_generators && data.counted && data.kind == module.types[made].kind
+                });
+                results = vec![Type::Ref(counted.map_or(made, |(ty, _)| ty))];
             }
             // Such a function hands over something that its caller has to free or release.
             Role::Plain if rng.usize(..10) < pointers => results = vec![cells],
-            Role::Plain if self.flavour == Flavour::Generators && rng.u32(..4) == 0 => {
+            Role::Plain if self.counts && rng.u32(..4) == 0 => {
                 results = vec![module.reference(if rng.bool() { "Cell" } else { "Leaf" })];
             }
             Role::Plain => {}

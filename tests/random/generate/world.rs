@@ -29,6 +29,9 @@ array Bytes [u8]
 array Boxes [ref Box]
 counted struct Leaf { value: i64 }
 counted struct Cell { value: i64, leaf: ref Leaf }
+counted type Steps = generator(i64)
+counted type Dialogue = generator(i64, i64)
+counted type Leaves = generator(ref Leaf)
 struct Task { steps: ref generator(i64) }
 
 object $box: Box { value: 5 }

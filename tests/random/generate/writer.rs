@@ -105,6 +105,10 @@ impl<'a> Writer<'a> {
         while self.budget > 0 {
             self.statements();
         }
+        if self.this.role == Role::Main {
+            self.budget = 5;
+            self.with_generator();
+        }
         self.show_state();
         if self.this.role == Role::Generator && self.chance(60) {
             self.yield_forever();
@@ -217,11 +221,13 @@ impl<'a> Writer<'a> {
         self.emit(op, args)[0]
     }
 
-    /// Copies `source`, which is not null if the type of `variable` says so.
+    /// Copies `source`, which only in a program that dares can be null against the variable's type.
     pub fn assign(&mut self, variable: Value, source: Value) {
         let ty = self.body.ty(variable);
+        let narrows = !self.module.types.is_subtype(self.body.ty(source), ty);
         let op = match self.body.as_const(source) {
-            _ if !self.module.types.is_subtype(self.body.ty(source), ty) => Op::CastPointer(ty),
+            _ if narrows && self.mix.risk > 0 => Op::CheckedCast(ty),
+            _ if narrows => Op::CastPointer(ty),
             Some(_) => Op::Const,
             None => Op::SameAs,
         };

@@ -1,0 +1,118 @@
+//! The types of frames.
+//!
+//! A frame is a subtype of the generator type that it stands for, so it goes wherever the
+//! generator went and no other type changes. All frames of one generator type start with the same
+//! *header*: a function for each of [`Op::ON_GENERATORS`], and the resume state.
+
+use rustc_hash::FxHashMap;
+
+use super::slots::Slots;
+use crate::ir::{
+    Field, Func, HeapKind, HeapType, Module, Op, Signature, Storage, Symbol, Type, Types,
+};
+
+/// What follows the name of a generator in the names of its functions, and names their fields.
+pub(super) const ENTRY_NAMES: [&str; 3] = ["resume", "throw", "close"];
+
+/// The header of each generator type that has frames.
+pub(super) struct Headers(FxHashMap<HeapType, HeapType>);
+
+impl Headers {
+    /// The headers that earlier runs left in `module`.
+    pub fn find(module: &Module) -> Self {
+        let types: &Types = &module.types;
+        let headers = types.iter().filter_map(|(ty, data)| {
+            let generator: HeapType =
+                types.generator_of(ty).filter(|&it| data.parent == Some(it))?;
+            let own =
+                types.fields(ty).iter().map(|&field| (types[field].name, types[field].storage));
+            let layout: Vec<(Symbol, Storage)> = header_fields(&mut types.clone(), generator);
+            own.eq(layout).then_some((generator, ty))
+        });
+        Self(headers.collect())
+    }
+
+    pub fn of(&self, generator: HeapType) -> Option<HeapType> {
+        self.0.get(&generator).copied()
+    }
+}
+
+fn header_fields(types: &mut Types, generator: HeapType) -> Vec<(Symbol, Storage)> {
+    let HeapKind::Generator { yields, receives } = types[generator].kind else { return Vec::new() };
+    let signature = |op: Op| match op {
+        Op::Resume => (receives, vec![Type::Bool, yields]),
+        Op::ResumeThrow => (Some(Type::any()), vec![Type::Bool, yields]),
+        _ => (None, Vec::new()),
+    };
+    let entry = |(op, name): (Op, &str)| {
+        let (operand, results): (Option<Type>, Vec<Type>) = signature(op);
+        let params: Vec<Type> = [Type::Ref(generator)].into_iter().chain(operand).collect();
+        let ty: HeapType = types.intern(HeapKind::Func(Signature { params, results }));
+        (name.into(), Storage::of(Type::NonNull(ty)).immutable())
+    };
+    let entries = Op::ON_GENERATORS.into_iter().zip(ENTRY_NAMES).map(entry);
+    entries.chain([("state".into(), Storage::of(Type::I32))]).collect()
+}
+
+/// The layout of one generator's frames.
+pub(super) struct FrameType {
+    /// The type of the generator object.
+    pub object: HeapType,
+    /// The type that has the slots: `object`, or else the environment.
+    pub home: HeapType,
+    pub state: Field,
+    /// The field of `object` that points to the environment, if that is separate.
+    pub environment: Option<Field>,
+    pub slots: Vec<Field>,
+}
+
+impl FrameType {
+    pub fn declare(module: &mut Module, headers: &mut Headers, func: Func, slots: &Slots) -> Self {
+        let made: Option<&Type> = module.signature(func).results.first();
+        let generator: HeapType = made.and_then(|ty| ty.referent()).unwrap_or(Types::any());
+        let (name, is_separate): (Symbol, bool) =
+            (module.funcs[func].name, module.funcs[func].separate_frame);
+        let types: &mut Types = &mut module.types;
+        let header: HeapType = *headers.0.entry(generator).or_insert_with(|| {
+            let fields: Vec<(Symbol, Storage)> = header_fields(types, generator);
+            let name: String =
+                format!("{}Frame", types[generator].name.map_or("", |it| it.as_str()));
+            add_struct(types, &name, generator, fields)
+        });
+        let state: Field = types.fields(header)[Op::ON_GENERATORS.len()];
+
+        let named = |(at, &ty): (usize, &Type)| (format!("slot{at}").into(), Storage::of(ty));
+        let mut own: Vec<(Symbol, Storage)> = slots.types.iter().enumerate().map(named).collect();
+        let mut separate: Option<HeapType> = None;
+        if is_separate {
+            let environment: HeapType =
+                add_struct(types, &format!("{name}_environment"), Types::any(), own);
+            types.edit(environment).counted = types[generator].counted;
+            own = vec![("environment".into(), Storage::of(Type::NonNull(environment)).immutable())];
+            separate = Some(environment);
+        }
+        let object: HeapType = add_struct(types, &format!("{name}_frame"), header, own);
+        let home: HeapType = separate.unwrap_or(object);
+        let fields: &[Field] = types.fields(home);
+        Self {
+            object,
+            home,
+            state,
+            environment: separate.and(types.fields(object).last().copied()),
+            slots: fields[fields.len() - slots.types.len()..].to_vec(),
+        }
+    }
+}
+
+fn add_struct(
+    types: &mut Types,
+    name: &str,
+    parent: HeapType,
+    own: Vec<(Symbol, Storage)>,
+) -> HeapType {
+    let ty: HeapType = types.declare(name, Some(parent));
+    types.define_struct(ty, own);
+    (types.edit(ty).counted, types.edit(ty).finalized) =
+        (types[parent].counted, types[parent].finalized);
+    ty
+}

@@ -1,0 +1,53 @@
+//! Gives each value that crosses a suspension a slot.
+//!
+//! Two values can share a slot unless they cross the same suspension. Values are taken in the
+//! order of their definitions, in which first fit is optimal for the live ranges of SSA (Hack,
+//! "Register Allocation for Programs in SSA Form").
+
+use cranelift_entity::SecondaryMap;
+use fixedbitset::FixedBitSet;
+
+use super::suspensions::{Suspensions, holds};
+use crate::ir::{Block, Body, Type, Types, Value};
+
+pub(super) struct Slots {
+    /// The type of each slot. It is counted exactly if the slot owns what it holds, so that
+    /// releasing a frame releases the right references.
+    pub types: Vec<Type>,
+    /// The slot of each value that crosses a suspension.
+    pub of: SecondaryMap<Value, usize>,
+}
+
+impl Slots {
+    /// There are none if a reference that is not held has no supertype that is not counted.
+    pub fn assign(body: &Body, types: &Types, suspensions: &Suspensions) -> Option<Self> {
+        let mut slots: Self = Self { types: Vec::new(), of: SecondaryMap::new() };
+        let mut taken_at: SecondaryMap<Block, FixedBitSet> = SecondaryMap::new();
+        for &value in &suspensions.values {
+            let crossed: &[Block] = &suspensions.crossed_by[value];
+            let owns: bool = holds(body, crossed[0]).contains(&value);
+            let ty: Type = match body.ty(value).referent() {
+                Some(heap) => {
+                    Type::Ref(types.ancestors(heap).find(|&it| types[it].counted == owns)?)
+                }
+                None => body.ty(value),
+            };
+            let mut taken: FixedBitSet = FixedBitSet::with_capacity(slots.types.len());
+            crossed.iter().for_each(|&block| taken.union_with(&taken_at[block]));
+
+            let shared = |slot: usize| {
+                let both: Type = types.join(slots.types[slot], ty)?;
+                let is_alike: bool = types.is_counted(slots.types[slot]) == owns;
+                (is_alike && types.is_counted(both) == owns).then_some((slot, both))
+            };
+            // A slot of the very same type needs no cast.
+            let best =
+                taken.zeroes().filter_map(shared).min_by_key(|&(slot, _)| slots.types[slot] != ty);
+            let (slot, both): (usize, Type) = best.unwrap_or((slots.types.len(), ty));
+            slots.types.resize(slots.types.len().max(slot + 1), both);
+            (slots.types[slot], slots.of[value]) = (both, slot);
+            crossed.iter().for_each(|&block| taken_at[block].grow_and_insert(slot));
+        }
+        Some(slots)
+    }
+}

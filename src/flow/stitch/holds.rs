@@ -1,0 +1,51 @@
+//! The operands of a `yield`. Holding a virtual object is no reason to allocate it.
+//!
+//! A `yield` lists the references that closing the generator there would release. Releasing a
+//! virtual object only releases its fields, so the generator can hold those in its place.
+
+use rustc_hash::FxHashMap;
+
+use super::region::Region;
+use crate::ir::{Type, Value, Values};
+
+impl Region<'_> {
+    /// The yielded value and the held references, all real.
+    pub(super) fn yield_operands(&mut self, args: &[Value]) -> Values {
+        let yields: Option<Type> = self.cx.module.generator_types(self.cx.func).map(|it| it.0);
+        let mut operands: Values = yields.map(|ty| self.operand(args[0], ty)).into_iter().collect();
+        let listed = || args[1..].iter().map(|&held| (held, None)).collect();
+        for (held, ty) in self.real_holds(&args[1..]).unwrap_or_else(listed) {
+            if self.body.as_const(held).is_none() {
+                operands.push(match ty {
+                    Some(ty) => self.view(held, ty),
+                    None => self.narrowest_view(held),
+                });
+            }
+        }
+        operands
+    }
+
+    /// What releasing `holds` would release for real, each with the type of the field that it is
+    /// in. There is no such list if a virtual object would outlive that.
+    fn real_holds(&self, holds: &[Value]) -> Option<Vec<(Value, Option<Type>)>> {
+        let mut pending: Vec<(Value, Option<Type>)> =
+            holds.iter().rev().map(|&it| (it, None)).collect();
+        let mut real: Vec<(Value, Option<Type>)> = Vec::new();
+        let mut counts: FxHashMap<Value, u32> = FxHashMap::default();
+        while let Some((held, ty)) = pending.pop() {
+            let Some(object) = self.object(held) else {
+                real.push((held, ty));
+                continue;
+            };
+            let count: &mut u32 = counts.entry(held).or_insert(object.count);
+            *count = count.checked_sub(1).filter(|_| object.mirror.is_none())?;
+            for (index, part) in object.parts.iter().enumerate().rev().filter(|_| *count == 0) {
+                let ty: Type = self.storage_of(object.shape, index).ty;
+                let owned: Option<Value> =
+                    part.value().filter(|_| self.cx.module.types.is_counted(ty));
+                pending.extend(owned.map(|value| (value, Some(ty))));
+            }
+        }
+        counts.values().all(|&count| count == 0).then_some(real)
+    }
+}
