@@ -293,7 +293,9 @@ impl Walk<'_> {
     ) {
         let types = &self.module.types;
         args.iter().for_each(|&arg| self.mark(arg, Traits::LOST));
-        let is_plain: bool = !types[ty].finalized && !types[ty].counted;
+        // A generator's frame is there so that a resumption need not pass every slot in and out.
+        let is_frame: bool = types.generator_of(ty).is_some();
+        let is_plain: bool = !types[ty].finalized && !types[ty].counted && !is_frame;
         let has_zero = |ty: Type| Const::zero(ty) != Const::Undef;
         let is_filled: bool = match op {
             Op::Malloc(_) => types.fields(ty).iter().all(|&f| has_zero(types[f].storage.ty)),

@@ -59,6 +59,7 @@ impl<'m> Machine<'m, '_> {
         let made: Option<&Type> = module.signature(func).results.first();
         let ty: HeapType = made.and_then(|ty| ty.referent()).ok_or(Fault::WrongCast)?;
         self.make_room()?;
+        self.counts.allocs += u64::from(module.funcs[func].separate_frame);
         let mut data: ObjectData = ObjectData::new(ty, self.stack.split_off(base));
         let state: State = State::Created;
         data.generator = Some(Box::new(Generator { func, state, held, retained: Vec::new() }));

@@ -61,6 +61,7 @@ fn run_pass(session: &Session<'_>, module: &mut Module, pass: Pass) {
             let summaries: Summaries = Summaries::compute(module);
             session.each(module, pass, |task| simplify(task, &summaries));
         }
+        Pass::Spill => generators::spill(session, module),
         Pass::Sink => session.each(module, pass, |task| {
             flow::sink(task.body, task.module);
             flow::rebase_offsets(task.body, task.module);

@@ -125,8 +125,6 @@ fn compare(
     let mut tally = setup.optimize(&mut optimized)?;
     verify(&optimized).map_err(|faults| Failure::quoting("the output is ill-formed", faults))?;
     let reread = round_trip(&optimized, setup)?;
-    // A separate frame is a second allocation for each generator.
-    let factor = 1 + u64::from(program.module.funcs.values().any(|it| it.separate_frame));
     (tally.programs, tally.runs) = (1, program.inputs.len() as u64);
     for (input, expected, allocs_before) in before {
         for (module, when) in [(&optimized, ""), (&reread, " once it is printed and read back")] {
@@ -134,7 +132,7 @@ fn compare(
             let kind = match &found.outcome {
                 Outcome::Failed(cause) => Failure::quoting("the output fails", cause).kind,
                 _ if found != *expected => "the output behaves differently".to_owned(),
-                _ if allocs > factor * allocs_before => "the output allocates more".to_owned(),
+                _ if allocs > *allocs_before => "the output allocates more".to_owned(),
                 _ => {
                     tally.allocs_before += allocs_before;
                     tally.allocs_after += allocs;

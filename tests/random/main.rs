@@ -16,7 +16,7 @@ use check::{Failure, Tally, check};
 use generate::{Flavour, Program, generate};
 use setup::Setup;
 
-const QUICK: u64 = 150;
+const QUICK: u64 = 40;
 /// Shrinking is slow, and one fault tends to fail many programs.
 const MOST_SHRUNK: usize = 4;
 

@@ -36,7 +36,7 @@ impl Setup {
         }
         let unusual = match rng.u32(..10) {
             0 => {
-                let pipeline = *Pipeline::ALL.last().unwrap();
+                let pipeline = Pipeline::Classic;
                 setup.with(&format!("--pipeline {pipeline}"), |it| it.pipeline(pipeline))
             }
             1 | 2 => setup.without_some_rules(&mut rng),

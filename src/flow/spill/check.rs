@@ -162,3 +162,61 @@ impl Checker<'_> {
         Err((pos, format!("`{name}` is used where it may not have been reloaded")))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::eir;
+    use crate::ir::Const;
+
+    const SPILLED: &str = "
+        counted struct Cell { value: i64 }
+        struct Home { plain: i64, owning: ref Cell }
+        explicit generator @g(home: ref Home, x: i64, y: i64, c: ref Cell) yields i64 {
+          setfield home, Home.plain, x
+          setfield home, Home.owning, c
+          try yield(y, c), resumed, raised
+        resumed:
+          x = getfield home, Home.plain
+          c = getfield home, Home.owning
+          decref c
+          setfield home, Home.owning, null
+          return x
+        raised:
+          unreachable
+        }";
+
+    fn problem_after(edit: impl FnOnce(&mut Body)) -> Option<String> {
+        let module = eir::parse(SPILLED).unwrap();
+        let func = module.func_named("g").unwrap();
+        let mut after = module.funcs[func].body.clone().unwrap();
+        let (mut before, home) = (after.clone(), after.params[0]);
+        for block in before.blocks.values_mut() {
+            block.insts.retain(|inst| inst.args[0] != home);
+        }
+        edit(&mut after);
+        let slots = module.types.fields(after.ty(home).referent().unwrap());
+        check(&before, &after, home, slots, &module, func).err().map(|error| error.problem)
+    }
+
+    #[test]
+    fn wrong_traffic_is_caught() {
+        let (entry, resumed) = (Block::from_u32(0), Block::from_u32(1));
+        let without = |block: Block, at: usize| {
+            problem_after(|body| drop(body.blocks[block].insts.remove(at))).unwrap()
+        };
+        assert_eq!(problem_after(|_| {}), None);
+        assert!(without(entry, 0).contains("`x` is used"));
+        assert!(without(resumed, 0).contains("`x` is used"));
+        assert!(without(entry, 1).contains("does not own"));
+        assert!(without(resumed, 3).contains("does not own"));
+        let other_value =
+            problem_after(|body| body.blocks[entry].insts[0].args[1] = body.params[2]);
+        assert!(other_value.unwrap().contains("`x` is used"));
+        let constant = problem_after(|body| {
+            body.blocks[entry].insts[0].args[1] =
+                body.constant(crate::ir::Type::I64, Const::I64(0));
+        });
+        assert!(constant.unwrap().contains("`x` is used"));
+    }
+}

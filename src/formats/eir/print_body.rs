@@ -76,6 +76,10 @@ impl<'p> BodyPrinter<'p> {
         commas(params.iter().map(|&param| self.with_type(param)))
     }
 
+    pub fn each_param(&self, params: &[Value]) -> Vec<String> {
+        params.iter().map(|&param| self.params(&[param])).collect()
+    }
+
     fn with_type(&self, value: Value) -> String {
         format!("{}: {}", self.names[value], self.spelling.ty(self.body.ty(value)))
     }

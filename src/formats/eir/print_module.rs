@@ -44,8 +44,7 @@ impl Spelling<'_> {
 
     pub fn print_function(&self, func: Func, body: &Body, text: &mut String) {
         let mut printer: BodyPrinter<'_> = BodyPrinter::new(self, func, body);
-        let params: Vec<String> = body.params.iter().map(|&it| printer.params(&[it])).collect();
-        *text += &self.header(func, Some(params));
+        *text += &self.header(func, Some(printer.each_param(&body.params)));
         *text += " {\n";
         printer.blocks(text);
         *text += "}\n";
