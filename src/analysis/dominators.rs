@@ -34,6 +34,7 @@ impl Dominators {
             sizes[parents[rank] as usize] += sizes[rank];
         }
         let mut nodes: SecondaryMap<Block, Node> = SecondaryMap::with_capacity(order.len());
+        nodes.resize(order.len());
         let mut preorder: Vec<Block> = order.to_vec();
         let mut next_free: Vec<u32> = vec![0; order.len()];
         for (rank, &block) in order.iter().enumerate() {
@@ -122,12 +123,15 @@ fn parents_by_rank(cfg: &Cfg) -> Vec<u32> {
         *entry = 0;
     }
     let mut changed: bool = true;
+    // Without a cycle every predecessor is final when it is met, and one round is enough.
+    let mut cyclic: bool = false;
     while std::mem::take(&mut changed) {
         for (rank, &block) in cfg.order().iter().enumerate().skip(1) {
             meet += 1;
             let mut common: u32 = UNSET;
             for mut other in cfg.predecessors(block).map(|from| cfg.rank(from)) {
                 if parents[other as usize] == UNSET {
+                    cyclic = true;
                     continue;
                 }
                 if common == UNSET {
@@ -141,6 +145,7 @@ fn parents_by_rank(cfg: &Cfg) -> Vec<u32> {
             }
             changed |= std::mem::replace(&mut parents[rank], common) != common;
         }
+        changed &= cyclic;
     }
     parents
 }

@@ -38,18 +38,21 @@ impl Frequencies {
             around.take_while(|&around| !loops.contains(around, to)).last()
         };
         let mut exits: SecondaryMap<Loop, f64> = SecondaryMap::new();
-        for &from in cfg.order() {
+        for &from in cfg.order().iter().filter(|&&from| loops.innermost(from).is_some()) {
             let term: &Terminator = &body.blocks[from].term;
             for (index, to) in term.successors().enumerate() {
                 left(from, to).into_iter().for_each(|of| exits[of] += weight(body, term, index));
             }
         }
         let mut found: Self = Self {
-            blocks: SecondaryMap::with_capacity(body.blocks.len()),
-            first_edge: SecondaryMap::with_capacity(body.blocks.len()),
-            edges: Vec::new(),
-            colder: SecondaryMap::with_capacity(body.blocks.len()),
+            blocks: SecondaryMap::new(),
+            first_edge: SecondaryMap::new(),
+            edges: Vec::with_capacity(2 * body.blocks.len()),
+            colder: SecondaryMap::new(),
         };
+        found.blocks.resize(body.blocks.len());
+        found.first_edge.resize(body.blocks.len());
+        found.colder.resize(body.blocks.len());
         for &block in cfg.order() {
             let forward = cfg.incoming(block).iter().filter(|e| !cfg.is_retreating(e.from, block));
             let entered: f64 = forward.map(|&e| found.edge(e)).reduce(|a, b| a + b).unwrap_or(1.0);

@@ -19,19 +19,19 @@ const SUB: Op = Op::Prim(Prim::Sub);
 
 /// Lets the constant offsets of an SSA body start from the values that make them cheapest.
 pub fn rebase_offsets(body: &mut Body, module: &Module) {
-    if body.insts().filter_map(|inst| with_constant(body, inst)).nth(1).is_none() {
+    let may_gain: bool =
+        !module.target.immediates || body.blocks.values().any(|block| !block.params.is_empty());
+    if !may_gain || body.insts().filter_map(|inst| with_constant(body, inst)).nth(1).is_none() {
         return;
     }
     let dominators: Dominators = Dominators::compute(&Cfg::compute(body));
     let mut survey: Survey<'_> = Survey::new(body, module, &dominators);
     for &block in dominators.preorder() {
-        body.blocks[block]
-            .insts
-            .iter()
-            .enumerate()
-            .for_each(|(at, inst)| survey.visit(block, at, inst));
+        let BlockData { insts, term, .. } = &body.blocks[block];
+        insts.iter().enumerate().for_each(|(at, inst)| survey.visit(block, at, inst));
+        term.uses().for_each(|value| survey.read(value, block));
     }
-    let Survey { sites, ways, .. } = survey;
+    let Survey { sites, ways, kept_alive, .. } = survey;
     let mut constants: Constants<'_> = Constants::new(&dominators);
     if !module.target.immediates && !sites.is_empty() {
         constants.count(body, &sites, &ways);
@@ -44,7 +44,12 @@ pub fn rebase_offsets(body: &mut Body, module: &Module) {
         }
         while let Some(site) = sites.next_if(|site| site.block == block) {
             let ways: &[Way] = &ways[site.ways.clone()];
-            let merit = |way: &&Way| (!way.is_stale, constants.merit(way.constant, block));
+            let merit = |way: &&Way| {
+                (
+                    !way.is_stale || kept_alive.contains(way.base),
+                    constants.merit(way.constant, block),
+                )
+            };
             // Of equals the last wins, and that should be the way that the instruction has now.
             let Some(&Way { op, base, constant, .. }) = ways.iter().rev().max_by_key(merit) else {
                 continue;
@@ -116,13 +121,16 @@ struct Survey<'a> {
     latest: FxHashMap<Value, Member>,
     next: FxHashMap<Value, Member>,
     at_offset: FxHashMap<(Value, i64), Member>,
+    /// The loop variables that something else reads after their next value exists.
+    kept_alive: EntitySet<Value>,
     sites: Vec<Site>,
     ways: Vec<Way>,
 }
 
 impl<'a> Survey<'a> {
     fn new(body: &'a Body, module: &'a Module, dominators: &'a Dominators) -> Self {
-        let (passed, passings, latest, next, at_offset, sites, ways) = Default::default();
+        let (passed, passings, latest, next, at_offset, kept_alive, sites, ways) =
+            Default::default();
         let places: Vec<(Value, i64)> = body.values.keys().map(|value| (value, 0)).collect();
         let mut survey: Self = Self {
             body,
@@ -134,6 +142,7 @@ impl<'a> Survey<'a> {
             latest,
             next,
             at_offset,
+            kept_alive,
             sites,
             ways,
         };
@@ -149,8 +158,16 @@ impl<'a> Survey<'a> {
         survey
     }
 
+    fn read(&mut self, value: Value, block: Block) {
+        if self.next.get(&value).is_some_and(|next| self.dominators.dominates(next.home, block)) {
+            self.kept_alive.insert(value);
+        }
+    }
+
     fn visit(&mut self, block: Block, at: usize, inst: &Inst) {
-        let Some((base, constant)) = with_constant(self.body, inst) else { return };
+        let Some((base, constant)) = with_constant(self.body, inst) else {
+            return inst.args.iter().for_each(|&arg| self.read(arg, block));
+        };
         let (root, from): (Value, i64) = self.places[base.index()];
         let step: i64 = constant.as_int().unwrap_or_default();
         let is_step: bool = matches!(inst.op, ADD | SUB | Op::PtrAdd);

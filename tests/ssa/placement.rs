@@ -121,3 +121,26 @@ fn a_loop_variable_is_not_read_once_its_next_value_exists() {
         assert_eq!(agree(&source, &result, &[6]).copies, 0);
     }
 }
+
+const FACTORIAL: &str = "func @main(n: i64) {
+    stop = eq n, 0
+    branch stop, done(1), top(n, 1)
+  top(i: i64, product: i64):
+    next = sub i, 1
+    last = eq next, 0
+    more = mul product, i
+    branch last, done(more), top(next, more)
+  done(result: i64):
+    print result
+    return
+}";
+
+#[test]
+fn the_next_value_waits_for_the_last_read_of_the_old_one() {
+    executes(FACTORIAL, &[(1, 10), (5, 26)]);
+}
+
+#[test]
+fn what_both_edges_of_a_branch_assign_is_assigned_once() {
+    executes(FACTORIAL, &[(0, 6)]);
+}

@@ -1,22 +1,15 @@
-//! Rewrites a body in terms of its locals, and finds a place for the copies that remain.
-//!
-//! The copies of an edge go before a jump, or at the top of a target with no other way in. Failing
-//! that they go before the branch, if its other edge cannot tell and that is cheaper, and only as
-//! a last resort in a block of their own.
+//! Rewrites a body in terms of its locals, and turns what its edges still pass into copies.
 
-use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntitySet, SecondaryMap};
-use rustc_hash::FxHashSet;
+use cranelift_entity::EntitySet;
 
 use super::Savings;
 use super::classes::Classes;
 use super::parallel::{Move, Sequencer};
 use super::ranges::Ranges;
-use crate::analysis::{Incoming, is_less};
+use super::sites::{self, Site, Transfer};
+use crate::analysis::Incoming;
 use crate::flow::shape::Shape;
-use crate::ir::{
-    Block, BlockData, Body, Const, Edge, Exit, Form, Inst, Op, Pos, Terminator, Value,
-};
+use crate::ir::{Block, BlockData, Body, Const, Edge, Exit, Form, Inst, Op, Pos, Value};
 
 /// Replaces each value by its local, and each edge's arguments by copies.
 pub(super) fn lower(
@@ -34,7 +27,7 @@ pub(super) fn lower(
         body.blocks[block] = BlockData::default();
     }
     let copied: EntitySet<Value> = copied_params(body, shape, classes);
-    let mut moves: Vec<(Incoming, Vec<Move>)> = Vec::new();
+    let mut transfers: Vec<Transfer> = Vec::new();
     for &from in shape.cfg.order() {
         for (index, edge) in (0..).zip(&body.blocks[from].term.edges) {
             let mut needed: Vec<Move> = Vec::new();
@@ -48,18 +41,16 @@ pub(super) fn lower(
                 }
             }
             if !needed.is_empty() {
-                moves.push((Incoming { from, index }, needed));
+                transfers.push(Transfer::new(body, shape, Incoming { from, index }, needed));
             }
         }
         savings.copies_before += rename(body, from, classes);
     }
 
-    let mut sites: Sites<'_> = Sites::new(body, shape, ranges, &moves);
-    let chosen: Vec<Site> =
-        moves.iter().map(|(edge, moves)| sites.choose(body, classes, *edge, moves)).collect();
+    sites::hoist(body, shape, ranges, classes, &mut transfers);
     drop_params(body, shape, classes);
     let mut sequencer: Sequencer = Sequencer::default();
-    for ((edge, moves), site) in moves.into_iter().zip(chosen) {
+    for Transfer { edge, moves, site } in transfers {
         let pos: Pos = body.blocks[edge.from].term.pos;
         let insts: Vec<Inst> = sequencer.sequence(body, &moves, pos);
         match site {
@@ -154,76 +145,5 @@ fn drop_params(body: &mut Body, shape: &Shape, classes: &mut Classes) {
             *params = Vec::new();
         }
         term.edges.iter_mut().for_each(|edge| edge.args.clear());
-    }
-}
-
-/// Where the copies of an edge go.
-enum Site {
-    Source,
-    Target(Block),
-    NewBlock,
-}
-
-struct Sites<'a> {
-    shape: &'a Shape,
-    ranges: &'a Ranges<'a>,
-    /// For each block, the two highest frequencies of the jumps that may come to lead there.
-    jumps: SecondaryMap<Block, [f64; 2]>,
-    /// The last branch that took copies before it. It has room for those of one edge only.
-    hoisted_at: PackedOption<Block>,
-}
-
-impl<'a> Sites<'a> {
-    fn new(
-        body: &Body,
-        shape: &'a Shape,
-        ranges: &'a Ranges<'a>,
-        moves: &[(Incoming, Vec<Move>)],
-    ) -> Self {
-        let is_jump = |from: Block| body.blocks[from].term.exit == Exit::Jump;
-        let plain = shape.cfg.order().iter().filter(|&&from| is_jump(from));
-        let split = moves.iter().map(|&(edge, _)| edge).filter(|edge| !is_jump(edge.from));
-        let mut jumps: SecondaryMap<Block, [f64; 2]> = SecondaryMap::new();
-        for edge in plain.map(|&from| Incoming { from, index: 0 }).chain(split) {
-            let target: Block = body.blocks[edge.from].term.edges[edge.index as usize].target;
-            let ([first, second], new) = (jumps[target], shape.frequencies.edge(edge));
-            jumps[target] = [first.max(new), second.max(first.min(new))];
-        }
-        Self { shape, ranges, jumps, hoisted_at: None.into() }
-    }
-
-    fn choose(
-        &mut self,
-        body: &Body,
-        classes: &mut Classes,
-        edge: Incoming,
-        moves: &[Move],
-    ) -> Site {
-        let term: &Terminator = &body.blocks[edge.from].term;
-        let target: Block = term.edges[edge.index as usize].target;
-        if term.exit == Exit::Jump {
-            return Site::Source;
-        }
-        if self.shape.cfg.incoming(target).len() == 1 {
-            return Site::Target(target);
-        }
-        // Only one jump can fall through into the target: this one or its strongest rival pays.
-        let taken: f64 = self.shape.frequencies.edge(edge);
-        let split: f64 = moves.len() as f64 * taken + taken.min(self.jumps[target][1]);
-        let hoisted: f64 = moves.len() as f64 * self.shape.frequencies.block(edge.from);
-        if term.exit != Exit::Branch
-            || self.hoisted_at == edge.from.into()
-            || is_less(split, hoisted)
-        {
-            return Site::NewBlock;
-        }
-        let other: &Edge = &term.edges[1 - edge.index as usize];
-        let read: FxHashSet<Value> = term.args.iter().chain(&other.args).copied().collect();
-        let way_in = self.ranges.way_in(other.target);
-        if moves.iter().any(|m| read.contains(&m.to) || classes.is_live_at(m.to, way_in)) {
-            return Site::NewBlock;
-        }
-        self.hoisted_at = edge.from.into();
-        Site::Source
     }
 }

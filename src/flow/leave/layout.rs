@@ -48,11 +48,16 @@ fn is_plain_return(term: &Terminator) -> bool {
 
 /// Leads edges past the blocks that coalescing has left with nothing but a jump.
 fn skip_empty_blocks(body: &mut Body) {
+    let passes_to = |data: &BlockData| {
+        plain_jump(&data.term).filter(|_| data.params.is_empty() && data.insts.is_empty())
+    };
+    if !body.blocks.values().any(|data| passes_to(data).is_some()) {
+        return;
+    }
     let mut beyond: SecondaryMap<Block, PackedOption<Block>> = SecondaryMap::new();
     let cfg: Cfg = Cfg::compute(body);
     for &block in cfg.order().iter().rev() {
-        let BlockData { params, insts, term, .. } = &body.blocks[block];
-        if let Some(next) = plain_jump(term).filter(|_| params.is_empty() && insts.is_empty()) {
+        if let Some(next) = passes_to(&body.blocks[block]) {
             beyond[block] = beyond[next].expand().unwrap_or(next).into();
         }
     }
@@ -73,6 +78,7 @@ struct Chains {
 impl Chains {
     fn link(body: &Body, shape: &Shape) -> Self {
         let mut before: SecondaryMap<Block, PackedOption<Block>> = SecondaryMap::new();
+        before.resize(body.blocks.len());
         // Of equals the later one wins, as it does in code that was laid out by hand.
         for from in body.blocks.keys().filter(|&block| shape.cfg.is_reachable(block)) {
             let hotter =
@@ -114,6 +120,7 @@ impl Chains {
     /// The reachable blocks chain by chain, otherwise in the order that they had.
     fn order(&self, body: &Body, cfg: &Cfg) -> Vec<Block> {
         let mut after: SecondaryMap<Block, PackedOption<Block>> = SecondaryMap::new();
+        after.resize(body.blocks.len());
         for &to in cfg.order() {
             self.before[to].expand().into_iter().for_each(|from| after[from] = to.into());
         }

@@ -14,6 +14,8 @@ mod layout;
 mod merge;
 mod parallel;
 mod ranges;
+mod segments;
+mod sites;
 
 use std::ops::AddAssign;
 

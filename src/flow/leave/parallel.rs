@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::ir::{Body, Inst, Op, Pos, Type, Value};
 
 /// One part of a parallel copy. `from` is another local, or a constant.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Move {
     pub(super) to: Value,
     pub(super) from: Value,

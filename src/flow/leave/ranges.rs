@@ -83,6 +83,7 @@ impl<'a> Ranges<'a> {
             spare_steps: SPARE_STEPS,
             queue: Vec::new(),
         };
+        ranges.spans.resize(body.blocks.len());
         body.params.iter().for_each(|&param| ranges.define(param, body.entry(), 1));
         let mut start: Point = 0;
         for &block in shape.dominators.preorder() {

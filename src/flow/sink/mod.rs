@@ -4,6 +4,8 @@
 //! That makes its operands live longer. It stays where it is if one of them is a loop variable
 //! whose next value would then exist at the same time, since that costs a copy in every iteration.
 
+mod delay;
+
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
@@ -11,7 +13,8 @@ use super::shape::Shape;
 use crate::analysis::is_less;
 use crate::ir::{Block, BlockData, Body, Effects, Inst, Module, Value};
 
-/// Moves the pure instructions of an SSA body off the paths that do not use them.
+/// Moves the pure instructions of an SSA body off the paths that do not use them, and within a block
+/// past the last read of the value that they replace.
 pub fn sink(body: &mut Body, module: &Module) {
     if body.blocks.len() < 2 {
         return;
@@ -41,6 +44,7 @@ pub fn sink(body: &mut Body, module: &Module) {
     for (block, arrived) in arrivals.iter_mut().filter(|(_, arrived)| !arrived.is_empty()) {
         body.blocks[block].insts.splice(..0, arrived.drain(..).rev());
     }
+    delay::delay_next_values(body, module);
 }
 
 struct Sinker<'a> {
