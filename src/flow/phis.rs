@@ -249,19 +249,27 @@ struct Shadowed {
     block: Block,
 }
 
-/// For each block, the joins where its dominance ends.
+/// For each block, the joins where its dominance ends, less those that are found by way of a loop
+/// header among them. Listing them all would be quadratic in the depth of a loop nest.
 fn frontiers(cfg: &Cfg, dominators: &Dominators) -> SecondaryMap<Block, SmallVec<[Block; 4]>> {
     let mut frontiers: SecondaryMap<Block, SmallVec<[Block; 4]>> = SecondaryMap::new();
     frontiers.resize(cfg.order().len());
-    for &join in cfg.order().iter().filter(|&&join| cfg.incoming(join).len() > 1) {
+    for &join in cfg.order().iter().rev().filter(|&&join| cfg.incoming(join).len() > 1) {
         for from in cfg.predecessors(join) {
             let mut runner: Option<Block> = Some(from);
             while let Some(block) = runner
                 && runner != dominators.parent(join)
                 && frontiers[block].last() != Some(&join)
             {
-                frontiers[block].push(join);
-                runner = dominators.parent(block);
+                let is_between = |&header: &Block| {
+                    header != block
+                        && dominators.dominates(header, block)
+                        && dominators.depth(header) >= dominators.depth(join)
+                };
+                runner = frontiers[block].last().copied().filter(is_between).or_else(|| {
+                    frontiers[block].push(join);
+                    dominators.parent(block)
+                });
             }
         }
     }

@@ -215,3 +215,18 @@ fn copies_and_constants_are_left_to_the_rules() {
     let ops: Vec<Op> = main_of(&placed).insts().map(|inst| inst.op).collect();
     assert_eq!(ops, [Op::Const, Op::SameAs, Op::Print]);
 }
+
+#[test]
+fn an_assignment_deep_in_a_loop_nest_reaches_every_header() {
+    let depth = 3000;
+    let mut text = String::from("func @main(x: i64) {\njump top0\n");
+    for i in 0..depth {
+        text += &format!("top{i}:\nprint x\njump top{}\n", i + 1);
+        text += &format!("end{}:\nagain = eq x, {i}\nbranch again, top{i}, end{i}\n", i + 1);
+    }
+    text += &format!("top{depth}:\nx = add x, 1\njump end{depth}\nend0:\nreturn\n}}\n");
+    let source = read(&text);
+    let placed = ssa(&source);
+    assert_eq!(phis(&placed).len(), depth);
+    agree(&source, &placed, &[2995]);
+}
