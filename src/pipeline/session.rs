@@ -20,7 +20,7 @@ use crate::analysis::verify_body;
 use crate::flow::{self, Counts, Frame, Remark, Savings, Stitched};
 use crate::ir::{Body, Func, Module};
 use crate::region::{
-    self, Analysis, Budget, Contradiction, Eager, Event, Firing, Outcome, Record, Trace,
+    self, Analysis, Budget, Contradiction, Eager, Event, Firing, Outcome, Record, Tracing,
 };
 
 /// What has happened to one function.
@@ -84,11 +84,13 @@ impl Task<'_> {
         let Session { options, rules, analysis, .. } = self.session;
         let budget: Budget = if options.level == Level::O3 { Budget::LARGE } else { Budget::USUAL };
         let how = (rules.search(), &*options.cost_model, budget);
-        let mut record: Record = region::saturate(self.body, self.module, how, analysis);
+        let mut record: Record =
+            region::saturate(self.body, self.module, how, analysis, self.session.trace());
         if record.windows.improved > 0 {
             flow::clean_up(self.body, self.module);
         }
         self.log.firings.append(&mut record.firings);
+        self.log.events.append(&mut record.events);
         self.log.over_budget.append(&mut record.over_budget);
         self.log.searches.push(record);
     }
@@ -135,9 +137,11 @@ impl<'a> Session<'a> {
         Eager::new(&self.rules.table, module, self.analysis.clone(), self.trace())
     }
 
-    pub fn trace(&self) -> Option<Trace> {
+    pub fn trace(&self) -> Option<Tracing> {
         let place = |name: &String| self.rules.table.names().iter().position(|own| own == name);
-        self.options.trace.then(|| Trace { watched: self.options.watched.as_ref().and_then(place) })
+        self.options
+            .trace
+            .then(|| Tracing { watched: self.options.watched.as_ref().and_then(place) })
     }
 
     fn logs(&self) -> MutexGuard<'_, BTreeMap<Func, Log>> {

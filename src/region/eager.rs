@@ -13,9 +13,9 @@ use smallvec::{SmallVec, smallvec};
 use super::EGraph;
 use super::analysis::Analysis;
 use super::language::{Apply, Node};
-use super::matcher::{Build, Matcher, Shapes, Terms, shape_of};
+use super::matcher::{Build, Matcher, Shapes, Terms, Vars, shape_of};
 use super::table::RuleTable;
-use super::trace::{Event, Trace};
+use super::trace::{Event, Tracing};
 use crate::flow::{Address, Contents, Engine, Region, StoreFate};
 use crate::ir::{Const, Effects, HeapType, Module, Op, Pos, Slot, Type, Value, Values};
 use crate::rules::{Operator, Predicate};
@@ -55,9 +55,9 @@ pub(crate) struct Outcome {
     /// Rules that were still applying when the budget for one operation ran out.
     pub over_budget: Vec<usize>,
     pub contradiction: Option<Contradiction>,
-    /// Under a [`Trace`], what each firing did.
+    /// Under a [`Tracing`], what each firing did.
     pub steps: Vec<Option<Event>>,
-    /// Under a [`Trace`], where the watched rule did not fire.
+    /// Under a [`Tracing`], where the watched rule did not fire.
     pub misses: Vec<Event>,
 }
 
@@ -80,7 +80,7 @@ pub(crate) struct Eager<'a> {
     fuel: usize,
     /// New classes that can trap, and so must run even if the final term does not use them.
     trapping: Vec<Id>,
-    trace: Option<Trace>,
+    trace: Option<Tracing>,
 }
 
 /// The graph, and what the walk knows about its values at the current operation.
@@ -138,7 +138,7 @@ impl<'a> Eager<'a> {
         table: &'a RuleTable,
         module: &'a Module,
         analysis: Analysis,
-        trace: Option<Trace>,
+        trace: Option<Tracing>,
     ) -> Self {
         let (classes, values, outcome, pos, fuel, trapping) = Default::default();
         Self {
@@ -438,7 +438,6 @@ impl<'a> Eager<'a> {
     }
 }
 
-type Vars = SmallVec<[Id; 8]>;
 type Constants = SmallVec<[Node; 2]>;
 
 impl Engine for Eager<'_> {

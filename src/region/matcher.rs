@@ -45,11 +45,13 @@ pub(super) enum Build {
     Apply(Operator, usize),
 }
 
+/// The class of each variable of a rule.
+pub(super) type Vars = SmallVec<[Id; 8]>;
+
 /// What a left side matched.
 pub(super) struct Match<'a, T> {
     pub terms: &'a T,
-    /// The class of each variable.
-    pub vars: SmallVec<[Id; 8]>,
+    pub vars: Vars,
     /// The type of the left side.
     pub root: Option<Type>,
 }
@@ -79,6 +81,8 @@ pub(super) struct Matcher {
     pub operator: Operator,
     /// The shapes that the first two operands can have, to rule out most cases at a glance.
     pub shapes: [Shapes; 2],
+    /// The left side as it would be built, to show a match.
+    pub left: Vec<Build>,
     pub right: Vec<Build>,
     root: TypeSet,
     steps: Vec<Step>,
@@ -99,6 +103,24 @@ pub(super) fn shape_of(node: &Node) -> Shapes {
     }
 }
 
+fn postfix(pattern: &Pattern) -> Vec<Build> {
+    fn push(pattern: &Pattern, steps: &mut Vec<Build>) {
+        let step: Build = match pattern {
+            Pattern::Var(var) => Build::Var(*var),
+            Pattern::Literal(literal, of) => Build::Constant(Expr::Literal(*literal, *of)),
+            Pattern::Computed(expr) => Build::Constant(expr.clone()),
+            Pattern::Apply(operator, operands) => {
+                operands.iter().for_each(|operand| push(operand, steps));
+                Build::Apply(*operator, operands.len())
+            }
+        };
+        steps.push(step);
+    }
+    let mut steps: Vec<Build> = Vec::new();
+    push(pattern, &mut steps);
+    steps
+}
+
 impl Matcher {
     pub fn compile(case: &Case) -> Option<Self> {
         let Pattern::Apply(operator, operands) = &case.left else { return None };
@@ -111,7 +133,8 @@ impl Matcher {
         let mut matcher: Self = Self {
             operator: *operator,
             shapes: [shapes(0), shapes(1)],
-            right: Vec::new(),
+            left: postfix(&case.left),
+            right: postfix(&case.right),
             root: case.root,
             steps: Vec::new(),
             registers: operands.len(),
@@ -119,7 +142,6 @@ impl Matcher {
             guard: case.guard.clone(),
         };
         matcher.compile_operands(operands, 0, case);
-        matcher.compile_right(&case.right);
         Some(matcher)
     }
 
@@ -148,19 +170,6 @@ impl Matcher {
                 Pattern::Computed(_) => {}
             }
         }
-    }
-
-    fn compile_right(&mut self, pattern: &Pattern) {
-        let step: Build = match pattern {
-            Pattern::Var(var) => Build::Var(*var),
-            Pattern::Literal(literal, of) => Build::Constant(Expr::Literal(*literal, *of)),
-            Pattern::Computed(expr) => Build::Constant(expr.clone()),
-            Pattern::Apply(operator, operands) => {
-                operands.iter().for_each(|operand| self.compile_right(operand));
-                Build::Apply(*operator, operands.len())
-            }
-        };
-        self.right.push(step);
     }
 
     /// How many variables a match binds.

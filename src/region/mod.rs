@@ -25,7 +25,7 @@ pub use rewrite::rewrites;
 pub(crate) use saturate::{Budget, Record, SearchRules, saturate};
 pub use saturate::{CostModel, Effort, Size, Speed, Windows, search_windows};
 pub(crate) use table::RuleTable;
-pub(crate) use trace::Trace;
+pub(crate) use trace::Tracing;
 pub use trace::{Event, Verdict};
 
 /// An e-graph of a region.

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::analysis::Analysis;
 use super::language::{Apply, Node};
-use super::matcher::{Build, Match, Matcher, Shapes, shape_of};
+use super::matcher::{Build, Match, Matcher, Shapes, Vars, shape_of};
 use super::{EGraph, Rewrite};
 use crate::ir::Type;
 use crate::rules::{Operator, Rule, RuleSet};
@@ -128,7 +128,8 @@ impl Applier<Node, Analysis> for Index {
         _: Option<&PatternAst<Node>>,
         name: Symbol,
     ) -> Vec<Id> {
-        match self.entry(subst).matcher.instantiate(egraph, eclass, subst) {
+        let matcher: &Matcher = &self.entry(subst).matcher;
+        match matcher.instantiate(egraph, eclass, matcher.vars_in(subst)) {
             Some(right) if egraph.union_trusted(eclass, right, name) => vec![eclass],
             _ => Vec::new(),
         }
@@ -136,9 +137,12 @@ impl Applier<Node, Analysis> for Index {
 }
 
 impl Matcher {
-    fn instantiate(&self, egraph: &mut EGraph, eclass: Id, subst: &Subst) -> Option<Id> {
-        let vars: SmallVec<[Id; 8]> =
-            (0..self.var_count()).map(|index| subst[var(index)]).collect();
+    pub(super) fn vars_in(&self, subst: &Subst) -> Vars {
+        (0..self.var_count()).map(|index| subst[var(index)]).collect()
+    }
+
+    /// Adds the right side for a match of `eclass`, if the target can run it.
+    pub(super) fn instantiate(&self, egraph: &mut EGraph, eclass: Id, vars: Vars) -> Option<Id> {
         let root: Option<Type> = egraph[eclass].data.ty;
         let matched: Match<'_, EGraph> = Match { terms: egraph, vars: vars.clone(), root };
         let mut constants: SmallVec<[Node; 2]> =

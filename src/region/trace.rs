@@ -40,7 +40,7 @@ pub struct Event {
 
 /// Asks for an event for each firing.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Trace {
+pub(crate) struct Tracing {
     /// The rule whose failures to fire are recorded too.
     pub watched: Option<usize>,
 }

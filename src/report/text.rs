@@ -85,7 +85,8 @@ impl Explanation<'_> {
         // A later round often gets further with an operation than the first did.
         let mut told: FxHashSet<(Func, Pos)> = Default::default();
         met.retain(|&(func, event)| {
-            told.insert((func, event.pos)) || event.verdict != Verdict::NoMatch
+            told.insert((func, event.pos))
+                || !matches!(event.verdict, Verdict::NoMatch | Verdict::GuardFalse)
         });
         for group in met.chunk_by(|a, b| heading(&a.1.verdict) == heading(&b.1.verdict)) {
             let verdict: &Verdict = &group[0].1.verdict;

@@ -1,5 +1,6 @@
 //! The command, run as users run it.
 
+mod explain;
 mod opt;
 mod run;
 

@@ -4,6 +4,7 @@ use eggress::flow::Strategy;
 use eggress::formats::eir;
 use eggress::interp::{Cause, Limit, Outcome, parse_arguments};
 use eggress::ir::{Body, Exit, Form, Module};
+use eggress::report::Explanation;
 use eggress::rules::RuleSet;
 use eggress::{Level, Optimizer, Pass, Pipeline, Report};
 use libtest_mimic::Failed;
@@ -41,7 +42,7 @@ pub fn check(text: &str) -> Result<(), Failed> {
         };
         outcome.map_err(explained)?;
     }
-    Ok(())
+    case.check_tracing()
 }
 
 /// Checks a large case in one setting only, and returns the result.
@@ -98,6 +99,19 @@ impl<'a> Case<'a> {
         let mut module = self.original.clone();
         let report = setting.optimizer.optimize(&mut module);
         Ok((module, report.map_err(|error| format!("with {}: {error}", setting.flags))?))
+    }
+
+    /// Explaining must work on every case, and must not change what is explained.
+    fn check_tracing(&self) -> Result<(), Failed> {
+        let plain = Optimizer::new().threads(1);
+        let traced = Pass::ALL.iter().copied().fold(plain.clone(), Optimizer::snapshot_after);
+        let [mut expected, mut module] = [self.original.clone(), self.original.clone()];
+        plain.optimize(&mut expected)?;
+        let report = traced.watch("associate").optimize(&mut module)?;
+        ensure!(eir::print(&module) == eir::print(&expected), "tracing changed the output");
+        let text = Explanation::new(&self.original, &module, &report, plain.rule_set()).text();
+        let untold = report.stats.rules.keys().find(|rule| !text.contains(&format!(" {rule}: ")));
+        untold.map_or(Ok(()), |rule| Err(format!("`{rule}` fired, but not in\n{text}").into()))
     }
 
     fn compare(&self, setting: &Setting, module: &Module, report: &Report) -> Result<(), Failed> {

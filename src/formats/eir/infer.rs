@@ -4,6 +4,8 @@
 //! widen, so a worklist reaches the same answer in any order of blocks. What cannot be typed is
 //! left out of the body, so that the verifier can still look at the rest.
 
+use std::collections::VecDeque;
+
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
@@ -62,14 +64,18 @@ fn infer<'a>(
     func: Func,
 ) {
     let mut readers: SecondaryMap<Value, SmallVec<[u32; 4]>> = SecondaryMap::new();
-    for (index, operation) in operations.iter().enumerate() {
+    let depends = |operation: &Operation<'_>| match operation.operator {
+        Operator::Known(op) => is_polymorphic(op),
+        _ => !operation.results.is_empty(),
+    };
+    for (index, operation) in operations.iter().enumerate().filter(|(_, it)| depends(it)) {
         for &operand in &operation.args {
             if let Operand::Variable(value) = operand {
                 readers[value].push(index as u32);
             }
         }
     }
-    let mut pending: std::collections::VecDeque<u32> = (0..operations.len() as u32).collect();
+    let mut pending: VecDeque<u32> = (0..operations.len() as u32).collect();
     let mut queued: Vec<bool> = vec![true; operations.len()];
     while let Some(index) = pending.pop_front() {
         queued[index as usize] = false;

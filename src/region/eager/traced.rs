@@ -2,12 +2,12 @@
 
 use egg::{Id, Language};
 
-use super::{Constants, Eager, Term, Vars};
+use super::{Constants, Eager, Term};
 use crate::flow::Region;
 use crate::ir::Body;
 use crate::region::language::{Apply, Node};
-use crate::region::matcher::{Build, Matcher};
-use crate::region::trace::{Event, Trace, Verdict, applied, head};
+use crate::region::matcher::{Build, Matcher, Vars};
+use crate::region::trace::{Event, Tracing, Verdict, applied, head};
 
 /// How deep a term is shown where no match says how much of it matters.
 const GLIMPSE: usize = 2;
@@ -20,7 +20,7 @@ impl Eager<'_> {
         region: Option<&Region<'_>>,
         root: Apply,
         depth: usize,
-        trace: Trace,
+        trace: Tracing,
     ) -> Option<Term> {
         let place: usize = self.outcome.firings.len();
         self.align_steps();

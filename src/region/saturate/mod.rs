@@ -13,6 +13,7 @@ mod scout;
 mod search;
 mod terms;
 mod window;
+mod witness;
 
 use egg::Id;
 
@@ -27,6 +28,8 @@ pub(crate) use self::search::SearchRules;
 use self::search::Trace;
 use self::terms::Span;
 use self::window::Window;
+use self::witness::{Witness, survey};
+use super::trace::Tracing;
 use super::{Analysis, EGraph};
 use crate::analysis::definitions::Definitions;
 use crate::flow::place_phis;
@@ -58,12 +61,17 @@ pub(crate) fn saturate(
     module: &Module,
     (rules, model, budget): (&SearchRules, &dyn CostModel, Budget),
     analysis: &Analysis,
+    tracing: Option<Tracing>,
 ) -> Record {
     let mut record: Record = Record::default();
     let definitions: Definitions = Definitions::compute(body);
     let scout: Scout = Scout { body, module, rules, model, definitions: &definitions };
     let mut spans: Vec<Span> =
         terms::spans(body, module, budget.window, |inst| scout.might_pay(inst));
+    let watched: Option<usize> = tracing.and_then(|tracing| tracing.watched);
+    if let Some(rule) = watched {
+        record.events = survey(body, module, (rules, rule), (&spans, budget.window), analysis);
+    }
     if spans.is_empty() {
         return record;
     }
@@ -92,10 +100,17 @@ pub(crate) fn saturate(
             return record;
         }
         let prices: Prices = Prices { model, module, body, function: &function, window: &window };
-        if let Some(plan) = Plan::extract(&egraph, &prices) {
-            for (class, operands, term) in plan.novelties(&window, &egraph) {
-                record.credit(&trace, &egraph, class, &operands, pos(term.index));
-            }
+        let plan: Option<Plan> = Plan::extract(&egraph, &prices);
+        let mut credited: Vec<(usize, Pos)> = Vec::new();
+        for (class, operands, term) in plan.iter().flat_map(|it| it.novelties(&window, &egraph)) {
+            let steps = record.credit(&trace, &egraph, class, &operands, pos(term.index));
+            credited.extend(steps.into_iter().map(|step| (step, pos(term.index))));
+        }
+        if tracing.is_some() {
+            let witness = Witness { rules, module, body, window: &window, egraph: &egraph };
+            witness.tell(&trace, &credited, watched, &mut record.events);
+        }
+        if let Some(plan) = plan {
             record.windows.improved += 1;
             plan.commit(&window, body, &mut function);
         }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::search::{Step, Trace};
 use crate::ir::{Const, Pos};
-use crate::region::{EGraph, Firing};
+use crate::region::{EGraph, Event, Firing};
 
 /// What one rule did in saturation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -71,6 +71,8 @@ pub(crate) struct Record {
     /// A user's rules that hit a budget.
     pub over_budget: Vec<usize>,
     pub merge: Option<Merge>,
+    /// In a traced run, what the rules did to which terms.
+    pub events: Vec<Event>,
 }
 
 impl Record {
@@ -96,7 +98,8 @@ impl Record {
     }
 
     /// Credits the code at `pos`, which has `class` from `operands`, to the step that made its
-    /// node, and to the first that showed its class equal to one that was there already.
+    /// node, and to the first that showed its class equal to one that was there already. Gives
+    /// the places of those steps.
     pub(super) fn credit(
         &mut self,
         trace: &Trace,
@@ -104,8 +107,8 @@ impl Record {
         class: Id,
         operands: &[Id],
         pos: Pos,
-    ) {
-        let made = |step: &&Step| {
+    ) -> Vec<usize> {
+        let made = |step: &Step| {
             step.added.clone().any(|node| {
                 let children: &[Id] = egraph.nodes()[node].children();
                 egraph.find(Id::from(node)) == class
@@ -113,18 +116,19 @@ impl Record {
                     && children.iter().all(|&child| operands.contains(&egraph.find(child)))
             })
         };
-        let maker: Option<&Step> = trace.steps.iter().find(made);
-        let on_class = || trace.steps.iter().filter(|step| egraph.find(step.class) == class);
-        let merger: Option<&Step> = on_class().find(|step| step.added.is_empty());
-        let mut rules: Vec<usize> = maker.into_iter().chain(merger).map(|step| step.rule).collect();
-        if rules.is_empty() {
-            rules.extend(on_class().next().map(|step| step.rule));
+        let maker: Option<usize> = trace.steps.iter().position(made);
+        let on_class = |step: &Step| egraph.find(step.class) == class;
+        let merger = trace.steps.iter().position(|step| on_class(step) && step.added.is_empty());
+        let mut steps: Vec<usize> = maker.into_iter().chain(merger).collect();
+        if steps.is_empty() {
+            steps.extend(trace.steps.iter().position(on_class));
         }
-        rules.dedup();
-        for rule in rules {
+        steps.dedup_by_key(|&mut at| trace.steps[at].rule);
+        for rule in steps.iter().map(|&at| trace.steps[at].rule) {
             self.efforts.entry(rule).or_default().won += 1;
             self.firings.push(Firing { rule, pos });
         }
+        steps
     }
 
     /// Blames the rules that touched the class of both `values`, and every rule of a user's that

@@ -9,8 +9,9 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
-use egg::{Id, RewriteScheduler, Runner, SearchMatches, Symbol};
+use egg::{Id, RewriteScheduler, Runner, SearchMatches, Subst, Symbol};
 
+use crate::region::matcher::Matcher;
 use crate::region::rewrite::{Entry, Index};
 use crate::region::{Analysis, EGraph, Node, Rewrite};
 use crate::rules::{Operator, RuleSet};
@@ -33,6 +34,9 @@ pub(super) struct Step {
     pub class: Id,
     /// The nodes that it added, as indices into [`egg::EGraph::nodes`].
     pub added: Range<usize>,
+    /// What it matched, and with which case of the rule.
+    pub subst: Subst,
+    explores: bool,
 }
 
 /// What the rules did to one window.
@@ -55,6 +59,11 @@ impl SearchRules {
     /// The cases rooted at `operator` that only saturation uses.
     pub(super) fn exploring(&self, operator: Operator) -> &[Entry] {
         self.exploring.rooted_at(operator)
+    }
+
+    pub(super) fn matcher(&self, step: &Step) -> &Matcher {
+        let index: &Index = if step.explores { &self.exploring } else { &self.simplifying };
+        &index.entry(&step.subst).matcher
     }
 
     /// Explores until the graph has `nodes` nodes or `rounds` have passed, and simplifies on for
@@ -124,8 +133,8 @@ impl RewriteScheduler<Node, Analysis> for Scheduler {
         rewrite: &Rewrite,
         matches: Vec<SearchMatches<Node>>,
     ) -> usize {
-        let index: &Index =
-            if rewrite.name == self.explore_name { &self.exploring } else { &self.simplifying };
+        let explores: bool = rewrite.name == self.explore_name;
+        let index: &Index = if explores { &self.exploring } else { &self.simplifying };
         let mut applied: usize = 0;
         for SearchMatches { eclass, substs, .. } in &matches {
             for subst in substs {
@@ -142,6 +151,8 @@ impl RewriteScheduler<Node, Analysis> for Scheduler {
                         is_shipped,
                         class: *eclass,
                         added,
+                        subst: subst.clone(),
+                        explores,
                     });
                     applied += 1;
                 }

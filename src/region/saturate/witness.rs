@@ -1,0 +1,235 @@
+//! Tells what saturation did, as events. It only looks on, so a traced run gives the same code.
+//!
+//! The chain behind new code is the steps that are credited with it, and before each of them the
+//! steps that made the nodes which its left side matched.
+
+use std::collections::BTreeSet;
+
+use egg::{Id, Language};
+
+use super::function::Function;
+use super::search::{SearchRules, Step, Trace};
+use super::terms::{self, Span};
+use super::window::{Term, Window};
+use crate::analysis::definitions::Definitions;
+use crate::ir::{Body, Const, Module, Pos, Type};
+use crate::region::matcher::{Build, Match, Matcher, Vars};
+use crate::region::trace::{Event, Verdict, applied, head};
+use crate::region::{Analysis, EGraph, Node};
+use crate::rules::{Expr, Operator};
+
+/// How deep a class that no variable holds is spelled out.
+const DEEPEST: usize = 3;
+
+/// One window and its e-graph.
+pub(super) struct Witness<'a> {
+    pub rules: &'a SearchRules,
+    pub module: &'a Module,
+    pub body: &'a Body,
+    pub window: &'a Window,
+    pub egraph: &'a EGraph,
+}
+
+/// One side of a rule, as it was matched or built.
+struct Side {
+    text: String,
+    /// Its operators, as indices into [`egg::EGraph::nodes`].
+    nodes: Vec<usize>,
+}
+
+impl Witness<'_> {
+    /// Adds the chains behind the `credited` steps of `trace`, and what came of the `watched` rule.
+    /// That replaces what the [`survey`] had guessed.
+    pub fn tell(
+        &self,
+        trace: &Trace,
+        credited: &[(usize, Pos)],
+        watched: Option<usize>,
+        events: &mut Vec<Event>,
+    ) {
+        let mut news: Vec<Event> = Vec::new();
+        let mut told: BTreeSet<usize> = BTreeSet::new();
+        for &(last, pos) in credited {
+            let (mut pending, mut chain): (Vec<usize>, BTreeSet<usize>) =
+                (vec![last], BTreeSet::new());
+            while let Some(at) = pending.pop() {
+                if told.insert(at) {
+                    chain.insert(at);
+                    let maker =
+                        |node: usize| trace.steps.iter().position(|it| it.added.contains(&node));
+                    pending.extend(
+                        self.sides(&trace.steps[at])[0].nodes.iter().filter_map(|&it| maker(it)),
+                    );
+                }
+            }
+            news.extend(chain.iter().map(|&at| self.event(&trace.steps[at], pos, Verdict::Fired)));
+        }
+        for (at, step) in trace.steps.iter().enumerate() {
+            if Some(step.rule) == watched && !told.contains(&at) {
+                let last: Option<&Term> = self.term_of(step.class).or(self.window.terms.last());
+                news.extend(last.map(|term| self.event(step, self.pos(term), Verdict::LostOnCost)));
+            }
+        }
+        if watched.is_none() {
+            return events.extend(news);
+        }
+        let places: Vec<Pos> = self.window.terms.iter().map(|term| self.pos(term)).collect();
+        let is_superseded =
+            |old: &Event| news.iter().any(|new| (new.rule, new.pos) == (old.rule, old.pos));
+        events.retain_mut(|old| {
+            let is_guess: bool =
+                !matches!(old.verdict, Verdict::Fired(_)) && places.contains(&old.pos);
+            // The search ran to its end, so the rule had nothing new to add.
+            if is_guess && !trace.was_cut && old.verdict == Verdict::OutOfBudget {
+                old.verdict = Verdict::LostOnCost("a term that other rules had given".to_owned());
+            }
+            !(is_guess && is_superseded(old))
+        });
+        events.extend(news);
+    }
+
+    fn pos(&self, term: &Term) -> Pos {
+        self.body.blocks[self.window.block].insts[term.index].pos
+    }
+
+    fn term_of(&self, class: Id) -> Option<&Term> {
+        self.window
+            .terms
+            .iter()
+            .find(|term| self.egraph.find(term.class) == self.egraph.find(class))
+    }
+
+    fn event(&self, step: &Step, pos: Pos, verdict: fn(String) -> Verdict) -> Event {
+        let [left, right]: [Side; 2] = self.sides(step);
+        Event { rule: step.rule, pos, term: left.text, verdict: verdict(right.text) }
+    }
+
+    fn sides(&self, step: &Step) -> [Side; 2] {
+        let matcher: &Matcher = self.rules.matcher(step);
+        let vars: Vars = matcher.vars_in(&step.subst);
+        [&matcher.left, &matcher.right].map(|side| self.side(side, &vars, step.class))
+    }
+
+    fn side(&self, steps: &[Build], vars: &Vars, root: Id) -> Side {
+        let egraph: &EGraph = self.egraph;
+        let vars: Vars = vars.iter().map(|&class| egraph.find(class)).collect();
+        let matched: Match<'_, EGraph> = Match { terms: egraph, vars, root: egraph[root].data.ty };
+        let mut nodes: Vec<usize> = Vec::new();
+        // A constant's class is left open, and fits any operand.
+        let mut built: Vec<(String, Option<Id>)> = Vec::new();
+        for step in steps {
+            let part: (String, Option<Id>) = match *step {
+                Build::Var(var) => {
+                    (self.class(matched.vars[var], DEEPEST), Some(matched.vars[var]))
+                }
+                Build::Constant(ref expr) => match (expr.eval(&matched), expr) {
+                    (None, Expr::Literal(literal, _)) => (literal.to_string(), None),
+                    (constant, _) => (constant.unwrap_or(Const::Undef).to_string(), None),
+                },
+                Build::Apply(operator, arity) => {
+                    let (texts, operands): (Vec<String>, Vec<Option<Id>>) =
+                        built.drain(built.len() - arity..).unzip();
+                    let node: Option<usize> = self.node(operator, &operands);
+                    nodes.extend(node);
+                    (applied(operator.name(), texts), node.map(|node| egraph.find(Id::from(node))))
+                }
+            };
+            built.push(part);
+        }
+        Side { text: built.pop().map(|(text, _)| text).unwrap_or_default(), nodes }
+    }
+
+    /// The oldest node that applies `operator` to `operands`.
+    fn node(&self, operator: Operator, operands: &[Option<Id>]) -> Option<usize> {
+        let fits = |(&child, operand): (&Id, &Option<Id>)| match *operand {
+            Some(class) => class == self.egraph.find(child),
+            None => self.egraph[child].data.constant.is_some(),
+        };
+        self.egraph.nodes().iter().position(|node| {
+            let children = || node.children().iter();
+            node.operator() == Some(operator)
+                && (children().zip(operands).all(fits)
+                    || operator.is_commutative() && children().rev().zip(operands).all(fits))
+        })
+    }
+
+    /// The variable that holds `class`, or else its oldest node.
+    fn class(&self, class: Id, depth: usize) -> String {
+        let is_it = |other: Id| self.egraph.find(other) == self.egraph.find(class);
+        let oldest: usize =
+            (0..usize::from(class)).find(|&at| is_it(at.into())).unwrap_or(class.into());
+        let node: Node = self.egraph.nodes()[oldest];
+        let terms = self.window.terms.iter().map(|term| (term.class, term.value));
+        let inputs = self.window.inputs.iter().map(|input| (input.class, input.value));
+        let holder =
+            inputs.chain(terms).find(|&(other, _)| is_it(other)).filter(|_| !node.is_leaf());
+        match holder {
+            Some((_, value)) => self.spelled(Node::Value(value, Type::Bool), 0),
+            None => self.spelled(node, depth),
+        }
+    }
+
+    fn spelled(&self, node: Node, depth: usize) -> String {
+        let text: String = head(node, self.module, Some(self.body));
+        match node.children() {
+            [] => text,
+            _ if depth == 0 => applied(&text, ["..".to_owned()]),
+            children => applied(&text, children.iter().map(|&child| self.class(child, depth - 1))),
+        }
+    }
+
+    /// What would stop `rule` at `term` of a window that has not been searched. If nothing would,
+    /// it is up to the budget where the window is `promising`, and otherwise cannot gain.
+    fn foresee(&self, rule: usize, term: &Term, promising: bool) -> Option<Event> {
+        let node: Node = self.egraph.nodes()[usize::from(term.class)];
+        let Node::Apply(root) = node else { return None };
+        let entries = self.rules.exploring(root.operator()).iter();
+        let mut verdict: Option<Verdict> = None;
+        let mut shown: String = self.spelled(node, DEEPEST);
+        entries.filter(|entry| entry.rule == rule).map(|entry| &entry.matcher).any(|matcher| {
+            verdict.get_or_insert(Verdict::NoMatch);
+            matcher.find_unguarded(self.egraph, &root, &mut |matched| {
+                let text = |side: &[Build]| self.side(side, &matched.vars, term.class).text;
+                let builds = || {
+                    matcher.instantiate(&mut self.egraph.clone(), term.class, matched.vars.clone())
+                };
+                let holds: bool = matcher.guard_holds(&matched);
+                shown = text(&matcher.left);
+                verdict = Some(match holds {
+                    false => Verdict::GuardFalse,
+                    true if builds().is_none() => Verdict::Unwritable,
+                    true if promising => Verdict::OutOfBudget,
+                    true => Verdict::LostOnCost(text(&matcher.right)),
+                });
+                holds
+            })
+        });
+        Some(Event { rule, pos: self.pos(term), term: shown, verdict: verdict? })
+    }
+}
+
+/// A first verdict on `rule` for every operation of `body` with its operator. It stands wherever
+/// the search of the `promising` spans, which hold at most `most` terms, does not apply the rule.
+pub(super) fn survey(
+    body: &Body,
+    module: &Module,
+    (rules, rule): (&SearchRules, usize),
+    (promising, most): (&[Span], usize),
+    analysis: &Analysis,
+) -> Vec<Event> {
+    let function: Function = Function::new(body, Definitions::compute(body));
+    let starts: BTreeSet<_> = promising.iter().map(|span| (span.block, span.range.start)).collect();
+    let mut events: Vec<Event> = Vec::new();
+    for span in terms::spans(body, module, most, |_| true) {
+        if function.shape.cfg.is_reachable(span.block) {
+            let (window, egraph) = Window::load(&span, body, module, &function, analysis.clone());
+            let witness: Witness<'_> =
+                Witness { rules, module, body, window: &window, egraph: &egraph };
+            let searched: bool = starts.contains(&(span.block, span.range.start));
+            events.extend(
+                window.terms.iter().filter_map(|term| witness.foresee(rule, term, searched)),
+            );
+        }
+    }
+    events
+}
