@@ -180,11 +180,14 @@ impl Module {
 
     /// What `func` yields and receives, if it is a generator function.
     pub fn generator_types(&self, func: Func) -> Option<(Type, Option<Type>)> {
+        self.returned_generator(func).filter(|_| self.funcs[func].generator)
+    }
+
+    /// What the generator that `func` returns yields and receives, if it returns one.
+    pub(crate) fn returned_generator(&self, func: Func) -> Option<(Type, Option<Type>)> {
         let made: HeapType = self.signature(func).results.first()?.referent()?;
         match self.types[made].kind {
-            HeapKind::Generator { yields, receives } if self.funcs[func].generator => {
-                Some((yields, receives))
-            }
+            HeapKind::Generator { yields, receives } => Some((yields, receives)),
             _ => None,
         }
     }

@@ -60,6 +60,9 @@ pub(super) fn head(node: Node, module: &Module, body: Option<&Body>) -> String {
         Node::Const(Const::Func(func), _) => format!("@{}", module.funcs[func].name),
         Node::Const(Const::Object(object), _) => format!("${}", module.prebuilt[object].name),
         Node::Value(value, _) | Node::Site { object: value, .. } => variable(value),
+        // Without a body the term is a question about any store, and these two only fill its places.
+        Node::Globals if body.is_none() => "object".to_owned(),
+        Node::Key(_) if body.is_none() => "key".to_owned(),
         Node::Key(Slot::Field(field)) => format!(".{}", module.types[field].name),
         Node::Key(Slot::Global(global)) => module.globals[global].name.to_string(),
         Node::Type(ty) => format!("<{}>", module.types.show(ty)),

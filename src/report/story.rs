@@ -14,7 +14,7 @@ use crate::region::{Event, Verdict};
 /// An operation that rules applied to.
 pub(super) struct Change<'a> {
     pub pos: Pos,
-    /// The operation as it was read, or nothing if a pass made it.
+    /// The operation as it was read.
     pub source: &'a str,
     /// Each rule's name, and the terms before and after it, in order.
     pub steps: Vec<(&'a str, &'a str, &'a str)>,
@@ -78,7 +78,8 @@ impl<'a> Explanation<'a> {
         let mut changes: BTreeMap<Pos, Change<'i>> = BTreeMap::new();
         for &Event { rule, pos, ref term, ref verdict, .. } in distinct(self.funcs[&func].events) {
             let Verdict::Fired(result) = verdict else { continue };
-            let blank = || Change { pos, source: index.source(pos), steps: vec![], now: vec![] };
+            let source: &str = index.sources.get(&pos).map_or("(added by a pass)", String::as_str);
+            let blank = || Change { pos, source, steps: vec![], now: vec![] };
             changes.entry(pos).or_insert_with(blank).steps.push((
                 self.rules[rule].name(),
                 term,
@@ -87,7 +88,7 @@ impl<'a> Explanation<'a> {
         }
         let result = self.output.funcs[func].body.iter().filter(|_| !changes.is_empty());
         let lines: Vec<Line> = result.flat_map(|body| self.placed_lines(func, body)).collect();
-        for line in lines {
+        for line in lines.iter().filter(|line| !index.source(line.pos).is_empty()) {
             changes.entry(line.pos).and_modify(|change| change.now.push(line.text()));
         }
         changes.into_values().collect()

@@ -112,3 +112,10 @@ fn a_write_that_fails_half_way_leaves_the_old_output_whole() {
     assert_eq!((ended.status.code(), &*folder.read("out.eir")), (Some(1), "old"));
     assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 3);
 }
+
+#[test]
+fn a_generator_is_printed_as_one_until_it_is_spilled() {
+    let folder = Folder::new().with("g.eir", include_str!("../../examples/programs/generator.eir"));
+    let ended = folder.piped("opt g.eir --print-after phis", "");
+    assert!(ended.err.contains("generator @steps(n: i64) yields i64 {"), "{}", ended.err);
+}

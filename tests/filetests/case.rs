@@ -45,10 +45,10 @@ pub fn check(text: &str) -> Result<(), Failed> {
     case.check_tracing()
 }
 
-/// Checks a large case in one setting only, and returns the result.
-pub fn check_default(text: &str) -> Result<Module, Failed> {
+/// Checks a case in one setting only, and returns the result.
+pub fn check_once(text: &str, optimizer: Optimizer) -> Result<Module, Failed> {
     let case = Case::new(text)?;
-    let optimizer = Optimizer::new().threads(1).emit(Form::Locals);
+    let optimizer = optimizer.threads(1).emit(Form::Locals);
     let setting = Setting { flags: "--emit locals".into(), optimizer, counted: Some(Form::Ssa) };
     let (module, report) = case.optimize(&setting)?;
     case.compare(&setting, &module, &report).map(|()| module)

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use eggress::Optimizer;
 use eggress::formats::eir;
 use libtest_mimic::{Failed, Trial};
 
@@ -67,14 +68,15 @@ fn block(operations: usize) -> String {
 }
 
 fn repeatable(text: &str) -> Result<(), Failed> {
-    let [first, second] = [case::check_default(text)?, case::check_default(text)?];
+    let once = || case::check_once(text, Optimizer::new());
+    let [first, second] = [once()?, once()?];
     ensure!(eir::print(&first) == eir::print(&second), "two runs gave different output");
     Ok(())
 }
 
 /// On a small stack, recursion on the size of the input cannot go unnoticed.
 fn on_a_small_stack(text: &str) -> Result<(), Failed> {
-    let check = || case::check_default(text).map(drop);
+    let check = || case::check_once(text, Optimizer::new()).map(drop);
     let thread = std::thread::Builder::new().stack_size(512 << 10);
     std::thread::scope(|scope| thread.spawn_scoped(scope, check).unwrap().join().unwrap())
 }

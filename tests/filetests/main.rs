@@ -6,6 +6,7 @@ mod case;
 mod directives;
 mod errors;
 mod generated;
+mod harness;
 mod world;
 
 use std::fs;
@@ -25,7 +26,11 @@ fn main() {
         let name = path.strip_prefix("tests/filetests").unwrap_or(&path).with_extension("");
         Trial::test(name.display().to_string(), move || check(&fs::read_to_string(&path)?))
     });
-    libtest_mimic::run(&Arguments::from_args(), trials.chain(generated::trials()).collect()).exit();
+    libtest_mimic::run(
+        &Arguments::from_args(),
+        trials.chain(generated::trials()).chain(harness::trials()).collect(),
+    )
+    .exit();
 }
 
 fn collect(folder: &Path, files: &mut Vec<PathBuf>) {

@@ -37,7 +37,7 @@ impl Printer<'_> {
     pub(crate) fn listing(&self, func: Func, body: &Body) -> Listing {
         let mut printer: BodyPrinter<'_> =
             BodyPrinter::new(&self.0, func, body).marking_variables();
-        let header: String = self.0.header(func, Some(printer.each_param(&body.params)));
+        let header: String = self.0.header(func, Some((body, printer.each_param(&body.params))));
         let blocks = body.blocks.iter().map(|(block, BlockData { insts, term, .. })| {
             let mut lines: Vec<Line> = vec![Line::new(Pos::default(), &printer.heading(block))];
             lines.extend(insts.iter().map(|inst| Line::new(inst.pos, &printer.inst(inst))));

@@ -4,7 +4,7 @@ use super::print_body::BodyPrinter;
 use super::spelling::{Spelling, commas};
 use crate::ir::{
     Body, Const, Effects, Field, Func, Function, Global, GlobalData, HeapKind, HeapType,
-    HeapTypeData, Module, Opaque, OpaqueData, Prebuilt, PrebuiltData, Signature, Type, Types,
+    HeapTypeData, Module, Op, Opaque, OpaqueData, Prebuilt, PrebuiltData, Signature, Type, Types,
 };
 
 /// The words whose conditions hold, each followed by a space.
@@ -44,7 +44,7 @@ impl Spelling<'_> {
 
     pub fn print_function(&self, func: Func, body: &Body, text: &mut String) {
         let mut printer: BodyPrinter<'_> = BodyPrinter::new(self, func, body);
-        *text += &self.header(func, Some(printer.each_param(&body.params)));
+        *text += &self.header(func, Some((body, printer.each_param(&body.params))));
         *text += " {\n";
         printer.blocks(text);
         *text += "}\n";
@@ -116,8 +116,9 @@ impl Spelling<'_> {
         text + "\n"
     }
 
-    /// The first line of a function. One without code has no named `params`.
-    pub fn header(&self, func: Func, params: Option<Vec<String>>) -> String {
+    /// The first line of a function. Its `code` comes with its parameters, each named.
+    pub fn header(&self, func: Func, code: Option<(&Body, Vec<String>)>) -> String {
+        let (body, params): (Option<&Body>, Option<Vec<String>>) = code.unzip();
         let Function { ty, noinline, exported, explicit, separate_frame, ref consumed, .. } =
             self.module.funcs[func];
         let signature: &Signature = self.module.signature(func);
@@ -134,7 +135,14 @@ impl Spelling<'_> {
             |(at, param): (usize, String)| modifiers([(consumed.contains(&at), "owned")]) + &param;
         let params: String = commas(params.into_iter().enumerate().map(owned));
         let mut implied: bool = !self.declared[ty];
-        let (keyword, mut after): (&str, String) = match self.module.generator_types(func) {
+        // A snapshot may be from before its generator became a plain function.
+        let yields = |body: &Body| {
+            let tried = body.blocks.values().filter_map(|block| block.term.op());
+            body.insts().map(|inst| inst.op).chain(tried).any(|op| op == Op::Yield)
+        };
+        let is_generator = |_: &_| self.module.funcs[func].generator || body.is_some_and(yields);
+        let made = self.module.returned_generator(func).filter(is_generator);
+        let (keyword, mut after): (&str, String) = match made {
             Some((yields, receives)) => {
                 implied &=
                     matches!(signature.results[..], [Type::Ref(made)] if !self.declared[made]);
