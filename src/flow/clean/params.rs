@@ -2,12 +2,16 @@
 //!
 //! Each parameter starts as a stand-in for whatever its first edge brings. One that then receives
 //! a second value is needed, and becomes a value in its own right. Nothing is marked as needed on
-//! a guess, so what remains is minimal, in irreducible graphs too.
+//! a guess, so what remains is minimal, in irreducible graphs too, unless loops nest very deeply.
 
 use cranelift_entity::EntityRef;
 
 use crate::analysis::{Cfg, Incoming};
 use crate::ir::{Block, Body, Exit, HeapKind, HeapType, Module, Type, Types, Value};
+
+/// A round learns about one more level of nested loops. Later rounds pass what they learn outwards
+/// at once, which keeps the time linear but may keep a parameter that is not needed.
+const EXACT_ROUNDS: usize = 16;
 
 /// Replaces each trivial parameter by its value, and returns whether there were any. Every block
 /// must be reachable.
@@ -45,7 +49,7 @@ pub(crate) fn remove_trivial_params_if(
     };
     let mut stands_for: Vec<Value> = body.values.keys().collect();
     let mut needed: Vec<Value> = Vec::new();
-    loop {
+    for round in 0.. {
         candidates.retain(|&(param, block, at)| {
             let edges: &[Incoming] = cfg.incoming(block);
             let first: Value = stands_for[arg(&edges[0], at)];
@@ -55,12 +59,17 @@ pub(crate) fn remove_trivial_params_if(
             stands_for[param.index()] = if trivial { first } else { param };
             trivial
         });
+        candidates.reverse();
         candidates.retain(|&(param, block, at)| {
             let agrees = |edge: &Incoming| stands_for[arg(edge, at)] == stands_for[param.index()];
             let trivial: bool = cfg.incoming(block).iter().all(agrees);
             needed.extend((!trivial).then_some(param));
+            if !trivial && round >= EXACT_ROUNDS {
+                stands_for[param.index()] = param;
+            }
             trivial
         });
+        candidates.reverse();
         if needed.is_empty() {
             break;
         }

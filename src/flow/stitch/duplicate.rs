@@ -5,7 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::input::{Input, only_reads};
+use super::input::{Input, lets_escape};
 use crate::analysis::Incoming;
 use crate::ir::{Block, BlockData, Body, Exit, Form, Op, Value};
 
@@ -66,7 +66,7 @@ fn extent(input: &Input<'_>, join: Block, root: Value, most: usize) -> Option<(V
             return None;
         }
         // A landing belongs to its `try`, so it is copied with it whatever it does.
-        let escapes: bool = lets_escape(data, &mut aliases);
+        let escapes: bool = escapes_in(data, &mut aliases);
         let is_landing: bool = input
             .cfg
             .predecessors(block)
@@ -89,7 +89,10 @@ fn extent(input: &Input<'_>, join: Block, root: Value, most: usize) -> Option<(V
                 || aliases.iter().any(|&alias| input.is_live_in(alias, edge.target));
             let repeats: bool =
                 loops.headed_by(edge.target).is_some_and(|around| loops.contains(around, join));
-            pays |= !escapes && !live;
+            // An object that the next iteration only reads is not needed there either.
+            let read_later: bool =
+                repeats && passed.iter().any(|&param| !input.is_pinned_after(param, edge.target));
+            pays |= !escapes && (!live || read_later);
             if (live && !escapes && !repeats) || matches!(data.term.exit, Exit::Try(_)) {
                 aliases.extend(passed);
                 pending.push(edge.target);
@@ -105,21 +108,21 @@ fn extent(input: &Input<'_>, join: Block, root: Value, most: usize) -> Option<(V
 }
 
 /// Whether `block` lets one of `aliases` escape. Adds the aliases that it makes.
-fn lets_escape(block: &BlockData, aliases: &mut Vec<Value>) -> bool {
+fn escapes_in(block: &BlockData, aliases: &mut Vec<Value>) -> bool {
     for inst in &block.insts {
-        for index in (0..inst.args.len())
-            .filter(|&index| aliases.contains(&inst.args[index]))
-            .collect::<Vec<usize>>()
+        let mut uses =
+            (0..inst.args.len()).filter(|&index| aliases.contains(&inst.args[index])).peekable();
+        let is_used: bool = uses.peek().is_some();
+        if uses.any(|index| lets_escape(inst, index)) {
+            return true;
+        }
+        if is_used
+            && matches!(
+                inst.op,
+                Op::SameAs | Op::CastPointer(_) | Op::CheckedCast(_) | Op::PtrAdd | Op::Select
+            )
         {
-            let is_target: bool = index == 0 && inst.args.len() > 1 && inst.op.is_store();
-            match inst.op {
-                Op::SameAs | Op::CastPointer(_) | Op::CheckedCast(_) | Op::PtrAdd => {
-                    aliases.push(inst.results[0])
-                }
-                Op::Free | Op::IncRef | Op::DecRef | Op::KeepAlive => {}
-                op if is_target || only_reads(op, index) => {}
-                _ => return true,
-            }
+            aliases.push(inst.results[0]);
         }
     }
     block.term.args.iter().any(|arg| aliases.contains(arg))

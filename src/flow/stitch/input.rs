@@ -9,12 +9,13 @@ use smallvec::SmallVec;
 
 use super::Context;
 use crate::analysis::{Cfg, Dominators, Loop, Loops};
-use crate::ir::{Block, Body, Effects, Op, Slot, Value};
+use crate::ir::{Block, Body, Effects, Inst, Op, Slot, Value};
 
 /// A loop with more different calls than this is taken to write everything.
 const MOST_WRITERS: usize = 16;
 /// How many blocks may be visited for exact liveness, per block of the body.
 const LIVENESS_EFFORT: usize = 64;
+const MOST_SCANNED: usize = 128;
 
 /// What the code of a loop may write.
 #[derive(Clone, Default)]
@@ -85,6 +86,14 @@ pub(super) fn only_reads(op: Op, index: usize) -> bool {
         Op::CastPointer(_) | Op::CheckedCast(_) | Op::IsInstance(_) => true,
         _ => op.is_load() && index == 0,
     }
+}
+
+/// Whether `inst` needs its operand `index` as a real object.
+pub(super) fn lets_escape(inst: &Inst, index: usize) -> bool {
+    let is_target: bool = index == 0 && inst.args.len() > 1 && inst.op.is_store();
+    let is_managed: bool =
+        matches!(inst.op, Op::Free | Op::IncRef | Op::DecRef | Op::KeepAlive | Op::Select);
+    !(is_target || is_managed || only_reads(inst.op, index))
 }
 
 impl<'a> Input<'a> {
@@ -170,6 +179,16 @@ impl<'a> Input<'a> {
     pub fn is_pinned_after(&self, value: Value, block: Block) -> bool {
         let pinned: Option<Block> = self.uses(value).and_then(|uses| uses.last_pinned);
         pinned.is_some_and(|pinned| self.dominators.dominates(block, pinned))
+    }
+
+    /// Whether `value` is passed on, stored or returned in `block`, within a few operations of its end.
+    pub fn escapes_at_once(&self, value: Value, block: Block) -> bool {
+        let data = &self.body.blocks[block];
+        let gives_away = |inst: &Inst| {
+            (0..inst.args.len()).any(|index| inst.args[index] == value && lets_escape(inst, index))
+        };
+        data.term.args.contains(&value)
+            || data.insts.iter().rev().take(MOST_SCANNED).any(gives_away)
     }
 
     /// Whether the pointer `value` may be used at or after the start of `block`.

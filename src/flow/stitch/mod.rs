@@ -23,6 +23,7 @@ mod memory;
 mod objects;
 mod region;
 mod scopes;
+mod selections;
 mod transfer;
 mod walk;
 
@@ -105,6 +106,12 @@ pub(crate) fn stitch(
             }
             guesses = walk.out.guesses;
         };
+        if !walk.selections.is_empty() && duplications < MOST_DUPLICATIONS {
+            duplications += 1;
+            let results = walk.selections;
+            selections::expand(body, &results);
+            continue;
+        }
         let conflicts = std::mem::take(&mut walk.conflicts);
         let plans: Vec<duplicate::Plan> = if duplications < MOST_DUPLICATIONS {
             duplicate::plan(&input, conflicts, budget)

@@ -31,6 +31,7 @@ impl<E: Engine> Walk<'_, E> {
             (op, Some(data)) if op.is_load() => self.load(op, &args, Some(data.ty)),
             (op, Some(data)) if op.is_allocation() => self.allocate(op, &args, data),
             (op @ (Op::CastPointer(to) | Op::CheckedCast(to)), _) => self.cast(op, args[0], to),
+            (Op::Select, Some(data)) => self.select(&args, inst.results[0], data.ty),
             (op, Some(data)) if functional && inst.results.len() == 1 => {
                 self.compute(op, &args, data.ty)
             }
@@ -79,6 +80,17 @@ impl<E: Engine> Walk<'_, E> {
             _ => ty,
         };
         self.engine.compute(&mut self.out, op, &args, ty)
+    }
+
+    fn select(&mut self, args: &[Value], old: Value, ty: Type) -> Value {
+        let objects: Values =
+            args.iter().copied().filter(|&arg| self.out.is_virtual(arg)).collect();
+        let result: Value = self.compute(Op::Select, args, ty);
+        let forced: bool = objects.iter().any(|&object| !self.out.is_virtual(object));
+        if forced && !self.input.escapes_at_once(old, self.visiting) {
+            self.selections.insert(old);
+        }
+        result
     }
 
     /// A cast's result is its operand. The static type is kept beside it as a view, so that the

@@ -6,7 +6,7 @@
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::duplicate::Conflict;
@@ -20,11 +20,14 @@ use super::region::{Purpose, Region};
 use crate::analysis::Incoming;
 use crate::flow::remarks::Reason;
 use crate::ir::{
-    Block, BlockData, Body, Const, Edge, Effects, Exit, Form, Op, Terminator, Type, Value, Values,
+    Block, BlockData, Body, Const, Edge, Effects, Exit, Form, Op, Prim, Terminator, Type, Value,
+    Values,
 };
 
-/// More virtual objects than this do not cross an edge, which bounds the work per edge.
-const MOST_CARRIED: usize = 256;
+/// How many virtual objects may cross the edges of a body in all, which bounds the work on them.
+const CARRIED_IN_ALL: usize = 1 << 18;
+/// The limit for one edge is its share of that, within this range.
+const CARRIED_PER_EDGE: (usize, usize) = (16, 1024);
 
 /// An edge on its way to a block that has not been visited yet.
 pub(super) struct Arrival {
@@ -52,6 +55,8 @@ pub(super) struct Walk<'a, E> {
     /// Parameters that got no value on some edge. Each spoils its guess if a load came to use it.
     pub gaps: Vec<(Value, Guess)>,
     pub conflicts: Vec<Conflict>,
+    /// The results, in the input, of selections that alone may have made an object real.
+    pub selections: FxHashSet<Value>,
 }
 
 impl<'a, E: Engine> Walk<'a, E> {
@@ -70,6 +75,7 @@ impl<'a, E: Engine> Walk<'a, E> {
             headers: FxHashMap::default(),
             gaps: Vec::new(),
             conflicts: Vec::new(),
+            selections: FxHashSet::default(),
         };
         walk.add_block(body.blocks[body.entry()].blank_copy(), None, body.entry());
         walk.out.body.params = walk.define(&body.params).to_vec();
@@ -224,6 +230,7 @@ impl<'a, E: Engine> Walk<'a, E> {
                 return self.follow(taken, None);
             }
         }
+        let from: Block = self.out.block;
         self.fork(term, term.exit, &[selector], |walk, index| {
             if term.exit == Exit::Branch {
                 walk.out.assume(selector, index == 0);
@@ -233,6 +240,13 @@ impl<'a, E: Engine> Walk<'a, E> {
             }
             None
         });
+        if let Some((Op::Prim(Prim::Not), negated, _)) = self.out.info[selector].definition
+            && term.exit == Exit::Branch
+        {
+            let term: &mut Terminator = &mut self.out.body.blocks[from].term;
+            term.args[0] = negated;
+            term.edges.swap(0, 1);
+        }
     }
 
     fn attempt(&mut self, term: &Terminator, op: Op, mut args: Values) {
@@ -326,12 +340,12 @@ impl<'a, E: Engine> Walk<'a, E> {
         let mut starts: Vec<Value> = self.values(&roots).to_vec();
         starts.extend(args);
         let mut live: Vec<Value> = self.out.reachable(starts).collect();
-        if live.len() > MOST_CARRIED {
+        let most: usize = (CARRIED_IN_ALL / self.input.body.blocks.len())
+            .clamp(CARRIED_PER_EDGE.0, CARRIED_PER_EDGE.1);
+        if live.len() > most {
             self.out.purpose = Purpose::Other(Reason::Limit);
             live.sort_unstable();
-            live[..live.len() - MOST_CARRIED]
-                .iter()
-                .for_each(|&oldest| self.out.materialize(oldest));
+            live[..live.len() - most].iter().for_each(|&oldest| self.out.materialize(oldest));
         }
         let mut all: State = std::mem::take(&mut self.out.state);
         self.out.state = State { roots, memory: all.memory, ..State::default() };
