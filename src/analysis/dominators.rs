@@ -27,8 +27,21 @@ pub struct Dominators {
 impl Dominators {
     /// The tree of `cfg`.
     pub fn compute(cfg: &Cfg) -> Self {
+        // The first round sees only forward edges. An edge back to a dominator changes nothing, so
+        // that settles a reducible graph, without the long climbs of a deep loop nest.
+        let tree: Self = Self::from_parents(cfg, &parents_by_rank(cfg, false));
+        let is_settled = |&to: &Block| {
+            cfg.predecessors(to)
+                .all(|from| !cfg.is_retreating(from, to) || tree.dominates(to, from))
+        };
+        if cfg.order().iter().all(is_settled) {
+            return tree;
+        }
+        Self::from_parents(cfg, &parents_by_rank(cfg, true))
+    }
+
+    fn from_parents(cfg: &Cfg, parents: &[u32]) -> Self {
         let order: &[Block] = cfg.order();
-        let parents: Vec<u32> = parents_by_rank(cfg);
         let mut sizes: Vec<u32> = vec![1; order.len()];
         for rank in (1..order.len()).rev() {
             sizes[parents[rank] as usize] += sizes[rank];
@@ -113,7 +126,7 @@ impl Dominators {
     }
 }
 
-fn parents_by_rank(cfg: &Cfg) -> Vec<u32> {
+fn parents_by_rank(cfg: &Cfg, until_stable: bool) -> Vec<u32> {
     const UNSET: u32 = u32::MAX;
     let mut parents: Vec<u32> = vec![UNSET; cfg.order().len()];
     // The last meet that climbed through each block. Stopping there keeps wide joins linear.
@@ -123,15 +136,13 @@ fn parents_by_rank(cfg: &Cfg) -> Vec<u32> {
         *entry = 0;
     }
     let mut changed: bool = true;
-    // Without a cycle every predecessor is final when it is met, and one round is enough.
-    let mut cyclic: bool = false;
+
     while std::mem::take(&mut changed) {
         for (rank, &block) in cfg.order().iter().enumerate().skip(1) {
             meet += 1;
             let mut common: u32 = UNSET;
             for mut other in cfg.predecessors(block).map(|from| cfg.rank(from)) {
                 if parents[other as usize] == UNSET {
-                    cyclic = true;
                     continue;
                 }
                 if common == UNSET {
@@ -145,7 +156,7 @@ fn parents_by_rank(cfg: &Cfg) -> Vec<u32> {
             }
             changed |= std::mem::replace(&mut parents[rank], common) != common;
         }
-        changed &= cyclic;
+        changed &= until_stable;
     }
     parents
 }

@@ -21,7 +21,7 @@ fn program(seed: u64) -> Module {
     let mut text = String::from("func @main(a: i64, b: i64, fuel: i64) {\n");
     text += "entry:\nc = add a, 1\nd = const i64 0\ne = const i64 1\njump b0\nnever:\nf = const i64 0\njump b0\n";
     for block in 0..blocks {
-        let var = |rng: &mut Rng| VARIABLES[rng.usize(..5 + usize::from(seed % 4 == 0))];
+        let var = |rng: &mut Rng| VARIABLES[rng.usize(..5 + usize::from(seed.is_multiple_of(4)))];
         let later = |rng: &mut Rng| rng.usize(block + 1..=blocks);
         text += &format!("b{block}:\n");
         for _ in 0..rng.usize(..4) {
@@ -120,6 +120,25 @@ fn liveness_agrees_with_a_search_of_the_paths() {
                 };
                 assert_eq!(live.is_live_out(block, value), term.edges.iter().any(out));
             }
+        }
+    }
+}
+
+#[test]
+fn a_dominator_is_a_block_that_no_path_avoids() {
+    for module in seeds().map(program) {
+        let body = main_of(&module);
+        let cfg = Cfg::compute(body);
+        let tree = Dominators::compute(&cfg);
+        for &avoided in cfg.order() {
+            let (mut reached, mut pending) = (Vec::new(), vec![body.entry()]);
+            while let Some(block) = pending.pop() {
+                if block != avoided && !reached.contains(&block) {
+                    reached.push(block);
+                    pending.extend(body.blocks[block].term.successors());
+                }
+            }
+            assert!(cfg.order().iter().all(|b| tree.dominates(avoided, *b) != reached.contains(b)));
         }
     }
 }

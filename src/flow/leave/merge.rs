@@ -142,9 +142,9 @@ struct Pool {
 }
 
 impl Pool {
-    fn starting_with(local: Value, classes: &mut Classes) -> Box<Self> {
+    fn starting_with(local: Value, classes: &mut Classes) -> Self {
         let by_end = [Reverse((classes.hull(local).end, local))].into();
-        Box::new(Self { locals: vec![local], by_end })
+        Self { locals: vec![local], by_end }
     }
 
     /// Merges the class of `value` into one of the locals, or makes it a new one.
@@ -179,15 +179,19 @@ pub(super) fn groups(
     let locals = ranges.defined().iter().map(|&value| classes.local(value));
     let locals: Vec<Value> = locals.filter(|&local| seen.insert(local)).collect();
     // Most groups have one class, and need no pool.
-    let mut known: FxHashMap<(Group, Type), (Value, Option<Box<Pool>>)> = FxHashMap::default();
+    let mut firsts: FxHashMap<(Group, Type), Value> = FxHashMap::default();
+    let mut pools: FxHashMap<Value, Pool> = FxHashMap::default();
     for local in locals {
         let group: Group = grouping.group(body, local);
         if group == Group::Alone {
             continue;
         }
-        let (first, pool) = known.entry((group, body.ty(local))).or_insert((local, None));
-        if *first != local {
-            pool.get_or_insert_with(|| Pool::starting_with(*first, classes)).place(local, classes);
+        let first: Value = *firsts.entry((group, body.ty(local))).or_insert(local);
+        if first != local {
+            pools
+                .entry(first)
+                .or_insert_with(|| Pool::starting_with(first, classes))
+                .place(local, classes);
         }
     }
 }
