@@ -97,6 +97,7 @@ fn passes(criterion: &mut Criterion) {
     one_pass(criterion, "phi_placement", main, (&[], Pass::Phis), &plain);
     one_pass(criterion, "rewriting", main, (ssa, Pass::Regions), &pipelines);
     one_pass(criterion, "coalescing", main, (ssa, Pass::Coalesce), &strategies);
+    one_pass(criterion, "spilling", &[Shape::Generator], (ssa, Pass::Spill), &plain);
 }
 
 criterion_group! {

@@ -6,6 +6,7 @@
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
+use super::clean_up;
 use super::stitch::{Context, Engine};
 use crate::analysis::Cfg;
 use crate::ir::{Block, Body, Effects, Exit, Inst, Slot, Value};
@@ -25,7 +26,10 @@ struct Overwritten {
 
 type Locations = SmallVec<[Overwritten; 2]>;
 
-/// Removes overwritten stores from `body`, which is in SSA form. Returns whether there were any.
+/// Removes overwritten stores from `body`, which is in SSA form, and the code that only they needed.
+///
+/// Returns whether another walk may gain from that. It seldom can, and one dead store must not
+/// double the time for a large body.
 pub(crate) fn remove_dead_stores(
     body: &mut Body,
     cx: Context<'_>,
@@ -36,7 +40,7 @@ pub(crate) fn remove_dead_stores(
     }
     let cfg: Cfg = Cfg::compute(body);
     let mut on_entry: SecondaryMap<Block, Locations> = SecondaryMap::new();
-    let mut removed_any: bool = false;
+    let (mut removed_any, mut released_object): (bool, bool) = (false, false);
     for &block in cfg.order().iter().rev() {
         let term = &body.blocks[block].term;
         let mut later: Locations = Locations::new();
@@ -63,6 +67,7 @@ pub(crate) fn remove_dead_stores(
                 && engine.drops_overwritten(inst.pos, cx.module.storage(location.slot).ty)
             {
                 dead.push(index);
+                released_object |= cx.module.storage(location.slot).ty.is_pointer();
                 if let Some(heir) = heir.filter(|_| traps) {
                     body.blocks[block].insts[heir].safe = false;
                     later.retain(|other| other.adjacent == Some(heir));
@@ -83,7 +88,21 @@ pub(crate) fn remove_dead_stores(
         later.iter_mut().for_each(|location| location.adjacent = None);
         on_entry[block] = later;
     }
-    removed_any
+    removed_any && (clean_up(body, cx.module) || released_object || puts_back(body, cx))
+}
+
+/// Whether some store writes what was loaded from its own location, and so may change nothing.
+fn puts_back(body: &Body, cx: Context<'_>) -> bool {
+    let mut loads: SecondaryMap<Value, Option<&Inst>> = SecondaryMap::new();
+    for load in body.insts().filter(|inst| inst.op.is_load()) {
+        loads[load.results[0]] = Some(load);
+    }
+    let slot = |inst: &Inst| inst.op.slot(&cx.module.types);
+    body.insts().filter(|inst| inst.op.is_store()).any(|store| {
+        store.args.split_last().is_some_and(|(&value, address)| {
+            loads[value].is_some_and(|load| load.args[..] == *address && slot(load) == slot(store))
+        })
+    })
 }
 
 fn written_by(inst: &Inst, index: usize, cx: Context<'_>) -> Option<Overwritten> {

@@ -66,6 +66,7 @@ fn run_pass(session: &Session<'_>, module: &mut Module, pass: Pass) {
             flow::sink(task.body, task.module);
             flow::rebase_offsets(task.body, task.module);
         }),
+        Pass::Saturate if session.options.pipeline == Pipeline::Classic => {}
         Pass::Saturate => session.each(module, pass, |task| task.saturate()),
         Pass::Coalesce => session.each(module, pass, coalesce),
         _ => across::run(session, module, pass),

@@ -12,6 +12,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::EGraph;
 use super::analysis::Analysis;
+use super::hints::Hints;
 use super::language::{Apply, Node};
 use super::matcher::{Build, Matcher, Shapes, Terms, Vars, shape_of};
 use super::table::RuleTable;
@@ -233,7 +234,9 @@ impl<'a> Eager<'a> {
         };
         let (a, b, commutes): (Shapes, Shapes, bool) =
             (shape(0), shape(1), root.operator().is_commutative());
-        for (rule, matcher) in self.table.rooted_at(root.operator()) {
+        let hints: Hints = Hints::of(root.operands(), |it| self.graph.id_to_node(it).constant());
+        let cases = self.table.rooted_at(root.operator()).iter();
+        for (rule, matcher) in cases.filter(|case| hints.include(case.1.hints)) {
             let fits =
                 |a: Shapes, b: Shapes| matcher.shapes[0] & a != 0 && matcher.shapes[1] & b != 0;
             if !(fits(a, b) || commutes && fits(b, a)) || matcher.operator != root.operator() {

@@ -4,8 +4,9 @@
 //! a node that is already in a clean graph. This one also matches a node about to be added.
 
 use egg::Id;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
+use super::hints::Hints;
 use super::language::{Apply, Node};
 use crate::ir::{Const, Target, Type, TypeSet};
 use crate::rules::{
@@ -89,6 +90,7 @@ pub(super) struct Matcher {
     registers: usize,
     vars: Vec<Option<Register>>,
     guard: Option<Expr>,
+    pub hints: Hints,
 }
 
 /// A set of node shapes: a bit for constants, one for other leaves, and one per operator.
@@ -139,6 +141,7 @@ impl Matcher {
             steps: Vec::new(),
             registers: operands.len(),
             vars: vec![None; case.vars.len()],
+            hints: Hints::needed_by(operands),
             guard: case.guard.clone(),
         };
         matcher.compile_operands(operands, 0, case);
@@ -206,7 +209,10 @@ impl Matcher {
         if ty.is_some_and(|ty| !self.root.contains(ty)) {
             return false;
         }
-        let mut registers: SmallVec<[Id; 16]> = smallvec![Id::from(0); self.registers];
+        let mut registers: SmallVec<[Id; 16]> = SmallVec::from_buf([Id::from(0); 16]);
+        if self.registers > registers.len() {
+            registers.resize(self.registers, Id::from(0));
+        }
         self.enter(terms, root, 0, &self.steps, &mut registers, &mut |registers| {
             let vars = self.vars.iter().map(|var| registers[var.unwrap_or(0)]).collect();
             found(Match { terms, vars, root: ty })

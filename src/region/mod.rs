@@ -6,6 +6,7 @@
 
 mod analysis;
 mod eager;
+mod hints;
 mod language;
 mod load;
 mod matcher;

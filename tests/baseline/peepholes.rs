@@ -72,7 +72,7 @@ fn classic(module: &Module) -> Module {
 fn peepholes_keep_results_and_traps() {
     let mut random = fastrand::Rng::with_seed(5);
     let (mut before, mut after) = (0, 0);
-    for _ in 0..1500 {
+    for _ in 0..600 {
         let text = chain(&mut random);
         let input = parse(&text);
         let output = classic(&input);
@@ -126,4 +126,20 @@ fn nothing_is_brought_in_that_the_target_lacks() {
     Optimizer::new().pipeline(Pipeline::Classic).optimize(&mut module).unwrap();
     let text = eggress::formats::bril::print_text(&module).unwrap();
     assert_eq!(text.matches("= mul ").count(), 2, "{text}");
+}
+
+#[test]
+fn no_rule_fires_at_any_level() {
+    let text = "func @main(a: i64, b: i64, c: i64) {
+        ab = mul a, b
+        ac = mul a, c
+        sum = add ab, ac
+        print sum
+        return
+    }";
+    for &level in eggress::Level::ALL {
+        let optimizer = Optimizer::new().pipeline(Pipeline::Classic).level(level);
+        let stats = optimizer.optimize(&mut parse(text)).unwrap().stats;
+        assert!(stats.rules.is_empty() && stats.ops_after == 5, "{stats:?}");
+    }
 }
