@@ -33,22 +33,20 @@ pub(crate) struct Counter {
 
 impl Counter {
     /// What an iteration adds, if that is a constant.
-    pub(crate) fn stride(&self, body: &Body) -> Option<i64> {
+    fn stride(&self, body: &Body) -> Option<i64> {
         let step: i64 = body.as_const(self.step)?.as_int()?;
         Some(if self.advance == Prim::Add { step } else { step.wrapping_neg() })
     }
 }
 
-/// A branch that every iteration runs, and that stays in the loop while `tested <stays> bound`.
+/// A branch that every iteration runs, and that stays in the loop while `counter <stays> bound`.
+/// It may also be the counter's next value that is tested.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct ExitTest {
-    pub(crate) block: Block,
-    pub(crate) counter: Counter,
-    /// The counter, or its next value.
-    pub(crate) tested: Value,
-    pub(crate) stays: Prim,
+struct ExitTest {
+    counter: Counter,
+    stays: Prim,
     /// An invariant.
-    pub(crate) bound: Value,
+    bound: Value,
 }
 
 impl LoopNest {
@@ -122,7 +120,7 @@ impl LoopNest {
     }
 
     /// The tests of a counter against a bound that can end `of`.
-    pub(crate) fn exit_tests(&self, body: &Body, of: Loop) -> Vec<ExitTest> {
+    fn exit_tests(&self, body: &Body, of: Loop) -> Vec<ExitTest> {
         let counters: Vec<Counter> = self.counters(body, of);
         let test = |block: Block| {
             let term: &Terminator = &body.blocks[block].term;
@@ -137,13 +135,7 @@ impl LoopNest {
                 if self.is_invariant(of, b) { (a, holds, b) } else { (b, mirrored(holds)?, a) };
             let counter: Counter =
                 *counters.iter().find(|c| [c.param, c.next].contains(&tested))?;
-            self.is_invariant(of, bound).then_some(ExitTest {
-                block,
-                counter,
-                tested,
-                stays,
-                bound,
-            })
+            self.is_invariant(of, bound).then_some(ExitTest { counter, stays, bound })
         };
         if counters.is_empty() {
             return Vec::new();

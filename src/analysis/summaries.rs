@@ -50,6 +50,8 @@ impl Slots {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Footprint {
     effects: Effects,
+    /// It may never finish. Callers see that as `WRITES_WORLD`.
+    endless: bool,
     reads: Slots,
     writes: Slots,
 }
@@ -59,11 +61,13 @@ impl Footprint {
     fn new(effects: Effects, slots: Slots) -> Self {
         let slots_if = |effect: Effects| effects.intersects(effect).then_some(slots);
         let reads: Slots = slots_if(Effects::READS).unwrap_or_default();
-        Self { effects, reads, writes: slots_if(Effects::WRITES).unwrap_or_default() }
+        let writes: Slots = slots_if(Effects::WRITES).unwrap_or_default();
+        Self { effects, endless: false, reads, writes }
     }
 
     fn extend(&mut self, other: &Self) {
         self.effects = self.effects | other.effects;
+        self.endless |= other.endless;
         self.reads.extend(&other.reads);
         self.writes.extend(&other.writes);
     }
@@ -136,7 +140,16 @@ impl Summaries {
     /// The most that `op` may do.
     #[inline]
     pub fn effects(&self, op: Op, module: &Module) -> Effects {
-        self.of(op).map_or_else(|| op.effects(module), |summary| summary.footprint.effects)
+        match self.of(op).map(|summary| &summary.footprint) {
+            Some(&Footprint { effects, endless: true, .. }) => effects | Effects::WRITES_WORLD,
+            Some(footprint) => footprint.effects,
+            None => op.effects(module),
+        }
+    }
+
+    /// Whether `op` is a call that, once it has returned, would only return the same again.
+    pub(crate) fn is_repeatable(&self, op: Op) -> bool {
+        self.of(op).is_some_and(|summary| summary.footprint.effects.is_functional())
     }
 
     /// Whether `op` may write a location of `slot` that existed before it ran.
@@ -211,7 +224,7 @@ impl Summaries {
         let mut shared: Footprint = Footprint::default();
         let mut callers: FxHashMap<Callee, Vec<usize>> = FxHashMap::default();
         if graph.is_recursive(component) {
-            shared.effects = Effects::WRITES_WORLD;
+            shared.endless = true;
             for (index, &member) in component.iter().enumerate() {
                 self.entry(module, member);
                 graph.callees(member).for_each(|it| callers.entry(it).or_default().push(index));
@@ -289,10 +302,12 @@ impl Summaries {
             if matches!(op, Op::Malloc(ty) | Op::New(ty) if module.types[ty].finalized) {
                 total.effects = total.effects | Effects::WRITES_WORLD;
             }
-            let effects: Effects = self.effects(op, module).without(absent);
-            total.effects = total.effects | effects;
-            if effects.intersects(Effects::READS | Effects::WRITES) {
-                total.extend(&Footprint { effects, ..self.footprint(op, module) });
+            if op.effects(module).without(absent) != Effects::NONE {
+                let mut own: Footprint = self.footprint(op, module);
+                if absent.intersects(Effects::READS) {
+                    (own.reads, own.writes) = Default::default();
+                }
+                total.extend(&Footprint { effects: own.effects.without(absent), ..own });
             }
         };
         let mut of_exits: Effects = Effects::NONE;
@@ -319,9 +334,8 @@ impl Summaries {
             }
         }
         total.effects = total.effects | of_exits;
-        if !total.effects.intersects(Effects::WRITES_WORLD) && !surely_ends(body) {
-            total.effects = total.effects | Effects::WRITES_WORLD;
-        }
+        total.endless =
+            total.endless || total.effects.intersects(Effects::WRITES_WORLD) || !surely_ends(body);
         total
     }
 }

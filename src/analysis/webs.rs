@@ -7,9 +7,10 @@
 use std::ops::{BitOr, BitOrAssign};
 
 use cranelift_entity::EntityRef;
+use fixedbitset::FixedBitSet;
 
 use super::summaries::Summaries;
-use crate::ir::{Body, Const, Exit, HeapType, Module, Op, Terminator, Type, Value, Values};
+use crate::ir::{Body, Const, Exit, Form, HeapType, Module, Op, Terminator, Type, Value, Values};
 
 /// The most fields or elements that an object may have and still be followed one by one.
 const MOST_PARTS: i64 = 16;
@@ -163,7 +164,8 @@ impl Webs {
             webs: vec![Web::default(); size],
             first_result: body.values.len(),
         };
-        let mut walk: Walk<'_> = Walk { webs, body, module, summaries, failing: false };
+        let mut walk: Walk<'_> =
+            Walk { webs, body, module, summaries, outsiders: outsiders(body), failing: false };
         walk.run();
         let mut webs: Self = walk.webs;
         for node in 0..size {
@@ -204,11 +206,26 @@ impl Webs {
     }
 }
 
+fn outsiders(body: &Body) -> FixedBitSet {
+    let mut outsiders: FixedBitSet = FixedBitSet::with_capacity(body.values.len());
+    for inst in body.insts().take_while(|_| body.form == Form::Ssa) {
+        let is_outsider: bool = match inst.op {
+            Op::CastPointer(_) | Op::CheckedCast(_) => outsiders.contains(inst.args[0].index()),
+            op => op.is_load() || matches!(op, Op::Opaque(_)),
+        };
+        inst.results.iter().for_each(|result| outsiders.set(result.index(), is_outsider));
+    }
+    outsiders
+}
+
 struct Walk<'a> {
     webs: Webs,
     body: &'a Body,
     module: &'a Module,
     summaries: &'a Summaries,
+    /// The variables that only ever hold foreign objects. Like constants they join no web, or what
+    /// is done with them would be held against every new object that they meet at a join.
+    outsiders: FixedBitSet,
     /// The current block ends in an error.
     failing: bool,
 }
@@ -345,6 +362,7 @@ impl Walk<'_> {
                 _ if !self.body.ty(from).is_pointer() => {}
                 Some(Const::Null | Const::Undef) => self.mark(to, Traits::NULL),
                 Some(_) => self.mark(to, Traits::FOREIGN),
+                None if self.outsiders.contains(from.index()) => self.mark(to, Traits::FOREIGN),
                 None => {
                     let root: usize = self.webs.find(from.index());
                     self.add(to, self.webs.webs[root]);

@@ -41,8 +41,9 @@ fn shape_loops(work: &mut Work<'_>) {
         }
         work.settle();
     }
-    work.apply(Step::Rotate, loops::rotate_loops);
-    work.settle();
+    if work.apply(Step::Rotate, loops::rotate_loops) {
+        work.settle();
+    }
     work.apply(Step::Hoist, loops::hoist_invariants);
     work.apply(Step::Peel, loops::peel_loops);
     work.simplify();

@@ -1,17 +1,22 @@
 //! Calls and functions that nothing needs.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 use super::Site;
 use crate::analysis::call_graph::{addresses, operators, static_addresses};
+use crate::analysis::{Cfg, Dominators};
 use crate::flow::clean::{must_run, remove_unreachable_blocks, sweep};
 use crate::flow::loops::Scope;
-use crate::ir::{Block, Body, Edge, Effects, Exit, Func, Inst, Module, Op, Terminator, Values};
+use crate::ir::{
+    Block, Body, Edge, Effects, Exit, Func, Inst, Module, Op, Terminator, Value, Values,
+};
 
-/// Removes the unused calls that surely have no effect, and the handlers of calls that cannot raise.
+/// Removes the unused calls that surely have no effect, those that repeat an earlier one, and the
+/// handlers of calls that cannot raise.
 pub(super) fn prune_calls(body: &mut Body, scope: &Scope<'_>) -> bool {
     let effects = |op: Op| scope.summaries.effects(op, scope.module);
-    let mut changed: bool = false;
+    let mut changed: bool = reuse_results(body, scope);
     for block in body.blocks.keys() {
         if let Exit::Try(op @ (Op::Call(_) | Op::CallIndirect(_))) = body.blocks[block].term.exit
             && !effects(op).intersects(Effects::THROWS)
@@ -25,9 +30,40 @@ pub(super) fn prune_calls(body: &mut Body, scope: &Scope<'_>) -> bool {
             && !effects(op).without(Effects::ALLOCATES | Effects::ESCAPES).is_observable()
     };
     if changed || operators(body).any(is_idle) {
-        let cfg = remove_unreachable_blocks(body);
+        let cfg: Cfg = remove_unreachable_blocks(body);
         changed |=
             sweep(body, &cfg, |body, inst| !is_idle(inst.op) && must_run(body, scope.module, inst));
+    }
+    changed
+}
+
+/// Unlike value numbering, this also covers calls that may not finish: the first one did.
+fn reuse_results(body: &mut Body, scope: &Scope<'_>) -> bool {
+    let is_repeatable =
+        |inst: &Inst| inst.results.len() == 1 && scope.summaries.is_repeatable(inst.op);
+    if body.insts().filter(|inst| is_repeatable(inst)).nth(1).is_none() {
+        return false;
+    }
+    let dominators: Dominators = Dominators::compute(&Cfg::compute(body));
+    let mut latest: FxHashMap<(Op, Values), (Block, Value)> = FxHashMap::default();
+    let mut changed: bool = false;
+    for &block in dominators.preorder() {
+        for inst in body.blocks[block].insts.iter_mut().filter(|inst| is_repeatable(inst)) {
+            let (call, result): ((Op, Values), Value) =
+                ((inst.op, inst.args.clone()), inst.results[0]);
+            match latest.get(&call) {
+                Some(&(earlier, known))
+                    if dominators.dominates(earlier, block)
+                        && body.values[known].ty == body.values[result].ty =>
+                {
+                    *inst = Inst::new(Op::SameAs, &[known], &[result], inst.pos);
+                    changed = true;
+                }
+                _ => {
+                    latest.insert(call, (block, result));
+                }
+            }
+        }
     }
     changed
 }

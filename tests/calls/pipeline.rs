@@ -112,6 +112,19 @@ fn without_multiple_results_only_arguments_are_unboxed() {
 }
 
 #[test]
+fn a_stored_marker_does_not_hide_the_new_object_that_it_meets() {
+    let text = "struct Box { x: i64, next: ref Box }
+        object $end: Box {}
+        global marker: ref Box = $end
+        export func @find(n: i64) -> ref Box {\nmarker = getglobal marker\nprint n\nprint n\nc = lt n, 0
+        branch c, none, some\nnone:\nreturn marker\nsome:\np = new Box(n, marker)\nreturn p\n}
+        func @main(n: i64) {\np = call @find(n)\nx = getfield p, Box.x\nprint x\nreturn\n}";
+    let mut module = parse(text).unwrap();
+    module.target.optimized_later = true;
+    assert_eq!(run(&optimized(module, Optimizer::new()), "main", 4), ("4\n4\n4\n".to_owned(), 0));
+}
+
+#[test]
 fn growth_stays_within_the_budget() {
     let body = "print x\n".repeat(12);
     let calls = "call @noisy(n)\n".repeat(2000);
