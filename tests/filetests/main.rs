@@ -14,8 +14,15 @@ use std::path::{Path, PathBuf};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
-const SAMPLES: &[&str] =
-    &["boxed_loop", "vector_calls", "fibonacci", "generator", "rare_escape", "straight_line"];
+const SAMPLES: &[&str] = &[
+    "boxed_loop",
+    "vector_calls",
+    "fibonacci",
+    "generator",
+    "range_sum",
+    "rare_escape",
+    "straight_line",
+];
 
 fn main() {
     let mut files = Vec::new();
