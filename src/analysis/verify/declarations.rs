@@ -22,11 +22,14 @@ fn failing(
     check: impl Fn(Declaration) -> Checked,
 ) -> impl Iterator<Item = (Declaration, String)> {
     let name = |declaration: Declaration| match declaration {
-        Declaration::Type(ty) => module.types[ty].name.map_or(ty.to_string(), |it| it.to_string()),
-        Declaration::Global(global) => module.globals[global].name.to_string(),
-        Declaration::Object(object) => format!("${}", module.prebuilt[object].name),
-        Declaration::Operator(opaque) => module.opaques[opaque].name.to_string(),
-        Declaration::Func(func) => format!("@{}", module.funcs[func].name),
+        Declaration::Type(ty) => match module.types[ty].name {
+            Some(name) => format!("`{name}`"),
+            None => "a structural type".to_owned(),
+        },
+        Declaration::Global(global) => format!("`{}`", module.globals[global].name),
+        Declaration::Object(object) => format!("`${}`", module.prebuilt[object].name),
+        Declaration::Operator(opaque) => format!("`{}`", module.opaques[opaque].name),
+        Declaration::Func(func) => format!("`@{}`", module.funcs[func].name),
     };
     (module.types.iter().map(|(ty, _)| Declaration::Type(ty)))
         .chain(module.globals.keys().map(Declaration::Global))
@@ -34,7 +37,7 @@ fn failing(
         .chain(module.opaques.keys().map(Declaration::Operator))
         .chain(module.funcs.keys().map(Declaration::Func))
         .filter_map(move |it| Some((it, check(it).err()?)))
-        .map(move |(it, fault)| (it, format!("in `{}`: {fault}", name(it))))
+        .map(move |(it, fault)| (it, format!("in {}: {fault}", name(it))))
 }
 
 /// The declarations that would make a later check index out of range, or never end.

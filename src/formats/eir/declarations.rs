@@ -1,7 +1,7 @@
 //! Reads the items of a file. They may come in any order, so it goes over them in rounds: first
 //! every name, then supertypes, layouts and signatures, then initial values, and last the code.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::cursor::{BRACES, Cursor, Name, PARENS, Parsed};
@@ -46,11 +46,14 @@ impl Item<'_> {
 }
 
 pub(super) fn read(text: &str) -> Result<Module, Diagnostics> {
-    let mut reader: Reader<'_> =
-        Reader { scope: Scope::new(), templates: Vec::new(), faults: Vec::new() };
+    let mut reader: Reader<'_> = Reader {
+        scope: Scope::new(),
+        templates: Vec::new(),
+        faults: Vec::new(),
+        places: FxHashMap::default(),
+    };
     let mut items: Vec<Item<'_>> = reader.declare_all(Cursor::new(text));
-    let places: FxHashMap<Declaration, Pos> =
-        items.iter().map(|it| (it.entity, it.name.pos)).collect();
+    let declared: usize = items.len();
     reader.round(&mut items, Reader::supertype);
     let depths: SecondaryMap<HeapType, usize> = reader.depths(&items);
     items.sort_by_key(|item| match item.entity {
@@ -61,9 +64,9 @@ pub(super) fn read(text: &str) -> Result<Module, Diagnostics> {
     reader.round(&mut items, Reader::fill);
     reader.scope.read_copies(&mut reader.faults);
     // A declaration that broke off is blank, and every use of it would look wrong.
-    if items.len() == places.len() {
+    if items.len() == declared {
         let place =
-            |declaration: Declaration| places.get(&declaration).copied().unwrap_or_default();
+            |declaration: Declaration| reader.places.get(&declaration).copied().unwrap_or_default();
         reader.faults.extend(verify::faults(&reader.scope.module, place));
     }
     Diagnostics::check(reader.faults).map(|()| reader.scope.module)
@@ -74,6 +77,8 @@ struct Reader<'a> {
     /// Each generic function, whether it is `noinline`, and the place of its parameters.
     templates: Vec<(Name<'a>, bool, Cursor<'a>)>,
     faults: Vec<Diagnostic>,
+    /// Where each declaration stands. A structural type stands at the first item that spells it.
+    places: FxHashMap<Declaration, Pos>,
 }
 
 fn is_modifier(word: &str) -> bool {
@@ -108,7 +113,14 @@ impl<'a> Reader<'a> {
         items: &mut Vec<Item<'a>>,
         step: fn(&mut Self, &mut Item<'a>) -> Parsed<()>,
     ) {
-        items.retain_mut(|item| step(self, item).map_err(|fault| self.faults.push(fault)).is_ok());
+        items.retain_mut(|item| {
+            let known: usize = self.scope.module.types.iter().len();
+            let outcome: Parsed<()> = step(self, item);
+            let new = (known..self.scope.module.types.iter().len()).map(HeapType::new);
+            let placed = new.map(Declaration::Type).chain([item.entity]);
+            self.places.extend(placed.map(|declaration| (declaration, item.name.pos)));
+            outcome.map_err(|fault| self.faults.push(fault)).is_ok()
+        });
     }
 
     fn declare_all(&mut self, mut cursor: Cursor<'a>) -> Vec<Item<'a>> {
