@@ -16,6 +16,9 @@ const MOST_STEPS: usize = 6;
 /// A scalar operator with its first and last operand.
 type Term = (Prim, Operand, Operand);
 
+/// An operand, and how it was computed.
+type Defined = (Operand, Option<Term>);
+
 enum Simpler {
     Operand(Operand),
     Term(Term),
@@ -104,6 +107,9 @@ impl Peepholes<'_> {
         let (left, right) = (self.definition(body, x), self.definition(body, y));
         if prim.scheme().arity == 1 {
             return undo(prim, left?);
+        }
+        if let Some(narrow) = compare_narrow(prim, (x, left), (y, right)) {
+            return Some(Simpler::Term(narrow));
         }
         match (y, y.as_bits()) {
             (_, Some(bits)) => {
@@ -204,6 +210,25 @@ fn with_constant(outer: Prim, (inner, x, y): Term, c: i64, ty: Type) -> Option<S
     }))
 }
 
+/// A comparison of two operands that were widened alike, or of one and a constant that fits.
+fn compare_narrow(prim: Prim, x: Defined, y: Defined) -> Option<Term> {
+    let (widen, ..): Term = x.1.or(y.1)?;
+    let narrow: Prim = match (prim, widen) {
+        (Lt, ExtendU) => LtU,
+        (Le, ExtendU) => LeU,
+        (Eq | Ne | Lt | Le | LtU | LeU, Extend | ExtendU) => prim,
+        _ => return None,
+    };
+    let narrowed = |(operand, definition): Defined| match (operand, definition) {
+        (Constant(wide), _) => {
+            let low: Const = Wrap.eval(&[wide]).ok()?;
+            (widen.eval(&[low]) == Ok(wide)).then_some(Constant(low))
+        }
+        _ => definition.filter(|term| term.0 == widen).map(|term| term.1),
+    };
+    Some((narrow, narrowed(x)?, narrowed(y)?))
+}
+
 /// A cheaper operator for `prim` on `x` and the constant `c`.
 fn reduce_strength(prim: Prim, x: Operand, c: i64, ty: Type) -> Option<Term> {
     let is_power: bool = c > 0 && c.count_ones() == 1;
@@ -220,12 +245,8 @@ fn reduce_strength(prim: Prim, x: Operand, c: i64, ty: Type) -> Option<Term> {
     })
 }
 
-/// `prim` on two operands, each with its definition, where a part of one cancels or covers the other.
-fn cancel(
-    prim: Prim,
-    (x, left): (Operand, Option<Term>),
-    (y, right): (Operand, Option<Term>),
-) -> Option<Simpler> {
+/// `prim` on two operands, where a part of one cancels or covers the other.
+fn cancel(prim: Prim, (x, left): Defined, (y, right): Defined) -> Option<Simpler> {
     Some(match (prim, left, right) {
         (Sub, Some((Add, a, b)), _) | (Xor, Some((Xor, a, b)), _) if a == y || b == y => {
             Simpler::Operand(if a == y { b } else { a })

@@ -24,7 +24,8 @@ fn constant(ty: Type, random: &mut fastrand::Rng) -> Const {
 /// A function of two parameters of each type, which prints the results of a few operations.
 fn chain(random: &mut fastrand::Rng) -> String {
     use Prim::*;
-    let common = [Add, Sub, Mul, And, Or, Xor, Not, Neg, Eq, Ne, Lt, Shl, ShrU, BoolToI32];
+    let common =
+        [Add, Sub, Mul, And, Or, Xor, Not, Neg, Eq, Ne, Lt, Shl, ShrU, BoolToI32, Extend, ExtendU];
     let show = |ty: Type| Module::default().types.show(ty);
     let mut values: Vec<Type> = PARAMS.repeat(2);
     let params: Vec<String> =

@@ -14,6 +14,10 @@ use crate::ir::{Block, BlockData, Body, Const, Edge, Exit, Terminator, Value};
 const LONGEST_JOIN: usize = 8;
 /// How many blocks back the conditions that led to an edge are looked for.
 const LOOK_BACK: usize = 4;
+/// Any change costs a walk over the whole body, and a large body always has a few more threads. So
+/// past the first size, there must be one for every so many operations.
+const ALWAYS_THREADED: usize = 10_000;
+const OPERATIONS_PER_THREAD: usize = 1_000;
 
 /// Takes edges past the branches that they decide.
 pub(crate) fn thread_jumps(body: &mut Body, scope: &Scope<'_>) -> bool {
@@ -54,6 +58,9 @@ pub(crate) fn thread_jumps(body: &mut Body, scope: &Scope<'_>) -> bool {
                 threads.push((join, group[0].0, group.iter().map(|&(_, at)| at).collect()));
             }
         }
+    }
+    if body.size() > ALWAYS_THREADED + threads.len() * OPERATIONS_PER_THREAD {
+        return false;
     }
     // The copies take their jumps last, so that they inherit the threads of the edges they keep.
     let copies: Vec<Block> = threads.iter().map(|&(join, ..)| copy_block(body, join)).collect();
