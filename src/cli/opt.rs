@@ -1,10 +1,11 @@
 //! `eggress opt`: reads a program, optimizes it and writes it.
 
+use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use eggress::flow::Fate;
-use eggress::formats::{Format, eir};
+use eggress::formats::{Format, Written, eir};
 use eggress::ir::Module;
 use eggress::{Optimizer, Pass, Report, Snapshot, Stats};
 
@@ -17,6 +18,7 @@ Examples:
   eggress opt loop.eir
   eggress opt in.bril -o out.bril --stats stats.json
   eggress opt loop.eir --rules mine.rules --emit locals
+  eggress opt app.wasm -o app.opt.wasm
   bril2json < in.bril | eggress opt - --from json | brili";
 
 #[derive(clap::Args)]
@@ -36,8 +38,19 @@ pub struct Args {
     /// Print the code to standard error after this pass.
     #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = choice(Pass::ALL, Pass::name))]
     print_after: Vec<Pass>,
+    /// Give no function more than one result, for engines without that feature.
+    #[arg(long)]
+    no_multiple_results: bool,
     #[command(flatten)]
     options: Options,
+}
+
+/// The `--stats` file.
+#[derive(serde::Serialize)]
+struct Figures<'a> {
+    #[serde(flatten)]
+    stats: &'a Stats,
+    output: &'a Written,
 }
 
 pub fn execute(args: &Args) -> Result<(), Failure> {
@@ -47,18 +60,22 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     let to: Format = args.to.or(Format::of_path(&args.output)).unwrap_or(source.format);
     let mut module: Module = source.module()?;
     to.prepare(&mut module);
+    module.target.multiple_results &= !args.no_multiple_results;
 
     let report: Report = optimize(optimizer, &mut module, &source)?;
     print_snapshots(&module, &report.snapshots);
-    let bytes: Vec<u8> = to.write(&module).map_err(|faults| source.refuse(faults))?;
+    let written: Written = to.write_with_notes(&module).map_err(|faults| source.refuse(faults))?;
+    let bytes: &[u8] = &written.bytes;
     if args.output == Path::new(STANDARD) && io::stdout().is_terminal() && bytes.contains(&0) {
         return Err(Failure::Usage("the output is binary; give it a file with `-o`".to_owned()));
     }
     // The program goes last, so that any failure leaves an old one in place.
-    args.stats.iter().try_for_each(|path| files::write_json(path, &report.stats))?;
-    files::write(&args.output, &bytes)?;
+    let figures: Figures<'_> = Figures { stats: &report.stats, output: &written };
+    args.stats.iter().try_for_each(|path| files::write_json(path, &figures))?;
+    files::write(&args.output, bytes)?;
+    written.warnings.iter().for_each(|warning| remark(&format!("warning: {warning}")));
     if io::stderr().is_terminal() {
-        remark(&summary(&report.stats));
+        remark(&summary(&report.stats, &written));
     }
     Ok(())
 }
@@ -71,7 +88,7 @@ fn print_snapshots(module: &Module, snapshots: &[Snapshot]) {
     }
 }
 
-fn summary(stats: &Stats) -> String {
+fn summary(stats: &Stats, written: &Written) -> String {
     let Stats { ops_before, ops_after, optimize_seconds, remarks, .. } = stats;
     let mut line: String =
         format!("operations: {ops_before} -> {ops_after}, in {:.1} ms", optimize_seconds * 1e3);
@@ -79,6 +96,15 @@ fn summary(stats: &Stats) -> String {
         let [removed, delayed, kept]: [usize; 3] = [Fate::Removed, Fate::Delayed, Fate::Kept]
             .map(|fate| remarks.iter().filter(|remark| remark.fate == fate).count());
         line += &format!("; allocations: {removed} removed, {delayed} delayed, {kept} kept");
+    }
+    let Written { rewritten, kept, copied, .. } = written;
+    if kept + copied.len() > 0 {
+        line += &format!("\nfunctions: {rewritten} rewritten, {kept} kept as they were");
+    }
+    let mut reasons: BTreeMap<&str, usize> = BTreeMap::new();
+    copied.iter().for_each(|function| *reasons.entry(&function.reason).or_default() += 1);
+    for (reason, count) in reasons {
+        line += &format!(", {count} copied ({reason})");
     }
     if !stats.over_budget.is_empty() {
         line += &format!("\nrules that a budget stopped: {}", stats.over_budget.join(", "));

@@ -4,6 +4,9 @@ pub mod bril;
 pub mod eir;
 #[cfg(feature = "wasm")]
 pub mod wasm;
+mod written;
+
+pub use written::{Copied, Written};
 
 use std::borrow::Cow;
 use std::fmt;
@@ -91,22 +94,35 @@ impl Format {
     /// Puts `module` under the limits and costs of this format, so that it can still be written
     /// after it is optimized. A module that was read from this format needs no preparing.
     pub fn prepare(self, module: &mut Module) {
-        if matches!(self, Self::Bril | Self::BrilJson) {
-            module.target = bril::target();
+        match self {
+            Self::Eir => module.target.ssa = true,
+            Self::Bril | Self::BrilJson => module.target = bril::target(),
+            #[cfg(feature = "wasm")]
+            Self::Wasm | Self::Wat => module.target.ssa = false,
         }
     }
 
     /// Writes a program, unless it uses something that this format lacks.
     pub fn write(self, module: &Module) -> Result<Vec<u8>, Diagnostics> {
-        match self {
-            Self::Eir => Ok(eir::print(module).into_bytes()),
-            Self::Bril => bril::print_text(module).map(String::into_bytes),
-            Self::BrilJson => bril::print_json(module).map(String::into_bytes),
+        Ok(self.write_with_notes(module)?.bytes)
+    }
+
+    /// Writes a program, and tells what became of the parts that could not be optimized or kept.
+    pub fn write_with_notes(self, module: &Module) -> Result<Written, Diagnostics> {
+        let text: String = match self {
+            Self::Eir => eir::print(module),
+            Self::Bril => bril::print_text(module)?,
+            Self::BrilJson => bril::print_json(module)?,
             #[cfg(feature = "wasm")]
-            Self::Wasm => Ok(wasm::write(module, wasm::Rewrite::Improved)?.bytes),
+            Self::Wasm => return wasm::write(module, wasm::Rewrite::Improved),
             #[cfg(feature = "wasm")]
-            Self::Wat => wasm::print(&Self::Wasm.write(module)?).map(String::into_bytes),
-        }
+            Self::Wat => {
+                let binary: Written = Self::Wasm.write_with_notes(module)?;
+                return Ok(Written { bytes: wasm::print(&binary.bytes)?.into_bytes(), ..binary });
+            }
+        };
+        let rewritten: usize = module.bodies().count();
+        Ok(Written { bytes: text.into_bytes(), rewritten, ..Written::default() })
     }
 
     fn names() -> String {

@@ -12,6 +12,7 @@
 //! # Ok::<(), eggress::diagnostic::Diagnostics>(())
 //! ```
 
+mod lower;
 mod names;
 mod origin;
 mod profile;
@@ -20,12 +21,15 @@ mod scalars;
 mod types;
 mod write;
 
+use std::sync::Arc;
+
 use wasmparser::WasmFeatures;
 use wast::Wat;
 use wast::lexer::Lexer;
 use wast::parser::ParseBuffer;
 
 use self::origin::Origin;
+use super::{Copied, Written};
 use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
 use crate::ir::{Const, Module, Op, Prim, Target, Type};
 
@@ -45,34 +49,8 @@ pub enum Rewrite {
     All,
 }
 
-/// A valid binary, and what became of the input on the way.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Written {
-    /// The binary.
-    pub bytes: Vec<u8>,
-    /// How many functions have new code.
-    pub rewritten: usize,
-    /// How many gained nothing, and keep their original code.
-    pub kept: usize,
-    /// The functions that could not be handled, and keep their original code.
-    pub copied: Vec<Copied>,
-    /// One line for each custom section that had to be dropped.
-    pub warnings: Vec<String>,
-}
-
-/// A function that was copied unchanged.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
-pub struct Copied {
-    /// Its name, or `f` and its index in the input.
-    pub function: String,
-    /// Why, as a clause: "it uses `rethrow`".
-    pub reason: String,
-}
-
-/// What Wasm allows. Modules that are read have it already.
-pub fn target() -> Target {
+/// What Wasm allows.
+fn target() -> Target {
     Target {
         name: "WebAssembly",
         has_op,
@@ -104,24 +82,43 @@ pub fn read(bytes: &[u8]) -> Result<Module, Diagnostics> {
 
 /// Reads the text format. Positions in the module are offsets into its binary form.
 pub fn parse(text: &str) -> Result<Module, Diagnostics> {
-    let assemble = || -> Result<Vec<u8>, wast::Error> {
+    read(&assemble(text)?)
+}
+
+/// The binary form of a module in the text format. It is not validated.
+pub fn assemble(text: &str) -> Result<Vec<u8>, Diagnostics> {
+    let encode = || -> Result<Vec<u8>, wast::Error> {
         let mut lexer: Lexer<'_> = Lexer::new(text);
         lexer.allow_confusing_unicode(true);
         wast::parser::parse::<Wat<'_>>(&ParseBuffer::new_with_lexer(lexer)?)?.encode()
     };
-    read(&assemble().map_err(|error| {
+    encode().map_err(|error| {
         let before: &str = text.get(..error.span().offset()).unwrap_or(text);
         let column: usize = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-        Diagnostic::new(Pos::new(before.split('\n').count() as u32, column as u32), error.message())
-    })?)
+        let pos: Pos = Pos::new(before.split('\n').count() as u32, column as u32);
+        Diagnostic::new(pos, error.message()).into()
+    })
 }
 
 /// Writes a binary, and validates it. Bodies give the shortest code once they have left SSA.
+///
+/// A module that was not read from Wasm is written as Wasm GC, unless it has an operation with no
+/// meaning there. `docs/wasm.md` lists what it then imports and exports.
 pub fn write(module: &Module, rewrite: Rewrite) -> Result<Written, Diagnostics> {
-    match module.origin.as_ref().and_then(|origin| origin.downcast_ref::<Origin>()) {
-        Some(origin) => Ok(write::write(module, origin, rewrite)?),
-        None => Err(Diagnostic::new(Pos::default(), "the module was not read from Wasm").into()),
+    if let Some(origin) = origin_of(module) {
+        return Ok(write::write(module, &origin, rewrite)?);
     }
+    let written: Written = write(&lower::lower(module)?, Rewrite::All)?;
+    // Here there is no original code to fall back on.
+    let refuse = |Copied { function, reason }: &Copied| {
+        Diagnostic::new(Pos::default(), format!("cannot write `@{function}`: {reason}"))
+    };
+    Diagnostics::check(written.copied.iter().map(refuse).collect())?;
+    Ok(written)
+}
+
+fn origin_of(module: &Module) -> Option<Arc<Origin>> {
+    module.origin.clone()?.downcast().ok()
 }
 
 /// The text form of a binary.

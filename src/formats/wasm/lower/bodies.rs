@@ -1,0 +1,424 @@
+//! The IR's operations in terms of those that Wasm has.
+//!
+//! A `bool` or a `char` becomes an `i32`, indices are narrowed, and every value is cast back to
+//! its own type after it is loaded. The copies that this makes cost nothing once written.
+
+use cranelift_entity::SecondaryMap;
+
+use super::runtime::{self, Helper};
+use super::skeleton::Skeleton;
+use crate::diagnostic::{Diagnostic, Pos};
+use crate::ir::{
+    Block, Body, Catch, Const, Edge, Exit, Field, Func, HeapType, Inst, Module, Op, Packing, Prim,
+    Role, Storage, Terminator, Type, Value, Values,
+};
+
+pub(super) struct Lowering<'a> {
+    source: &'a Module,
+    skeleton: &'a Skeleton,
+    faults: &'a mut Vec<Diagnostic>,
+    body: Body,
+    block: Block,
+    pos: Pos,
+}
+
+impl<'a> Lowering<'a> {
+    pub(super) fn new(
+        source: &'a Module,
+        skeleton: &'a Skeleton,
+        faults: &'a mut Vec<Diagnostic>,
+    ) -> Self {
+        let mut body: Body = Body::default();
+        Self { source, skeleton, faults, block: body.add_block(None), body, pos: Pos::default() }
+    }
+
+    /// The body of the start function.
+    pub(super) fn initializer(mut self) -> Body {
+        let (source, types) = (self.source, &self.source.types);
+        for (global, data) in &source.globals {
+            if let Some(initial) = data.initial {
+                let value: Value = self.constant(data.ty, initial);
+                self.emit(Op::SetGlobal(self.skeleton.global(global)), &[value], &[]);
+            }
+        }
+        for (object, data) in &source.prebuilt {
+            for (at, &content) in data.contents.iter().enumerate() {
+                let field: Option<Field> = types.fields(data.ty).get(at).copied();
+                let storage = field.map(|field| types[field].storage).or(types.element(data.ty));
+                let Some(storage) = storage.filter(|it| content != Const::zero(it.ty)) else {
+                    continue;
+                };
+                let object: Value = self.constant(Type::Ref(data.ty), Const::Object(object));
+                let value: Value = self.constant(storage.ty, content);
+                let value: Value = self.pack(storage, value);
+                let index: Value = self.body.constant(Type::I32, Const::I32(at as i32));
+                match field {
+                    Some(field) => {
+                        self.emit(Op::SetField(self.field(field)), &[object, value], &[])
+                    }
+                    None => {
+                        self.emit(Op::SetItem(self.heap(data.ty)), &[object, index, value], &[])
+                    }
+                }
+            }
+        }
+        self.end(Exit::Return, &[], Vec::new());
+        self.body
+    }
+
+    pub(super) fn function(mut self, func: Func, old: &Body) -> Body {
+        if self.source.funcs[func].generator {
+            self.pos = self.source.funcs[func].pos;
+            self.refuse(Op::Yield);
+            return self.body;
+        }
+        let mut variables: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
+        for (value, data) in old.values.iter().filter(|(_, data)| data.constant.is_none()) {
+            variables[value] = Some(self.body.add_value(self.ty(data.ty), None));
+        }
+        let assigned =
+            |values: &[Value]| -> Values { values.iter().flat_map(|&v| variables[v]).collect() };
+        let read = |this: &mut Self, values: &[Value]| -> Values {
+            let constant = |value: Value| old.as_const(value).unwrap_or(Const::Undef);
+            let one =
+                |&v: &Value| variables[v].unwrap_or_else(|| this.constant(old.ty(v), constant(v)));
+            values.iter().map(one).collect()
+        };
+        self.body.params = assigned(&old.params).into_vec();
+        for (block, data) in &old.blocks {
+            if block != old.entry() {
+                self.body.add_block(None);
+            }
+            self.body.blocks[block].params = assigned(&data.params).into_vec();
+        }
+        for (block, data) in &old.blocks {
+            self.block = block;
+            for inst in &data.insts {
+                self.pos = inst.pos;
+                let args: Values = read(&mut self, &inst.args);
+                self.operation(inst.op, &args, &old.types_of(&inst.args), &assigned(&inst.results));
+            }
+            let term: &Terminator = &data.term;
+            self.pos = term.pos;
+            let args: Values = read(&mut self, &term.args);
+            let edge =
+                |edge: &Edge| Edge { target: edge.target, args: read(&mut self, &edge.args) };
+            let edges: Vec<Edge> = term.edges.iter().map(edge).collect();
+            self.terminator(term.exit, args, &old.types_of(&term.args), edges);
+        }
+        self.body
+    }
+
+    fn terminator(&mut self, exit: Exit, mut args: Values, types: &[Type], mut edges: Vec<Edge>) {
+        let exit: Exit = match exit {
+            Exit::Branch => {
+                args[0] = self.truth(args[0]);
+                exit
+            }
+            Exit::Switch => {
+                args[0] = self.index(args[0]);
+                exit
+            }
+            Exit::Throw => {
+                self.help(Helper::Throw, &std::mem::take(&mut args));
+                Exit::Unreachable
+            }
+            Exit::TailCall(op) => Exit::TailCall(self.call(op).unwrap_or_else(|| self.refuse(op))),
+            Exit::Try(op) => match (self.call(op), op) {
+                (Some(call), _) => {
+                    edges.truncate(2);
+                    self.catch_at(edges[1].target);
+                    Exit::Try(call)
+                }
+                (None, Op::Prim(prim)) if prim.is_checked() => {
+                    let overflows: Values = self.help(Helper::Scalar(prim, types[0]), &args);
+                    let result: Value = self.compute(unchecked(prim).into(), &args, types[0]);
+                    let success: &[Value] = &self.body.blocks[edges[0].target].params;
+                    edges[0].args = success.iter().map(|_| result).collect();
+                    if let Some(&exception) = self.body.blocks[edges[1].target].params.first() {
+                        edges[1]
+                            .args
+                            .push(self.body.constant(self.body.ty(exception), Const::Null));
+                    }
+                    edges = vec![edges[1].clone(), edges[0].clone()];
+                    args = [self.truth(overflows[0])][..].into();
+                    Exit::Branch
+                }
+                _ => Exit::Try(self.refuse(op)),
+            },
+            Exit::Jump | Exit::Return | Exit::Unreachable => exit,
+        };
+        self.end(exit, &args, edges);
+    }
+
+    /// Makes `landing` take the module's one tag, whose payload is the exception.
+    fn catch_at(&mut self, landing: Block) {
+        let exception: Value = self.body.add_value(self.ty(Type::any()), None);
+        let data = &mut self.body.blocks[landing];
+        data.catch = Some(Catch { tag: Some(0), with_exception: false });
+        if data.params.is_empty() {
+            data.params.push(exception);
+        }
+    }
+
+    fn call(&self, op: Op) -> Option<Op> {
+        match op {
+            Op::Call(func) => Some(Op::Call(self.skeleton.func(func))),
+            Op::CallIndirect(ty) => Some(Op::CallIndirect(self.heap(ty))),
+            _ => None,
+        }
+    }
+
+    /// `types` are those that the operands have in the source.
+    fn operation(&mut self, op: Op, args: &[Value], types: &[Type], results: &[Value]) {
+        let source = &self.source.types;
+        let element = |array: HeapType| source.element(array).unwrap_or(Storage::of(Type::I32));
+        if let Some(call) = self.call(op) {
+            return self.emit(call, args, results);
+        }
+        if let Some(ty) = op.allocated().filter(|&ty| source[ty].finalized) {
+            let name: String = source.show(Type::Ref(ty)).replace("ref ", "");
+            let message: String =
+                format!("`{name}` has a finalizer, which WebAssembly would not run");
+            return self.faults.push(Diagnostic::new(self.pos, message));
+        }
+        let value: Value = match op {
+            Op::Const | Op::SameAs | Op::CastPointer(_) => args[0],
+            Op::Prim(prim) => self.scalar(prim, args, types[0]),
+            Op::Select => {
+                let condition: Value = self.truth(args[0]);
+                return self.emit(op, &[condition, args[1], args[2]], results);
+            }
+            Op::Malloc(ty) => return self.emit(Op::Malloc(self.heap(ty)), &[], results),
+            Op::New(ty) => {
+                let fields = source.fields(ty).iter().zip(args);
+                let args: Values =
+                    fields.map(|(&field, &arg)| self.pack(source[field].storage, arg)).collect();
+                return self.emit(Op::New(self.heap(ty)), &args, results);
+            }
+            Op::GetField(field) => {
+                let lowered: Field = self.field(field);
+                let held: Type = self.skeleton.module.types[lowered].storage.ty;
+                let value: Value = self.compute(Op::GetField(lowered), args, held);
+                self.unpack(source[field].storage, value)
+            }
+            Op::SetField(field) => {
+                let value: Value = self.pack(source[field].storage, args[1]);
+                return self.emit(Op::SetField(self.field(field)), &[args[0], value], &[]);
+            }
+            Op::MallocArray(ty) => {
+                let length: Value = self.index(args[0]);
+                return self.emit(Op::MallocArray(self.heap(ty)), &[length], results);
+            }
+            Op::NewArray(ty) => {
+                let args: Values = args.iter().map(|&arg| self.pack(element(ty), arg)).collect();
+                return self.emit(Op::NewArray(self.heap(ty)), &args, results);
+            }
+            Op::GetItem(ty) => {
+                let (array, index): (HeapType, Value) = (self.heap(ty), self.index(args[1]));
+                let held: Type =
+                    self.skeleton.module.types.element(array).map_or(Type::I32, |it| it.ty);
+                let value: Value = self.compute(Op::GetItem(array), &[args[0], index], held);
+                self.unpack(element(ty), value)
+            }
+            Op::SetItem(ty) => {
+                let operands: [Value; 3] =
+                    [args[0], self.index(args[1]), self.pack(element(ty), args[2])];
+                return self.emit(Op::SetItem(self.heap(ty)), &operands, &[]);
+            }
+            Op::Length => {
+                let length: Value = self.compute(op, args, Type::I32);
+                self.widen(length, self.source.target.index_type, Prim::ExtendU)
+            }
+            Op::GetGlobal(global) => {
+                return self.emit(Op::GetGlobal(self.skeleton.global(global)), &[], results);
+            }
+            Op::SetGlobal(global) => {
+                return self.emit(Op::SetGlobal(self.skeleton.global(global)), args, &[]);
+            }
+            Op::CheckedCast(to) => {
+                return self.emit(Op::CheckedCast(self.exact(to)), args, results);
+            }
+            Op::IsInstance(to) => self.test(Op::IsInstance(self.exact(to)), args),
+            Op::PtrEq if self.compares_functions(args) => {
+                self.refuse(op);
+                return;
+            }
+            Op::PtrEq => self.test(op, args),
+            Op::KeepAlive => return,
+            Op::Print => return self.print(args, types),
+            _ => {
+                self.refuse(op);
+                return;
+            }
+        };
+        if let Some(&result) = results.first() {
+            let to: Type = self.body.ty(result);
+            let fits: bool = self.skeleton.module.types.is_subtype(self.body.ty(value), to);
+            self.emit(if fits { Op::SameAs } else { Op::CastPointer(to) }, &[value], &[result]);
+        }
+    }
+
+    fn scalar(&mut self, prim: Prim, args: &[Value], ty: Type) -> Value {
+        let result: Type = prim.scheme().result.at(ty);
+        if self.skeleton.helper(Helper::Scalar(prim, ty)).is_some() {
+            let given: Values = self.help(Helper::Scalar(prim, ty), args);
+            if !prim.is_checked() {
+                return given[0];
+            }
+            self.help(Helper::TrapIf, &given);
+            return self.compute(unchecked(prim).into(), args, ty);
+        }
+        match prim {
+            Prim::BoolToI32 => args[0],
+            Prim::CharToInt => self.compute(Prim::ExtendU.into(), args, Type::I64),
+            Prim::Not if ty == Type::Bool => {
+                let zero: Value = self.body.constant(Type::I32, Const::I32(0));
+                self.test(Prim::Eq.into(), &[args[0], zero])
+            }
+            _ if prim.scheme().result == Role::Fixed(Type::Bool) => self.test(prim.into(), args),
+            _ => self.compute(prim.into(), args, self.ty(result)),
+        }
+    }
+
+    fn print(&mut self, args: &[Value], types: &[Type]) {
+        for (&arg, &ty) in args.iter().zip(types) {
+            let shown: Value = match self.body.ty(arg) {
+                reference @ Type::Ref(_) => {
+                    let null: Value = self.body.constant(reference, Const::Null);
+                    self.test(Op::PtrEq, &[arg, null])
+                }
+                _ => arg,
+            };
+            self.help(runtime::print(ty), &[shown]);
+        }
+        self.help(Helper::PrintLine, &[]);
+    }
+
+    fn compares_functions(&self, args: &[Value]) -> bool {
+        let is_function = |heap: HeapType| self.skeleton.module.types.signature(heap).is_some();
+        args.iter().all(|&arg| self.body.as_const(arg) != Some(Const::Null))
+            && args.iter().any(|&arg| self.body.ty(arg).referent().is_some_and(is_function))
+    }
+
+    fn constant(&mut self, ty: Type, constant: Const) -> Value {
+        let ty: Type = self.ty(ty);
+        let constant: Const = match constant {
+            Const::Bool(value) => Const::I32(value.into()),
+            Const::Char(value) => Const::I32(value as i32),
+            Const::Func(func) => Const::Func(self.skeleton.func(func)),
+            Const::Undef => Const::zero(ty),
+            Const::Object(object) => {
+                return self.compute(Op::GetGlobal(self.skeleton.holder(object)), &[], ty);
+            }
+            _ => constant,
+        };
+        self.body.constant(ty, constant)
+    }
+
+    /// A value as packed storage takes it.
+    fn pack(&mut self, storage: Storage, value: Value) -> Value {
+        let wide: bool = storage.packing.is_some() && storage.ty == Type::I64;
+        if wide { self.compute(Prim::Wrap.into(), &[value], Type::I32) } else { value }
+    }
+
+    fn unpack(&mut self, storage: Storage, value: Value) -> Value {
+        let value: Value = match storage.packing {
+            None => return value,
+            Some(Packing::I8) => self.compute(Prim::Extend8.into(), &[value], Type::I32),
+            Some(Packing::I16) => self.compute(Prim::Extend16.into(), &[value], Type::I32),
+            Some(Packing::U8 | Packing::U16) => value,
+        };
+        self.widen(value, storage.ty, Prim::Extend)
+    }
+
+    fn widen(&mut self, value: Value, to: Type, how: Prim) -> Value {
+        if to == Type::I64 { self.compute(how.into(), &[value], to) } else { value }
+    }
+
+    fn index(&mut self, value: Value) -> Value {
+        match self.body.as_const(value) {
+            _ if self.body.ty(value) == Type::I32 => value,
+            Some(Const::I64(index)) => self
+                .body
+                .constant(Type::I32, Const::I32(u32::try_from(index).map_or(-1, u32::cast_signed))),
+            _ => self.help(Helper::Narrow, &[value])[0],
+        }
+    }
+
+    /// The `bool` that an `i32` stands for.
+    fn truth(&mut self, value: Value) -> Value {
+        let zero: Value = self.body.constant(Type::I32, Const::I32(0));
+        self.compute(Prim::Ne.into(), &[value, zero], Type::Bool)
+    }
+
+    /// The `bool` that `op` gives, as an `i32`.
+    fn test(&mut self, op: Op, args: &[Value]) -> Value {
+        let truth: Value = self.compute(op, args, Type::Bool);
+        self.compute(Prim::BoolToI32.into(), &[truth], Type::I32)
+    }
+
+    fn help(&mut self, helper: Helper, args: &[Value]) -> Values {
+        let func: Func =
+            self.skeleton.helper(helper).expect("the skeleton saw what the bodies need");
+        let results = self.skeleton.module.signature(func).results.iter();
+        let results: Values = results.map(|&ty| self.body.add_value(ty, None)).collect();
+        self.emit(Op::Call(func), args, &results);
+        results
+    }
+
+    fn compute(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
+        let result: Value = self.body.add_value(ty, None);
+        self.emit(op, args, &[result]);
+        result
+    }
+
+    fn emit(&mut self, op: Op, args: &[Value], results: &[Value]) {
+        self.body.blocks[self.block].insts.push(Inst::new(op, args, results, self.pos));
+    }
+
+    fn end(&mut self, exit: Exit, args: &[Value], edges: Vec<Edge>) {
+        self.body.blocks[self.block].term = Terminator::new(exit, args, edges, self.pos);
+    }
+
+    fn refuse(&mut self, op: Op) -> Op {
+        let fault: Diagnostic = Diagnostic::new(
+            self.pos,
+            format!("`{}` has no meaning in WebAssembly", op.name(self.source)),
+        );
+        self.faults.push(match op {
+            Op::Yield | Op::Resume | Op::ResumeThrow | Op::Close => {
+                fault.with_help("generators are lowered at `-O1` and above")
+            }
+            Op::Opaque(_) => fault.with_help("declare it as an `extern func` to import it"),
+            Op::PtrEq => fault.with_help("there, a function can only be compared with null"),
+            _ => fault,
+        });
+        op
+    }
+
+    fn ty(&self, ty: Type) -> Type {
+        self.skeleton.value(&self.source.types, ty)
+    }
+
+    /// The type that a cast tests for, which may rule out null.
+    fn exact(&self, ty: Type) -> Type {
+        if matches!(ty, Type::NonNull(_)) { self.ty(ty).non_null() } else { self.ty(ty) }
+    }
+
+    fn heap(&self, ty: HeapType) -> HeapType {
+        self.skeleton.heap(&self.source.types, ty)
+    }
+
+    fn field(&self, field: Field) -> Field {
+        self.skeleton.field(&self.source.types, field)
+    }
+}
+
+fn unchecked(prim: Prim) -> Prim {
+    match prim {
+        Prim::AddOvf => Prim::Add,
+        Prim::SubOvf => Prim::Sub,
+        _ => Prim::Mul,
+    }
+}

@@ -1,0 +1,44 @@
+//! The back end for programs that did not come from Wasm.
+//!
+//! Their declarations are spelled as a Wasm module with empty functions, which is read like any
+//! other. The bodies are then translated into that module, and the ordinary writer does the rest.
+
+mod bodies;
+mod runtime;
+mod skeleton;
+
+use self::bodies::Lowering;
+use self::skeleton::Skeleton;
+use crate::analysis::verify_body;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::ir::{Body, Func, Module};
+
+/// `source` with only the types and operators that Wasm has.
+pub(super) fn lower(source: &Module) -> Result<Module, Diagnostics> {
+    let skeleton: Skeleton = Skeleton::of(source)?;
+    let mut faults: Vec<Diagnostic> = Vec::new();
+    let mut bodies: Vec<(Func, Body)> = Vec::new();
+    for (func, body) in source.bodies() {
+        let lowered: Body = Lowering::new(source, &skeleton, &mut faults).function(func, body);
+        // Nothing else is well typed in the IR and not in Wasm.
+        if faults.is_empty()
+            && verify_body(&skeleton.module, skeleton.func(func), &lowered).is_err()
+        {
+            let (name, pos) = (source.funcs[func].name, source.funcs[func].pos);
+            let message: String = format!(
+                "`@{name}` uses a function as `any`, or an array as an abstract type, which WebAssembly cannot do"
+            );
+            faults.push(Diagnostic::new(pos, message).with_help("wrap it in a struct"));
+        }
+        bodies.push((skeleton.func(func), lowered));
+    }
+    if let Some(start) = skeleton.start {
+        bodies.push((start, Lowering::new(source, &skeleton, &mut faults).initializer()));
+    }
+    Diagnostics::check(faults)?;
+    let mut module: Module = skeleton.module;
+    for (func, body) in bodies {
+        module.funcs[func].body = Some(body);
+    }
+    Ok(module)
+}

@@ -1,0 +1,294 @@
+//! A program's declarations as a Wasm module, and where each of them went.
+//!
+//! All types share one recursion group, which keeps equal layouts distinct. Every reference is
+//! nullable and every field mutable, because the IR allocates first and initializes afterwards.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use wasmparser::AbstractHeapType;
+
+use super::runtime::{self, Helper};
+use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
+use crate::formats::wasm::origin::Origin;
+use crate::formats::wasm::{assemble, origin_of, read};
+use crate::ir::{
+    Exit, Field, Func, Global, HeapKind, HeapType, Module, Op, Packing, Prebuilt, Prim, Signature,
+    Storage, Type, Types,
+};
+
+pub(super) struct Skeleton {
+    pub module: Module,
+    origin: Arc<Origin>,
+    indices: Indices,
+    /// The function that fills the globals and the prebuilt objects, if there are any.
+    pub start: Option<Func>,
+}
+
+#[derive(Default)]
+struct Indices {
+    types: SecondaryMap<HeapType, u32>,
+    funcs: SecondaryMap<Func, u32>,
+    helpers: FxHashMap<Helper, u32>,
+    globals: SecondaryMap<Global, u32>,
+    objects: SecondaryMap<Prebuilt, u32>,
+}
+
+impl Skeleton {
+    pub(super) fn of(source: &Module) -> Result<Self, Diagnostics> {
+        let mut text: Text<'_> =
+            Text { source, indices: Indices::default(), lines: Vec::new(), funcs: 0, globals: 0 };
+        text.types();
+        text.imports();
+        text.variables();
+        let start: Option<Func> = text.functions().map(Func::from_u32);
+        let refused = |faults: Diagnostics| {
+            let cause: &str = faults.faults().first().map_or("", |fault| &fault.message);
+            Diagnostic::new(
+                Pos::default(),
+                format!("the declarations do not fit WebAssembly: {cause}"),
+            )
+        };
+        let binary: Vec<u8> = assemble(&text.lines.join("\n")).map_err(refused)?;
+        let module: Module = read::read(&binary).map_err(|fault| refused(fault.into()))?;
+        let origin: Arc<Origin> = origin_of(&module).expect("the reader leaves an origin");
+        Ok(Self { module, origin, indices: text.indices, start })
+    }
+
+    pub(super) fn func(&self, func: Func) -> Func {
+        Func::from_u32(self.indices.funcs[func])
+    }
+
+    pub(super) fn helper(&self, helper: Helper) -> Option<Func> {
+        self.indices.helpers.get(&helper).map(|&index| Func::from_u32(index))
+    }
+
+    pub(super) fn global(&self, global: Global) -> Global {
+        Global::from_u32(self.indices.globals[global])
+    }
+
+    /// The global that holds `object`.
+    pub(super) fn holder(&self, object: Prebuilt) -> Global {
+        Global::from_u32(self.indices.objects[object])
+    }
+
+    pub(super) fn heap(&self, source: &Types, ty: HeapType) -> HeapType {
+        match source[ty].kind {
+            _ if ty == Types::any() => self.origin.types.abstract_type(AbstractHeapType::Eq),
+            HeapKind::Bottom(_) => self.origin.types.abstract_type(AbstractHeapType::None),
+            _ => self.origin.types.at(self.indices.types[ty]),
+        }
+    }
+
+    pub(super) fn field(&self, source: &Types, field: Field) -> Field {
+        self.module.types.fields(self.heap(source, source[field].owner))
+            [source[field].index as usize]
+    }
+
+    pub(super) fn value(&self, source: &Types, ty: Type) -> Type {
+        match ty {
+            Type::Bool | Type::Char => Type::I32,
+            Type::Ptr(_) => Type::I64,
+            Type::Ref(heap) | Type::NonNull(heap) => Type::Ref(self.heap(source, heap)),
+            Type::Opaque(_) => Type::Ref(self.origin.types.abstract_type(AbstractHeapType::Extern)),
+            _ => ty,
+        }
+    }
+}
+
+/// The module in the text format, while it is being spelled.
+struct Text<'a> {
+    source: &'a Module,
+    indices: Indices,
+    lines: Vec<String>,
+    funcs: u32,
+    globals: u32,
+}
+
+/// `name` as a string of the text format.
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.bytes().map(|byte| format!("\\{byte:02x}")).collect::<String>())
+}
+
+fn next(counter: &mut u32) -> u32 {
+    std::mem::replace(counter, *counter + 1)
+}
+
+impl Text<'_> {
+    fn value(&self, ty: Type) -> String {
+        match ty {
+            Type::Bool | Type::I32 | Type::Char => "i32".into(),
+            Type::I64 | Type::Ptr(_) => "i64".into(),
+            Type::F32 => "f32".into(),
+            Type::F64 => "f64".into(),
+            Type::Opaque(_) => "externref".into(),
+            Type::Ref(heap) | Type::NonNull(heap) => match self.source.types[heap].kind {
+                _ if heap == Types::any() => "eqref".into(),
+                HeapKind::Bottom(_) => "nullref".into(),
+                _ => format!("(ref null {})", self.indices.types[heap]),
+            },
+        }
+    }
+
+    fn storage(&self, storage: Storage) -> String {
+        match storage.packing {
+            Some(Packing::I8 | Packing::U8) => "(mut i8)".into(),
+            Some(Packing::I16 | Packing::U16) => "(mut i16)".into(),
+            None => format!("(mut {})", self.value(storage.ty)),
+        }
+    }
+
+    fn signature(&self, signature: &Signature) -> String {
+        let list =
+            |types: &[Type]| types.iter().map(|&ty| self.value(ty) + " ").collect::<String>();
+        format!("(func (param {}) (result {}))", list(&signature.params), list(&signature.results))
+    }
+
+    fn types(&mut self) {
+        let types: &Types = &self.source.types;
+        // Hosts and other modules can only match a function type that is in no group.
+        let is_plain = |ty: HeapType| {
+            types[ty].name.is_none()
+                && types.signature(ty).is_some_and(|Signature { params, results }| {
+                    params.iter().chain(results).all(|ty| ty.referent().is_none())
+                })
+        };
+        let defined =
+            types.iter().skip(1).filter(|(_, data)| !matches!(data.kind, HeapKind::Bottom(_)));
+        let mut order: Vec<HeapType> = defined.map(|(ty, _)| ty).collect();
+        order.sort_by_cached_key(|&ty| (!is_plain(ty), types.ancestors(ty).count()));
+        (0..).zip(&order).for_each(|(index, &ty)| self.indices.types[ty] = index);
+        let (plain, grouped) = order.split_at(order.partition_point(|&ty| is_plain(ty)));
+        for signature in plain.iter().filter_map(|&ty| types.signature(ty)) {
+            self.lines.push(format!("(type {})", self.signature(signature)));
+        }
+        let grouped: String = grouped.iter().map(|&ty| self.definition(ty)).collect();
+        // The last type is there to tell the writer that it may use all of GC.
+        self.lines.push(format!("(rec {grouped} (type (struct)))"));
+    }
+
+    /// Mutable storage cannot be narrowed, so it keeps the type that it was first declared with.
+    fn definition(&self, ty: HeapType) -> String {
+        let types: &Types = &self.source.types;
+        let family = |ty: HeapType| (types.element(ty).is_some(), types.signature(ty).is_some());
+        let line =
+            || types.ancestors(ty).take_while(|&up| up != Types::any() && family(up) == family(ty));
+        let layout: String = match &types[ty].kind {
+            HeapKind::Func(signature) => self.signature(signature),
+            &HeapKind::Array(own) => {
+                let first: Storage =
+                    line().last().and_then(|top| types.element(top)).unwrap_or(own);
+                format!("(array {})", self.storage(first))
+            }
+            _ => {
+                let count: usize = line().map(|up| types.fields(up).len()).max().unwrap_or(0);
+                let first = |at: usize| line().filter_map(|up| types.fields(up).get(at)).last();
+                let field =
+                    |&field: &Field| format!("(field {})", self.storage(types[field].storage));
+                format!("(struct {})", (0..count).filter_map(first).map(field).collect::<String>())
+            }
+        };
+        let parent: String =
+            line().nth(1).map_or(String::new(), |up| self.indices.types[up].to_string());
+        let name = types[ty].name.map(|name| format!("(@name {})", quoted(name.as_str())));
+        format!("(type {} (sub {parent} {layout}))", name.unwrap_or_default())
+    }
+
+    fn imports(&mut self) {
+        let source: &Module = self.source;
+        let mut printed: BTreeSet<Option<Type>> = BTreeSet::new();
+        for (_, body) in source.bodies() {
+            let operations = body.blocks.values().flat_map(|block| block.operations());
+            for (_, args) in operations.filter(|&(op, _)| op == Op::Print) {
+                printed.extend(args.iter().map(|&arg| Some(body.ty(arg))).chain([None]));
+            }
+        }
+        for ty in printed {
+            let helper: Helper = ty.map_or(Helper::PrintLine, runtime::print);
+            let (name, params): (&str, &str) = ty.map_or(("print_line", ""), runtime::printer);
+            self.indices.helpers.entry(helper).or_insert_with(|| {
+                self.lines.push(format!(
+                    "(import \"eggress\" \"{name}\" (func ${name} (param {params})))"
+                ));
+                next(&mut self.funcs)
+            });
+        }
+        for (func, data) in
+            source.funcs.iter().filter(|(_, data)| data.body.is_none() && !data.removed)
+        {
+            let (name, ty): (String, u32) =
+                (quoted(data.name.as_str()), self.indices.types[data.ty]);
+            self.lines.push(format!("(import \"env\" {name} (func (@name {name}) (type {ty})))"));
+            self.indices.funcs[func] = next(&mut self.funcs);
+        }
+        for (global, data) in source.globals.iter().filter(|(_, data)| data.initial.is_none()) {
+            let ty: String = self.value(data.ty);
+            let ty: String = if data.mutable { format!("(mut {ty})") } else { ty };
+            self.lines
+                .push(format!("(import \"env\" {} (global {ty}))", quoted(data.name.as_str())));
+            self.indices.globals[global] = next(&mut self.globals);
+        }
+    }
+
+    /// The globals and the prebuilt objects, all zero until the start function has run.
+    fn variables(&mut self) {
+        let source: &Module = self.source;
+        for (global, data) in source.globals.iter().filter(|(_, data)| data.initial.is_some()) {
+            let (name, ty): (String, String) = (quoted(data.name.as_str()), self.value(data.ty));
+            let zero: String = match data.ty.referent() {
+                Some(heap) if source.types.signature(heap).is_some() => "ref.null nofunc".into(),
+                Some(_) => "ref.null none".into(),
+                None if ty == "externref" => "ref.null noextern".into(),
+                None => format!("{ty}.const 0"),
+            };
+            self.lines.push(format!("(global (@name {name}) (mut {ty}) ({zero}))"));
+            self.indices.globals[global] = next(&mut self.globals);
+        }
+        for (object, data) in &source.prebuilt {
+            let (name, ty): (String, u32) =
+                (quoted(data.name.as_str()), self.indices.types[data.ty]);
+            let new: String = match source.types.element(data.ty) {
+                Some(_) => format!("array.new_default {ty} (i32.const {})", data.contents.len()),
+                None => format!("struct.new_default {ty}"),
+            };
+            self.lines.push(format!("(global (@name {name}) (ref {ty}) ({new}))"));
+            self.indices.objects[object] = next(&mut self.globals);
+        }
+    }
+
+    /// Also gives the index of the start function, if one is needed.
+    fn functions(&mut self) -> Option<u32> {
+        let source: &Module = self.source;
+        let mut raises: bool = false;
+        for (func, body) in source.bodies() {
+            let data = &source.funcs[func];
+            let (name, ty): (String, u32) =
+                (quoted(data.name.as_str()), self.indices.types[data.ty]);
+            let index: u32 = next(&mut self.funcs);
+            self.lines.push(format!("(func (@name {name}) (type {ty}) unreachable)"));
+            if data.exported || data.name.as_str() == "main" {
+                self.lines.push(format!("(export {name} (func {index}))"));
+            }
+            self.indices.funcs[func] = index;
+            raises |= body.blocks.values().any(|block| match block.term.exit {
+                Exit::Try(op) => !matches!(op, Op::Prim(prim) if Prim::is_checked(prim)),
+                exit => exit == Exit::Throw,
+            });
+        }
+        if raises {
+            self.lines.push("(tag (export \"eggress.exception\") (param eqref))".into());
+        }
+        for (helper, name, text) in runtime::definitions(raises) {
+            self.lines.push(format!("(func $eggress.{name} {text})"));
+            self.indices.helpers.insert(helper, next(&mut self.funcs));
+        }
+        let has_data: bool = !source.prebuilt.is_empty()
+            || source.globals.values().any(|data| data.initial.is_some());
+        has_data.then(|| {
+            self.lines.push("(func $eggress.start) (start $eggress.start)".into());
+            next(&mut self.funcs)
+        })
+    }
+}

@@ -1,0 +1,28 @@
+//! What a writer gives back.
+
+/// A written program, and what became of its input on the way. Only Wasm keeps original code.
+#[derive(Clone, Debug, Default, serde::Serialize)]
+#[non_exhaustive]
+pub struct Written {
+    /// The contents of the file.
+    #[serde(skip)]
+    pub bytes: Vec<u8>,
+    /// How many functions have new code.
+    pub rewritten: usize,
+    /// How many gained nothing, and keep their original code.
+    pub kept: usize,
+    /// The functions that could not be handled, and keep their original code.
+    pub copied: Vec<Copied>,
+    /// One line for each part of the input that had to be dropped.
+    pub warnings: Vec<String>,
+}
+
+/// A function that was copied unchanged.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Copied {
+    /// Its name, or `f` and its index in the input.
+    pub function: String,
+    /// Why, as a clause: "it uses `rethrow`".
+    pub reason: String,
+}
