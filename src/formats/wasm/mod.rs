@@ -70,7 +70,7 @@ fn has_op(op: Op, ty: Type) -> bool {
         Op::Prim(prim) => scalars::instruction(prim, ty).is_some(),
         Op::Alloc(_) | Op::PtrAdd | Op::Load(_) | Op::Store(_) | Op::Free => false,
         Op::IdentityHash | Op::KeepAlive | Op::IncRef | Op::DecRef | Op::Print => false,
-        Op::Yield | Op::Resume | Op::ResumeThrow | Op::Close => false,
+        Op::Yield | Op::Resume | Op::ResumeThrow | Op::Close | Op::FailResume => false,
         _ => true,
     }
 }

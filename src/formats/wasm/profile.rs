@@ -15,13 +15,16 @@ use crate::ir::{Block, BlockData, Body, Op, Prim};
 const TRIPS: f64 = 4.0;
 /// Deeper loops weigh no more, which keeps the estimate finite.
 const DEEPEST: u32 = 8;
+/// A smaller difference in the estimate of allocations comes from rounding.
+const NEGLIGIBLE: f64 = 0.005;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Profile {
     /// The operations that cost something.
     operations: usize,
-    /// A hash of the calls, in any order.
-    calls: u64,
+    calls: usize,
+    /// A hash of the set of callees.
+    callees: u64,
     /// Allocations per call, if every branch is a toss-up.
     allocations: f64,
 }
@@ -30,6 +33,7 @@ impl Profile {
     pub(super) fn of(body: &Body) -> Self {
         let cfg: Cfg = Cfg::compute(body);
         let mut profile: Self = Self::default();
+        let mut calls: Vec<Op> = Vec::new();
         let mut allocating: Vec<Block> = Vec::new();
         let mut chance: SecondaryMap<Block, f64> = SecondaryMap::new();
         chance[body.entry()] = 1.0;
@@ -38,9 +42,7 @@ impl Profile {
             for op in insts.iter().map(|inst| inst.op).chain(term.op()) {
                 match op {
                     Op::SameAs | Op::Const | Op::Prim(Prim::BoolToI32) => continue,
-                    Op::Call(_) | Op::CallIndirect(_) => {
-                        profile.calls = profile.calls.wrapping_add(FxBuildHasher.hash_one(op));
-                    }
+                    Op::Call(_) | Op::CallIndirect(_) => calls.push(op),
                     _ if op.is_allocation() => allocating.push(block),
                     _ => {}
                 }
@@ -50,6 +52,10 @@ impl Profile {
             let share: f64 = chance[block] / forward().count() as f64;
             forward().for_each(|to| chance[to] += share);
         }
+        profile.calls = calls.len();
+        calls.sort_unstable();
+        calls.dedup();
+        profile.callees = FxBuildHasher.hash_one(calls);
         if !allocating.is_empty() {
             let loops: Loops = Loops::compute(&cfg, &Dominators::compute(&cfg));
             let trips = |block: Block| TRIPS.powi(loops.depth(block).min(DEEPEST) as i32);
@@ -60,10 +66,12 @@ impl Profile {
         profile
     }
 
-    /// Whether the change from `before` is worth having even if the code grew: it allocates less,
-    /// or the passes over calls, which weigh growth themselves, have been at work.
-    pub(super) fn outweighs_size(&self, before: &Self) -> bool {
-        self.calls != before.calls || self.allocations < before.allocations - 0.005
+    /// What the change from `before` is worth, roughly in allocations per call. A change in the
+    /// calls counts as one: what it saves lies partly in other functions.
+    pub(super) fn gain(&self, before: &Self) -> f64 {
+        let in_calls: bool = self.callees != before.callees || self.calls < before.calls;
+        let saved: f64 = before.allocations - self.allocations;
+        f64::from(in_calls) + if saved > NEGLIGIBLE { saved } else { 0.0 }
     }
 
     /// Whether the code may have become shorter than `before`.

@@ -246,6 +246,11 @@ impl<'a> Lowering<'a> {
             }
             Op::PtrEq => self.test(op, args),
             Op::KeepAlive => return,
+            Op::FailResume => {
+                let always: Value = self.body.constant(Type::I32, Const::I32(1));
+                self.help(Helper::TrapIf, &[always]);
+                return;
+            }
             Op::Print => return self.print(args, types),
             _ => {
                 self.refuse(op);

@@ -8,10 +8,12 @@ use super::select::Selector;
 use super::token::{Construct, Demand, Handlers, Label, Token};
 use crate::formats::wasm::origin::{Code, Mention};
 use crate::formats::wasm::scalars;
-use crate::ir::{Block, Catch, Func, Prim, Type, Value};
+use crate::ir::{Block, Catch, Func, Packing, Prim, Type, Value};
 
 /// `return_call_indirect` has the immediates of `call_indirect`, after this opcode.
 const RETURN_CALL_INDIRECT: u8 = 0x13;
+/// The opcodes of `throw` and `throw_ref`, which need no `unreachable` after them.
+const THROWS: [u8; 2] = [0x08, 0x0a];
 
 pub(super) struct Encoder<'a, 'm> {
     cx: Selector<'a, 'm>,
@@ -44,6 +46,12 @@ impl<'a, 'm> Encoder<'a, 'm> {
         let mut rest: &[Token] = tokens;
         while let [token, after @ ..] = rest {
             rest = after;
+            if let (&Token::Opaque(opaque), [Token::Plain(I::Unreachable), later @ ..]) =
+                (token, after)
+                && THROWS.contains(&self.cx.origin.instructions[opaque][0])
+            {
+                rest = later;
+            }
             match after.first().and_then(|next| self.fused(token, next)) {
                 Some(both) => {
                     self.put(both);
@@ -61,12 +69,9 @@ impl<'a, 'm> Encoder<'a, 'm> {
         use Instruction as I;
         let Token::Plain(first) = token else { return None };
         let types = &self.cx.module.types;
-        let widens = |packing: Option<crate::ir::Packing>| {
-            let extension: Prim = if packing == Some(crate::ir::Packing::U8) {
-                Prim::Extend8
-            } else {
-                Prim::Extend16
-            };
+        let widens = |packing: Option<Packing>| {
+            let extension: Prim =
+                if packing == Some(Packing::U8) { Prim::Extend8 } else { Prim::Extend16 };
             matches!(next, &Token::Prim(prim, Type::I32) if prim == extension)
         };
         match *first {

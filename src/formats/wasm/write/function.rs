@@ -10,7 +10,7 @@ use super::token::Token;
 use super::type_table::TypeTable;
 use crate::analysis::Cfg;
 use crate::formats::wasm::origin::{Code, Features, Origin};
-use crate::ir::{Body, Func, Module};
+use crate::ir::{Body, Func, Module, Value};
 
 /// The limits that the JavaScript API sets, and that other engines follow.
 const MOST_LOCALS: usize = 50_000;
@@ -24,16 +24,16 @@ pub(super) fn compile<'m>(
     body: &Body,
 ) -> Result<Code, Unwritable> {
     let mut body: Body = body.clone();
-    let cfg: Cfg = prepare(&mut body);
+    let (cfg, zeroed): (Cfg, Vec<Value>) = prepare(&mut body);
     let body: &Body = &body;
     let legacy_try: bool = uses_legacy_try(origin, func, body);
 
     let stackifier: Stackifier<'_, 'm> =
-        Stackifier::new(Selector { module, origin, table, func, body }, cfg.order());
+        Stackifier::new(Selector { module, origin, table, func, body }, cfg.order(), &zeroed);
     let results: usize = module.signature(func).results.len();
     let mut tokens: Vec<Token> =
         Structurer::new(body, &cfg, stackifier, legacy_try).run(results)?;
-    let locals: Locals = Locals::assign(body, &mut tokens);
+    let locals: Locals = Locals::assign(body, &zeroed, &mut tokens);
     if body.params.len() + locals.declared.len() > MOST_LOCALS {
         return Err(Unwritable::Locals);
     }

@@ -9,7 +9,6 @@ use std::collections::BinaryHeap;
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
-use wasm_encoder::Instruction;
 
 use super::token::{Construct, Demand, Handlers, Token};
 use crate::ir::{Body, Type, Value};
@@ -44,17 +43,14 @@ pub(super) struct Locals {
 
 impl Locals {
     /// Also removes from `tokens` the assignments and reads that turn out not to be needed.
-    pub(super) fn assign(body: &Body, tokens: &mut Vec<Token>) -> Self {
+    pub(super) fn assign(body: &Body, zeroed: &[Value], tokens: &mut Vec<Token>) -> Self {
         let mut locals: Self = Self { variables: SecondaryMap::new(), declared: Vec::new() };
         locals.variables.resize(body.values.len());
         locals.count(body, tokens);
         locals.fuse(tokens);
-        locals.scan(body, tokens);
+        locals.scan(body, zeroed, tokens);
         locals.spread_nullability(tokens);
-        let zeroed: Vec<usize> = locals.rely_on_zeros(tokens);
         locals.share(body);
-        let mut at = 0..;
-        tokens.retain(|_| at.next().is_some_and(|at| zeroed.binary_search(&at).is_err()));
         locals
     }
 
@@ -115,15 +111,15 @@ impl Locals {
         *tokens = fused;
     }
 
-    fn scan(&mut self, body: &Body, tokens: &[Token]) {
-        let ends: Vec<usize> = loop_ends(tokens);
+    fn scan(&mut self, body: &Body, zeroed: &[Value], tokens: &[Token]) {
+        let ends: Vec<usize> = construct_ends(tokens);
         // For each open construct: how many assignments were in force before it.
         let mut scopes: Vec<usize> = Vec::new();
         // For each open loop: the depth of its body, and its start.
         let mut loops: Vec<(usize, usize)> = Vec::new();
         let mut in_force: Vec<Value> = Vec::new();
-        for &param in &body.params {
-            let data: &mut Variable = &mut self.variables[param];
+        for &variable in body.params.iter().chain(zeroed) {
+            let data: &mut Variable = &mut self.variables[variable];
             (data.assigned_at, data.span) = (Some(0), Some((0, 0)));
         }
         for (at, token) in (1..).zip(tokens) {
@@ -196,28 +192,6 @@ impl Locals {
         }
     }
 
-    /// The tokens that first set a variable to zero, which a local of its own holds anyway.
-    fn rely_on_zeros(&mut self, tokens: &[Token]) -> Vec<usize> {
-        use Instruction as I;
-        let mut needless: Vec<usize> = Vec::new();
-        for (at, pair) in tokens.windows(2).enumerate() {
-            let [Token::Plain(constant), Token::Set(variable)] = pair else { continue };
-            let is_zero: bool = match constant {
-                I::F32Const(value) => value.bits() == 0,
-                I::F64Const(value) => value.bits() == 0,
-                _ => matches!(constant, I::I32Const(0) | I::I64Const(0) | I::RefNull(_)),
-            };
-            let data: &mut Variable = &mut self.variables[*variable];
-            if let Some((first, _)) = data.span.as_mut().filter(|_| is_zero)
-                && (*first, data.loop_span.0) == (at + 2, at + 2)
-            {
-                (*first, data.loop_span.0) = (0, 0);
-                needless.extend([at, at + 1]);
-            }
-        }
-        needless
-    }
-
     /// A linear scan. A parameter that had to allow null is left to the encoder to copy.
     fn share(&mut self, body: &Body) {
         let mut slots: Vec<(Type, u32)> = Vec::new();
@@ -288,7 +262,7 @@ impl Variable {
 }
 
 /// For the index of each token that opens a construct, counted from 1, that of its `End`.
-fn loop_ends(tokens: &[Token]) -> Vec<usize> {
+fn construct_ends(tokens: &[Token]) -> Vec<usize> {
     let mut ends: Vec<usize> = vec![0; tokens.len() + 1];
     let mut open: Vec<usize> = Vec::new();
     for (at, token) in (1..).zip(tokens) {

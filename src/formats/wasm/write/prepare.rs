@@ -8,19 +8,23 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::reducible::make_reducible;
+use super::zeros::rely_on_zeros;
 use crate::analysis::Cfg;
 use crate::ir::{Block, BlockData, Body, Catch, Edge, Exit, Inst, Op, Type, Value, Values};
 
-pub(super) fn prepare(body: &mut Body) -> Cfg {
+/// Returns the graph of the new body, and the variables that must start as zero.
+pub(super) fn prepare(body: &mut Body) -> (Cfg, Vec<Value>) {
     copy_edge_arguments(body);
-    skip_empty_blocks(body);
     let mut cfg: Cfg = make_reducible(body);
+    let zeroed: Vec<Value> = rely_on_zeros(body, &cfg);
+    skip_empty_blocks(body);
+    cfg = Cfg::compute(body);
     if body.blocks.values().any(|data| data.catch.is_some()) {
         share_landings(body, &cfg);
         cfg = Cfg::compute(body);
     }
     pass_values_to_joins(body, &cfg);
-    cfg
+    (cfg, zeroed)
 }
 
 /// A body that has left SSA has no edge arguments; any other gets plain copies for them.

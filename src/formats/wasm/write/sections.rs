@@ -10,7 +10,7 @@ use wasm_encoder::{
 };
 use wasmparser::{CustomSectionReader, Parser, Payload};
 
-use super::Chosen;
+use super::plan::Chosen;
 use crate::formats::wasm::FEATURES;
 use crate::formats::wasm::names::{self, Moved};
 use crate::formats::wasm::origin::Origin;

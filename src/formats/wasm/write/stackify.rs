@@ -8,7 +8,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::select::{Selected, Selector, Tokens, Unwritable, Want, is_copy};
 use super::token::Token;
-use crate::ir::{Block, BlockData, Effects, Exit, Global, Inst, Op, Terminator, Type, Value};
+use crate::ir::{Block, BlockData, Effects, Exit, Global, Inst, Op, Prim, Terminator, Type, Value};
 
 /// How many instructions a value may wait on the stack for.
 const LONGEST_WAIT: usize = 40;
@@ -51,11 +51,11 @@ pub(super) struct Stacked {
 }
 
 impl<'a, 'm> Stackifier<'a, 'm> {
-    pub(super) fn new(selector: Selector<'a, 'm>, blocks: &[Block]) -> Self {
+    pub(super) fn new(selector: Selector<'a, 'm>, blocks: &[Block], zeroed: &[Value]) -> Self {
         let mut usage: SecondaryMap<Value, Usage> = SecondaryMap::new();
         usage.resize(selector.body.values.len());
         let blocks = || blocks.iter().map(|&block| &selector.body.blocks[block]);
-        let params = selector.body.params.iter().copied();
+        let params = selector.body.params.iter().chain(zeroed).copied();
         params.chain(blocks().flat_map(BlockData::defs)).for_each(|v| usage[v].assignments += 1);
         blocks().flat_map(BlockData::uses).for_each(|value| usage[value].reads += 1);
         for inst in blocks().flat_map(|data| &data.insts) {
@@ -66,7 +66,7 @@ impl<'a, 'm> Stackifier<'a, 'm> {
                 {
                     usage[result].global = Some(global);
                 }
-                (Op::Prim(crate::ir::Prim::CheckIndex), _) => usage[inst.args[0]].reads += 1,
+                (Op::Prim(Prim::CheckIndex), _) => usage[inst.args[0]].reads += 1,
                 _ => {}
             }
         }

@@ -1,0 +1,290 @@
+//! Small modules, checked by their text and by the interpreter. They need no engine.
+
+use eggress::Level;
+use eggress::formats::wasm::{self, Rewrite};
+use eggress::formats::{Format, Written};
+use eggress::interp::{Interpreter, Outcome};
+use eggress::ir::Const;
+use libtest_mimic::Trial;
+
+use crate::{assemble, optimize, read, trials};
+
+pub fn trials() -> Vec<Trial> {
+    trials![&[];
+        an_invalid_module_is_refused_with_offset_and_cause,
+        a_cut_or_damaged_module_never_panics,
+        bad_text_is_refused_with_line_and_column,
+        a_module_that_gains_nothing_is_unchanged,
+        a_function_that_gains_nothing_keeps_its_bytes,
+        a_rethrow_is_copied_and_reported,
+        names_follow_renumbered_functions,
+        sections_that_point_into_code_are_dropped_with_a_warning,
+        expressions_need_no_locals,
+        a_local_assigned_while_on_the_stack_keeps_its_old_value,
+        a_reference_assigned_in_both_arms_is_valid,
+        method_tables_fold,
+        an_object_inside_a_global_is_found_again,
+        array_copy_changes_what_a_load_sees,
+        imported_globals_may_be_one,
+        handlers_keep_their_form,
+        multiple_results_can_be_turned_off,
+        deep_nesting_is_ordinary_input,
+    ]
+}
+
+/// A function that gains something, to make the writer assemble a new module.
+const GAINS: &str = r#"(type $box (struct (field i32)))
+    (func $gains (export "gains") (param $x i32) (result i32)
+      (struct.get $box 0 (struct.new $box (local.get $x))))"#;
+
+fn improve(text: &str) -> (Written, String) {
+    let written = optimize(read(&assemble(text)), Level::O2, Rewrite::Improved);
+    let text = wasm::print(&written.bytes).unwrap();
+    (written, text)
+}
+
+/// What `$f` gives on `x`, and how much it allocates.
+fn run(binary: &[u8], x: i32) -> (Outcome, u64) {
+    let module = read(binary);
+    let run = Interpreter::new(&module).run(module.func_named("f").unwrap(), &[Const::I32(x)]);
+    (run.observation().outcome, run.counts.allocs)
+}
+
+/// Checks that `$f` gives these results, as read and when rewritten, and gives the optimized text.
+fn behaves(text: &str, cases: &[(i32, i32)]) -> String {
+    let original = assemble(text);
+    let rewrite = |level| optimize(read(&original), level, Rewrite::All).bytes;
+    let binaries = [original.clone(), rewrite(Level::O0), rewrite(Level::O2)];
+    for (binary, &(x, result)) in
+        binaries.iter().flat_map(|it| cases.iter().map(move |case| (it, case)))
+    {
+        assert_eq!(run(binary, x).0, Outcome::Returned(vec![result.to_string()]), "on {x}");
+    }
+    wasm::print(&binaries[2]).unwrap()
+}
+
+fn an_invalid_module_is_refused_with_offset_and_cause() {
+    let binary = assemble("(func $bad (result i32) i64.const 1)");
+    let refused = wasm::read(&binary).unwrap_err();
+    let fault = &refused.faults()[0];
+    assert!(fault.message.contains("`bad`") && fault.message.contains("type mismatch"), "{fault}");
+    assert_eq!(binary[fault.pos.column as usize], 0x0b, "the offset is that of the `end`");
+    assert!(wasm::read(b"(module)").unwrap_err().to_string().contains(".wat"));
+    assert!(wasm::read(b"\0asm\x0d\0\x01\0").unwrap_err().to_string().contains("component"));
+}
+
+fn a_cut_or_damaged_module_never_panics() {
+    let binary = assemble(GAINS);
+    let mut refused = 0;
+    for at in 0..binary.len() {
+        let mut damaged = binary.clone();
+        damaged[at] ^= 0x41;
+        for input in [&binary[..at], &damaged] {
+            match wasm::read(input) {
+                Ok(module) => _ = optimize(module, Level::O1, Rewrite::All),
+                Err(_) => refused += 1,
+            }
+        }
+    }
+    assert!(refused > binary.len());
+}
+
+fn bad_text_is_refused_with_line_and_column() {
+    let refused = Format::Wat.read("\u{feff}(module\r\n  (; é ;) (func i32.nope))".as_bytes());
+    assert_eq!(refused.unwrap_err().faults()[0].pos.to_string(), "2:17");
+}
+
+fn a_module_that_gains_nothing_is_unchanged() {
+    let text = r#"(@custom ".debug_line" "x") (func (export "f") (param i32) (result i32) nop local.get 0)"#;
+    let (written, _) = improve(text);
+    assert_eq!((written.bytes, written.kept, written.warnings), (assemble(text), 1, vec![]));
+}
+
+fn a_function_that_gains_nothing_keeps_its_bytes() {
+    let (written, text) =
+        improve(&format!(r#"{GAINS} (func (export "idle") (local f64) nop nop)"#));
+    assert_eq!((written.rewritten, written.kept), (1, 1));
+    assert!(text.matches("nop").count() == 2 && !text.contains("struct.new"), "{text}");
+}
+
+fn a_rethrow_is_copied_and_reported() {
+    let (written, text) = improve(&format!(
+        r#"(func $unused) {GAINS} (func $callee)
+           (func $again (export "again") try call $callee catch_all rethrow 0 end)"#
+    ));
+    let [copied] = &written.copied[..] else { panic!("{:?}", written.copied) };
+    assert_eq!((&*copied.function, &*copied.reason), ("again", "it uses `rethrow`"));
+    assert!(text.contains("call $callee") && !text.contains("$unused"), "{text}");
+}
+
+fn names_follow_renumbered_functions() {
+    let (_, text) = improve(&format!(
+        r#"(import "a" "b" (func $outside)) (func $unused (local $gone i32)) {GAINS}
+           (table 1 funcref) (elem (i32.const 0) $listed) (start $first)
+           (func $listed (local $kept i32) (block $label call $outside)) (func $first call $outside)"#
+    ));
+    for part in [
+        "(func $gains (;1;)",
+        "(param $x i32)",
+        "func $listed)",
+        "(start $first)",
+        "$kept",
+        "$label",
+    ] {
+        assert!(text.contains(part), "{part} in {text}");
+    }
+    assert!(!text.contains("$gone"), "{text}");
+}
+
+fn sections_that_point_into_code_are_dropped_with_a_warning() {
+    let (written, text) = improve(&format!(
+        r#"{GAINS} (@custom "mine" "stays") (@custom ".debug_info" "x") (@custom "sourceMappingURL" "x")"#
+    ));
+    assert!(text.contains("stays") && !text.contains("debug") && !text.contains("URL"), "{text}");
+    assert_eq!(written.warnings.len(), 2);
+    assert!(written.warnings[0].contains("`.debug_info`"));
+}
+
+fn expressions_need_no_locals() {
+    let text = behaves(
+        r#"(global $g (mut i32) (i32.const 5))
+           (func $f (export "f") (param i32) (result i32) (local i32 i32)
+             (global.set $g (i32.const 5))
+             (local.set 1 (i32.mul (local.get 0) (global.get $g)))
+             (global.set $g (i32.const 1))
+             (local.set 2 (i32.div_u (i32.const 100) (local.get 0)))
+             (i32.sub (local.get 1) (local.get 2)))"#,
+        &[(2, -40)],
+    );
+    assert!(!text.contains("(local "), "{text}");
+}
+
+fn a_local_assigned_while_on_the_stack_keeps_its_old_value() {
+    behaves(
+        r#"(func $f (export "f") (param i32) (result i32)
+             local.get 0
+             (if (i32.gt_s (local.get 0) (i32.const 3)) (then (local.set 0 (i32.const 100))))
+             local.get 0
+             (local.tee 0 (i32.const 1000))
+             i32.add i32.sub)"#,
+        &[(1, -1000), (7, -1093)],
+    );
+}
+
+fn a_reference_assigned_in_both_arms_is_valid() {
+    behaves(
+        r#"(type $box (struct (field (mut i32))))
+           (global $a (export "a") (mut (ref $box)) (struct.new $box (i32.const 1)))
+           (func $f (export "f") (param i32) (result i32) (local $p (ref $box)) (local $q (ref $box))
+             (local.set $p (struct.new $box (i32.const 2)))
+             (local.set $q (struct.new $box (i32.const 3)))
+             (global.set $a (local.get $p))
+             (global.set $a (local.get $q))
+             (if (local.get 0) (then local.get $p local.get $q local.set $p local.set $q))
+             (global.set $a (local.get $p))
+             (i32.sub (struct.get $box 0 (local.get $p)) (struct.get $box 0 (local.get $q))))"#,
+        &[(0, -1), (1, 1)],
+    );
+}
+
+const CLASSES: &str = r#"
+    (rec (type $method (func (param (ref $object)) (result i32)))
+         (type $table (struct (field (ref $method))))
+         (type $object (struct (field (ref $table)) (field i32))))
+    (type $class (struct (field (ref any))))
+    (func $get (type $method) (struct.get $object 1 (local.get 0)))
+    (global $class (ref $class) (struct.new $class (struct.new $table (ref.func $get))))"#;
+
+fn method_tables_fold() {
+    let text = behaves(
+        &format!(
+            r#"{CLASSES} (func $f (export "f") (param i32) (result i32) (local $o (ref $object))
+                 (local.set $o (struct.new $object
+                   (ref.cast (ref $table) (struct.get $class 0 (global.get $class))) (local.get 0)))
+                 (call_ref $method (local.get $o) (struct.get $table 0 (struct.get $object 0 (local.get $o)))))"#
+        ),
+        &[(4, 4)],
+    );
+    assert!(!text.contains("call_ref") && !text.contains("struct.new $object"), "{text}");
+}
+
+fn an_object_inside_a_global_is_found_again() {
+    let text = behaves(
+        &format!(
+            r#"{CLASSES} (global $out (export "out") (mut (ref null $table)) (ref.null none))
+               (func $f (export "f") (param i32) (result i32)
+                 (global.set $out (ref.cast (ref $table) (struct.get $class 0 (global.get $class))))
+                 (ref.eq (global.get $out) (ref.cast eqref (struct.get $class 0 (global.get $class)))))"#
+        ),
+        &[(0, 1)],
+    );
+    assert_eq!(text.matches("struct.new").count(), 2, "only the global allocates: {text}");
+}
+
+fn array_copy_changes_what_a_load_sees() {
+    let (_, text) = improve(&format!(
+        r#"{GAINS} (type $ints (array (mut i32)))
+           (func (export "f") (param $from (ref $ints)) (result i32) (local $a (ref $ints))
+             (local.set $a (array.new_fixed $ints 1 (i32.const 7)))
+             (array.copy $ints $ints (local.get $a) (i32.const 0) (local.get $from) (i32.const 0) (i32.const 1))
+             (array.get $ints (local.get $a) (i32.const 0)))"#
+    ));
+    assert!(text.contains("array.get"), "{text}");
+}
+
+fn imported_globals_may_be_one() {
+    let original = assemble(
+        r#"(import "m" "g" (global $a (mut i32))) (import "m" "g" (global $b (mut i32)))
+           (func (export "f") (result i32)
+             (global.set $a (i32.const 1)) (global.set $b (i32.const 2)) (global.get $a))"#,
+    );
+    let text = wasm::print(&optimize(read(&original), Level::O2, Rewrite::All).bytes).unwrap();
+    assert!(text.contains("global.get $a"), "{text}");
+}
+
+fn handlers_keep_their_form() {
+    let forms = [
+        ("try (result i32) call $risky i32.const 0 catch $e end", "try_table"),
+        ("block (result i32) try_table (catch $e 0) call $risky end i32.const 0 end", "  catch $e"),
+    ];
+    for (handler, other) in forms {
+        let (written, text) = improve(&format!(
+            r#"(import "m" "risky" (func $risky)) (tag $e (param i32)) (type $box (struct (field i32)))
+               (func (export "f") (result i32) (struct.new $box (i32.const 1)) {handler}
+                 return)"#
+        ));
+        assert_eq!(written.rewritten, 1);
+        assert!(text.contains("catch $e") && !text.contains(other), "{text}");
+    }
+}
+
+fn multiple_results_can_be_turned_off() {
+    let original = assemble(
+        r#"(type $pair (struct (field i32) (field i32)))
+           (func $fib (param i32) (result (ref $pair)) (local $p (ref $pair))
+             (if (i32.eqz (local.get 0)) (then (return (struct.new $pair (i32.const 0) (i32.const 1)))))
+             (local.set $p (call $fib (i32.sub (local.get 0) (i32.const 1))))
+             (struct.new $pair (struct.get $pair 1 (local.get $p))
+               (i32.add (struct.get $pair 0 (local.get $p)) (struct.get $pair 1 (local.get $p)))))
+           (func $f (export "f") (param i32) (result i32) (struct.get $pair 0 (call $fib (local.get 0))))"#,
+    );
+    for allowed in [true, false] {
+        let mut module = read(&original);
+        module.target.multiple_results = allowed;
+        let binary = optimize(module, Level::O2, Rewrite::Improved).bytes;
+        let (outcome, allocations) = run(&binary, 20);
+        assert_eq!(outcome, Outcome::Returned(vec!["6765".to_owned()]));
+        assert_eq!(wasm::print(&binary).unwrap().contains("(result i32 i32)"), allowed);
+        assert_eq!(allocations == 0, allowed);
+    }
+}
+
+fn deep_nesting_is_ordinary_input() {
+    let level = "local.get 0 if local.get 0 i32.const 1 i32.sub local.set 0 ";
+    let (open, close) = (level.repeat(5000), "end ".repeat(5000));
+    let binary = assemble(&format!(
+        r#"(func $f (export "f") (param i32) (result i32) {open} {close} local.get 0)"#
+    ));
+    let binary = optimize(read(&binary), Level::O0, Rewrite::All).bytes;
+    assert_eq!(run(&binary, 5007).0, Outcome::Returned(vec!["7".to_owned()]));
+}
