@@ -2,6 +2,7 @@
 
 mod explain;
 mod opt;
+mod rules;
 mod run;
 
 use std::fs;
