@@ -66,21 +66,24 @@ fn outline(case: &Case, pattern: &Pattern) -> String {
 }
 
 /// Numbers the 64-bit names of the model in the order that they are mentioned.
-#[derive(Default)]
-struct Names(Vec<(&'static str, Const)>);
+struct Names {
+    seen: Vec<(&'static str, Const)>,
+    /// The name 0 is null, unless memory is accessed through it.
+    has_null: bool,
+}
 
 impl Names {
     fn of(&mut self, noun: &'static str, name: Const) -> String {
-        if !self.0.contains(&(noun, name)) {
-            self.0.push((noun, name));
+        if !self.seen.contains(&(noun, name)) {
+            self.seen.push((noun, name));
         }
-        let before = self.0.iter().take_while(|&&known| known != (noun, name));
+        let before = self.seen.iter().take_while(|&&known| known != (noun, name));
         format!("{noun} {}", before.filter(|known| known.0 == noun).count() + 1)
     }
 
     fn value(&mut self, ty: Option<Type>, value: Const) -> String {
         match ty {
-            Some(Type::Ref(_)) if value == Const::I64(0) => "null".to_owned(),
+            Some(Type::Ref(_)) if self.has_null && value == Const::I64(0) => "null".to_owned(),
             Some(ty) if ty.is_pointer() => self.of("object", value),
             _ => show(value),
         }
@@ -100,7 +103,8 @@ impl Counterexample {
         if at[claim.wrong] != Const::Bool(true) {
             return None;
         }
-        let mut names: Names = Names::default();
+        let has_null: bool = claim.memory.reads.iter().all(|r| at[r.address.object] != Const::I64(0));
+        let mut names: Names = Names { seen: Vec::new(), has_null };
         let mut values: Vec<(String, String)> = Vec::new();
         for ((var, &sort), id) in case.vars.iter().zip(&typing.vars).zip(&claim.vars) {
             let Some(value) = id.map(|id| at[id]) else { continue };
