@@ -67,7 +67,7 @@ impl Rules {
     }
 
     pub fn search(&self) -> &SearchRules {
-        self.search.get_or_init(|| SearchRules::new(&self.set))
+        self.search.get_or_init(|| SearchRules::new(&self.set, &self.table))
     }
 }
 

@@ -15,6 +15,7 @@ use super::analysis::Analysis;
 use super::hints::Hints;
 use super::language::{Apply, Node};
 use super::matcher::{Build, Matcher, Shapes, Terms, Vars, shape_of};
+use super::rewrite::Entry;
 use super::table::RuleTable;
 use super::trace::{Event, Tracing};
 use crate::flow::{Address, Contents, Engine, Region, StoreFate};
@@ -236,7 +237,7 @@ impl<'a> Eager<'a> {
             (shape(0), shape(1), root.operator().is_commutative());
         let hints: Hints = Hints::of(root.operands(), |it| self.graph.id_to_node(it).constant());
         let cases = self.table.rooted_at(root.operator()).iter();
-        for (rule, matcher) in cases.filter(|case| hints.include(case.1.hints)) {
+        for Entry { rule, matcher, .. } in cases.filter(|case| hints.include(case.matcher.hints)) {
             let fits =
                 |a: Shapes, b: Shapes| matcher.shapes[0] & a != 0 && matcher.shapes[1] & b != 0;
             if !(fits(a, b) || commutes && fits(b, a)) || matcher.operator != root.operator() {
@@ -337,11 +338,11 @@ impl<'a> Eager<'a> {
         first: usize,
         given: Const,
     ) {
-        for (rule, matcher) in self
+        for Entry { rule, matcher, .. } in self
             .table
             .rooted_at(root.operator())
             .iter()
-            .filter(|case| case.1.operator == root.operator())
+            .filter(|case| case.matcher.operator == root.operator())
         {
             let other: Option<Const> =
                 self.first_match(region, matcher, root).and_then(|(vars, constants)| match matcher

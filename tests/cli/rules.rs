@@ -21,7 +21,8 @@ fn the_manual_shows_what_really_happens() {
         let named = text.strip_prefix("// ").and_then(|rest| rest.lines().next());
         match (language, named) {
             ("console", _) => {
-                for (line, shown) in text.split("$ eggress ").filter_map(|run| run.split_once('\n')) {
+                for (line, shown) in text.split("$ eggress ").filter_map(|run| run.split_once('\n'))
+                {
                     let ended = folder.piped(line, "");
                     let printed = (ended.out + &ended.err).replace(NO_SOLVER, "");
                     assert_eq!(printed, shown.replace(": proved", verdict), "{line}");
@@ -55,14 +56,17 @@ fn a_refuted_rule_or_a_bad_file_fails_the_check() {
         .with("b.rules", "rule b: (ad ?x 0) => ?x")
         .with("c.rules", "rule c: (add ?x 0) => ?y");
     assert!(folder.fails("rules check a.rules", 1, "is wrong").out.starts_with("drop: refuted\n"));
-    assert!(folder.fails("rules check b.rules c.rules", 1, "b.rules:1:10").err.contains("c.rules:1:23"));
+    assert!(
+        folder.fails("rules check b.rules c.rules", 1, "b.rules:1:10").err.contains("c.rules:1:23")
+    );
     folder.fails("rules check missing.rules", 1, "cannot read missing.rules");
     folder.fails("rules check --rule add-zeor", 2, "did you mean `add-zero`?");
 }
 
 #[test]
 fn the_list_follows_the_flags() {
-    let folder = Folder::new().with("a.rules", "/// Why.\nrule a for op in [add, or]: (op ?x 0) => ?x");
+    let folder =
+        Folder::new().with("a.rules", "/// Why.\nrule a for op in [add, or]: (op ?x 0) => ?x");
     let listed = folder.ok("rules list -v --no-default-rules --rules a.rules");
     assert_eq!(listed, "a for op in [add, or]: (op ?x 0) => ?x\n  Why.\n  --> a.rules:2:6\n\n");
     assert!(folder.ok("rules list").contains("\nlazy-malloc: "));

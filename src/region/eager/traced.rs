@@ -50,8 +50,9 @@ impl Eager<'_> {
 
     fn cases(&self, rule: usize, root: Apply) -> impl Iterator<Item = &Matcher> {
         let rooted = self.table.rooted_at(root.operator()).iter();
-        let own = rooted.filter(move |case| case.0 == rule && case.1.operator == root.operator());
-        own.map(|(_, matcher)| matcher)
+        let own = rooted
+            .filter(move |case| case.rule == rule && case.matcher.operator == root.operator());
+        own.map(|case| &case.matcher)
     }
 
     fn step(&self, region: Option<&Region<'_>>, rule: usize, root: Apply) -> Option<Event> {

@@ -13,7 +13,7 @@ use egg::{Id, RewriteScheduler, Runner, SearchMatches, Subst, Symbol};
 
 use crate::region::matcher::Matcher;
 use crate::region::rewrite::{Entry, Index};
-use crate::region::{Analysis, EGraph, Node, Rewrite};
+use crate::region::{Analysis, EGraph, Node, Rewrite, RuleTable};
 use crate::rules::{Operator, RuleSet};
 
 /// How many matches an iteration may collect for each node that it may still add.
@@ -48,9 +48,9 @@ pub(super) struct Trace {
 }
 
 impl SearchRules {
-    pub fn new(rules: &RuleSet) -> Self {
-        let [simplifying, exploring]: [Index; 2] = [true, false]
-            .map(|eager| Index::new(rules.iter().enumerate().filter(|r| r.1.is_eager() == eager)));
+    pub fn new(rules: &RuleSet, table: &RuleTable) -> Self {
+        let simplifying: Index = table.index.clone();
+        let exploring: Index = Index::new(rules.iter().enumerate().filter(|r| !r.1.is_eager()));
         let rewrites: [Rewrite; 2] =
             [simplifying.rewrite("simplify"), exploring.rewrite("explore")];
         Self { simplifying, exploring, rewrites }
