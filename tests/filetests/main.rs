@@ -14,20 +14,10 @@ use std::path::{Path, PathBuf};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
-const SAMPLES: &[&str] = &[
-    "boxed_loop",
-    "vector_calls",
-    "fibonacci",
-    "generator",
-    "range_sum",
-    "rare_escape",
-    "straight_line",
-];
-
 fn main() {
     let mut files = Vec::new();
     collect(Path::new("tests/filetests"), &mut files);
-    files.extend(SAMPLES.iter().map(|name| format!("examples/programs/{name}.eir").into()));
+    collect(Path::new("examples/programs"), &mut files);
     files.sort();
     let trials = files.into_iter().map(|path| {
         let name = path.strip_prefix("tests/filetests").unwrap_or(&path).with_extension("");
