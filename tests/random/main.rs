@@ -95,3 +95,17 @@ fn bril_programs_behave_the_same() {
     assert_share("runs finish without a trap", tally.finished, tally.runs, 90);
     assert_share("programs merge virtual objects", tally.merged, tally.usual, 10);
 }
+
+#[test]
+fn a_rule_that_ignores_aliasing_is_caught_and_shrunk() {
+    let wrong = "rule careless: (getfield (setfield _ _ ?f ?v) _ ?f) => ?v";
+    let (world, setup) = (Flavour::Objects.world(), Setup::with_rule(Flavour::Objects, wrong));
+    let mut programs = (0..100).map(|seed| generate(&world, Flavour::Objects, seed));
+    let differs = |program: &Program| {
+        check(program, &setup).is_err_and(|failure| failure.kind.contains("behaves differently"))
+    };
+    let caught = programs.find(|program| program.module.size() < 150 && differs(program)).unwrap();
+    let small = shrink::shrink(caught, differs);
+    let text = shrink::text(&small);
+    assert!(small.module.size() <= 20 && text.contains("getfield"), "{text}");
+}

@@ -52,6 +52,14 @@ impl Setup {
         Self { is_usual: false, ..unusual }
     }
 
+    /// Rewrites the regions with one more rule.
+    pub fn with_rule(flavour: Flavour, rule: &str) -> Self {
+        let mut rules = SHIPPED.clone();
+        rules.add_text("extra.rules", rule).unwrap();
+        let optimizer = Optimizer::new().rules(rules).passes([Pass::Regions]).threads(1);
+        Self { flavour, optimizer, is_usual: false, flags: format!("the rule `{rule}`") }
+    }
+
     fn with(self, flags: &str, set: impl FnOnce(Optimizer) -> Optimizer) -> Self {
         Self { optimizer: set(self.optimizer), flags: format!("{} {flags}", self.flags), ..self }
     }

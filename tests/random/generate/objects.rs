@@ -15,6 +15,7 @@ pub const STATEMENTS: &[Statement] = &[
     (14, EIR, |w| w.load()),
     (12, EIR, |w| w.store()),
     (2, EIR, |w| w.restore()),
+    (6, EIR, |w| w.interleave()),
     (3, EIR, |w| w.link()),
     (3, EIR, |w| w.test()),
     (2, EIR, |w| w.escape()),
@@ -270,6 +271,39 @@ impl Writer<'_> {
             place.address.push(old);
             w.emit(place.store, &place.address);
         });
+    }
+
+    /// Loads and stores one field through references that are often real, and at times equal.
+    fn interleave(&mut self) {
+        let (ty, field) = (self.module.reference("Box"), self.module.field("Box", "value"));
+        let (last, fixed) = (self.module.global("last_box"), self.reference(ty, false));
+        let objects =
+            [self.get(Op::GetGlobal(last), &[]), self.copy(ty, fixed), self.reference(ty, false)];
+        let access = |w: &mut Self| {
+            let object = w.one_of(&objects);
+            match w.rng.u32(..9) {
+                0 => drop(w.emit(Op::SetGlobal(last), &[object])),
+                1..5 => {
+                    let value = w.scalar(Type::I64);
+                    w.emit(Op::SetField(field), &[object, value]);
+                }
+                _ => {
+                    let value = w.get(Op::GetField(field), &[object]);
+                    w.emit(Op::Print, &[value]);
+                }
+            }
+        };
+        if self.chance(50) {
+            self.emit(Op::SetGlobal(last), &[objects[1]]);
+        }
+        for _ in 0..self.rng.u32(3..7) {
+            if self.chance(20) {
+                let condition = self.condition();
+                self.when(condition, access);
+            } else {
+                access(self);
+            }
+        }
     }
 
     /// Ties a cycle, or pushes on a list.
