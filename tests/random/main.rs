@@ -97,8 +97,8 @@ fn bril_programs_behave_the_same() {
 }
 
 #[test]
-fn a_rule_that_ignores_aliasing_is_caught_and_shrunk() {
-    let wrong = "rule careless: (getfield (setfield _ _ ?f ?v) _ ?f) => ?v";
+fn a_rule_that_ignores_identity_is_caught_and_shrunk() {
+    let wrong = "rule careless: (ptr_eq _ _) => false";
     let (world, setup) = (Flavour::Objects.world(), Setup::with_rule(Flavour::Objects, wrong));
     let mut programs = (0..100).map(|seed| generate(&world, Flavour::Objects, seed));
     let differs = |program: &Program| {
@@ -107,5 +107,5 @@ fn a_rule_that_ignores_aliasing_is_caught_and_shrunk() {
     let caught = programs.find(|program| program.module.size() < 150 && differs(program)).unwrap();
     let small = shrink::shrink(caught, differs);
     let text = shrink::text(&small);
-    assert!(small.module.size() <= 20 && text.contains("getfield"), "{text}");
+    assert!(small.module.size() <= 20 && text.contains("ptr_eq"), "{text}");
 }

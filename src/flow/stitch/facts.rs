@@ -150,10 +150,10 @@ impl Region<'_> {
         }
     }
 
-    /// How `value` can compare with `other`, as far as the branches taken tell.
-    fn order(&self, value: Value, other: Value, other_int: Option<i64>) -> Outcomes {
+    /// How `value` can compare with `other`, or with `other_int`, as far as the branches tell.
+    fn order(&self, value: Value, other: Option<Value>, other_int: Option<i64>) -> Outcomes {
         self.facts_of(value).fold(ANY, |possible, fact| match fact {
-            Fact::Compares(known, with) if with == other => possible & known,
+            Fact::Compares(known, with) if Some(with) == other => possible & known,
             Fact::Compares(known, with) => match self.int(with).zip(other_int) {
                 Some((bound, other)) => possible & implied(known, bound, other),
                 None => possible,
@@ -166,17 +166,17 @@ impl Region<'_> {
     pub(super) fn decided(&self, prim: Prim, args: &[Value]) -> Option<bool> {
         let (asked, &[a, b]) = (outcomes_of(prim)?, args) else { return None };
         let possible: Outcomes =
-            self.order(a, b, self.int(b)) & swapped(self.order(b, a, self.int(a)));
+            self.order(a, Some(b), self.int(b)) & swapped(self.order(b, Some(a), self.int(a)));
         (possible & asked == 0 || possible & !asked == 0).then_some(possible & asked != 0)
     }
 
     /// Whether the branches taken show that the integer `value` is not negative.
     pub fn is_nonneg(&self, value: Value) -> bool {
-        self.order(value, value, Some(0)) & LESS == 0
+        self.order(value, None, Some(0)) & LESS == 0
     }
 
     /// Whether the branches taken show that the integer `value` is not zero.
     pub fn is_nonzero(&self, value: Value) -> bool {
-        self.order(value, value, Some(0)) & EQUAL == 0
+        self.order(value, None, Some(0)) & EQUAL == 0
     }
 }
