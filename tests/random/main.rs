@@ -100,11 +100,13 @@ fn bril_programs_behave_the_same() {
 fn a_rule_that_ignores_identity_is_caught_and_shrunk() {
     let wrong = "rule careless: (ptr_eq _ _) => false";
     let (world, setup) = (Flavour::Objects.world(), Setup::with_rule(Flavour::Objects, wrong));
-    let mut programs = (0..100).map(|seed| generate(&world, Flavour::Objects, seed));
+    let mut programs: Vec<Program> =
+        (0..QUICK).map(|seed| generate(&world, Flavour::Objects, seed)).collect();
+    programs.sort_by_key(|program| program.module.size());
     let differs = |program: &Program| {
         check(program, &setup).is_err_and(|failure| failure.kind.contains("behaves differently"))
     };
-    let caught = programs.find(|program| program.module.size() < 150 && differs(program)).unwrap();
+    let caught = programs.into_iter().find(differs).unwrap();
     let small = shrink::shrink(caught, differs);
     let text = shrink::text(&small);
     assert!(small.module.size() <= 20 && text.contains("ptr_eq"), "{text}");

@@ -52,9 +52,9 @@ impl Setup {
         Self { is_usual: false, ..unusual }
     }
 
-    /// Rewrites the regions with one more rule.
+    /// Rewrites the regions with one rule alone, so that no other can contradict it.
     pub fn with_rule(flavour: Flavour, rule: &str) -> Self {
-        let mut rules = SHIPPED.clone();
+        let mut rules = RuleSet::empty();
         rules.add_text("extra.rules", rule).unwrap();
         let optimizer = Optimizer::new().rules(rules).passes([Pass::Regions]).threads(1);
         Self { flavour, optimizer, is_usual: false, flags: format!("the rule `{rule}`") }

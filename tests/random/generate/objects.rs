@@ -12,6 +12,7 @@ pub const STATEMENTS: &[Statement] = &[
     (12, EIR, |w| w.replace()),
     (10, EIR, |w| w.replace_on_both_arms()),
     (6, EIR, |w| w.alias()),
+    (5, EIR, |w| w.shuffle()),
     (14, EIR, |w| w.load()),
     (12, EIR, |w| w.store()),
     (2, EIR, |w| w.restore()),
@@ -234,6 +235,33 @@ impl Writer<'_> {
         self.either(condition, arm, arm);
     }
 
+    /// Deals new objects out to variables, differently on each arm or trip, and writes through one.
+    fn shuffle(&mut self) {
+        let ty = self.one_of(&self.mix.references);
+        let ty = Type::Ref(self.concrete(ty));
+        let names = [(); 3].map(|()| {
+            let object = self.allocate(ty);
+            self.copy(ty, object)
+        });
+        let deal = |w: &mut Self| {
+            for _ in 0..w.rng.u32(1..3) {
+                let from = if w.chance(25) { w.allocate(ty) } else { w.one_of(&names) };
+                let to = w.one_of(&names);
+                w.assign(to, from);
+            }
+        };
+        if self.chance(30) {
+            self.counted_loop(deal);
+        } else {
+            let condition = self.condition();
+            self.either(condition, deal, deal);
+        }
+        self.store_into(names[0]);
+        let same = self.get(Op::PtrEq, &names[..2]);
+        self.consume(same, false);
+        names.into_iter().for_each(|name| self.show_object(name));
+    }
+
     fn alias(&mut self) {
         let ty = self.one_of(&self.mix.references);
         let maybe_null = self.chance(20);
@@ -254,6 +282,10 @@ impl Writer<'_> {
 
     fn store(&mut self) {
         let object = self.some_object();
+        self.store_into(object);
+    }
+
+    fn store_into(&mut self, object: Value) {
         self.with_place(object, true, |w, mut place| {
             let null_allowed = w.chance(20);
             place.address.push(w.value(place.ty, null_allowed));
