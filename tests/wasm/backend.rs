@@ -112,7 +112,12 @@ impl Batch {
         assert_eq!(runs.as_array().unwrap().len(), self.expected.len());
         assert!(self.expected.iter().any(|(_, output, _)| !output.is_empty()));
         for ((name, output, returned), run) in self.expected.iter().zip(runs.as_array().unwrap()) {
-            assert_eq!(run["output"], **output, "{name}");
+            // The interpreter takes arrays that are longer than an engine allows.
+            if run["memory"] == true {
+                assert!(output.starts_with(run["output"].as_str().unwrap()), "{name}");
+                continue;
+            }
+            assert_eq!(run["output"], **output, "{name}: {}", run["failure"]);
             let stopped = run["failure"] == "trap" || run["failure"] == "exception";
             assert!(if *returned { run["failure"].is_null() } else { stopped }, "{name}: {run}");
         }

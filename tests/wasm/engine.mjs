@@ -11,7 +11,7 @@ function attempt(action) {
   try {
     return { values: action() };
   } catch (error) {
-    if (error instanceof WebAssembly.RuntimeError) return { failure: "trap" };
+    if (error instanceof WebAssembly.RuntimeError) return { failure: "trap", memory: error.message.includes("too large") };
     if (error instanceof WebAssembly.Exception) return { failure: "exception" };
     if (error instanceof WebAssembly.LinkError) return { failure: "unlinkable" };
     return { failure: `${error}` };
@@ -126,8 +126,8 @@ function observe({ binary, calls }) {
 function program({ binary, args }) {
   let output = "";
   const imports = { eggress: printers((line) => (output += `${line}\n`)), env: new Proxy({}, { get: () => () => {} }) };
-  const { failure } = attempt(() => instantiate(binary, imports).main(...args.flatMap((arg) => toEngine(arg, false))));
-  return { output, failure: failure ?? null };
+  const { failure, memory } = attempt(() => instantiate(binary, imports).main(...args.flatMap((arg) => toEngine(arg, false))));
+  return { output, failure: failure ?? null, memory };
 }
 
 const { job, input } = JSON.parse(readFileSync(process.argv[2], "utf8"));

@@ -11,6 +11,7 @@ mod engine;
 #[path = "../random/generate/mod.rs"]
 mod generate;
 mod modules;
+mod smith;
 mod spec;
 
 use eggress::formats::wasm::{self, Rewrite};
@@ -24,7 +25,7 @@ const CORPUS: &str = "EGGRESS_CORPUS";
 const REAL: &str = "EGGRESS_WASM_REAL";
 
 fn main() {
-    let groups = [modules::trials, backend::trials, spec::trials, corpus::trials];
+    let groups = [modules::trials, backend::trials, smith::trials, spec::trials, corpus::trials];
     let trials = groups.into_iter().flat_map(|group| group()).collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
