@@ -44,21 +44,26 @@ impl Ownership {
         }
         let cfg: Cfg = Cfg::compute(body);
         let liveness: Liveness = Liveness::compute_for(body, &cfg, is_counted);
-        let mut flow: Flow<'_> = Flow {
-            module,
-            body,
-            liveness: &liveness,
-            yields_counted: module
-                .generator_types(func)
-                .is_some_and(|it| module.types.is_counted(it.0)),
-            moves: FxHashSet::default(),
-            needed: FxHashMap::default(),
-            at_yields: BTreeMap::new(),
+        let attempt = |far_moves: bool| {
+            let mut flow: Flow<'_> = Flow {
+                module,
+                body,
+                liveness: &liveness,
+                yields_counted: module
+                    .generator_types(func)
+                    .is_some_and(|it| module.types.is_counted(it.0)),
+                moves: FxHashSet::default(),
+                needed: FxHashMap::default(),
+                at_yields: BTreeMap::new(),
+            };
+            cfg.order().iter().for_each(|&block| flow.survey(block, far_moves));
+            flow.solve(&cfg);
+            let found =
+                flow.at_yields.iter().map(|(&at, state)| Ok((at, flow.suspension(at, state)?)));
+            found.collect::<Result<_, Diagnostic>>().map(Self)
         };
-        cfg.order().iter().for_each(|&block| flow.survey(block));
-        flow.solve(&cfg);
-        let found = flow.at_yields.iter().map(|(&at, state)| Ok((at, flow.suspension(at, state)?)));
-        found.collect::<Result<_, Diagnostic>>().map(Self)
+        // An endless generator never releases some variables, so their last copy may only borrow.
+        attempt(true).or_else(|fault| attempt(false).or(Err(fault)))
     }
 
     /// What holds at the `yield` that is operation `index` of `block`.
@@ -178,7 +183,10 @@ impl Flow<'_> {
         self.module.types.is_counted(self.body.ty(value)) && self.body.as_const(value).is_none()
     }
 
-    fn survey(&mut self, block: Block) {
+    /// Without `far_moves`, only a source that `block` assigns passes its references on.
+    fn survey(&mut self, block: Block, far_moves: bool) {
+        let local: FxHashSet<Value> = self.body.blocks[block].defs().collect();
+        let may_move = |source: &Value| far_moves || local.contains(source);
         let BlockData { insts, term, .. } = &self.body.blocks[block];
         let mut live: BTreeSet<Value> = self.liveness.live_out(block).iter().copied().collect();
         if term.exit == Exit::Try(Op::Yield) {
@@ -189,7 +197,7 @@ impl Flow<'_> {
             inst.results.iter().for_each(|result| _ = live.remove(result));
             if inst.op == Op::Yield {
                 self.needed.insert((block, index), live.iter().copied().collect());
-            } else if is_copy(inst.op) && !live.contains(&inst.args[0]) {
+            } else if is_copy(inst.op) && !live.contains(&inst.args[0]) && may_move(&inst.args[0]) {
                 self.moves.insert((block, index));
             }
             live.extend(inst.args.iter().filter(|&&arg| self.is_tracked(arg)));
