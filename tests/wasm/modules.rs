@@ -259,6 +259,11 @@ fn handlers_keep_their_form() {
 }
 
 fn multiple_results_can_be_turned_off() {
+    let mut has_them =
+        read(&assemble(r#"(func (export "f") (result i32 i32) i32.const 1 i32.const 2)"#));
+    has_them.target.multiple_results = false;
+    assert_eq!(optimize(has_them, Level::O2, Rewrite::All).rewritten, 1);
+
     let original = assemble(
         r#"(type $pair (struct (field i32) (field i32)))
            (func $fib (param i32) (result (ref $pair)) (local $p (ref $pair))

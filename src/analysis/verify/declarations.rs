@@ -193,7 +193,8 @@ fn check_header(module: &Module, func: Func) -> Checked {
     let results: usize = module.signature(func).results.len();
     let makes_one: bool = results == 1 && module.generator_types(func).is_some();
     require!(!generator || makes_one, "a generator function has one result, the generator")?;
-    let allowed: bool = results < 2 || module.target.multiple_results;
+    // A Wasm module keeps the ones that it came with; it is only given no more.
+    let allowed: bool = results < 2 || module.target.multiple_results || module.origin.is_some();
     require!(allowed, "{} has no functions with several results", module.target.name)
 }
 
