@@ -43,6 +43,10 @@ impl Writer<'_> {
         self.loops += 1;
         self.statements();
         self.suspend();
+        // For an owner that is never read again, the verifier may refuse to infer the holds.
+        for owner in self.counted.clone() {
+            self.emit(Op::KeepAlive, &[owner]);
+        }
         self.jump(again);
     }
 
