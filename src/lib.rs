@@ -1,4 +1,27 @@
 //! A compiler optimizer that makes heap allocations disappear.
+//!
+//! Straight-line code goes through an [`egg`] e-graph, where allocation removal, load forwarding
+//! and algebra are rules in files. A dataflow layer carries objects that were never allocated across
+//! joins, loops, calls and yields.
+//!
+//! ```
+//! use eggress::{Optimizer, formats::eir};
+//!
+//! let mut module = eir::parse(include_str!("../examples/programs/boxed_loop.eir"))?;
+//! Optimizer::new().optimize(&mut module)?;
+//! assert!(!eir::print(&module).contains("malloc"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | read or write a program | [`formats::Format`] |
+//! | build one | [`ir::FunctionBuilder`] |
+//! | optimize it, and see what happened | [`Optimizer`], [`Report`], [`report`] |
+//! | run it | [`interp::Interpreter`] |
+//! | write and check rules | [`rules::RuleSet`] |
+//! | run egg on a region oneself | [`region`] |
+//! | run one pass on one body | [`flow`] |
 
 pub mod analysis;
 mod calls;
