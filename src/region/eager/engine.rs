@@ -1,0 +1,180 @@
+//! Puts the walk's questions to the rules as terms, and reads the answers off the results.
+
+use egg::{Id, Language};
+use smallvec::SmallVec;
+
+use super::{Eager, Term};
+use crate::flow::{Address, Contents, Engine, Region, StoreFate};
+use crate::ir::{HeapType, Op, Pos, Slot, Type, Value};
+use crate::region::language::{Apply, Node};
+use crate::rules::Operator;
+
+impl Eager<'_> {
+    fn term_for(&mut self, region: &Region<'_>, op: Op, args: &[Value], ty: Type) -> Option<Apply> {
+        let operands: SmallVec<[Id; 4]> =
+            args.iter().map(|&arg| self.class_of(region, arg)).collect();
+        Apply::of_op(op, &operands, ty, self.module, |ty| self.graph.add(Node::Type(ty)))
+    }
+
+    /// The object and the key of an access.
+    fn location(&mut self, region: &Region<'_>, at: Address) -> [Id; 2] {
+        [(at.object, Node::Globals), (at.index, Node::Key(at.slot))].map(
+            |(value, leaf)| match value.expand() {
+                Some(value) => self.class_of(region, value),
+                None => self.graph.add(leaf),
+            },
+        )
+    }
+
+    /// A heap with these `contents` at a location.
+    fn heap(&mut self, region: &Region<'_>, [object, key]: [Id; 2], contents: Contents) -> Id {
+        let (write, before, value): (Operator, Node, Value) = match contents {
+            Contents::Unknown => return self.graph.add(Node::Heap(0)),
+            Contents::Fresh => {
+                return self.graph.add(Node::Apply(Apply::new(Operator::Fresh, &[object], None)));
+            }
+            Contents::Deferred(value) => (Operator::VSet, Node::PrivateHeap, value),
+            Contents::Stored(value) => (Operator::SetField, Node::Heap(0), value),
+            Contents::Known(value) => (Operator::Known, Node::Heap(0), value),
+        };
+        let operands: [Id; 4] = [self.graph.add(before), object, key, self.class_of(region, value)];
+        self.graph.add(Node::Apply(Apply::new(write, &operands, None)))
+    }
+
+    /// The operator that the rules turn `root` into.
+    fn simplified_operator(&mut self, region: &Region<'_>, root: Apply) -> Option<Operator> {
+        self.simplify(Some(region), region.pos(), root).and_then(|term| self.node(term).operator())
+    }
+}
+
+impl Engine for Eager<'_> {
+    fn begin(&mut self) {
+        if !self.graph.is_empty() {
+            *self = Self::new(
+                self.table,
+                self.module,
+                std::mem::take(&mut self.graph.analysis),
+                self.trace,
+            );
+        }
+    }
+
+    fn compute(&mut self, region: &mut Region<'_>, op: Op, args: &[Value], ty: Type) -> Value {
+        let Some(root) = self.term_for(region, op, args, ty) else {
+            return region.emit(op, args, ty);
+        };
+        let simpler: Option<Term> = self.simplify(Some(region), region.pos(), root);
+        if let Some(value) = simpler.and_then(|term| self.extract(region, term)) {
+            return value;
+        }
+        // Sharing a copy would be folding it.
+        if op == Op::SameAs {
+            return region.emit(op, args, ty);
+        }
+        let class: Id = self.class(Term::New(Node::Apply(root)));
+        self.available(region, class).unwrap_or_else(|| {
+            let value: Value = region.emit(op, args, ty);
+            self.associate(class, value);
+            value
+        })
+    }
+
+    fn compute_unchecked(
+        &mut self,
+        region: &mut Region<'_>,
+        op: Op,
+        args: &[Value],
+    ) -> Option<Value> {
+        let root: Apply = self.term_for(region, op, args, region.body().ty(args[0]))?;
+        let fired: usize = self.outcome.firings.len();
+        let simpler: Term = self.simplify(Some(region), region.pos(), root)?;
+        if !self.trapping.is_empty() {
+            self.outcome.firings.truncate(fired);
+            return None;
+        }
+        self.extract(region, simpler)
+    }
+
+    fn defers_allocation(&mut self, region: &mut Region<'_>, object: Value, ty: HeapType) -> bool {
+        // No `malloc` term stays in this graph, so sites need telling apart only in a trace.
+        let named: Value = if self.trace.is_some() { object } else { Value::from_u32(0) };
+        let site: Id = self
+            .graph
+            .add(Node::Site { object: named, removable: !self.module.types[ty].finalized });
+        let root: Apply = Apply::new(Operator::Malloc, &[site], Some(region.body().ty(object)));
+        self.simplified_operator(region, root) == Some(Operator::Virtual)
+    }
+
+    fn defers(&mut self, region: &mut Region<'_>, op: Op, object: Value) -> bool {
+        let (operator, twin): (Operator, Operator) = match op {
+            Op::Free => (Operator::Free, Operator::VFree),
+            Op::IncRef => (Operator::IncRef, Operator::VIncRef),
+            Op::DecRef => (Operator::DecRef, Operator::VDecRef),
+            _ => (Operator::KeepAlive, Operator::VKeepAlive),
+        };
+        let operands: [Id; 2] = [self.graph.add(Node::PrivateHeap), self.class_of(region, object)];
+        self.simplified_operator(region, Apply::new(operator, &operands, None)) == Some(twin)
+    }
+
+    fn load(&mut self, region: &mut Region<'_>, at: Address, contents: Contents) -> Option<Value> {
+        let [object, key]: [Id; 2] = self.location(region, at);
+        let operands: [Id; 3] = [self.heap(region, [object, key], contents), object, key];
+        let root: Apply =
+            Apply::new(Operator::GetField, &operands, Some(self.module.storage(at.slot).ty));
+        let simpler: Term = self.simplify(Some(region), region.pos(), root)?;
+        (self.node(simpler).operator() != Some(Operator::GetField))
+            .then(|| self.extract(region, simpler))?
+    }
+
+    fn store(
+        &mut self,
+        region: &mut Region<'_>,
+        at: Address,
+        contents: Contents,
+        value: Value,
+    ) -> StoreFate {
+        let [object, key]: [Id; 2] = self.location(region, at);
+        let heap: Id = match contents {
+            // What a virtual object held makes no difference, and a term for it would cost a node.
+            Contents::Fresh | Contents::Deferred(_) => self.graph.add(Node::PrivateHeap),
+            // Whether an earlier store is dead is not for this one to say.
+            Contents::Stored(old) => self.heap(region, [object, key], Contents::Known(old)),
+            _ => self.heap(region, [object, key], contents),
+        };
+        let root: Apply = Apply::new(
+            Operator::SetField,
+            &[heap, object, key, self.class_of(region, value)],
+            None,
+        );
+        let Some(after) =
+            self.simplify(Some(region), region.pos(), root).map(|term| self.node(term))
+        else {
+            return StoreFate::Run(value);
+        };
+        if after == *self.graph.id_to_node(heap) {
+            return StoreFate::Drop;
+        }
+        let written: Option<Value> = match *after.children() {
+            [_, same_object, same_key, new] if (same_object, same_key) == (object, key) => {
+                self.extract(region, Term::Class(new))
+            }
+            _ => None,
+        };
+        match (after.operator(), written) {
+            (Some(Operator::VSet), Some(new)) => StoreFate::Defer(new),
+            _ => StoreFate::Run(written.unwrap_or(value)),
+        }
+    }
+
+    fn drops_overwritten(&mut self, pos: Pos, ty: Type) -> bool {
+        let [heap, object, key]: [Id; 3] = [Node::Heap(0), Node::Globals, Node::Key(Slot::Length)]
+            .map(|leaf| self.graph.add(leaf));
+        let [first, second]: [Id; 2] =
+            [0, 1].map(|number| self.graph.add(Node::Value(Value::from_u32(number), ty)));
+        let store =
+            |heap: Id, value: Id| Apply::new(Operator::SetField, &[heap, object, key, value], None);
+        let between: Id = self.graph.add(Node::Apply(store(heap, first)));
+        let simpler: Option<Term> = self.simplify(None, pos, store(between, second));
+        simpler.is_some_and(|term| self.node(term) == Node::Apply(store(heap, second)))
+    }
+}
