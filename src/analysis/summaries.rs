@@ -154,8 +154,9 @@ impl Summaries {
 
     /// Whether `op` may write a location of `slot` that existed before it ran.
     pub fn may_write(&self, op: Op, slot: Slot, module: &Module) -> bool {
-        // A store is the one operation that can be an initializer in this frame.
-        (op.is_store() || !self.is_frozen(slot, module)) && self.writes(op, module).contains(slot)
+        // The frame that allocated an object runs in a store of its own, and during a yield.
+        let may_initialize: bool = (op.is_store() || op == Op::Yield) && module.can_change(slot);
+        (may_initialize || !self.is_frozen(slot, module)) && self.writes(op, module).contains(slot)
     }
 
     /// Whether `slot` is only ever written by the frame that allocated the object.
@@ -275,10 +276,11 @@ impl Summaries {
         let results: &[Type] = &module.signature(func).results;
         let webs: Webs = Webs::compute(body, results.len(), module, self);
         let mut footprint: Footprint = self.footprint_of_body(body, &webs, module);
-        let shows_objects: bool = results.iter().any(|ty| ty.is_pointer())
-            || footprint
-                .effects
-                .intersects(Effects::WRITES | Effects::WRITES_WORLD | Effects::THROWS);
+        let shows_objects: bool =
+            results.iter().any(|ty| ty.is_pointer() || matches!(ty, Type::Opaque(_)))
+                || footprint
+                    .effects
+                    .intersects(Effects::WRITES | Effects::WRITES_WORLD | Effects::THROWS);
         if !shows_objects {
             footprint.effects = footprint.effects.without(Effects::ALLOCATES | Effects::ESCAPES);
         }
@@ -299,7 +301,10 @@ impl Summaries {
             if op.effects(module).intersects(Effects::TRAPS) && cannot_trap(body, op, args) {
                 absent = absent | Effects::TRAPS;
             }
-            if matches!(op, Op::Malloc(ty) | Op::New(ty) if module.types[ty].finalized) {
+            // An operator that keeps its operand, and not in the heap, keeps it somewhere unseen.
+            let hoards: bool = op.effects(module).intersects(Effects::ESCAPES)
+                && !op.effects(module).intersects(Effects::ALLOCATES | Effects::WRITES);
+            if hoards || matches!(op, Op::Malloc(ty) | Op::New(ty) if module.types[ty].finalized) {
                 total.effects = total.effects | Effects::WRITES_WORLD;
             }
             if op.effects(module).without(absent) != Effects::NONE {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use eggress::flow::Fate;
 use eggress::formats::{Format, Written, eir};
 use eggress::ir::Module;
+use eggress::rules::RuleSet;
 use eggress::{Optimizer, Pass, Report, Snapshot, Stats};
 
 use super::failure::{Failure, remark};
@@ -62,7 +63,13 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     to.prepare(&mut module);
     module.target.multiple_results &= !args.no_multiple_results;
 
+    let rules: RuleSet = optimizer.rule_set().clone();
     let report: Report = optimize(optimizer, &mut module, &source)?;
+    for name in &report.stats.over_budget {
+        if rules.named(name).is_ok_and(|rule| !rule.is_shipped()) {
+            remark(&format!("warning: rule `{name}` was still applying when its budget ran out"));
+        }
+    }
     print_snapshots(&module, &report.snapshots);
     let written: Written = to.write_with_notes(&module).map_err(|faults| source.refuse(faults))?;
     let bytes: &[u8] = &written.bytes;

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::clean_up;
 use super::stitch::{Context, Engine};
 use crate::analysis::Cfg;
-use crate::ir::{Block, Body, Effects, Exit, Inst, Slot, Value};
+use crate::ir::{Block, Body, Effects, Exit, Inst, Op, Slot, Value};
 
 /// How many overwritten locations are tracked at once.
 const MOST_TRACKED: usize = 32;
@@ -126,8 +126,8 @@ fn pass_over(inst: &Inst, cx: Context<'_>, later: &mut Locations) {
     } else if effects.intersects(Effects::READS) {
         later.retain(|location| !cx.summaries.may_read(inst.op, location.slot, cx.module));
     }
-    // A safe access may owe its safety to the earlier store, whose trap must then stay before it.
-    if effects != Effects::NONE || inst.safe {
+    // A safe access or a cast may owe its safety to the earlier store, whose trap must then stay before it.
+    if effects != Effects::NONE || inst.safe || matches!(inst.op, Op::CastPointer(_)) {
         later.iter_mut().for_each(|location| location.adjacent = None);
     }
 }

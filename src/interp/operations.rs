@@ -19,11 +19,33 @@ impl Machine<'_, '_> {
                 self.counts.copies += 1;
                 self.read(args[0])
             }
-            Op::Prim(prim) => self.scalar_operation(prim, args),
+            Op::Prim(prim) => self
+                .scalar_operation(prim, args)
+                .or_else(|cause| self.spread_undef(op, args, cause)),
+            Op::Select | Op::PtrAdd | Op::PtrEq | Op::IsInstance(_) => {
+                self.other_operation(op, args).or_else(|cause| self.spread_undef(op, args, cause))
+            }
             _ if op.is_load() => self.load(op, args),
             _ if op.is_store() => self.store(op, args).map(|()| NOTHING),
             _ if op.is_allocation() => self.allocation(op, args),
             _ => self.other_operation(op, args),
+        }
+    }
+
+    /// An operator that cannot trap passes an undefined operand on, so it may run ahead of the
+    /// test that guards it, wherever the operand came from.
+    #[cold]
+    fn spread_undef(&self, op: Op, args: &[Value], cause: Cause) -> Result<Datum, Cause> {
+        let known: Vec<Option<Const>> = args
+            .iter()
+            .map(|&arg| self.scalar(arg).ok().filter(|&it| it != Const::Undef))
+            .collect();
+        let may_trap: bool = matches!(op, Op::Prim(prim) if prim.can_trap_on(&known));
+        match cause {
+            Cause::Fault(Fault::Undefined) if !may_trap && !self.module.target.strict_undef => {
+                Ok(Datum::UNDEF)
+            }
+            _ => Err(cause),
         }
     }
 

@@ -112,6 +112,10 @@ impl Code<'_> {
                 let data = &self.module.globals[global];
                 require!(data.mutable, "the global `{}` is immutable", data.name)
             }
+            Op::SetField(field) if types.is_narrowed(field) => Err(format!(
+                "the field `{}` has an `override`, so only `new` can set it",
+                types[field].name
+            )),
             Op::SetField(_) | Op::SetItem(_) if !target.initializing_stores => require!(
                 op.slot(types).is_none_or(|slot| self.module.storage(slot).mutable),
                 "{} has no `{}` on what is immutable",

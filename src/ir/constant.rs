@@ -24,7 +24,7 @@ pub enum Const {
     Func(Func),
     /// A reference to a prebuilt object.
     Object(Prebuilt),
-    /// What a variable holds on a path that never assigned it. It may be copied but not used.
+    /// What a variable holds on a path that never assigned it. It may be passed on but not observed.
     Undef,
 }
 

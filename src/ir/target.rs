@@ -24,6 +24,9 @@ pub struct Target {
     pub multiple_results: bool,
     /// Whether its writer takes SSA form. If not, the pipeline always leaves it.
     pub ssa: bool,
+    /// Whether computing with an undefined value is a fault at once. If not, an operator that
+    /// cannot trap gives an undefined value in turn.
+    pub strict_undef: bool,
     /// Whether `switch` exists.
     pub switch: bool,
     /// Whether a store may initialize an immutable field. If not, only `new` can.
@@ -48,6 +51,7 @@ impl Default for Target {
             immediates: true,
             multiple_results: true,
             ssa: true,
+            strict_undef: false,
             switch: true,
             initializing_stores: true,
             index_type: Type::I64,

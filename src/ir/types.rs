@@ -3,7 +3,7 @@
 use std::ops::Index;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Symbol;
 use super::entities::{Field, HeapType};
@@ -247,6 +247,8 @@ pub struct Types {
     heap: PrimaryMap<HeapType, HeapTypeData>,
     fields: PrimaryMap<Field, FieldData>,
     interned: FxHashMap<HeapKind, HeapType>,
+    /// The fields that narrow another, and those that they narrow.
+    narrowed: FxHashSet<Field>,
 }
 
 impl Default for Types {
@@ -255,6 +257,7 @@ impl Default for Types {
             heap: PrimaryMap::new(),
             fields: PrimaryMap::new(),
             interned: FxHashMap::default(),
+            narrowed: FxHashSet::default(),
         };
         types.declare("any", None);
         types
@@ -300,7 +303,18 @@ impl Types {
     /// Adds a field for a layout made by hand. A subtype may list one in place of an inherited
     /// immutable field, to narrow its type.
     pub fn add_field(&mut self, field: FieldData) -> Field {
-        self.fields.push(field)
+        let parent: Option<HeapType> = self[field.owner].parent;
+        let inherited: Option<Field> =
+            parent.and_then(|parent| self.fields(parent).get(field.index as usize).copied());
+        let field: Field = self.fields.push(field);
+        self.narrowed.extend(inherited.into_iter().flat_map(|inherited| [inherited, field]));
+        field
+    }
+
+    /// Whether `field` narrows an inherited field, or a subtype narrows it. Only `new` can set such
+    /// a field: it has two names, and a store through the wider could break the narrower's type.
+    pub fn is_narrowed(&self, field: Field) -> bool {
+        self.narrowed.contains(&field)
     }
 
     /// The structural type with this layout.

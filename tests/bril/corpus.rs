@@ -221,10 +221,15 @@ fn optimize_all(folder: &Path, oracle: &Path) {
     ];
     let ratios: Vec<Vec<f64>> =
         benchmarks(folder).par_iter().map(|it| optimize_one(it, &optimizers, oracle)).collect();
+    let mut scores = Vec::new();
     for (at, (by, _)) in optimizers.iter().enumerate() {
         let logs: f64 = ratios.iter().map(|ratios| ratios[at].max(0.1).ln()).sum();
         let score = (logs / ratios.len() as f64).exp();
         println!("{by}: score {score:.3} over {} programs", ratios.len());
-        assert!(score <= 0.82, "{by} misses the target of 0.82");
+        let target = if *by == "classic" { 0.60 } else { 0.54 };
+        assert!(score <= target, "{by} misses the target of {target}");
+        assert!(ratios.iter().all(|ratios| ratios[at] <= 1.0), "{by} made a program slower");
+        scores.push(score);
     }
+    assert!(scores[2] < scores[0].min(scores[1]), "saturation gains nothing");
 }

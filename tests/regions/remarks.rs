@@ -3,8 +3,10 @@ use eggress::flow::{Fate, Reason};
 
 use crate::{BOXED_LOOP, RARE_ESCAPE, optimized};
 
-/// The line and fate of each site, with the lines and reasons that forced it.
-fn remarks(text: &str) -> Vec<(u32, Fate, Vec<(u32, Reason)>)> {
+/// The line and fate of a site, with the lines and reasons that forced it.
+type Site = (u32, Fate, Vec<(u32, Reason)>);
+
+fn remarks(text: &str) -> Vec<Site> {
     let remarks = optimized(text, Optimizer::new()).1.stats.remarks.into_iter();
     remarks
         .map(|it| {

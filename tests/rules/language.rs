@@ -100,7 +100,10 @@ fn a_damaged_file_never_panics() {
             if rng.bool() { words[rng.usize(..words.len())] } else { text[rng.usize(..=at)] };
         let mut rules = RuleSet::empty();
         if rules.add_text("damaged.rules", &text.concat()).is_ok() {
-            accepted += rules.iter().map(|rule| checker.check(rule)).count();
+            for rule in rules.iter() {
+                checker.check(rule);
+                accepted += 1;
+            }
         }
     }
     assert!(accepted > 100);

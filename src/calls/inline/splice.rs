@@ -116,7 +116,9 @@ impl Splice<'_> {
     fn connect(&mut self, block: Block) {
         let Some(onward) = self.onward else { return };
         let mut term: Terminator = std::mem::take(&mut self.body.blocks[block].term);
-        match (term.exit, self.handlers.first()) {
+        let catch_all =
+            self.handlers.iter().find(|&&handler| self.body.blocks[handler].catches_all());
+        match (term.exit, catch_all) {
             (Exit::Return, _) => {
                 term = Terminator::jump(Edge { target: onward, args: term.args }, term.pos)
             }
@@ -130,10 +132,10 @@ impl Splice<'_> {
                 term.args.truncate(self.body.blocks[target].params.len());
                 term = Terminator::jump(Edge { target, args: term.args }, term.pos);
             }
-            (Exit::Try(_), Some(_)) => {
-                if !term.successors().skip(1).any(|it| self.body.blocks[it].catches_all()) {
-                    term.edges.extend(self.new_landings());
-                }
+            (Exit::Try(_), _)
+                if !term.successors().skip(1).any(|it| self.body.blocks[it].catches_all()) =>
+            {
+                term.edges.extend(self.new_landings());
             }
             _ => {}
         }

@@ -18,6 +18,9 @@ use crate::analysis::webs::{Traits, Webs};
 use crate::ir::staging::FreshNames;
 use crate::ir::{Body, Func, Function, Op};
 
+/// A call, its key, and the copy that it will call.
+type Redirect = (Site, Key, Func);
+
 /// The largest callee that is copied in each round. Small ones get the budget first, and each
 /// round can unbox the objects that the one before took out of others.
 const LARGEST_CALLEES: [usize; 4] = [100, 400, 1000, 1000];
@@ -69,11 +72,11 @@ impl Unboxer<'_, '_> {
         let first_copy: usize = self.program.module.funcs.len();
         let planners: Vec<(Func, Planner)> = self.program.survey(funcs, Planner::new);
         let mut again: Vec<Func> = planners.iter().map(|&(func, _)| func).collect();
-        let mut changes: Vec<(Func, Vec<(Site, Key, Func)>)> = Vec::new();
+        let mut changes: Vec<(Func, Vec<Redirect>)> = Vec::new();
         self.unbooked = 0;
         for (func, planner) in planners {
             let Some(body) = self.program.module.funcs[func].body.clone() else { continue };
-            let calls: Vec<(Site, Key, Func)> = self.resolve(func, &body, planner, 0);
+            let calls: Vec<Redirect> = self.resolve(func, &body, planner, 0);
             changes.extend((!calls.is_empty()).then_some((func, calls)));
         }
         self.program.rewrite(&changes, |work, calls| {
@@ -94,11 +97,11 @@ impl Unboxer<'_, '_> {
         body: &Body,
         mut planner: Planner,
         depth: usize,
-    ) -> Vec<(Site, Key, Func)> {
+    ) -> Vec<Redirect> {
         for _ in 0..ATTEMPTS {
             let keys: Vec<(Site, Key)> = planner.keys(body, &self.program.scope(func));
             let wanted: usize = keys.len();
-            let mut calls: Vec<(Site, Key, Func)> = Vec::new();
+            let mut calls: Vec<Redirect> = Vec::new();
             for (site, key) in keys {
                 match self.copy_for(&key, depth) {
                     Some(copy) => calls.push((site, key, copy)),
@@ -167,7 +170,7 @@ impl Unboxer<'_, '_> {
         };
         boxes::wrap_callee(&mut body, key, self.program.module);
         if let Some(planner) = Planner::new(&body, &self.program.scope(copy)) {
-            let calls: Vec<(Site, Key, Func)> = self.resolve(copy, &body, planner, depth + 1);
+            let calls: Vec<Redirect> = self.resolve(copy, &body, planner, depth + 1);
             boxes::redirect_calls(&mut body, &calls, self.program.module);
         }
         let mut work = self.program.work(copy, body);

@@ -115,9 +115,7 @@ impl Hoister<'_> {
                 | Op::Select
                 | Op::PtrEq
                 | Op::IsInstance(_)
-                | Op::GetField(_)
                 | Op::GetGlobal(_)
-                | Op::Length
         );
         if self.traps(body, inst) || inst.args.iter().any(|arg| self.doubtful.contains(arg)) {
             Before::Nothing

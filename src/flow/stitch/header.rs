@@ -12,15 +12,13 @@ use rustc_hash::FxHashMap;
 use super::engine::{Address, Engine};
 use super::guesses::{Claim, Guess, Place};
 use super::input::Writes;
+use super::join::MOST_MIRRORED;
 use super::memory::Cell;
 use super::objects::{Object, Part, State};
 use super::region::{Origin, Purpose};
 use super::walk::Walk;
 use crate::flow::remarks::Reason;
-use crate::ir::{Block, BlockData, Const, Module, Slot, Value, ValueData, Values};
-
-/// A cycle of mirrors would unroll for ever, so a header makes only this many.
-const MOST_MIRRORED: usize = 64;
+use crate::ir::{Block, BlockData, Module, Slot, Value, ValueData, Values};
 
 /// What a header assumes, and so what every edge back to it must supply.
 pub(super) struct Header {
@@ -159,7 +157,7 @@ impl<E: Engine> Widening<'_, '_, E> {
                     continue;
                 }
                 let like: ValueData = self.walk.part_data(object.shape, index);
-                if object.parts[index] == Part::Unwritten && Const::zero(like.ty) == Const::Undef {
+                if object.parts[index] == Part::Unwritten && self.walk.lacks_default(object.shape) {
                     continue;
                 }
                 if let Some(value) = self.walk.part_value(&object, index) {

@@ -99,7 +99,7 @@ impl Region<'_> {
         };
         // Two pointers may be into one array at different offsets, so their indices do not compare.
         let comparable: bool = a.object == b.object || !matches!(a.slot, Slot::Cell(_));
-        !differ(a.object.expand(), b.object.expand())
-            && !(comparable && differ(a.index.expand(), b.index.expand()))
+        !(differ(a.object.expand(), b.object.expand())
+            || comparable && differ(a.index.expand(), b.index.expand()))
     }
 }

@@ -43,7 +43,7 @@ impl Writes {
 
     pub fn clobbers(&self, cx: Context<'_>, slot: Slot) -> bool {
         if self.writers.len() > MOST_WRITERS {
-            return !cx.summaries.is_frozen(slot, cx.module);
+            return cx.module.can_change(slot);
         }
         self.writers.iter().any(|&op| cx.summaries.may_write(op, slot, cx.module))
     }

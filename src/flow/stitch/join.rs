@@ -21,6 +21,9 @@ use super::walk::{Arrival, Walk};
 use crate::flow::remarks::Reason;
 use crate::ir::{Block, BlockData, Const, HeapType, Symbol, Type, Value, ValueData, Values};
 
+/// Shared and cyclic objects unfold into ever more mirrors, so a block makes only this many.
+pub(super) const MOST_MIRRORED: usize = 64;
+
 /// One value per edge.
 pub(super) type Tuple = Values;
 
@@ -38,6 +41,8 @@ pub(super) struct Merge<'w, 'a, E> {
     pub state: State,
     /// The tuples that have to be real.
     conflicts: Vec<(Tuple, Place)>,
+    /// How many mirrors have been made.
+    mirrored: usize,
 }
 
 impl<E: Engine> Walk<'_, E> {
@@ -60,6 +65,7 @@ impl<E: Engine> Walk<'_, E> {
                 unfinished: VecDeque::new(),
                 state: State::default(),
                 conflicts: Vec::new(),
+                mirrored: 0,
             };
             let args: Values = merge.reach_all(&roots);
             if merge.conflicts.is_empty() {
@@ -97,14 +103,19 @@ impl<E: Engine> Walk<'_, E> {
         ValueData { ty: self.out.storage_of(shape, index).ty, name, constant: None }
     }
 
-    /// Whether two virtual objects can be one. A pointer cell has no default that could be stored,
-    /// so it must be written in both or in neither.
+    /// Whether unwritten parts have no value that could be stored in their place, as with cells
+    /// that hold pointers.
+    pub fn lacks_default(&self, shape: Shape) -> bool {
+        shape.layout == Layout::Cells
+            && Const::zero(self.out.storage_of(shape, 0).ty) == Const::Undef
+    }
+
+    /// Whether two virtual objects can be one.
     pub fn are_alike(&self, a: &Object, b: &Object) -> bool {
-        let lacks_default: bool = a.shape.layout == Layout::Cells
-            && Const::zero(self.out.storage_of(a.shape, 0).ty) == Const::Undef;
         let written = |part: &Part| *part != Part::Unwritten;
         (a.shape, a.count) == (b.shape, b.count)
-            && (!lacks_default || a.parts.iter().map(written).eq(b.parts.iter().map(written)))
+            && (!self.lacks_default(a.shape)
+                || a.parts.iter().map(written).eq(b.parts.iter().map(written)))
     }
 
     /// Whether an object may be mirrored under `guess`.
@@ -241,6 +252,10 @@ impl<E: Engine> Merge<'_, '_, E> {
         let carried: bool = same
             && objects.len() == tuple.len()
             && objects.iter().all(|other| other.mirror.is_some() && other.mirror == first.mirror);
+        self.mirrored += usize::from(!carried);
+        if self.mirrored > MOST_MIRRORED && !carried {
+            return None;
+        }
         if !carried && !objects.iter().all(|object| self.walk.may_mirror(guess, place, object)) {
             return None;
         }

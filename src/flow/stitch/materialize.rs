@@ -93,6 +93,10 @@ impl Region<'_> {
     /// Whether a part can be set after its object is allocated.
     pub(super) fn is_patchable(&self, shape: Shape, index: usize) -> bool {
         let Storage { ty, mutable, .. } = self.storage_of(shape, index);
+        let types = &self.cx.module.types;
+        if types.fields(shape.ty).get(index).is_some_and(|&field| types.is_narrowed(field)) {
+            return false;
+        }
         shape.layout == Layout::Cells
             || (Const::zero(ty) != Const::Undef
                 && (mutable || self.cx.module.target.initializing_stores))

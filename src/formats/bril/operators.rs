@@ -102,6 +102,7 @@ pub fn target() -> Target {
         immediates: false,
         multiple_results: false,
         ssa: false,
+        strict_undef: true,
         switch: false,
         ..Target::default()
     }

@@ -1,6 +1,6 @@
 //! WebAssembly 3.0, binary and text.
 //!
-//! A module that is [`read`] remembers its input, and [`write`] gives that input back with new
+//! A module that is [`read`] remembers its input, and [`write()`] gives that input back with new
 //! code for the functions that gained something.
 //!
 //! ```
