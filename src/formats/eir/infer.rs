@@ -64,10 +64,8 @@ fn infer<'a>(
     func: Func,
 ) {
     let mut readers: SecondaryMap<Value, SmallVec<[u32; 4]>> = SecondaryMap::new();
-    let depends = |operation: &Operation<'_>| match operation.operator {
-        Operator::Known(op) => is_polymorphic(op),
-        _ => !operation.results.is_empty(),
-    };
+    // Even an operator with fixed results, such as `ptr_eq`, may not resolve without its operands.
+    let depends = |operation: &Operation<'_>| !operation.results.is_empty();
     for (index, operation) in operations.iter().enumerate().filter(|(_, it)| depends(it)) {
         for &operand in &operation.args {
             if let Operand::Variable(value) = operand {
