@@ -5,9 +5,11 @@ use std::ops::AddAssign;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use eggress::analysis::verify;
+use eggress::flow::Strategy;
 use eggress::formats::{bril, eir};
 use eggress::interp::{Cause, Limit, Observation, Outcome};
 use eggress::ir::{Const, Module};
+use eggress::{Optimizer, Pass};
 
 use crate::generate::{Flavour, Program, run};
 use crate::setup::Setup;
@@ -125,9 +127,17 @@ fn compare(
     let mut tally = setup.optimize(&mut optimized)?;
     verify(&optimized).map_err(|faults| Failure::quoting("the output is ill-formed", faults))?;
     let reread = round_trip(&optimized, setup)?;
+    let mut versions = vec![(optimized.clone(), String::new())];
+    versions.push((reread, " once it is printed and read back".to_owned()));
+    for strategy in Strategy::ALL.into_iter().filter(|_| setup.flavour == Flavour::Generators) {
+        let (mut module, leave) = (optimized.clone(), Optimizer::new().passes([Pass::Coalesce]));
+        let left = leave.coalesce(strategy).verify_each(true).threads(1).optimize(&mut module);
+        left.map_err(|error| Failure::quoting("coalescing", error))?;
+        versions.push((module, format!(" once it is coalesced by {strategy}")));
+    }
     (tally.programs, tally.runs) = (1, program.inputs.len() as u64);
     for (input, expected, allocs_before) in before {
-        for (module, when) in [(&optimized, ""), (&reread, " once it is printed and read back")] {
+        for (module, when) in &versions {
             let (found, allocs) = observe(module, input, 10 * FUEL);
             let kind = match &found.outcome {
                 Outcome::Failed(cause) => Failure::quoting("the output fails", cause).kind,

@@ -29,7 +29,8 @@ impl Setup {
         let level = [Level::O1, Level::O1, Level::O2, Level::O2, Level::O3][rng.usize(..5)];
         let optimizer = Optimizer::new().level(level).verify_each(true).threads(1);
         let mut setup = Self { flavour, optimizer, is_usual: true, flags: format!("-O{level}") };
-        if rng.bool() {
+        // Programs with generators leave SSA afterwards, by every strategy.
+        if rng.bool() && flavour != Flavour::Generators {
             let strategy = rng.choice(Strategy::ALL).unwrap();
             let flags = format!("--emit locals --coalesce {strategy}");
             setup = setup.with(&flags, |it| it.emit(Form::Locals).coalesce(strategy));
