@@ -28,6 +28,7 @@ impl Pos {
 impl fmt::Display for Pos {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.line {
+            0 if self.column == 0 => f.write_str("?"),
             0 => write!(f, "{:#x}", self.column),
             line => write!(f, "{line}:{}", self.column),
         }

@@ -59,7 +59,8 @@ fn each_trap_has_its_kind() {
 fn each_fault_has_its_kind() {
     for (statements, fault) in [
         ("y = same_as x; x = const i64 1", Fault::Unassigned(Some("x".into()))),
-        ("x = const i64 undef; y = same_as x; z = add y, 1", Fault::Undefined),
+        ("x = const i64 undef; y = same_as x; z = add y, 1; print z", Fault::Undefined),
+        ("x = const i64 undef; y = div 1, x", Fault::Undefined),
         ("p = malloc P; q = cast_pointer p, Q; x = getfield q, Q.id", Fault::WrongCast),
         ("q = new Q(0, null, 1, 0); setfield q, Q.id, 2", Fault::ImmutableStore),
         ("p = alloc i64, 0", Fault::EmptyAlloc(0)),
@@ -75,6 +76,15 @@ fn each_fault_has_its_kind() {
     ] {
         assert_eq!(error(statements).cause, Cause::Fault(fault), "{statements}");
     }
+}
+
+#[test]
+fn an_operator_that_cannot_trap_passes_undef_on() {
+    let module = program("x = const i64 undef; y = div x, 7; z = lt y, 1; w = select z, 1, 2");
+    assert!(run(&module).result.is_ok());
+    let mut strict = program("x = const i64 undef; y = add x, 1");
+    strict.target.strict_undef = true;
+    assert_eq!(run(&strict).result.unwrap_err().cause, Cause::Fault(Fault::Undefined));
 }
 
 #[test]
