@@ -11,6 +11,7 @@ mod liveness;
 mod loops;
 pub(crate) mod ownership;
 pub(crate) mod summaries;
+mod undefined;
 pub(crate) mod verify;
 pub(crate) mod webs;
 
@@ -20,4 +21,5 @@ pub(crate) use frequency::{Frequencies, is_less};
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops};
 pub use summaries::Summaries;
+pub(crate) use undefined::possibly_undefined;
 pub use verify::{verify, verify_body};

@@ -304,7 +304,7 @@ impl Summaries {
             // An operator that keeps its operand, and not in the heap, keeps it somewhere unseen.
             let hoards: bool = op.effects(module).intersects(Effects::ESCAPES)
                 && !op.effects(module).intersects(Effects::ALLOCATES | Effects::WRITES);
-            if hoards || matches!(op, Op::Malloc(ty) | Op::New(ty) if module.types[ty].finalized) {
+            if hoards || op.makes_finalized(&module.types) {
                 total.effects = total.effects | Effects::WRITES_WORLD;
             }
             if op.effects(module).without(absent) != Effects::NONE {

@@ -224,6 +224,16 @@ impl Op {
         }
     }
 
+    /// Whether it allocates an object with a finalizer, which is observable like output.
+    pub fn makes_finalized(self, types: &Types) -> bool {
+        match self {
+            Self::Malloc(ty) | Self::New(ty) | Self::MallocArray(ty) | Self::NewArray(ty) => {
+                types[ty].finalized
+            }
+            _ => false,
+        }
+    }
+
     /// Whether it reads a field, an element, a length, a cell or a global.
     pub fn is_load(self) -> bool {
         matches!(

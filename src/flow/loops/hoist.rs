@@ -11,8 +11,9 @@ use super::copy::{preheader, with_preheaders};
 use super::invariants::Invariants;
 use crate::analysis::Loop;
 use crate::analysis::counters::LoopNest;
+use crate::analysis::possibly_undefined;
 use crate::analysis::summaries::cannot_trap;
-use crate::ir::{Block, Body, Const, Effects, Exit, Inst, Op, Value};
+use crate::ir::{Block, Body, Effects, Exit, Inst, Op, Value};
 
 /// What may have happened between the start of an iteration and some point in it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -131,38 +132,12 @@ impl Hoister<'_> {
         let may_stall: bool = effects.intersects(Effects::THROWS | Effects::WRITES_WORLD);
         if !inst.safe && self.traps(body, inst) || may_stall && inst.op != Op::Print {
             Before::Anything
-        } else if effects.intersects(Effects::WRITES | Effects::WRITES_WORLD) {
+        } else if effects.intersects(Effects::WRITES | Effects::WRITES_WORLD)
+            || inst.op.makes_finalized(&self.scope.module.types)
+        {
             Before::Effects
         } else {
             Before::Nothing
         }
     }
-}
-
-/// The values that hold nothing on some path. Using one there is an error.
-pub(crate) fn possibly_undefined(body: &Body) -> FxHashSet<Value> {
-    let undefined = body.values.iter().filter(|(_, data)| data.constant == Some(Const::Undef));
-    let mut pending: Vec<Value> = undefined.map(|(value, _)| value).collect();
-    let mut found: FxHashSet<Value> = FxHashSet::default();
-    if pending.is_empty() {
-        return found;
-    }
-    let mut flows_to: SecondaryMap<Value, Vec<Value>> = SecondaryMap::new();
-    for block in body.blocks.values() {
-        for edge in &block.term.edges {
-            let params: &[Value] = &body.blocks[edge.target].params;
-            edge.args.iter().zip(params).for_each(|(&arg, &param)| flows_to[arg].push(param));
-        }
-        for inst in
-            block.insts.iter().filter(|it| matches!(it.op, Op::Const | Op::SameAs | Op::Select))
-        {
-            inst.args.iter().for_each(|&arg| flows_to[arg].extend(&inst.results));
-        }
-    }
-    while let Some(value) = pending.pop() {
-        if found.insert(value) {
-            pending.extend(&flows_to[value]);
-        }
-    }
-    found
 }

@@ -16,7 +16,6 @@ mod unroll;
 
 pub(crate) use copy::landing_for;
 pub(crate) use hoist::hoist_invariants;
-pub(crate) use hoist::possibly_undefined;
 pub(crate) use peel::peel_loops;
 pub(crate) use recursion::loop_tail_recursion;
 pub(crate) use strength::reduce_strength;

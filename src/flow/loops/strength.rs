@@ -6,9 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Scope;
 use super::copy::{edge, edge_mut, preheader, with_preheaders};
-use super::hoist::possibly_undefined;
 use crate::analysis::counters::{Counter, LoopNest};
-use crate::analysis::{Incoming, Loop};
+use crate::analysis::{Incoming, Loop, possibly_undefined};
 use crate::ir::{Block, Body, Const, Inst, Op, Pos, Prim, Type, Value};
 
 /// The most operations between a counter and a value that follows it.

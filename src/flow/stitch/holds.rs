@@ -13,24 +13,21 @@ impl Region<'_> {
     pub(super) fn yield_operands(&mut self, args: &[Value]) -> Values {
         let yields: Option<Type> = self.cx.module.generator_types(self.cx.func).map(|it| it.0);
         let mut operands: Values = yields.map(|ty| self.operand(args[0], ty)).into_iter().collect();
-        let listed = || args[1..].iter().map(|&held| (held, None)).collect();
-        for (held, ty) in self.real_holds(&args[1..]).unwrap_or_else(listed) {
+        let types = self.written_types.iter().copied();
+        let listed: Vec<(Value, Type)> = args.iter().copied().zip(types).skip(1).collect();
+        for (held, ty) in self.real_holds(&listed).unwrap_or(listed) {
             if self.body.as_const(held).is_none() {
-                operands.push(match ty {
-                    Some(ty) => self.view(held, ty),
-                    None => self.narrowest_view(held),
-                });
+                operands.push(self.operand(held, ty));
             }
         }
         operands
     }
 
-    /// What releasing `holds` would release for real, each with the type of the field that it is
-    /// in. There is no such list if a virtual object would outlive that.
-    fn real_holds(&self, holds: &[Value]) -> Option<Vec<(Value, Option<Type>)>> {
-        let mut pending: Vec<(Value, Option<Type>)> =
-            holds.iter().rev().map(|&it| (it, None)).collect();
-        let mut real: Vec<(Value, Option<Type>)> = Vec::new();
+    /// What releasing `holds` would release for real, each with the type that it is held
+    /// at. There is no such list if a virtual object would outlive that.
+    fn real_holds(&self, holds: &[(Value, Type)]) -> Option<Vec<(Value, Type)>> {
+        let mut pending: Vec<(Value, Type)> = holds.iter().rev().copied().collect();
+        let mut real: Vec<(Value, Type)> = Vec::new();
         let mut counts: FxHashMap<Value, u32> = FxHashMap::default();
         while let Some((held, ty)) = pending.pop() {
             let Some(object) = self.object(held) else {
@@ -43,7 +40,7 @@ impl Region<'_> {
                 let ty: Type = self.storage_of(object.shape, index).ty;
                 let owned: Option<Value> =
                     part.value().filter(|_| self.cx.module.types.is_counted(ty));
-                pending.extend(owned.map(|value| (value, Some(ty))));
+                pending.extend(owned.map(|value| (value, ty)));
             }
         }
         counts.values().all(|&count| count == 0).then_some(real)

@@ -4,11 +4,11 @@ use std::cell::{OnceCell, RefCell};
 use std::hash::BuildHasher;
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::Context;
-use crate::analysis::{Cfg, Dominators, Loop, Loops};
+use crate::analysis::{Cfg, Dominators, Loop, Loops, possibly_undefined};
 use crate::ir::{Block, Body, Effects, Inst, Op, Slot, Value};
 
 /// A loop with more different calls than this is taken to write everything.
@@ -77,6 +77,7 @@ pub(super) struct Input<'a> {
     writes: OnceCell<SecondaryMap<Loop, Writes>>,
     uses: OnceCell<FxHashMap<Value, Uses>>,
     live: RefCell<LiveRanges>,
+    undefined: OnceCell<FxHashSet<Value>>,
 }
 
 /// Whether operand `index` of `op` is only looked at: not written, kept or told from others.
@@ -101,8 +102,8 @@ impl<'a> Input<'a> {
         let cfg: Cfg = Cfg::compute(body);
         let dominators: Dominators = Dominators::compute(&cfg);
         let loops: Loops = Loops::compute(&cfg, &dominators);
-        let (writes, uses, live) = Default::default();
-        Self { cx, body, cfg, dominators, loops, writes, uses, live }
+        let (writes, uses, live, undefined) = Default::default();
+        Self { cx, body, cfg, dominators, loops, writes, uses, live, undefined }
     }
 
     /// The loop that `header` heads, unless it can also be entered elsewhere.
@@ -173,6 +174,12 @@ impl<'a> Input<'a> {
             }
         }
         all
+    }
+
+    /// Whether `value` is unassigned on some path, so that no load from it may run ahead of time,
+    /// whatever its type says.
+    pub fn may_be_undefined(&self, value: Value) -> bool {
+        self.undefined.get_or_init(|| possibly_undefined(self.body)).contains(&value)
     }
 
     /// Whether `value` is surely used for more than reading, at or after `block`.

@@ -120,10 +120,11 @@ impl<E: Engine> Walk<'_, E> {
 
     /// Whether an object may be mirrored under `guess`.
     pub fn may_mirror(&self, guess: Guess, place: Place, object: &Object) -> bool {
-        object.shape.layout != Layout::Cells
-            && !self.out.cx.module.types[object.shape.ty].counted
-            && !(place.is_root() && self.input.is_pinned_after(place.root, guess.0))
-            && self.out.guesses.allows(guess)
+        let may_fault: bool = object.shape.layout == Layout::Cells
+            || self.out.cx.module.types[object.shape.ty].counted
+            || self.input.may_be_undefined(place.root);
+        let is_pinned = || place.is_root() && self.input.is_pinned_after(place.root, guess.0);
+        !may_fault && !is_pinned() && self.out.guesses.allows(guess)
     }
 }
 

@@ -20,7 +20,10 @@ impl<E: Engine> Merge<'_, '_, E> {
             let Some(object) = self.walk.visited_value(old) else { continue };
             let at: Address = self.walk.out.address(inst.op, &[object]);
             let knows = |edge: &Arrival| edge.state.memory.get(at).is_some();
-            if self.state.objects.contains_key(&object) || !self.edges.iter().any(knows) {
+            if self.state.objects.contains_key(&object)
+                || !self.edges.iter().any(knows)
+                || input.may_be_undefined(old)
+            {
                 continue;
             }
             let mut others = self.edges.iter_mut().filter(|edge| !knows(edge));

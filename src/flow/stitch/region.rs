@@ -80,6 +80,8 @@ pub(crate) struct Region<'a> {
     pub(super) pos: Pos,
     pub(super) name: Option<Symbol>,
     pub(super) purpose: Purpose,
+    /// The types that its operands have in the input.
+    pub(super) written_types: Vec<Type>,
 }
 
 impl<'a> Region<'a> {
@@ -101,6 +103,7 @@ impl<'a> Region<'a> {
             pos: Pos::default(),
             name: None,
             purpose: Purpose::Other(Reason::Limit),
+            written_types: Vec::new(),
         }
     }
 
@@ -184,16 +187,12 @@ impl<'a> Region<'a> {
         if op == Op::Yield {
             return self.yield_operands(args);
         }
-        // An operator that takes its type from its operand gets the narrowest view there is.
-        let args: Values = match op {
-            Op::Length | Op::IncRef | Op::DecRef | Op::Resume | Op::ResumeThrow | Op::Close => {
-                args.iter().map(|&arg| self.narrowest_view(arg)).collect()
-            }
-            _ => args.into(),
-        };
-        let types = self.body.types_of(&args);
-        let wanted = op.types(self.cx.module, self.cx.func, &types).map(|found| found.operands);
-        let wanted: &[Type] = wanted.as_deref().unwrap_or(&types);
+        let Context { module, func, .. } = self.cx;
+        let types = self.body.types_of(args);
+        // Some operators take their type from an operand, which may have lost it with its cast.
+        let found =
+            op.types(module, func, &types).or_else(|_| op.types(module, func, &self.written_types));
+        let wanted: &[Type] = found.as_ref().map_or(&types, |found| &found.operands);
         args.iter().zip(wanted).map(|(&arg, &ty)| self.operand(arg, ty)).collect()
     }
 
@@ -226,11 +225,6 @@ impl<'a> Region<'a> {
                 view
             }
         }
-    }
-
-    pub(super) fn narrowest_view(&mut self, value: Value) -> Value {
-        self.materialize(value);
-        self.views(value).next().unwrap_or(value)
     }
 
     pub(super) fn add_block(&mut self, data: BlockData, dominator: Option<Block>) -> Block {

@@ -20,9 +20,8 @@ const MOST_SEARCHED: usize = 64;
 
 impl<E: Engine> Walk<'_, E> {
     pub fn transfer(&mut self, inst: &Inst) {
-        let mut args: Values = self.values(&inst.args);
+        let mut args: Values = self.start_operation(&inst.args, inst.pos);
         let first: Option<ValueData> = inst.results.first().map(|&old| self.input.body.values[old]);
-        self.out.pos = inst.pos;
         self.out.name = first.and_then(|data| data.name);
         self.out.purpose = Purpose::Op(inst.op);
         let functional: bool = inst.op.effects(self.out.cx.module).is_functional();

@@ -20,8 +20,8 @@ use super::region::{Purpose, Region};
 use crate::analysis::Incoming;
 use crate::flow::remarks::Reason;
 use crate::ir::{
-    Block, BlockData, Body, Const, Edge, Effects, Exit, Form, Op, Prim, Terminator, Type, Value,
-    Values,
+    Block, BlockData, Body, Const, Edge, Effects, Exit, Form, Op, Pos, Prim, Terminator, Type,
+    Value, Values,
 };
 
 /// How many virtual objects may cross the edges of a body in all, which bounds the work on them.
@@ -125,6 +125,14 @@ impl<'a, E: Engine> Walk<'a, E> {
         old.iter().map(|&old| self.value(old)).collect()
     }
 
+    /// Turns to the input's operation at `pos`, and returns what its operands have become.
+    pub fn start_operation(&mut self, args: &[Value], pos: Pos) -> Values {
+        self.out.pos = pos;
+        self.out.written_types.clear();
+        self.out.written_types.extend(args.iter().map(|&arg| self.input.body.ty(arg)));
+        self.values(args)
+    }
+
     #[inline]
     pub fn bind(&mut self, old: Value, new: Value) {
         self.env[old] = new.into();
@@ -186,9 +194,8 @@ impl<'a, E: Engine> Walk<'a, E> {
     }
 
     fn leave(&mut self, term: &Terminator) {
-        self.out.pos = term.pos;
         self.out.name = None;
-        let mut args: Values = self.values(&term.args);
+        let mut args: Values = self.start_operation(&term.args, term.pos);
         let wanted: &[Type] = match term.exit {
             Exit::Jump => return self.follow(0, None),
             Exit::Branch | Exit::Switch => return self.branch(term, args[0]),

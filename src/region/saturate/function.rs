@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::analysis::Loop;
 use crate::analysis::definitions::Definitions;
-use crate::flow::loops::possibly_undefined;
+use crate::analysis::possibly_undefined;
 use crate::flow::shape::Shape;
 use crate::ir::{Block, Body, Inst, Value};
 
