@@ -14,6 +14,9 @@ pub struct Pos {
 }
 
 impl Pos {
+    /// Where a text starts.
+    pub(crate) const START: Self = Self::new(1, 1);
+
     /// The position at `line` and `column`, both counted from 1.
     pub const fn new(line: u32, column: u32) -> Self {
         Self { line, column }
@@ -22,6 +25,22 @@ impl Pos {
     /// Whether this names a place at all.
     pub fn is_known(self) -> bool {
         self != Self::default()
+    }
+
+    /// Where `text` ends if it starts here. A line ends with LF, CRLF or CR.
+    pub(crate) fn after(mut self, text: &str) -> Self {
+        let mut previous: u8 = 0;
+        for byte in text.bytes() {
+            match byte {
+                b'\n' if previous == b'\r' => {}
+                b'\n' | b'\r' => self = Self::new(self.line.saturating_add(1), 1),
+                // The rest of a character.
+                0x80..0xc0 => {}
+                _ => self.column = self.column.saturating_add(1),
+            }
+            previous = byte;
+        }
+        self
     }
 }
 
@@ -51,12 +70,12 @@ pub struct Diagnostic {
 impl Diagnostic {
     /// A fault at `pos`.
     pub fn new(pos: Pos, message: impl Into<String>) -> Self {
-        Self { pos, message: message.into(), help: None }
+        Self { pos, message: shortened(message.into()), help: None }
     }
 
     /// Adds a fix.
     pub fn with_help(mut self, help: impl Into<String>) -> Self {
-        self.help = Some(help.into());
+        self.help = Some(shortened(help.into()));
         self
     }
 
@@ -77,6 +96,21 @@ impl Diagnostic {
     }
 }
 
+/// Messages hold names from the input, which can be of any length.
+fn shortened(message: String) -> String {
+    if message.len() <= LONGEST_QUOTE {
+        return message;
+    }
+    let head: usize = message.floor_char_boundary(LONGEST_QUOTE / 2);
+    let tail: usize = message.floor_char_boundary(message.len() - LONGEST_QUOTE / 4);
+    format!("{}...{}", &message[..head], &message[tail..])
+}
+
+/// Whether a reader has found so many `faults` that it should look no further.
+pub(crate) fn are_too_many(faults: &[Diagnostic]) -> bool {
+    faults.len() >= MOST_SOUGHT
+}
+
 /// All the faults of one input. Its `Display` form quotes the lines once the text is attached.
 ///
 /// ```
@@ -90,12 +124,15 @@ impl Diagnostic {
 pub struct Diagnostics {
     file: Option<String>,
     faults: Vec<Diagnostic>,
+    /// The reader may have given up before the end.
+    is_partial: bool,
     /// The source line of each fault that is shown.
     quotes: Vec<Option<String>>,
 }
 
 /// A file of the wrong kind has a fault on every line; the first ones tell the story.
 const MOST_SHOWN: usize = 50;
+const MOST_SOUGHT: usize = 1000;
 const LONGEST_QUOTE: usize = 400;
 
 impl Diagnostics {
@@ -104,9 +141,10 @@ impl Diagnostics {
         if faults.is_empty() {
             return Ok(());
         }
+        let is_partial: bool = are_too_many(&faults);
         faults.sort_by_key(|fault| fault.pos);
         faults.dedup();
-        Err(Self { file: None, faults, quotes: Vec::new() })
+        Err(Self { file: None, faults, is_partial, quotes: Vec::new() })
     }
 
     /// Names the file that the faults are in.
@@ -117,9 +155,15 @@ impl Diagnostics {
 
     /// Takes the lines to quote from the file's `text`.
     pub fn with_text(mut self, text: &str) -> Self {
+        let (mut rest, mut number): (&str, u32) = (text, 1);
         let quote = |fault: &Diagnostic| -> Option<String> {
-            let line: &str = text.lines().nth((fault.pos.line as usize).checked_sub(1)?)?;
-            (line.len() <= LONGEST_QUOTE).then(|| line.to_owned())
+            while number < fault.pos.line {
+                let end: &str = &rest[rest.find(['\n', '\r'])?..];
+                (rest, number) = (end.strip_prefix("\r\n").unwrap_or(&end[1..]), number + 1);
+            }
+            let near: &str = &rest[..rest.ceil_char_boundary(LONGEST_QUOTE + 1)];
+            let line: &str = near.split(['\n', '\r']).next()?;
+            (number == fault.pos.line && line.len() <= LONGEST_QUOTE).then(|| line.to_owned())
         };
         self.quotes = self.faults.iter().take(MOST_SHOWN).map(quote).collect();
         self
@@ -136,7 +180,9 @@ impl Diagnostics {
         let mut parts: Vec<String> = (0..self.faults.len().min(MOST_SHOWN))
             .map(|index| self.render_one(&renderer, index))
             .collect();
-        if self.faults.len() > MOST_SHOWN {
+        if self.is_partial {
+            parts.push("and many more errors".to_owned());
+        } else if self.faults.len() > MOST_SHOWN {
             parts.push(format!("and {} more errors", self.faults.len() - MOST_SHOWN));
         }
         parts.join("\n")
@@ -171,7 +217,7 @@ fn word_at(line: &str, column: u32) -> std::ops::Range<usize> {
 
 impl From<Diagnostic> for Diagnostics {
     fn from(fault: Diagnostic) -> Self {
-        Self { file: None, faults: vec![fault], quotes: Vec::new() }
+        Self { file: None, faults: vec![fault], is_partial: false, quotes: Vec::new() }
     }
 }
 

@@ -6,13 +6,21 @@ use std::path::{Path, PathBuf};
 
 use eggress::compare::{Comparison, Entry, Sample, Table, samples_in};
 use eggress::formats::Format;
+use eggress::ir::Module;
 use indicatif::ProgressBar;
 
 use super::failure::Failure;
-use super::files::{self, Source};
+use super::input::Source;
 use super::options::{RuleOptions, blame};
+use super::output;
+
+const EXAMPLES: &str = "\
+Examples:
+  eggress compare benchmarks/
+  eggress compare a.bril b.eir --rules mine.rules --stats table.json";
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Programs, or folders to search for them. Each is run with the arguments on its `# ARGS:` or
     /// `// run` lines.
@@ -29,6 +37,7 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<(), Failure> {
+    output::keep_apart(args.stats.as_deref(), &args.programs)?;
     let comparison: Comparison = if args.rules.are_default() {
         Comparison::of_pipelines()
     } else {
@@ -61,8 +70,8 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     }
     bar.finish_and_clear();
     if !table.entries().is_empty() {
-        files::write(Path::new(files::STANDARD), table.to_string().as_bytes())?;
-        args.stats.iter().try_for_each(|path| files::write_json(path, &table))?;
+        output::print(&table.to_string())?;
+        args.stats.iter().try_for_each(|path| output::write_stats(path, &table))?;
     }
     match (table.has_differences(), refused) {
         (true, _) => Err(Failure::Input("some results do not behave like their input".to_owned())),
@@ -91,7 +100,8 @@ fn collect(path: &Path, programs: &mut Vec<PathBuf>) -> io::Result<()> {
 
 fn measure(comparison: &Comparison, path: &Path) -> Result<Entry, Failure> {
     let source: Source = Source::load(path, None)?;
+    let module: Module = source.module()?;
     let samples: Vec<Sample> = source.text().map_or(Vec::new(), |text| samples_in(&text));
-    let entry = comparison.measure(&source.name, &source.module()?, &samples);
+    let entry = comparison.measure(&source.name, &module, &samples);
     entry.map_err(|error| blame(error, &source))
 }

@@ -1,6 +1,6 @@
 //! `eggress explain`: optimizes a program and tells what happened, in place of the result.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use eggress::diagnostic::{Diagnostic, Pos};
 use eggress::ir::{Func, Module};
@@ -9,8 +9,9 @@ use eggress::rules::RuleSet;
 use eggress::{Optimizer, Pass, Report};
 
 use super::failure::Failure;
-use super::files::{self, Input, STANDARD, Source};
+use super::input::{Input, Source};
 use super::options::{Options, optimize};
+use super::output;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,6 +42,9 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<(), Failure> {
+    for report in [&args.html, &args.dot] {
+        output::keep_apart(report.as_deref(), &[&args.input.path])?;
+    }
     let mut optimizer: Optimizer = args.options.optimizer()?.trace();
     let rules: RuleSet = optimizer.rule_set().clone();
     if let Some(name) = &args.rule {
@@ -51,25 +55,24 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     }
     let source: Source = args.input.load()?;
     let input: Module = source.module()?;
-    let mut output: Module = input.clone();
-    let report: Report = optimize(optimizer, &mut output, &source)?;
+    let (result, report): (Module, Report) = optimize(&optimizer, &source, || Ok(input.clone()))?;
 
-    let mut explanation: Explanation<'_> = Explanation::new(&input, &output, &report, &rules);
+    let mut explanation: Explanation<'_> = Explanation::new(&input, &result, &report, &rules);
     if let Some(name) = &args.function {
-        explanation = explanation.only(function(&output, name.trim_start_matches('@'))?);
+        explanation = explanation.only(function(&result, name.trim_start_matches('@'))?);
     }
     if let Some(path) = &args.html {
-        files::write(path, explanation.html(&source.name).as_bytes())?;
+        output::write(path, explanation.html(&source.name).as_bytes())?;
     }
     if let Some(path) = &args.dot {
-        files::write(path, explanation.dot().as_bytes())?;
+        output::write(path, explanation.dot().as_bytes())?;
     }
     let text: String = match &args.rule {
         Some(name) => explanation.rule(name)?,
         None if args.html.is_none() && args.dot.is_none() => explanation.text(),
         None => String::new(),
     };
-    files::write(Path::new(STANDARD), text.as_bytes())
+    output::print(&text)
 }
 
 /// The function called `name`, even if optimization has removed it.

@@ -1,6 +1,5 @@
 //! Why the command stops early, what it says then, and with which status it exits.
 
-use std::any::Any;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -32,12 +31,6 @@ impl Failure {
         }
     }
 
-    pub fn of_panic(panic: &(dyn Any + Send)) -> Self {
-        let formatted: Option<&str> = panic.downcast_ref::<String>().map(String::as_str);
-        let cause: &str = formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
-        Self::Internal(format!("internal error; please report it with the input\n{cause}"))
-    }
-
     pub fn report(self) -> ExitCode {
         const ERROR: Style = AnsiColor::BrightRed.on_default().bold();
         let colour: bool = AutoStream::choice(&io::stderr()) != ColorChoice::Never;
@@ -45,10 +38,9 @@ impl Failure {
         let (status, messages): (u8, Vec<String>) = match self {
             Self::ClosedPipe => (0, Vec::new()),
             Self::Faults(files) => (1, files.iter().map(|faults| faults.render(colour)).collect()),
-            Self::Input(message) => (1, vec![plain(message)]),
+            Self::Input(message) | Self::Internal(message) => (1, vec![plain(message)]),
             Self::Usage(message) => (2, vec![plain(message)]),
             Self::Trap(trap) => (2, vec![trap.render(colour)]),
-            Self::Internal(message) => (3, vec![plain(message)]),
         };
         messages.iter().for_each(|message| remark(message));
         ExitCode::from(status)

@@ -3,13 +3,14 @@
 mod compare;
 mod explain;
 mod failure;
-mod files;
+mod input;
+mod last_resort;
 mod opt;
 mod options;
+mod output;
 mod rules;
 mod run;
 
-use std::panic;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -18,6 +19,9 @@ use clap_complete::Shell;
 
 use failure::Failure;
 
+/// The path that stands for standard input or output.
+const STANDARD: &str = "-";
+
 const EXAMPLES: &str = "\
 Examples:
   eggress opt loop.eir                     Print the optimized program
@@ -25,8 +29,8 @@ Examples:
   eggress run loop.eir --stats - -- 1000   Run @main(1000) and count what it does
   eggress explain loop.eir --html a.html   Show what each rule and pass did
 
-Exit status: 0 on success, 1 for bad input or a refuted rule, 2 for wrong usage or a program that
-traps under `run`, 3 for a bug in eggress.";
+Exit status: 0 on success, 1 for bad input, a refuted rule or any other error, 2 for wrong usage or
+a program that traps under `run`.";
 
 /// A compiler optimizer that removes heap allocations with e-graph rewrite rules.
 #[derive(Parser)]
@@ -41,7 +45,7 @@ enum Command {
     /// Tell which rules changed what, and what became of each allocation.
     Explain(explain::Args),
     /// Check rules, list them, or see which ones fire.
-    #[command(subcommand)]
+    #[command(subcommand, after_help = rules::EXAMPLES)]
     Rules(rules::Command),
     /// Print a completion script for a shell.
     Completions {
@@ -61,19 +65,14 @@ impl Command {
             Self::Completions { shell } => {
                 let mut script: Vec<u8> = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "eggress", &mut script);
-                files::write(Path::new(files::STANDARD), &script)
+                output::write(Path::new(STANDARD), &script)
             }
         }
     }
 }
 
 pub fn main() -> ExitCode {
-    // A panic is reported below, or by the optimizer with its pass and function.
-    if std::env::var_os("RUST_BACKTRACE").is_none() {
-        panic::set_hook(Box::new(|_| {}));
-    }
-    let outcome = panic::catch_unwind(|| Command::parse().execute());
-    match outcome.unwrap_or_else(|panic| Err(Failure::of_panic(&*panic))) {
+    match last_resort::guard(|| Command::parse().execute()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),
     }

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use eggress::flow::Fate;
 use eggress::formats::{Format, Written, eir};
 use eggress::ir::Module;
-use eggress::rules::RuleSet;
 use eggress::{Optimizer, Pass, Report, Snapshot, Stats};
 
 use super::failure::{Failure, remark};
-use super::files::{self, Input, STANDARD, Source};
+use super::input::{Input, Source};
 use super::options::{Options, choice, optimize};
+use super::{STANDARD, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -55,18 +55,19 @@ struct Figures<'a> {
 }
 
 pub fn execute(args: &Args) -> Result<(), Failure> {
+    output::keep_apart(args.stats.as_deref(), &[&args.input.path, &args.output])?;
     let optimizer: Optimizer = args.options.optimizer()?;
     let optimizer = args.print_after.iter().copied().fold(optimizer, Optimizer::snapshot_after);
     let source: Source = args.input.load()?;
     let to: Format = args.to.or(Format::of_path(&args.output)).unwrap_or(source.format);
-    let mut module: Module = source.module()?;
-    to.prepare(&mut module);
-    module.target.multiple_results &= !args.no_multiple_results;
-
-    let rules: RuleSet = optimizer.rule_set().clone();
-    let report: Report = optimize(optimizer, &mut module, &source)?;
+    let (module, report): (Module, Report) = optimize(&optimizer, &source, || {
+        let mut module: Module = source.module()?;
+        to.prepare(&mut module);
+        module.target.multiple_results &= !args.no_multiple_results;
+        Ok(module)
+    })?;
     for name in &report.stats.over_budget {
-        if rules.named(name).is_ok_and(|rule| !rule.is_shipped()) {
+        if optimizer.rule_set().named(name).is_ok_and(|rule| !rule.is_shipped()) {
             remark(&format!("warning: rule `{name}` was still applying when its budget ran out"));
         }
     }
@@ -78,8 +79,8 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     }
     // The program goes last, so that any failure leaves an old one in place.
     let figures: Figures<'_> = Figures { stats: &report.stats, output: &written };
-    args.stats.iter().try_for_each(|path| files::write_json(path, &figures))?;
-    files::write(&args.output, bytes)?;
+    args.stats.iter().try_for_each(|path| output::write_stats(path, &figures))?;
+    output::write(&args.output, bytes)?;
     written.warnings.iter().for_each(|warning| remark(&format!("warning: {warning}")));
     if io::stderr().is_terminal() {
         remark(&summary(&report.stats, &written));

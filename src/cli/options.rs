@@ -5,6 +5,8 @@ use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use eggress::analysis::verify;
+use eggress::diagnostic::Diagnostics;
 use eggress::flow::Strategy;
 use eggress::ir::{Form, Module};
 use eggress::rules::RuleSet;
@@ -12,7 +14,7 @@ use eggress::{Error, Level, Optimizer, Pass, Pipeline, Report};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::failure::Failure;
-use super::files::Source;
+use super::input::Source;
 
 /// A run that ends sooner shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -105,12 +107,30 @@ impl Options {
     }
 }
 
-/// Optimizes the program of `source`. The bar hides itself unless standard error is a terminal.
+/// Optimizes the module that `read` gives for `source`. What does not verify is never handed on.
 pub fn optimize(
-    optimizer: Optimizer,
-    module: &mut Module,
+    optimizer: &Optimizer,
     source: &Source,
-) -> Result<Report, Failure> {
+    read: impl Fn() -> Result<Module, Failure>,
+) -> Result<(Module, Report), Failure> {
+    let attempt = |optimizer: Optimizer| -> Result<(Module, Report), Failure> {
+        let mut module: Module = read()?;
+        let outcome: Result<Report, Error> = with_progress(optimizer, &mut module);
+        Ok((module, outcome.map_err(|error| blame(error, source))?))
+    };
+    let (module, report): (Module, Report) = attempt(optimizer.clone())?;
+    let faults: Diagnostics = match verify(&module) {
+        Ok(()) => return Ok((module, report)),
+        Err(faults) => faults,
+    };
+    // A run is repeatable, so a second one with all the checks names the pass.
+    attempt(optimizer.clone().verify_each(true))?;
+    let about: &str = "internal error: the result is ill-formed; please report it with the input";
+    Err(Failure::Internal(format!("{about}\n{}", source.locate(faults))))
+}
+
+/// The bar hides itself unless standard error is a terminal.
+fn with_progress(optimizer: Optimizer, module: &mut Module) -> Result<Report, Error> {
     let style = ProgressStyle::with_template("{msg:>16} {bar:40} {pos}/{len} functions");
     let bar: ProgressBar = ProgressBar::no_length().with_style(style.expect("a valid template"));
     let (shown, started): (ProgressBar, Instant) = (bar.clone(), Instant::now());
@@ -123,7 +143,7 @@ pub fn optimize(
     });
     let outcome: Result<Report, Error> = optimizer.optimize(module);
     bar.finish_and_clear();
-    outcome.map_err(|error| blame(error, source))
+    outcome
 }
 
 /// Whose fault it is that the program of `source` could not be optimized.

@@ -1,7 +1,7 @@
 //! `eggress rules`: checking rules, listing them, and seeing which ones fire.
 
 use std::cmp::Reverse;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use eggress::formats::{Format, eir};
@@ -10,11 +10,18 @@ use eggress::{Coverage, Optimizer, Usage};
 use rayon::prelude::*;
 
 use super::failure::{Failure, remark};
-use super::files::{self, Source};
+use super::input::Source;
 use super::options::{self, Options, RuleOptions, choice};
+use super::output::{self, print};
 
 /// Rules are checked in parallel, and reported in order, so many at a time.
 const BATCH: usize = 16;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  eggress rules check mine.rules --replay wrong.eir
+  eggress rules list --verbose
+  eggress rules coverage *.bril --rules mine.rules";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -67,11 +74,8 @@ pub fn execute(command: &Command) -> Result<(), Failure> {
     }
 }
 
-fn print(text: &str) -> Result<(), Failure> {
-    files::write(Path::new(files::STANDARD), text.as_bytes())
-}
-
 fn check(args: &Check) -> Result<(), Failure> {
+    output::keep_apart(args.replay.as_deref(), &args.paths)?;
     let mut set: RuleSet =
         if args.paths.is_empty() { RuleSet::shipped() } else { RuleSet::empty() };
     let mut faults: Vec<_> = Vec::new();
@@ -120,7 +124,7 @@ fn check(args: &Check) -> Result<(), Failure> {
             _ => None,
         });
         match program {
-            Some(program) => files::write(path, eir::print(program).as_bytes())?,
+            Some(program) => output::write(path, eir::print(program).as_bytes())?,
             None => remark("note: no counterexample here can be written as a program"),
         }
     }
@@ -157,7 +161,7 @@ fn coverage(paths: &[PathBuf], from: Option<Format>, optimizer: &Optimizer) -> R
     let mut coverage: Coverage = Coverage::new(optimizer.rule_set());
     for path in paths {
         let source: Source = Source::load(path, from)?;
-        coverage.add(&options::optimize(optimizer.clone(), &mut source.module()?, &source)?.stats);
+        coverage.add(&options::optimize(optimizer, &source, || source.module())?.1.stats);
     }
     let (mut fired, idle): (Vec<&Usage>, Vec<&Usage>) =
         coverage.rules().iter().partition(|usage| usage.fired > 0);

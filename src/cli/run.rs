@@ -8,7 +8,8 @@ use eggress::interp::{Cause, Error, Interpreter, Run, parse_arguments};
 use eggress::ir::{Const, Func, Module};
 
 use super::failure::Failure;
-use super::files::{self, Input, Source};
+use super::input::{Input, Source};
+use super::output;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,6 +33,7 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<(), Failure> {
+    output::keep_apart(args.stats.as_deref(), &[&args.input.path])?;
     let source: Source = args.input.load()?;
     let module: Module = source.module()?;
     let missing = || Failure::Input(format!("{} has no function `@main`", source.name));
@@ -46,7 +48,7 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     let run: Run<'_> = interpreter.output(&mut out).run(main, &values);
     let unwritable = |cause: io::Error| Failure::of_io("write the output", cause);
     out.flush().map_err(unwritable)?;
-    args.stats.iter().try_for_each(|path| files::write_json(path, &run.counts))?;
+    args.stats.iter().try_for_each(|path| output::write_stats(path, &run.counts))?;
 
     let Err(Error { cause, func, pos, .. }) = run.result else { return Ok(()) };
     let fault: Diagnostic = Diagnostic::new(pos, format!("{cause} in `@{func}`"));

@@ -2,10 +2,12 @@
 
 pub mod bril;
 pub mod eir;
+pub(crate) mod text;
 #[cfg(feature = "wasm")]
 pub mod wasm;
 mod written;
 
+pub use text::decode;
 pub use written::{Copied, Written};
 
 use std::borrow::Cow;
@@ -13,7 +15,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
+use crate::diagnostic::Diagnostics;
 use crate::ir::Module;
 
 /// A file format for programs.
@@ -60,6 +62,9 @@ impl Format {
         Self::Wat,
     ];
 
+    /// The most bytes that [`read`](Self::read) takes.
+    pub const MOST_BYTES: usize = 256 << 20;
+
     /// Its name, which is also its file extension.
     pub fn name(self) -> &'static str {
         match self {
@@ -80,6 +85,7 @@ impl Format {
 
     /// Reads and verifies a program.
     pub fn read(self, bytes: &[u8]) -> Result<Module, Diagnostics> {
+        text::check_size(bytes.len(), Self::MOST_BYTES)?;
         match self {
             Self::Eir => read_text(bytes, eir::parse),
             Self::Bril => read_text(bytes, bril::parse_text),
@@ -151,23 +157,4 @@ fn read_text(
 ) -> Result<Module, Diagnostics> {
     let text: Cow<'_, str> = decode(bytes)?;
     parse(&text).map_err(|faults| faults.with_text(&text))
-}
-
-/// The text of a file in UTF-8, or in UTF-16 with a byte-order mark.
-///
-/// ```
-/// assert_eq!(eggress::formats::decode(b"\xff\xfeo\0k\0").unwrap(), "ok");
-/// assert!(eggress::formats::decode(b"caf\xe9").is_err());
-/// ```
-pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Diagnostics> {
-    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if !malformed {
-        return Ok(text);
-    }
-    let before: &str = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
-    let line: &str = before.rsplit('\n').next().unwrap_or_default();
-    let pos = Pos::new(before.split('\n').count() as u32, line.chars().count() as u32 + 1);
-    let fault: Diagnostic =
-        Diagnostic::new(pos, format!("the text is not valid {}", encoding.name()));
-    Err(Diagnostics::from(fault.with_help("save the file as UTF-8")).with_text(&text))
 }

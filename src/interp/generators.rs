@@ -5,7 +5,7 @@
 use cranelift_entity::EntityRef;
 
 use super::error::{Cause, Fault};
-use super::heap::{Datum, Object, ObjectData};
+use super::heap::{Datum, Object, ObjectData, grow};
 use super::machine::{Data, Frame, Machine, Step};
 use crate::analysis::ownership::{Ownership, Suspension};
 use crate::ir::{Block, Body, Const, Field, Func, HeapType, Module, Op, Trap, Type, Value};
@@ -95,6 +95,7 @@ impl<'m> Machine<'m, '_> {
         generator.state = State::Running;
         generator.held.clear();
         // Below its variables, the stack keeps the generator itself from being collected.
+        grow(&mut self.stack, 1 + self.heap.data(object).cells.len());
         self.stack.push(Datum::Ref(object));
         let base: usize = self.stack.len();
         self.stack.append(&mut self.heap.data_mut(object).cells);

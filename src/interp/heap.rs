@@ -99,6 +99,14 @@ const CELL_BYTES: usize = size_of::<Datum>();
 const FAR_CELL_BYTES: usize = 4 * CELL_BYTES;
 const FIRST_COLLECTION: usize = 1 << 22;
 
+/// Makes room for `more` items. Doubling would ask the system for twice the memory limit.
+#[inline]
+pub(super) fn grow<T>(items: &mut Vec<T>, more: usize) {
+    if items.capacity() - items.len() < more {
+        items.reserve_exact(more.max(items.len() / 4).max(4));
+    }
+}
+
 impl ObjectData {
     /// An object that holds `cells`.
     pub fn new(ty: HeapType, cells: Vec<Datum>) -> Self {
@@ -241,7 +249,9 @@ impl<'m> Heap<'m> {
         if index < data.cells.len() as u64 {
             data.cells[index as usize] = value;
         } else if index < NEAR_CELLS {
-            self.bytes += (index as usize + 1 - data.cells.len()) * CELL_BYTES;
+            let more: usize = index as usize + 1 - data.cells.len();
+            self.bytes += more * CELL_BYTES;
+            grow(&mut data.cells, more);
             data.cells.resize(index as usize, data.blank);
             data.cells.push(value);
         } else if data.far.insert(index, value).is_none() {
@@ -260,6 +270,7 @@ impl<'m> Heap<'m> {
             self.objects[object.index()] = data;
             return object;
         }
+        grow(&mut self.objects, 1);
         self.objects.push(data);
         Object(self.objects.len() as u32 - 1)
     }

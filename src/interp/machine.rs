@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::error::{Cause, Error, Fault, Limit};
-use super::heap::{Datum, Heap, Object};
+use super::heap::{Datum, Heap, Object, grow};
 use super::{Counts, Interpreter, Interrupt, Run};
 use crate::analysis::ownership::Ownership;
 use crate::ir::{
@@ -317,6 +317,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             blank.extend(body.values.keys().map(initial));
         }
         let base: usize = self.stack.len();
+        grow(&mut self.stack, blank.len());
         self.stack.extend_from_slice(blank);
         for (param, &arg) in body.params.iter().zip(args) {
             self.stack[base + param.index()] = arg;
@@ -363,6 +364,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             return Err(Limit::Fuel);
         }
         self.base = frame.base;
+        grow(&mut self.frames, 1);
         self.frames.push(frame);
         Ok(())
     }

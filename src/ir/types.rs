@@ -437,7 +437,8 @@ impl Types {
         ty.referent().is_some_and(|heap| self[heap].counted)
     }
 
-    /// `ty` as `.eir` spells it.
+    /// `ty` as `.eir` spells it. Types share their parts, so a spelling can be exponentially long:
+    /// it breaks off after 1,000 bytes.
     pub fn show(&self, ty: Type) -> String {
         enum Part {
             Text(&'static str),
@@ -452,6 +453,9 @@ impl Types {
         let mut shown: String = String::new();
         let mut pending: Vec<Part> = vec![Value(ty)];
         while let Some(part) = pending.pop() {
+            if shown.len() > 1000 {
+                return shown + "...";
+            }
             let parts: Vec<Part> = match part {
                 Text(text) => {
                     shown.push_str(text);

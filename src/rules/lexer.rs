@@ -1,6 +1,7 @@
 //! Cuts a rule file into tokens. It never fails: what it cannot read is left to the parser.
 
 use crate::diagnostic::Pos;
+use crate::formats::text::continues_word;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -30,7 +31,8 @@ pub(super) struct Token<'a> {
 impl Token<'_> {
     /// The text of the `///` comments before it, as one line.
     pub fn doc(&self) -> String {
-        let lines = self.trivia.lines().filter_map(|line| line.trim().strip_prefix("///"));
+        let lines =
+            self.trivia.split(['\n', '\r']).filter_map(|line| line.trim().strip_prefix("///"));
         lines.flat_map(str::split_whitespace).collect::<Vec<&str>>().join(" ")
     }
 }
@@ -40,7 +42,7 @@ const LONG_SIGNS: [&str; 11] = ["<=>", "=>", "==", "!=", "<=", ">=", "<<", ">>",
 /// The tokens of `text`. The last is [`Kind::End`].
 pub(super) fn tokens(text: &str) -> Vec<Token<'_>> {
     let mut tokens: Vec<Token> = Vec::new();
-    let mut pos: Pos = Pos::new(1, 1);
+    let mut pos: Pos = Pos::START;
     let mut rest: &str = text;
     loop {
         let (trivia, after): (&str, &str) = rest.split_at(trivia_length(rest));
@@ -49,35 +51,28 @@ pub(super) fn tokens(text: &str) -> Vec<Token<'_>> {
         let (kind, length): (Kind, usize) = next(after, names_rule);
         // The end of the file is reported where the last token stops.
         if kind != Kind::End {
-            pos = advance(pos, trivia);
+            pos = pos.after(trivia);
         }
         let offset: usize = text.len() - after.len();
         tokens.push(Token { kind, text: &after[..length], pos, offset, trivia });
         if kind == Kind::End {
             return tokens;
         }
-        pos = advance(pos, &after[..length]);
+        pos = pos.after(&after[..length]);
         rest = &after[length..];
     }
-}
-
-fn advance(pos: Pos, over: &str) -> Pos {
-    over.chars().fold(pos, |pos, c| match c {
-        '\n' => Pos::new(pos.line + 1, 1),
-        _ => Pos::new(pos.line, pos.column + 1),
-    })
 }
 
 fn trivia_length(text: &str) -> usize {
     let mut rest: &str = text.trim_start();
     while rest.starts_with("//") {
-        rest = rest.trim_start_matches(|c| c != '\n').trim_start();
+        rest = rest.trim_start_matches(|c| c != '\n' && c != '\r').trim_start();
     }
     text.len() - rest.len()
 }
 
 fn next(text: &str, names_rule: bool) -> (Kind, usize) {
-    let in_word = |c: char| c.is_alphanumeric() || c == '_' || c == '.';
+    let in_word = |c: char| continues_word(c) || c == '.';
     let run = |from: usize, more: &dyn Fn(char) -> bool| -> usize {
         text.len() - text[from..].trim_start_matches(more).len()
     };

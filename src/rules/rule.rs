@@ -8,9 +8,56 @@ use super::pattern::Case;
 use super::settle;
 use super::syntax::{Arrow, Equation, Family, RuleSyntax};
 use super::vocabulary::Vocabulary;
-use crate::diagnostic::{Diagnostic, Pos};
+use crate::diagnostic::{Diagnostic, Pos, are_too_many};
 
 const MOST_MEMBERS: usize = 1000;
+/// How many terms one file may come to, with every member of a family and every type written out.
+const MOST_EXPANDED: usize = 250_000;
+
+/// What the rules of one file share while they are built.
+pub(super) struct File<'a> {
+    pub name: Arc<str>,
+    pub shipped: bool,
+    pub vocabulary: &'a Vocabulary,
+    pub faults: Vec<Diagnostic>,
+    /// The terms of the cases so far.
+    pub terms: usize,
+}
+
+impl File<'_> {
+    /// Whether it is too large or too wrong to go on with.
+    pub fn is_hopeless(&self) -> bool {
+        self.terms > MOST_EXPANDED || are_too_many(&self.faults)
+    }
+
+    /// The cases of `equation`, unless it has faults or the file has grown too large.
+    fn cases(
+        &mut self,
+        equation: &Equation,
+        member: &Member,
+        reading: Reading,
+    ) -> Vec<(Case, Typing)> {
+        if self.is_hopeless() {
+            return Vec::new();
+        }
+        let typed = settle::cases(equation, member, reading, self.vocabulary);
+        self.terms += equation.terms * typed.as_ref().map_or(1, Vec::len);
+        if self.terms > MOST_EXPANDED {
+            let message: String = format!("the rules expand to more than {MOST_EXPANDED} terms");
+            let fault: Diagnostic = Diagnostic::new(equation.left.pos(), message);
+            self.faults.push(fault.with_help("use smaller families"));
+        }
+        typed.unwrap_or_else(|found| {
+            for fault in found {
+                // The members of a family mostly share their faults.
+                if !self.faults.iter().rev().take(100).any(|known| known.pos == fault.pos) {
+                    self.faults.push(fault);
+                }
+            }
+            Vec::new()
+        })
+    }
+}
 
 /// A rewrite rule. A family is one rule.
 #[derive(Clone, Debug)]
@@ -44,57 +91,41 @@ pub(super) struct Example {
 }
 
 impl Rule {
-    /// Types `syntax`. The result is complete only if that adds nothing to `faults`.
-    pub(super) fn build(
-        syntax: &RuleSyntax,
-        file: Arc<str>,
-        shipped: bool,
-        vocabulary: &Vocabulary,
-        faults: &mut Vec<Diagnostic>,
-    ) -> Self {
+    /// Types `syntax`. The result is complete only if `file` ends up with no faults.
+    pub(super) fn build(syntax: &RuleSyntax, file: &mut File) -> Self {
         let two_way: bool = syntax.equation.arrow == Arrow::TwoWay;
         let members: Vec<Member> = expand(&syntax.families).unwrap_or_else(|| {
             let message: String = format!("the family has more than {MOST_MEMBERS} members");
-            faults.push(Diagnostic::new(syntax.name.pos, message));
+            file.faults.push(Diagnostic::new(syntax.name.pos, message));
             Vec::new()
         });
-        let mut typed = |equation: &Equation, member: &Member, reading: Reading| {
-            settle::cases(equation, member, reading, vocabulary).unwrap_or_else(|found| {
-                for fault in found {
-                    // The members of a family mostly share their faults.
-                    if !faults.iter().rev().take(100).any(|known| known.pos == fault.pos) {
-                        faults.push(fault);
-                    }
-                }
-                Vec::new()
-            })
-        };
         let mut both: (Vec<Case>, Vec<Typing>) = Default::default();
         for member in &members {
-            both.extend(typed(&syntax.equation, member, Reading::Forwards));
+            both.extend(file.cases(&syntax.equation, member, Reading::Forwards));
             if two_way {
-                both.extend(typed(&syntax.equation, member, Reading::Backwards));
+                both.extend(file.cases(&syntax.equation, member, Reading::Backwards));
             }
         }
         let example = |test: &Equation| -> Option<Example> {
             let (case, typing): (Case, Typing) =
-                typed(test, &Member::new(), Reading::Example).pop()?;
+                file.cases(test, &Member::new(), Reading::Example).pop()?;
             let stays: bool = test.arrow == Arrow::Stays;
             Some(Example { pos: test.left.pos(), text: one_line(test.text), case, typing, stays })
         };
+        let examples: Vec<Example> = syntax.tests.iter().filter_map(example).collect();
         Self {
             name: syntax.name.text.to_owned(),
             doc: syntax.doc.clone(),
             family: one_line(syntax.header),
             text: one_line(syntax.equation.text),
-            file,
+            file: file.name.clone(),
             pos: syntax.name.pos,
-            examples: syntax.tests.iter().filter_map(example).collect(),
+            examples,
             cases: both.0,
             typings: both.1,
-            vocabulary: vocabulary.clone(),
+            vocabulary: file.vocabulary.clone(),
             arrow: syntax.equation.arrow,
-            shipped,
+            shipped: file.shipped,
         }
     }
 
@@ -168,6 +199,6 @@ fn expand<'a>(families: &[Family<'a>]) -> Option<Vec<Member<'a>>> {
 }
 
 fn one_line(text: &str) -> String {
-    let code = text.lines().filter_map(|line| line.split("//").next());
+    let code = text.split(['\n', '\r']).filter_map(|line| line.split("//").next());
     code.flat_map(str::split_whitespace).collect::<Vec<&str>>().join(" ")
 }

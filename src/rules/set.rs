@@ -1,5 +1,6 @@
 //! The rules that a run uses, in priority order, and where they come from.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::{fs, io};
@@ -7,11 +8,15 @@ use std::{fs, io};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::function::UserFunction;
-use super::rule::Rule;
-use super::syntax;
+use super::rule::{File, Rule};
+use super::syntax::{self, RuleSyntax};
 use super::vocabulary::Vocabulary;
 use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
+use crate::formats::text::{check_size, decode};
 use crate::ir::{Const, Type};
+
+/// The size of the largest rule file.
+const MOST_BYTES: usize = 4 << 20;
 
 macro_rules! embed {
     ($($file:literal),*) => {
@@ -120,9 +125,12 @@ impl RuleSet {
         let mut grown: Self = self.clone();
         let mut faults: Vec<Diagnostics> = Vec::new();
         for file in rule_files(path.as_ref())? {
-            let bytes: Vec<u8> = fs::read(&file).map_err(unreadable(&file))?;
-            let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-            faults.extend(grown.add(&file.display().to_string(), &text, false).err());
+            let mut bytes: Vec<u8> = Vec::new();
+            fs::File::open(&file)
+                .and_then(|opened| opened.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes))
+                .map_err(unreadable(&file))?;
+            let name: String = file.display().to_string();
+            faults.extend(grown.add_bytes(&name, &bytes).map_err(|it| it.in_file(&name)).err());
         }
         if !faults.is_empty() {
             return Err(RuleError::Invalid(faults));
@@ -131,13 +139,20 @@ impl RuleSet {
         Ok(())
     }
 
-    fn add(&mut self, file: &str, text: &str, shipped: bool) -> Result<(), Diagnostics> {
+    fn add_bytes(&mut self, name: &str, bytes: &[u8]) -> Result<(), Diagnostics> {
+        check_size(bytes.len(), MOST_BYTES)?;
+        self.add(name, &decode(bytes)?, false)
+    }
+
+    fn add(&mut self, name: &str, text: &str, shipped: bool) -> Result<(), Diagnostics> {
         let text: &str = text.trim_start_matches('\u{feff}');
-        let file: Arc<str> = file.into();
         let mut faults: Vec<Diagnostic> = Vec::new();
-        let added: Vec<Rule> = (syntax::parse(text, &mut faults).iter())
-            .map(|rule| Rule::build(rule, file.clone(), shipped, &self.vocabulary, &mut faults))
-            .collect();
+        let parsed: Vec<RuleSyntax> = syntax::parse(text, &mut faults);
+        let mut file: File =
+            File { name: name.into(), shipped, vocabulary: &self.vocabulary, faults, terms: 0 };
+        let build = |rule| (!file.is_hopeless()).then(|| Rule::build(rule, &mut file));
+        let added: Vec<Rule> = parsed.iter().map_while(build).collect();
+        let mut faults: Vec<Diagnostic> = file.faults;
 
         let peers = || self.rules.iter().filter(|rule| rule.is_shipped() == shipped);
         let mut named: FxHashMap<&str, &Rule> =
@@ -149,7 +164,7 @@ impl RuleSet {
                 faults.push(Diagnostic::new(rule.pos(), message).with_help(help));
             }
         }
-        Diagnostics::check(faults).map_err(|faults| faults.in_file(&*file).with_text(text))?;
+        Diagnostics::check(faults).map_err(|faults| faults.in_file(name).with_text(text))?;
 
         let behind: Vec<Arc<Rule>> =
             (self.rules.iter()).filter(|rule| !named.contains_key(rule.name())).cloned().collect();
@@ -255,7 +270,9 @@ fn rule_files(path: &Path) -> Result<Vec<PathBuf>, RuleError> {
     let mut files: Vec<PathBuf> = fs::read_dir(path)
         .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
         .map_err(unreadable(path))?;
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "rules"));
+    files.retain(|file| {
+        file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("rules"))
+    });
     files.sort();
     if files.is_empty() { Err(RuleError::EmptyFolder(path.to_owned())) } else { Ok(files) }
 }

@@ -4,10 +4,11 @@
 //! are limited in depth and size, so later stages may recurse on them.
 
 use super::lexer::{Kind, Token, tokens};
-use crate::diagnostic::{Diagnostic, Pos};
+use crate::diagnostic::{Diagnostic, Pos, are_too_many};
 
 const MOST_NESTING: usize = 32;
 const MOST_TERMS: usize = 200;
+const MOST_FAMILY_NAMES: usize = 32;
 
 /// Infix operators from the loosest to the tightest, as in Rust.
 const LEVELS: [&[&str]; 9] = [
@@ -79,6 +80,8 @@ pub(super) struct Equation<'a> {
     pub arrow: Arrow,
     pub right: Tree<'a>,
     pub guard: Option<Tree<'a>>,
+    /// How many terms the sides and the guard have.
+    pub terms: usize,
     /// As written.
     pub text: &'a str,
 }
@@ -99,7 +102,7 @@ type Parsed<T> = Result<T, Diagnostic>;
 pub(super) fn parse<'a>(text: &'a str, faults: &mut Vec<Diagnostic>) -> Vec<RuleSyntax<'a>> {
     let mut parser: Parser = Parser { text, tokens: tokens(text), next: 0, terms: 0 };
     let mut rules: Vec<RuleSyntax> = Vec::new();
-    while parser.peek().kind != Kind::End {
+    while parser.peek().kind != Kind::End && !are_too_many(faults) {
         match parser.rule(faults) {
             Ok(rule) => rules.push(rule),
             Err(fault) => {
@@ -156,7 +159,6 @@ impl<'a> Parser<'a> {
             Diagnostic::new(token.pos, format!("expected {what}, found {found}"));
         match token.text {
             ";" | "#" => fault.with_help("comments start with `//`"),
-            "\0" | "\u{fffd}" => fault.with_help("save the file as UTF-8 text"),
             _ => fault,
         }
     }
@@ -199,12 +201,17 @@ impl<'a> Parser<'a> {
         let start: usize = self.peek().offset;
         while self.eat("for") {
             families.push(self.family()?);
+            if families.iter().map(|it| it.names.len().max(1)).sum::<usize>() > MOST_FAMILY_NAMES {
+                let message: String =
+                    format!("its `for` binds more than {MOST_FAMILY_NAMES} names");
+                return Err(Diagnostic::new(name.pos, message));
+            }
         }
         let header: &str = &self.text[start..self.peek().offset];
         self.expect(":")?;
         let equation: Equation = self.equation(false)?;
         let mut tests: Vec<Equation> = Vec::new();
-        while self.eat("test") {
+        while !are_too_many(faults) && self.eat("test") {
             match self.equation(true) {
                 Ok(test) => tests.push(test),
                 Err(fault) => {
@@ -266,7 +273,7 @@ impl<'a> Parser<'a> {
             return Err(self.expected(&format!("{what}, `test` or the next rule")));
         }
         let text: &str = &self.text[start..self.peek().offset - self.peek().trivia.len()];
-        Ok(Equation { left, arrow, right, guard, text })
+        Ok(Equation { left, arrow, right, guard, terms: self.terms, text })
     }
 
     /// Counts one more term, at `depth`.
@@ -318,6 +325,9 @@ impl<'a> Parser<'a> {
         let mut notes: Vec<Token> = Vec::new();
         while self.eat(":") {
             notes.push(self.word("`const` or a type")?);
+            if notes.len() > 2 {
+                self.count(depth)?;
+            }
         }
         Ok(Tree::Leaf(atom, notes))
     }

@@ -1,14 +1,18 @@
 //! The command, run as users run it.
 
+mod compatibility;
 mod explain;
+mod limits;
 mod opt;
+mod outputs;
 mod rules;
 mod run;
+mod saved;
 
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use tempfile::TempDir;
 
@@ -22,6 +26,14 @@ struct Ended {
     status: i32,
     out: String,
     err: String,
+}
+
+impl From<Output> for Ended {
+    fn from(ended: Output) -> Self {
+        let [out, err] =
+            [ended.stdout, ended.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { status: ended.status.code().unwrap_or_else(|| panic!("killed: {err}")), out, err }
+    }
 }
 
 impl Folder {
@@ -56,13 +68,18 @@ impl Folder {
         command
     }
 
-    fn piped(&self, line: &str, input: &str) -> Ended {
+    fn piped(&self, line: &str, input: impl AsRef<[u8]>) -> Ended {
         let mut child = self.command(line).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-        let ended = child.wait_with_output().unwrap();
-        let [out, err] =
-            [ended.stdout, ended.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ended { status: ended.status.code().unwrap(), out, err }
+        child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
+        child.wait_with_output().unwrap().into()
+    }
+
+    /// Runs `line`, which may have redirections, in a shell that has run `before`.
+    #[cfg(unix)]
+    fn in_shell(&self, before: &str, line: &str) -> Ended {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("{before}; exec \"$0\" {line}"), env!("CARGO_BIN_EXE_eggress")]);
+        shell.current_dir(self.0.path()).env_remove("RUST_BACKTRACE").output().unwrap().into()
     }
 
     /// The output of a command that must succeed in silence.
@@ -86,7 +103,7 @@ impl Folder {
 fn help_version_and_completions() {
     let folder = Folder::new();
     assert_eq!(folder.ok("--version"), format!("eggress {}\n", env!("CARGO_PKG_VERSION")));
-    for line in ["--help", "opt --help", "run -h", "explain -h"] {
+    for line in ["--help", "opt --help", "run -h", "explain -h", "compare -h", "rules -h"] {
         assert!(folder.ok(line).contains("Examples:"));
     }
     assert!(folder.ok("completions bash").contains("--no-default-rules"));
@@ -115,9 +132,25 @@ fn wrong_usage_exits_with_2() {
 }
 
 #[test]
+fn colour_off_a_terminal_has_to_be_asked_for() {
+    let folder = Folder::new().with("bad.eir", "?");
+    for line in ["opt bad.eir", "opt gone.eir", "opt --oops"] {
+        let err = |command: &mut Command| Ended::from(command.output().unwrap()).err;
+        assert!(!err(&mut folder.command(line)).contains('\x1b'));
+        let forced = err(folder.command(line).env("CLICOLOR_FORCE", "1").env_remove("NO_COLOR"));
+        assert!(forced.contains('\x1b'), "{forced}");
+    }
+}
+
+#[test]
 fn a_closed_pipe_ends_it_quietly() {
     let chatter = "func @main() {\nagain:\n  print 1\n  jump again\n}";
-    for line in ["opt - --from eir", "run - --from eir"] {
+    for line in [
+        "opt - --from eir",
+        "run - --from eir",
+        "explain - --from eir",
+        "rules coverage - --from eir",
+    ] {
         let folder = Folder::new();
         let mut child = folder.command(line).spawn().unwrap();
         drop(child.stdout.take());

@@ -86,33 +86,6 @@ fn bad_input_names_the_place_and_leaves_the_output_alone() {
     assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 3);
 }
 
-#[cfg(unix)]
-#[test]
-fn an_output_keeps_its_link_and_its_permissions() {
-    use std::os::unix::fs::{PermissionsExt, symlink};
-
-    let folder = Folder::new().with("real.eir", "old");
-    fs::set_permissions(folder.path("real.eir"), fs::Permissions::from_mode(0o640)).unwrap();
-    symlink("real.eir", folder.path("link.eir")).unwrap();
-    folder.ok("opt loop.eir -o link.eir");
-    assert!(folder.path("link.eir").is_symlink() && folder.read("real.eir").contains("@main"));
-    assert_eq!(fs::metadata(folder.path("real.eir")).unwrap().permissions().mode() & 0o777, 0o640);
-}
-
-#[cfg(unix)]
-#[test]
-fn a_write_that_fails_half_way_leaves_the_old_output_whole() {
-    let long = format!("func @main() {{\n{}return\n}}", "print 1\n".repeat(1000));
-    let folder = Folder::new().with("long.eir", long).with("out.eir", "old");
-    let script = "trap '' XFSZ; ulimit -f 1; exec \"$0\" opt long.eir -O0 -o out.eir";
-    let mut shell = std::process::Command::new("sh");
-    shell.args(["-c", script, env!("CARGO_BIN_EXE_eggress")]).current_dir(folder.path(""));
-    let ended = shell.output().unwrap();
-    assert!(String::from_utf8(ended.stderr).unwrap().contains("cannot write out.eir"));
-    assert_eq!((ended.status.code(), &*folder.read("out.eir")), (Some(1), "old"));
-    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 3);
-}
-
 #[test]
 fn a_generator_is_printed_as_one_until_it_is_spilled() {
     let folder = Folder::new().with("g.eir", include_str!("../../examples/programs/generator.eir"));

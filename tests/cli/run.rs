@@ -9,6 +9,7 @@ fn it_prints_and_counts() {
     let folder = Folder::new();
     assert_eq!(folder.ok("run loop.eir --stats s.json -- 10"), "45\n");
     let expected = serde_json::json!({
+        "format_version": 1,
         "instructions": 88, "allocs": 11, "loads": 11, "stores": 10, "copies": 0
     });
     assert_eq!(folder.json("s.json"), expected);

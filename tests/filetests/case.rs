@@ -13,6 +13,8 @@ use crate::directives::{Directives, Run};
 use crate::ensure;
 use crate::world::{self, Seen};
 
+const FUEL: u64 = 2_000_000;
+
 /// One way to optimize a case.
 struct Setting {
     flags: String,
@@ -150,7 +152,7 @@ impl<'a> Case<'a> {
 
 fn execute(module: &Module, run: &Run<'_>) -> Result<Seen, Failed> {
     let func = module.func_named(run.func).ok_or(format!("there is no `@{}`", run.func))?;
-    Ok(world::run(module, func, &parse_arguments(module, func, &run.args)?))
+    Ok(world::run(module, func, &parse_arguments(module, func, &run.args)?, FUEL))
 }
 
 fn check_stated_result(run: &Run<'_>, seen: &Seen) -> Result<(), Failed> {

@@ -8,8 +8,6 @@ use std::cell::RefCell;
 use eggress::interp::{Counts, Datum, Heap, Interpreter, Interrupt, Object, Observation};
 use eggress::ir::{Const, Func, HeapKind, Module};
 
-const FUEL: u64 = 2_000_000;
-
 pub struct Seen {
     pub observation: Observation,
     pub counts: Counts,
@@ -57,10 +55,10 @@ impl World {
     }
 }
 
-pub fn run(module: &Module, func: Func, args: &[Const]) -> Seen {
+pub fn run(module: &Module, func: Func, args: &[Const], fuel: u64) -> Seen {
     let world = RefCell::new(World::default());
     let run = Interpreter::new(module)
-        .fuel(FUEL)
+        .fuel(fuel)
         .host("sink", |heap, args| {
             world.borrow_mut().retained.extend(args);
             world.borrow_mut().meddle(module, heap);

@@ -165,3 +165,35 @@ fn a_rule_over_own_operators_is_proved_only_if_it_holds_for_any_meaning() {
     let words: Vec<_> = rules.iter().map(|rule| Checker::new().check(rule).word()).collect();
     assert_eq!(words, ["proved", "tested", "tested", "refuted"]);
 }
+
+#[test]
+fn an_object_that_is_stored_to_is_never_called_null() {
+    for rule in WRONG.iter().filter(|rule| rule.contains("field")) {
+        let found = refute(&sampler(), rule).to_string();
+        assert!(!found.contains("null"), "{found}");
+    }
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn a_rule_that_can_never_apply_is_not_called_proved() {
+    for guard in ["?c > 5 and ?c < 3", "false", "pow2(?c) and ?c == 6"] {
+        let verdict = check(&Checker::new(), &format!("(add ?x ?c) => ?x if {guard}"));
+        assert!(matches!(verdict, Verdict::Tested(Doubt::Vacuous)), "{guard}: {verdict:?}");
+    }
+    // No sample passes this guard, but one value does.
+    let rare = "(add ?x ?c:i64) => (sub ?x {-?c}) if ?c * 7 == 864197523084";
+    assert_eq!(check(&Checker::new(), rare).word(), "proved");
+}
+
+#[test]
+fn a_panic_in_a_pass_is_an_error_that_names_the_function_and_the_pass() {
+    let mut rules = RuleSet::empty();
+    rules.add_predicate("broken", &[Type::I64], |_| panic!("on purpose")).unwrap();
+    rules.add_text("a.rules", "rule r: (add ?x ?c) => ?x if broken(?c)").unwrap();
+    let text = "export func @f(x: i64) -> i64 {\n  y = add x, 1\n  return y\n}";
+    let mut module = eggress::formats::eir::parse(text).unwrap();
+    let error = eggress::Optimizer::new().rules(rules).optimize(&mut module).unwrap_err();
+    let expected = "internal error in pass `regions` on `@f`; please report it with the input";
+    assert_eq!(error.to_string(), format!("{expected}\non purpose"));
+}

@@ -3,14 +3,14 @@
 //! Functions, instructions and literals are first read as slices of the source. A slice tells
 //! where it stands, for messages, and keeps every digit of a number.
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
-use super::lexer::advance;
 use super::operators::unsupported;
 use super::syntax::{Function, Instr, Line, Name, Program, Ty, number};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Diagnostic, Diagnostics, are_too_many};
 use crate::ir::{Const, Pos};
 
 // Fields are in alphabetical order, in which upstream writes them.
@@ -20,9 +20,9 @@ use crate::ir::{Const, Pos};
 struct ProgramObject<F> {
     functions: Vec<F>,
     #[serde(default, skip_serializing)]
-    imports: Vec<Json>,
+    imports: Vec<IgnoredAny>,
     #[serde(default, skip_serializing)]
-    structs: Vec<Json>,
+    structs: Vec<IgnoredAny>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -68,7 +68,7 @@ struct LineObject<S, V> {
 /// The tree of `source`, with a fault for each object that is not as Bril describes it.
 pub(super) fn parse(source: &str) -> Result<Program, Diagnostics> {
     let source: &str = source.trim_start_matches('\u{feff}');
-    let start: Pos = Pos::new(1, 1);
+    let start: Pos = Pos::START;
     let program: ProgramObject<&RawValue> = decode(source, start)?;
     let mut reader: Reader<'_> = Reader { rest: source, pos: start, faults: Vec::new() };
     for (word, uses) in [("imports", &program.imports), ("structs", &program.structs)] {
@@ -88,7 +88,7 @@ fn decode<'a, T: Deserialize<'a>>(text: &'a str, start: Pos) -> Result<T, Diagno
         let message: String = error.to_string();
         let cause: &str = message.rsplit_once(" at line ").map_or(&message, |(cause, _)| cause);
         let problem: &str = if error.is_data() { "not Bril" } else { "invalid JSON" };
-        let pos: Pos = advance(start, &text[..text.floor_char_boundary(offset)]);
+        let pos: Pos = start.after(&text[..text.floor_char_boundary(offset)]);
         Diagnostic::new(pos, format!("{problem}: {cause}"))
     })
 }
@@ -107,13 +107,14 @@ impl<'a> Reader<'a> {
         objects: &[&'a RawValue],
         read: impl Fn(&mut Self, &'a str) -> Result<T, Diagnostic>,
     ) -> Vec<T> {
-        let mut found: Vec<T> = Vec::with_capacity(objects.len());
+        let mut found: Vec<T> = Vec::new();
         for object in objects.iter().map(|object| object.get()) {
             let (passed, rest): (&str, &str) =
                 self.rest.split_at(object.as_ptr().addr() - self.rest.as_ptr().addr());
-            (self.rest, self.pos) = (rest, advance(self.pos, passed));
+            (self.rest, self.pos) = (rest, self.pos.after(passed));
             match read(self, object) {
                 Ok(item) => found.push(item),
+                Err(_) if are_too_many(&self.faults) => break,
                 Err(fault) => self.faults.push(fault),
             }
         }

@@ -1,5 +1,6 @@
 //! The tokens of Bril's text form. It never fails: a stray character is a token of its own.
 
+use crate::formats::text::continues_word;
 use crate::ir::Pos;
 
 /// The characters that are written with a backslash, and the letter for each.
@@ -40,7 +41,7 @@ pub(super) struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(source: &'a str) -> Self {
-        Self { rest: source.trim_start_matches('\u{feff}'), pos: Pos::new(1, 1) }
+        Self { rest: source.trim_start_matches('\u{feff}'), pos: Pos::START }
     }
 
     pub fn next_token(&mut self) -> Token<'a> {
@@ -58,17 +59,9 @@ impl<'a> Lexer<'a> {
     fn take(&mut self, length: usize) -> &'a str {
         let (taken, rest): (&str, &str) = self.rest.split_at(length);
         self.rest = rest;
-        self.pos = advance(self.pos, taken);
+        self.pos = self.pos.after(taken);
         taken
     }
-}
-
-/// The position after `text`, which starts at `start`.
-pub(super) fn advance(start: Pos, text: &str) -> Pos {
-    text.chars().fold(start, |pos, c| match c {
-        '\n' => Pos::new(pos.line + 1, 1),
-        _ => Pos::new(pos.line, pos.column + 1),
-    })
 }
 
 /// The kind and the length in bytes of the token that `text` starts with.
@@ -86,7 +79,7 @@ fn classify(text: &str) -> (Kind, usize) {
 }
 
 fn word(text: &str) -> Option<usize> {
-    let ends = |c: char| !c.is_alphanumeric() && !matches!(c, '_' | '%' | '.');
+    let ends = |c: char| !continues_word(c) && !matches!(c, '%' | '.');
     let starts: bool = text.starts_with(|c: char| c.is_alphabetic() || matches!(c, '_' | '%'));
     starts.then(|| text.find(ends).unwrap_or(text.len()))
 }

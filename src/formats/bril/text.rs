@@ -5,7 +5,7 @@ use std::fmt;
 use super::lexer::{ESCAPES, Kind, Lexer, Token};
 use super::operators::unsupported;
 use super::syntax::{Function, Instr, Line, Name, Program, Ty, number};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Diagnostic, Diagnostics, are_too_many};
 use crate::ir::Const;
 
 /// The tree of `source`. After a faulty instruction, parsing goes on with the next one.
@@ -99,6 +99,7 @@ impl<'a> Parser<'a> {
             }
             match self.line() {
                 Ok(line) => lines.push(line),
+                Err(fault) if are_too_many(&self.faults) => return Err(fault),
                 Err(fault) => self.recover(fault),
             }
         }

@@ -9,7 +9,7 @@ use super::lexer::Kind;
 use super::scope::Scope;
 use super::statements::{is_builtin, read_body};
 use crate::analysis::verify::{self, Declaration};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Diagnostic, Diagnostics, are_too_many};
 use crate::ir::{
     Const, Effects, Field, FieldData, Func, Function, GlobalData, HeapKind, HeapType, HeapTypeData,
     Module, Opaque, OpaqueData, Pos, PrebuiltData, Signature, Storage, Symbol, Type, Types,
@@ -64,7 +64,7 @@ pub(super) fn read(text: &str) -> Result<Module, Diagnostics> {
     reader.round(&mut items, Reader::fill);
     reader.scope.read_copies(&mut reader.faults);
     // A declaration that broke off is blank, and every use of it would look wrong.
-    if items.len() == declared {
+    if items.len() == declared && !are_too_many(&reader.faults) {
         let place =
             |declaration: Declaration| reader.places.get(&declaration).copied().unwrap_or_default();
         reader.faults.extend(verify::faults(&reader.scope.module, place));
@@ -114,6 +114,9 @@ impl<'a> Reader<'a> {
         step: fn(&mut Self, &mut Item<'a>) -> Parsed<()>,
     ) {
         items.retain_mut(|item| {
+            if are_too_many(&self.faults) {
+                return false;
+            }
             let known: usize = self.scope.module.types.iter().len();
             let outcome: Parsed<()> = step(self, item);
             let new = (known..self.scope.module.types.iter().len()).map(HeapType::new);
@@ -126,7 +129,7 @@ impl<'a> Reader<'a> {
     fn declare_all(&mut self, mut cursor: Cursor<'a>) -> Vec<Item<'a>> {
         let mut items: Vec<Item<'a>> = Vec::new();
         cursor.skip_newlines();
-        while cursor.token.kind != Kind::End {
+        while cursor.token.kind != Kind::End && !are_too_many(&self.faults) {
             let outcome: Parsed<()> = match cursor.token.text {
                 "index" => self.index_type(cursor.ahead()),
                 _ => self.declare(cursor).map(|item| items.extend(item)),
@@ -152,7 +155,7 @@ impl<'a> Reader<'a> {
     /// function is no item: only its copies are.
     fn declare(&mut self, mut cursor: Cursor<'a>) -> Parsed<Option<Item<'a>>> {
         let mut modifiers: Vec<&str> = Vec::new();
-        while is_modifier(cursor.token.text) {
+        while is_modifier(cursor.token.text) && !modifiers.contains(&cursor.token.text) {
             modifiers.push(cursor.advance().text);
         }
         let Some(&(keyword, allowed)) = KEYWORDS.iter().find(|(word, _)| cursor.eat(word)) else {

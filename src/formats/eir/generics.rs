@@ -13,6 +13,11 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::staging::{Argument, Copies, Marked, key_of};
 use crate::ir::{Func, Op, Pos, Symbol, Type};
 
+/// A function that passes on its `...` twice doubles it with each copy.
+const MOST_ARGUMENTS: usize = 1000;
+/// A short file can ask for many copies of a long function.
+const MOST_COPIED_OPERATIONS: usize = 2_000_000;
+
 #[derive(Clone, Copy)]
 enum ParamKind<'a> {
     /// `T: type`.
@@ -181,6 +186,7 @@ impl<'a> Scope<'a> {
 
     /// Reads the code of every copy that is needed, up to the first that has a fault.
     pub fn read_copies(&mut self, faults: &mut Vec<Diagnostic>) {
+        let mut copied: usize = 0;
         while let Some(Unread { func, bindings, params, mut cursor, depth, needed_at }) =
             self.generics.unread.pop()
         {
@@ -191,13 +197,23 @@ impl<'a> Scope<'a> {
                 .expect("{")
                 .and_then(|()| read_body(self, func, &params, &mut cursor, faults))
             {
-                Ok(body) => self.module.funcs[func].body = Some(body),
+                Ok(body) => {
+                    copied += body.size();
+                    self.module.funcs[func].body = Some(body);
+                }
                 Err(fault) => faults.push(fault),
+            }
+            if copied > MOST_COPIED_OPERATIONS {
+                let limit: String = format!("more than {MOST_COPIED_OPERATIONS} operations");
+                faults.push(fault(
+                    needed_at,
+                    format!("the copies of generic functions have {limit}"),
+                ));
             }
             let name: Symbol = self.module.funcs[func].name;
             for fault in &mut faults[earlier..] {
                 fault.help.get_or_insert_with(|| {
-                    format!("this is in `@{name}`, for the call at {needed_at}")
+                    format!("this is in `@{:.80}`, for the call at {needed_at}", name.as_str())
                 });
             }
             if faults.len() > earlier {
@@ -213,6 +229,10 @@ impl<'a> Scope<'a> {
         shapes: &[Shape],
     ) -> Parsed<Matched<'a>> {
         let count: usize = call.args.len();
+        if count > MOST_ARGUMENTS {
+            let limit: String = format!("a generic function takes at most {MOST_ARGUMENTS}");
+            return Err(fault(call.pos, format!("this call has {count} arguments, and {limit}")));
+        }
         let fits = |template: &&Template<'a>| match template.params.last() {
             Some(Param { kind: ParamKind::Rest, .. }) => count + 1 >= template.params.len(),
             _ => count == template.params.len(),

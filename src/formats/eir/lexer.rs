@@ -1,5 +1,6 @@
 //! Splits `.eir` text into tokens. It never fails: what it cannot read becomes a `Bad` token.
 
+use crate::formats::text::continues_word;
 use crate::ir::Pos;
 
 /// The class of a token.
@@ -38,7 +39,7 @@ pub(super) struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { rest: text, pos: Pos::new(1, 1) }
+        Self { rest: text, pos: Pos::START }
     }
 
     pub fn next_token(&mut self) -> Token<'a> {
@@ -48,17 +49,13 @@ impl<'a> Lexer<'a> {
         }
         let pos: Pos = self.pos;
         let (kind, length): (Kind, usize) = classify(self.rest);
-        let text: &str = self.take(length);
-        if kind == Kind::Newline {
-            self.pos = Pos::new(pos.line.saturating_add(1), 1);
-        }
-        Token { kind, text, pos }
+        Token { kind, text: self.take(length), pos }
     }
 
     fn take(&mut self, length: usize) -> &'a str {
         let (taken, rest): (&str, &str) = self.rest.split_at(length);
         self.rest = rest;
-        self.pos.column = self.pos.column.saturating_add(taken.chars().count() as u32);
+        self.pos = self.pos.after(taken);
         taken
     }
 }
@@ -92,11 +89,6 @@ fn classify(text: &str) -> (Kind, usize) {
 
 fn is_line_end(c: char) -> bool {
     c == '\n' || c == '\r'
-}
-
-/// Combining accents count as letters, since some systems save `é` as two characters.
-fn continues_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_' || ('\u{300}'..='\u{36f}').contains(&c)
 }
 
 /// Whether `c` may stand unquoted after `@` or `$`.

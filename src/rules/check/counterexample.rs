@@ -103,8 +103,7 @@ impl Counterexample {
         if at[claim.wrong] != Const::Bool(true) {
             return None;
         }
-        let has_null: bool =
-            claim.memory.reads.iter().all(|r| at[r.address.object] != Const::I64(0));
+        let has_null: bool = claim.memory.objects().all(|object| at[object] != Const::I64(0));
         let mut names: Names = Names { seen: Vec::new(), has_null };
         let mut values: Vec<(String, String)> = Vec::new();
         for ((var, &sort), id) in case.vars.iter().zip(&typing.vars).zip(&claim.vars) {

@@ -86,6 +86,14 @@ impl Memory {
         result
     }
 
+    /// Each object that a heap which was read has been made with, or is read at.
+    pub fn objects(&self) -> impl Iterator<Item = Id> {
+        self.reads.iter().flat_map(|Read { heap, address, .. }| {
+            let fresh = if let Start::Fresh(object) = heap.start { Some(object) } else { None };
+            heap.writes.iter().map(|write| write.0.object).chain(fresh).chain([address.object])
+        })
+    }
+
     /// `heap` after `change` is added to a counter of `object`.
     pub fn counted(
         &mut self,

@@ -29,7 +29,9 @@ use super::rule::Rule;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Const, Prim, Type, TypeSet};
 
+/// How many choices of types are checked for one case, and for all the cases of a rule.
 const MOST_TYPINGS: usize = 2000;
+const MOST_INSTANCES: usize = 20_000;
 
 /// What is known about a rule after checking.
 #[derive(Clone, Debug)]
@@ -63,6 +65,9 @@ pub enum Doubt {
     /// There is no solver, and the samples say nothing either.
     #[error("there is no solver, and no sample passed the guard")]
     NeverApplied,
+    /// It is true only because it applies to nothing.
+    #[error("it can never apply: no values pass its guard")]
+    Vacuous,
     /// The solver ran out of time or gave up.
     #[error("the solver ran out of time")]
     TimedOut,
@@ -147,8 +152,9 @@ impl Checker {
         let mut doubt: Option<Doubt> = None;
         let mut instances: Vec<Instance> = Vec::new();
         for (case, typing) in rule.cases().iter().zip(&rule.typings) {
-            let typings: Vec<Typing> = typings(typing);
-            if typings.len() >= MOST_TYPINGS {
+            let most: usize = (MOST_INSTANCES / rule.cases().len()).clamp(2, MOST_TYPINGS);
+            let typings: Vec<Typing> = typings(typing, most);
+            if typings.len() >= most {
                 doubt = Some(Doubt::TooManyTypes);
             }
             instances.extend(typings.into_iter().map(|typing| {
@@ -156,10 +162,15 @@ impl Checker {
                 Instance { case, typing, claim }
             }));
         }
+        let is_false = |instance: &Instance, id: Id| {
+            instance.claim.formula.as_const(id) == Some(Const::Bool(false))
+        };
+        instances.retain(|instance| !is_false(instance, instance.claim.applies));
+        let possible: usize = instances.len();
         // Where the sides are the same term, as in constant folding, nothing is left to show.
-        instances.retain(|i| i.claim.formula.as_const(i.claim.wrong) != Some(Const::Bool(false)));
+        instances.retain(|instance| !is_false(instance, instance.claim.wrong));
 
-        let mut applied: bool = instances.is_empty();
+        let mut applied: bool = instances.len() < possible;
         for instance in &instances {
             match sample::sample(&instance.claim, self.samples) {
                 Sampled::Wrong(inputs) => return instance.verdict_on(&inputs),
@@ -167,6 +178,9 @@ impl Checker {
             }
         }
         match self.prove(&instances) {
+            Ok(Verdict::Proved) if !applied && self.never_applies(&instances) => {
+                Verdict::Tested(Doubt::Vacuous)
+            }
             Ok(Verdict::Proved) => doubt.map_or(Verdict::Proved, Verdict::Tested),
             Ok(verdict) => verdict,
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -176,9 +190,21 @@ impl Checker {
         }
     }
 
+    fn start_solver(&self) -> io::Result<Solver> {
+        Solver::start(self.solver.as_ref().ok_or(io::ErrorKind::NotFound)?, self.timeout)
+    }
+
+    /// Whether the solver shows that no inputs pass the guard of any instance.
+    fn never_applies(&self, instances: &[Instance]) -> bool {
+        self.start_solver().is_ok_and(|mut solver| {
+            instances.iter().all(|Instance { claim, .. }| {
+                matches!(solver.solve(&claim.formula, claim.applies, &[]), Ok(Answer::Impossible))
+            })
+        })
+    }
+
     fn prove(&self, instances: &[Instance]) -> io::Result<Verdict> {
-        let program: &PathBuf = self.solver.as_ref().ok_or(io::ErrorKind::NotFound)?;
-        let mut solver: Solver = Solver::start(program, self.timeout)?;
+        let mut solver: Solver = self.start_solver()?;
         let mut verdict: Verdict = Verdict::Proved;
         // Narrow types first: they are the quickest to show a fault.
         for instance in instances.iter().rev() {
@@ -251,9 +277,9 @@ fn telling_values(formula: &Formula) -> Option<(Id, Vec<Const>)> {
     formula.inputs.contains(&input).then_some((input, values))
 }
 
-/// Every choice of types for the terms of a case, up to a limit. Types that are modelled alike
+/// Every choice of types for the terms of a case, up to `most`. Types that are modelled alike
 /// count once.
-fn typings(typing: &Typing) -> Vec<Typing> {
+fn typings(typing: &Typing, most: usize) -> Vec<Typing> {
     let mut choices: Vec<Unifier> = vec![typing.unifier.clone()];
     for &sort in typing.vars.iter().chain(&typing.applications) {
         let split = |unifier: &Unifier| -> Vec<Unifier> {
@@ -262,7 +288,7 @@ fn typings(typing: &Typing) -> Vec<Typing> {
             let among = members(types).filter_map(first_like).map(TypeSet::of);
             unifier.split(sort, among.fold(TypeSet::EMPTY, TypeSet::union))
         };
-        choices = choices.iter().flat_map(split).take(MOST_TYPINGS).collect();
+        choices = choices.iter().flat_map(split).take(most).collect();
     }
     choices.into_iter().map(|unifier| Typing { unifier, ..typing.clone() }).collect()
 }

@@ -6,7 +6,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, are_too_many};
 use crate::formats::bril::syntax::{Function, Instr, Line};
 use crate::ir::{Block, Body, Edge, Exit, Pos, Symbol, Terminator};
 
@@ -102,6 +102,7 @@ fn edges(
     for label in &instr.labels {
         match labels.get(&label.text) {
             Some(&target) => edges.push(target.into()),
+            None if are_too_many(faults) => {}
             None => faults.push(label.unknown("label", ".", labels.keys())),
         }
     }

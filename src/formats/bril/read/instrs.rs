@@ -10,7 +10,7 @@ use super::Callees;
 use super::blocks::Skeleton;
 use super::phis::{Phi, pass_inputs};
 use super::variables::{Declarations, Reaching, Typed};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, are_too_many};
 use crate::formats::bril::operators::{scalar_named, unknown};
 use crate::formats::bril::syntax::{Function, Instr, Name, Ty};
 use crate::ir::{Block, Body, Const, Func, Inst, Op, Symbol, Type, Types, Value, Values};
@@ -52,7 +52,12 @@ pub(super) fn body(
     }
     for (block, instrs) in &code {
         reader.block = *block;
-        faults.extend(instrs.iter().filter_map(|&(instr, ty)| reader.instr(instr, ty).err()));
+        for &(instr, ty) in instrs {
+            if are_too_many(faults) {
+                return reader.body;
+            }
+            faults.extend(reader.instr(instr, ty).err());
+        }
     }
     pass_inputs(&mut reader.body, &reader.phis, &under);
     reader.body

@@ -12,7 +12,7 @@ use super::infer;
 use super::lexer::Kind;
 use super::names::OPERAND_WORDS;
 use super::scope::{Scope, Table};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, are_too_many};
 use crate::ir::{Block, Body, Catch, Exit, Func, Pos, Type, Value, Values};
 
 /// Reads from after the opening brace to after the closing one.
@@ -50,6 +50,9 @@ pub(super) fn read_body<'a>(
         let outcome: Parsed<()> = reader.line(cursor);
         reader.after_fault = outcome.is_err();
         if let Err(fault) = outcome {
+            if are_too_many(reader.faults) {
+                return Err(fault);
+            }
             reader.faults.push(fault);
             cursor.skip_line();
         }
@@ -102,7 +105,7 @@ impl<'a> Statements<'_, 'a> {
         draft.layout.extend(self.failure_landings);
         for Variable { name, .. } in draft.variables.values().filter(|it| !it.assigned) {
             let mut fault = variables.unknown(name, [], |other| draft.variables[other].assigned);
-            fault.message = format!("`{}` is read but never assigned", name.text);
+            fault.message = format!("`{:.80}` is read but never assigned", name.text);
             faults.push(fault);
         }
         for name in draft.blocks.values().filter(|it| !it.defined).flat_map(|it| &it.name) {

@@ -1,0 +1,104 @@
+//! Writing outputs, so that a file is replaced whole or not at all.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use super::STANDARD;
+use super::failure::Failure;
+
+/// Rises only when a key of some `--stats` file goes away or changes its meaning.
+const STATS_VERSION: u32 = 1;
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
+
+pub fn print(text: &str) -> Result<(), Failure> {
+    write(Path::new(STANDARD), text.as_bytes())
+}
+
+/// Writes `bytes` to standard output, or makes them the contents of the file at `path`.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
+    if path == Path::new(STANDARD) {
+        let mut out: io::StdoutLock<'_> = io::stdout().lock();
+        let written: io::Result<()> = out.write_all(bytes).and_then(|()| out.flush());
+        return written.map_err(|cause| Failure::of_io("write the output", cause));
+    }
+    let written: io::Result<()> = replaceable(path).and_then(|file| match file {
+        Some(file) => replace(&file, bytes),
+        None => File::options().append(true).open(path)?.write_all(bytes),
+    });
+    written.map_err(|cause| Failure::of_io(&format!("write {}", path.display()), cause))
+}
+
+/// Writes a `--stats` file.
+pub fn write_stats(path: &Path, figures: &impl serde::Serialize) -> Result<(), Failure> {
+    #[derive(serde::Serialize)]
+    struct Versioned<T> {
+        format_version: u32,
+        #[serde(flatten)]
+        figures: T,
+    }
+    let json: serde_json::Result<String> =
+        serde_json::to_string_pretty(&Versioned { format_version: STATS_VERSION, figures });
+    write(path, (json.map_err(|cause| Failure::of_io("make JSON", cause))? + "\n").as_bytes())
+}
+
+/// Refuses to write a `report` over one of the `others` that the command reads or writes.
+pub fn keep_apart(report: Option<&Path>, others: &[impl AsRef<Path>]) -> Result<(), Failure> {
+    let file = |path: &Path| replaceable(path).ok()?.filter(|_| path != Path::new(STANDARD));
+    match report.and_then(|report| Some((report, file(report)?))) {
+        Some((report, own)) if others.iter().any(|it| file(it.as_ref()).as_ref() == Some(&own)) => {
+            let name: std::path::Display<'_> = report.display();
+            Err(Failure::Usage(format!("{name} is named twice, and would be overwritten")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The file behind `path` and its links, whether or not it exists yet. There is none for a device,
+/// a pipe or an open descriptor such as `/dev/stdout`, which must stay what they are.
+fn replaceable(path: &Path) -> io::Result<Option<PathBuf>> {
+    if fs::metadata(path).is_ok_and(|old| !old.is_file()) {
+        return Ok(None);
+    }
+    let mut path: PathBuf = std::path::absolute(path)?;
+    for _ in 0..MOST_LINKS {
+        let folder: PathBuf = fs::canonicalize(path.parent().unwrap_or(&path))?;
+        if folder == Path::new("/dev/fd") || folder.starts_with("/proc") {
+            return Ok(None);
+        }
+        match fs::read_link(&path) {
+            Ok(target) => path = folder.join(target),
+            Err(_) => return Ok(Some(folder.join(path.file_name().unwrap_or_default()))),
+        }
+    }
+    Err(io::Error::other("its links form a loop"))
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let create = |temporary: &Path| File::create_new(temporary);
+    let mut new: NamedTempFile =
+        tempfile::Builder::new().make_in(path.parent().unwrap_or(path), create)?;
+    if let Ok(old) = fs::metadata(path) {
+        inherit(new.as_file(), &old)?;
+    }
+    new.as_file_mut().write_all(bytes)?;
+    new.as_file().sync_all()?;
+    new.persist(path).map(drop).map_err(|failed| failed.error)
+}
+
+/// Gives `new` the owner and the permissions of the file that it replaces.
+fn inherit(new: &File, old: &Metadata) -> io::Result<()> {
+    if old.permissions().readonly() {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        // Only the superuser may give a file away.
+        let _ = fchown(new, Some(old.uid()), Some(old.gid()));
+    }
+    new.set_permissions(old.permissions())
+}

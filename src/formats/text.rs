@@ -1,0 +1,39 @@
+//! Text as people save it, which every reader of text takes in the same way.
+
+use std::borrow::Cow;
+
+use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
+
+/// The text of a file in UTF-8, or in UTF-16 with a byte-order mark.
+///
+/// ```
+/// assert_eq!(eggress::formats::decode(b"\xff\xfeo\0k\0").unwrap(), "ok");
+/// assert!(eggress::formats::decode(b"caf\xe9").is_err());
+/// ```
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Diagnostics> {
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    let (at, message): (usize, String) = match text.find('\0') {
+        Some(at) => (at, "a zero byte: this is binary, or UTF-16 with no byte-order mark".into()),
+        None if malformed => (
+            text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default(),
+            format!("the text is not valid {}", encoding.name()),
+        ),
+        None => return Ok(text),
+    };
+    let fault: Diagnostic = Diagnostic::new(Pos::START.after(&text[..at]), message);
+    Err(Diagnostics::from(fault.with_help("save the file as UTF-8 text")).with_text(&text))
+}
+
+/// Whether `c` is a letter, a digit or `_`. Combining accents count as letters, since some systems
+/// save `é` as two characters.
+pub(crate) fn continues_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || ('\u{300}'..='\u{36f}').contains(&c)
+}
+
+/// Refuses a file of more than `most` bytes.
+pub(crate) fn check_size(bytes: usize, most: usize) -> Result<(), Diagnostic> {
+    if bytes <= most {
+        return Ok(());
+    }
+    Err(Diagnostic::new(Pos::default(), format!("the file is larger than {} MiB", most >> 20)))
+}
