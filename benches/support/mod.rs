@@ -8,6 +8,10 @@ use eggress::formats::eir;
 use eggress::ir::{Form, Module};
 use eggress::{Level, Optimizer, Pipeline};
 
+/// The command's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The sizes of generated programs, in operations.
 pub const SIZES: [usize; 4] = [1_000, 10_000, 100_000, 1_000_000];
 

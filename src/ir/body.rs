@@ -57,7 +57,8 @@ pub struct Inst {
 impl Inst {
     /// The instruction `results = op args`.
     pub fn new(op: impl Into<Op>, args: &[Value], results: &[Value], pos: Pos) -> Self {
-        Self { op: op.into(), args: args.into(), results: results.into(), pos, safe: false }
+        let (args, results) = (Values::from_slice(args), Values::from_slice(results));
+        Self { op: op.into(), args, results, pos, safe: false }
     }
 
     /// What it may do where it stands.
@@ -134,7 +135,7 @@ impl Terminator {
         edges: impl IntoIterator<Item = Edge>,
         pos: Pos,
     ) -> Self {
-        Self { exit, args: args.into(), edges: edges.into_iter().collect(), pos, implicit: false }
+        Self { exit, args: Values::from_slice(args), edges: edges.into_iter().collect(), pos, implicit: false }
     }
 
     /// A jump along `edge`.

@@ -1,12 +1,12 @@
 //! What is known about each e-class. These facts are timeless: they hold wherever the class does,
 //! and stay true as classes merge.
 
-use egg::{DidMerge, Id};
+use egg::{DidMerge, EClass, Id};
 
 use super::EGraph;
 use super::language::{Apply, Node};
 use super::matcher::Terms;
-use crate::ir::{Const, Module, Opaque, Prim, Slot, Symbol, Target, Type, Value};
+use crate::ir::{Const, Module, Opaque, Prim, Symbol, Target, Type, Value};
 use crate::rules::{Operator, Predicate};
 
 /// The data of one e-class.
@@ -82,37 +82,47 @@ impl Analysis {
     }
 }
 
-impl egg::Analysis<Node> for Analysis {
-    type Data = Facts;
-
-    fn make(egraph: &mut EGraph, node: &Node, _: Id) -> Facts {
+impl Facts {
+    /// The facts about `node`, given a node and the facts of each class that it has as an operand.
+    pub(super) fn of<'a>(node: &Node, class: impl Fn(Id) -> (&'a Node, &'a Self)) -> Self {
         let constant: Option<Const> = node.constant();
-        let mut facts: Facts = Facts { ty: node.ty(), constant, ..Facts::default() };
+        let mut facts: Self = Self { ty: node.ty(), constant, ..Self::default() };
         let Node::Apply(apply) = node else {
             facts.private = *node == Node::PrivateHeap;
             facts.nonneg = constant.and_then(Const::as_int).is_some_and(|value| value >= 0);
             return facts;
         };
-        let operand = |index: usize| &egraph[apply.operands()[index]];
+        let operand = |index: usize| class(apply.operands()[index]).1;
         match apply.operator() {
-            Operator::Prim(prim) => facts.nonneg = is_nonneg(prim, |index| &operand(index).data),
-            Operator::Select => facts.nonneg = operand(1).data.nonneg && operand(2).data.nonneg,
+            Operator::Prim(prim) => facts.nonneg = is_nonneg(prim, operand),
+            Operator::Select => facts.nonneg = operand(1).nonneg && operand(2).nonneg,
             Operator::Malloc | Operator::Virtual => {
                 facts.private = apply.operator() == Operator::Virtual;
-                if let Node::Site { object, .. } = operand(0).nodes[0] {
+                if let Node::Site { object, .. } = *class(apply.operands()[0]).0 {
                     facts.object = Some(object);
                 }
             }
             // Outside `BlockGraph`, an object's name says nothing, and only virtual ones are fresh.
-            Operator::Fresh => {
-                facts.private = operand(0).data.private || operand(0).data.object.is_none()
-            }
+            Operator::Fresh => facts.private = operand(0).private || operand(0).object.is_none(),
             Operator::VSet | Operator::VIncRef | Operator::VDecRef | Operator::VKeepAlive => {
-                facts.private = operand(0).data.private;
+                facts.private = operand(0).private;
             }
             _ => {}
         }
         facts
+    }
+}
+
+fn describe(egraph: &EGraph, class: Id) -> (&Node, &Facts) {
+    let class: &EClass<Node, Facts> = &egraph[class];
+    (&class.nodes[0], &class.data)
+}
+
+impl egg::Analysis<Node> for Analysis {
+    type Data = Facts;
+
+    fn make(egraph: &mut EGraph, node: &Node, _: Id) -> Facts {
+        Facts::of(node, |class| describe(egraph, class))
     }
 
     fn merge(&mut self, into: &mut Facts, other: Facts) -> DidMerge {
@@ -163,38 +173,35 @@ impl Terms for EGraph {
     }
 
     fn holds(&self, predicate: Predicate, classes: &[Id]) -> bool {
-        let first: &Facts = &self[classes[0]].data;
-        let leaf = |index: usize| self[classes[index]].nodes[0];
-        match predicate {
-            Predicate::Private => first.private,
-            Predicate::Removable => matches!(leaf(0), Node::Site { removable: true, .. }),
-            Predicate::NonNeg => first.nonneg,
-            Predicate::NonZero => {
-                first.constant.and_then(Const::as_int).is_some_and(|value| value != 0)
-            }
-            Predicate::NonNull => {
-                first.object.is_some() || matches!(first.ty, Some(Type::NonNull(_)))
-            }
-            Predicate::IsA => first
-                .ty
-                .zip(leaf(1).as_type())
-                .is_some_and(|(ty, of)| ty == of || ty.nullable() == of),
-            Predicate::Distinct => {
-                let second: &Facts = &self[classes[1]].data;
-                let key = |node: Node| -> Option<Slot> {
-                    if let Node::Key(slot) = node { Some(slot) } else { None }
-                };
-                differ(first.constant, second.constant)
-                    || differ(first.object, second.object)
-                    || differ(key(leaf(0)), key(leaf(1)))
-                    || first
-                        .object
-                        .and(second.constant)
-                        .or(second.object.and(first.constant))
-                        .is_some()
-            }
-            _ => false,
+        always_holds(predicate, |index| describe(self, classes[index]))
+    }
+}
+
+/// Whether `predicate` follows from a node and the facts of each of its arguments.
+pub(super) fn always_holds<'a>(
+    predicate: Predicate,
+    argument: impl Fn(usize) -> (&'a Node, &'a Facts),
+) -> bool {
+    let (node, first): (&Node, &Facts) = argument(0);
+    match predicate {
+        Predicate::Private => first.private,
+        Predicate::Removable => matches!(node, Node::Site { removable: true, .. }),
+        Predicate::NonNeg => first.nonneg,
+        Predicate::NonZero => first.constant.and_then(Const::as_int).is_some_and(|it| it != 0),
+        Predicate::NonNull => first.object.is_some() || matches!(first.ty, Some(Type::NonNull(_))),
+        Predicate::IsA => {
+            let types: Option<(Type, Type)> = first.ty.zip(argument(1).0.as_type());
+            types.is_some_and(|(ty, of)| ty == of || ty.nullable() == of)
         }
+        Predicate::Distinct => {
+            let (other, second): (&Node, &Facts) = argument(1);
+            differ(first.constant, second.constant)
+                || differ(first.object, second.object)
+                || matches!((node, other), (Node::Key(a), Node::Key(b)) if a != b)
+                || first.object.is_some() && second.constant.is_some()
+                || second.object.is_some() && first.constant.is_some()
+        }
+        _ => false,
     }
 }
 

@@ -24,9 +24,11 @@ pub struct Apply {
 
 impl Apply {
     /// `operator` on at most four `operands`, giving a value of type `ty`, or a heap.
+    #[inline]
     pub fn new(operator: Operator, operands: &[Id], ty: Option<Type>) -> Self {
-        let mut padded: [Id; MOST_OPERANDS] = [Id::from(0); MOST_OPERANDS];
-        padded[..operands.len()].copy_from_slice(operands);
+        assert!(operands.len() <= MOST_OPERANDS, "a term has at most four operands");
+        let padded: [Id; MOST_OPERANDS] =
+            std::array::from_fn(|at| operands.get(at).copied().unwrap_or(Id::from(0)));
         Self { operator, opaque: None.into(), len: operands.len() as u8, operands: padded, ty }
     }
 

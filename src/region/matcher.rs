@@ -214,7 +214,8 @@ impl Matcher {
             registers.resize(self.registers, Id::from(0));
         }
         self.enter(terms, root, 0, &self.steps, &mut registers, &mut |registers| {
-            let vars = self.vars.iter().map(|var| registers[var.unwrap_or(0)]).collect();
+            let mut vars: Vars = Vars::new();
+            self.vars.iter().for_each(|var| vars.push(registers[var.unwrap_or(0)]));
             found(Match { terms, vars, root: ty })
         })
     }
@@ -231,7 +232,7 @@ impl Matcher {
     ) -> bool {
         let operands: &[Id] = node.operands();
         let Some(slots) = registers.get_mut(to..to + operands.len()) else { return false };
-        slots.copy_from_slice(operands);
+        slots.iter_mut().zip(operands).for_each(|(slot, &class)| *slot = class);
         self.run(terms, steps, registers, done)
             || node.operator().is_commutative() && operands[0] != operands[1] && {
                 registers.swap(to, to + 1);

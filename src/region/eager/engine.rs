@@ -1,23 +1,26 @@
 //! Puts the walk's questions to the rules as terms, and reads the answers off the results.
 
 use egg::{Id, Language};
-use smallvec::SmallVec;
 
-use super::{Eager, Term};
+use super::{Eager, Outcome, Term};
 use crate::flow::{Address, Contents, Engine, Region, StoreFate};
 use crate::ir::{HeapType, Op, Pos, Slot, Type, Value};
-use crate::region::language::{Apply, Node};
+use crate::region::language::{Apply, MOST_OPERANDS, Node};
 use crate::rules::Operator;
 
 impl Eager<'_> {
     fn term_for(&mut self, region: &Region<'_>, op: Op, args: &[Value], ty: Type) -> Option<Apply> {
-        let operands: SmallVec<[Id; 4]> =
-            args.iter().map(|&arg| self.class_of(region, arg)).collect();
-        Apply::of_op(op, &operands, ty, self.module, |ty| self.graph.add(Node::Type(ty)))
+        let mut operands: [Id; MOST_OPERANDS] = [Id::from(0); MOST_OPERANDS];
+        let operands: &mut [Id] = operands.get_mut(..args.len())?;
+        for (operand, &arg) in operands.iter_mut().zip(args) {
+            *operand = self.class_of(region, arg);
+        }
+        Apply::of_op(op, operands, ty, self.module, |ty| self.graph.add(Node::Type(ty)))
     }
 
     /// The object and the key of an access.
     fn location(&mut self, region: &Region<'_>, at: Address) -> [Id; 2] {
+        self.graph.next_operation();
         [(at.object, Node::Globals), (at.index, Node::Key(at.slot))].map(
             |(value, leaf)| match value.expand() {
                 Some(value) => self.class_of(region, value),
@@ -49,14 +52,9 @@ impl Eager<'_> {
 
 impl Engine for Eager<'_> {
     fn begin(&mut self) {
-        if !self.graph.is_empty() {
-            *self = Self::new(
-                self.table,
-                self.module,
-                std::mem::take(&mut self.graph.analysis),
-                self.trace,
-            );
-        }
+        self.graph.clear();
+        self.classes.clear();
+        self.outcome = Outcome::default();
     }
 
     fn compute(&mut self, region: &mut Region<'_>, op: Op, args: &[Value], ty: Type) -> Value {
@@ -72,7 +70,7 @@ impl Engine for Eager<'_> {
             return region.emit(op, args, ty);
         }
         let class: Id = self.class(Term::New(Node::Apply(root)));
-        self.available(region, class).unwrap_or_else(|| {
+        self.graph.available(region, class).unwrap_or_else(|| {
             let value: Value = region.emit(op, args, ty);
             self.associate(class, value);
             value
@@ -96,11 +94,10 @@ impl Engine for Eager<'_> {
     }
 
     fn defers_allocation(&mut self, region: &mut Region<'_>, object: Value, ty: HeapType) -> bool {
-        // No `malloc` term stays in this graph, so sites need telling apart only in a trace.
-        let named: Value = if self.trace.is_some() { object } else { Value::from_u32(0) };
+        self.graph.next_operation();
         let site: Id = self
             .graph
-            .add(Node::Site { object: named, removable: !self.module.types[ty].finalized });
+            .add(Node::Site { object, removable: !self.module.types[ty].finalized });
         let root: Apply = Apply::new(Operator::Malloc, &[site], Some(region.body().ty(object)));
         self.simplified_operator(region, root) == Some(Operator::Virtual)
     }
@@ -112,6 +109,7 @@ impl Engine for Eager<'_> {
             Op::DecRef => (Operator::DecRef, Operator::VDecRef),
             _ => (Operator::KeepAlive, Operator::VKeepAlive),
         };
+        self.graph.next_operation();
         let operands: [Id; 2] = [self.graph.add(Node::PrivateHeap), self.class_of(region, object)];
         self.simplified_operator(region, Apply::new(operator, &operands, None)) == Some(twin)
     }
@@ -135,7 +133,7 @@ impl Engine for Eager<'_> {
     ) -> StoreFate {
         let [object, key]: [Id; 2] = self.location(region, at);
         let heap: Id = match contents {
-            // What a virtual object held makes no difference, and a term for it would cost a node.
+            // What a virtual object held makes no difference.
             Contents::Fresh | Contents::Deferred(_) => self.graph.add(Node::PrivateHeap),
             // Whether an earlier store is dead is not for this one to say.
             Contents::Stored(old) => self.heap(region, [object, key], Contents::Known(old)),
@@ -151,7 +149,7 @@ impl Engine for Eager<'_> {
         else {
             return StoreFate::Run(value);
         };
-        if after == *self.graph.id_to_node(heap) {
+        if after == *self.graph.node(heap) {
             return StoreFate::Drop;
         }
         let written: Option<Value> = match *after.children() {
@@ -167,6 +165,7 @@ impl Engine for Eager<'_> {
     }
 
     fn drops_overwritten(&mut self, pos: Pos, ty: Type) -> bool {
+        self.graph.next_operation();
         let [heap, object, key]: [Id; 3] = [Node::Heap(0), Node::Globals, Node::Key(Slot::Length)]
             .map(|leaf| self.graph.add(leaf));
         let [first, second]: [Id; 2] =

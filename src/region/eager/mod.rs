@@ -5,23 +5,24 @@
 //! one graph serves a whole function, and a guard may use what is known only on the current path.
 
 mod engine;
+mod graph;
 mod traced;
 
 use cranelift_entity::SecondaryMap;
 use egg::Id;
 use smallvec::{SmallVec, smallvec};
 
-use super::EGraph;
+use self::graph::Graph;
 use super::analysis::Analysis;
 use super::hints::Hints;
 use super::language::{Apply, Node};
-use super::matcher::{Build, Matcher, Shapes, Terms, Vars, shape_of};
+use super::matcher::{Build, Matcher, Shapes, Vars, shape_of};
 use super::rewrite::Entry;
 use super::table::RuleTable;
 use super::trace::{Event, Tracing};
 use crate::flow::Region;
 use crate::ir::{Const, Effects, Module, Op, Pos, Type, Value, Values};
-use crate::rules::{Operator, Predicate};
+use crate::rules::{Operator};
 
 /// How often a right side may be rewritten in turn.
 const MOST_DEPTH: usize = 8;
@@ -74,66 +75,14 @@ enum Term {
 pub(crate) struct Eager<'a> {
     table: &'a RuleTable,
     module: &'a Module,
-    graph: EGraph,
+    graph: Graph,
     classes: SecondaryMap<Value, Option<Id>>,
-    /// The value that last computed each class.
-    values: Vec<Option<Value>>,
     outcome: Outcome,
     pos: Pos,
     fuel: usize,
     /// New classes that can trap, and so must run even if the final term does not use them.
     trapping: Vec<Id>,
     trace: Option<Tracing>,
-}
-
-/// The graph, and what the walk knows about its values at the current operation.
-struct View<'a, 'b> {
-    graph: &'a EGraph,
-    values: &'a [Option<Value>],
-    region: Option<&'a Region<'b>>,
-}
-
-impl Terms for View<'_, '_> {
-    #[inline]
-    fn nodes(&self, class: Id) -> &[Node] {
-        std::slice::from_ref(self.graph.id_to_node(class))
-    }
-
-    #[inline]
-    fn constant(&self, class: Id) -> Option<Const> {
-        self.graph.id_to_node(class).constant()
-    }
-
-    #[inline]
-    fn ty(&self, class: Id) -> Option<Type> {
-        self.graph.id_to_node(class).ty()
-    }
-
-    fn holds(&self, predicate: Predicate, classes: &[Id]) -> bool {
-        self.graph.holds(predicate, classes) || self.holds_here(predicate, classes) == Some(true)
-    }
-}
-
-impl View<'_, '_> {
-    fn holds_here(&self, predicate: Predicate, classes: &[Id]) -> Option<bool> {
-        let region: &Region<'_> = self.region?;
-        let value = |index: usize| {
-            self.values
-                .get(usize::from(classes[index]))
-                .copied()?
-                .filter(|&value| region.is_available(value))
-        };
-        let tested = || region.is_instance(value(0)?, self.graph.id_to_node(classes[1]).as_type()?);
-        match predicate {
-            Predicate::Distinct => Some(region.are_distinct(value(0)?, value(1)?)),
-            Predicate::NonNull => Some(region.is_nonnull(value(0)?)),
-            Predicate::NonNeg => Some(region.is_nonneg(value(0)?)),
-            Predicate::NonZero => Some(region.is_nonzero(value(0)?)),
-            Predicate::IsA => tested(),
-            Predicate::IsNotA => tested().map(|truth| !truth),
-            _ => None,
-        }
-    }
 }
 
 impl<'a> Eager<'a> {
@@ -143,13 +92,12 @@ impl<'a> Eager<'a> {
         analysis: Analysis,
         trace: Option<Tracing>,
     ) -> Self {
-        let (classes, values, outcome, pos, fuel, trapping) = Default::default();
+        let (classes, outcome, pos, fuel, trapping) = Default::default();
         Self {
             table,
             module,
-            graph: EGraph::new(analysis),
+            graph: Graph::new(analysis),
             classes,
-            values,
             outcome,
             pos,
             fuel,
@@ -163,13 +111,9 @@ impl<'a> Eager<'a> {
         std::mem::take(&mut self.outcome)
     }
 
-    fn view<'v, 'r>(&'v self, region: Option<&'v Region<'r>>) -> View<'v, 'r> {
-        View { graph: &self.graph, values: &self.values, region }
-    }
-
     fn node(&self, term: Term) -> Node {
         match term {
-            Term::Class(class) => *self.graph.id_to_node(class),
+            Term::Class(class) => *self.graph.node(class),
             Term::New(node) => node,
         }
     }
@@ -197,12 +141,7 @@ impl<'a> Eager<'a> {
 
     fn associate(&mut self, class: Id, value: Value) {
         self.classes[value] = Some(class);
-        self.values.resize(self.values.len().max(usize::from(class) + 1), None);
-        self.values[usize::from(class)] = Some(value);
-    }
-
-    fn available(&self, region: &Region<'_>, class: Id) -> Option<Value> {
-        self.values.get(usize::from(class)).copied()?.filter(|&value| region.is_available(value))
+        self.graph.set_value(class, value);
     }
 
     /// What the rules make of the operation at `pos`, if any applies.
@@ -232,11 +171,11 @@ impl<'a> Eager<'a> {
         let shape = |index: usize| {
             root.operands()
                 .get(index)
-                .map_or(Shapes::MAX, |&class| shape_of(self.graph.id_to_node(class)))
+                .map_or(Shapes::MAX, |&class| shape_of(self.graph.node(class)))
         };
         let (a, b, commutes): (Shapes, Shapes, bool) =
             (shape(0), shape(1), root.operator().is_commutative());
-        let hints: Hints = Hints::of(root.operands(), |it| self.graph.id_to_node(it).constant());
+        let hints: Hints = Hints::of(root.operands(), |it| self.graph.node(it).constant());
         let cases = self.table.rooted_at(root.operator()).iter();
         for Entry { rule, matcher, .. } in cases.filter(|case| hints.include(case.matcher.hints)) {
             let fits =
@@ -279,7 +218,7 @@ impl<'a> Eager<'a> {
         root: &Apply,
     ) -> Option<(Vars, Constants)> {
         let mut found: Option<(Vars, Constants)> = None;
-        matcher.find(&self.view(region), root, &mut |matched| {
+        matcher.find(&self.graph.view(region), root, &mut |matched| {
             found = matcher
                 .constants(&matched, &self.module.target)
                 .map(|constants| (matched.vars, constants));
@@ -311,7 +250,7 @@ impl<'a> Eager<'a> {
                         operands.push(self.class(term));
                     }
                     let apply: Apply =
-                        self.graph.analysis.apply(&self.view(None), operator, &operands, root)?;
+                        self.graph.analysis().apply(&self.graph.view(None), operator, &operands, root)?;
                     self.rewrite(region, apply, depth + 1).or_else(|| self.admit(apply))?
                 }
             };
@@ -322,8 +261,8 @@ impl<'a> Eager<'a> {
 
     /// `apply` as a term, if the target can run it.
     fn admit(&mut self, apply: Apply) -> Option<Term> {
-        self.graph.analysis.allows(&self.view(None), &apply).then_some(())?;
-        let op: Option<(Op, &[Id])> = apply.to_op(|class| self.graph.id_to_node(class).as_type());
+        self.graph.analysis().allows(&self.graph.view(None), &apply).then_some(())?;
+        let op: Option<(Op, &[Id])> = apply.to_op(|class| self.graph.node(class).as_type());
         if op.is_some_and(|(op, _)| op.effects(self.module).intersects(Effects::TRAPS)) {
             let class: Id = self.class(Term::New(Node::Apply(apply)));
             self.trapping.push(class);
@@ -349,7 +288,7 @@ impl<'a> Eager<'a> {
                 self.first_match(region, matcher, root).and_then(|(vars, constants)| match matcher
                     .right[..]
                 {
-                    [Build::Var(var)] => self.graph.id_to_node(vars[var]).constant(),
+                    [Build::Var(var)] => self.graph.node(vars[var]).constant(),
                     [Build::Constant(_)] => constants[0].constant(),
                     _ => None,
                 });
@@ -371,18 +310,18 @@ impl<'a> Eager<'a> {
         let mut pending: SmallVec<[Id; 8]> = smallvec![root];
         pending.extend(self.trapping.drain(..).rev());
         while let Some(&class) = pending.last() {
-            if self.available(region, class).is_some() {
+            if self.graph.available(region, class).is_some() {
                 pending.pop();
                 continue;
             }
-            let node: Node = *self.graph.id_to_node(class);
+            let node: Node = *self.graph.node(class);
             let value: Value = match node {
                 Node::Const(constant, ty) => region.constant(ty, constant),
                 Node::Apply(apply) => {
                     let (op, operands) =
-                        apply.to_op(|class| self.graph.id_to_node(class).as_type())?;
+                        apply.to_op(|class| self.graph.node(class).as_type())?;
                     let missing =
-                        operands.iter().filter(|&&class| self.available(region, class).is_none());
+                        operands.iter().filter(|&&class| self.graph.available(region, class).is_none());
                     let before: usize = pending.len();
                     pending.extend(missing.copied());
                     if pending.len() > before {
@@ -390,7 +329,7 @@ impl<'a> Eager<'a> {
                     }
                     let mut args: Values = operands
                         .iter()
-                        .filter_map(|&class| self.available(region, class))
+                        .filter_map(|&class| self.graph.available(region, class))
                         .collect();
                     if op.is_commutative() && region.body().as_const(args[0]).is_some() {
                         args.swap(0, 1);
@@ -401,7 +340,7 @@ impl<'a> Eager<'a> {
             };
             self.associate(class, value);
         }
-        self.available(region, root)
+        self.graph.available(region, root)
     }
 }
 

@@ -85,7 +85,7 @@ impl Eager<'_> {
         self.cases(rule, root).next()?;
         let (mut verdict, mut vars): (Verdict, Option<Vars>) = (Verdict::NoMatch, None);
         self.cases(rule, root).any(|matcher| {
-            matcher.find_unguarded(&self.view(region), &root, &mut |matched| {
+            matcher.find_unguarded(&self.graph.view(region), &root, &mut |matched| {
                 let holds: bool = matcher.guard_holds(&matched);
                 verdict = if holds { obstacle.clone() } else { Verdict::GuardFalse };
                 vars = Some(matched.vars);
@@ -106,11 +106,11 @@ impl Eager<'_> {
     }
 
     fn show_class(&self, body: Option<&Body>, class: Id, vars: &[Id], depth: usize) -> String {
-        let node: Node = *self.graph.id_to_node(class);
+        let node: Node = *self.graph.node(class);
         if node.is_leaf() || depth > 0 && !vars.contains(&class) {
             return self.show(body, node, vars, depth);
         }
-        let value = self.values.get(usize::from(class)).copied().flatten();
+        let value = self.graph.value(class);
         match value.zip(node.ty()) {
             Some((value, ty)) => head(Node::Value(value, ty), self.module, body),
             None if node.ty().is_none() => self.show(body, node, vars, 1),
