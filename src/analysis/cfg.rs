@@ -28,13 +28,14 @@ const UNREACHED: u32 = u32::MAX;
 impl Cfg {
     /// The graph of `body`.
     pub fn compute(body: &Body) -> Self {
-        let order: Vec<Block> = reverse_postorder(body);
+        let successors: Successors = Successors::of(body);
+        let order: Vec<Block> = successors.reverse_postorder();
         let mut rank: SecondaryMap<Block, u32> = SecondaryMap::with_default(UNREACHED);
         rank.resize(body.blocks.len());
         let mut starts: Vec<u32> = vec![0; body.blocks.len() + 2];
         for (at, &block) in order.iter().enumerate() {
             rank[block] = at as u32;
-            body.blocks[block].term.successors().for_each(|to| starts[to.index() + 2] += 1);
+            successors.leaving(block).iter().for_each(|to| starts[to.index() + 2] += 1);
         }
         for at in 2..starts.len() {
             starts[at] += starts[at - 1];
@@ -42,7 +43,7 @@ impl Cfg {
         let blank: Incoming = Incoming { from: body.entry(), index: 0 };
         let mut incoming: Vec<Incoming> = vec![blank; starts[starts.len() - 1] as usize];
         for &from in &order {
-            for (index, to) in body.blocks[from].term.successors().enumerate() {
+            for (index, to) in successors.leaving(from).iter().enumerate() {
                 let next: &mut u32 = &mut starts[to.index() + 1];
                 incoming[*next as usize] = Incoming { from, index: index as u32 };
                 *next += 1;
@@ -89,27 +90,54 @@ impl Cfg {
     }
 }
 
-/// Edges are followed last to first, so that the first successor comes first in the result.
-fn reverse_postorder(body: &Body) -> Vec<Block> {
-    let mut order: Vec<Block> = Vec::with_capacity(body.blocks.len());
-    let mut seen: Vec<bool> = vec![false; body.blocks.len()];
-    let mut path: Vec<(Block, usize)> = Vec::new();
-    if let Some(entry) = body.blocks.get(body.entry()) {
-        seen[0] = true;
-        path.push((body.entry(), entry.term.edges.len()));
-    }
-    while let Some((block, left)) = path.last_mut() {
-        if *left == 0 {
-            order.push(*block);
-            path.pop();
-            continue;
+/// The targets of all edges. Blocks are large, so they are read once and in order, and the search
+/// runs on this copy.
+struct Successors {
+    /// Those of block `b` are `targets[starts[b]..starts[b + 1]]`.
+    starts: Vec<u32>,
+    targets: Vec<Block>,
+}
+
+impl Successors {
+    fn of(body: &Body) -> Self {
+        let mut starts: Vec<u32> = Vec::with_capacity(body.blocks.len() + 1);
+        let mut targets: Vec<Block> = Vec::with_capacity(2 * body.blocks.len());
+        starts.push(0);
+        for block in body.blocks.values() {
+            block.term.successors().for_each(|to| targets.push(to));
+            starts.push(targets.len() as u32);
         }
-        *left -= 1;
-        let next: Block = body.blocks[*block].term.edges[*left].target;
-        if !std::mem::replace(&mut seen[next.index()], true) {
-            path.push((next, body.blocks[next].term.edges.len()));
-        }
+        Self { starts, targets }
     }
-    order.reverse();
-    order
+
+    #[inline]
+    fn leaving(&self, block: Block) -> &[Block] {
+        &self.targets[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
+    }
+
+    /// Edges are followed last to first, so that the first successor comes first in the result.
+    fn reverse_postorder(&self) -> Vec<Block> {
+        let count: usize = self.starts.len() - 1;
+        let mut order: Vec<Block> = Vec::with_capacity(count);
+        let mut seen: Vec<bool> = vec![false; count];
+        let mut path: Vec<(Block, u32)> = Vec::with_capacity(count);
+        if count > 0 {
+            seen[0] = true;
+            path.push((Block::new(0), self.starts[1]));
+        }
+        while let Some((block, end)) = path.last_mut() {
+            if *end == self.starts[block.index()] {
+                order.push(*block);
+                path.pop();
+                continue;
+            }
+            *end -= 1;
+            let next: Block = self.targets[*end as usize];
+            if !std::mem::replace(&mut seen[next.index()], true) {
+                path.push((next, self.starts[next.index() + 1]));
+            }
+        }
+        order.reverse();
+        order
+    }
 }

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
 use super::cfg::Cfg;
-use crate::ir::Block;
+use crate::ir::{Block, side_table};
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Node {
@@ -46,8 +46,7 @@ impl Dominators {
         for rank in (1..order.len()).rev() {
             sizes[parents[rank] as usize] += sizes[rank];
         }
-        let mut nodes: SecondaryMap<Block, Node> = SecondaryMap::with_capacity(order.len());
-        nodes.resize(order.len());
+        let mut nodes: SecondaryMap<Block, Node> = side_table(order.len());
         let mut preorder: Vec<Block> = order.to_vec();
         let mut next_free: Vec<u32> = vec![0; order.len()];
         for (rank, &block) in order.iter().enumerate() {

@@ -45,10 +45,10 @@ impl Frequencies {
             }
         }
         let mut found: Self = Self {
-            blocks: SecondaryMap::new(),
-            first_edge: SecondaryMap::new(),
+            blocks: body.block_table(),
+            first_edge: body.block_table(),
             edges: Vec::with_capacity(2 * body.blocks.len()),
-            colder: SecondaryMap::new(),
+            colder: body.block_table(),
         };
         found.blocks.resize(body.blocks.len());
         found.first_edge.resize(body.blocks.len());

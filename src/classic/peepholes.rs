@@ -26,11 +26,8 @@ enum Simpler {
 
 /// Folds constants and applies the peepholes, and returns whether any did.
 pub(super) fn apply(body: &mut Body, module: &Module, dominators: &Dominators) -> bool {
-    let mut peepholes: Peepholes<'_> = Peepholes {
-        target: &module.target,
-        definitions: SecondaryMap::with_capacity(body.values.len()),
-        rewrote: false,
-    };
+    let mut peepholes: Peepholes<'_> =
+        Peepholes { target: &module.target, definitions: body.value_table(), rewrote: false };
     let replaced: bool = substitute(body, dominators, |body, _, inst| match inst.op {
         Op::Prim(prim) => peepholes.scalar(body, prim, inst),
         Op::Select => peepholes.selection(body, inst),

@@ -15,7 +15,7 @@ pub(super) fn substitute(
     dominators: &Dominators,
     mut visit: impl FnMut(&mut Body, Block, &mut Inst) -> Option<Value>,
 ) -> bool {
-    let mut replacements: SecondaryMap<Value, PackedOption<Value>> = SecondaryMap::new();
+    let mut replacements: SecondaryMap<Value, PackedOption<Value>> = body.value_table();
     let update = |replacements: &SecondaryMap<Value, PackedOption<Value>>, used: &mut Value| {
         *used = replacements[*used].expand().unwrap_or(*used);
     };

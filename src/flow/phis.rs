@@ -148,8 +148,8 @@ impl Broken {
     ) -> SecondaryMap<Block, u32> {
         let frontiers: SecondaryMap<Block, SmallVec<[Block; 4]>> = frontiers(cfg, dominators);
         let earliest: Vec<u32> = earliest_reachable(cfg, dominators);
-        let mut added: SecondaryMap<Block, u32> = SecondaryMap::new();
-        let mut seen: SecondaryMap<Block, PackedOption<Variable>> = SecondaryMap::new();
+        let mut added: SecondaryMap<Block, u32> = body.block_table();
+        let mut seen: SecondaryMap<Block, PackedOption<Variable>> = body.block_table();
         let mut pending: Vec<Block> = Vec::new();
         for (variable, data) in &self.variables {
             let Some((first, last)) = data.exposed else { continue };

@@ -76,7 +76,7 @@ pub struct Remark {
     pub variable: Option<&'static str>,
     /// The type that it allocates.
     #[serde(rename = "type")]
-    pub ty: String,
+    pub ty: &'static str,
     /// What became of it.
     pub fate: Fate,
     /// What forced it, in source order. Empty if it was removed.

@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::constant::Const;
 use super::effects::Effects;
-use super::entities::{Block, Value};
+use super::entities::{Block, Value, side_table};
 use super::module::Module;
 use super::op::Op;
 use super::types::Type;
@@ -135,7 +135,13 @@ impl Terminator {
         edges: impl IntoIterator<Item = Edge>,
         pos: Pos,
     ) -> Self {
-        Self { exit, args: Values::from_slice(args), edges: edges.into_iter().collect(), pos, implicit: false }
+        Self {
+            exit,
+            args: Values::from_slice(args),
+            edges: edges.into_iter().collect(),
+            pos,
+            implicit: false,
+        }
     }
 
     /// A jump along `edge`.
@@ -294,6 +300,16 @@ impl Body {
         self.values[value].constant
     }
 
+    /// A side table with room for every value.
+    pub(crate) fn value_table<T: Clone + Default>(&self) -> SecondaryMap<Value, T> {
+        side_table(self.values.len())
+    }
+
+    /// A side table with room for every block.
+    pub(crate) fn block_table<T: Clone + Default>(&self) -> SecondaryMap<Block, T> {
+        side_table(self.blocks.len())
+    }
+
     /// Every instruction, in layout order.
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
         self.blocks.values().flat_map(|block| &block.insts)
@@ -319,6 +335,7 @@ impl Body {
     /// Renumbers the blocks to lie in `order`, and drops the others, to which no kept edge may lead.
     pub fn reorder(&mut self, order: &[Block]) {
         let mut renamed: SecondaryMap<Block, Block> = SecondaryMap::with_default(self.entry());
+        renamed.resize(self.blocks.len());
         let mut blocks: PrimaryMap<Block, BlockData> = PrimaryMap::with_capacity(order.len());
         for &block in order {
             renamed[block] = blocks.push(std::mem::take(&mut self.blocks[block]));

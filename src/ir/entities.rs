@@ -1,5 +1,14 @@
 //! Typed indices. Facts about them live in dense side tables.
 
+use cranelift_entity::{EntityRef, SecondaryMap};
+
+/// A table with `len` default entries. One that grows as it is filled is several times slower.
+pub(crate) fn side_table<K: EntityRef, T: Clone + Default>(len: usize) -> SecondaryMap<K, T> {
+    let mut table: SecondaryMap<K, T> = SecondaryMap::new();
+    table.resize(len);
+    table
+}
+
 macro_rules! entities {
     ($($(#[$doc:meta])* $name:ident $prefix:literal;)*) => {$(
         $(#[$doc])*

@@ -24,6 +24,7 @@ pub use body::{BlockData, Body, Catch, Edge, Exit, Form, Inst, Terminator, Value
 pub use builder::{BuildError, FunctionBuilder};
 pub use constant::Const;
 pub use effects::{Effects, Slot};
+pub(crate) use entities::side_table;
 pub use entities::{Block, Field, Func, Global, HeapType, Opaque, Prebuilt, Value};
 pub use module::{Function, GlobalData, Meaning, Module, OpaqueData, PrebuiltData};
 pub use op::Op;

@@ -6,8 +6,8 @@
 use egg::Id;
 use smallvec::SmallVec;
 
-use super::hints::Hints;
 use super::language::{Apply, Node};
+use super::sieve::{Hints, Shapes};
 use crate::ir::{Const, Target, Type, TypeSet};
 use crate::rules::{
     Bindings, Case, Expr, Literal, Operator, Pattern, Predicate, Sort, TypeOf, Var,
@@ -91,18 +91,6 @@ pub(super) struct Matcher {
     vars: Vec<Option<Register>>,
     guard: Option<Expr>,
     pub hints: Hints,
-}
-
-/// A set of node shapes: a bit for constants, one for other leaves, and one per operator.
-pub(super) type Shapes = u128;
-
-#[inline]
-pub(super) fn shape_of(node: &Node) -> Shapes {
-    match node {
-        Node::Apply(apply) => 4 << apply.operator().index(),
-        Node::Const(..) => 1,
-        _ => 2,
-    }
 }
 
 fn postfix(pattern: &Pattern) -> Vec<Build> {
@@ -281,12 +269,9 @@ impl Matcher {
         matched: &Match<'_, impl Terms>,
         target: &Target,
     ) -> Option<SmallVec<[Node; 2]>> {
-        let exprs =
-            self.right.iter().rev().filter_map(|step| {
-                if let Build::Constant(expr) = step { Some(expr) } else { None }
-            });
-        exprs
-            .map(|expr| {
+        let mut nodes: SmallVec<[Node; 2]> = SmallVec::new();
+        for step in self.right.iter().rev() {
+            if let Build::Constant(expr) = step {
                 let constant: Const =
                     expr.eval(matched).filter(|&constant| target.may_create(constant))?;
                 let written: Option<Type> = if let Expr::Literal(_, of) = expr {
@@ -294,8 +279,9 @@ impl Matcher {
                 } else {
                     matched.root
                 };
-                Some(Node::Const(constant, constant.scalar_type().or(written)?))
-            })
-            .collect()
+                nodes.push(Node::Const(constant, constant.scalar_type().or(written)?));
+            }
+        }
+        Some(nodes)
     }
 }

@@ -6,13 +6,13 @@
 
 mod analysis;
 mod eager;
-mod hints;
 mod language;
 mod load;
 mod matcher;
 mod outline;
 mod rewrite;
 mod saturate;
+mod sieve;
 mod table;
 mod trace;
 

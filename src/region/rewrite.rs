@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 
 use super::analysis::Analysis;
 use super::language::{Apply, Node};
-use super::matcher::{Build, Match, Matcher, Shapes, Vars, shape_of};
+use super::matcher::{Build, Match, Matcher, Vars};
+use super::sieve::{Shapes, shape_of};
 use super::{EGraph, Rewrite};
 use crate::ir::Type;
 use crate::rules::{Operator, Rule, RuleSet};
@@ -69,6 +70,11 @@ impl Index {
 
     pub fn rooted_at(&self, operator: Operator) -> &[Entry] {
         &self.0[operator.index()]
+    }
+
+    /// The cases of each operator, in the order of [`Operator::index`].
+    pub fn by_root(&self) -> impl Iterator<Item = &[Entry]> {
+        self.0.iter().map(Vec::as_slice)
     }
 
     /// The case that `subst` is a match of.

@@ -99,7 +99,7 @@ impl<'a> Explanation<'a> {
 pub(super) fn site(remark: &Remark, index: &Index<'_>) -> String {
     match (index.source(remark.pos), remark.variable) {
         ("", Some(variable)) => format!("{variable}: {}", remark.ty),
-        ("", None) => remark.ty.clone(),
+        ("", None) => remark.ty.to_owned(),
         (source, _) => source.to_owned(),
     }
 }

@@ -54,7 +54,7 @@ fn skip_empty_blocks(body: &mut Body) {
     if !body.blocks.values().any(|data| passes_to(data).is_some()) {
         return;
     }
-    let mut beyond: SecondaryMap<Block, PackedOption<Block>> = SecondaryMap::new();
+    let mut beyond: SecondaryMap<Block, PackedOption<Block>> = body.block_table();
     let cfg: Cfg = Cfg::compute(body);
     for &block in cfg.order().iter().rev() {
         if let Some(next) = passes_to(&body.blocks[block]) {
@@ -77,7 +77,7 @@ struct Chains {
 
 impl Chains {
     fn link(body: &Body, shape: &Shape) -> Self {
-        let mut before: SecondaryMap<Block, PackedOption<Block>> = SecondaryMap::new();
+        let mut before: SecondaryMap<Block, PackedOption<Block>> = body.block_table();
         before.resize(body.blocks.len());
         // Of equals the later one wins, as it does in code that was laid out by hand.
         for from in body.blocks.keys().filter(|&block| shape.cfg.is_reachable(block)) {
@@ -119,7 +119,7 @@ impl Chains {
 
     /// The reachable blocks chain by chain, otherwise in the order that they had.
     fn order(&self, body: &Body, cfg: &Cfg) -> Vec<Block> {
-        let mut after: SecondaryMap<Block, PackedOption<Block>> = SecondaryMap::new();
+        let mut after: SecondaryMap<Block, PackedOption<Block>> = body.block_table();
         after.resize(body.blocks.len());
         for &to in cfg.order() {
             self.before[to].expand().into_iter().for_each(|from| after[from] = to.into());

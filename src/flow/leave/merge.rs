@@ -25,8 +25,10 @@ struct Passing {
     param: Value,
     arg: Value,
     edge: Incoming,
-    at: usize,
-    cost: f64,
+    at: u32,
+    /// The bits of its cost, which order as positive floats do. An `f64` would add only rounding.
+    cost: u32,
+    renames: bool,
 }
 
 /// The arguments that `wanted` picks, costliest first, and among equals those that keep a name.
@@ -36,17 +38,15 @@ fn passings(body: &Body, shape: &Shape, wanted: impl Fn(Value) -> bool) -> Vec<P
         for &edge in shape.cfg.incoming(block) {
             let term: &Terminator = &body.blocks[edge.from].term;
             let penalty: f64 = if term.exit == Exit::Jump { 1.0 } else { BRANCH_PENALTY };
-            let cost: f64 = shape.frequencies.edge(edge) * penalty;
+            let cost: u32 = ((shape.frequencies.edge(edge) * penalty) as f32).to_bits();
             let pairs = body.blocks[block].params.iter().zip(&term.edges[edge.index as usize].args);
-            for (at, (&param, &arg)) in pairs.enumerate().filter(|(_, pair)| wanted(*pair.1)) {
-                found.push(Passing { param, arg, edge, at, cost });
+            for (at, (&param, &arg)) in (0..).zip(pairs).filter(|(_, pair)| wanted(*pair.1)) {
+                let renames: bool = body.values[param].name != body.values[arg].name;
+                found.push(Passing { param, arg, edge, at, cost, renames });
             }
         }
     }
-    // Positive floats order as their bits do. The low ones hold only rounding.
-    found.sort_by_cached_key(|&Passing { param, arg, cost, .. }| {
-        (Reverse((cost as f32).to_bits()), body.values[param].name != body.values[arg].name)
-    });
+    found.sort_by_key(|passing| (Reverse(passing.cost), passing.renames));
     found
 }
 
@@ -110,7 +110,7 @@ pub(super) fn constants(
             && let extra = ranges.reaching(value, &[FarUse { value, point, block }], &mut range)
             && classes.try_merge_over(param, value, extra)
         {
-            body.blocks[block].term.edges[edge.index as usize].args[at] = value;
+            body.blocks[block].term.edges[edge.index as usize].args[at as usize] = value;
         }
     }
 }

@@ -74,7 +74,7 @@ impl<'a> Ranges<'a> {
         let nowhere = |holds: Value| (body.entry(), Segment { start: 0, end: 0, holds });
         let mut ranges: Self = Self {
             shape,
-            spans: SecondaryMap::with_capacity(body.blocks.len()),
+            spans: body.block_table(),
             homes: body.values.keys().map(nowhere).collect(),
             defined: Vec::new(),
             far_uses: Vec::new(),

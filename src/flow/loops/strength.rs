@@ -29,7 +29,7 @@ pub(crate) fn reduce_strength(body: &mut Body, scope: &Scope<'_>) -> bool {
 }
 
 fn reduce_all(body: &mut Body, nest: &LoopNest, scope: &Scope<'_>) -> bool {
-    let mut uses: SecondaryMap<Value, u32> = SecondaryMap::new();
+    let mut uses: SecondaryMap<Value, u32> = body.value_table();
     body.blocks.values().flat_map(|block| block.uses()).for_each(|value| uses[value] += 1);
     let finder: Finder<'_> = Finder { body, scope, nest, uses, doubtful: possibly_undefined(body) };
     let found: Vec<(Loop, Value, Linear)> =

@@ -6,7 +6,7 @@
 use cranelift_entity::packed_option::PackedOption;
 
 use super::region::Region;
-use crate::ir::{HeapType, Op, Pos, Slot, Type, Value};
+use crate::ir::{Body, HeapType, Op, Pos, Slot, Type, Value};
 
 /// One memory location, in terms of the output's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,8 +47,8 @@ pub(crate) enum StoreFate {
 /// Rewrites the operations of a body one by one, as the walk reaches them. Operands and answers
 /// are values of the output, which the [`Region`] describes and extends.
 pub(crate) trait Engine {
-    /// A walk starts. Values from an earlier one mean nothing any more.
-    fn begin(&mut self);
+    /// A walk over `input` starts. Values from an earlier one mean nothing any more.
+    fn begin(&mut self, input: &Body);
 
     /// The result, of type `ty`, of an operator that depends on its operands alone. The engine
     /// emits whatever is needed, and the operator's trap with it.

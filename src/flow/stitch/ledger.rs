@@ -1,6 +1,7 @@
 //! Follows objects from their sites through merges to their ends, to make remarks.
 
 use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::flow::remarks::{Cause, Fate, MOST_CAUSES, Remark};
@@ -79,7 +80,8 @@ impl Ledger {
             }
         }
         let function: &'static str = function.as_str();
-        let remark = |Record { pos, site, mut causes, spared, .. }: Record| -> Option<Remark> {
+        let mut names: FxHashMap<HeapType, &'static str> = FxHashMap::default();
+        let mut remark = |Record { pos, site, mut causes, spared, .. }: Record| -> Option<Remark> {
             let (variable, ty): (Option<Symbol>, HeapType) = site?;
             let fate: Fate = match (causes.is_empty(), spared) {
                 (true, _) => Fate::Removed,
@@ -87,7 +89,9 @@ impl Ledger {
                 (false, false) => Fate::Kept,
             };
             causes.sort_unstable();
-            let ty: String = module.types.show(Type::Ref(ty)).split_off("ref ".len());
+            let ty: &'static str = names.entry(ty).or_insert_with(|| {
+                Symbol::from(&module.types.show(Type::Ref(ty))["ref ".len()..]).as_str()
+            });
             Some(Remark {
                 function,
                 pos,

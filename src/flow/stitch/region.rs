@@ -85,15 +85,18 @@ pub(crate) struct Region<'a> {
 }
 
 impl<'a> Region<'a> {
-    pub(super) fn new(cx: Context<'a>, guesses: Guesses) -> Self {
-        let body: Body = Body::default();
+    /// An empty output, with room for about as much as `input`.
+    pub(super) fn new(cx: Context<'a>, input: &Body, guesses: Guesses) -> Self {
+        let mut body: Body = Body::default();
+        body.values.reserve(input.values.len());
+        body.blocks.reserve(input.blocks.len() * 3 / 2);
         Self {
             cx,
             block: body.entry(),
             body,
             state: State::default(),
             scopes: Scopes::default(),
-            info: SecondaryMap::new(),
+            info: input.value_table(),
             facts: Facts::default(),
             guesses,
             ledger: Ledger::default(),
@@ -175,14 +178,15 @@ impl<'a> Region<'a> {
     }
 
     pub(super) fn push(&mut self, op: Op, args: Values, results: &[Value], safe: bool) {
-        let inst: Inst = Inst { op, args, results: results.into(), pos: self.pos, safe };
+        let inst: Inst =
+            Inst { op, args, results: Values::from_slice(results), pos: self.pos, safe };
         self.body.blocks[self.block].insts.push(inst);
     }
 
     /// `args` as real values of the types that `op` takes.
     pub(super) fn operands(&mut self, op: Op, args: &[Value]) -> Values {
         if !args.iter().any(|&arg| self.body.ty(arg).is_pointer()) {
-            return args.into();
+            return Values::from_slice(args);
         }
         if op == Op::Yield {
             return self.yield_operands(args);

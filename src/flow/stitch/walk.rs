@@ -61,16 +61,16 @@ pub(super) struct Walk<'a, E> {
 
 impl<'a, E: Engine> Walk<'a, E> {
     pub fn run(input: &'a Input<'a>, engine: &'a mut E, guesses: Guesses) -> Self {
-        engine.begin();
         let body: &Body = input.body;
+        engine.begin(body);
         let mut walk: Self = Self {
             input,
             engine,
-            out: Region::new(input.cx, guesses),
-            env: SecondaryMap::with_capacity(body.values.len()),
+            out: Region::new(input.cx, body, guesses),
+            env: body.value_table(),
             visiting: body.entry(),
             arrivals: FxHashMap::default(),
-            started_in: SecondaryMap::new(),
+            started_in: body.block_table(),
             layout: Vec::new(),
             headers: FxHashMap::default(),
             gaps: Vec::new(),
@@ -122,7 +122,9 @@ impl<'a, E: Engine> Walk<'a, E> {
     }
 
     pub fn values(&mut self, old: &[Value]) -> Values {
-        old.iter().map(|&old| self.value(old)).collect()
+        let mut values: Values = Values::from_slice(old);
+        values.iter_mut().for_each(|value| *value = self.value(*value));
+        values
     }
 
     /// Turns to the input's operation at `pos`, and returns what its operands have become.

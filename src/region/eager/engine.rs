@@ -4,7 +4,7 @@ use egg::{Id, Language};
 
 use super::{Eager, Outcome, Term};
 use crate::flow::{Address, Contents, Engine, Region, StoreFate};
-use crate::ir::{HeapType, Op, Pos, Slot, Type, Value};
+use crate::ir::{Body, HeapType, Op, Pos, Slot, Type, Value};
 use crate::region::language::{Apply, MOST_OPERANDS, Node};
 use crate::rules::Operator;
 
@@ -51,9 +51,9 @@ impl Eager<'_> {
 }
 
 impl Engine for Eager<'_> {
-    fn begin(&mut self) {
+    fn begin(&mut self, input: &Body) {
         self.graph.clear();
-        self.classes.clear();
+        self.classes = input.value_table();
         self.outcome = Outcome::default();
     }
 
@@ -95,9 +95,8 @@ impl Engine for Eager<'_> {
 
     fn defers_allocation(&mut self, region: &mut Region<'_>, object: Value, ty: HeapType) -> bool {
         self.graph.next_operation();
-        let site: Id = self
-            .graph
-            .add(Node::Site { object, removable: !self.module.types[ty].finalized });
+        let site: Id =
+            self.graph.add(Node::Site { object, removable: !self.module.types[ty].finalized });
         let root: Apply = Apply::new(Operator::Malloc, &[site], Some(region.body().ty(object)));
         self.simplified_operator(region, root) == Some(Operator::Virtual)
     }

@@ -102,10 +102,7 @@ impl Graph {
 fn is_lasting(node: &Node) -> bool {
     match node {
         Node::Const(..) | Node::Value(..) | Node::Type(_) => true,
-        _ => {
-            node.ty().is_some()
-                && node.all(|operand| usize::from(operand) < FIRST_PASSING)
-        }
+        _ => node.ty().is_some() && node.all(|operand| usize::from(operand) < FIRST_PASSING),
     }
 }
 

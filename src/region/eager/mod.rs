@@ -14,15 +14,14 @@ use smallvec::{SmallVec, smallvec};
 
 use self::graph::Graph;
 use super::analysis::Analysis;
-use super::hints::Hints;
 use super::language::{Apply, Node};
-use super::matcher::{Build, Matcher, Shapes, Vars, shape_of};
+use super::matcher::{Build, Matcher, Vars};
 use super::rewrite::Entry;
 use super::table::RuleTable;
 use super::trace::{Event, Tracing};
 use crate::flow::Region;
 use crate::ir::{Const, Effects, Module, Op, Pos, Type, Value, Values};
-use crate::rules::{Operator};
+use crate::rules::Operator;
 
 /// How often a right side may be rewritten in turn.
 const MOST_DEPTH: usize = 8;
@@ -168,47 +167,53 @@ impl<'a> Eager<'a> {
         root: Apply,
         depth: usize,
     ) -> Option<Term> {
-        let shape = |index: usize| {
-            root.operands()
-                .get(index)
-                .map_or(Shapes::MAX, |&class| shape_of(self.graph.node(class)))
-        };
-        let (a, b, commutes): (Shapes, Shapes, bool) =
-            (shape(0), shape(1), root.operator().is_commutative());
-        let hints: Hints = Hints::of(root.operands(), |it| self.graph.node(it).constant());
-        let cases = self.table.rooted_at(root.operator()).iter();
-        for Entry { rule, matcher, .. } in cases.filter(|case| hints.include(case.matcher.hints)) {
-            let fits =
-                |a: Shapes, b: Shapes| matcher.shapes[0] & a != 0 && matcher.shapes[1] & b != 0;
-            if !(fits(a, b) || commutes && fits(b, a)) || matcher.operator != root.operator() {
-                continue;
-            }
-            let Some((vars, constants)) = self.first_match(region, matcher, &root) else {
-                continue;
-            };
-            if !self.has_budget(depth) {
-                self.outcome
-                    .over_budget
-                    .extend((!self.outcome.over_budget.contains(rule)).then_some(*rule));
-                return None;
-            }
-            self.fuel -= 1;
-            let marks: (usize, usize) = (self.outcome.firings.len(), self.trapping.len());
-            self.outcome.firings.push(Firing { rule: *rule, pos: self.pos });
-            if let Some(right) =
-                self.build(region, matcher, &vars, constants, Node::Apply(root).ty(), depth)
-            {
-                if let Some(constant) =
-                    self.node(right).constant().filter(|_| self.table.has_unshipped)
-                {
-                    self.check_agreement(region, &root, *rule, constant);
+        for (sieve, cases) in self.table.sieved(root.operator()) {
+            for place in sieve.sift(&root, |class| self.graph.node(class)) {
+                let Entry { rule, matcher, .. } = &cases[place];
+                // Users' operators share one place in the table.
+                let is_own: bool = matcher.operator == root.operator();
+                let Some(found) =
+                    is_own.then(|| self.first_match(region, matcher, &root)).flatten()
+                else {
+                    continue;
+                };
+                if !self.has_budget(depth) {
+                    let over: &mut Vec<usize> = &mut self.outcome.over_budget;
+                    over.extend((!over.contains(rule)).then_some(*rule));
+                    return None;
                 }
-                return Some(right);
+                if let Some(right) = self.fire(region, &root, &cases[place], found, depth) {
+                    return Some(right);
+                }
             }
-            self.outcome.firings.truncate(marks.0);
-            self.trapping.truncate(marks.1);
         }
         None
+    }
+
+    /// Applies `case` where it matched, unless its right side could not run.
+    fn fire(
+        &mut self,
+        region: Option<&Region<'_>>,
+        root: &Apply,
+        case: &Entry,
+        (vars, constants): (Vars, Constants),
+        depth: usize,
+    ) -> Option<Term> {
+        self.fuel -= 1;
+        let marks: (usize, usize) = (self.outcome.firings.len(), self.trapping.len());
+        self.outcome.firings.push(Firing { rule: case.rule, pos: self.pos });
+        let ty: Option<Type> = Node::Apply(*root).ty();
+        let Some(right) = self.build(region, &case.matcher, &vars, constants, ty, depth) else {
+            self.outcome.firings.truncate(marks.0);
+            self.trapping.truncate(marks.1);
+            return None;
+        };
+        if self.table.has_unshipped
+            && let Some(constant) = self.node(right).constant()
+        {
+            self.check_agreement(region, root, case.rule, constant);
+        }
+        Some(right)
     }
 
     fn first_match(
@@ -249,8 +254,12 @@ impl<'a> Eager<'a> {
                         (self.node(term).operator() != Some(Operator::GetField)).then_some(())?;
                         operands.push(self.class(term));
                     }
-                    let apply: Apply =
-                        self.graph.analysis().apply(&self.graph.view(None), operator, &operands, root)?;
+                    let apply: Apply = self.graph.analysis().apply(
+                        &self.graph.view(None),
+                        operator,
+                        &operands,
+                        root,
+                    )?;
                     self.rewrite(region, apply, depth + 1).or_else(|| self.admit(apply))?
                 }
             };
@@ -318,10 +327,10 @@ impl<'a> Eager<'a> {
             let value: Value = match node {
                 Node::Const(constant, ty) => region.constant(ty, constant),
                 Node::Apply(apply) => {
-                    let (op, operands) =
-                        apply.to_op(|class| self.graph.node(class).as_type())?;
-                    let missing =
-                        operands.iter().filter(|&&class| self.graph.available(region, class).is_none());
+                    let (op, operands) = apply.to_op(|class| self.graph.node(class).as_type())?;
+                    let missing = operands
+                        .iter()
+                        .filter(|&&class| self.graph.available(region, class).is_none());
                     let before: usize = pending.len();
                     pending.extend(missing.copied());
                     if pending.len() > before {

@@ -39,7 +39,7 @@ impl Function {
         let mut function: Self = Self {
             shape: Shape::compute(body),
             definitions,
-            uses: SecondaryMap::with_capacity(body.values.len()),
+            uses: body.value_table(),
             doubtful: possibly_undefined(body),
             successors: FxHashMap::default(),
             constants: FxHashMap::default(),

@@ -50,7 +50,7 @@ pub(crate) struct Budget {
 
 impl Budget {
     pub const USUAL: Self =
-        Self { window: 24, rounds: 3, window_nodes: (40, 6), function_nodes: (300, 0.25) };
+        Self { window: 24, rounds: 3, window_nodes: (40, 6), function_nodes: (150, 0.25) };
     pub const LARGE: Self =
         Self { window: 64, rounds: 6, window_nodes: (600, 30), function_nodes: (20_000, 8.0) };
 }

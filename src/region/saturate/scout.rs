@@ -8,8 +8,9 @@ use super::cost::CostModel;
 use super::search::SearchRules;
 use crate::analysis::definitions::Definitions;
 use crate::ir::{Body, Inst, Module, Op, Type, Value};
-use crate::region::matcher::{Build, Shapes, shape_of};
+use crate::region::matcher::Build;
 use crate::region::rewrite::Entry;
+use crate::region::sieve::{Shapes, shape_of};
 use crate::region::{Apply, Node};
 use crate::rules::Operator;
 
