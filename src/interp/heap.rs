@@ -133,7 +133,8 @@ impl ObjectData {
     }
 
     fn bytes(&self) -> usize {
-        size_of::<Self>() + self.cells.len() * CELL_BYTES + self.far.len() * FAR_CELL_BYTES
+        let own: usize = size_of::<Self>() + self.generator.as_deref().map_or(0, size_of_val);
+        own + self.cells.len() * CELL_BYTES + self.far.len() * FAR_CELL_BYTES
     }
 }
 

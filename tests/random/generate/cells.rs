@@ -5,12 +5,14 @@
 
 use eggress::ir::{HeapKind, HeapType, Op, Storage, Type, Value};
 
+use super::world::Names;
 use super::writer::{Scope, Writer};
-use super::{ALL, BRIL, Role, Statement};
+use super::{ALL, BRIL, EIR, Role, Statement};
 
 pub const STATEMENTS: &[Statement] = &[
     (1, ALL, |w| w.with_cells(None)),
     (2, ALL, |w| w.use_cells()),
+    (2, EIR, |w| w.with_cells_do(None, Writer::through_field)),
     (10, BRIL, |w| w.with_cells(None)),
     (30, BRIL, |w| w.use_cells()),
 ];
@@ -170,5 +172,27 @@ impl Writer<'_> {
         let last = self.pointers[self.pointers.len() - 1].value;
         self.emit_into(Op::Load(pointers), &[holder], &[last]);
         self.emit(Op::Free, &[holder]);
+    }
+
+    /// The same through a field of a struct, which may be replaced or escape on the way.
+    fn through_field(&mut self) {
+        let (heap, cells) = (self.module.heap("Span"), self.module.field("Span", "cells"));
+        let span = self.variable(Type::Ref(heap));
+        let make = |w: &mut Self| {
+            let args = [w.pointer().unwrap(), w.int(2)];
+            w.emit_into(Op::New(heap), &args, &[span]);
+        };
+        make(self);
+        for _ in 0..self.rng.u32(..3) {
+            let (condition, other) = (self.condition(), self.pointer().unwrap());
+            self.when(condition, |w| match w.rng.u32(..5) {
+                0 => drop(w.emit(Op::SetGlobal(w.module.global("last_any")), &[span])),
+                1 | 2 => drop(w.emit(Op::SetField(cells), &[span, other])),
+                _ => make(w),
+            });
+        }
+        let last = self.pointers[self.pointers.len() - 1].value;
+        self.emit_into(Op::GetField(cells), &[span], &[last]);
+        (0..3).for_each(|_| self.use_cells());
     }
 }

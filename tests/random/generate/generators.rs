@@ -15,7 +15,7 @@ pub const STATEMENTS: &[Statement] = &[
 ];
 
 impl Writer<'_> {
-    fn suspend(&mut self) {
+    pub fn suspend(&mut self) {
         let Some((yields, _)) = self.module.generator_types(self.this.func) else { return };
         let value = self.result(yields);
         // Without a handler, what it holds is released for it if an exception is thrown in.

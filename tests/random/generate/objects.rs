@@ -23,7 +23,8 @@ pub const STATEMENTS: &[Statement] = &[
     (5, EIR, |w| w.rare_escape()),
     (2, EIR, |w| w.read_global()),
     (1, EIR, |w| w.pin()),
-    (1, EIR, |w| w.initialize_late()),
+    (2, EIR, |w| w.initialize_late()),
+    (2, EIR, |w| w.hold_narrowly()),
 ];
 
 const MADE: &[&str] =
@@ -404,7 +405,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Reads an immutable field before and after its one store.
+    /// Reads an immutable field before and after its one store, which may come much later.
     fn initialize_late(&mut self) {
         let id = self.module.field("Left", "id");
         let object = self.get(Op::Malloc(self.module.heap("Left")), &[]);
@@ -412,9 +413,52 @@ impl Writer<'_> {
             self.emit(Op::SetGlobal(self.module.global("last_node")), &[object]);
         }
         let (before, value) = (self.get(Op::GetField(id), &[object]), self.scalar(Type::I64));
+        let value = self.copy(Type::I64, value);
+        if self.chance(70) {
+            self.suspend();
+        }
+        if self.chance(30) {
+            self.statements();
+        }
         self.emit(Op::SetField(id), &[object, value]);
         let after = self.get(Op::GetField(id), &[object]);
         self.emit(Op::Print, &[before, after]);
         self.consume_reference(object, false);
+    }
+
+    /// Reads a field that a subtype narrows, by both of its names.
+    fn hold_narrowly(&mut self) {
+        let [wide, narrow] = ["Holder", "LeftHolder"].map(|name| self.module.heap(name));
+        let holder = self.variable(Type::Ref(wide));
+        let make = |w: &mut Self| {
+            let new = if w.chance(35) {
+                let node = w.reference(w.module.reference("Node"), true);
+                w.get(Op::New(wide), &[node])
+            } else {
+                let left = w.reference(w.module.reference("Left").non_null(), false);
+                let tag = w.scalar(Type::I64);
+                w.get(Op::New(narrow), &[left, tag])
+            };
+            w.assign(holder, new);
+        };
+        make(self);
+        let condition = self.condition();
+        self.when(condition, make);
+        match self.rng.u32(..5) {
+            0 => drop(self.emit(Op::SetGlobal(self.module.global("last_any")), &[holder])),
+            1 => self.statements(),
+            2 => self.suspend(),
+            _ => {}
+        }
+        let node = self.get(Op::GetField(self.module.field("Holder", "held")), &[holder]);
+        let is_narrow = self.get(Op::IsInstance(Type::NonNull(narrow)), &[holder]);
+        self.when(is_narrow, |w| {
+            let cast = w.get(Op::CastPointer(Type::Ref(narrow)), &[holder]);
+            let left = w.get(Op::GetField(w.module.field("LeftHolder", "held")), &[cast]);
+            let same = w.get(Op::PtrEq, &[left, node]);
+            w.emit(Op::Print, &[same]);
+            w.show_object(left);
+        });
+        self.consume_reference(node, true);
     }
 }

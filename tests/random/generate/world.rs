@@ -23,6 +23,9 @@ struct Left : Node { small: i8, immutable id: i64 }
 struct Right : Node { ratio: f64, flag: bool, wide: u16 as i32, other: ref any }
 struct Frozen { immutable key: i64, immutable inner: nonnull Box }
 struct Closure { immutable code: nonnull func(ref Node, i64) -> i64, state: i64 }
+struct Holder { immutable held: ref Node }
+struct LeftHolder : Holder { override held: nonnull Left, tag: i64 }
+struct Span { cells: ptr i64, length: i64 }
 finalized struct File { handle: i64 }
 array Ints [i64]
 array Bytes [u8]
