@@ -71,7 +71,7 @@ fn escape_patterns_reach_the_least() {
 fn optimized(name: &str) -> Vec<u8> {
     let original = std::fs::read(path_in(REAL).join(format!("modules/{name}.wasm"))).unwrap();
     let written = optimize(Format::Wasm.read(&original).unwrap(), Level::O2, Rewrite::Improved);
-    assert!(written.rewritten > 0 && written.copied.len() * 50 < written.rewritten + written.kept);
+    assert!(written.rewritten > 0 && written.copied.len() * 100 < written.rewritten + written.kept);
     written.bytes
 }
 

@@ -7,6 +7,7 @@
 mod backend;
 mod corpus;
 mod engine;
+mod exceptions;
 #[allow(dead_code, unused_imports, reason = "the random-program tests use the rest")]
 #[path = "../random/generate/mod.rs"]
 mod generate;
@@ -25,7 +26,7 @@ const CORPUS: &str = "EGGRESS_CORPUS";
 const REAL: &str = "EGGRESS_WASM_REAL";
 
 fn main() {
-    let groups = [modules::trials, backend::trials, smith::trials, spec::trials, corpus::trials];
+    let groups = [modules::trials, backend::trials, smith::trials, exceptions::trials, spec::trials, corpus::trials];
     let trials = groups.into_iter().flat_map(|group| group()).collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

@@ -16,7 +16,9 @@ pub fn trials() -> Vec<Trial> {
         bad_text_is_refused_with_line_and_column,
         a_module_that_gains_nothing_is_unchanged,
         a_function_that_gains_nothing_keeps_its_bytes,
-        a_rethrow_is_copied_and_reported,
+        a_function_that_cannot_be_written_is_copied_and_reported,
+        the_caller_of_a_copy_that_cannot_be_written_keeps_its_code,
+        growth_is_limited_and_the_least_gain_goes_first,
         names_follow_renumbered_functions,
         sections_that_point_into_code_are_dropped_with_a_warning,
         expressions_need_no_locals,
@@ -107,14 +109,61 @@ fn a_function_that_gains_nothing_keeps_its_bytes() {
     assert!(text.matches("nop").count() == 2 && !text.contains("struct.new"), "{text}");
 }
 
-fn a_rethrow_is_copied_and_reported() {
+/// A `rethrow` cannot share a function with a clause that takes an `exnref`.
+const BOTH_FORMS: &str = "try call $callee catch_all rethrow 0 end
+    block (result exnref) try_table (catch_all_ref 0) call $callee end return end throw_ref";
+
+fn a_function_that_cannot_be_written_is_copied_and_reported() {
     let (written, text) = improve(&format!(
-        r#"(func $unused) {GAINS} (func $callee)
-           (func $again (export "again") try call $callee catch_all rethrow 0 end)"#
+        r#"(import "m" "f" (func $callee)) (func $unused) {GAINS}
+           (func $again (export "again") (drop (struct.new $box (i32.const 1))) {BOTH_FORMS})"#
     ));
     let [copied] = &written.copied[..] else { panic!("{:?}", written.copied) };
-    assert_eq!((&*copied.function, &*copied.reason), ("again", "it uses `rethrow`"));
+    assert!(copied.function == "again" && copied.reason.contains("`rethrow`"), "{copied:?}");
     assert!(text.contains("call $callee") && !text.contains("$unused"), "{text}");
+}
+
+fn the_caller_of_a_copy_that_cannot_be_written_keeps_its_code() {
+    let mut module = read(&assemble(&format!(
+        r#"(import "m" "f" (func $callee)) {GAINS} (global $g (export "g") (mut i32) (i32.const 0))
+           (func $both (param (ref $box)) (global.set $g (struct.get $box 0 (local.get 0))) {BOTH_FORMS})
+           (func $caller (export "caller") (call $both (struct.new $box (i32.const 1))))"#
+    )));
+    module.funcs.values_mut().for_each(|function| function.noinline = true);
+    let written = optimize(module, Level::O2, Rewrite::Improved);
+    let [copied] = &written.copied[..] else { panic!("{:?}", written.copied) };
+    assert!(copied.function == "caller" && copied.reason.contains("needs `both."), "{copied:?}");
+    assert!(!wasm::print(&written.bytes).unwrap().contains("both."));
+}
+
+fn growth_is_limited_and_the_least_gain_goes_first() {
+    // Each caller sheds its box by inlining a callee of few operations and many bytes.
+    let sum = "f64.const 1.5 f64.mul f64.const 0.1 f64.add ".repeat(10);
+    let call = "(global.set $g (call $long (struct.new $real (global.get $g))))";
+    let callers = (0..400).map(|n| match n {
+        200 => format!(r#"(func $hot (export "hot") loop {call} (br_if 0 (global.get $again)) end)"#),
+        _ => format!(r#"(func (export "{n}") {call})"#),
+    });
+    let original = assemble(&format!(
+        r#"(type $real (struct (field f64))) (global $g (mut f64) (f64.const 0))
+           (global $again (export "again") (mut i32) (i32.const 0))
+           (func $long (param (ref $real)) (result f64) (struct.get $real 0 (local.get 0)) {sum})
+           {} (data "{}")"#,
+        callers.collect::<String>(),
+        "x".repeat(100_000),
+    ));
+    let write = |rewrite| {
+        let mut module = read(&original);
+        module.target.growth_percent = 1000;
+        optimize(module, Level::O1, rewrite)
+    };
+    let percent = |written: &Written| written.bytes.len() as f64 / original.len() as f64 * 100.0;
+    let (unlimited, limited) = (write(Rewrite::All), write(Rewrite::Improved));
+    assert!(percent(&unlimited) > 150.0, "{}", percent(&unlimited));
+    assert!((108.5..109.5).contains(&percent(&limited)), "{}", percent(&limited));
+    let text = wasm::print(&limited.bytes).unwrap();
+    let hot = text.split("(func $hot (").nth(1).unwrap().split("(func ").next().unwrap();
+    assert!(limited.kept > 300 && !hot.contains("struct.new"), "{hot}");
 }
 
 fn names_follow_renumbered_functions() {

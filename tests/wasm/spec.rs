@@ -157,7 +157,7 @@ fn module(mut wat: QuoteWat<'_>, line: usize) -> Value {
     let module = wasm::read(&original).unwrap_or_else(|faults| panic!("line {line}: {faults}"));
     let written = try_optimize(module, Level::O2, Rewrite::All)
         .unwrap_or_else(|error| panic!("line {line}: {error}"));
-    assert!(written.copied.iter().all(|it| it.reason.contains("rethrow")), "{:?}", written.copied);
+    assert_eq!(written.copied, [], "line {line}");
     let adapters: Vec<Value> = exported_functions(&original)
         .into_iter()
         .filter_map(|(name, ty)| Some(json!([name, hex(&adapter(&ty)?)])))

@@ -26,6 +26,8 @@ pub(super) struct Origin {
     pub start: Option<Func>,
     /// The encoding of each opaque operator.
     pub instructions: PrimaryMap<Opaque, Box<[u8]>>,
+    /// The operator for the legacy `rethrow`, if the input has it. Its operand is the exception.
+    pub rethrow: Option<Opaque>,
     pub places: PrimaryMap<Prebuilt, Place>,
 }
 

@@ -31,6 +31,7 @@ pub(super) struct TypeMap {
     abstracts: FxHashMap<AbstractHeapType, HeapType>,
     spellings: SecondaryMap<HeapType, Option<Spelling>>,
     vector: HeapType,
+    caught: HeapType,
 }
 
 impl TypeMap {
@@ -42,6 +43,7 @@ impl TypeMap {
             abstracts: FxHashMap::default(),
             spellings: SecondaryMap::new(),
             vector: types.declare(names.reserve_type("v128"), None),
+            caught: types.declare(names.reserve_type("caught"), None),
         };
         map.declare_abstract(names, types);
         let mut distinct: Vec<(u32, &SubType)> = Vec::new();
@@ -179,6 +181,11 @@ impl TypeMap {
             ValType::V128 => Type::Opaque(self.vector),
             ValType::Ref(ty) => self.reference(ty),
         }
+    }
+
+    /// The type of what a legacy clause has caught. Wasm has no name for it.
+    pub(super) fn caught(&self) -> Type {
+        Type::Opaque(self.caught)
     }
 
     /// How Wasm spells `ty`, unless a pass added it.

@@ -4,12 +4,13 @@
 //! inside a handled region ends its block with a `Try`; it is a *site*, and collects one landing
 //! from each clause around it, innermost first, as the constructs are closed.
 
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 use wasmparser::{AbstractHeapType, BlockType, BrTable, Operator, Result};
 
 use super::function::Translator;
 use crate::ir::{
-    Block, Catch, Const, Edge, Exit, HeapType, Inst, Op, Signature, Terminator, Type, Value, Values,
+    Block, BlockData, Catch, Const, Edge, Exit, HeapType, Inst, Op, Signature, Terminator, Type, Value, Values,
 };
 
 type TypeList = SmallVec<[Type; 2]>;
@@ -32,6 +33,10 @@ pub(super) struct Frame {
     sites: Vec<Block>,
     /// The clauses of a `try_table`, each with the depth of its label.
     clauses: Vec<(Catch, u32)>,
+    /// The landings that lead to the current arm of a legacy `try`.
+    landings: Vec<Block>,
+    /// The variable in which they leave the exception, once a `rethrow` has asked for it.
+    exception: Option<Value>,
 }
 
 impl Frame {
@@ -85,7 +90,11 @@ impl Translator<'_> {
                 self.open(try_table.ty, true);
                 self.frame(0).clauses = try_table.catches.iter().map(clause).collect();
             }
-            O::Rethrow { .. } => self.obstacle = Some("it uses `rethrow`"),
+            O::Rethrow { relative_depth } => {
+                let exception: Value = self.exception(relative_depth);
+                self.stack.push(exception);
+                self.throw(operator, &encoding[..1], vec![self.cx.types.caught()]);
+            }
 
             O::Unreachable => self.end_block(Exit::Unreachable, &[], []),
             O::Return => {
@@ -286,8 +295,25 @@ impl Translator<'_> {
         let catch: Catch = Catch { tag, with_exception: false };
         let arm: Block = self.block_with(&self.payload(catch));
         let sites: Vec<Block> = std::mem::take(&mut self.frame(0).sites);
+        let first: usize = self.body.blocks.len();
         self.frame(0).sites = self.add_landings(sites, catch, arm);
+        self.frame(0).landings = (first..self.body.blocks.len()).map(Block::new).collect();
+        self.frame(0).exception = None;
         self.restart(arm);
+    }
+
+    /// What the arm of the legacy `try` at `depth` has caught.
+    fn exception(&mut self, depth: u32) -> Value {
+        if let Some(variable) = self.frame(depth).exception {
+            return variable;
+        }
+        let variable: Value = self.body.add_value(self.cx.types.caught(), None);
+        for landing in std::mem::take(&mut self.frame(depth).landings) {
+            let data: &mut BlockData = &mut self.body.blocks[landing];
+            data.params.push(variable);
+            data.catch = data.catch.map(|catch| Catch { with_exception: true, ..catch });
+        }
+        *self.frame(depth).exception.insert(variable)
     }
 
     /// Ends a construct. What it has not caught goes on as if raised in the construct at `depth`.

@@ -162,6 +162,7 @@ fn translate(
         functions,
         roots: sections.roots,
         start: sections.start,
+        rethrow: opaques.rethrow,
         instructions: opaques.encodings,
         places,
     }));

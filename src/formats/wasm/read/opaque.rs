@@ -12,6 +12,7 @@ use crate::ir::{Effects, Module, Opaque, OpaqueData, Signature};
 #[derive(Default)]
 pub(super) struct Opaques {
     pub encodings: PrimaryMap<Opaque, Box<[u8]>>,
+    pub rethrow: Option<Opaque>,
     known: FxHashMap<(Box<[u8]>, Signature), Opaque>,
 }
 
@@ -28,7 +29,10 @@ impl Opaques {
             |(encoding, signature)| {
                 let name: &str = name(operator);
                 let unique: String = format!("{name}_{}", self.encodings.len());
-                self.encodings.push(encoding.clone());
+                let opaque: Opaque = self.encodings.push(encoding.clone());
+                if matches!(operator, Operator::Rethrow { .. }) {
+                    self.rethrow = Some(opaque);
+                }
                 module.opaques.push(OpaqueData::new(
                     unique,
                     signature.clone(),
@@ -65,7 +69,7 @@ fn effects(operator: &Operator<'_>, name: &str) -> Effects {
         O::I31GetS | O::I31GetU => Effects::TRAPS,
         O::ExternConvertAny => Effects::ESCAPES,
         O::Throw { .. } => Effects::THROWS | Effects::ESCAPES,
-        O::ThrowRef => Effects::THROWS | Effects::TRAPS,
+        O::ThrowRef | O::Rethrow { .. } => Effects::THROWS | Effects::TRAPS,
         O::ArrayNew { .. } => makes | Effects::ESCAPES,
         O::ArrayNewData { .. } | O::ArrayNewElem { .. } => makes | Effects::READS_WORLD,
         O::ArrayFill { .. } => fills | Effects::ESCAPES,

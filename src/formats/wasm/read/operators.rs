@@ -237,7 +237,7 @@ impl Translator<'_> {
         self.transfer(op, signature, tail);
     }
 
-    fn throw(&mut self, operator: &Operator<'_>, encoding: &[u8], operands: Vec<Type>) {
+    pub(super) fn throw(&mut self, operator: &Operator<'_>, encoding: &[u8], operands: Vec<Type>) {
         let signature: Signature = Signature::new(operands, []);
         let op: Op = self.intern(operator, encoding, signature.clone());
         self.transfer(op, signature, false);

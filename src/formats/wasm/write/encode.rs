@@ -8,7 +8,7 @@ use super::select::Selector;
 use super::token::{Construct, Demand, Handlers, Label, Token};
 use crate::formats::wasm::origin::{Code, Mention};
 use crate::formats::wasm::scalars;
-use crate::ir::{Block, Catch, Func, Packing, Prim, Type, Value};
+use crate::ir::{Block, Body, Catch, Func, Packing, Prim, Type, Value};
 
 /// `return_call_indirect` has the immediates of `call_indirect`, after this opcode.
 const RETURN_CALL_INDIRECT: u8 = 0x13;
@@ -46,9 +46,8 @@ impl<'a, 'm> Encoder<'a, 'm> {
         let mut rest: &[Token] = tokens;
         while let [token, after @ ..] = rest {
             rest = after;
-            if let (&Token::Opaque(opaque), [Token::Plain(I::Unreachable), later @ ..]) =
-                (token, after)
-                && THROWS.contains(&self.cx.origin.instructions[opaque][0])
+            if let [Token::Plain(I::Unreachable), later @ ..] = after
+                && self.always_throws(token)
             {
                 rest = later;
             }
@@ -62,6 +61,13 @@ impl<'a, 'm> Encoder<'a, 'm> {
         }
         self.put(I::End);
         self.code
+    }
+
+    fn always_throws(&self, token: &Token) -> bool {
+        match *token {
+            Token::Opaque(opaque) => THROWS.contains(&self.cx.origin.instructions[opaque][0]),
+            _ => matches!(token, Token::Rethrow(_)),
+        }
     }
 
     /// One instruction for two tokens.
@@ -107,6 +113,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
             Token::Call(func) => self.mention(I::Call, func, false),
             Token::TailCall(func) => self.mention(I::ReturnCall, func, false),
             Token::RefFunc(func) => self.mention(I::RefFunc, func, true),
+            Token::Rethrow(holder) => self.put(I::Rethrow(self.depth(Label::Forward(holder)))),
 
             Token::Get(variable, demand) => self.read(I::LocalGet, variable, demand),
             Token::Tee(variable, demand) => self.read(I::LocalTee, variable, demand),
@@ -125,9 +132,18 @@ impl<'a, 'm> Encoder<'a, 'm> {
                     Construct::Block => I::Block(ty),
                     Construct::Loop => I::Loop(ty),
                     Construct::If => I::If(ty),
+                    Construct::Holder => I::Try(ty),
                 });
+                // A second `try` sends all other exceptions past the holder, to the caller.
+                if construct == Construct::Holder {
+                    self.begin_bare_try();
+                }
             }
             Token::Else => self.put(I::Else),
+            Token::Hold => {
+                self.delegate(Label::Return);
+                self.put(I::CatchAll);
+            }
             Token::End => self.end(),
             Token::Dead if self.open.last() == Some(&true) => self.put(I::Unreachable),
             Token::Dead => {}
@@ -201,7 +217,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
     }
 
     fn stores_payload(&self, block: Block) -> bool {
-        Handlers::stores_payload(self.legacy_try, self.cx.body.blocks[block].params.len())
+        Handlers::stores_payload(self.legacy_try, &self.cx.body.blocks[block])
     }
 
     fn depth(&self, label: Label) -> u32 {
@@ -221,6 +237,17 @@ impl<'a, 'm> Encoder<'a, 'm> {
     fn end(&mut self) {
         self.open.pop();
         self.put(Instruction::End);
+    }
+
+    fn begin_bare_try(&mut self) {
+        let ty: BlockType = self.begin(&[]);
+        self.put(Instruction::Try(ty));
+    }
+
+    /// Ends the innermost construct, a legacy `try`.
+    fn delegate(&mut self, to: Label) {
+        self.open.pop();
+        self.put(Instruction::Delegate(self.depth(to)));
     }
 
     fn begin_try(&mut self, handlers: &Handlers) {
@@ -243,12 +270,26 @@ impl<'a, 'm> Encoder<'a, 'm> {
     }
 
     fn end_try(&mut self, handlers: &Handlers) {
+        let body: &Body = self.cx.body;
+        let holds = |landing: Block| Handlers::holds(handlers.legacy, &body.blocks[landing]);
+        if let [(Catch { tag: None, .. }, landing), ..] = handlers.landings[..]
+            && holds(landing)
+        {
+            return self.delegate(Label::Forward(landing));
+        }
         for &(catch, landing) in handlers.landings.iter().filter(|_| handlers.legacy) {
             self.put(catch.tag.map_or(Instruction::CatchAll, Instruction::Catch));
             if self.stores_payload(landing) {
                 self.cx.body.blocks[landing].params.iter().rev().for_each(|&to| self.set(to));
             }
-            self.put(Instruction::Br(self.depth(Label::Forward(landing))));
+            if holds(landing) {
+                self.begin_bare_try();
+                self.put(Instruction::Rethrow(1));
+                self.delegate(Label::Forward(landing));
+                self.put(Instruction::Unreachable);
+            } else {
+                self.put(Instruction::Br(self.depth(Label::Forward(landing))));
+            }
             if catch.tag.is_none() {
                 break;
             }

@@ -2,15 +2,14 @@
 
 use super::encode::Encoder;
 use super::locals::Locals;
-use super::prepare::prepare;
+use super::prepare::{Prepared, prepare};
 use super::select::{Selector, Unwritable};
 use super::stackify::Stackifier;
 use super::structure::Structurer;
 use super::token::Token;
 use super::type_table::TypeTable;
-use crate::analysis::Cfg;
 use crate::formats::wasm::origin::{Code, Features, Origin};
-use crate::ir::{Body, Func, Module, Value};
+use crate::ir::{Body, Func, Module};
 
 /// The limits that the JavaScript API sets, and that other engines follow.
 const MOST_LOCALS: usize = 50_000;
@@ -24,9 +23,9 @@ pub(super) fn compile<'m>(
     body: &Body,
 ) -> Result<Code, Unwritable> {
     let mut body: Body = body.clone();
-    let (cfg, zeroed): (Cfg, Vec<Value>) = prepare(&mut body);
+    let Prepared { cfg, zeroed, rethrows } = prepare(&mut body, origin)?;
     let body: &Body = &body;
-    let legacy_try: bool = uses_legacy_try(origin, func, body);
+    let legacy_try: bool = rethrows || uses_legacy_try(origin, func, body);
 
     let stackifier: Stackifier<'_, 'm> =
         Stackifier::new(Selector { module, origin, table, func, body }, cfg.order(), &zeroed);

@@ -151,11 +151,11 @@ impl Locals {
                     loops.extend((construct == Construct::Loop).then_some((scopes.len(), at)));
                 }
                 Token::Try(_) => scopes.push(in_force.len()),
-                Token::Else | Token::End | Token::EndTry(_) => {
+                Token::Else | Token::Hold | Token::End | Token::EndTry(_) => {
                     for variable in in_force.drain(scopes.last().copied().unwrap_or(0)..) {
                         self.variables[variable].assigned_at = None;
                     }
-                    if !matches!(token, Token::Else) {
+                    if !matches!(token, Token::Else | Token::Hold) {
                         loops.pop_if(|(depth, _)| *depth == scopes.len());
                         scopes.pop();
                     }
@@ -165,7 +165,7 @@ impl Locals {
             if let Token::EndTry(handlers) = token {
                 for &(_, landing) in &handlers.landings {
                     let payload: &[Value] = &body.blocks[landing].params;
-                    if Handlers::stores_payload(handlers.legacy, payload.len()) {
+                    if Handlers::stores_payload(handlers.legacy, &body.blocks[landing]) {
                         payload.iter().for_each(|&to| self.variables[to].mention(at, at, around));
                     }
                 }

@@ -6,6 +6,7 @@ mod locals;
 mod plan;
 mod prepare;
 mod reducible;
+mod rethrows;
 mod sections;
 mod select;
 mod stackify;
@@ -13,6 +14,8 @@ mod structure;
 mod token;
 mod type_table;
 mod zeros;
+
+use std::collections::BTreeMap;
 
 use wasmparser::Validator;
 
@@ -30,7 +33,7 @@ pub(super) fn write(
     rewrite: Rewrite,
 ) -> Result<Written, Diagnostic> {
     let mut table: TypeTable<'_> = TypeTable::new(&module.types, origin);
-    let plan = Planner { module, origin, table: &mut table, rewrite }.run()?;
+    let plan = Planner { module, origin, table: &mut table, rewrite, unwritable: BTreeMap::new() }.run();
     let functions: Vec<(Func, u32, Chosen<'_>)> = plan
         .into_iter()
         .map(|(func, chosen)| (func, table.index(module.funcs[func].ty), chosen))

@@ -9,12 +9,12 @@ use std::collections::BTreeMap;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::function::compile;
+use super::select::Unwritable;
 use super::type_table::TypeTable;
-use crate::diagnostic::Diagnostic;
 use crate::formats::wasm::Rewrite;
 use crate::formats::wasm::origin::{Code, Origin, Original};
 use crate::formats::wasm::profile::Profile;
-use crate::ir::{Func, Module};
+use crate::ir::{Body, Func, Module};
 
 /// The code may grow by this share of the input, in percent, or by `LEAST_ROOM` bytes.
 const ROOM_PERCENT: usize = 9;
@@ -48,41 +48,65 @@ pub(super) struct Planner<'a, 'm> {
     pub origin: &'m Origin,
     pub table: &'a mut TypeTable<'m>,
     pub rewrite: Rewrite,
+    /// The added functions that cannot be written, with the reasons.
+    pub unwritable: BTreeMap<Func, String>,
 }
 
 type Plan<'m> = BTreeMap<Func, Chosen<'m>>;
 
 impl<'m> Planner<'_, 'm> {
     /// The code of each function that can still be reached.
-    pub(super) fn run(mut self) -> Result<Plan<'m>, Diagnostic> {
+    pub(super) fn run(mut self) -> Plan<'m> {
         let origin: &'m Origin = self.origin;
         let before: usize = origin.functions.iter().map(|original| original.code.bytes.len()).sum();
         let limit: usize = before + LEAST_ROOM.max(origin.bytes.len() / 100 * ROOM_PERCENT);
         let mut plan: Plan<'m> = Plan::new();
         loop {
-            self.complete(&mut plan)?;
+            self.complete(&mut plan);
+            if self.avoid_unwritable(&mut plan) {
+                continue;
+            }
             let size: usize = plan.values().map(|chosen| chosen.code().bytes.len()).sum();
             if self.rewrite == Rewrite::All || size <= limit || !self.cut(&mut plan, size - limit) {
-                return Ok(plan);
+                return plan;
             }
         }
     }
 
-    /// Makes `plan` hold exactly the functions that its code reaches.
-    fn complete(&mut self, plan: &mut Plan<'m>) -> Result<(), Diagnostic> {
+    /// Makes `plan` hold exactly the writable functions that its code reaches.
+    fn complete(&mut self, plan: &mut Plan<'m>) {
         let mut seen: SecondaryMap<Func, bool> = SecondaryMap::new();
         let mut pending: Vec<Func> =
             self.origin.roots.iter().copied().chain(self.origin.start).collect();
         while let Some(func) = pending.pop() {
-            if func.index() >= self.origin.imports && !std::mem::replace(&mut seen[func], true) {
-                let chosen: Chosen<'m> =
-                    plan.remove(&func).map_or_else(|| self.choose(func), Ok)?;
+            if func.index() >= self.origin.imports
+                && !std::mem::replace(&mut seen[func], true)
+                && let Some(chosen) = plan.remove(&func).or_else(|| self.choose(func))
+            {
                 pending.extend(chosen.code().mentions.iter().map(|mention| mention.func));
                 plan.insert(func, chosen);
             }
         }
         plan.retain(|&func, _| seen[func]);
-        Ok(())
+    }
+
+    /// Takes new code away from the functions that need an unwritable one. Returns whether any did.
+    fn avoid_unwritable(&mut self, plan: &mut Plan<'m>) -> bool {
+        let blocked = |(&func, chosen): (&Func, &Chosen<'m>)| {
+            let mut mentions = chosen.code().mentions.iter();
+            Some((func, mentions.find_map(|it| self.unwritable.get(&it.func))?.clone()))
+        };
+        let blocked: Vec<(Func, String)> = plan.iter().filter_map(blocked).collect();
+        let any: bool = !blocked.is_empty();
+        for (func, reason) in blocked {
+            if let Some(original) = self.origin.original(func) {
+                plan.insert(func, Chosen::Copied(&original.code, reason));
+            } else {
+                plan.remove(&func);
+                self.unwritable.insert(func, reason);
+            }
+        }
+        any
     }
 
     /// Gives old code back to the functions that pay most for their gain, until `excess` bytes are
@@ -108,33 +132,43 @@ impl<'m> Planner<'_, 'm> {
         !candidates.is_empty()
     }
 
-    fn choose(&mut self, func: Func) -> Result<Chosen<'m>, Diagnostic> {
+    fn choose(&mut self, func: Func) -> Option<Chosen<'m>> {
+        match self.origin.original(func) {
+            Some(original) => Some(self.old_or_new(func, original)),
+            None if self.unwritable.contains_key(&func) => None,
+            None => {
+                let Self { module, origin, .. } = *self;
+                let body: Option<&Body> = module.funcs[func].body.as_ref();
+                let code: Result<Code, Unwritable> = body
+                    .ok_or(Unwritable::Bodiless)
+                    .and_then(|body| compile(module, origin, self.table, func, body));
+                let refuse = |why: Unwritable| {
+                    let reason: String = format!("it needs `{}`, and {why}", module.funcs[func].name);
+                    self.unwritable.insert(func, reason)
+                };
+                code.map_err(refuse).ok().map(|code| Chosen::New(code, 0.0))
+            }
+        }
+    }
+
+    fn old_or_new(&mut self, func: Func, original: &'m Original) -> Chosen<'m> {
         let Self { module, origin, .. } = *self;
-        let declared = &module.funcs[func];
-        let refuse = |reason: &dyn std::fmt::Display| {
-            Diagnostic::new(declared.pos, format!("cannot write `@{}`: {reason}", declared.name))
-        };
-        let Some(Original { code: old, profile, .. }) = origin.original(func) else {
-            let body = declared.body.as_ref().ok_or_else(|| refuse(&"it has no code"))?;
-            let code: Code =
-                compile(module, origin, self.table, func, body).map_err(|why| refuse(&why))?;
-            return Ok(Chosen::New(code, 0.0));
-        };
-        let (before, body): (&Profile, _) = match (profile, &declared.body) {
+        let Original { code: old, profile, .. } = original;
+        let (before, body): (&Profile, &Body) = match (profile, &module.funcs[func].body) {
             (Ok(before), Some(body)) => (before, body),
-            (Err(reason), _) => return Ok(Chosen::Copied(old, reason.to_string())),
-            (_, None) => return Ok(Chosen::Kept(old)),
+            (Err(reason), _) => return Chosen::Copied(old, reason.to_string()),
+            (_, None) => return Chosen::Kept(old),
         };
         let after: Profile = Profile::of(body);
         let gain: f64 = after.gain(before);
         let may_grow: bool = self.rewrite == Rewrite::All || gain > 0.0;
         if !may_grow && !after.may_be_shorter(before) {
-            return Ok(Chosen::Kept(old));
+            return Chosen::Kept(old);
         }
-        Ok(match compile(module, origin, self.table, func, body) {
+        match compile(module, origin, self.table, func, body) {
             Ok(new) if may_grow || new.bytes.len() < old.bytes.len() => Chosen::New(new, gain),
             Ok(_) => Chosen::Kept(old),
             Err(reason) => Chosen::Copied(old, reason.to_string()),
-        })
+        }
     }
 }

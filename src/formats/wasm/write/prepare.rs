@@ -8,23 +8,36 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::reducible::make_reducible;
+use super::rethrows::resolve;
+use super::select::Unwritable;
 use super::zeros::rely_on_zeros;
 use crate::analysis::Cfg;
+use crate::formats::wasm::origin::Origin;
 use crate::ir::{Block, BlockData, Body, Catch, Edge, Exit, Inst, Op, Type, Value, Values};
 
-/// Returns the graph of the new body, and the variables that must start as zero.
-pub(super) fn prepare(body: &mut Body) -> (Cfg, Vec<Value>) {
+/// What is known of a body once it has its shape.
+pub(super) struct Prepared {
+    pub cfg: Cfg,
+    /// The variables that must start as zero.
+    pub zeroed: Vec<Value>,
+    /// It has a legacy `rethrow`.
+    pub rethrows: bool,
+}
+
+pub(super) fn prepare(body: &mut Body, origin: &Origin) -> Result<Prepared, Unwritable> {
     copy_edge_arguments(body);
     let mut cfg: Cfg = make_reducible(body);
     let zeroed: Vec<Value> = rely_on_zeros(body, &cfg);
     skip_empty_blocks(body);
     cfg = Cfg::compute(body);
+    let mut rethrows: bool = false;
     if body.blocks.values().any(|data| data.catch.is_some()) {
         share_landings(body, &cfg);
+        rethrows = resolve(body, &Cfg::compute(body), origin)?;
         cfg = Cfg::compute(body);
     }
     pass_values_to_joins(body, &cfg);
-    (cfg, zeroed)
+    Ok(Prepared { cfg, zeroed, rethrows })
 }
 
 /// A body that has left SSA has no edge arguments; any other gets plain copies for them.

@@ -12,7 +12,7 @@ use super::type_table::TypeTable;
 use crate::formats::wasm::origin::{Origin, Place};
 use crate::formats::wasm::scalars;
 use crate::ir::{
-    Body, Const, Field, Func, Global, HeapKind, HeapType, Module, Op, Prebuilt, Prim, Type, Value,
+    Block, Body, Const, Field, Func, Global, HeapKind, HeapType, Module, Op, Prebuilt, Prim, Type, Value,
 };
 
 /// Why a body cannot be written.
@@ -26,6 +26,10 @@ pub(super) enum Unwritable {
     Locals,
     #[error("it would be longer than engines accept")]
     Length,
+    #[error("no one `catch` could hold the exception of its `rethrow`")]
+    Rethrow,
+    #[error("it has no code")]
+    Bodiless,
     #[error("{0}")]
     Types(#[from] crate::ir::TypeError),
 }
@@ -86,6 +90,13 @@ impl Selector<'_, '_> {
         tail: bool,
     ) -> Result<Selected, Unwritable> {
         use Instruction as I;
+        if Some(op) == self.origin.rethrow.map(Op::Opaque) {
+            let Some(Const::I32(holder)) = self.body.as_const(args[0]) else {
+                return Err(Unwritable::Rethrow);
+            };
+            let tokens: Tokens = smallvec![Token::Rethrow(Block::from_u32(holder as u32))];
+            return Ok(Selected { tokens, ..Selected::default() });
+        }
         let types = &self.module.types;
         let signature = op.types(self.module, self.func, &self.body.types_of(args))?;
         let mut operands: SmallVec<[(Value, Want); 3]> =

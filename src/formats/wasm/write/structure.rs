@@ -25,6 +25,9 @@ enum Task {
     Go(Block, Block, Follow),
     /// End the construct that this block follows, and write the block.
     Join(Block, Follow),
+    /// Start the clause that holds the exception of this landing, and write the landing.
+    Hold(Block),
+    EndHold,
     /// The first arm of the `if` at this token is written. Write the other.
     OtherArm {
         open: usize,
@@ -88,12 +91,17 @@ impl<'a, 'm> Structurer<'a, 'm> {
                     self.end();
                     self.block(join, follow)?;
                 }
+                Task::Hold(holder) => {
+                    self.tokens.push(Token::Hold);
+                    self.tasks.push(Task::EndHold);
+                    self.block(holder, None)?;
+                }
+                Task::EndHold => self.end_unreached(),
                 Task::OtherArm { open, arm, follow } => self.other_arm(open, arm, follow)?,
                 Task::Else => self.tokens.push(Token::Else),
                 Task::End => self.end(),
                 Task::EndLoop(header) if self.open.last() == Some(&Some(header)) => {
-                    self.end();
-                    self.tokens.push(Token::Dead);
+                    self.end_unreached();
                 }
                 Task::EndLoop(_) => {}
             }
@@ -137,13 +145,19 @@ impl<'a, 'm> Structurer<'a, 'm> {
         self.tokens.push(Token::Open {
             construct,
             label,
-            leads_to: label.filter(|_| header.is_none()),
+            leads_to: label.filter(|_| matches!(construct, Construct::Block | Construct::If)),
         });
     }
 
     fn end(&mut self) {
         self.open.pop();
         self.tokens.push(Token::End);
+    }
+
+    /// Ends a construct that is only ever left by branches.
+    fn end_unreached(&mut self) {
+        self.end();
+        self.tokens.push(Token::Dead);
     }
 
     /// The stack must be empty.
@@ -170,7 +184,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
     /// Writes `block`, with its parameters on the stack, and schedules all that it dominates.
     fn block(&mut self, block: Block, mut follow: Follow) -> Result<(), Unwritable> {
         let BlockData { params, term, catch, .. } = &self.body.blocks[block];
-        if catch.is_none() || !Handlers::stores_payload(self.legacy_try, params.len()) {
+        if catch.is_none() || !Handlers::stores_payload(self.legacy_try, &self.body.blocks[block]) {
             self.tokens.extend(params.iter().rev().map(|&param| Token::Set(param)));
         }
         self.end_finished_loops();
@@ -188,8 +202,14 @@ impl<'a, 'm> Structurer<'a, 'm> {
         let joins: Vec<Block> =
             self.dominators.children(block).filter(|&child| self.is_labelled(child)).collect();
         let own_join: Option<Block> =
-            joins.first().copied().filter(|&join| self.is_if(block, join));
+            joins.first().copied().filter(|&join| !self.holds(join) && self.is_if(block, join));
         for &join in joins.iter().rev() {
+            if self.holds(join) {
+                self.tasks.push(Task::Hold(join));
+                self.begin(Construct::Holder, Some(Label::Forward(join)));
+                follow = None;
+                continue;
+            }
             self.tasks.push(Task::Join(join, follow));
             follow = Some(Label::Forward(join));
             if own_join != Some(join) {
@@ -222,6 +242,10 @@ impl<'a, 'm> Structurer<'a, 'm> {
             Exit::TailCall(_) => {}
         }
         Ok(())
+    }
+
+    fn holds(&self, block: Block) -> bool {
+        Handlers::holds(self.legacy_try, &self.body.blocks[block])
     }
 
     fn handlers(&self, term: &Terminator) -> Handlers {

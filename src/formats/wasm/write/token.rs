@@ -5,7 +5,7 @@
 
 use wasm_encoder::Instruction;
 
-use crate::ir::{Block, Catch, Func, Opaque, Prim, Type, Value};
+use crate::ir::{Block, BlockData, Catch, Func, Opaque, Prim, Type, Value};
 
 /// Where a branch goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,8 @@ pub(super) enum Construct {
     Block,
     Loop,
     If,
+    /// A legacy `try` that catches only what is delegated to it.
+    Holder,
 }
 
 /// The handlers around one call or `throw`.
@@ -59,6 +61,8 @@ pub(super) enum Token {
     Call(Func),
     TailCall(Func),
     RefFunc(Func),
+    /// Raises what this landing holds.
+    Rethrow(Block),
 
     Get(Value, Demand),
     Set(Value),
@@ -73,6 +77,8 @@ pub(super) enum Token {
         leads_to: Option<Label>,
     },
     Else,
+    /// Starts the clause of a [`Construct::Holder`].
+    Hold,
     End,
     /// Control cannot get here, but validation does not know it.
     Dead,
@@ -86,10 +92,15 @@ pub(super) enum Token {
 }
 
 impl Handlers {
-    /// Whether a legacy clause stores a payload of this many values itself. A label could only
-    /// carry them as multiple results, which the input may not have.
-    pub(super) fn stores_payload(legacy: bool, values: usize) -> bool {
-        legacy && values > 1
+    /// Whether a legacy clause stores the payload for `landing` itself. A label could only carry
+    /// several values as multiple results, which the input may not have.
+    pub(super) fn stores_payload(legacy: bool, landing: &BlockData) -> bool {
+        legacy && landing.params.len() > 1 || Self::holds(legacy, landing)
+    }
+
+    /// Whether `landing` is written inside a clause of its own, for the sake of a `rethrow`.
+    pub(super) fn holds(legacy: bool, landing: &BlockData) -> bool {
+        legacy && landing.catch.is_some_and(|catch| catch.with_exception)
     }
 }
 

@@ -1,0 +1,156 @@
+//! Makes each legacy `rethrow` name a clause around it, where the IR has it name a value.
+//!
+//! No local can hold what a legacy clause has caught. So a landing whose exception is needed later
+//! becomes a *holder*: all that it dominates is written inside a `catch_all`, and the way there is
+//! to `delegate` the exception to it. Where paths from several holders meet, each raises its
+//! exception again for a new one. Afterwards no variable holds an exception.
+
+use cranelift_entity::SecondaryMap;
+
+use super::select::Unwritable;
+use crate::analysis::{Cfg, Incoming, Liveness};
+use crate::formats::wasm::origin::Origin;
+use crate::ir::{
+    Block, BlockData, Body, Catch, Const, Edge, Exit, Op, Pos, Terminator, Type, Value,
+};
+
+/// The holder of the exception in each variable.
+type Held = Vec<(Value, Block)>;
+
+/// Makes the operand of each `rethrow` the number of its holder, and leaves only holders marked as
+/// `with_exception`. Returns whether `body`, which is reducible, had any such exception.
+pub(super) fn resolve(body: &mut Body, cfg: &Cfg, origin: &Origin) -> Result<bool, Unwritable> {
+    let Some(rethrow) = origin.rethrow.map(Op::Opaque) else { return Ok(false) };
+    let caught: Type = origin.types.caught();
+    let mut landings = body.blocks.values().filter(|data| data.catch.is_some());
+    if !landings.any(|data| data.params.last().is_some_and(|&last| body.ty(last) == caught)) {
+        return Ok(false);
+    }
+    let live: Liveness = Liveness::compute_for(body, cfg, |value| body.ty(value) == caught);
+    let mut resolver: Resolver<'_> =
+        Resolver { body, cfg, caught, rethrow, at_end: SecondaryMap::new() };
+    let mut at_headers: Vec<(Block, Held)> = Vec::new();
+    for &block in cfg.order() {
+        let held: Held = resolver.enter(block, live.live_in(block))?;
+        at_headers.extend(cfg.is_header(block).then(|| (block, held.clone())));
+        resolver.pass_through(block, held, live.live_out(block))?;
+    }
+    for (header, held) in at_headers {
+        for latch in cfg.predecessors(header).filter(|&from| cfg.is_retreating(from, header)) {
+            if !held.iter().all(|entry| resolver.at_end[latch].contains(entry)) {
+                return Err(Unwritable::Rethrow);
+            }
+        }
+    }
+    Ok(true)
+}
+
+struct Resolver<'a> {
+    body: &'a mut Body,
+    cfg: &'a Cfg,
+    caught: Type,
+    rethrow: Op,
+    at_end: SecondaryMap<Block, Held>,
+}
+
+fn holder_of(held: &Held, variable: Value) -> Option<Block> {
+    held.iter().rfind(|&&(it, _)| it == variable).map(|&(_, holder)| holder)
+}
+
+impl Resolver<'_> {
+    /// The holders of the `live` variables on the way into `block`.
+    fn enter(&mut self, block: Block, live: &[Value]) -> Result<Held, Unwritable> {
+        let is_forward = |edge: &&Incoming| !self.cfg.is_retreating(edge.from, block);
+        let mut held: Held = Held::new();
+        let mut merged: Option<(Vec<Block>, Block)> = None;
+        for &variable in live {
+            let edges: Vec<Incoming> =
+                self.cfg.incoming(block).iter().filter(is_forward).copied().collect();
+            let sources = edges.iter().map(|edge| holder_of(&self.at_end[edge.from], variable));
+            let sources: Vec<Block> = sources.collect::<Option<_>>().ok_or(Unwritable::Rethrow)?;
+            let holder: Block = match (&sources[..], &merged) {
+                ([first, rest @ ..], _) if rest.iter().all(|other| other == first) => *first,
+                (_, Some((earlier, holder))) if *earlier == sources => *holder,
+                // Only one exception at a time can be on its way, and not to a landing.
+                ([_, ..], None) if self.body.blocks[block].catch.is_none() => {
+                    let holder: Block = self.merge(block, &edges, &sources);
+                    merged.insert((sources, holder)).1
+                }
+                _ => return Err(Unwritable::Rethrow),
+            };
+            held.push((variable, holder));
+        }
+        Ok(held)
+    }
+
+    /// Adds a holder before `join`, for which each of `edges` raises what its source holds.
+    fn merge(&mut self, join: Block, edges: &[Incoming], sources: &[Block]) -> Block {
+        let pos: Pos = self.body.blocks[join].term.pos;
+        let holder: Block = self.body.blocks.push(BlockData {
+            catch: Some(Catch { tag: None, with_exception: true }),
+            term: Terminator::jump(join, pos),
+            ..BlockData::default()
+        });
+        for (edge, &source) in edges.iter().zip(sources) {
+            let stub: Block = self.body.split_edge(edge.from, edge.index as usize);
+            let (operand, never): (Value, Block) = (self.number(source), self.body.add_block(None));
+            let edges: [Edge; 2] = [never.into(), holder.into()];
+            self.body.blocks[stub].term =
+                Terminator::new(Exit::Try(self.rethrow), &[operand], edges, pos);
+        }
+        holder
+    }
+
+    fn number(&mut self, holder: Block) -> Value {
+        self.body.constant(Type::I32, Const::I32(holder.as_u32() as i32))
+    }
+
+    /// Takes the variables that hold exceptions out of `block`.
+    fn pass_through(
+        &mut self,
+        block: Block,
+        mut held: Held,
+        live_out: &[Value],
+    ) -> Result<(), Unwritable> {
+        let mut data: BlockData = std::mem::take(&mut self.body.blocks[block]);
+        let own: Option<Value> = data.params.pop_if(|param| self.body.ty(*param) == self.caught);
+        held.extend(own.map(|variable| (variable, block)));
+        let mut is_needed: bool = false;
+        let mut operands = |this: &mut Self, op: Option<Op>, args: &mut [Value], held: &Held| {
+            for arg in args {
+                if this.body.ty(*arg) == this.caught {
+                    let holder: Option<Block> =
+                        holder_of(held, *arg).filter(|_| op == Some(this.rethrow));
+                    is_needed |= holder == Some(block);
+                    *arg = this.number(holder.ok_or(Unwritable::Rethrow)?);
+                }
+            }
+            Ok::<(), Unwritable>(())
+        };
+        for mut inst in std::mem::take(&mut data.insts) {
+            match (inst.op, &inst.results[..]) {
+                (Op::SameAs | Op::Const, &[to]) if self.body.ty(to) == self.caught => {
+                    let holder: Option<Block> = holder_of(&held, inst.args[0]);
+                    held.retain(|&(variable, _)| variable != to);
+                    held.extend(holder.map(|holder| (to, holder)));
+                }
+                _ => {
+                    operands(self, Some(inst.op), &mut inst.args, &held)?;
+                    data.insts.push(inst);
+                }
+            }
+        }
+        operands(self, data.term.op(), &mut data.term.args, &held)?;
+        let still_held = |&variable: &Value| Some((variable, holder_of(&held, variable)?));
+        self.at_end[block] = live_out.iter().filter_map(still_held).collect();
+        is_needed |= self.at_end[block].iter().any(|&(_, holder)| holder == block);
+        match &mut data.catch {
+            Some(catch) if own.is_some() => catch.with_exception = is_needed,
+            // A real `exnref` comes only from a `try_table`, which cannot be mixed with clauses.
+            Some(Catch { with_exception: true, .. }) => return Err(Unwritable::Rethrow),
+            _ => {}
+        }
+        self.body.blocks[block] = data;
+        Ok(())
+    }
+}
