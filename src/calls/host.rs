@@ -11,6 +11,7 @@ pub(crate) enum Step {
     Thread,
     Inline,
     Unbox,
+    Defer,
     InlineRecursion,
     Unroll,
     Rotate,

@@ -3,6 +3,7 @@
 //! Nothing here knows how straight-line code is simplified. That is the [`Host`]'s business, so
 //! both pipelines get the same inlining, unboxing and loop passes.
 
+mod defer;
 mod host;
 mod inline;
 mod ledger;
@@ -29,6 +30,7 @@ pub(crate) fn optimize(module: &mut Module, host: &dyn Host) {
     program.each(|work| work.settle());
     program.when(Step::Inline, Program::inline);
     program.when(Step::Unbox, Program::unbox);
+    program.when(Step::Defer, |program| program.each(defer::defer_allocations));
     program.when(Step::InlineRecursion, Program::inline_recursion);
     program.each(shape_loops);
     program.when(Step::RemoveFunctions, Program::remove_unused_functions);

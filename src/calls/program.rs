@@ -142,6 +142,19 @@ pub(super) struct Work<'a> {
 }
 
 impl Work<'_> {
+    pub(super) fn body(&self) -> &Body {
+        &self.body
+    }
+
+    pub(super) fn scope(&self) -> &Scope<'_> {
+        &self.scope
+    }
+
+    /// Goes back to `body`, an earlier state that was simplified.
+    pub(super) fn restore(&mut self, body: Body) {
+        self.body = body;
+    }
+
     /// Runs `pass` by calling `run`, unless it is switched off. Returns whether it did anything.
     pub(super) fn apply(
         &mut self,

@@ -41,6 +41,7 @@ fn name(step: Step) -> Pass {
         Step::Thread => Pass::Thread,
         Step::Inline => Pass::Inline,
         Step::Unbox => Pass::Unbox,
+        Step::Defer => Pass::Defer,
         Step::InlineRecursion => Pass::InlineRecursion,
         Step::Unroll => Pass::Unroll,
         Step::Rotate => Pass::Rotate,
@@ -93,9 +94,9 @@ impl Host for Across<'_> {
     fn simplify(&self, func: Func, body: &mut Body, module: &Module, summaries: &Summaries) {
         self.session.task(module, func, body, Pass::Regions, |task| {
             flow::clean_up(task.body, module);
-            // A pass that is asked for alone shows only its own work, but unboxing cannot judge a
-            // copy before it is simplified.
-            if matches!(self.pass, Pass::Calls | Pass::Spill | Pass::Unbox) {
+            // A pass that is asked for alone shows only its own work, but unboxing and deferring
+            // cannot judge their code before it is simplified.
+            if matches!(self.pass, Pass::Calls | Pass::Spill | Pass::Unbox | Pass::Defer) {
                 super::simplify(task, summaries);
                 task.passed(Pass::Regions);
             }

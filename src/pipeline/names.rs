@@ -92,6 +92,8 @@ choices! {
         Inline "inline",
         /// Calls copies that take and return fields in place of objects.
         Unbox "unbox",
+        /// Puts off allocations past the joins where they meet other objects.
+        Defer "defer",
         /// Inlines small recursive functions into themselves, once.
         InlineRecursion "inline-recursion",
         /// Unrolls short counted loops.

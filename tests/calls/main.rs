@@ -1,5 +1,6 @@
 //! Staged building, and what the passes over calls promise beyond the file tests.
 
+mod deferring;
 mod generics;
 mod pipeline;
 mod staging;

@@ -1,6 +1,7 @@
 //! Random nests of the legacy `try`, with `rethrow` and `delegate`, behave the same on an engine.
 
 use eggress::Level;
+use eggress::formats::Written;
 use eggress::formats::wasm::{self, Rewrite};
 use fastrand::Rng;
 use libtest_mimic::Trial;
@@ -139,29 +140,32 @@ fn generate(seed: u64) -> Vec<u8> {
     assemble(&writer.text)
 }
 
-fn rewritten(seed: u64, original: &[u8]) -> Vec<u8> {
+fn rewritten(seed: u64, original: &[u8]) -> Written {
     let level = [Level::O2, Level::O0, Level::O3][seed as usize % 3];
     let written = optimize(read(original), level, Rewrite::All);
-    assert_eq!(written.copied, [], "seed {seed}");
-    written.bytes
+    // Only duplicated code can bring two exceptions to one join.
+    assert!(level != Level::O0 || written.copied.is_empty(), "seed {seed}");
+    written
 }
 
 fn keep_their_form() {
-    let mut with_rethrow = 0;
+    let (mut with_rethrow, mut copied, mut functions) = (0, 0, 0);
     for seed in seeds(12) {
-        let output = rewritten(seed, &generate(seed));
-        let text = wasm::print(&output).unwrap();
+        let written = rewritten(seed, &generate(seed));
+        let text = wasm::print(&written.bytes).unwrap();
         assert!(!["try_table", "throw_ref", "exn"].iter().any(|it| text.contains(it)), "{text}");
         with_rethrow += usize::from(text.contains("rethrow"));
+        copied += written.copied.len();
+        functions += written.rewritten;
     }
-    assert!(with_rethrow * 2 > seeds(12).count());
+    assert!(with_rethrow * 2 > seeds(12).count() && copied * 20 < functions);
 }
 
 fn behave_the_same() {
     let calls = vec![json!({ "name": "run", "args": [] }); 60];
     let both = |seed| {
         let original = generate(seed);
-        [hex(&original), hex(&rewritten(seed, &original))]
+        [hex(&original), hex(&rewritten(seed, &original).bytes)]
     };
     let jobs = seeds(60).flat_map(both).map(|binary| json!({ "binary": binary, "calls": calls }));
     let seen: Vec<Vec<String>> =

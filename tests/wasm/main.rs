@@ -26,7 +26,14 @@ const CORPUS: &str = "EGGRESS_CORPUS";
 const REAL: &str = "EGGRESS_WASM_REAL";
 
 fn main() {
-    let groups = [modules::trials, backend::trials, smith::trials, exceptions::trials, spec::trials, corpus::trials];
+    let groups = [
+        modules::trials,
+        backend::trials,
+        smith::trials,
+        exceptions::trials,
+        spec::trials,
+        corpus::trials,
+    ];
     let trials = groups.into_iter().flat_map(|group| group()).collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

@@ -141,7 +141,9 @@ fn growth_is_limited_and_the_least_gain_goes_first() {
     let sum = "f64.const 1.5 f64.mul f64.const 0.1 f64.add ".repeat(10);
     let call = "(global.set $g (call $long (struct.new $real (global.get $g))))";
     let callers = (0..400).map(|n| match n {
-        200 => format!(r#"(func $hot (export "hot") loop {call} (br_if 0 (global.get $again)) end)"#),
+        200 => {
+            format!(r#"(func $hot (export "hot") loop {call} (br_if 0 (global.get $again)) end)"#)
+        }
         _ => format!(r#"(func (export "{n}") {call})"#),
     });
     let original = assemble(&format!(

@@ -57,6 +57,36 @@ pub(super) fn redirect_calls(body: &mut Body, calls: &[(Site, Key, Func)], modul
     }
 }
 
+/// The instructions that make `copy` a new object with the parts of `original`.
+pub(in crate::calls) fn copy_object(
+    body: &mut Body,
+    module: &Module,
+    original: Value,
+    shape: Shape,
+    copy: Value,
+    pos: Pos,
+) -> Vec<Inst> {
+    let mut code: Code<'_> = Code { body, module, pos, insts: Vec::new() };
+    let parts: Values = code.send(&[Passing::Parts(shape)], &[original]);
+    code.allocate(shape, &parts, copy);
+    code.insts
+}
+
+/// The instructions that make `object` a new one whose parts are zero, or else undefined.
+pub(in crate::calls) fn blank_object(
+    body: &mut Body,
+    module: &Module,
+    shape: Shape,
+    object: Value,
+    pos: Pos,
+) -> Vec<Inst> {
+    let types = (0..shape.parts).map(|index| storage(module, shape, index).ty);
+    let parts: Values = types.map(|ty| body.constant(ty, Const::zero(ty))).collect();
+    let mut code: Code<'_> = Code { body, module, pos, insts: Vec::new() };
+    code.allocate(shape, &parts, object);
+    code.insts
+}
+
 /// A run of new instructions.
 struct Code<'a> {
     body: &'a mut Body,
@@ -134,12 +164,7 @@ impl Code<'_> {
             Passing::Whole => parts.push(whole),
             Passing::Parts(shape) => {
                 parts.extend((0..shape.parts).map(|index| self.part_variable(shape, index)));
-                let is_array: bool = self.module.types.element(shape.ty).is_some();
-                self.emit(
-                    if is_array { Op::NewArray(shape.ty) } else { Op::New(shape.ty) },
-                    &parts,
-                    &[whole],
-                );
+                self.allocate(shape, &parts, whole);
             }
             Passing::SameAs(first) => {
                 self.emit(Op::CastPointer(self.body.ty(whole)), &[wholes[first]], &[whole]);
@@ -151,6 +176,12 @@ impl Code<'_> {
             }
         }
         parts
+    }
+
+    fn allocate(&mut self, shape: Shape, parts: &[Value], whole: Value) {
+        let is_array: bool = self.module.types.element(shape.ty).is_some();
+        let op: Op = if is_array { Op::NewArray(shape.ty) } else { Op::New(shape.ty) };
+        self.emit(op, parts, &[whole]);
     }
 
     fn part_variable(&mut self, shape: Shape, index: usize) -> Value {

@@ -11,12 +11,14 @@ mod plan;
 
 use rustc_hash::FxHashMap;
 
+pub(super) use self::boxes::{blank_object, copy_object};
 use self::key::Key;
 use self::plan::Planner;
 use super::{Program, Site, Step};
 use crate::analysis::webs::{Traits, Webs};
+use crate::flow::loops::Scope;
 use crate::ir::staging::FreshNames;
-use crate::ir::{Body, Func, Function, Op};
+use crate::ir::{Body, Func, Function, HeapType, Op};
 
 /// A call, its key, and the copy that it will call.
 type Redirect = (Site, Key, Func);
@@ -178,14 +180,24 @@ impl Unboxer<'_, '_> {
         work.settle();
         let body: Body = work.finish();
 
-        // A box never escapes, so one that is left is among the allocations that do not.
-        let webs: Webs = self.program.scope(copy).webs(&body);
-        let is_unboxed: bool = !body.insts().any(|inst| {
-            let is_box = |ty| key.shapes().any(|shape| shape.ty == ty);
-            inst.op.allocated().is_some_and(is_box)
-                && !webs.of(inst.results[0]).traits.intersects(Traits::ESCAPES | Traits::RETURNED)
-        });
+        let is_box = |ty: HeapType| key.shapes().any(|shape| shape.ty == ty);
+        let is_unboxed: bool = !has_private(&body, &self.program.scope(copy), is_box);
         self.program.install(copy, body);
         is_unboxed
+    }
+}
+
+/// Whether `body` allocates an object of a `wanted` type that never leaves it. An object that was
+/// put in only to be taken apart never escapes, so one that is left is among these.
+pub(super) fn has_private(
+    body: &Body,
+    scope: &Scope<'_>,
+    wanted: impl Fn(HeapType) -> bool,
+) -> bool {
+    let mut sites = body.insts().filter(|inst| inst.op.allocated().is_some_and(&wanted)).peekable();
+    sites.peek().is_some() && {
+        let webs: Webs = scope.webs(body);
+        let leaves: Traits = Traits::ESCAPES | Traits::RETURNED;
+        sites.any(|inst| !webs.of(inst.results[0]).traits.intersects(leaves))
     }
 }

@@ -9,7 +9,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxBuildHasher;
 
 use crate::analysis::{Cfg, Dominators, Loops};
-use crate::ir::{Block, BlockData, Body, Op, Prim};
+use crate::ir::{Block, BlockData, Body, Op, Pos, Prim};
 
 /// How often a loop is taken to run.
 const TRIPS: f64 = 4.0;
@@ -18,7 +18,7 @@ const DEEPEST: u32 = 8;
 /// A smaller difference in the estimate of allocations comes from rounding.
 const NEGLIGIBLE: f64 = 0.005;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Profile {
     /// The operations that cost something.
     operations: usize,
@@ -27,6 +27,8 @@ pub(super) struct Profile {
     callees: u64,
     /// Allocations per call, if every branch is a toss-up.
     allocations: f64,
+    /// The positions of the allocations, sorted.
+    sites: Vec<Pos>,
 }
 
 impl Profile {
@@ -52,6 +54,8 @@ impl Profile {
             let share: f64 = chance[block] / forward().count() as f64;
             forward().for_each(|to| chance[to] += share);
         }
+        profile.sites = body.insts().filter(|it| it.op.is_allocation()).map(|it| it.pos).collect();
+        profile.sites.sort_unstable();
         profile.calls = calls.len();
         calls.sort_unstable();
         calls.dedup();
@@ -67,11 +71,15 @@ impl Profile {
     }
 
     /// What the change from `before` is worth, roughly in allocations per call. A change in the
-    /// calls counts as one: what it saves lies partly in other functions.
+    /// calls counts as one: what it saves lies partly in other functions. So does a site that is
+    /// gone when the estimate is no lower: its object was deferred to a branch that is no toss-up.
     pub(super) fn gain(&self, before: &Self) -> f64 {
         let in_calls: bool = self.callees != before.callees || self.calls < before.calls;
         let saved: f64 = before.allocations - self.allocations;
-        f64::from(in_calls) + if saved > NEGLIGIBLE { saved } else { 0.0 }
+        let is_gone = |site: &Pos| self.sites.binary_search(site).is_err();
+        let in_sites: f64 =
+            if saved > NEGLIGIBLE { saved } else { before.sites.iter().any(is_gone).into() };
+        f64::from(in_calls) + in_sites
     }
 
     /// Whether the code may have become shorter than `before`.

@@ -10,7 +10,8 @@ use wasmparser::{AbstractHeapType, BlockType, BrTable, Operator, Result};
 
 use super::function::Translator;
 use crate::ir::{
-    Block, BlockData, Catch, Const, Edge, Exit, HeapType, Inst, Op, Signature, Terminator, Type, Value, Values,
+    Block, BlockData, Catch, Const, Edge, Exit, HeapType, Inst, Op, Signature, Terminator, Type,
+    Value, Values,
 };
 
 type TypeList = SmallVec<[Type; 2]>;

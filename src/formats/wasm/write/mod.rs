@@ -33,7 +33,8 @@ pub(super) fn write(
     rewrite: Rewrite,
 ) -> Result<Written, Diagnostic> {
     let mut table: TypeTable<'_> = TypeTable::new(&module.types, origin);
-    let plan = Planner { module, origin, table: &mut table, rewrite, unwritable: BTreeMap::new() }.run();
+    let plan =
+        Planner { module, origin, table: &mut table, rewrite, unwritable: BTreeMap::new() }.run();
     let functions: Vec<(Func, u32, Chosen<'_>)> = plan
         .into_iter()
         .map(|(func, chosen)| (func, table.index(module.funcs[func].ty), chosen))

@@ -143,7 +143,8 @@ impl<'m> Planner<'_, 'm> {
                     .ok_or(Unwritable::Bodiless)
                     .and_then(|body| compile(module, origin, self.table, func, body));
                 let refuse = |why: Unwritable| {
-                    let reason: String = format!("it needs `{}`, and {why}", module.funcs[func].name);
+                    let reason: String =
+                        format!("it needs `{}`, and {why}", module.funcs[func].name);
                     self.unwritable.insert(func, reason)
                 };
                 code.map_err(refuse).ok().map(|code| Chosen::New(code, 0.0))

@@ -12,7 +12,8 @@ use super::type_table::TypeTable;
 use crate::formats::wasm::origin::{Origin, Place};
 use crate::formats::wasm::scalars;
 use crate::ir::{
-    Block, Body, Const, Field, Func, Global, HeapKind, HeapType, Module, Op, Prebuilt, Prim, Type, Value,
+    Block, Body, Const, Field, Func, Global, HeapKind, HeapType, Module, Op, Prebuilt, Prim, Type,
+    Value,
 };
 
 /// Why a body cannot be written.

@@ -1,0 +1,246 @@
+//! Which allocations to defer: those that reach a join, and that some way out does not need.
+//!
+//! Only the latest object of a site can be deferred, so no older one may be live there. Once an
+//! object may have escaped, its fields must not be touched again.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
+
+use crate::analysis::webs::Shape;
+use crate::analysis::{Cfg, Dominators, Liveness};
+use crate::flow::loops::{Room, Scope};
+use crate::ir::{
+    Block, BlockData, Body, Const, Exit, Field, HeapType, Inst, Module, Op, Type, Value,
+};
+
+/// The most that one object may cost.
+const MOST_PARTS: usize = 10;
+const MOST_VARIABLES: usize = 40;
+const MOST_ACCESSES: usize = 24;
+const MOST_ESCAPING_BLOCKS: usize = 2;
+/// All searches in one body may visit each block this often on average.
+const VISITS_PER_BLOCK: usize = 32;
+
+/// An instruction, or the terminator if the index is their number.
+pub(super) type Place = (Block, usize);
+
+/// One allocation, and all that happens to its object.
+pub(super) struct Deferral {
+    pub site: Place,
+    pub shape: Shape,
+    /// Those that may hold the object. The first is the result of the site.
+    pub variables: Vec<Value>,
+    /// The instructions that copy, cast, test, read or write it as their first operand.
+    pub accesses: Vec<Place>,
+    /// The other operations that use it, in order.
+    pub escapes: Vec<Place>,
+    /// A block before which none of the variables is assigned.
+    pub start: Block,
+}
+
+/// Whether `op` gives back its first operand.
+pub(super) fn forwards(op: Op) -> bool {
+    matches!(op, Op::SameAs | Op::CastPointer(_) | Op::CheckedCast(_))
+}
+
+#[derive(Clone, Copy)]
+enum Use {
+    /// As this operand of an operation.
+    Operand(Place, usize),
+    /// On an edge, for this parameter of this block.
+    Edge(Block, Value),
+}
+
+/// Deferrals for `body` that share no variable and no instruction.
+pub(super) fn deferrals(body: &Body, scope: &Scope<'_>) -> Vec<Deferral> {
+    let has_phi = |data: &BlockData| data.params.iter().any(|&it| body.ty(it).referent().is_some());
+    let sites: Vec<(Place, Shape)> = sites(body, scope.module);
+    if sites.is_empty() || !body.blocks.values().any(has_phi) {
+        return Vec::new();
+    }
+    let uses: SecondaryMap<Value, Vec<Use>> = uses(body);
+    let follow = |&(site, shape): &(Place, Shape)| follow(body, &uses, site, shape, scope.module);
+    let mut found: Vec<(Deferral, Vec<Block>)> = sites.iter().filter_map(follow).collect();
+    let mut visits: Room = Room(body.blocks.len() * VISITS_PER_BLOCK);
+    found.retain(|(deferral, _)| pays(body, deferral, &mut visits));
+    if found.is_empty() {
+        return Vec::new();
+    }
+
+    let cfg: Cfg = Cfg::compute(body);
+    let dominators: Dominators = Dominators::compute(&cfg);
+    let followed: FxHashSet<Value> =
+        found.iter().flat_map(|(it, _)| &it.variables).copied().collect();
+    let live: Liveness = Liveness::compute_for(body, &cfg, |value| followed.contains(&value));
+    let mut variables: FxHashSet<Value> = FxHashSet::default();
+    let mut places: FxHashSet<Place> = FxHashSet::default();
+    let mut chosen: Vec<Deferral> = Vec::new();
+    for (mut deferral, joins) in found {
+        let home: Block = deferral.site.0;
+        let touched = || deferral.accesses.iter().chain(&deferral.escapes).chain([&deferral.site]);
+        let is_taken = |value: &Value| variables.contains(value) || live.is_live_in(home, *value);
+        if joins.contains(&home)
+            || deferral.variables.iter().any(is_taken)
+            || touched().any(|place| places.contains(place))
+        {
+            continue;
+        }
+        variables.extend(&deferral.variables);
+        places.extend(touched());
+        let before_joins = joins.iter().filter_map(|&join| dominators.parent(join));
+        deferral.start = before_joins.fold(home, |a, b| dominators.common(a, b));
+        chosen.push(deferral);
+    }
+    chosen
+}
+
+fn sites(body: &Body, module: &Module) -> Vec<(Place, Shape)> {
+    let shape = |inst: &Inst| {
+        let (ty, parts): (HeapType, usize) = match inst.op {
+            Op::New(ty) | Op::Malloc(ty) => (ty, module.types.fields(ty).len()),
+            Op::NewArray(ty) => (ty, inst.args.len()),
+            _ => return None,
+        };
+        let types = &module.types;
+        let has_zero = |&field: &Field| Const::zero(types[field].storage.ty) != Const::Undef;
+        let is_filled: bool = inst.op != Op::Malloc(ty) || types.fields(ty).iter().all(has_zero);
+        let is_plain: bool =
+            !types[ty].finalized && !types[ty].counted && types.generator_of(ty).is_none();
+        (is_plain && is_filled && parts <= MOST_PARTS).then_some(Shape { ty, parts })
+    };
+    let mut sites: Vec<(Place, Shape)> = Vec::new();
+    for (block, data) in &body.blocks {
+        let insts = data.insts.iter().enumerate();
+        sites.extend(insts.filter_map(|(at, inst)| Some(((block, at), shape(inst)?))));
+    }
+    sites
+}
+
+/// The uses of each variable that may hold an object which was made here.
+fn uses(body: &Body) -> SecondaryMap<Value, Vec<Use>> {
+    let mut is_wanted: SecondaryMap<Value, bool> = SecondaryMap::new();
+    for data in body.blocks.values() {
+        let made = data.insts.iter().filter(|it| it.op.is_allocation() || forwards(it.op));
+        for &value in made.flat_map(|inst| &inst.results).chain(&data.params) {
+            is_wanted[value] = body.ty(value).referent().is_some();
+        }
+    }
+    let mut uses: SecondaryMap<Value, Vec<Use>> = SecondaryMap::new();
+    for (block, data) in &body.blocks {
+        let operands = data.insts.iter().map(|inst| &inst.args).chain([&data.term.args]);
+        for (at, args) in operands.enumerate() {
+            for (index, &arg) in args.iter().enumerate().filter(|&(_, &arg)| is_wanted[arg]) {
+                uses[arg].push(Use::Operand((block, at), index));
+            }
+        }
+        for edge in &data.term.edges {
+            let passed = edge.args.iter().zip(&body.blocks[edge.target].params);
+            for (&arg, &param) in passed.filter(|&(&arg, _)| is_wanted[arg]) {
+                uses[arg].push(Use::Edge(edge.target, param));
+            }
+        }
+    }
+    uses
+}
+
+/// What happens to the object of `site`, and the joins that it reaches, if there are any.
+fn follow(
+    body: &Body,
+    uses: &SecondaryMap<Value, Vec<Use>>,
+    site: Place,
+    shape: Shape,
+    module: &Module,
+) -> Option<(Deferral, Vec<Block>)> {
+    let mut variables: Vec<Value> = vec![body.blocks[site.0].insts[site.1].results[0]];
+    let (mut accesses, mut escapes): (Vec<Place>, Vec<Place>) = Default::default();
+    let mut joins: Vec<Block> = Vec::new();
+    let mut next: usize = 0;
+    while let Some(&variable) = variables.get(next) {
+        next += 1;
+        for &used in &uses[variable] {
+            match used {
+                Use::Edge(_, param) if variables.contains(&param) => {}
+                Use::Edge(join, param) => {
+                    variables.push(param);
+                    joins.push(join);
+                }
+                Use::Operand(place, index) => match body.blocks[place.0].insts.get(place.1) {
+                    Some(inst) if index == 0 && is_access(body, inst, shape, module)? => {
+                        accesses.push(place);
+                        variables.extend(forwards(inst.op).then(|| inst.results[0]));
+                    }
+                    _ => escapes.push(place),
+                },
+            }
+            if variables.len() > MOST_VARIABLES
+                || accesses.len() > MOST_ACCESSES
+                || escapes.len() > MOST_VARIABLES
+            {
+                return None;
+            }
+        }
+    }
+    escapes.sort_unstable();
+    escapes.dedup();
+    let is_cheap: bool = escapes.chunk_by(|a, b| a.0 == b.0).count() <= MOST_ESCAPING_BLOCKS;
+    let deferral: Deferral = Deferral { site, shape, variables, accesses, escapes, start: site.0 };
+    (is_cheap && !joins.is_empty()).then_some((deferral, joins))
+}
+
+/// Whether a stand-in of `shape` can be the first operand of `inst`, or else the real object must.
+/// Gives nothing if neither would do.
+fn is_access(body: &Body, inst: &Inst, shape: Shape, module: &Module) -> Option<bool> {
+    let fits = |ty: Type| module.types.is_subtype(Type::NonNull(shape.ty), ty);
+    let is_part = |index: Value| {
+        let index: Option<i64> = body.as_const(index).and_then(Const::as_int);
+        index.is_some_and(|index| (0..shape.parts as i64).contains(&index))
+    };
+    let is_mutable = || inst.op.slot(&module.types).is_some_and(|it| module.storage(it).mutable);
+    match inst.op {
+        Op::SetField(_) | Op::SetItem(_) if !is_mutable() => None,
+        Op::CastPointer(ty) | Op::CheckedCast(ty) => fits(ty).then_some(true),
+        Op::SameAs | Op::IsInstance(_) | Op::Length | Op::GetField(_) | Op::SetField(_) => {
+            Some(true)
+        }
+        Op::GetItem(_) | Op::SetItem(_) => Some(is_part(inst.args[1])),
+        Op::PtrEq => Some(body.as_const(inst.args[1]).is_some()),
+        _ => Some(false),
+    }
+}
+
+/// Whether no load or store can follow an escape, and the function can go on without any escape.
+fn pays(body: &Body, deferral: &Deferral, visits: &mut Room) -> bool {
+    let Deferral { site: (home, _), accesses, escapes, .. } = deferral;
+    let escapes_in = |block: Block| escapes.iter().any(|place| place.0 == block);
+    let follows = |access: &Place| escapes.iter().any(|it| it.0 == access.0 && it.1 <= access.1);
+    let touches_field = |&&(block, at): &&Place| {
+        let op: Op = body.blocks[block].insts[at].op;
+        op.is_store() || op.is_load() && op != Op::Length
+    };
+    let accesses = || accesses.iter().filter(touches_field);
+    if escapes_in(*home) || accesses().any(follows) {
+        return false;
+    }
+    let mut search = |from: Vec<Block>, stops: &dyn Fn(Block) -> bool| {
+        let mut seen: FxHashSet<Block> = FxHashSet::default();
+        let mut pending: Vec<Block> = from;
+        while let Some(block) = pending.pop() {
+            visits.take(1).then_some(())?;
+            let onward = body.blocks[block].term.successors();
+            pending.extend(onward.filter(|&next| seen.insert(next) && !stops(next)));
+        }
+        Some(seen)
+    };
+    let is_home = |block: Block| block == *home;
+    let Some(after_escapes) = search(escapes.iter().map(|it| it.0).collect(), &is_home) else {
+        return false;
+    };
+    let is_end = |&block: &Block| {
+        let returns: bool =
+            matches!(body.blocks[block].term.exit, Exit::Return | Exit::TailCall(_));
+        is_home(block) || returns && !escapes_in(block)
+    };
+    !accesses().any(|it| !is_home(it.0) && after_escapes.contains(&it.0))
+        && search(vec![*home], &|block| is_home(block) || escapes_in(block))
+            .is_some_and(|spared| spared.iter().any(is_end))
+}
