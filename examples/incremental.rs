@@ -33,6 +33,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     f.finish()?;
 
     optimizer.optimize(&mut module)?;
-    println!("{}", eir::print(&module));
+    let text: String = eir::print(&module);
+    print!("{text}");
+    assert!(!text.contains("call @"));
     Ok(())
 }

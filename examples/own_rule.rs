@@ -40,5 +40,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let run = Interpreter::new(&module).run(func, &[Const::I64(7), Const::I64(3)]);
     println!("prints {} with {} allocations", run.output.trim(), run.counts.allocs);
+    assert_eq!((run.output.as_str(), run.counts.allocs), ("49\n", 0));
     Ok(())
 }

@@ -37,6 +37,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         runner.egraph
     });
 
+    assert_eq!(body.insts().count(), 3);
     module.funcs[f].body = Some(body);
     print!("{}", eir::print(&module));
     Ok(())

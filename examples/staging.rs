@@ -48,6 +48,8 @@ fn main() -> Result<(), StageError> {
     })?;
     stage.finish(&mut module)?;
 
-    println!("{}\n{}", eir::print(&module), Interpreter::new(&module).run(main, &[]).output);
+    let output: String = Interpreter::new(&module).run(main, &[]).output;
+    println!("{}\n{output}", eir::print(&module));
+    assert!(output.starts_with("7\n0.5"));
     Ok(())
 }

@@ -25,6 +25,7 @@
 
 pub mod analysis;
 mod calls;
+mod choice;
 mod classic;
 pub mod compare;
 pub mod diagnostic;
@@ -37,7 +38,11 @@ pub mod region;
 pub mod report;
 pub mod rules;
 
+pub use choice::UnknownName;
+/// The crate whose ids and maps the IR is made of, at the version that eggress uses.
+pub use cranelift_entity as entity;
+/// The e-graph library, at the version that eggress uses.
 pub use egg;
 pub use pipeline::{
-    Coverage, Error, Level, Optimizer, Pass, Pipeline, Report, Snapshot, Stats, UnknownName, Usage,
+    Coverage, Error, Level, Optimizer, Pass, PassContext, Pipeline, Report, Snapshot, Stats, Usage,
 };

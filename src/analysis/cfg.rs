@@ -6,6 +6,7 @@ use crate::ir::{Block, Body};
 
 /// An edge, named by the block it leaves and its place among that block's edges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub struct Incoming {
     /// The block that it leaves.
     pub from: Block,

@@ -23,7 +23,7 @@ impl Liveness {
     }
 
     /// The liveness of the variables that `wanted` picks. The others cost nothing to follow.
-    pub fn compute_for(body: &Body, cfg: &Cfg, wanted: impl Fn(Value) -> bool) -> Self {
+    pub(crate) fn compute_for(body: &Body, cfg: &Cfg, wanted: impl Fn(Value) -> bool) -> Self {
         let mut events: Vec<(Value, Event, Block)> = events(body, cfg, wanted);
         events.sort_unstable();
         let mut found: Self = Self::default();

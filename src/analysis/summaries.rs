@@ -160,7 +160,7 @@ impl Summaries {
     }
 
     /// Whether `slot` is only ever written by the frame that allocated the object.
-    pub fn is_frozen(&self, slot: Slot, module: &Module) -> bool {
+    pub(crate) fn is_frozen(&self, slot: Slot, module: &Module) -> bool {
         let never_late = |late: &FxHashSet<Slot>| !late.contains(&slot);
         !module.can_change(slot)
             || !module.storage(slot).mutable

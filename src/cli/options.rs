@@ -81,7 +81,7 @@ pub struct Options {
     #[arg(long, value_name = "FORM", default_value = "ssa")]
     emit: Emit,
     /// Which values may share a local when SSA is left.
-    #[arg(long, value_name = "STRATEGY", value_parser = choice(&Strategy::ALL, Strategy::name), default_value_t)]
+    #[arg(long, value_name = "STRATEGY", value_parser = choice(Strategy::ALL, Strategy::name), default_value_t)]
     coalesce: Strategy,
     /// Run just these passes, in this order.
     #[arg(long, value_name = "A,B,...", value_delimiter = ',', value_parser = choice(Pass::ALL, Pass::name))]

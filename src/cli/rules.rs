@@ -135,11 +135,12 @@ fn check(args: &Check) -> Result<(), Failure> {
 
 fn describe((rule, verdict): (&&Rule, &Verdict)) -> String {
     let detail: String = match verdict {
-        Verdict::Proved | Verdict::Tested(Doubt::NoSolver) => String::new(),
+        Verdict::Tested(Doubt::NoSolver) => String::new(),
         Verdict::Tested(doubt) => format!(" ({doubt})"),
         Verdict::Refuted(why) => {
             format!("\n--> {}:{}\n{why}", rule.file(), rule.pos()).replace('\n', "\n  ")
         }
+        _ => String::new(),
     };
     format!("{}: {}{detail}\n", rule.name(), verdict.word())
 }

@@ -11,8 +11,8 @@ pub(crate) mod spill;
 
 pub use clean::clean_up;
 pub use leave::{
-    CoalesceError, Group, Grouping, Savings, Strategy, UnknownStrategy, check_coalescing, coalesce,
-    lay_out, leave_ssa, leave_ssa_checked,
+    CoalesceError, Group, Grouping, Savings, Strategy, check_coalescing, coalesce, lay_out,
+    leave_ssa, leave_ssa_checked,
 };
 pub use offsets::rebase_offsets;
 pub use phis::place_phis;
@@ -23,6 +23,6 @@ mod stitch;
 
 pub(crate) use dead_stores::remove_dead_stores;
 pub use remarks::{Cause, Fate, Reason, Remark};
-pub use spill::{Frame, SpillError, list_holds, spill_generators};
+pub(crate) use spill::{Frame, list_holds};
 pub use stitch::Counts;
 pub(crate) use stitch::{Address, Contents, Context, Engine, Region, Stitched, StoreFate, stitch};

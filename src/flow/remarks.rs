@@ -10,6 +10,7 @@ use crate::ir::Pos;
 /// What became of an allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Fate {
     /// It never runs.
     Removed,

@@ -15,6 +15,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
+use crate::choice::{UnknownName, choose};
 use crate::diagnostic::Diagnostics;
 use crate::ir::Module;
 
@@ -44,11 +45,6 @@ pub enum Format {
     #[cfg(feature = "wasm")]
     Wat,
 }
-
-/// A name that no format has.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("unknown format `{0}`; the formats are {known}", known = Format::names())]
-pub struct UnknownFormat(String);
 
 impl Format {
     /// Every format of this build.
@@ -130,18 +126,13 @@ impl Format {
         let rewritten: usize = module.bodies().count();
         Ok(Written { bytes: text.into_bytes(), rewritten, ..Written::default() })
     }
-
-    fn names() -> String {
-        Self::ALL.iter().map(|format| format.name()).collect::<Vec<&str>>().join(", ")
-    }
 }
 
 impl FromStr for Format {
-    type Err = UnknownFormat;
+    type Err = UnknownName;
 
-    fn from_str(name: &str) -> Result<Self, UnknownFormat> {
-        let found = Self::ALL.iter().find(|format| format.name().eq_ignore_ascii_case(name));
-        found.copied().ok_or_else(|| UnknownFormat(name.to_owned()))
+    fn from_str(given: &str) -> Result<Self, UnknownName> {
+        choose("format", Self::ALL, Self::name, given)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::ir::{Const, Func, Module, Symbol, Type};
 pub enum ArgumentError {
     /// There are too many or too few.
     #[error("`@{func}` takes {wanted} argument{}, not {given}", if *wanted == 1 { "" } else { "s" })]
+    #[non_exhaustive]
     Count {
         /// The function.
         func: Symbol,
@@ -19,6 +20,7 @@ pub enum ArgumentError {
     },
     /// One does not spell a value of its parameter's type.
     #[error("the argument `{word}` is not a valid `{ty}`")]
+    #[non_exhaustive]
     Value {
         /// The word.
         word: String,

@@ -20,6 +20,7 @@ pub type Values = SmallVec<[Value; 4]>;
 
 /// How often a variable may be assigned.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Form {
     /// Any number of times. Block parameters are allowed too, and assign like instructions do.
     #[default]
@@ -30,6 +31,7 @@ pub enum Form {
 
 /// A variable or a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ValueData {
     /// Its static type.
     pub ty: Type,
@@ -41,6 +43,7 @@ pub struct ValueData {
 
 /// One operation.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Inst {
     /// What it does.
     pub op: Op,
@@ -71,11 +74,19 @@ impl Inst {
 
 /// A way from one block to another. Arguments belong to edges, so two edges may share a target.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Edge {
     /// Where it leads.
     pub target: Block,
     /// The values for the target's parameters, assigned in parallel.
     pub args: Values,
+}
+
+impl Edge {
+    /// The edge to `target` that passes `args`.
+    pub fn new(target: Block, args: &[Value]) -> Self {
+        Self { target, args: Values::from_slice(args) }
+    }
 }
 
 impl From<Block> for Edge {
@@ -86,6 +97,7 @@ impl From<Block> for Edge {
 
 /// How a block ends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Exit {
     /// Takes the one edge.
     Jump,
@@ -113,6 +125,7 @@ pub enum Exit {
 
 /// The end of a block.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Terminator {
     /// Its kind.
     pub exit: Exit,
@@ -179,6 +192,7 @@ impl Terminator {
 /// function. The parameters of such a landing are the tag's payload, and are never added to or
 /// removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Catch {
     /// The tag that it takes, or `None` for every exception. Two numbers may name one tag.
     pub tag: Option<u32>,
@@ -188,6 +202,7 @@ pub struct Catch {
 
 /// A basic block.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct BlockData {
     /// Its label in the source. Printers make the names unique.
     pub name: Option<Symbol>,
@@ -203,12 +218,12 @@ pub struct BlockData {
 
 impl BlockData {
     /// An empty block that stands for this one in a rebuilt body.
-    pub fn blank_copy(&self) -> Self {
+    pub(crate) fn blank_copy(&self) -> Self {
         Self { name: self.name, catch: self.catch, ..Self::default() }
     }
 
     /// Whether, as a failure landing, it takes every exception.
-    pub fn catches_all(&self) -> bool {
+    pub(crate) fn catches_all(&self) -> bool {
         self.catch.is_none_or(|catch| catch.tag.is_none())
     }
 

@@ -5,6 +5,7 @@ use super::types::Type;
 
 /// A constant. Floats are kept as bits, so `0.0` and `-0.0` differ and a NaN equals itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Const {
     /// A `bool`.
     Bool(bool),

@@ -31,7 +31,7 @@ impl Effects {
     pub const ALL: Self = Self((1 << 8) - 1);
 
     /// Each single effect, with its name in `.eir`.
-    pub const NAMED: [(&str, Self); 8] = [
+    pub(crate) const NAMED: [(&str, Self); 8] = [
         ("reads", Self::READS),
         ("writes", Self::WRITES),
         ("reads_world", Self::READS_WORLD),
@@ -74,6 +74,7 @@ impl BitOr for Effects {
 
 /// A class of memory locations. Locations in different slots never overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Slot {
     /// This field, in every object that has it.
     Field(Field),

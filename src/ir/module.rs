@@ -42,13 +42,14 @@ pub struct Function {
     /// writers leave it out.
     pub removed: bool,
     /// It has been optimized, and an incremental run leaves it as it is.
-    pub finished: bool,
+    pub(crate) finished: bool,
     /// Where it was declared.
     pub pos: Pos,
 }
 
 /// A global variable.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct GlobalData {
     /// Its name.
     pub name: Symbol,
@@ -60,8 +61,16 @@ pub struct GlobalData {
     pub initial: Option<Const>,
 }
 
+impl GlobalData {
+    /// A mutable global that starts as `initial`.
+    pub fn new(name: impl Into<Symbol>, ty: Type, initial: Const) -> Self {
+        Self { name: name.into(), ty, mutable: true, initial: Some(initial) }
+    }
+}
+
 /// A struct or an array that exists before the program starts.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct PrebuiltData {
     /// Its name.
     pub name: Symbol,
@@ -69,6 +78,13 @@ pub struct PrebuiltData {
     pub ty: HeapType,
     /// Every field or element, as at the start. [`Const::Undef`] stands for one that is not known.
     pub contents: Vec<Const>,
+}
+
+impl PrebuiltData {
+    /// An object of exactly the type `ty`, with these fields or elements.
+    pub fn new(name: impl Into<Symbol>, ty: HeapType, contents: impl Into<Vec<Const>>) -> Self {
+        Self { name: name.into(), ty, contents: contents.into() }
+    }
 }
 
 /// What an opaque operator computes from constant operands.
@@ -116,6 +132,19 @@ impl OpaqueData {
     pub fn new(name: impl Into<Symbol>, signature: Signature, effects: Effects) -> Self {
         Self { name: name.into(), signature, effects, cost: 1, meaning: None }
     }
+
+    /// The same operator at this cost.
+    pub fn with_cost(self, cost: u32) -> Self {
+        Self { cost, ..self }
+    }
+
+    /// The same operator, computing what `eval` does.
+    pub fn with_meaning(
+        self,
+        eval: impl Fn(&[Const]) -> Result<Const, Trap> + Send + Sync + 'static,
+    ) -> Self {
+        Self { meaning: Some(Meaning::new(eval)), ..self }
+    }
 }
 
 /// A program.
@@ -138,7 +167,7 @@ pub struct Module {
     pub open: bool,
     /// What its reader left for the writer of the same format. Passes do not look inside, but it
     /// refers to the entities above, so while it is set none of them is removed or renumbered.
-    pub origin: Option<Arc<dyn Any + Send + Sync>>,
+    pub(crate) origin: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Module {
@@ -164,6 +193,21 @@ impl Module {
             finished: false,
             pos: Pos::default(),
         })
+    }
+
+    /// Adds a generator function with no body yet. A call passes it `params`. Each `yield` hands
+    /// out a `yields`, and gets back a `receives` if there is one.
+    pub fn declare_generator(
+        &mut self,
+        name: impl Into<Symbol>,
+        params: impl Into<Vec<Type>>,
+        yields: Type,
+        receives: Option<Type>,
+    ) -> Func {
+        let made: HeapType = self.types.intern(HeapKind::Generator { yields, receives });
+        let func: Func = self.declare(name, Signature::new(params, [Type::Ref(made)]));
+        self.funcs[func].generator = true;
+        func
     }
 
     /// The function called `name`.
@@ -207,7 +251,7 @@ impl Module {
     }
 
     /// Whether a store to `slot` is possible, if only an initializing one.
-    pub fn can_change(&self, slot: Slot) -> bool {
+    pub(crate) fn can_change(&self, slot: Slot) -> bool {
         self.storage(slot).mutable || self.target.initializing_stores && slot != Slot::Length
     }
 

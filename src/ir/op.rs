@@ -225,7 +225,7 @@ impl Op {
     }
 
     /// Whether it allocates an object with a finalizer, which is observable like output.
-    pub fn makes_finalized(self, types: &Types) -> bool {
+    pub(crate) fn makes_finalized(self, types: &Types) -> bool {
         match self {
             Self::Malloc(ty) | Self::New(ty) | Self::MallocArray(ty) | Self::NewArray(ty) => {
                 types[ty].finalized

@@ -5,6 +5,7 @@ use super::entities::Value;
 
 /// A value, or a constant that has a type of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Operand {
     /// A variable or a constant of the function.
     Value(Value),

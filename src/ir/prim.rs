@@ -51,6 +51,7 @@ pub enum Trap {
 
 /// The type of an operand or result in a [`Scheme`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Role {
     /// The type that the operator is used at, which is also that of its first operand.
     Same,
@@ -70,6 +71,7 @@ impl Role {
 
 /// The types of a scalar operator: `arity` operands of one type from `domain`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Scheme {
     /// The types that the operands may have.
     pub domain: TypeSet,

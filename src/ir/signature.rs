@@ -11,6 +11,7 @@ type TypeList = SmallVec<[Type; 3]>;
 
 /// What one use of an operator takes and gives. Operands may be of subtypes.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct OpTypes {
     /// The type that each operand must have.
     pub operands: SmallVec<[Type; 3]>,
@@ -126,7 +127,7 @@ impl Op {
 
 impl Types {
     /// Checks that `given` can be passed where `subject` expects `wanted`.
-    pub fn check_list(
+    pub(crate) fn check_list(
         &self,
         subject: impl FnOnce() -> String,
         given: &[Type],

@@ -11,6 +11,7 @@ use super::op::Op;
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Type {
     /// `true` or `false`.
     Bool,
@@ -128,6 +129,7 @@ impl TypeSet {
 
 /// How an integer is narrowed when stored and widened when loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Packing {
     /// 8 bits, sign-extended.
     I8,
@@ -153,6 +155,7 @@ impl Packing {
 
 /// What a field, an array element or a global holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Storage {
     /// The type that is loaded and stored.
     pub ty: Type,
@@ -168,6 +171,11 @@ impl Storage {
         Self { ty, packing: None, mutable: true }
     }
 
+    /// The same storage, narrowing the integers that it is given.
+    pub fn packed(self, packing: Packing) -> Self {
+        Self { packing: Some(packing), ..self }
+    }
+
     /// The same storage, set only once.
     pub fn immutable(self) -> Self {
         Self { mutable: false, ..self }
@@ -176,6 +184,7 @@ impl Storage {
 
 /// A struct field.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct FieldData {
     /// Its name within the struct.
     pub name: Symbol,
@@ -189,6 +198,7 @@ pub struct FieldData {
 
 /// What a function takes and gives.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Signature {
     /// The parameter types.
     pub params: Vec<Type>,
@@ -205,6 +215,7 @@ impl Signature {
 
 /// The layout of a heap type.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum HeapKind {
     /// No layout: a supertype of others, or a type that only opaque operators make.
     Abstract,
@@ -302,7 +313,7 @@ impl Types {
 
     /// Adds a field for a layout made by hand. A subtype may list one in place of an inherited
     /// immutable field, to narrow its type.
-    pub fn add_field(&mut self, field: FieldData) -> Field {
+    pub(crate) fn add_field(&mut self, field: FieldData) -> Field {
         let parent: Option<HeapType> = self[field.owner].parent;
         let inherited: Option<Field> =
             parent.and_then(|parent| self.fields(parent).get(field.index as usize).copied());
@@ -313,7 +324,7 @@ impl Types {
 
     /// Whether `field` narrows an inherited field, or a subtype narrows it. Only `new` can set such
     /// a field: it has two names, and a store through the wider could break the narrower's type.
-    pub fn is_narrowed(&self, field: Field) -> bool {
+    pub(crate) fn is_narrowed(&self, field: Field) -> bool {
         self.narrowed.contains(&field)
     }
 
@@ -327,9 +338,14 @@ impl Types {
         ty
     }
 
+    /// The structural type of arrays whose elements are a mutable `element`.
+    pub fn array(&mut self, element: Type) -> HeapType {
+        self.intern(HeapKind::Array(Storage::of(element)))
+    }
+
     /// The type of pointers to unmanaged cells that hold an `element`.
     pub fn ptr(&mut self, element: Type) -> Type {
-        Type::Ptr(self.intern(HeapKind::Array(Storage::of(element))))
+        Type::Ptr(self.array(element))
     }
 
     fn push(&mut self, name: Option<Symbol>, parent: Option<HeapType>, kind: HeapKind) -> HeapType {
@@ -387,7 +403,7 @@ impl Types {
     }
 
     /// The generator type that `ty` is, or that it is a frame of.
-    pub fn generator_of(&self, ty: HeapType) -> Option<HeapType> {
+    pub(crate) fn generator_of(&self, ty: HeapType) -> Option<HeapType> {
         self.ancestors(ty).find(|&ty| matches!(self[ty].kind, HeapKind::Generator { .. }))
     }
 

@@ -14,6 +14,7 @@ pub enum Error {
     Invalid(#[from] Diagnostics),
     /// Some rule is false.
     #[error("in `@{function}` at {source}")]
+    #[non_exhaustive]
     FalseRule {
         /// The function that showed it.
         function: &'static str,
@@ -25,6 +26,7 @@ pub enum Error {
         "in `@{function}` at {pos}: these rules make {} equal to {}: `{}`; `eggress rules check` shows which is false",
         values[0], values[1], rules.join("`, `")
     )]
+    #[non_exhaustive]
     MergedConstants {
         /// The function that showed it.
         function: &'static str,
@@ -39,6 +41,7 @@ pub enum Error {
     #[error(
         "internal error in pass `{pass}` on `@{function}`; please report it with the input\n{message}"
     )]
+    #[non_exhaustive]
     Internal {
         /// The function being optimized.
         function: &'static str,
@@ -47,6 +50,20 @@ pub enum Error {
         /// What went wrong.
         message: String,
     },
+    /// A pass of one's own broke the code or panicked.
+    #[error("the pass `{name}` failed on `@{function}`\n{message}")]
+    #[non_exhaustive]
+    OwnPass {
+        /// The function being optimized.
+        function: &'static str,
+        /// The pass at fault.
+        name: &'static str,
+        /// What went wrong.
+        message: String,
+    },
+    /// A pass of one's own was listed but not added. The module has not been changed.
+    #[error("no pass called `{0}` was added")]
+    UnknownPass(&'static str),
     /// The worker threads could not be started.
     #[error("cannot start the worker threads: {0}")]
     Threads(String),

@@ -6,13 +6,15 @@ mod error;
 mod generators;
 mod names;
 mod optimizer;
+mod own;
 mod report;
 mod session;
 
 pub use coverage::{Coverage, Usage};
 pub use error::Error;
-pub use names::{Level, Pass, Pipeline, UnknownName};
+pub use names::{Level, Pass, Pipeline};
 pub use optimizer::Optimizer;
+pub use own::PassContext;
 pub use report::{Report, Snapshot, Stats};
 
 use self::session::{Session, Task};
@@ -25,18 +27,21 @@ use crate::region::Eager;
 /// How often the regions of a body are rewritten, while tidying up keeps uncovering more.
 const MOST_ROUNDS: usize = 4;
 
-/// What a level runs when no passes are named.
-fn passes_of(level: Level) -> &'static [Pass] {
-    match level {
-        Level::O0 => &[],
-        Level::O1 => &[Pass::Phis, Pass::Regions, Pass::Spill, Pass::Calls, Pass::Sink],
-        _ => &[Pass::Phis, Pass::Regions, Pass::Spill, Pass::Calls, Pass::Saturate, Pass::Sink],
+/// What runs when no passes are named.
+fn usual_passes(options: &Optimizer) -> Vec<Pass> {
+    if options.level == Level::O0 {
+        return Vec::new();
     }
+    let mut passes: Vec<Pass> = vec![Pass::Phis, Pass::Regions, Pass::Spill, Pass::Calls];
+    passes.extend(options.own.iter().flat_map(|own| [Pass::Own(own.name), Pass::Regions]));
+    passes.extend((options.level >= Level::O2).then_some(Pass::Saturate));
+    passes.push(Pass::Sink);
+    passes
 }
 
 fn run(session: &Session<'_>, module: &mut Module) {
     let options: &Optimizer = session.options;
-    for &pass in options.passes.as_deref().unwrap_or(passes_of(options.level)) {
+    for pass in options.passes.clone().unwrap_or_else(|| usual_passes(options)) {
         run_pass(session, module, pass);
     }
     let wants_locals: bool = options.emit == Form::Locals || !module.target.ssa;
@@ -69,6 +74,7 @@ fn run_pass(session: &Session<'_>, module: &mut Module, pass: Pass) {
         Pass::Saturate if session.options.pipeline == Pipeline::Classic => {}
         Pass::Saturate => session.each(module, pass, |task| task.saturate()),
         Pass::Coalesce => session.each(module, pass, coalesce),
+        Pass::Own(name) => own::run(session, module, name),
         _ => across::run(session, module, pass),
     }
 }

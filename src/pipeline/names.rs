@@ -1,53 +1,6 @@
 //! The choices that have names on the command line.
 
-use std::fmt;
-use std::str::FromStr;
-
-/// A name that is none of the choices.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("unknown {what} `{given}`; choose from {known}")]
-pub struct UnknownName {
-    what: &'static str,
-    given: String,
-    known: String,
-}
-
-macro_rules! choices {
-    ($($(#[$meta:meta])* $ty:ident $what:literal { $($(#[$doc:meta])* $variant:ident $name:literal,)* })*) => {$(
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[non_exhaustive]
-        pub enum $ty {
-            $($(#[$doc])* $variant,)*
-        }
-
-        impl $ty {
-            /// Every choice.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// Its name on the command line.
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => $name,)* }
-            }
-        }
-
-        impl FromStr for $ty {
-            type Err = UnknownName;
-
-            fn from_str(given: &str) -> Result<Self, UnknownName> {
-                let known = || [$($name),*].join(", ");
-                let found = Self::ALL.iter().copied().find(|choice| choice.name() == given);
-                found.ok_or_else(|| UnknownName { what: $what, given: given.to_owned(), known: known() })
-            }
-        }
-
-        impl fmt::Display for $ty {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(self.name())
-            }
-        }
-    )*};
-}
+use crate::choice::choices;
 
 choices! {
     /// How hard to try.
@@ -116,5 +69,8 @@ choices! {
         Sink "sink",
         /// Leaves SSA: coalesces live ranges and lays out the blocks.
         Coalesce "coalesce",
+        ..
+        /// The pass that was [added](super::Optimizer::add_pass) under this name.
+        Own,
     }
 }

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::error::Error;
 use super::names::{Level, Pass, Pipeline};
+use super::own::{OwnPass, PassContext};
 use super::report::Report;
 use super::session::Session;
 use crate::analysis::verify;
@@ -41,6 +42,7 @@ pub struct Optimizer {
     pub(super) level: Level,
     pub(super) pipeline: Pipeline,
     pub(super) passes: Option<Vec<Pass>>,
+    pub(super) own: Vec<OwnPass>,
     pub(super) emit: Form,
     pub(super) grouping: Arc<dyn Grouping>,
     pub(super) cost_model: Arc<dyn CostModel>,
@@ -77,6 +79,7 @@ impl Default for Optimizer {
             level: Level::O2,
             pipeline: Pipeline::EGraph,
             passes: None,
+            own: Vec::new(),
             emit: Form::Ssa,
             grouping: Arc::new(Strategy::default()),
             cost_model: Arc::new(Speed),
@@ -116,6 +119,20 @@ impl Optimizer {
     /// Runs just these passes, in this order.
     pub fn passes(self, passes: impl IntoIterator<Item = Pass>) -> Self {
         Self { passes: Some(passes.into_iter().collect()), ..self }
+    }
+
+    /// Adds a pass of one's own, which is run on each function.
+    ///
+    /// It comes after [`Pass::Calls`], and the regions are rewritten again after it. To place it
+    /// elsewhere, list [`Pass::Own`] among the [`passes`](Self::passes). If it leaves code that does
+    /// not verify, or panics, the run ends with [`Error::OwnPass`].
+    pub fn add_pass(
+        mut self,
+        name: &'static str,
+        run: impl Fn(PassContext<'_>) + Send + Sync + 'static,
+    ) -> Self {
+        self.own.push(OwnPass { name, run: Arc::new(run) });
+        self
     }
 
     /// Sets the form of the result. A target that cannot hold SSA always gets locals.
@@ -188,9 +205,17 @@ impl Optimizer {
             .unwrap_or_else(|| SHIPPED.get_or_init(|| Rules::new(RuleSet::shipped())))
     }
 
-    /// Verifies `module` and optimizes it. After an error other than [`Error::Invalid`] the module
+    /// Verifies `module` and optimizes it. After an error other than [`Error::Invalid`] or
+    /// [`Error::UnknownPass`], the module
     /// is in no defined state, and must not be used.
     pub fn optimize(&self, module: &mut Module) -> Result<Report, Error> {
+        for &pass in self.passes.iter().flatten() {
+            if let Pass::Own(name) = pass
+                && self.own.iter().all(|own| own.name != name)
+            {
+                return Err(Error::UnknownPass(name));
+            }
+        }
         verify(module)?;
         module.open |= self.incremental;
         module.funcs.values_mut().for_each(|it| it.finished &= self.incremental);

@@ -71,10 +71,10 @@ pub(super) struct Task<'a> {
 impl Task<'_> {
     pub fn fail(&mut self, pass: Pass, cause: impl ToString) {
         let function: &'static str = self.module.funcs[self.func].name.as_str();
-        self.log.error.get_or_insert(Error::Internal {
-            function,
-            pass,
-            message: cause.to_string(),
+        let message: String = cause.to_string();
+        self.log.error.get_or_insert(match pass {
+            Pass::Own(name) => Error::OwnPass { function, name, message },
+            _ => Error::Internal { function, pass, message },
         });
         self.session.failed.store(true, Ordering::Relaxed);
     }

@@ -8,8 +8,7 @@ use egg::{Id, Language};
 use crate::ir::{Const, Module, Op, Opaque, Slot, Type, Value};
 use crate::rules::Operator;
 
-/// The most operands that a term can have.
-pub(super) const MOST_OPERANDS: usize = 4;
+pub(super) const MOST_OPERANDS: usize = Operator::MOST_OPERANDS;
 
 /// An operator with its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,7 +33,7 @@ impl Apply {
 
     /// The term for an operator of the IR that depends on its operands alone. `type_class` gives the
     /// class of the type in a cast or a test.
-    pub fn of_op(
+    pub(crate) fn of_op(
         op: Op,
         operands: &[Id],
         ty: Type,
@@ -121,6 +120,7 @@ pub enum Node {
     Value(Value, Type),
     /// The allocating instruction that makes this value. Each is a leaf of its own, or hash-consing
     /// would merge two allocations.
+    #[non_exhaustive]
     Site {
         /// The object.
         object: Value,

@@ -14,8 +14,7 @@ mod syntax;
 mod vocabulary;
 
 pub use check::{Checker, Counterexample, Doubt, Refutation, Verdict};
-pub use function::UserFunction;
 pub use operator::{Operator, Predicate};
-pub use pattern::{Bindings, Case, Expr, Literal, Pattern, Sort, TypeOf, Var, VarInfo};
+pub(crate) use pattern::{Bindings, Case, Expr, Literal, Pattern, Sort, TypeOf, Var};
 pub use rule::Rule;
 pub use set::{RuleError, RuleSet};

@@ -106,6 +106,9 @@ impl Operator {
         }
     }
 
+    /// The most operands that a term can have.
+    pub(crate) const MOST_OPERANDS: usize = 4;
+
     /// One more than the largest [`Operator::index`].
     pub(crate) const INDICES: usize = Self::NAMED.len() + 1 + Prim::ALL.len();
 

@@ -160,7 +160,7 @@ impl Rule {
     }
 
     /// Every member of its family, in both directions if it is two-way.
-    pub fn cases(&self) -> &[Case] {
+    pub(crate) fn cases(&self) -> &[Case] {
         &self.cases
     }
 
@@ -201,4 +201,40 @@ fn expand<'a>(families: &[Family<'a>]) -> Option<Vec<Member<'a>>> {
 fn one_line(text: &str) -> String {
     let code = text.split(['\n', '\r']).filter_map(|line| line.split("//").next());
     code.flat_map(str::split_whitespace).collect::<Vec<&str>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::ir::{Type, TypeSet};
+    use crate::rules::{RuleSet, Sort};
+
+    fn load(text: &str) -> RuleSet {
+        let mut rules = RuleSet::empty();
+        rules.add_text("test.rules", text).unwrap();
+        rules
+    }
+
+    #[test]
+    fn types_come_from_both_sides_and_the_guard() {
+        let rules = load("rule r: (and ?x ?c) => (shl ?x {?c}) if ?c < 0x1_0000_0000");
+        let [case] = rules.named("r").unwrap().cases() else { panic!() };
+        assert_eq!(case.vars[0].sort, Sort::Value(TypeSet::of(Type::I64)));
+        assert_eq!([case.vars[0].constant, case.vars[1].constant], [false, true]);
+    }
+
+    #[test]
+    fn types_that_only_the_right_side_ties_give_a_case_each() {
+        let rules = load("rule r: (and (eq ?x 0) (eq ?y 0)) => (eq (or ?x ?y) 0)");
+        let cases = rules.named("r").unwrap().cases();
+        let sorts: Vec<_> =
+            cases.iter().map(|case| [case.vars[0].sort, case.vars[1].sort]).collect();
+        assert_eq!(sorts, [Type::I64, Type::I32].map(|ty| [Sort::Value(TypeSet::of(ty)); 2]));
+    }
+
+    #[test]
+    fn a_family_has_a_case_per_member_and_direction() {
+        let rules =
+            load("rule r for op in [add, mul] for t in [i32, i64]: (op ?x:t ?y) <=> (op ?y ?x)");
+        assert_eq!(rules.named("r").unwrap().cases().len(), 8);
+    }
 }

@@ -8,12 +8,13 @@ use std::{fs, io};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::function::UserFunction;
+use super::operator::Operator;
 use super::rule::{File, Rule};
 use super::syntax::{self, RuleSyntax};
 use super::vocabulary::Vocabulary;
 use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
 use crate::formats::text::{check_size, decode};
-use crate::ir::{Const, Type};
+use crate::ir::{Const, Effects, Meaning, OpaqueData, Type, TypeSet};
 
 /// The size of the largest rule file.
 const MOST_BYTES: usize = 4 << 20;
@@ -44,6 +45,7 @@ const SHIPPED: &[(&str, &str)] = embed![
 pub enum RuleError {
     /// A file or folder could not be read.
     #[error("cannot read {}: {cause}", .path.display())]
+    #[non_exhaustive]
     Unreadable {
         /// Which.
         path: PathBuf,
@@ -58,6 +60,7 @@ pub enum RuleError {
     Invalid(Vec<Diagnostics>),
     /// No rule has this name.
     #[error("there is no rule `{name}`{}", .help.as_ref().map_or(String::new(), |h| format!("; {h}")))]
+    #[non_exhaustive]
     UnknownRule {
         /// The name that was asked for.
         name: String,
@@ -67,6 +70,15 @@ pub enum RuleError {
     /// A new predicate or operator has a name that already means something.
     #[error("`{0}` already has a meaning in rules")]
     NameTaken(String),
+    /// Rules cannot speak of this operator.
+    #[error("rules cannot name `{name}`: {cause}")]
+    #[non_exhaustive]
+    UnfitOperator {
+        /// Its name.
+        name: String,
+        /// Why not.
+        cause: &'static str,
+    },
 }
 
 /// An ordered set of rules. A user's rules come before the shipped ones.
@@ -220,31 +232,43 @@ impl RuleSet {
         })
     }
 
-    /// Lets rules added from now on name a pure operator. In a pattern it stands for the module's
-    /// opaque operator of that name. Guards, computed constants and the checker use its `meaning`.
+    /// Lets rules added from now on name `operator`, which has a meaning, no effects, and scalar
+    /// operands and result. In a pattern it stands for a module's operator of that name. Guards,
+    /// computed constants and the checker use its meaning.
     ///
     /// ```
-    /// use eggress::ir::Type;
+    /// use eggress::ir::{Effects, OpaqueData, Signature, Type};
     /// use eggress::rules::RuleSet;
     ///
+    /// let binary = Signature::new([Type::I64; 2], [Type::I64]);
+    /// let max = OpaqueData::new("max", binary, Effects::NONE).with_meaning(|c| Ok(c[0].max(c[1])));
     /// let mut rules = RuleSet::empty();
-    /// rules.add_operator("larger", &[Type::I64; 2], Type::I64, |c| c[0].max(c[1]))?;
-    /// rules.add_text("mine.rules", "rule larger-self: (larger ?x ?x) => ?x")?;
+    /// rules.add_operator(&max)?;
+    /// rules.add_text("mine.rules", "rule max-self: (max ?x ?x) => ?x")?;
     /// # Ok::<(), eggress::rules::RuleError>(())
     /// ```
-    pub fn add_operator(
-        &mut self,
-        name: &str,
-        params: &[Type],
-        result: Type,
-        meaning: impl Fn(&[Const]) -> Const + Send + Sync + 'static,
-    ) -> Result<(), RuleError> {
+    pub fn add_operator(&mut self, operator: &OpaqueData) -> Result<(), RuleError> {
+        let OpaqueData { name, signature, effects, meaning, .. } = operator.clone();
+        let unfit =
+            |cause: &'static str| RuleError::UnfitOperator { name: name.to_string(), cause };
+        let meaning: Meaning = meaning.ok_or_else(|| unfit("it has no meaning"))?;
+        let [result] = signature.results[..] else { return Err(unfit("it needs one result")) };
+        let is_scalar = |&ty: &Type| TypeSet::of(ty).scalars().next().is_some();
+        if effects != Effects::NONE {
+            return Err(unfit("it has effects"));
+        }
+        if !signature.params.iter().chain([&result]).all(is_scalar) {
+            return Err(unfit("its operands and result must be scalars"));
+        }
+        if signature.params.len() > Operator::MOST_OPERANDS {
+            return Err(unfit("it has more than four operands"));
+        }
         self.declare(UserFunction {
-            name: name.into(),
-            params: params.to_vec(),
+            name,
+            params: signature.params,
             result,
             is_operator: true,
-            meaning: Arc::new(move |operands| Some(meaning(operands))),
+            meaning: Arc::new(move |operands| meaning.eval(operands).ok()),
         })
     }
 

@@ -80,7 +80,7 @@ fn settings(directives: &Directives<'_>) -> Result<Vec<Setting>, Failed> {
             add(format!("-O{level} --pipeline {pipeline}"), optimizer, counted);
         }
     }
-    for strategy in Strategy::ALL {
+    for &strategy in Strategy::ALL {
         let optimizer = subject.clone().emit(Form::Locals).coalesce(strategy);
         add(format!("--emit locals --coalesce {strategy}"), optimizer, Some(Form::Locals));
     }

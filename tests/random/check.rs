@@ -129,7 +129,7 @@ fn compare(
     let reread = round_trip(&optimized, setup)?;
     let mut versions = vec![(optimized.clone(), String::new())];
     versions.push((reread, " once it is printed and read back".to_owned()));
-    for strategy in Strategy::ALL.into_iter().filter(|_| setup.flavour == Flavour::Generators) {
+    for strategy in Strategy::ALL.iter().copied().filter(|_| setup.flavour == Flavour::Generators) {
         let (mut module, leave) = (optimized.clone(), Optimizer::new().passes([Pass::Coalesce]));
         let left = leave.coalesce(strategy).verify_each(true).threads(1).optimize(&mut module);
         left.map_err(|error| Failure::quoting("coalescing", error))?;

@@ -31,7 +31,7 @@ impl Setup {
         let mut setup = Self { flavour, optimizer, is_usual: true, flags: format!("-O{level}") };
         // Programs with generators leave SSA afterwards, by every strategy.
         if rng.bool() && flavour != Flavour::Generators {
-            let strategy = rng.choice(Strategy::ALL).unwrap();
+            let strategy = *rng.choice(Strategy::ALL).unwrap();
             let flags = format!("--emit locals --coalesce {strategy}");
             setup = setup.with(&flags, |it| it.emit(Form::Locals).coalesce(strategy));
         }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use eggress::interp::Interpreter;
-use eggress::ir::{Const, Type};
+use eggress::ir::{Const, Effects, OpaqueData, Signature, Type};
 use eggress::rules::{Checker, Counterexample, Doubt, Refutation, RuleSet, Verdict};
 
 use crate::load;
@@ -139,7 +139,14 @@ fn a_failing_example_refutes_a_true_rule() {
 
 fn with_own_words() -> RuleSet {
     let mut rules = RuleSet::empty();
-    rules.add_operator("larger", &[Type::I64; 2], Type::I64, |c| c[0].max(c[1])).unwrap();
+    let binary = Signature::new([Type::I64; 2], [Type::I64]);
+    let mut larger = OpaqueData::new("larger", binary, Effects::WRITES);
+    let refusal = |operator: &_| RuleSet::empty().add_operator(operator).unwrap_err().to_string();
+    assert_eq!(refusal(&larger), "rules cannot name `larger`: it has no meaning");
+    larger = larger.with_meaning(|c| Ok(c[0].max(c[1])));
+    assert_eq!(refusal(&larger), "rules cannot name `larger`: it has effects");
+    larger.effects = Effects::NONE;
+    rules.add_operator(&larger).unwrap();
     rules.add_predicate("is_zero", &[Type::I64], |c| c[0] == Const::I64(0)).unwrap();
     assert!(rules.add_predicate("add", &[], |_| true).is_err());
     let text = "

@@ -1,5 +1,4 @@
-use eggress::ir::{Type, TypeSet};
-use eggress::rules::{RuleError, RuleSet, Sort};
+use eggress::rules::{RuleError, RuleSet};
 
 use crate::load;
 
@@ -110,29 +109,13 @@ fn a_damaged_file_never_panics() {
 }
 
 #[test]
-fn types_come_from_both_sides_and_the_guard() {
-    let rules = load("rule r: (and ?x ?c) => (shl ?x {?c}) if ?c < 0x1_0000_0000");
-    let [case] = rules.named("r").unwrap().cases() else { panic!() };
-    assert_eq!(case.vars[0].sort, Sort::Value(TypeSet::of(Type::I64)));
-    assert_eq!([case.vars[0].constant, case.vars[1].constant], [false, true]);
-}
-
-#[test]
-fn types_that_only_the_right_side_ties_give_a_case_each() {
-    let rules = load("rule r: (and (eq ?x 0) (eq ?y 0)) => (eq (or ?x ?y) 0)");
-    let cases = rules.named("r").unwrap().cases();
-    let sorts: Vec<_> = cases.iter().map(|case| [case.vars[0].sort, case.vars[1].sort]).collect();
-    assert_eq!(sorts, [Type::I64, Type::I32].map(|ty| [Sort::Value(TypeSet::of(ty)); 2]));
-}
-
-#[test]
-fn a_family_is_one_rule_with_a_case_per_member_and_direction() {
+fn a_family_is_one_rule() {
     let mut rules = load(
         "/// One.\n/// Two.\nrule swap for op in [add, mul] for t in [i32, i64]:\n\
          (op ?x:t // first\n ?y) <=> (op ?y ?x)",
     );
     let rule = rules.named("swap").unwrap();
-    assert_eq!((rule.cases().len(), rule.is_two_way(), rule.is_eager()), (8, true, false));
+    assert_eq!((rule.is_two_way(), rule.is_eager()), (true, false));
     assert_eq!((rule.doc(), rule.text()), ("One. Two.", "(op ?x:t ?y) <=> (op ?y ?x)"));
     let unknown = rules.disable("swop").unwrap_err().to_string();
     assert_eq!(unknown, "there is no rule `swop`; did you mean `swap`?");

@@ -19,7 +19,7 @@ fn looping(before: &str, inside: &str, after: &str) -> Module {
 /// Checks the copies that one more iteration costs, under every strategy.
 #[track_caller]
 fn copies_per_iteration(source: &Module, expected: u64) {
-    for strategy in Strategy::ALL {
+    for &strategy in Strategy::ALL {
         let result = locals(&propagated(source), &strategy);
         let copies = [1, 4, 5].map(|n| agree(source, &result, &[n]).copies);
         assert_eq!(copies[2] - copies[1], expected, "{strategy}\n{}", eir::print(&result));
@@ -93,7 +93,7 @@ fn c5_counters_need_no_copy_and_fibonacci_two() {
 fn c6_overlapping_ranges_of_one_value_share() {
     let source =
         read("func @main(x: i64) {\ny = same_as x\nz = same_as y\nprint x, y, z\nreturn\n}");
-    for strategy in Strategy::ALL {
+    for &strategy in Strategy::ALL {
         assert_eq!(agree(&source, &locals(&source, &strategy), &[3]).copies, 0);
     }
     apply(&source, |body, module| {
@@ -114,7 +114,7 @@ fn c7_dead_results_and_unused_parameters_keep_places_of_their_own() {
             return
         }",
     );
-    for strategy in Strategy::ALL {
+    for &strategy in Strategy::ALL {
         let result = locals(&source, &strategy);
         agree(&source, &result, &[5, 6, 7]);
         assert_eq!(main_of(&result).params.iter().collect::<BTreeSet<_>>().len(), 3);
@@ -139,7 +139,7 @@ const DISJOINT: &str = "struct Box { x: i64 }
 #[test]
 fn c8_names_or_types_decide_what_merges() {
     let source = read(DISJOINT);
-    for (strategy, expected) in Strategy::ALL.into_iter().zip([4, 4, 2]) {
+    for (strategy, expected) in Strategy::ALL.iter().copied().zip([4, 4, 2]) {
         let result = locals(&source, &strategy);
         agree(&source, &result, &[]);
         assert_eq!(variables(&result).len(), expected);
@@ -165,7 +165,7 @@ fn a_grouping_of_ones_own_is_followed() {
 #[test]
 fn c9_a_parameter_is_written_only_where_the_strategy_allows() {
     let source = looping("", "", "print n");
-    for strategy in Strategy::ALL {
+    for &strategy in Strategy::ALL {
         let result = locals(&source, &strategy);
         let body = main_of(&result);
         let written = body.insts().any(|inst| inst.results.contains(&body.params[0]));
@@ -189,7 +189,7 @@ fn c10_a_handler_keeps_the_old_value() {
             return
         }",
     );
-    for strategy in Strategy::ALL {
+    for &strategy in Strategy::ALL {
         agree(&source, &locals(&propagated(&source), &strategy), &[7]);
     }
 }

@@ -65,7 +65,7 @@ fn every_pass_keeps_what_programs_do() {
         let source = program(seed);
         let sunk = placed(&source, seed % 2 == 0);
         let mut forms = vec![ssa(&source), cleaned(&source)];
-        for strategy in Strategy::ALL {
+        for &strategy in Strategy::ALL {
             forms.extend([locals(&forms[0], &strategy), locals(&sunk, &strategy)]);
         }
         for args in inputs(&source) {

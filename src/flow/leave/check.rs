@@ -20,6 +20,7 @@ pub enum CoalesceError {
     Changed(Block),
     /// A local may hold something else where it stands for a value.
     #[error("after coalescing, {local} may not hold {wanted} in {block}")]
+    #[non_exhaustive]
     Clobbered {
         /// The local.
         local: Value,

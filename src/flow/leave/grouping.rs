@@ -1,8 +1,6 @@
 //! Which values are offered one local. A grouping only proposes: live ranges and types decide.
 
-use std::fmt;
-use std::str::FromStr;
-
+use crate::choice::choices;
 use crate::ir::{Body, Symbol, Value};
 
 /// A set of values that should share locals where they can.
@@ -51,31 +49,17 @@ pub trait Grouping: Send + Sync {
     }
 }
 
-/// The built-in groupings. Each merges the two ends of a copy first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Strategy {
-    /// Merges the versions of one source variable, and keeps its name.
-    #[default]
-    RootOperand,
-    /// Does the same, but never writes a parameter.
-    RootOperandExcludingArgs,
-    /// Merges any locals of one type, and never writes a parameter.
-    Aggressive,
-}
-
-impl Strategy {
-    /// Every strategy.
-    pub const ALL: [Self; 3] =
-        [Self::RootOperand, Self::RootOperandExcludingArgs, Self::Aggressive];
-
-    /// Its name on the command line.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::RootOperand => "root-operand",
-            Self::RootOperandExcludingArgs => "root-operand-excluding-args",
-            Self::Aggressive => "aggressive",
-        }
+choices! {
+    /// The built-in groupings. Each merges the two ends of a copy first.
+    #[derive(Default)]
+    Strategy "strategy" {
+        /// Merges the versions of one source variable, and keeps its name.
+        #[default]
+        RootOperand "root-operand",
+        /// Does the same, but never writes a parameter.
+        RootOperandExcludingArgs "root-operand-excluding-args",
+        /// Merges any locals of one type, and never writes a parameter.
+        Aggressive "aggressive",
     }
 }
 
@@ -89,25 +73,5 @@ impl Grouping for Strategy {
 
     fn writes_parameters(&self) -> bool {
         *self == Self::RootOperand
-    }
-}
-
-impl fmt::Display for Strategy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-/// A name that is not that of a [`Strategy`].
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("no strategy is called `{0}`; there are {all}", all = Strategy::ALL.map(Strategy::name).join(", "))]
-pub struct UnknownStrategy(String);
-
-impl FromStr for Strategy {
-    type Err = UnknownStrategy;
-
-    fn from_str(name: &str) -> Result<Self, UnknownStrategy> {
-        let found: Option<Self> = Self::ALL.into_iter().find(|strategy| strategy.name() == name);
-        found.ok_or_else(|| UnknownStrategy(name.to_owned()))
     }
 }

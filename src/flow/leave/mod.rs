@@ -20,7 +20,7 @@ mod sites;
 use std::ops::AddAssign;
 
 pub use check::{CoalesceError, check_coalescing};
-pub use grouping::{Group, Grouping, Strategy, UnknownStrategy};
+pub use grouping::{Group, Grouping, Strategy};
 pub use layout::lay_out;
 
 use super::phis::place_phis;

@@ -38,39 +38,11 @@ use suspensions::Suspensions;
 
 /// What a generator was lowered to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Frame {
+pub(crate) struct Frame {
     /// The name of the generator.
     pub generator: Symbol,
     /// How many data slots its frame has, not counting the resume state.
     pub slots: usize,
-}
-
-/// Lowers every generator of `module` as it stands, and has an independent check confirm that.
-///
-/// ```
-/// use eggress::flow::spill_generators;
-/// use eggress::formats::eir;
-///
-/// let mut module = eir::parse(
-///     "generator @twice(x: i64) yields i64 {
-///        yield x
-///        y = add x, 1
-///        yield y
-///        return
-///      }",
-/// )?;
-/// assert_eq!(spill_generators(&mut module)?[0].slots, 1);
-/// assert!(module.func_named("twice.resume").is_some());
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-pub fn spill_generators(module: &mut Module) -> Result<Vec<Frame>, SpillError> {
-    list_holds(module);
-    let mut spiller: Spiller = Spiller::new(module, true);
-    while !spiller.is_done() {
-        spiller.round(module)?;
-    }
-    Ok(spiller.frames)
 }
 
 /// How many generators deep one can be dissolved into the frame of another.

@@ -8,6 +8,7 @@ use crate::ir::{Const, Func, FunctionBuilder, Module, Op, Operand, Symbol, Type,
 
 /// An argument of a helper, at a call or inside the copy that is being built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Given {
     /// A variable or a constant of the function at hand.
     Value(Value),

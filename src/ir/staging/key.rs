@@ -14,6 +14,7 @@ const MOST_COPIES: usize = 50_000;
 ///
 /// Constants compare by type and bits, so 1, `true` and 1.0 differ, as do 0.0 and -0.0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Argument {
     /// Some value of this type. It becomes a parameter of the copy.
     Value(Type),

@@ -10,6 +10,7 @@ use crate::ir::{
 
 /// A parameter or result type in an [`Interface`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Placeholder {
     /// A reference to the type that implements the interface.
     This,

@@ -1,7 +1,5 @@
 //! What extraction minimizes.
 
-use std::fmt::Debug;
-
 use crate::ir::{Const, Op, Target, Type};
 
 /// Prices the operations that saturation chooses between.
@@ -11,7 +9,6 @@ use crate::ir::{Const, Op, Target, Type};
 /// use eggress::region::CostModel;
 ///
 /// /// A machine with no multiplier.
-/// #[derive(Debug)]
 /// struct SlowProducts;
 ///
 /// impl CostModel for SlowProducts {
@@ -22,7 +19,7 @@ use crate::ir::{Const, Op, Target, Type};
 ///
 /// let optimizer = eggress::Optimizer::new().cost_model(SlowProducts);
 /// ```
-pub trait CostModel: Debug + Send + Sync {
+pub trait CostModel: Send + Sync {
     /// The price of `op` where it gives a value of type `ty`.
     fn operation(&self, op: Op, ty: Type, target: &Target) -> u32;
 

@@ -35,6 +35,7 @@ const MOST_INSTANCES: usize = 20_000;
 
 /// What is known about a rule after checking.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Verdict {
     /// The solver showed that it holds at every type that it applies to.
     Proved,

@@ -1,0 +1,40 @@
+//! Passes that a library user adds. What they leave is always verified.
+
+use std::sync::Arc;
+
+use super::names::Pass;
+use super::session::Session;
+use crate::analysis::verify_body;
+use crate::flow::place_phis;
+use crate::ir::{Body, Func, Module};
+
+/// One function, as a pass of one's own sees it.
+#[non_exhaustive]
+pub struct PassContext<'a> {
+    /// Its code, in SSA form. A pass that assigns a value twice sets the form to
+    /// [`Locals`](crate::ir::Form::Locals), and phis are then placed for it.
+    pub body: &'a mut Body,
+    /// Which function it is.
+    pub func: Func,
+    /// The declarations. Functions are worked on at once, so their code is not in here.
+    pub module: &'a Module,
+}
+
+#[derive(Clone)]
+pub(super) struct OwnPass {
+    pub name: &'static str,
+    pub run: Arc<dyn Fn(PassContext<'_>) + Send + Sync>,
+}
+
+pub(super) fn run(session: &Session<'_>, module: &mut Module, name: &'static str) {
+    let pass: Pass = Pass::Own(name);
+    for own in session.options.own.iter().filter(|own| own.name == name) {
+        session.each(module, pass, |task| {
+            (own.run)(PassContext { body: task.body, func: task.func, module: task.module });
+            match verify_body(task.module, task.func, task.body) {
+                Ok(()) => place_phis(task.body),
+                Err(faults) => task.fail(pass, faults),
+            }
+        });
+    }
+}
