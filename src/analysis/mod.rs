@@ -11,6 +11,8 @@ mod liveness;
 mod loops;
 pub(crate) mod ownership;
 pub(crate) mod summaries;
+mod summarize;
+mod traits;
 mod undefined;
 pub(crate) mod verify;
 pub(crate) mod webs;

@@ -1,17 +1,15 @@
 //! What a call may do: its effects, the memory it touches, and the fate of its arguments.
 //!
-//! Summaries are computed callees first, and to a fixed point where functions are recursive. They
-//! describe behaviour, not code, so one stays true however its function is optimized afterwards.
+//! A summary describes behaviour, not code, so it stays true however its function is optimized
+//! afterwards.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::call_graph::{CallGraph, Callee};
-use super::counters::LoopNest;
-use super::frozen::initialized_late;
-use super::webs::{Traits, Web, Webs};
-use crate::ir::{Body, Const, Effects, Exit, Form, Func, HeapType, Module, Op, Slot, Type, Value};
+use super::call_graph::Callee;
+use super::traits::{Traits, Web};
+use crate::ir::{Body, Const, Effects, Func, HeapType, Module, Op, Slot, Type, Value};
 
 /// A set of slots, in fixed space. It may claim to hold a slot that was never put in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,12 +46,12 @@ impl Slots {
 
 /// The effects of some code. Accesses to objects that it made itself do not count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Footprint {
-    effects: Effects,
+pub(super) struct Footprint {
+    pub(super) effects: Effects,
     /// It may never finish. Callers see that as `WRITES_WORLD`.
-    endless: bool,
-    reads: Slots,
-    writes: Slots,
+    pub(super) endless: bool,
+    pub(super) reads: Slots,
+    pub(super) writes: Slots,
 }
 
 impl Footprint {
@@ -65,7 +63,7 @@ impl Footprint {
         Self { effects, endless: false, reads, writes }
     }
 
-    fn extend(&mut self, other: &Self) {
+    pub(super) fn extend(&mut self, other: &Self) {
         self.effects = self.effects | other.effects;
         self.endless |= other.endless;
         self.reads.extend(&other.reads);
@@ -76,7 +74,7 @@ impl Footprint {
 /// What a call of one function, or through one function type, may do.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Summary {
-    footprint: Footprint,
+    pub(super) footprint: Footprint,
     /// What may happen to each argument.
     pub(crate) params: SmallVec<[Traits; 8]>,
     /// Where each result comes from.
@@ -85,7 +83,7 @@ pub(crate) struct Summary {
 
 impl Summary {
     /// A call that does nothing and never returns: the start of the fixed point.
-    fn least(module: &Module, ty: HeapType) -> Self {
+    pub(super) fn least(module: &Module, ty: HeapType) -> Self {
         let (params, results): (usize, usize) =
             module.types.signature(ty).map_or((0, 0), |it| (it.params.len(), it.results.len()));
         Self {
@@ -96,7 +94,7 @@ impl Summary {
     }
 
     /// A call with `effects` on any memory, and of whose arguments and results nothing is known.
-    fn opaque(module: &Module, ty: HeapType, effects: Effects) -> Self {
+    pub(super) fn opaque(module: &Module, ty: HeapType, effects: Effects) -> Self {
         let mut summary: Self = Self::least(module, ty);
         summary.footprint = Footprint::new(effects, Slots::ALL);
         summary.params.fill(Traits::LOST);
@@ -105,7 +103,7 @@ impl Summary {
     }
 
     /// Adds what `other` may do, and tells whether that is news about arguments or results.
-    fn absorb(&mut self, other: &Self) -> bool {
+    pub(super) fn absorb(&mut self, other: &Self) -> bool {
         let before: Self = self.clone();
         self.footprint.extend(&other.footprint);
         self.params.iter_mut().zip(&other.params).for_each(|(mine, &theirs)| *mine |= theirs);
@@ -119,24 +117,13 @@ impl Summary {
 /// A function that was added after the summaries were computed may do anything.
 #[derive(Clone, Debug, Default)]
 pub struct Summaries {
-    direct: SecondaryMap<Func, Option<Box<Summary>>>,
-    indirect: FxHashMap<HeapType, Summary>,
+    pub(super) direct: SecondaryMap<Func, Option<Box<Summary>>>,
+    pub(super) indirect: FxHashMap<HeapType, Summary>,
     /// The immutable slots that a call may still initialize, once they are known.
-    initialized_late: Option<FxHashSet<Slot>>,
+    pub(super) initialized_late: Option<FxHashSet<Slot>>,
 }
 
 impl Summaries {
-    /// The summaries of all functions of `module`. Loops are only seen to end in SSA form.
-    pub fn compute(module: &Module) -> Self {
-        let graph: CallGraph = CallGraph::complete(module);
-        let mut summaries: Self =
-            Self { initialized_late: Some(initialized_late(module)), ..Self::default() };
-        for component in graph.components() {
-            summaries.solve(module, &graph, &component);
-        }
-        summaries
-    }
-
     /// The most that `op` may do.
     #[inline]
     pub fn effects(&self, op: Op, module: &Module) -> Effects {
@@ -183,34 +170,19 @@ impl Summaries {
         self.get(Callee::of(op)?)
     }
 
-    /// Summarizes `func` anew, after its code changed or was added.
-    pub(crate) fn refresh(&mut self, module: &Module, func: Func) {
-        self.direct[func] = Some(Box::new(self.summarize(module, func)));
-    }
-
     /// Takes `summary` to describe `func`, which has no code yet.
     pub(crate) fn assume(&mut self, func: Func, summary: Summary) {
         self.direct[func] = Some(Box::new(summary));
     }
 
-    fn get(&self, callee: Callee) -> Option<&Summary> {
+    pub(super) fn get(&self, callee: Callee) -> Option<&Summary> {
         match callee {
             Callee::Direct(func) => self.direct[func].as_deref(),
             Callee::Indirect(ty) => self.indirect.get(&ty),
         }
     }
 
-    fn entry(&mut self, module: &Module, callee: Callee) -> &mut Summary {
-        match callee {
-            Callee::Direct(func) => self.direct[func]
-                .get_or_insert_with(|| Box::new(Summary::least(module, module.funcs[func].ty))),
-            Callee::Indirect(ty) => {
-                self.indirect.entry(ty).or_insert_with(|| Summary::least(module, ty))
-            }
-        }
-    }
-
-    fn footprint(&self, op: Op, module: &Module) -> Footprint {
+    pub(super) fn footprint(&self, op: Op, module: &Module) -> Footprint {
         match self.of(op) {
             Some(summary) => summary.footprint,
             None => {
@@ -219,134 +191,6 @@ impl Summaries {
             }
         }
     }
-
-    /// Summarizes functions that may all call each other. They share one footprint.
-    fn solve(&mut self, module: &Module, graph: &CallGraph, component: &[Callee]) {
-        let mut shared: Footprint = Footprint::default();
-        let mut callers: FxHashMap<Callee, Vec<usize>> = FxHashMap::default();
-        if graph.is_recursive(component) {
-            shared.endless = true;
-            for (index, &member) in component.iter().enumerate() {
-                self.entry(module, member);
-                graph.callees(member).for_each(|it| callers.entry(it).or_default().push(index));
-            }
-        }
-        let mut is_stale: Vec<bool> = vec![true; component.len()];
-        let mut stale: std::collections::VecDeque<usize> = (0..component.len()).collect();
-        while let Some(index) = stale.pop_front() {
-            is_stale[index] = false;
-            let member: Callee = component[index];
-            let found: Summary = match member {
-                Callee::Direct(func) => self.summarize(module, func),
-                Callee::Indirect(ty) => self.any_of(module, ty, graph.callees(member)),
-            };
-            shared.extend(&found.footprint);
-            if self.entry(module, member).absorb(&found) {
-                let affected = callers.get(&member).into_iter().flatten().copied();
-                stale.extend(affected.filter(|&it| !std::mem::replace(&mut is_stale[it], true)));
-            }
-        }
-        component.iter().for_each(|&member| self.entry(module, member).footprint = shared);
-    }
-
-    fn any_of(
-        &self,
-        module: &Module,
-        ty: HeapType,
-        targets: impl Iterator<Item = Callee>,
-    ) -> Summary {
-        let mut summary: Summary = Summary::least(module, ty);
-        summary.footprint.effects = Effects::TRAPS;
-        for target in targets.filter_map(|target| self.get(target)) {
-            summary.absorb(target);
-        }
-        summary
-    }
-
-    fn summarize(&self, module: &Module, func: Func) -> Summary {
-        let ty: HeapType = module.funcs[func].ty;
-        let Some(body) = &module.funcs[func].body else {
-            return Summary::opaque(module, ty, Effects::ALL);
-        };
-        if module.funcs[func].generator {
-            // Making a generator runs none of its code, but may take over counted arguments.
-            let effects: Effects = Effects::ALLOCATES | Effects::ESCAPES | Effects::WRITES_WORLD;
-            return Summary::opaque(module, ty, effects);
-        }
-        let results: &[Type] = &module.signature(func).results;
-        let webs: Webs = Webs::compute(body, results.len(), module, self);
-        let mut footprint: Footprint = self.footprint_of_body(body, &webs, module);
-        let shows_objects: bool =
-            results.iter().any(|ty| ty.is_pointer() || matches!(ty, Type::Opaque(_)))
-                || footprint
-                    .effects
-                    .intersects(Effects::WRITES | Effects::WRITES_WORLD | Effects::THROWS);
-        if !shows_objects {
-            footprint.effects = footprint.effects.without(Effects::ALLOCATES | Effects::ESCAPES);
-        }
-        let params = body.params.iter().map(|&param| webs.of(param).as_parameter());
-        Summary { footprint, params: params.collect(), results: webs.results().collect() }
-    }
-
-    fn footprint_of_body(&self, body: &Body, webs: &Webs, module: &Module) -> Footprint {
-        let mut total: Footprint = Footprint::default();
-        let mut add = |op: Op, args: &[Value], mut absent: Effects| {
-            let object: Option<Value> = args
-                .first()
-                .copied()
-                .filter(|_| (op.is_load() || op.is_store()) && !matches!(op, Op::SetGlobal(_)));
-            if object.is_some_and(|it| body.as_const(it).is_none() && webs.of(it).is_new()) {
-                absent = absent | Effects::READS | Effects::WRITES;
-            }
-            if op.effects(module).intersects(Effects::TRAPS) && cannot_trap(body, op, args) {
-                absent = absent | Effects::TRAPS;
-            }
-            // An operator that keeps its operand, and not in the heap, keeps it somewhere unseen.
-            let hoards: bool = op.effects(module).intersects(Effects::ESCAPES)
-                && !op.effects(module).intersects(Effects::ALLOCATES | Effects::WRITES);
-            if hoards || op.makes_finalized(&module.types) {
-                total.effects = total.effects | Effects::WRITES_WORLD;
-            }
-            if op.effects(module).without(absent) != Effects::NONE {
-                let mut own: Footprint = self.footprint(op, module);
-                if absent.intersects(Effects::READS) {
-                    (own.reads, own.writes) = Default::default();
-                }
-                total.extend(&Footprint { effects: own.effects.without(absent), ..own });
-            }
-        };
-        let mut of_exits: Effects = Effects::NONE;
-        for block in body.blocks.values() {
-            for inst in &block.insts {
-                add(inst.op, &inst.args, if inst.safe { Effects::TRAPS } else { Effects::NONE });
-            }
-            match block.term.exit {
-                Exit::Try(Op::Prim(_)) => {}
-                Exit::Try(op) => {
-                    let mut handlers = block.term.successors().skip(1);
-                    let is_caught: bool =
-                        handlers.any(|landing| body.blocks[landing].catches_all());
-                    add(
-                        op,
-                        &block.term.args,
-                        if is_caught { Effects::THROWS } else { Effects::NONE },
-                    );
-                }
-                Exit::TailCall(op) => add(op, &block.term.args, Effects::NONE),
-                Exit::Throw => of_exits = of_exits | Effects::THROWS | Effects::ESCAPES,
-                Exit::Unreachable => of_exits = of_exits | Effects::TRAPS,
-                _ => {}
-            }
-        }
-        total.effects = total.effects | of_exits;
-        total.endless =
-            total.endless || total.effects.intersects(Effects::WRITES_WORLD) || !surely_ends(body);
-        total
-    }
-}
-
-fn surely_ends(body: &Body) -> bool {
-    LoopNest::compute(body).is_none_or(|nest| body.form == Form::Ssa && nest.all_finite(body))
 }
 
 /// Whether the types and constants among `args` rule out a trap, wherever the operation stands.

@@ -8,9 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::constant::Const;
-use super::effects::Effects;
 use super::entities::{Block, Value, side_table};
-use super::module::Module;
 use super::op::Op;
 use super::types::Type;
 use super::{Pos, Symbol};
@@ -62,13 +60,6 @@ impl Inst {
     pub fn new(op: impl Into<Op>, args: &[Value], results: &[Value], pos: Pos) -> Self {
         let (args, results) = (Values::from_slice(args), Values::from_slice(results));
         Self { op: op.into(), args, results, pos, safe: false }
-    }
-
-    /// What it may do where it stands.
-    #[inline]
-    pub fn effects(&self, module: &Module) -> Effects {
-        let effects: Effects = self.op.effects(module);
-        if self.safe { effects.without(Effects::TRAPS) } else { effects }
     }
 }
 

@@ -8,6 +8,7 @@ mod body;
 mod builder;
 pub(crate) mod check;
 mod constant;
+mod declared;
 mod effects;
 mod entities;
 mod ids;

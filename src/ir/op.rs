@@ -1,10 +1,10 @@
-//! The operators of instructions: their names and effects.
+//! The operators of instructions.
 //!
-//! Their types are in `signature.rs`. Scalar operators have a table of their own in `prim.rs`.
+//! Their names and effects are in `declared.rs`, and their types in `signature.rs`. Scalar operators
+//! have a table of their own in `prim.rs`.
 
-use super::effects::{Effects, Slot};
+use super::effects::Slot;
 use super::entities::{Field, Func, Global, HeapType, Opaque};
-use super::module::Module;
 use super::prim::Prim;
 use super::types::{Type, Types};
 
@@ -106,86 +106,6 @@ impl Op {
     /// What can be done to a generator. Its first operand is the generator.
     pub(crate) const ON_GENERATORS: [Self; 3] = [Self::Resume, Self::ResumeThrow, Self::Close];
 
-    /// Its name in `.eir`.
-    pub fn name(self, module: &Module) -> &'static str {
-        match self {
-            Self::Prim(prim) => prim.name(),
-            Self::Const => "const",
-            Self::SameAs => "same_as",
-            Self::Select => "select",
-            Self::Malloc(_) => "malloc",
-            Self::New(_) => "new",
-            Self::GetField(_) => "getfield",
-            Self::SetField(_) => "setfield",
-            Self::MallocArray(_) => "malloc_array",
-            Self::NewArray(_) => "new_array",
-            Self::GetItem(_) => "getitem",
-            Self::SetItem(_) => "setitem",
-            Self::Length => "length",
-            Self::Alloc(_) => "alloc",
-            Self::PtrAdd => "ptradd",
-            Self::Load(_) => "load",
-            Self::Store(_) => "store",
-            Self::Free => "free",
-            Self::GetGlobal(_) => "getglobal",
-            Self::SetGlobal(_) => "setglobal",
-            Self::CastPointer(_) => "cast_pointer",
-            Self::CheckedCast(_) => "checked_cast",
-            Self::IsInstance(_) => "is_instance",
-            Self::PtrEq => "ptr_eq",
-            Self::IdentityHash => "identity_hash",
-            Self::KeepAlive => "keepalive",
-            Self::IncRef => "incref",
-            Self::DecRef => "decref",
-            Self::Call(_) => "call",
-            Self::CallIndirect(_) => "call_indirect",
-            Self::Print => "print",
-            Self::Yield => "yield",
-            Self::Resume => "resume",
-            Self::ResumeThrow => "resume_throw",
-            Self::Close => "close",
-            Self::FailResume => "fail_resume",
-            Self::Opaque(opaque) => module.opaques[opaque].name.as_str(),
-        }
-    }
-
-    /// The most that it may do. A read or write is confined to [`Op::slot`] where there is one.
-    #[inline]
-    pub fn effects(self, module: &Module) -> Effects {
-        match self {
-            Self::Prim(prim) if prim.can_trap() => Effects::TRAPS,
-            Self::CheckedCast(_) | Self::Length | Self::FailResume => Effects::TRAPS,
-            Self::Prim(_)
-            | Self::Const
-            | Self::SameAs
-            | Self::Select
-            | Self::PtrAdd
-            | Self::CastPointer(_)
-            | Self::IsInstance(_)
-            | Self::PtrEq => Effects::NONE,
-            Self::Malloc(_) | Self::Alloc(_) => Effects::ALLOCATES,
-            Self::New(_) | Self::NewArray(_) => Effects::ALLOCATES | Effects::ESCAPES,
-            Self::MallocArray(_) => Effects::ALLOCATES | Effects::TRAPS,
-            Self::GetField(_) | Self::GetItem(_) => Effects::READS | Effects::TRAPS,
-            Self::Load(_) | Self::GetGlobal(_) => Effects::READS,
-            Self::SetField(_) | Self::SetItem(_) => {
-                Effects::WRITES | Effects::ESCAPES | Effects::TRAPS
-            }
-            Self::Store(_) | Self::SetGlobal(_) => Effects::WRITES | Effects::ESCAPES,
-            Self::Free | Self::IdentityHash | Self::KeepAlive | Self::IncRef | Self::Print => {
-                Effects::WRITES_WORLD
-            }
-            Self::DecRef => Effects::READS | Effects::WRITES_WORLD,
-            Self::Call(_)
-            | Self::CallIndirect(_)
-            | Self::Yield
-            | Self::Resume
-            | Self::ResumeThrow
-            | Self::Close => Effects::ALL,
-            Self::Opaque(opaque) => module.opaques[opaque].effects,
-        }
-    }
-
     /// The memory that a load or a store touches.
     #[inline]
     pub fn slot(self, types: &Types) -> Option<Slot> {
@@ -257,6 +177,14 @@ impl Op {
             Self::Prim(prim) => prim.is_commutative(),
             _ => self == Self::PtrEq,
         }
+    }
+}
+
+impl Types {
+    /// The function that does `resume`, `resume_throw` or `close` for a generator's frame of type
+    /// `ty`. They are its first three fields, in this order.
+    pub(crate) fn frame_entry(&self, ty: HeapType, op: Op) -> Option<Field> {
+        self.fields(ty).get(Op::ON_GENERATORS.iter().position(|&entry| entry == op)?).copied()
     }
 }
 

@@ -7,7 +7,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Symbol;
 use super::entities::{Field, HeapType};
-use super::op::Op;
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -405,12 +404,6 @@ impl Types {
     /// The generator type that `ty` is, or that it is a frame of.
     pub(crate) fn generator_of(&self, ty: HeapType) -> Option<HeapType> {
         self.ancestors(ty).find(|&ty| matches!(self[ty].kind, HeapKind::Generator { .. }))
-    }
-
-    /// The function that does `resume`, `resume_throw` or `close` for a generator's frame of type
-    /// `ty`. They are its first three fields, in this order.
-    pub(crate) fn frame_entry(&self, ty: HeapType, op: Op) -> Option<Field> {
-        self.fields(ty).get(Op::ON_GENERATORS.iter().position(|&entry| entry == op)?).copied()
     }
 
     /// Whether every object of `sub` is also one of `sup`.

@@ -2,6 +2,7 @@
 
 use super::names::{Level, Pass};
 use super::session::Session;
+use super::simplify::simplify;
 use crate::analysis::Summaries;
 use crate::calls::{self, Host, Step};
 use crate::flow;
@@ -97,7 +98,7 @@ impl Host for Across<'_> {
             // A pass that is asked for alone shows only its own work, but unboxing and deferring
             // cannot judge their code before it is simplified.
             if matches!(self.pass, Pass::Calls | Pass::Spill | Pass::Unbox | Pass::Defer) {
-                super::simplify(task, summaries);
+                simplify(task, summaries);
                 task.passed(Pass::Regions);
             }
         });

@@ -3,12 +3,12 @@
 mod across;
 mod coverage;
 mod error;
-mod generators;
 mod names;
 mod optimizer;
 mod own;
 mod report;
 mod session;
+mod simplify;
 
 pub use coverage::{Coverage, Usage};
 pub use error::Error;
@@ -17,15 +17,42 @@ pub use optimizer::Optimizer;
 pub use own::PassContext;
 pub use report::{Report, Snapshot, Stats};
 
-use self::session::{Session, Task};
-use crate::analysis::Summaries;
-use crate::classic;
-use crate::flow;
-use crate::ir::{Body, Form, Module};
-use crate::region::Eager;
+use std::time::Instant;
 
-/// How often the regions of a body are rewritten, while tidying up keeps uncovering more.
-const MOST_ROUNDS: usize = 4;
+use self::session::{Session, Task};
+use self::simplify::simplify;
+use crate::analysis::{Summaries, verify};
+use crate::flow::{self, spill::Spiller};
+use crate::ir::{Body, Form, Module};
+
+impl Optimizer {
+    /// Verifies `module` and optimizes it. After an error other than [`Error::Invalid`] or
+    /// [`Error::UnknownPass`], the module
+    /// is in no defined state, and must not be used.
+    pub fn optimize(&self, module: &mut Module) -> Result<Report, Error> {
+        for &pass in self.passes.iter().flatten() {
+            if let Pass::Own(name) = pass
+                && self.own.iter().all(|own| own.name != name)
+            {
+                return Err(Error::UnknownPass(name));
+            }
+        }
+        verify(module)?;
+        module.open |= self.incremental;
+        module.funcs.values_mut().for_each(|it| it.finished &= self.incremental);
+        let session: Session<'_> = Session::new(self, module);
+        let started: Instant = Instant::now();
+        if self.threads > 1 {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build();
+            pool.map_err(|cause| Error::Threads(cause.to_string()))?
+                .install(|| run(&session, module));
+        } else {
+            run(&session, module);
+        }
+        module.funcs.values_mut().for_each(|it| it.finished = it.body.is_some());
+        session.finish(module, started.elapsed())
+    }
+}
 
 /// What runs when no passes are named.
 fn usual_passes(options: &Optimizer) -> Vec<Pass> {
@@ -66,7 +93,7 @@ fn run_pass(session: &Session<'_>, module: &mut Module, pass: Pass) {
             let summaries: Summaries = Summaries::compute(module);
             session.each(module, pass, |task| simplify(task, &summaries));
         }
-        Pass::Spill => generators::spill(session, module),
+        Pass::Spill => spill(session, module),
         Pass::Sink => session.each(module, pass, |task| {
             flow::sink(task.body, task.module);
             flow::rebase_offsets(task.body, task.module);
@@ -74,35 +101,31 @@ fn run_pass(session: &Session<'_>, module: &mut Module, pass: Pass) {
         Pass::Saturate if session.options.pipeline == Pipeline::Classic => {}
         Pass::Saturate => session.each(module, pass, |task| task.saturate()),
         Pass::Coalesce => session.each(module, pass, coalesce),
-        Pass::Own(name) => own::run(session, module, name),
+        Pass::Own(name) => {
+            for own in session.options.own.iter().filter(|own| own.name == name) {
+                session.each(module, pass, |task| task.run_own(own));
+            }
+        }
         _ => across::run(session, module, pass),
     }
 }
 
-/// Rewrites the straight-line code of one body and removes its allocations.
-fn simplify(task: &mut Task<'_>, summaries: &Summaries) {
-    let cx: flow::Context<'_> = flow::Context { module: task.module, summaries, func: task.func };
-    if task.session.options.pipeline == Pipeline::Classic {
-        let budget: &mut usize = task.log.budget(task.body, cx.module);
-        let walks: Vec<flow::Stitched> = classic::simplify(task.body, cx, budget);
-        return walks.into_iter().for_each(|walk| task.log.add_walk(walk));
-    }
-    let mut engine: Eager<'_> = task.session.engine(task.module);
-    // Dead code could keep an object alive.
-    if task.body.insts().any(|inst| inst.op.is_allocation()) {
-        flow::clean_up(task.body, cx.module);
-    }
-    for _ in 0..MOST_ROUNDS {
-        let stitched: flow::Stitched =
-            flow::stitch(task.body, cx, &mut engine, task.log.budget(task.body, cx.module));
-        let mut again: bool = stitched.unfinished | flow::clean_up(task.body, cx.module);
-        again |= flow::remove_dead_stores(task.body, cx, &mut engine);
-        task.log.add_walk(stitched);
-        task.log.add_firings(engine.take_outcome());
-        if !again {
-            break;
+/// Lowers the generators, with the passes between the rounds that let frames dissolve.
+fn spill(session: &Session<'_>, module: &mut Module) {
+    let mut spiller: Spiller = Spiller::new(module, session.options.verify_each);
+    // A pass that is asked for by name shows only its own work.
+    let is_alone: bool = session.options.passes.is_some();
+    while !spiller.is_done() && !session.has_failed() {
+        if !is_alone && spiller.awaits_inlining(module) {
+            across::run(session, module, Pass::Spill);
+        }
+        session.guard(Pass::Spill, || spiller.round(module).map_err(|fault| fault.to_string()));
+        session.each(module, Pass::Spill, |_| {});
+        if !is_alone {
+            run_pass(session, module, Pass::Regions);
         }
     }
+    session.add_frames(spiller.frames);
 }
 
 fn coalesce(task: &mut Task<'_>) {

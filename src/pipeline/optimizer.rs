@@ -1,16 +1,11 @@
-//! The options of a run, and the one call that starts it.
+//! The options of a run.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
 
-use super::error::Error;
 use super::names::{Level, Pass, Pipeline};
 use super::own::{OwnPass, PassContext};
-use super::report::Report;
-use super::session::Session;
-use crate::analysis::verify;
 use crate::flow::{Grouping, Strategy};
-use crate::ir::{Form, Module};
+use crate::ir::Form;
 use crate::region::{CostModel, RuleTable, SearchRules, Speed};
 use crate::rules::RuleSet;
 
@@ -48,7 +43,7 @@ pub struct Optimizer {
     pub(super) cost_model: Arc<dyn CostModel>,
     pub(super) threads: usize,
     pub(super) verify_each: bool,
-    incremental: bool,
+    pub(super) incremental: bool,
     pub(super) snapshots: Vec<Pass>,
     pub(super) trace: bool,
     pub(super) watched: Option<String>,
@@ -125,7 +120,7 @@ impl Optimizer {
     ///
     /// It comes after [`Pass::Calls`], and the regions are rewritten again after it. To place it
     /// elsewhere, list [`Pass::Own`] among the [`passes`](Self::passes). If it leaves code that does
-    /// not verify, or panics, the run ends with [`Error::OwnPass`].
+    /// not verify, or panics, the run ends with [`Error::OwnPass`](super::Error::OwnPass).
     pub fn add_pass(
         mut self,
         name: &'static str,
@@ -163,19 +158,19 @@ impl Optimizer {
     /// Optimizes only the functions that no earlier run has. They may inline the others, whose code
     /// stays as it is.
     ///
-    /// Such a run also makes the module [open](Module::open), so it removes no function and assumes
+    /// Such a run also makes the module [open](crate::ir::Module::open), so it removes no function and assumes
     /// nothing about indirect calls. Use it for the first run too, unless the module is open.
     pub fn incremental(self, incremental: bool) -> Self {
         Self { incremental, ..self }
     }
 
-    /// Keeps a copy of each body after `pass`, in [`Report::snapshots`].
+    /// Keeps a copy of each body after `pass`, in [`Report::snapshots`](super::Report::snapshots).
     pub fn snapshot_after(mut self, pass: Pass) -> Self {
         self.snapshots.push(pass);
         self
     }
 
-    /// Records the term before and after each firing, in [`Report::events`].
+    /// Records the term before and after each firing, in [`Report::events`](super::Report::events).
     pub fn trace(self) -> Self {
         Self { trace: true, ..self }
     }
@@ -203,32 +198,5 @@ impl Optimizer {
         self.rules
             .as_deref()
             .unwrap_or_else(|| SHIPPED.get_or_init(|| Rules::new(RuleSet::shipped())))
-    }
-
-    /// Verifies `module` and optimizes it. After an error other than [`Error::Invalid`] or
-    /// [`Error::UnknownPass`], the module
-    /// is in no defined state, and must not be used.
-    pub fn optimize(&self, module: &mut Module) -> Result<Report, Error> {
-        for &pass in self.passes.iter().flatten() {
-            if let Pass::Own(name) = pass
-                && self.own.iter().all(|own| own.name != name)
-            {
-                return Err(Error::UnknownPass(name));
-            }
-        }
-        verify(module)?;
-        module.open |= self.incremental;
-        module.funcs.values_mut().for_each(|it| it.finished &= self.incremental);
-        let session: Session<'_> = Session::new(self, module);
-        let started: Instant = Instant::now();
-        if self.threads > 1 {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build();
-            pool.map_err(|cause| Error::Threads(cause.to_string()))?
-                .install(|| super::run(&session, module));
-        } else {
-            super::run(&session, module);
-        }
-        module.funcs.values_mut().for_each(|it| it.finished = it.body.is_some());
-        session.finish(module, started.elapsed())
     }
 }

@@ -2,10 +2,6 @@
 
 use std::sync::Arc;
 
-use super::names::Pass;
-use super::session::Session;
-use crate::analysis::verify_body;
-use crate::flow::place_phis;
 use crate::ir::{Body, Func, Module};
 
 /// One function, as a pass of one's own sees it.
@@ -24,17 +20,4 @@ pub struct PassContext<'a> {
 pub(super) struct OwnPass {
     pub name: &'static str,
     pub run: Arc<dyn Fn(PassContext<'_>) + Send + Sync>,
-}
-
-pub(super) fn run(session: &Session<'_>, module: &mut Module, name: &'static str) {
-    let pass: Pass = Pass::Own(name);
-    for own in session.options.own.iter().filter(|own| own.name == name) {
-        session.each(module, pass, |task| {
-            (own.run)(PassContext { body: task.body, func: task.func, module: task.module });
-            match verify_body(task.module, task.func, task.body) {
-                Ok(()) => place_phis(task.body),
-                Err(faults) => task.fail(pass, faults),
-            }
-        });
-    }
 }

@@ -15,6 +15,7 @@ use rayon::prelude::*;
 use super::error::Error;
 use super::names::{Level, Pass};
 use super::optimizer::{Optimizer, Rules};
+use super::own::{OwnPass, PassContext};
 use super::report::{Report, Snapshot, Stats};
 use crate::analysis::verify_body;
 use crate::flow::{self, Counts, Frame, Remark, Savings, Stitched};
@@ -93,6 +94,15 @@ impl Task<'_> {
         self.log.events.append(&mut record.events);
         self.log.over_budget.append(&mut record.over_budget);
         self.log.searches.push(record);
+    }
+
+    /// Runs a user's pass, which is not trusted to leave valid code.
+    pub fn run_own(&mut self, own: &OwnPass) {
+        (own.run)(PassContext { body: self.body, func: self.func, module: self.module });
+        match verify_body(self.module, self.func, self.body) {
+            Ok(()) => flow::place_phis(self.body),
+            Err(faults) => self.fail(Pass::Own(own.name), faults),
+        }
     }
 
     /// Does what the options ask for after `pass`.

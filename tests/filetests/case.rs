@@ -219,7 +219,7 @@ fn occurrences(module: &Module, body: &Body, what: &str) -> usize {
                 Exit::Throw => "throw",
                 Exit::Unreachable => "unreachable",
                 Exit::TailCall(_) => "tail",
-                Exit::Try(_) => "try",
+                _ => "try",
             });
             ops.map(|op| op.name(module)).chain(endings).filter(|&name| name == what).count()
         }

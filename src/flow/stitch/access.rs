@@ -1,8 +1,8 @@
 //! Loads and stores: finding what the location holds, and acting on the engine's answer.
 
-use super::engine::{Address, Contents, Engine, StoreFate};
+use super::engine::{Engine, StoreFate};
 use super::facts::Fact;
-use super::memory::Cell;
+use super::memory::{Address, Cell, Contents};
 use super::objects::{Layout, Object, Part, Shape};
 use super::region::{Origin, Region};
 use super::walk::Walk;

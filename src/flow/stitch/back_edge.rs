@@ -6,9 +6,9 @@ use std::rc::Rc;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::assumed::{Assumed, Header, claim_for};
 use super::engine::Engine;
 use super::guesses::{Claim, Place};
-use super::header::{Assumed, Header, claim_for};
 use super::objects::{Layout, Object};
 use super::region::Purpose;
 use super::walk::Walk;

@@ -3,35 +3,9 @@
 //! The walk finds out what is known at each operation, and an [`Engine`] decides what follows from
 //! it. No load is forwarded and no allocation or store is put off unless the engine says so.
 
-use cranelift_entity::packed_option::PackedOption;
-
+use super::memory::{Address, Contents};
 use super::region::Region;
-use crate::ir::{Body, HeapType, Op, Pos, Slot, Type, Value};
-
-/// One memory location, in terms of the output's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Address {
-    pub slot: Slot,
-    /// The object, or the pointer that `index` counts from. A global has none.
-    pub object: PackedOption<Value>,
-    /// The index of an element, or the offset of a cell.
-    pub index: PackedOption<Value>,
-}
-
-/// What is known about a location just before it is accessed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Contents {
-    /// Nothing.
-    Unknown,
-    /// It is an unwritten part of an object that has not been allocated yet.
-    Fresh,
-    /// It is part of such an object, and a store of this value to it was put off.
-    Deferred(Value),
-    /// The last store that may have reached it did, and wrote this value.
-    Stored(Value),
-    /// It holds this value, as an earlier load, a join or a constant object shows.
-    Known(Value),
-}
+use crate::ir::{Body, HeapType, Op, Pos, Type, Value};
 
 /// What becomes of a store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

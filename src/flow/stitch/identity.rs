@@ -3,8 +3,8 @@
 //! Values are numbered in the order they are made, and of two that are both in scope the smaller
 //! was computed first. So a new object differs from every value with a smaller number.
 
-use super::engine::Address;
 use super::facts::Fact;
+use super::memory::Address;
 use super::region::{Origin, Region};
 use crate::ir::{Const, HeapType, Op, Prim, Slot, Type, Types, Value};
 

@@ -1,9 +1,9 @@
 //! What is known about real objects after a join: the cells that every edge knows.
 
-use super::engine::{Address, Engine};
+use super::engine::Engine;
 use super::guesses::Place;
 use super::join::{Merge, Tuple};
-use super::memory::{Cell, Memory};
+use super::memory::{Address, Cell, Memory};
 use super::walk::Arrival;
 use crate::ir::{Effects, Op, Value, ValueData};
 

@@ -8,8 +8,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::engine::Address;
-use super::memory::Cell;
+use super::memory::{Address, Cell};
 use super::objects::{Layout, Object, Shape};
 use super::region::{Purpose, Region};
 use crate::flow::remarks::{Cause, Reason};

@@ -4,11 +4,37 @@
 
 use std::rc::Rc;
 
-use super::engine::{Address, Contents};
+use cranelift_entity::packed_option::PackedOption;
+
 use crate::ir::{Slot, Value};
 
 const MOST_IN_REGION: usize = 512;
 const MOST_ON_EDGE: usize = 64;
+
+/// One memory location, in terms of the output's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Address {
+    pub slot: Slot,
+    /// The object, or the pointer that `index` counts from. A global has none.
+    pub object: PackedOption<Value>,
+    /// The index of an element, or the offset of a cell.
+    pub index: PackedOption<Value>,
+}
+
+/// What is known about a location just before it is accessed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Contents {
+    /// Nothing.
+    Unknown,
+    /// It is an unwritten part of an object that has not been allocated yet.
+    Fresh,
+    /// It is part of such an object, and a store of this value to it was put off.
+    Deferred(Value),
+    /// The last store that may have reached it did, and wrote this value.
+    Stored(Value),
+    /// It holds this value, as an earlier load, a join or a constant object shows.
+    Known(Value),
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Cell {

@@ -6,7 +6,10 @@
 //! where it escapes, and no path allocates more than it did before.
 
 mod access;
+mod assumed;
 mod back_edge;
+mod context;
+mod deduce;
 mod duplicate;
 mod engine;
 mod facts;
@@ -27,7 +30,10 @@ mod selections;
 mod transfer;
 mod walk;
 
-pub(crate) use engine::{Address, Contents, Engine, StoreFate};
+pub(crate) use context::Context;
+pub use context::Counts;
+pub(crate) use engine::{Engine, StoreFate};
+pub(crate) use memory::{Address, Contents};
 pub(crate) use region::Region;
 
 use self::guesses::Guesses;
@@ -35,45 +41,10 @@ use self::input::Input;
 use self::walk::Walk;
 use super::place_phis;
 use super::remarks::Remark;
-use crate::analysis::Summaries;
-use crate::ir::{Body, Exit, Func, Module, Terminator};
+use crate::ir::{Body, Exit, Terminator};
 
 /// How often code is duplicated in one body. Each time can only take copies that do not overlap.
 const MOST_DUPLICATIONS: usize = 4;
-
-/// The surroundings of the body being optimized.
-#[derive(Clone, Copy)]
-pub(crate) struct Context<'a> {
-    pub module: &'a Module,
-    pub summaries: &'a Summaries,
-    pub func: Func,
-}
-
-/// What the dataflow layer did.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
-pub struct Counts {
-    /// Walks over a body, those that were thrown away included.
-    pub walks: usize,
-    /// Branches, switches and overflow checks that can only go one way.
-    pub folded_branches: usize,
-    /// Virtual objects made from differing ones at a join or a loop header.
-    pub merged_objects: usize,
-    /// Virtual objects that were allocated on an edge.
-    pub allocated_on_edges: usize,
-    /// Joins whose following code was copied to keep an object virtual.
-    pub duplicated_joins: usize,
-}
-
-impl std::ops::AddAssign for Counts {
-    fn add_assign(&mut self, other: Self) {
-        self.walks += other.walks;
-        self.folded_branches += other.folded_branches;
-        self.merged_objects += other.merged_objects;
-        self.allocated_on_edges += other.allocated_on_edges;
-        self.duplicated_joins += other.duplicated_joins;
-    }
-}
 
 /// The outcome of [`stitch`].
 pub(crate) struct Stitched {

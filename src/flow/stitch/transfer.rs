@@ -5,8 +5,9 @@ use std::rc::Rc;
 use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 
-use super::engine::{Address, Engine};
+use super::engine::Engine;
 use super::facts::Fact;
+use super::memory::Address;
 use super::objects::{Layout, Object, Part, Shape};
 use super::region::{Origin, Purpose, Region};
 use super::walk::Walk;

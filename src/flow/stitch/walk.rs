@@ -9,11 +9,11 @@ use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::assumed::Header;
 use super::duplicate::Conflict;
 use super::engine::Engine;
 use super::facts::Fact;
 use super::guesses::{Claim, Guess, Guesses};
-use super::header::Header;
 use super::input::Input;
 use super::objects::State;
 use super::region::{Purpose, Region};

@@ -8,10 +8,6 @@ use crate::ir::{
     Signature, Storage, Type, Types,
 };
 
-/// Writes the code of a delayed function.
-pub(super) type Definition =
-    Box<dyn FnOnce(&mut Stage, &mut FunctionBuilder<'_>) -> Result<(), StageError>>;
-
 /// A constant, such as a function pointer, whose value may not be known yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Delayed(Global);

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::key::{Argument, Marked, Policy, key_of};
-use super::{Stage, StageError};
+use super::key::{Argument, key_of};
+use super::{Helper, Stage, StageError};
 use crate::ir::{Const, Func, FunctionBuilder, Module, Op, Operand, Symbol, Type, Value, Values};
 
 /// An argument of a helper, at a call or inside the copy that is being built.
@@ -33,44 +33,6 @@ impl From<Const> for Given {
 impl From<Type> for Given {
     fn from(ty: Type) -> Self {
         Self::Type(ty)
-    }
-}
-
-type Results = dyn Fn(&[Argument]) -> Vec<Type>;
-type Build =
-    dyn Fn(&mut Stage, &mut FunctionBuilder<'_>, &[Argument], &[Value]) -> Result<(), StageError>;
-
-/// A generic routine.
-pub struct Helper {
-    name: Symbol,
-    policy: Box<dyn Policy>,
-    results: Box<Results>,
-    build: Box<Build>,
-}
-
-impl Helper {
-    /// A helper with the usual policy and no marked argument.
-    ///
-    /// `results` gives the result types for a key. `build` writes the code for a key, and gets a
-    /// parameter or a constant for each argument that is not a type.
-    pub fn new(
-        name: &str,
-        results: impl Fn(&[Argument]) -> Vec<Type> + 'static,
-        build: impl Fn(
-            &mut Stage,
-            &mut FunctionBuilder<'_>,
-            &[Argument],
-            &[Value],
-        ) -> Result<(), StageError>
-        + 'static,
-    ) -> Self {
-        let policy: Box<dyn Policy> = Box::new(Marked::default());
-        Self { name: name.into(), policy, results: Box::new(results), build: Box::new(build) }
-    }
-
-    /// The same helper with another policy.
-    pub fn with_policy(self, policy: impl Policy + 'static) -> Self {
-        Self { policy: Box::new(policy), ..self }
     }
 }
 

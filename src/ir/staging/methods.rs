@@ -3,49 +3,11 @@
 //! A method is chosen by the static type of its receiver, so calling one is a direct call.
 
 use super::delayed::mismatch;
+use super::interface::{Interface, Method, Placeholder};
 use super::{Stage, StageError};
 use crate::ir::{
     Func, FunctionBuilder, HeapKind, HeapType, Module, Op, Signature, Symbol, Type, Value, Values,
 };
-
-/// A parameter or result type in an [`Interface`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Placeholder {
-    /// A reference to the type that implements the interface.
-    This,
-    /// This type.
-    Is(Type),
-}
-
-#[derive(Clone, Debug)]
-struct Method {
-    name: Symbol,
-    params: Vec<Placeholder>,
-    results: Vec<Placeholder>,
-}
-
-/// The methods that a type must have.
-#[derive(Clone, Debug, Default)]
-pub struct Interface {
-    methods: Vec<Method>,
-}
-
-impl Interface {
-    /// An interface that asks for all that `base` does.
-    pub fn extending(base: &Self) -> Self {
-        base.clone()
-    }
-
-    /// Also asks for a method, in place of any inherited one of that name. `params` begins with
-    /// the receiver.
-    pub fn method(mut self, name: &str, params: &[Placeholder], results: &[Placeholder]) -> Self {
-        let name: Symbol = name.into();
-        self.methods.retain(|method| method.name != name);
-        self.methods.push(Method { name, params: params.into(), results: results.into() });
-        self
-    }
-}
 
 impl Stage {
     /// Makes `func` the method `name` of `ty`, and of its subtypes that have none of their own.

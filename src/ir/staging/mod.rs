@@ -6,65 +6,19 @@
 mod delayed;
 mod error;
 mod helpers;
+mod interface;
 mod key;
 mod methods;
+mod stage;
 
-use std::collections::{BTreeSet, VecDeque};
-use std::rc::Rc;
-
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use self::delayed::Definition;
 pub use self::delayed::Delayed;
 pub use self::error::StageError;
-pub use self::helpers::{Given, Helper};
+pub use self::helpers::Given;
+pub use self::interface::{Interface, Placeholder};
 pub use self::key::{Argument, Marked, Policy};
 pub(crate) use self::key::{Copies, FreshNames, key_of};
-pub use self::methods::{Interface, Placeholder};
-use super::{Func, FunctionBuilder, Global, HeapType, Module, Op, Symbol, Type, Types, Value};
-
-/// The helpers, methods and open declarations of one module that is being built.
-///
-/// ```
-/// use eggress::ir::staging::{Helper, Stage};
-/// use eggress::ir::{Const, FunctionBuilder, Module, Op, Signature};
-///
-/// let mut module = Module::default();
-/// let mut stage = Stage::default();
-/// stage.add_helper(Helper::new("show", |_| vec![], |_, f, _, values| {
-///     f.emit(Op::Print, values);
-///     f.ret(());
-///     Ok(())
-/// }));
-///
-/// let main = module.declare("main", Signature::default());
-/// let mut f = FunctionBuilder::new(&mut module, main);
-/// for constant in [Const::I64(1), Const::I64(2), Const::f64(1.0)] {
-///     stage.call(&mut f, "show", &[constant.into()])?;
-/// }
-/// f.ret(());
-/// f.finish()?;
-/// stage.finish(&mut module)?;
-/// assert_eq!(stage.copies(), 2);
-/// assert!(module.func_named("show.f64").is_some());
-/// # Ok::<(), eggress::ir::staging::StageError>(())
-/// ```
-#[derive(Default)]
-pub struct Stage {
-    helpers: FxHashMap<Symbol, Rc<Helper>>,
-    copies: Copies,
-    /// How many copies are being built, each for the one before.
-    depth: usize,
-    /// What was declared since the last `finish`. A struct leaves when it is defined.
-    functions: Vec<Func>,
-    constants: BTreeSet<Global>,
-    structs: BTreeSet<HeapType>,
-    definitions: VecDeque<(Func, Definition)>,
-    /// The functions in `definitions`.
-    defined: FxHashSet<Func>,
-    methods: FxHashMap<(HeapType, Symbol), Func>,
-    promises: Vec<(HeapType, Interface)>,
-}
+pub use self::stage::{Helper, Stage};
+use super::{FunctionBuilder, Module, Op, Type, Types, Value};
 
 impl Stage {
     /// Builds the delayed functions, checks the interfaces and resolves all declarations.
