@@ -21,7 +21,10 @@
 //! | run it | [`interp::Interpreter`] |
 //! | write and check rules | [`rules::RuleSet`] |
 //! | run egg on a region oneself | [`region`] |
-//! | run one pass on one body | [`flow`] |
+//! | run one pass, or add one | [`Optimizer::passes`], [`Optimizer::add_pass`], [`flow`], [`analysis`] |
+//! | compare pipelines or rules | [`compare`] |
+//!
+//! `docs/library.md` is a guide, and `examples/` has a short program for each kind of experiment.
 
 pub mod analysis;
 mod calls;
@@ -46,3 +49,9 @@ pub use egg;
 pub use pipeline::{
     Coverage, Error, Level, Optimizer, Pass, PassContext, Pipeline, Report, Snapshot, Stats, Usage,
 };
+
+/// Has `cargo test` run the Rust in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;
