@@ -19,15 +19,18 @@ pub(super) fn substitute(
     let update = |replacements: &SecondaryMap<Value, PackedOption<Value>>, used: &mut Value| {
         *used = replacements[*used].expand().unwrap_or(*used);
     };
+    let mut changed: bool = false;
     for &block in dominators.preorder() {
         let mut insts: Vec<Inst> = std::mem::take(&mut body.blocks[block].insts);
+        let before: usize = insts.len();
         insts.retain_mut(|inst| {
             inst.args.iter_mut().for_each(|arg| update(&replacements, arg));
             let [result] = inst.results[..] else { return true };
             visit(body, block, inst).map(|value| replacements[result] = value.into()).is_none()
         });
+        changed |= insts.len() < before;
         body.blocks[block].insts = insts;
         body.blocks[block].term.uses_mut().for_each(|used| update(&replacements, used));
     }
-    !replacements.is_empty()
+    changed
 }

@@ -58,3 +58,11 @@ fn shapes_behave_the_same_in_every_pipeline() {
         }
     }
 }
+
+#[test]
+fn every_pipeline_stops_once_nothing_changes() {
+    for (name, optimizer) in pipelines() {
+        let mut module = parse("func @f(x: i64) -> i64 {\n y = mul x, x\n return y\n}");
+        assert_eq!(optimizer.optimize(&mut module).unwrap().stats.flow.walks, 1, "{name}");
+    }
+}
