@@ -53,12 +53,18 @@ pub fn program(bytes: &[u8]) -> Option<(Format, Module)> {
 
 /// Both pipelines keep the behaviour, and give code that can be written and read back.
 pub fn pipeline(format: Format, module: &Module) {
+    static OPTIMIZER: LazyLock<Optimizer> = LazyLock::new(|| {
+        let mut rules: RuleSet = RuleSet::shipped();
+        if let Some(path) = std::env::var_os("EGGRESS_FUZZ_RULES") {
+            rules.add_path(path).unwrap_or_else(|error| panic!("{error}"));
+        }
+        Optimizer::new().rules(rules).threads(1).verify_each(true)
+    });
     let behaviour: Behaviour = Behaviour::of(module);
     // The input picks the options, so that a finding can be run again.
     let pick: usize = module.size();
-    let usual: Optimizer = Optimizer::new()
-        .threads(1)
-        .verify_each(true)
+    let usual: Optimizer = OPTIMIZER
+        .clone()
         .level([Level::O1, Level::O2, Level::O3][pick % 3])
         .coalesce(Strategy::ALL[pick / 3 % Strategy::ALL.len()])
         .emit([Form::Ssa, Form::Locals][pick % 2]);

@@ -24,6 +24,28 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Diagnostics> {
     Err(Diagnostics::from(fault.with_help("save the file as UTF-8 text")).with_text(&text))
 }
 
+/// The part of a text that a lexer has not taken yet.
+#[derive(Clone, Copy)]
+pub(crate) struct Unread<'a> {
+    pub text: &'a str,
+    /// Where it starts.
+    pub pos: Pos,
+}
+
+impl<'a> Unread<'a> {
+    /// All of `text`, less a byte-order mark.
+    pub fn new(text: &'a str) -> Self {
+        Self { text: text.trim_start_matches('\u{feff}'), pos: Pos::START }
+    }
+
+    /// Takes the first `length` bytes, which must not end between a CR and its LF.
+    pub fn take(&mut self, length: usize) -> &'a str {
+        let (taken, rest): (&str, &str) = self.text.split_at(length);
+        (self.text, self.pos) = (rest, self.pos.after(taken));
+        taken
+    }
+}
+
 /// Whether `c` is a letter, a digit or `_`. Combining accents count as letters, since some systems
 /// save `é` as two characters.
 pub(crate) fn continues_word(c: char) -> bool {

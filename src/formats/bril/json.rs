@@ -11,6 +11,7 @@ use serde_json::{Value as Json, json};
 use super::operators::unsupported;
 use super::syntax::{Function, Instr, Line, Name, Program, Ty, number};
 use crate::diagnostic::{Diagnostic, Diagnostics, are_too_many};
+use crate::formats::text::Unread;
 use crate::ir::{Const, Pos};
 
 // Fields are in alphabetical order, in which upstream writes them.
@@ -67,12 +68,11 @@ struct LineObject<S, V> {
 
 /// The tree of `source`, with a fault for each object that is not as Bril describes it.
 pub(super) fn parse(source: &str) -> Result<Program, Diagnostics> {
-    let source: &str = source.trim_start_matches('\u{feff}');
-    let start: Pos = Pos::START;
-    let program: ProgramObject<&RawValue> = decode(source, start)?;
-    let mut reader: Reader<'_> = Reader { rest: source, pos: start, faults: Vec::new() };
+    let rest: Unread<'_> = Unread::new(source);
+    let program: ProgramObject<&RawValue> = decode(rest.text, rest.pos)?;
+    let mut reader: Reader<'_> = Reader { rest, faults: Vec::new() };
     for (word, uses) in [("imports", &program.imports), ("structs", &program.structs)] {
-        reader.faults.extend(unsupported(word, start).filter(|_| !uses.is_empty()));
+        reader.faults.extend(unsupported(word, Pos::START).filter(|_| !uses.is_empty()));
     }
     let functions: Vec<Function> = reader.each(&program.functions, Reader::function);
     Diagnostics::check(reader.faults)?;
@@ -94,9 +94,8 @@ fn decode<'a, T: Deserialize<'a>>(text: &'a str, start: Pos) -> Result<T, Diagno
 }
 
 struct Reader<'a> {
-    /// The source from the latest object on, which stands at `pos`.
-    rest: &'a str,
-    pos: Pos,
+    /// The source from the latest object on.
+    rest: Unread<'a>,
     faults: Vec<Diagnostic>,
 }
 
@@ -109,9 +108,7 @@ impl<'a> Reader<'a> {
     ) -> Vec<T> {
         let mut found: Vec<T> = Vec::new();
         for object in objects.iter().map(|object| object.get()) {
-            let (passed, rest): (&str, &str) =
-                self.rest.split_at(object.as_ptr().addr() - self.rest.as_ptr().addr());
-            (self.rest, self.pos) = (rest, self.pos.after(passed));
+            self.rest.take(object.as_ptr().addr() - self.rest.text.as_ptr().addr());
             match read(self, object) {
                 Ok(item) => found.push(item),
                 Err(_) if are_too_many(&self.faults) => break,
@@ -122,14 +119,14 @@ impl<'a> Reader<'a> {
     }
 
     fn function(&mut self, text: &'a str) -> Result<Function, Diagnostic> {
-        let pos: Pos = self.pos;
+        let pos: Pos = self.rest.pos;
         let object: FunctionObject<&RawValue> = decode(text, pos)?;
         let param = |p: &ParamObject| Ok((Name::new(&p.name, pos), read_type(&p.r#type, pos)?));
         Ok(Function {
             name: Name::new(&object.name, pos),
             params: object.args.iter().map(param).collect::<Result<_, Diagnostic>>()?,
             result: object.r#type.map(|ty| read_type(&ty, pos)).transpose()?,
-            lines: self.each(&object.instrs, |reader, text| read_line(text, reader.pos)),
+            lines: self.each(&object.instrs, |reader, text| read_line(text, reader.rest.pos)),
         })
     }
 }

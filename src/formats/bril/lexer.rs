@@ -1,6 +1,6 @@
 //! The tokens of Bril's text form. It never fails: a stray character is a token of its own.
 
-use crate::formats::text::continues_word;
+use crate::formats::text::{Unread, continues_word};
 use crate::ir::Pos;
 
 /// The characters that are written with a backslash, and the letter for each.
@@ -35,32 +35,24 @@ pub(super) struct Token<'a> {
 }
 
 pub(super) struct Lexer<'a> {
-    rest: &'a str,
-    pos: Pos,
+    rest: Unread<'a>,
 }
 
 impl<'a> Lexer<'a> {
     pub fn new(source: &'a str) -> Self {
-        Self { rest: source.trim_start_matches('\u{feff}'), pos: Pos::START }
+        Self { rest: Unread::new(source) }
     }
 
     pub fn next_token(&mut self) -> Token<'a> {
         loop {
-            self.take(self.rest.len() - self.rest.trim_start().len());
-            if !self.rest.starts_with('#') {
+            self.rest.take(self.rest.text.len() - self.rest.text.trim_start().len());
+            if !self.rest.text.starts_with('#') {
                 break;
             }
-            self.take(self.rest.find(['\n', '\r']).unwrap_or(self.rest.len()));
+            self.rest.take(self.rest.text.find(['\n', '\r']).unwrap_or(self.rest.text.len()));
         }
-        let (kind, length): (Kind, usize) = classify(self.rest);
-        Token { kind, pos: self.pos, text: self.take(length) }
-    }
-
-    fn take(&mut self, length: usize) -> &'a str {
-        let (taken, rest): (&str, &str) = self.rest.split_at(length);
-        self.rest = rest;
-        self.pos = self.pos.after(taken);
-        taken
+        let (kind, length): (Kind, usize) = classify(self.rest.text);
+        Token { kind, pos: self.rest.pos, text: self.rest.take(length) }
     }
 }
 

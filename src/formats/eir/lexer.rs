@@ -1,6 +1,6 @@
 //! Splits `.eir` text into tokens. It never fails: what it cannot read becomes a `Bad` token.
 
-use crate::formats::text::continues_word;
+use crate::formats::text::{Unread, continues_word};
 use crate::ir::Pos;
 
 /// The class of a token.
@@ -33,30 +33,22 @@ pub(super) struct Token<'a> {
 
 #[derive(Clone, Copy)]
 pub(super) struct Lexer<'a> {
-    rest: &'a str,
-    pos: Pos,
+    rest: Unread<'a>,
 }
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { rest: text, pos: Pos::START }
+        Self { rest: Unread::new(text) }
     }
 
     pub fn next_token(&mut self) -> Token<'a> {
-        self.take(span(self.rest, |c| c.is_whitespace() && !is_line_end(c)));
-        if self.rest.starts_with("//") {
-            self.take(span(self.rest, |c| !is_line_end(c)));
+        self.rest.take(span(self.rest.text, |c| c.is_whitespace() && !is_line_end(c)));
+        if self.rest.text.starts_with("//") {
+            self.rest.take(span(self.rest.text, |c| !is_line_end(c)));
         }
-        let pos: Pos = self.pos;
-        let (kind, length): (Kind, usize) = classify(self.rest);
-        Token { kind, text: self.take(length), pos }
-    }
-
-    fn take(&mut self, length: usize) -> &'a str {
-        let (taken, rest): (&str, &str) = self.rest.split_at(length);
-        self.rest = rest;
-        self.pos = self.pos.after(taken);
-        taken
+        let pos: Pos = self.rest.pos;
+        let (kind, length): (Kind, usize) = classify(self.rest.text);
+        Token { kind, text: self.rest.take(length), pos }
     }
 }
 
