@@ -10,8 +10,8 @@ use eggress::formats::{Format, decode};
 use eggress::ir::Module;
 
 use super::STANDARD;
+use super::choice::choice;
 use super::failure::Failure;
-use super::options::choice;
 
 /// The arguments that name a program.
 #[derive(clap::Args)]

@@ -32,10 +32,18 @@ fn survive_resource_limits() {
     use std::sync::Arc;
     use std::sync::atomic::AtomicBool;
 
+    use rustix::process::{Resource, getrlimit};
     use signal_hook::consts::{SIGABRT, SIGXFSZ};
     use signal_hook::flag;
 
     // Without these handlers the signals keep their usual effect.
     let _ = flag::register(SIGXFSZ, Arc::default());
     let _ = flag::register_conditional_shutdown(SIGABRT, 1, Arc::new(AtomicBool::new(true)));
+
+    // Allocators set aside address space for each thread, so many cores alone would use up a limit.
+    if let Some(limit) = getrlimit(Resource::As).current {
+        let cores: usize = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads: usize = cores.min((limit >> 29) as usize).max(1);
+        let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+    }
 }

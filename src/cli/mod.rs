@@ -1,5 +1,6 @@
 //! The command line: one module for each subcommand. `docs/cli.md` is its manual.
 
+mod choice;
 mod compare;
 mod explain;
 mod failure;

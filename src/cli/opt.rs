@@ -9,9 +9,10 @@ use eggress::formats::{Format, Written, eir};
 use eggress::ir::Module;
 use eggress::{Optimizer, Pass, Report, Snapshot, Stats};
 
+use super::choice::choice;
 use super::failure::{Failure, remark};
 use super::input::{Input, Source};
-use super::options::{Options, choice, optimize};
+use super::options::{Options, optimize};
 use super::{STANDARD, output};
 
 const EXAMPLES: &str = "\

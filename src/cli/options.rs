@@ -1,10 +1,8 @@
 //! The flags that set up an [`Optimizer`], and running it with a progress bar.
 
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::{Duration, Instant};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use eggress::analysis::verify;
 use eggress::diagnostic::Diagnostics;
 use eggress::flow::Strategy;
@@ -13,22 +11,12 @@ use eggress::rules::RuleSet;
 use eggress::{Error, Level, Optimizer, Pass, Pipeline, Report};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::choice::choice;
 use super::failure::Failure;
 use super::input::Source;
 
 /// A run that ends sooner shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(500);
-
-/// Parses one of `all` by name, and lists them in help, errors and completions.
-pub fn choice<T>(
-    all: &[T],
-    name: fn(T) -> &'static str,
-) -> impl TypedValueParser<Value = T> + use<T>
-where
-    T: FromStr<Err: std::error::Error + Send + Sync> + Copy + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(all.iter().copied().map(name)).try_map(|text| text.parse::<T>())
-}
 
 /// Which rules are used.
 #[derive(clap::Args)]

@@ -9,9 +9,10 @@ use eggress::rules::{Checker, Doubt, Refutation, Rule, RuleSet, Verdict};
 use eggress::{Coverage, Optimizer, Usage};
 use rayon::prelude::*;
 
+use super::choice::choice;
 use super::failure::{Failure, remark};
 use super::input::Source;
-use super::options::{self, Options, RuleOptions, choice};
+use super::options::{self, Options, RuleOptions};
 use super::output::{self, print};
 
 /// Rules are checked in parallel, and reported in order, so many at a time.

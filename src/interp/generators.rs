@@ -4,38 +4,11 @@
 
 use cranelift_entity::EntityRef;
 
-use super::error::{Cause, Fault};
-use super::heap::{Datum, Object, ObjectData, grow};
+use super::error::{Cause, Fault, Limit};
+use super::heap::{Datum, Generator, Object, ObjectData, State, grow};
 use super::machine::{Data, Frame, Machine, Step};
 use crate::analysis::ownership::{Ownership, Suspension};
 use crate::ir::{Block, Body, Const, Field, Func, HeapType, Module, Op, Trap, Type, Value};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum State {
-    Created,
-    /// At the `yield` with this block and index.
-    Suspended(Block, usize),
-    Running,
-    Finished,
-}
-
-#[derive(Debug)]
-pub(super) struct Generator {
-    func: Func,
-    state: State,
-    /// The counted references that its code will release if it is resumed.
-    held: Vec<Datum>,
-    /// The references that it took of its own at its last suspension.
-    retained: Vec<Datum>,
-}
-
-impl Generator {
-    /// Finishes it, and gives the references that are left to release.
-    pub fn give_up(&mut self) -> Vec<Datum> {
-        self.state = State::Finished;
-        self.held.drain(..).chain(self.retained.drain(..)).collect()
-    }
-}
 
 impl<'m> Machine<'m, '_> {
     /// Moves the variables from `base` up into a new generator, which owns its counted arguments.
@@ -95,7 +68,7 @@ impl<'m> Machine<'m, '_> {
         generator.state = State::Running;
         generator.held.clear();
         // Below its variables, the stack keeps the generator itself from being collected.
-        grow(&mut self.stack, 1 + self.heap.data(object).cells.len());
+        grow(&mut self.stack, 1 + self.heap.data(object).cells.len(), Limit::Stack)?;
         self.stack.push(Datum::Ref(object));
         let base: usize = self.stack.len();
         self.stack.append(&mut self.heap.data_mut(object).cells);

@@ -9,8 +9,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use fixedbitset::FixedBitSet;
 
 use super::error::{Fault, Limit};
-use super::generators::Generator;
-use crate::ir::{Const, Field, Func, Global, HeapType, Module, Pos, Storage};
+use crate::ir::{Block, Const, Field, Func, Global, HeapType, Module, Pos, Storage};
 
 /// A struct, an array, a generator or some unmanaged cells, in the heap of one run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -77,6 +76,34 @@ pub(super) enum Life {
     Ended,
 }
 
+/// How far a generator has run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    Created,
+    /// At the `yield` with this block and index.
+    Suspended(Block, usize),
+    Running,
+    Finished,
+}
+
+#[derive(Debug)]
+pub(super) struct Generator {
+    pub func: Func,
+    pub state: State,
+    /// The counted references that its code will release if it is resumed.
+    pub held: Vec<Datum>,
+    /// The references that it took of its own at its last suspension.
+    pub retained: Vec<Datum>,
+}
+
+impl Generator {
+    /// Finishes it, and gives the references that are left to release.
+    pub fn give_up(&mut self) -> Vec<Datum> {
+        self.state = State::Finished;
+        self.held.drain(..).chain(self.retained.drain(..)).collect()
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct ObjectData {
     pub ty: HeapType,
@@ -99,12 +126,11 @@ const CELL_BYTES: usize = size_of::<Datum>();
 const FAR_CELL_BYTES: usize = 4 * CELL_BYTES;
 const FIRST_COLLECTION: usize = 1 << 22;
 
-/// Makes room for `more` items. Doubling would ask the system for twice the memory limit.
+/// Makes room for `more` items, or fails with `limit` if the system gives less memory than a run
+/// may use.
 #[inline]
-pub(super) fn grow<T>(items: &mut Vec<T>, more: usize) {
-    if items.capacity() - items.len() < more {
-        items.reserve_exact(more.max(items.len() / 4).max(4));
-    }
+pub(super) fn grow<T>(items: &mut Vec<T>, more: usize, limit: Limit) -> Result<(), Limit> {
+    items.try_reserve(more).map_err(|_| limit)
 }
 
 impl ObjectData {
@@ -250,9 +276,7 @@ impl<'m> Heap<'m> {
         if index < data.cells.len() as u64 {
             data.cells[index as usize] = value;
         } else if index < NEAR_CELLS {
-            let more: usize = index as usize + 1 - data.cells.len();
-            self.bytes += more * CELL_BYTES;
-            grow(&mut data.cells, more);
+            self.bytes += (index as usize + 1 - data.cells.len()) * CELL_BYTES;
             data.cells.resize(index as usize, data.blank);
             data.cells.push(value);
         } else if data.far.insert(index, value).is_none() {
@@ -271,7 +295,6 @@ impl<'m> Heap<'m> {
             self.objects[object.index()] = data;
             return object;
         }
-        grow(&mut self.objects, 1);
         self.objects.push(data);
         Object(self.objects.len() as u32 - 1)
     }
@@ -332,7 +355,7 @@ impl<'m> Heap<'m> {
                 return Err(Limit::Memory);
             }
         }
-        Ok(())
+        grow(&mut self.objects, usize::from(self.vacant.is_empty()), Limit::Memory)
     }
 
     fn collect(&mut self, stack: &[Datum]) {

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::error::{Cause, Error, Fault, Limit};
 use super::heap::{Datum, Heap, Object, grow};
-use super::{Counts, Interpreter, Interrupt, Run};
+use super::run::{Counts, Interpreter, Interrupt, Run};
 use crate::analysis::ownership::Ownership;
 use crate::ir::{
     Block, BlockData, Body, Const, Edge, Effects, Exit, Func, HeapType, Inst, Module, Op, Pos,
@@ -74,6 +74,13 @@ pub(super) struct Machine<'m, 'a> {
     /// The function and position of the operation that raised last.
     raised_at: Option<(Func, Pos)>,
     thrown: Option<Datum>,
+}
+
+impl<'m> Interpreter<'m, '_> {
+    /// Calls `func` on `args`.
+    pub fn run(self, func: Func, args: &[Const]) -> Run<'m> {
+        Machine::new(self).run(func, args)
+    }
 }
 
 impl<'m, 'a> Machine<'m, 'a> {
@@ -317,7 +324,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             blank.extend(body.values.keys().map(initial));
         }
         let base: usize = self.stack.len();
-        grow(&mut self.stack, blank.len());
+        grow(&mut self.stack, blank.len(), Limit::Stack)?;
         self.stack.extend_from_slice(blank);
         for (param, &arg) in body.params.iter().zip(args) {
             self.stack[base + param.index()] = arg;
@@ -364,7 +371,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             return Err(Limit::Fuel);
         }
         self.base = frame.base;
-        grow(&mut self.frames, 1);
+        grow(&mut self.frames, 1, Limit::Stack)?;
         self.frames.push(frame);
         Ok(())
     }

@@ -8,9 +8,9 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 
-use super::Run;
 use super::error::Cause;
 use super::heap::{Datum, Heap, Life, Object, ObjectData};
+use super::run::Run;
 use super::text;
 use crate::ir::{Const, Module, Trap, Type, Types};
 

@@ -39,12 +39,13 @@ pub enum Error {
     },
     /// A pass broke the code or gave up, which is a bug in eggress.
     #[error(
-        "internal error in pass `{pass}` on `@{function}`; please report it with the input\n{message}"
+        "internal error in pass `{pass}` on {}; please report it with the input\n{message}",
+        function.map_or("the whole module".to_owned(), |name| format!("`@{name}`"))
     )]
     #[non_exhaustive]
     Internal {
-        /// The function being optimized.
-        function: &'static str,
+        /// The function being optimized, unless the pass was at work on all of them.
+        function: Option<&'static str>,
         /// The pass at fault.
         pass: Pass,
         /// What went wrong.

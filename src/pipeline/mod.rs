@@ -68,12 +68,18 @@ fn usual_passes(options: &Optimizer) -> Vec<Pass> {
 
 fn run(session: &Session<'_>, module: &mut Module) {
     let options: &Optimizer = session.options;
+    let guarded = |module: &mut Module, pass: Pass| {
+        session.guard(pass, || {
+            run_pass(session, module, pass);
+            Ok(())
+        });
+    };
     for pass in options.passes.clone().unwrap_or_else(|| usual_passes(options)) {
-        run_pass(session, module, pass);
+        guarded(module, pass);
     }
     let wants_locals: bool = options.emit == Form::Locals || !module.target.ssa;
     if wants_locals && module.bodies().any(|(_, body)| has_phis(body)) {
-        run_pass(session, module, Pass::Coalesce);
+        guarded(module, Pass::Coalesce);
     }
 }
 

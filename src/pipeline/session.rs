@@ -75,7 +75,7 @@ impl Task<'_> {
         let message: String = cause.to_string();
         self.log.error.get_or_insert(match pass {
             Pass::Own(name) => Error::OwnPass { function, name, message },
-            _ => Error::Internal { function, pass, message },
+            _ => Error::Internal { function: Some(function), pass, message },
         });
         self.session.failed.store(true, Ordering::Relaxed);
     }
@@ -174,7 +174,7 @@ impl<'a> Session<'a> {
             && let Err(message) = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(as_text)
             && !self.failed.swap(true, Ordering::Relaxed)
         {
-            let error: Error = Error::Internal { function: "*", pass, message };
+            let error: Error = Error::Internal { function: None, pass, message };
             self.logs().entry(Func::from_u32(0)).or_default().error = Some(error);
         }
     }

@@ -143,3 +143,13 @@ fn what_bril_lacks_is_refused_by_name() {
         assert_eq!(format!("{}: {}", fault.pos.line, fault.message), expected);
     }
 }
+
+#[test]
+fn a_get_that_nothing_sets_is_written_so_that_it_reads_back() {
+    for ty in ["int", "ptr<bool>"] {
+        let module =
+            bril::parse_text(&format!("@main {{ x: {ty} = get; y: {ty} = id x; }}")).unwrap();
+        bril::parse_text(&bril::print_text(&module).unwrap()).unwrap();
+        bril::parse_json(&bril::print_json(&module).unwrap()).unwrap();
+    }
+}

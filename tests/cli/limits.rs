@@ -27,6 +27,15 @@ fn an_endless_input_is_refused_within_two_gigabytes() {
 
 #[cfg(target_os = "linux")]
 #[test]
+fn many_cores_do_not_use_up_the_address_space() {
+    let folder =
+        Folder::new().with("a.eir", include_str!("../../examples/programs/vector_calls.eir"));
+    let ended = folder.in_shell("ulimit -v 2000000; export RAYON_NUM_THREADS=1024", "opt a.eir");
+    assert_eq!((ended.status, ended.out), (0, folder.ok("opt a.eir")));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
 fn running_out_of_memory_is_an_error() {
     let hoard = "func @main() {\n  first = malloc_array [ref any], 1\n  jump again\nagain:\n  \
         next = malloc_array [ref any], 4000000\n  setitem next, 3999999, first\n  \

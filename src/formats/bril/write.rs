@@ -58,14 +58,15 @@ fn function(
         return Err(refuse("functions with several results"));
     }
     let assigned =
-        body.params.iter().copied().chain(body.blocks.values().flat_map(BlockData::defs));
-    let values = assigned.map(|value| (value, body.values[value].name));
+        || body.params.iter().copied().chain(body.blocks.values().flat_map(BlockData::defs));
+    let values = assigned().map(|value| (value, body.values[value].name));
     let mut writer: Writer<'_> = Writer {
         module,
         body,
         funcs,
         variables: Names::new(spelling, values),
         labels: Names::new(spelling, body.blocks.iter().map(|(block, data)| (block, data.name))),
+        assigned: assigned().collect(),
         inspected: inspected_pointers(body),
         lines: Vec::with_capacity(body.size()),
         pos: declared.pos,
@@ -125,6 +126,7 @@ struct Writer<'a> {
     funcs: &'a [Symbol],
     variables: Names<Value>,
     labels: Names<Block>,
+    assigned: FxHashSet<Value>,
     inspected: FxHashSet<Value>,
     lines: Vec<Line>,
     /// Where the operation that is being written came from.
@@ -139,6 +141,12 @@ impl Writer<'_> {
     fn ty(&self, ty: Type) -> Written<Ty> {
         let types = &self.module.types;
         Ty::from_ir(ty, types).ok_or_else(|| self.refuse(format!("type `{}`", types.show(ty))))
+    }
+
+    /// What `value` always holds. Bril cannot name a variable that nothing assigns.
+    fn constant(&self, value: Value) -> Option<Const> {
+        let unassigned = || (!self.assigned.contains(&value)).then_some(Const::Undef);
+        self.body.as_const(value).or_else(unassigned)
     }
 
     fn variable(&mut self, value: Value) -> Name {
@@ -175,7 +183,7 @@ impl Writer<'_> {
     /// Puts `value`, a variable or a constant, in `dest`.
     fn copy(&mut self, dest: Name, value: Value, inspected: bool) -> Written<()> {
         let ty: Ty = self.ty(self.body.ty(value))?;
-        match self.body.as_const(value) {
+        match self.constant(value) {
             None => {
                 let source: Name = self.variable(value);
                 self.emit("id", Some((dest, ty)), &[source]);
@@ -200,7 +208,7 @@ impl Writer<'_> {
     fn operands(&mut self, values: &[Value]) -> Written<SmallVec<[Name; 2]>> {
         let operand = |&value: &Value| {
             let name: Name = self.variable(value);
-            if self.body.as_const(value).is_some() {
+            if self.constant(value).is_some() {
                 self.copy(name, value, true)?;
             }
             Ok(name)

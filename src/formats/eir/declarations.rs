@@ -5,9 +5,10 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::cursor::{BRACES, Cursor, Name, PARENS, Parsed};
+use super::keywords::is_builtin;
 use super::lexer::Kind;
 use super::scope::Scope;
-use super::statements::{is_builtin, read_body};
+use super::statements::read_body;
 use crate::analysis::verify::{self, Declaration};
 use crate::diagnostic::{Diagnostic, Diagnostics, are_too_many};
 use crate::ir::{

@@ -1,5 +1,5 @@
-//! Generic functions. A template is only its place in the text: each copy reads that text again,
-//! with the type variables and the constant arguments of its key bound.
+//! Generic functions. Each copy reads the text of its template again, with the type variables and
+//! the constant arguments of its key bound.
 
 use rustc_hash::FxHashMap;
 
@@ -9,73 +9,15 @@ use super::literal::{Literal, Shape};
 use super::names::TYPE_WORDS;
 use super::scope::Scope;
 use super::statements::read_body;
+use super::templates::{Bindings, Generics, Param, ParamKind, Template, Unread};
 use crate::diagnostic::Diagnostic;
-use crate::ir::staging::{Argument, Copies, Marked, key_of};
+use crate::ir::staging::{Argument, Marked, key_of};
 use crate::ir::{Func, Op, Pos, Symbol, Type};
 
 /// A function that passes on its `...` twice doubles it with each copy.
 const MOST_ARGUMENTS: usize = 1000;
 /// A short file can ask for many copies of a long function.
 const MOST_COPIED_OPERATIONS: usize = 2_000_000;
-
-#[derive(Clone, Copy)]
-enum ParamKind<'a> {
-    /// `T: type`.
-    Type,
-    /// `x: T`, where `T` is whatever the argument has.
-    Open(&'a str),
-    /// `x: ref [T]`, with the place of the type.
-    Stated(Cursor<'a>),
-    /// `rest: ...`, any number of further arguments.
-    Rest,
-}
-
-#[derive(Clone)]
-struct Param<'a> {
-    name: Name<'a>,
-    is_const: bool,
-    kind: ParamKind<'a>,
-}
-
-#[derive(Clone)]
-struct Template<'a> {
-    name: Name<'a>,
-    noinline: bool,
-    params: Vec<Param<'a>>,
-    /// After the parameters.
-    cursor: Cursor<'a>,
-}
-
-/// What the parameters of a template stand for in one copy.
-#[derive(Default)]
-pub(super) struct Bindings<'a> {
-    pub types: FxHashMap<String, Type>,
-    pub constants: FxHashMap<String, Operand<'a>>,
-    /// The name of the `...` parameter, and the names of its members.
-    pub rest: Option<(String, Vec<Name<'a>>)>,
-}
-
-/// A copy whose code has not been read yet.
-struct Unread<'a> {
-    func: Func,
-    bindings: Bindings<'a>,
-    params: Vec<Name<'a>>,
-    /// Before the opening brace.
-    cursor: Cursor<'a>,
-    depth: usize,
-    needed_at: Pos,
-}
-
-/// The templates of a file, and their copies.
-#[derive(Default)]
-pub(super) struct Generics<'a> {
-    templates: FxHashMap<Symbol, Vec<Template<'a>>>,
-    copies: Copies,
-    unread: Vec<Unread<'a>>,
-    /// How many copies led to the function that is being read.
-    depth: usize,
-    pub bound: Bindings<'a>,
-}
 
 /// A call that is matched to a template.
 struct Matched<'a> {
@@ -85,12 +27,6 @@ struct Matched<'a> {
     bindings: Bindings<'a>,
     params: Vec<Name<'a>>,
     cursor: Cursor<'a>,
-}
-
-impl Generics<'_> {
-    pub fn has(&self, name: &str) -> bool {
-        !self.templates.is_empty() && self.templates.contains_key(&name.into())
-    }
 }
 
 impl<'a> Scope<'a> {

@@ -8,19 +8,22 @@ mod declarations;
 mod draft;
 mod generics;
 mod infer;
+mod keywords;
 mod lexer;
-mod listing;
 mod literal;
 mod names;
 mod print_body;
 mod print_module;
+mod printer;
 mod scope;
 mod spelling;
 mod statements;
+mod templates;
 
 use crate::diagnostic::Diagnostics;
-use crate::ir::{Body, Func, Module};
-pub(crate) use listing::{Line, Listing};
+use crate::ir::Module;
+pub use printer::Printer;
+pub(crate) use printer::{Line, Listing};
 use spelling::Spelling;
 
 /// Reads and verifies a program. The error holds every fault that was found.
@@ -40,21 +43,4 @@ pub fn parse(text: &str) -> Result<Module, Diagnostics> {
 /// Writes a program.
 pub fn print(module: &Module) -> String {
     Spelling::new(module).print_module()
-}
-
-/// Writes single functions, with the names that [`print()`] gives to what their module declares.
-pub struct Printer<'m>(Spelling<'m>);
-
-impl<'m> Printer<'m> {
-    /// A printer for the functions of `module`.
-    pub fn new(module: &'m Module) -> Self {
-        Self(Spelling::new(module))
-    }
-
-    /// `func` with the code `body`, which may be a snapshot from some earlier pass.
-    pub fn function(&self, func: Func, body: &Body) -> String {
-        let mut text: String = String::new();
-        self.0.print_function(func, body, &mut text);
-        text
-    }
 }

@@ -6,10 +6,10 @@ use std::cell::Cell;
 use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Name, PARENS, Parsed};
-use super::generics::Generics;
 use super::lexer::Kind;
 use super::literal::Literal;
 use super::names::TYPE_WORDS;
+use super::templates::Generics;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
     Const, Field, Func, Global, HeapKind, HeapType, Module, Opaque, Packing, Prebuilt, Signature,

@@ -5,10 +5,10 @@
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
+use super::keywords::is_builtin;
 use super::literal::spell;
 use super::names::{HEAP_WORDS, Namer, TYPE_WORDS, quoted, with_sigil};
 use super::scope::{DEEPEST_TYPE, PACKINGS};
-use super::statements::is_builtin;
 use crate::ir::{
     Const, Field, Func, Global, HeapKind, HeapType, HeapTypeData, Module, Opaque, Prebuilt,
     Signature, Storage, Symbol, Type, Types,

@@ -4,11 +4,10 @@ mod operations;
 
 use smallvec::smallvec;
 
-use self::operations::ENDINGS;
-pub(super) use self::operations::is_builtin;
 use super::cursor::{Cursor, Name, PARENS, Parsed};
 use super::draft::{Draft, DraftBlock, DraftEdge, Ending, Operands, Variable};
 use super::infer;
+use super::keywords::ENDINGS;
 use super::lexer::Kind;
 use super::names::OPERAND_WORDS;
 use super::scope::{Scope, Table};

@@ -1,8 +1,25 @@
-//! A function as lines that know their source positions and their variables, for reports.
+//! Single functions: as text, or for reports as lines that know their positions and variables.
 
-use super::Printer;
 use super::print_body::{BodyPrinter, MARK};
-use crate::ir::{BlockData, Body, Func, Pos, Value};
+use super::spelling::Spelling;
+use crate::ir::{BlockData, Body, Func, Module, Pos, Value};
+
+/// Writes single functions, with the names that [`print`](super::print()) gives to what their module declares.
+pub struct Printer<'m>(Spelling<'m>);
+
+impl<'m> Printer<'m> {
+    /// A printer for the functions of `module`.
+    pub fn new(module: &'m Module) -> Self {
+        Self(Spelling::new(module))
+    }
+
+    /// `func` with the code `body`, which may be a snapshot from some earlier pass.
+    pub fn function(&self, func: Func, body: &Body) -> String {
+        let mut text: String = String::new();
+        self.0.print_function(func, body, &mut text);
+        text
+    }
+}
 
 /// One line of `.eir`.
 #[derive(Clone, PartialEq, Eq)]
