@@ -1,18 +1,14 @@
 //! The dominator tree, by Cooper, Harvey and Kennedy's "A Simple, Fast Dominance Algorithm".
 
 use cranelift_entity::SecondaryMap;
-use cranelift_entity::packed_option::PackedOption;
 
+use super::ancestry::Ancestry;
 use super::cfg::Cfg;
 use crate::ir::{Block, side_table};
 
+/// A subtree is `preorder[first..first + size]`.
 #[derive(Clone, Copy, Debug, Default)]
 struct Node {
-    parent: PackedOption<Block>,
-    /// A farther ancestor, spaced as in a skew binary list, so that a climb takes few steps.
-    skip: PackedOption<Block>,
-    depth: u32,
-    /// The subtree is `preorder[first..first + size]`.
     first: u32,
     size: u32,
 }
@@ -20,6 +16,7 @@ struct Node {
 /// Which blocks lie on every path to which others. Only reachable blocks are in the tree.
 #[derive(Clone, Debug)]
 pub struct Dominators {
+    tree: Ancestry,
     nodes: SecondaryMap<Block, Node>,
     preorder: Vec<Block>,
 }
@@ -27,56 +24,57 @@ pub struct Dominators {
 impl Dominators {
     /// The tree of `cfg`.
     pub fn compute(cfg: &Cfg) -> Self {
-        // The first round sees only forward edges. An edge back to a dominator changes nothing, so
-        // that settles a reducible graph, without the long climbs of a deep loop nest.
-        let tree: Self = Self::from_parents(cfg, &parents_by_rank(cfg, false));
+        // An edge back to a dominator changes nothing, so the forward edges settle a reducible graph.
+        let forwards: Self = Self::grow(cfg, |tree, to| {
+            let from = cfg.predecessors(to).take_while(|&from| !cfg.is_retreating(from, to));
+            from.reduce(|a, b| tree.common(a, b))
+        });
         let is_settled = |&to: &Block| {
-            cfg.predecessors(to)
-                .all(|from| !cfg.is_retreating(from, to) || tree.dominates(to, from))
+            let mut back = cfg.predecessors(to).rev().take_while(|&it| cfg.is_retreating(it, to));
+            back.all(|from| forwards.dominates(to, from))
         };
         if cfg.order().iter().all(is_settled) {
-            return tree;
+            return forwards;
         }
-        Self::from_parents(cfg, &parents_by_rank(cfg, true))
+        let parents: Vec<u32> = parents_by_rank(cfg);
+        Self::grow(cfg, |_, block| {
+            let rank: usize = cfg.rank(block) as usize;
+            (rank > 0).then(|| cfg.order()[parents[rank] as usize])
+        })
     }
 
-    fn from_parents(cfg: &Cfg, parents: &[u32]) -> Self {
+    /// Adds the blocks in order, each below the one that `parent` finds in the tree so far.
+    fn grow(cfg: &Cfg, parent: impl Fn(&Ancestry, Block) -> Option<Block>) -> Self {
         let order: &[Block] = cfg.order();
-        let mut sizes: Vec<u32> = vec![1; order.len()];
-        for rank in (1..order.len()).rev() {
-            sizes[parents[rank] as usize] += sizes[rank];
-        }
+        let mut tree: Ancestry = Ancestry::with_room(order.len());
+        order.iter().for_each(|&block| tree.add(block, parent(&tree, block)));
         let mut nodes: SecondaryMap<Block, Node> = side_table(order.len());
-        let mut preorder: Vec<Block> = order.to_vec();
-        let mut next_free: Vec<u32> = vec![0; order.len()];
-        for (rank, &block) in order.iter().enumerate() {
-            let mut node: Node = Node { size: sizes[rank], ..Node::default() };
-            if rank > 0 {
-                let parent: usize = parents[rank] as usize;
-                node.parent = order[parent].into();
-                node.depth = nodes[order[parent]].depth + 1;
-                let skip = |from: Block| nodes[from].skip.expand().unwrap_or(from);
-                let (near, far): (Block, Block) = (skip(order[parent]), skip(skip(order[parent])));
-                let even: bool = node.depth - 1 + nodes[far].depth == 2 * nodes[near].depth;
-                node.skip = if even { far.into() } else { node.parent };
-                node.first = next_free[parent];
-                next_free[parent] += node.size;
+        // Last to first, each block goes before its later siblings, counted from its parent's end.
+        for &block in order.iter().rev() {
+            nodes[block].size += 1;
+            if let Some(parent) = tree.parent(block) {
+                nodes[parent].size += nodes[block].size;
+                nodes[block].first = nodes[parent].size;
             }
-            next_free[rank] = node.first + 1;
-            preorder[node.first as usize] = block;
-            nodes[block] = node;
         }
-        Self { nodes, preorder }
+        let mut preorder: Vec<Block> = order.to_vec();
+        for &block in order {
+            if let Some(Node { first, size }) = tree.parent(block).map(|parent| nodes[parent]) {
+                nodes[block].first = first + size - nodes[block].first;
+            }
+            preorder[nodes[block].first as usize] = block;
+        }
+        Self { tree, nodes, preorder }
     }
 
     /// The immediate dominator of `block`. The entry has none.
     pub fn parent(&self, block: Block) -> Option<Block> {
-        self.nodes[block].parent.expand()
+        self.tree.parent(block)
     }
 
     /// How many blocks strictly dominate `block`.
     pub fn depth(&self, block: Block) -> u32 {
-        self.nodes[block].depth
+        self.tree.depth(block)
     }
 
     /// Whether every path to the reachable block `b` passes through `a`. A block dominates itself.
@@ -86,15 +84,8 @@ impl Dominators {
     }
 
     /// The nearest block that dominates both `a` and `b`.
-    pub fn common(&self, mut a: Block, b: Block) -> Block {
-        while let Some(parent) = self.parent(a).filter(|_| !self.dominates(a, b)) {
-            a = self.nodes[a]
-                .skip
-                .expand()
-                .filter(|&far| !self.dominates(far, b))
-                .unwrap_or(parent);
-        }
-        a
+    pub fn common(&self, a: Block, b: Block) -> Block {
+        self.tree.common(a, b)
     }
 
     /// The blocks, each before those it dominates. Only retreating edges go against this order.
@@ -110,7 +101,7 @@ impl Dominators {
 
     /// `block` and all that it dominates, in preorder.
     pub fn subtree(&self, block: Block) -> &[Block] {
-        let Node { first, size, .. } = self.nodes[block];
+        let Node { first, size } = self.nodes[block];
         &self.preorder[first as usize..(first + size) as usize]
     }
 
@@ -125,7 +116,8 @@ impl Dominators {
     }
 }
 
-fn parents_by_rank(cfg: &Cfg, until_stable: bool) -> Vec<u32> {
+/// The immediate dominators of any graph, by iterating until they are stable.
+fn parents_by_rank(cfg: &Cfg) -> Vec<u32> {
     const UNSET: u32 = u32::MAX;
     let mut parents: Vec<u32> = vec![UNSET; cfg.order().len()];
     // The last meet that climbed through each block. Stopping there keeps wide joins linear.
@@ -155,7 +147,6 @@ fn parents_by_rank(cfg: &Cfg, until_stable: bool) -> Vec<u32> {
             }
             changed |= std::mem::replace(&mut parents[rank], common) != common;
         }
-        changed &= until_stable;
     }
     parents
 }

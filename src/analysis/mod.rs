@@ -1,5 +1,6 @@
 //! Facts computed from a body or a module. None of them changes its input.
 
+mod ancestry;
 pub(crate) mod call_graph;
 mod cfg;
 pub(crate) mod counters;
@@ -17,6 +18,7 @@ mod undefined;
 pub(crate) mod verify;
 pub(crate) mod webs;
 
+pub(crate) use ancestry::Ancestry;
 pub use cfg::{Cfg, Incoming};
 pub use dominators::Dominators;
 pub(crate) use frequency::{Frequencies, is_less};

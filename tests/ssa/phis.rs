@@ -230,3 +230,27 @@ fn an_assignment_deep_in_a_loop_nest_reaches_every_header() {
     assert_eq!(phis(&placed).len(), depth);
     agree(&source, &placed, &[2995]);
 }
+
+/// Each block of one rail has all the later rungs in its dominance frontier.
+#[test]
+fn a_ladder_gets_the_phis_it_needs_without_its_frontiers() {
+    let rungs = 2000;
+    let mut text = String::from("func @main(n: i64) {\nx = const i64 1\nkept = add n, 7\n");
+    text += "again = const bool true\njump left0\n";
+    for i in 0..rungs {
+        let next = i + 1;
+        text += &format!("left{i}:\nt{i} = add x, {i}\nx = xor x, n\nc = eq n, {i}\n");
+        text += &format!("branch c, right{i}, left{next}\n");
+        text += &format!("right{i}:\nx = mul x, 3\nt{i} = add x, kept\njump right{next}\n");
+    }
+    text += &format!("left{rungs}:\njump right{rungs}\nright{rungs}:\nprint x, kept\n");
+    text += "n = add n, 5\nbranch again, back, done\nback:\nagain = const bool false\n";
+    text += "jump left0\ndone:\nreturn\n}\n";
+    let source = read(&text);
+    let placed = ssa(&source);
+    // `x` at every rung but the first, and `x`, `n` and `again` at the top.
+    assert_eq!(phis(&placed).len(), rungs + 3);
+    for n in [-9, -2, 0, 77, 1998] {
+        agree(&source, &placed, &[n]);
+    }
+}

@@ -8,8 +8,9 @@
 //! when that runs out the rest of the way to the definition counts as live. A range may then be
 //! too large, which costs a copy at worst, but it is exact near its uses, where copies are decided.
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 
+use crate::analysis::Ancestry;
 use crate::flow::shape::Shape;
 use crate::ir::{Block, BlockData, Body, Op, Value};
 
@@ -46,12 +47,14 @@ struct Span {
     seen_by: u32,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Cycle(u32);
+entity_impl!(Cycle);
+
 /// The stretch from a block to the end of the last one with an edge back to it.
-struct Cycle {
+struct Stretch {
     start: Point,
     end: Point,
-    /// The nearest earlier cycle that ends later.
-    outer: Option<usize>,
 }
 
 pub(super) struct Ranges<'a> {
@@ -63,7 +66,9 @@ pub(super) struct Ranges<'a> {
     defined: Vec<Value>,
     far_uses: Vec<FarUse>,
     /// In order of their starts.
-    cycles: Vec<Cycle>,
+    cycles: PrimaryMap<Cycle, Stretch>,
+    /// Above each cycle is the nearest earlier one that ends later.
+    nesting: Ancestry,
     searches: u32,
     spare_steps: usize,
     queue: Vec<Block>,
@@ -78,12 +83,12 @@ impl<'a> Ranges<'a> {
             homes: body.values.keys().map(nowhere).collect(),
             defined: Vec::new(),
             far_uses: Vec::new(),
-            cycles: Vec::new(),
+            cycles: PrimaryMap::new(),
+            nesting: Ancestry::default(),
             searches: 0,
             spare_steps: SPARE_STEPS,
             queue: Vec::new(),
         };
-        ranges.spans.resize(body.blocks.len());
         body.params.iter().for_each(|&param| ranges.define(param, body.entry(), 1));
         let mut start: Point = 0;
         for &block in shape.dominators.preorder() {
@@ -129,15 +134,12 @@ impl<'a> Ranges<'a> {
             let start: Point = self.spans[header].start;
             let end: Point =
                 cfg.predecessors(header).map(|b| self.spans[b].end).fold(0, Point::max);
-            let outer: Option<usize> =
-                self.outwards_from(self.cycles.len()).find(|&at| self.cycles[at].end > end);
-            self.cycles.push(Cycle { start, end, outer });
+            let mut outwards = std::iter::successors(self.cycles.keys().next_back(), |&it| {
+                self.nesting.parent(it)
+            });
+            let outer: Option<Cycle> = outwards.find(|&it| self.cycles[it].end > end);
+            self.nesting.add(self.cycles.push(Stretch { start, end }), outer);
         }
-    }
-
-    /// The last of the first `count` cycles, then the last before it that ends later, and so on.
-    fn outwards_from(&self, count: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(count.checked_sub(1), |&at| self.cycles[at].outer)
     }
 
     /// The variables of reachable blocks, in order of definition.
@@ -244,11 +246,14 @@ impl<'a> Ranges<'a> {
 
     /// A point from which on nothing leads back to `end` or before, except through `definition`.
     fn bound(&self, definition: Point, mut end: Point) -> Point {
+        let is_later = |cycle: Cycle| self.cycles[cycle].start > definition;
         loop {
-            let cycles =
-                self.outwards_from(self.cycles.partition_point(|cycle| cycle.start <= end));
-            match cycles.map(|at| &self.cycles[at]).take_while(|c| c.start > definition).last() {
-                Some(cycle) if cycle.end > end => end = cycle.end,
+            let started: usize =
+                self.cycles.as_values_slice().partition_point(|it| it.start <= end);
+            let last: Option<Cycle> =
+                started.checked_sub(1).map(Cycle::new).filter(|&it| is_later(it));
+            match last.map(|last| self.cycles[self.nesting.climb_while(last, is_later)].end) {
+                Some(further) if further > end => end = further,
                 _ => return end,
             }
         }

@@ -1,5 +1,7 @@
 //! Sparing jumps by copying the short blocks that they lead to.
 
+use cranelift_entity::SecondaryMap;
+
 use super::copy::{copy_block, edge, edge_mut, repair, size_of};
 use super::{Room, Scope};
 use crate::analysis::counters::LoopNest;
@@ -11,6 +13,9 @@ const LONGEST_TEST: usize = 16;
 /// The most operations that are copied to spare a jump in a loop, and elsewhere.
 const LONGEST_HOT_TAIL: usize = 8;
 const LONGEST_TAIL: usize = 3;
+/// The most copied joins on one path, before one stays a join. A longer ladder of copies makes
+/// every variable on it need a phi at every rung.
+const LONGEST_LADDER: u32 = 8;
 
 /// Moves the test of each loop from its top to its bottom, with a copy before the loop as a guard.
 ///
@@ -47,11 +52,15 @@ pub(crate) fn duplicate_tails(body: &mut Body, scope: &Scope<'_>) -> bool {
     let cfg: Cfg = Cfg::compute(body);
     let loops: Loops = Loops::compute(&cfg, &Dominators::compute(&cfg));
     let mut room: Room = scope.room(body);
+    let mut rungs: SecondaryMap<Block, u32> = body.block_table();
     for &join in cfg.order().iter().rev() {
         let data: &BlockData = &body.blocks[join];
+        let below: u32 = data.term.successors().map(|to| rungs[to]).max().unwrap_or(0);
+        rungs[join] = if cfg.incoming(join).len() < 2 { below } else { 0 };
         let size: usize = size_of(body, &[join]);
         let longest: usize = if loops.depth(join) > 0 { LONGEST_HOT_TAIL } else { LONGEST_TAIL };
         if cfg.incoming(join).len() < 2
+            || below == LONGEST_LADDER
             || cfg.is_header(join)
             || !matches!(data.term.exit, Exit::Branch | Exit::Return)
             || size > longest * scope.effort
@@ -67,7 +76,9 @@ pub(crate) fn duplicate_tails(body: &mut Body, scope: &Scope<'_>) -> bool {
         let arms: Vec<Incoming> = cfg.incoming(join).iter().copied().filter(jumps).collect();
         // One arm can fall through.
         for &arm in arms.iter().skip(1).take_while(|_| room.take(size)) {
-            edge_mut(body, arm).target = copy_block(body, join);
+            let copy: Block = copy_block(body, join);
+            edge_mut(body, arm).target = copy;
+            (rungs[join], rungs[copy]) = (below + 1, below + 1);
         }
     }
     repair(body)

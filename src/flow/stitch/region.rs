@@ -232,8 +232,9 @@ impl<'a> Region<'a> {
     }
 
     pub(super) fn add_block(&mut self, data: BlockData, dominator: Option<Block>) -> Block {
-        self.scopes.push(dominator);
-        self.body.blocks.push(data)
+        let block: Block = self.body.blocks.push(data);
+        self.scopes.add(block, dominator);
+        block
     }
 
     /// The pointer that `value` was computed from by offsets, or `value` itself.

@@ -5,13 +5,16 @@
 //! dominate every use. Liveness per variable would cost variables times blocks, so two cheap tests
 //! rule out most dead phis before they are placed, and a sweep removes the rest.
 
+mod frontiers;
+
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
+use self::frontiers::{Frontiers, earliest_reachable, frontiers};
 use super::clean::{remove_trivial_params_if, remove_unreachable_blocks, sweep};
 use crate::analysis::{Cfg, Dominators};
-use crate::ir::{Block, BlockData, Body, Const, Form, Terminator, Value};
+use crate::ir::{Block, BlockData, Body, Const, Form, Terminator, Value, side_table};
 
 /// Puts `body` in SSA form, unless it says that it is already.
 ///
@@ -138,19 +141,39 @@ impl Broken {
         });
     }
 
-    /// Makes each variable a parameter of its iterated dominance frontier, and passes it to itself
-    /// there. Returns how many parameters each block gained.
+    /// Makes each variable a parameter wherever it may need one, and passes it to itself there.
+    /// Returns how many parameters each block gained.
     fn add_params(
         &self,
         body: &mut Body,
         cfg: &Cfg,
         dominators: &Dominators,
     ) -> SecondaryMap<Block, u32> {
-        let frontiers: SecondaryMap<Block, SmallVec<[Block; 4]>> = frontiers(cfg, dominators);
-        let earliest: Vec<u32> = earliest_reachable(cfg, dominators);
+        let phis: Vec<(Value, Block)> = match frontiers(cfg, dominators) {
+            Some(frontiers) => self.iterated_frontiers(cfg, dominators, &frontiers),
+            None => self.live_joins(body, cfg, dominators),
+        };
         let mut added: SecondaryMap<Block, u32> = body.block_table();
-        let mut seen: SecondaryMap<Block, PackedOption<Variable>> = body.block_table();
-        let mut pending: Vec<Block> = Vec::new();
+        for (value, join) in phis {
+            added[join] += 1;
+            body.blocks[join].params.push(value);
+            for edge in cfg.incoming(join) {
+                body.blocks[edge.from].term.edges[edge.index as usize].args.push(value);
+            }
+        }
+        added
+    }
+
+    /// The iterated dominance frontier of each variable, less most joins where it is dead.
+    fn iterated_frontiers(
+        &self,
+        cfg: &Cfg,
+        dominators: &Dominators,
+        frontiers: &Frontiers,
+    ) -> Vec<(Value, Block)> {
+        let earliest: Vec<u32> = earliest_reachable(cfg, dominators);
+        let mut seen: SecondaryMap<Block, PackedOption<Variable>> = side_table(cfg.order().len());
+        let (mut phis, mut pending): (Vec<(Value, Block)>, Vec<Block>) = Default::default();
         for (variable, data) in &self.variables {
             let Some((first, last)) = data.exposed else { continue };
             let above = |a: Block, b: Block| a != b && dominators.dominates(a, b);
@@ -169,17 +192,40 @@ impl Broken {
                     }
                     seen[join] = variable.into();
                     pending.push(join);
-                    added[join] += 1;
-                    body.blocks[join].params.push(data.value);
-                    for edge in cfg.incoming(join) {
-                        body.blocks[edge.from].term.edges[edge.index as usize]
-                            .args
-                            .push(data.value);
-                    }
+                    phis.push((data.value, join));
                 }
             }
         }
-        added
+        phis
+    }
+
+    /// Every join where a variable is live, which needs no frontiers. Many of these are trivial.
+    fn live_joins(&self, body: &Body, cfg: &Cfg, dominators: &Dominators) -> Vec<(Value, Block)> {
+        let mut exposed: SecondaryMap<Variable, Vec<Block>> = SecondaryMap::new();
+        let mut assigned: SecondaryMap<Variable, PackedOption<Block>> = SecondaryMap::new();
+        for_each_access(body, dominators, |access, value, block| {
+            let Some(variable) = self.index[value.index()].expand() else { return };
+            match access {
+                Access::Write => assigned[variable] = block.into(),
+                Access::Read if assigned[variable] == block.into() => {}
+                Access::Read => exposed[variable].push(block),
+            }
+        });
+        let mut assigns: SecondaryMap<Block, PackedOption<Variable>> = body.block_table();
+        let mut live_in: SecondaryMap<Block, PackedOption<Variable>> = body.block_table();
+        let mut phis: Vec<(Value, Block)> = Vec::new();
+        for (variable, data) in &self.variables {
+            data.assigned_in.iter().for_each(|&block| assigns[block] = variable.into());
+            let mut pending: Vec<Block> = std::mem::take(&mut exposed[variable]);
+            while let Some(block) = pending.pop() {
+                if std::mem::replace(&mut live_in[block], variable.into()) != variable.into() {
+                    phis.extend((cfg.incoming(block).len() > 1).then_some((data.value, block)));
+                    let from = cfg.predecessors(block);
+                    pending.extend(from.filter(|&from| assigns[from] != variable.into()));
+                }
+            }
+        }
+        phis
     }
 
     /// Gives each assignment a version of its own, and each read the version that reaches it.
@@ -247,46 +293,4 @@ struct Shadowed {
     variable: Variable,
     version: PackedOption<Value>,
     block: Block,
-}
-
-/// For each block, the joins where its dominance ends, less those that are found by way of a loop
-/// header among them. Listing them all would be quadratic in the depth of a loop nest.
-fn frontiers(cfg: &Cfg, dominators: &Dominators) -> SecondaryMap<Block, SmallVec<[Block; 4]>> {
-    let mut frontiers: SecondaryMap<Block, SmallVec<[Block; 4]>> = SecondaryMap::new();
-    frontiers.resize(cfg.order().len());
-    for &join in cfg.order().iter().rev().filter(|&&join| cfg.incoming(join).len() > 1) {
-        for from in cfg.predecessors(join) {
-            let mut runner: Option<Block> = Some(from);
-            while let Some(block) = runner
-                && runner != dominators.parent(join)
-                && frontiers[block].last() != Some(&join)
-            {
-                let is_between = |&header: &Block| {
-                    header != block
-                        && dominators.dominates(header, block)
-                        && dominators.depth(header) >= dominators.depth(join)
-                };
-                runner = frontiers[block].last().copied().filter(is_between).or_else(|| {
-                    frontiers[block].push(join);
-                    dominators.parent(block)
-                });
-            }
-        }
-    }
-    frontiers
-}
-
-/// For each place in dominator preorder, a place before which nothing can be reached from there.
-fn earliest_reachable(cfg: &Cfg, dominators: &Dominators) -> Vec<u32> {
-    let mut earliest: Vec<u32> = Vec::with_capacity(cfg.order().len());
-    // Retreating edges that overlap make one span, of which any place may reach the start.
-    let (mut start, mut end): (u32, u32) = (0, 0);
-    for (at, &block) in (0..).zip(dominators.preorder()) {
-        if at > end {
-            start = at;
-        }
-        end = cfg.predecessors(block).map(|from| dominators.position(from)).fold(end, u32::max);
-        earliest.push(start);
-    }
-    earliest
 }
