@@ -8,6 +8,8 @@ use crate::{classic, flow};
 
 /// How often the regions of a body are rewritten, while tidying up keeps uncovering more.
 const MOST_ROUNDS: usize = 4;
+/// What further rounds find in a larger body is mostly scalar, and an engine finds that itself.
+const LARGEST_REPEATED: usize = 200;
 
 /// Rewrites the straight-line code of one body and removes its allocations.
 pub(super) fn simplify(task: &mut Task<'_>, summaries: &Summaries) {
@@ -22,7 +24,8 @@ pub(super) fn simplify(task: &mut Task<'_>, summaries: &Summaries) {
     if task.body.insts().any(|inst| inst.op.is_allocation()) {
         flow::clean_up(task.body, cx.module);
     }
-    for _ in 0..MOST_ROUNDS {
+    let once: bool = cx.module.target.optimized_later && task.body.size() > LARGEST_REPEATED;
+    for _ in 0..if once { 1 } else { MOST_ROUNDS } {
         let stitched: flow::Stitched =
             flow::stitch(task.body, cx, &mut engine, task.log.budget(task.body, cx.module));
         let mut again: bool = stitched.unfinished | flow::clean_up(task.body, cx.module);

@@ -27,6 +27,7 @@ pub fn trials() -> Vec<Trial> {
         method_tables_fold,
         an_object_inside_a_global_is_found_again,
         array_copy_changes_what_a_load_sees,
+        a_length_keeps_the_cast_that_gave_an_array,
         imported_globals_may_be_one,
         handlers_keep_their_form,
         multiple_results_can_be_turned_off,
@@ -281,6 +282,19 @@ fn array_copy_changes_what_a_load_sees() {
              (array.get $ints (local.get $a) (i32.const 0)))"#
     ));
     assert!(text.contains("array.get"), "{text}");
+}
+
+fn a_length_keeps_the_cast_that_gave_an_array() {
+    let text = behaves(
+        r#"(type $box (struct (field i32))) (type $ints (array i32))
+           (func $size (export "size") (param $it eqref) (param $asked i32) (result i32)
+             (if (i32.eqz (local.get $asked)) (then (return (i32.const -1))))
+             (array.len (ref.cast (ref $ints) (local.get $it))))
+           (func $f (export "f") (param i32) (result i32)
+             (call $size (struct.new $box (i32.const 1)) (local.get 0)))"#,
+        &[(0, -1)],
+    );
+    assert!(text.contains("array.len") && !text.contains("arrayref"), "{text}");
 }
 
 fn imported_globals_may_be_one() {

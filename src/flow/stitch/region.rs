@@ -194,8 +194,10 @@ impl<'a> Region<'a> {
         let Context { module, func, .. } = self.cx;
         let types = self.body.types_of(args);
         // Some operators take their type from an operand, which may have lost it with its cast.
+        // `length` would take any abstract type, under which there may be structs too.
+        let own: &[Type] = if op == Op::Length { &self.written_types } else { &types };
         let found =
-            op.types(module, func, &types).or_else(|_| op.types(module, func, &self.written_types));
+            op.types(module, func, own).or_else(|_| op.types(module, func, &self.written_types));
         let wanted: &[Type] = found.as_ref().map_or(&types, |found| &found.operands);
         args.iter().zip(wanted).map(|(&arg, &ty)| self.operand(arg, ty)).collect()
     }

@@ -5,46 +5,14 @@
 //! from each clause around it, innermost first, as the constructs are closed.
 
 use cranelift_entity::EntityRef;
-use smallvec::SmallVec;
 use wasmparser::{AbstractHeapType, BlockType, BrTable, Operator, Result};
 
+use super::frame::{Frame, TypeList};
 use super::function::Translator;
 use crate::ir::{
     Block, BlockData, Catch, Const, Edge, Exit, HeapType, Inst, Op, Signature, Terminator, Type,
     Value, Values,
 };
-
-type TypeList = SmallVec<[Type; 2]>;
-
-/// An open construct.
-#[derive(Default)]
-pub(super) struct Frame {
-    /// What a branch to it carries.
-    carried: TypeList,
-    /// Where a branch to it leads, once there is one.
-    label: Option<Block>,
-    is_loop: bool,
-    /// The height of the stack below its parameters.
-    height: usize,
-    /// The arm of an `if` that is still to come, and the parameters that it starts with.
-    otherwise: Option<(Block, Values)>,
-    /// The frame whose clauses are the first to see an exception raised directly in this one.
-    catcher: Option<usize>,
-    /// The sites for which this frame's clauses are next.
-    sites: Vec<Block>,
-    /// The clauses of a `try_table`, each with the depth of its label.
-    clauses: Vec<(Catch, u32)>,
-    /// The landings that lead to the current arm of a legacy `try`.
-    landings: Vec<Block>,
-    /// The variable in which they leave the exception, once a `rethrow` has asked for it.
-    exception: Option<Value>,
-}
-
-impl Frame {
-    pub(super) fn of_function(results: &[Type]) -> Self {
-        Self { carried: results.into(), ..Self::default() }
-    }
-}
 
 fn clause(catch: &wasmparser::Catch) -> (Catch, u32) {
     let (tag, with_exception, label): (Option<u32>, bool, u32) = match *catch {

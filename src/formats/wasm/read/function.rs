@@ -11,7 +11,7 @@ use wasmparser::{
 };
 
 use super::Context;
-use super::control::Frame;
+use super::frame::Frame;
 use crate::formats::wasm::origin::{Code, Mention, Original};
 use crate::formats::wasm::profile::Profile;
 use crate::ir::{Block, Body, Const, Func, Inst, Op, Pos, Prim, Signature, Type, Value, Values};

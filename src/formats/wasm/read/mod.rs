@@ -2,6 +2,7 @@
 
 mod constants;
 mod control;
+mod frame;
 mod function;
 mod opaque;
 mod operators;
