@@ -18,6 +18,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut module: Module = Module::default();
     let binary: Signature = Signature::new([Type::I64; 2], [Type::I64]);
     let max: OpaqueData = OpaqueData::new("max", binary, Effects::NONE)
+        .with_cost(2)
         .with_meaning(|operands| Ok(operands[0].max(operands[1])));
     let mut rules: RuleSet = RuleSet::shipped();
     rules.add_operator(&max)?;

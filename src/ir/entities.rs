@@ -36,3 +36,8 @@ entities! {
     /// A struct field. A subtype shares the ids of the fields it inherits.
     Field "field";
 }
+
+impl HeapType {
+    /// Every table of types starts with this one.
+    pub(super) const ANY: Self = Self(0);
+}

@@ -16,9 +16,11 @@ mod module;
 mod op;
 mod operands;
 mod prim;
+mod show;
 mod signature;
 pub mod staging;
 mod target;
+mod type_table;
 mod types;
 
 pub use body::{BlockData, Body, Catch, Edge, Exit, Form, Inst, Terminator, ValueData, Values};
@@ -33,9 +35,8 @@ pub use operands::{Operand, Operands};
 pub use prim::{Prim, Role, Scheme, Trap};
 pub use signature::{OpTypes, TypeError};
 pub use target::Target;
-pub use types::{
-    FieldData, HeapKind, HeapTypeData, Packing, Signature, Storage, Type, TypeSet, Types,
-};
+pub use type_table::{FieldData, HeapKind, HeapTypeData, Types};
+pub use types::{Packing, Signature, Storage, Type, TypeSet};
 
 pub use crate::diagnostic::Pos;
 

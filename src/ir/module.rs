@@ -12,7 +12,8 @@ use super::effects::{Effects, Slot};
 use super::entities::{Func, Global, HeapType, Opaque, Prebuilt};
 use super::prim::Trap;
 use super::target::Target;
-use super::types::{HeapKind, Signature, Storage, Type, Types};
+use super::type_table::{HeapKind, Types};
+use super::types::{Signature, Storage, Type};
 use super::{Pos, Symbol};
 
 /// A function, with or without its code.

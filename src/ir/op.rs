@@ -6,7 +6,8 @@
 use super::effects::Slot;
 use super::entities::{Field, Func, Global, HeapType, Opaque};
 use super::prim::Prim;
-use super::types::{Type, Types};
+use super::type_table::Types;
+use super::types::Type;
 
 /// What an instruction does. Operands are listed in parentheses.
 ///

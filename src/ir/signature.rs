@@ -5,7 +5,8 @@ use smallvec::{SmallVec, smallvec};
 use super::entities::{Func, HeapType};
 use super::module::Module;
 use super::op::Op;
-use super::types::{HeapKind, Signature, Storage, Type, TypeSet, Types};
+use super::type_table::{HeapKind, Types};
+use super::types::{Signature, Storage, Type, TypeSet};
 
 type TypeList = SmallVec<[Type; 3]>;
 

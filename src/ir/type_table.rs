@@ -1,0 +1,275 @@
+//! The heap types of a module, with their layouts and their subtyping.
+
+use std::ops::Index;
+
+use cranelift_entity::PrimaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Symbol;
+use super::entities::{Field, HeapType};
+use super::types::{Signature, Storage, Type};
+
+/// A struct field.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FieldData {
+    /// Its name within the struct.
+    pub name: Symbol,
+    /// The struct that declares it.
+    pub owner: HeapType,
+    /// Its place among the fields of the owner and of every subtype.
+    pub index: u32,
+    /// What it holds.
+    pub storage: Storage,
+}
+
+/// The layout of a heap type.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum HeapKind {
+    /// No layout: a supertype of others, or a type that only opaque operators make.
+    Abstract,
+    /// No objects: a subtype of everything that descends from this root.
+    Bottom(HeapType),
+    /// Fields, the inherited ones first.
+    Struct(Vec<Field>),
+    /// Elements, and a length that never changes.
+    Array(Storage),
+    /// A function.
+    Func(Signature),
+    /// A suspended generator.
+    Generator {
+        /// What each `yield` hands out.
+        yields: Type,
+        /// What each `resume` sends in, if anything.
+        receives: Option<Type>,
+    },
+}
+
+/// A heap type.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HeapTypeData {
+    /// The name of a nominal type. Structural types have none.
+    pub name: Option<Symbol>,
+    /// The direct supertype.
+    pub parent: Option<HeapType>,
+    /// The layout.
+    pub kind: HeapKind,
+    /// Objects have a finalizer, so allocating one is observable.
+    pub finalized: bool,
+    /// Objects carry a reference count, which starts at 1.
+    pub counted: bool,
+}
+
+/// The heap types of a module. Structural types are interned: equal descriptions give one id.
+#[derive(Clone, Debug)]
+pub struct Types {
+    heap: PrimaryMap<HeapType, HeapTypeData>,
+    fields: PrimaryMap<Field, FieldData>,
+    interned: FxHashMap<HeapKind, HeapType>,
+    /// The fields that narrow another, and those that they narrow.
+    narrowed: FxHashSet<Field>,
+}
+
+impl Default for Types {
+    fn default() -> Self {
+        let mut types: Self = Self {
+            heap: PrimaryMap::new(),
+            fields: PrimaryMap::new(),
+            interned: FxHashMap::default(),
+            narrowed: FxHashSet::default(),
+        };
+        types.declare("any", None);
+        types
+    }
+}
+
+impl Types {
+    /// The most supertypes that a type may have.
+    pub const DEEPEST: usize = 256;
+
+    /// The abstract supertype of all structs, arrays, functions and generators.
+    pub fn any() -> HeapType {
+        HeapType::ANY
+    }
+
+    /// Adds a nominal type. It is abstract until it is given a layout, so types can be recursive.
+    pub fn declare(&mut self, name: impl Into<Symbol>, parent: Option<HeapType>) -> HeapType {
+        self.push(Some(name.into()), parent, HeapKind::Abstract)
+    }
+
+    /// Lays out `ty` as a struct: its parent's fields, which must be defined, and then `own`.
+    pub fn define_struct(
+        &mut self,
+        ty: HeapType,
+        own: impl IntoIterator<Item = (Symbol, Storage)>,
+    ) {
+        let mut fields: Vec<Field> =
+            self[ty].parent.map_or(Vec::new(), |parent| self.fields(parent).to_vec());
+        for (name, storage) in own {
+            let index: u32 = fields.len() as u32;
+            fields.push(self.add_field(FieldData { name, owner: ty, index, storage }));
+        }
+        self.heap[ty].kind = HeapKind::Struct(fields);
+    }
+
+    /// Declares and defines a struct of mutable fields in one step.
+    pub fn add_struct(&mut self, name: &str, fields: &[(&str, Type)]) -> HeapType {
+        let ty: HeapType = self.declare(name, Some(Self::any()));
+        self.define_struct(ty, fields.iter().map(|&(name, ty)| (name.into(), Storage::of(ty))));
+        ty
+    }
+
+    /// Adds a field for a layout made by hand. A subtype may list one in place of an inherited
+    /// immutable field, to narrow its type.
+    pub(crate) fn add_field(&mut self, field: FieldData) -> Field {
+        let parent: Option<HeapType> = self[field.owner].parent;
+        let inherited: Option<Field> =
+            parent.and_then(|parent| self.fields(parent).get(field.index as usize).copied());
+        let field: Field = self.fields.push(field);
+        self.narrowed.extend(inherited.into_iter().flat_map(|inherited| [inherited, field]));
+        field
+    }
+
+    /// Whether `field` narrows an inherited field, or a subtype narrows it. Only `new` can set such
+    /// a field: it has two names, and a store through the wider could break the narrower's type.
+    pub(crate) fn is_narrowed(&self, field: Field) -> bool {
+        self.narrowed.contains(&field)
+    }
+
+    /// The structural type with this layout.
+    pub fn intern(&mut self, kind: HeapKind) -> HeapType {
+        if let Some(&ty) = self.interned.get(&kind) {
+            return ty;
+        }
+        let ty: HeapType = self.push(None, Some(Self::any()), kind.clone());
+        self.interned.insert(kind, ty);
+        ty
+    }
+
+    /// The structural type of arrays whose elements are a mutable `element`.
+    pub fn array(&mut self, element: Type) -> HeapType {
+        self.intern(HeapKind::Array(Storage::of(element)))
+    }
+
+    /// The type of pointers to unmanaged cells that hold an `element`.
+    pub fn ptr(&mut self, element: Type) -> Type {
+        Type::Ptr(self.array(element))
+    }
+
+    fn push(&mut self, name: Option<Symbol>, parent: Option<HeapType>, kind: HeapKind) -> HeapType {
+        self.heap.push(HeapTypeData { name, parent, kind, finalized: false, counted: false })
+    }
+
+    /// A nominal type, to finish its definition.
+    pub fn edit(&mut self, ty: HeapType) -> &mut HeapTypeData {
+        &mut self.heap[ty]
+    }
+
+    /// Every heap type, in order of declaration.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (HeapType, &HeapTypeData)> {
+        self.heap.iter()
+    }
+
+    /// The fields of `ty`: none unless it is a struct.
+    pub fn fields(&self, ty: HeapType) -> &[Field] {
+        match &self[ty].kind {
+            HeapKind::Struct(fields) => fields,
+            _ => &[],
+        }
+    }
+
+    /// Whether `field` is one of this table.
+    pub(crate) fn has_field(&self, field: Field) -> bool {
+        self.fields.is_valid(field)
+    }
+
+    /// The field of `ty` called `name`, inherited or its own.
+    pub fn field_named(&self, ty: HeapType, name: &str) -> Option<Field> {
+        let name: Symbol = name.into();
+        self.fields(ty).iter().copied().find(|&field| self[field].name == name)
+    }
+
+    /// The elements of `ty`, if it is an array.
+    pub fn element(&self, ty: HeapType) -> Option<Storage> {
+        match self[ty].kind {
+            HeapKind::Array(element) => Some(element),
+            _ => None,
+        }
+    }
+
+    /// The signature of `ty`, if it is a function type.
+    pub fn signature(&self, ty: HeapType) -> Option<&Signature> {
+        match &self[ty].kind {
+            HeapKind::Func(signature) => Some(signature),
+            _ => None,
+        }
+    }
+
+    /// `ty` and then its supertypes, nearest first.
+    pub fn ancestors(&self, ty: HeapType) -> impl Iterator<Item = HeapType> {
+        std::iter::successors(Some(ty), |&ty| self[ty].parent)
+    }
+
+    /// The generator type that `ty` is, or that it is a frame of.
+    pub(crate) fn generator_of(&self, ty: HeapType) -> Option<HeapType> {
+        self.ancestors(ty).find(|&ty| matches!(self[ty].kind, HeapKind::Generator { .. }))
+    }
+
+    /// Whether every object of `sub` is also one of `sup`.
+    pub fn extends(&self, sub: HeapType, sup: HeapType) -> bool {
+        match self[sub].kind {
+            HeapKind::Bottom(root) if sub != sup => self.ancestors(sup).any(|ty| ty == root),
+            _ => self.ancestors(sub).any(|ty| ty == sup),
+        }
+    }
+
+    /// Whether a value of `sub` can stand where a `sup` is expected.
+    #[inline]
+    pub fn is_subtype(&self, sub: Type, sup: Type) -> bool {
+        sub == sup
+            || match (sub, sup) {
+                (Type::Ref(a) | Type::NonNull(a), Type::Ref(b))
+                | (Type::NonNull(a), Type::NonNull(b)) => self.extends(a, b),
+                _ => false,
+            }
+    }
+
+    /// The narrowest type that holds both `a` and `b`, if there is one.
+    pub fn join(&self, a: Type, b: Type) -> Option<Type> {
+        let (Some(x), Some(y)) = (a.referent(), b.referent()) else {
+            return (a == b).then_some(a);
+        };
+        let heap: HeapType = if self.extends(x, y) {
+            y
+        } else {
+            self.ancestors(x).find(|&ty| self.extends(y, ty))?
+        };
+        Some(match (a, b) {
+            (Type::NonNull(_), Type::NonNull(_)) => Type::NonNull(heap),
+            _ => Type::Ref(heap),
+        })
+    }
+
+    /// Whether values of `ty` point at objects with a reference count.
+    pub fn is_counted(&self, ty: Type) -> bool {
+        ty.referent().is_some_and(|heap| self[heap].counted)
+    }
+}
+
+impl Index<HeapType> for Types {
+    type Output = HeapTypeData;
+
+    fn index(&self, ty: HeapType) -> &HeapTypeData {
+        &self.heap[ty]
+    }
+}
+
+impl Index<Field> for Types {
+    type Output = FieldData;
+
+    fn index(&self, field: Field) -> &FieldData {
+        &self.fields[field]
+    }
+}
