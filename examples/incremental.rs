@@ -2,7 +2,7 @@
 
 use eggress::Optimizer;
 use eggress::formats::eir;
-use eggress::ir::{Func, FunctionBuilder, Module, Op, Signature, Type, Value};
+use eggress::ir::{Func, FunctionBuilder, Module, Op, Signature, Type, Var};
 
 const LIBRARY: &str = "
 struct Box { value: i64 }
@@ -26,9 +26,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let unwrap: Func = module.func_named("unbox").ok_or("no @unbox")?;
     let round_trip: Func = module.declare("round_trip", Signature::new([Type::I64], [Type::I64]));
     let mut f: FunctionBuilder<'_> = FunctionBuilder::new(&mut module, round_trip);
-    let x: Value = f.param(0, "x");
-    let boxed: Value = f.value(Op::Call(wrap), x);
-    let back: Value = f.value(Op::Call(unwrap), boxed);
+    let x: Var = f.param(0, "x");
+    let boxed: Var = f.value(Op::Call(wrap), x);
+    let back: Var = f.value(Op::Call(unwrap), boxed);
     f.ret(back);
     f.finish()?;
 

@@ -19,7 +19,7 @@ struct NoMultiplier;
 
 impl CostModel for NoMultiplier {
     fn operation(&self, op: Op, _: Type, target: &Target) -> u32 {
-        if op == Op::Prim(Prim::Mul) { 40 } else { (target.cost)(op) }
+        if op == Op::Prim(Prim::Mul) { 40 } else { target.cost(op) }
     }
 }
 

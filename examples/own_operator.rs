@@ -6,7 +6,7 @@ use eggress::Optimizer;
 use eggress::formats::eir;
 use eggress::interp::Interpreter;
 use eggress::ir::{
-    Const, Effects, Func, FunctionBuilder, Module, Op, Opaque, OpaqueData, Signature, Type, Value,
+    Const, Effects, Func, FunctionBuilder, Module, Op, Opaque, OpaqueData, Signature, Type, Var,
 };
 use eggress::rules::RuleSet;
 
@@ -28,10 +28,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     // print(max(max(x, 3), max(2, 3)))
     let main: Func = module.declare("main", Signature::new([Type::I64], []));
     let mut f: FunctionBuilder<'_> = FunctionBuilder::new(&mut module, main);
-    let x: Value = f.param(0, "x");
-    let left: Value = f.value(Op::Opaque(max), (x, 3));
-    let right: Value = f.value(Op::Opaque(max), (2, 3));
-    let result: Value = f.value(Op::Opaque(max), (left, right));
+    let x: Var = f.param(0, "x");
+    let left: Var = f.value(Op::Opaque(max), (x, 3));
+    let right: Var = f.value(Op::Opaque(max), (2, 3));
+    let result: Var = f.value(Op::Opaque(max), (left, right));
     f.emit(Op::Print, result);
     f.ret(());
     f.finish()?;

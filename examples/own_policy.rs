@@ -2,7 +2,7 @@
 
 use eggress::formats::eir;
 use eggress::ir::staging::{Argument, Helper, Policy, Stage, StageError};
-use eggress::ir::{Const, Func, FunctionBuilder, Module, Op, Prim, Signature, Type, Value};
+use eggress::ir::{Const, Func, FunctionBuilder, Module, Op, Prim, Signature, Type, Var};
 
 /// Makes a copy for each small constant, and one more for all other arguments.
 struct SmallConstants;
@@ -22,7 +22,7 @@ fn main() -> Result<(), StageError> {
         "scale",
         |_| vec![Type::I64],
         |_, f, _, values| {
-            let product: Value = f.value(Prim::Mul, values);
+            let product: Var = f.value(Prim::Mul, values);
             f.ret(product);
             Ok(())
         },
@@ -31,9 +31,9 @@ fn main() -> Result<(), StageError> {
 
     let main: Func = module.declare("main", Signature::new([Type::I64], []));
     let mut f: FunctionBuilder<'_> = FunctionBuilder::new(&mut module, main);
-    let x: Value = f.param(0, "x");
+    let x: Var = f.param(0, "x");
     for factor in [2, 3, 2, 100, 1000] {
-        let scaled: Value = stage.call(&mut f, "scale", &[x.into(), Const::I64(factor).into()])?[0];
+        let scaled: Var = stage.call(&mut f, "scale", &[x.into(), Const::I64(factor).into()])?[0];
         f.emit(Op::Print, scaled);
     }
     f.ret(());

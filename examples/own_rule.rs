@@ -4,7 +4,7 @@ use eggress::Optimizer;
 use eggress::formats::eir;
 use eggress::interp::Interpreter;
 use eggress::ir::{
-    Const, Field, Func, FunctionBuilder, HeapType, Module, Op, Prim, Signature, Type, Value,
+    Const, Field, Func, FunctionBuilder, HeapType, Module, Op, Prim, Signature, Type, Var,
 };
 use eggress::rules::RuleSet;
 
@@ -16,15 +16,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     // print(Box(a + b).value * (a - b) + b * b), which is a * a the long way round.
     let mut f: FunctionBuilder<'_> = FunctionBuilder::new(&mut module, func);
-    let (a, b): (Value, Value) = (f.param(0, "a"), f.param(1, "b"));
-    let object: Value = f.value(Op::Malloc(boxed), ());
-    let sum: Value = f.value(Prim::Add, (a, b));
+    let (a, b): (Var, Var) = (f.param(0, "a"), f.param(1, "b"));
+    let object: Var = f.value(Op::Malloc(boxed), ());
+    let sum: Var = f.value(Prim::Add, (a, b));
     f.emit(Op::SetField(field), (object, sum));
-    let sum: Value = f.value(Op::GetField(field), object);
-    let difference: Value = f.value(Prim::Sub, (a, b));
-    let product: Value = f.value(Prim::Mul, (sum, difference));
-    let square: Value = f.value(Prim::Mul, (b, b));
-    let result: Value = f.value(Prim::Add, (product, square));
+    let sum: Var = f.value(Op::GetField(field), object);
+    let difference: Var = f.value(Prim::Sub, (a, b));
+    let product: Var = f.value(Prim::Mul, (sum, difference));
+    let square: Var = f.value(Prim::Mul, (b, b));
+    let result: Var = f.value(Prim::Add, (product, square));
     f.emit(Op::Print, result);
     f.ret(());
     f.finish()?;

@@ -3,7 +3,7 @@
 use eggress::formats::eir;
 use eggress::interp::Interpreter;
 use eggress::ir::staging::{Delayed, Helper, Stage, StageError};
-use eggress::ir::{Const, Func, FunctionBuilder, Module, Op, Prim, Signature, Type, Value};
+use eggress::ir::{Const, Func, FunctionBuilder, Module, Op, Prim, Signature, Type, Var};
 
 /// `max(a, b)`, for integers and for floats.
 fn max() -> Helper {
@@ -12,8 +12,8 @@ fn max() -> Helper {
         |key| vec![key[0].ty()],
         |_, f, key, values| {
             let greater: Prim = if key[0].ty() == Type::F64 { Prim::Fgt } else { Prim::Gt };
-            let first_wins: Value = f.value(greater, values);
-            let larger: Value = f.value(Op::Select, (first_wins, values[0], values[1]));
+            let first_wins: Var = f.value(greater, values);
+            let larger: Var = f.value(Op::Select, (first_wins, values[0], values[1]));
             f.ret(larger);
             Ok(())
         },
@@ -30,10 +30,10 @@ fn main() -> Result<(), StageError> {
 
     let main: Func = module.declare("main", Signature::default());
     let mut f: FunctionBuilder<'_> = FunctionBuilder::new(&mut module, main);
-    let int: Value = stage.call(&mut f, "max", &[Const::I64(3).into(), Const::I64(7).into()])?[0];
-    let float: Value =
+    let int: Var = stage.call(&mut f, "max", &[Const::I64(3).into(), Const::I64(7).into()])?[0];
+    let float: Var =
         stage.call(&mut f, "max", &[Const::f64(0.5).into(), Const::f64(0.25).into()])?[0];
-    let callee: Value = f.value(hook.get(), ());
+    let callee: Var = f.value(hook.get(), ());
     f.emit(through_hook, (int, callee));
     f.emit(Op::Print, float);
     f.ret(());
@@ -41,7 +41,7 @@ fn main() -> Result<(), StageError> {
 
     stage.define_constant(&mut module, hook, Const::Func(report))?;
     stage.define_function(&mut module, report, unary, |_, f| {
-        let x: Value = f.param(0, "x");
+        let x: Var = f.param(0, "x");
         f.emit(Op::Print, x);
         f.ret(());
         Ok(())

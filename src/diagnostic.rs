@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 /// A place in an input file. The default is "nowhere", for code that was built and not read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
@@ -201,7 +201,8 @@ impl Diagnostics {
                     .annotation(AnnotationKind::Primary.span(word_at(line, pos.column))),
             ),
             None if pos.is_known() => title.element(Origin::path(format!("{file}:{pos}"))),
-            None => title.element(Origin::path(file)),
+            None if self.file.is_some() => title.element(Origin::path(file)),
+            None => Group::with_title(title),
         };
         renderer.render(&[group.elements(help.iter().map(|help| Level::HELP.message(help)))])
     }

@@ -79,7 +79,7 @@ impl Peepholes<'_> {
             Variable(value) => body.ty(value),
             Constant(constant) => constant.scalar_type().unwrap_or(ty),
         };
-        let has_op: bool = (self.target.has_op)(prim.into(), first);
+        let has_op: bool = self.target.has_op(prim.into(), first);
         if !has_op || !x.is_allowed(self.target) || !y.is_allowed(self.target) {
             return false;
         }

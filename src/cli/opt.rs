@@ -102,8 +102,10 @@ fn summary(stats: &Stats, written: &Written) -> String {
     let mut line: String =
         format!("operations: {ops_before} -> {ops_after}, in {:.1} ms", optimize_seconds * 1e3);
     if !remarks.is_empty() {
+        let left =
+            || remarks.iter().filter(|it| it.fate == Fate::Removed || !it.in_removed_function);
         let [removed, delayed, kept]: [usize; 3] = [Fate::Removed, Fate::Delayed, Fate::Kept]
-            .map(|fate| remarks.iter().filter(|remark| remark.fate == fate).count());
+            .map(|fate| left().filter(|remark| remark.fate == fate).count());
         line += &format!("; allocations: {removed} removed, {delayed} delayed, {kept} kept");
     }
     let Written { rewritten, kept, copied, .. } = written;

@@ -14,9 +14,9 @@ pub use leave::{
     CoalesceError, Group, Grouping, Savings, Strategy, check_coalescing, coalesce, lay_out,
     leave_ssa, leave_ssa_checked,
 };
-pub use offsets::rebase_offsets;
+pub(crate) use offsets::rebase_offsets;
 pub use phis::place_phis;
-pub use sink::sink;
+pub(crate) use sink::sink;
 mod dead_stores;
 mod remarks;
 mod stitch;

@@ -212,7 +212,7 @@ impl<'a> Survey<'a> {
                     constant.scalar_type().and_then(|ty| Const::int(ty, number));
                 let is_known = |way: &Way| (way.op, way.base) == (op, other.value);
                 if let Some(constant) = constant.filter(|&c| self.module.target.may_create(c))
-                    && (self.module.target.has_op)(op, self.body.ty(base))
+                    && self.module.target.has_op(op, self.body.ty(base))
                     && !self.ways[first..].iter().any(is_known)
                 {
                     self.ways.push(Way { op, base: other.value, constant, is_stale: false });

@@ -5,7 +5,7 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::ir::Pos;
+use crate::ir::{Func, Pos};
 
 /// What became of an allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -65,12 +65,18 @@ pub struct Cause {
     pub reason: Reason,
 }
 
-/// The story of one allocation site.
+/// The story of one allocation site in one function.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Remark {
     /// The function that holds it, after any inlining.
     pub function: &'static str,
+    /// That function's id.
+    #[serde(skip)]
+    pub func: Func,
+    /// That function is gone, so this copy of the site never runs. Any inlined copy has a remark of
+    /// its own.
+    pub in_removed_function: bool,
     /// Where it is in the source.
     pub pos: Pos,
     /// The variable that it assigns, if that has a name.

@@ -287,7 +287,9 @@ impl<'m, 'a> Machine<'m, 'a> {
                     args.iter().map(|&arg| self.heap.constant(arg)).collect();
                 match (&data.meaning, constants) {
                     (Some(meaning), Some(constants)) => {
-                        Ok(Step::Give(Data::from_slice(&[meaning.eval(&constants)?.into()])))
+                        let result: [Datum; 1] = [meaning.eval(&constants)?.into()];
+                        self.check_foreign(data.name, &result, &data.signature.results)?;
+                        Ok(Step::Give(Data::from_slice(&result)))
                     }
                     _ => self.call_host(data.name, &data.signature, &args),
                 }

@@ -338,6 +338,17 @@ impl Body {
         middle
     }
 
+    /// Moves the instructions of `block` from `index` on, and its terminator, to a new block that it
+    /// then jumps to. Returns the new block.
+    pub fn split_block(&mut self, block: Block, index: usize) -> Block {
+        let rest: Block = self.add_block(None);
+        let data: &mut BlockData = &mut self.blocks[block];
+        let (insts, jump) = (data.insts.split_off(index), Terminator::jump(rest, data.term.pos));
+        let term: Terminator = std::mem::replace(&mut data.term, jump);
+        self.blocks[rest] = BlockData { insts, term, ..BlockData::default() };
+        rest
+    }
+
     /// Renumbers the blocks to lie in `order`, and drops the others, to which no kept edge may lead.
     pub fn reorder(&mut self, order: &[Block]) {
         let mut renamed: SecondaryMap<Block, Block> = SecondaryMap::with_default(self.entry());

@@ -84,7 +84,7 @@ impl Code<'_> {
         let first: Type = args.first().map_or(Type::Bool, |&arg| self.body.ty(arg));
         let on =
             || args.first().map(|_| format!(" on `{}`", types.show(first))).unwrap_or_default();
-        require!((target.has_op)(op, first), "{} has no `{}`{}", target.name, name(), on())?;
+        require!(target.has_op(op, first), "{} has no `{}`{}", target.name, name(), on())?;
         self.check_constants(args)?;
         let has_zero = |storage: Storage| !matches!(storage.ty, Type::NonNull(_));
         match op {

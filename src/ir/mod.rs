@@ -14,7 +14,6 @@ mod entities;
 mod ids;
 mod module;
 mod op;
-mod operands;
 mod prim;
 mod show;
 mod signature;
@@ -24,18 +23,17 @@ mod type_table;
 mod types;
 
 pub use body::{BlockData, Body, Catch, Edge, Exit, Form, Inst, Terminator, ValueData, Values};
-pub use builder::{BuildError, FunctionBuilder};
+pub use builder::{BuildError, FunctionBuilder, Label, Operand, Operands, Var};
 pub use constant::Const;
 pub use effects::{Effects, Slot};
 pub(crate) use entities::side_table;
 pub use entities::{Block, Field, Func, Global, HeapType, Opaque, Prebuilt, Value};
 pub use module::{Function, GlobalData, Meaning, Module, OpaqueData, PrebuiltData};
 pub use op::Op;
-pub use operands::{Operand, Operands};
 pub use prim::{Prim, Role, Scheme, Trap};
 pub use signature::{OpTypes, TypeError};
 pub use target::Target;
-pub use type_table::{FieldData, HeapKind, HeapTypeData, Types};
+pub use type_table::{FieldData, HeapKind, HeapTypeData, LayoutError, Types};
 pub use types::{Packing, Signature, Storage, Type, TypeSet};
 
 pub use crate::diagnostic::Pos;

@@ -172,7 +172,7 @@ pub struct Module {
 }
 
 impl Module {
-    /// Adds a function with no body yet.
+    /// Adds a function with no body yet. One that never gets any is defined outside the module.
     pub fn declare(&mut self, name: impl Into<Symbol>, signature: Signature) -> Func {
         let ty: HeapType = self.types.intern(HeapKind::Func(signature));
         self.declare_as(name, ty)
@@ -205,13 +205,13 @@ impl Module {
         yields: Type,
         receives: Option<Type>,
     ) -> Func {
-        let made: HeapType = self.types.intern(HeapKind::Generator { yields, receives });
+        let made: HeapType = self.types.generator(yields, receives);
         let func: Func = self.declare(name, Signature::new(params, [Type::Ref(made)]));
         self.funcs[func].generator = true;
         func
     }
 
-    /// The function called `name`.
+    /// The first function that is called `name`. Only those of exports and `@main` must be unique.
     pub fn func_named(&self, name: &str) -> Option<Func> {
         let name: Symbol = name.into();
         self.funcs.iter().find(|(_, it)| it.name == name && !it.removed).map(|(func, _)| func)

@@ -11,13 +11,13 @@ pub struct Target {
     /// Its name in messages.
     pub name: &'static str,
     /// Whether an operator exists, given the type of its first operand (`bool` if it has none).
-    pub has_op: fn(Op, Type) -> bool,
+    pub(crate) has_op: fn(Op, Type) -> bool,
     /// Whether a constant can be written.
-    pub has_const: fn(Const) -> bool,
+    pub(crate) has_const: fn(Const) -> bool,
     /// The largest magnitude of a new integer constant that every implementation reads exactly.
     pub largest_exact_int: u64,
     /// What running an operator costs.
-    pub cost: fn(Op) -> u32,
+    pub(crate) cost: fn(Op) -> u32,
     /// Whether operands can be constants. If not, a `const` instruction has to run for each.
     pub immediates: bool,
     /// Whether a function can have several results.
@@ -62,6 +62,34 @@ impl Default for Target {
 }
 
 impl Target {
+    /// The same target with just the operators that `has_op` accepts. It is also given the type of
+    /// the first operand, or `bool` if there is none.
+    pub fn with_operators(self, has_op: fn(Op, Type) -> bool) -> Self {
+        Self { has_op, ..self }
+    }
+
+    /// The same target with just the constants that `has_const` accepts.
+    pub fn with_constants(self, has_const: fn(Const) -> bool) -> Self {
+        Self { has_const, ..self }
+    }
+
+    /// The same target with these costs.
+    pub fn with_costs(self, cost: fn(Op) -> u32) -> Self {
+        Self { cost, ..self }
+    }
+
+    /// Whether `op` exists for a first operand of type `first`.
+    #[inline]
+    pub fn has_op(&self, op: Op, first: Type) -> bool {
+        (self.has_op)(op, first)
+    }
+
+    /// What running `op` costs.
+    #[inline]
+    pub fn cost(&self, op: Op) -> u32 {
+        (self.cost)(op)
+    }
+
     /// Whether an optimization may bring `constant` into a program.
     pub fn may_create(&self, constant: Const) -> bool {
         let exact = |value: i64| value.unsigned_abs() <= self.largest_exact_int;

@@ -38,6 +38,7 @@ pub enum HeapKind {
     /// A function.
     Func(Signature),
     /// A suspended generator.
+    #[non_exhaustive]
     Generator {
         /// What each `yield` hands out.
         yields: Type,
@@ -62,6 +63,14 @@ pub struct HeapTypeData {
     pub counted: bool,
 }
 
+/// Why a type cannot be given a layout, a count or a finalizer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot define `{ty}`: {cause}")]
+pub struct LayoutError {
+    ty: String,
+    cause: &'static str,
+}
+
 /// The heap types of a module. Structural types are interned: equal descriptions give one id.
 #[derive(Clone, Debug)]
 pub struct Types {
@@ -70,6 +79,8 @@ pub struct Types {
     interned: FxHashMap<HeapKind, HeapType>,
     /// The fields that narrow another, and those that they narrow.
     narrowed: FxHashSet<Field>,
+    /// The types that some layout has been built on.
+    extended: FxHashSet<HeapType>,
 }
 
 impl Default for Types {
@@ -79,6 +90,7 @@ impl Default for Types {
             fields: PrimaryMap::new(),
             interned: FxHashMap::default(),
             narrowed: FxHashSet::default(),
+            extended: FxHashSet::default(),
         };
         types.declare("any", None);
         types
@@ -94,31 +106,116 @@ impl Types {
         HeapType::ANY
     }
 
-    /// Adds a nominal type. It is abstract until it is given a layout, so types can be recursive.
+    /// Adds a nominal type, which is counted or finalized if its parent is. It is abstract until it
+    /// is given a layout, so types can be recursive.
+    ///
+    /// The parent of an ordinary type is [`Types::any`]. One with no parent starts a hierarchy of its
+    /// own, whose objects cannot be thrown or passed as `any`.
     pub fn declare(&mut self, name: impl Into<Symbol>, parent: Option<HeapType>) -> HeapType {
-        self.push(Some(name.into()), parent, HeapKind::Abstract)
+        let ty: HeapType = self.push(Some(name.into()), parent, HeapKind::Abstract);
+        if let Some(above) = parent.and_then(|parent| self.heap.get(parent)) {
+            (self.heap[ty].counted, self.heap[ty].finalized) = (above.counted, above.finalized);
+        }
+        ty
     }
 
-    /// Lays out `ty` as a struct: its parent's fields, which must be defined, and then `own`.
+    /// Lays out the declared `ty` as a struct: its parent's fields, and then `own`.
+    ///
+    /// A type is defined once, and before its subtypes are.
     pub fn define_struct(
         &mut self,
         ty: HeapType,
-        own: impl IntoIterator<Item = (Symbol, Storage)>,
-    ) {
-        let mut fields: Vec<Field> =
-            self[ty].parent.map_or(Vec::new(), |parent| self.fields(parent).to_vec());
-        for (name, storage) in own {
-            let index: u32 = fields.len() as u32;
-            fields.push(self.add_field(FieldData { name, owner: ty, index, storage }));
+        own: &[(&str, Storage)],
+    ) -> Result<(), LayoutError> {
+        self.check_undefined(ty)?;
+        self.lay_out(ty, own.iter().map(|&(name, storage)| (name.into(), storage)));
+        Ok(())
+    }
+
+    /// Gives the declared `ty` the layout of the array, function or generator type `model`.
+    pub fn define_like(&mut self, ty: HeapType, model: HeapType) -> Result<(), LayoutError> {
+        self.check_undefined(ty)?;
+        match self.heap.get(model).map(|data| data.kind.clone()) {
+            Some(kind @ (HeapKind::Array(_) | HeapKind::Func(_) | HeapKind::Generator { .. })) => {
+                self.define(ty, kind);
+                Ok(())
+            }
+            _ => Err(self.refusal(ty, "its model is no array, function or generator type")),
         }
-        self.heap[ty].kind = HeapKind::Struct(fields);
     }
 
     /// Declares and defines a struct of mutable fields in one step.
     pub fn add_struct(&mut self, name: &str, fields: &[(&str, Type)]) -> HeapType {
-        let ty: HeapType = self.declare(name, Some(Self::any()));
-        self.define_struct(ty, fields.iter().map(|&(name, ty)| (name.into(), Storage::of(ty))));
+        self.add_substruct(name, Self::any(), fields)
+    }
+
+    /// Does the same for a struct that starts with the fields of `parent`.
+    pub fn add_substruct(
+        &mut self,
+        name: &str,
+        parent: HeapType,
+        own: &[(&str, Type)],
+    ) -> HeapType {
+        let ty: HeapType = self.declare(name, Some(parent));
+        self.lay_out(ty, own.iter().map(|&(name, ty)| (name.into(), Storage::of(ty))));
         ty
+    }
+
+    /// Says whether the objects of the nominal type `ty` carry a reference count.
+    pub fn set_counted(&mut self, ty: HeapType, counted: bool) -> Result<(), LayoutError> {
+        self.check_nominal(ty).map(|()| self.heap[ty].counted = counted)
+    }
+
+    /// Says whether the objects of the nominal type `ty` have a finalizer.
+    pub fn set_finalized(&mut self, ty: HeapType, finalized: bool) -> Result<(), LayoutError> {
+        self.check_nominal(ty).map(|()| self.heap[ty].finalized = finalized)
+    }
+
+    fn refusal(&self, ty: HeapType, cause: &'static str) -> LayoutError {
+        let name: Option<Symbol> = self.heap.get(ty).and_then(|data| data.name);
+        LayoutError { ty: name.map_or(ty.to_string(), |name| name.to_string()), cause }
+    }
+
+    fn check_nominal(&self, ty: HeapType) -> Result<(), LayoutError> {
+        match self.heap.get(ty) {
+            None => Err(self.refusal(ty, "it belongs to another module")),
+            Some(data) if data.name.is_none() || ty == Self::any() => {
+                Err(self.refusal(ty, "only a declared type can be changed"))
+            }
+            Some(_) => Ok(()),
+        }
+    }
+
+    fn check_undefined(&self, ty: HeapType) -> Result<(), LayoutError> {
+        self.check_nominal(ty)?;
+        match self[ty].kind {
+            HeapKind::Abstract if !self.extended.contains(&ty) => Ok(()),
+            HeapKind::Abstract => Err(self.refusal(ty, "a subtype of it was defined first")),
+            _ => Err(self.refusal(ty, "it is already defined")),
+        }
+    }
+
+    /// [`Types::define_struct`] for a type that has just been declared.
+    pub(crate) fn lay_out(
+        &mut self,
+        ty: HeapType,
+        own: impl IntoIterator<Item = (Symbol, Storage)>,
+    ) {
+        let parent: Option<HeapType> = self[ty].parent.filter(|&it| self.heap.is_valid(it));
+        let mut fields: Vec<Field> = parent.map_or(Vec::new(), |it| self.fields(it).to_vec());
+        for (name, storage) in own {
+            let index: u32 = fields.len() as u32;
+            fields.push(self.fields.push(FieldData { name, owner: ty, index, storage }));
+        }
+        self.define(ty, HeapKind::Struct(fields));
+    }
+
+    fn define(&mut self, ty: HeapType, kind: HeapKind) {
+        self.heap[ty].kind = kind;
+        let mut above: Option<HeapType> = self[ty].parent;
+        while let Some(parent) = above.filter(|&parent| self.extended.insert(parent)) {
+            above = self.heap.get(parent).and_then(|data| data.parent);
+        }
     }
 
     /// Adds a field for a layout made by hand. A subtype may list one in place of an inherited
@@ -153,6 +250,11 @@ impl Types {
         self.intern(HeapKind::Array(Storage::of(element)))
     }
 
+    /// The structural type of generators that hand out a `yields`, and are sent a `receives`.
+    pub fn generator(&mut self, yields: Type, receives: Option<Type>) -> HeapType {
+        self.intern(HeapKind::Generator { yields, receives })
+    }
+
     /// The type of pointers to unmanaged cells that hold an `element`.
     pub fn ptr(&mut self, element: Type) -> Type {
         Type::Ptr(self.array(element))
@@ -163,13 +265,19 @@ impl Types {
     }
 
     /// A nominal type, to finish its definition.
-    pub fn edit(&mut self, ty: HeapType) -> &mut HeapTypeData {
+    pub(crate) fn edit(&mut self, ty: HeapType) -> &mut HeapTypeData {
         &mut self.heap[ty]
     }
 
     /// Every heap type, in order of declaration.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (HeapType, &HeapTypeData)> {
         self.heap.iter()
+    }
+
+    /// The first nominal type that is called `name`.
+    pub fn named(&self, name: &str) -> Option<HeapType> {
+        let name: Symbol = name.into();
+        self.iter().find(|(_, data)| data.name == Some(name)).map(|(ty, _)| ty)
     }
 
     /// The fields of `ty`: none unless it is a struct.
@@ -185,10 +293,10 @@ impl Types {
         self.fields.is_valid(field)
     }
 
-    /// The field of `ty` called `name`, inherited or its own.
+    /// The field of `ty` called `name`: its own, or else the nearest inherited one.
     pub fn field_named(&self, ty: HeapType, name: &str) -> Option<Field> {
         let name: Symbol = name.into();
-        self.fields(ty).iter().copied().find(|&field| self[field].name == name)
+        self.fields(ty).iter().copied().rfind(|&field| self[field].name == name)
     }
 
     /// The elements of `ty`, if it is an array.

@@ -51,7 +51,7 @@ pub enum Error {
         /// What went wrong.
         message: String,
     },
-    /// A pass of one's own broke the code or panicked.
+    /// A pass of one's own failed, broke the code or panicked.
     #[error("the pass `{name}` failed on `@{function}`\n{message}")]
     #[non_exhaustive]
     OwnPass {
@@ -65,6 +65,9 @@ pub enum Error {
     /// A pass of one's own was listed but not added. The module has not been changed.
     #[error("no pass called `{0}` was added")]
     UnknownPass(&'static str),
+    /// The rule to watch is not in the set. The module has not been changed.
+    #[error("there is no rule `{0}` to watch")]
+    UnknownRule(String),
     /// The worker threads could not be started.
     #[error("cannot start the worker threads: {0}")]
     Threads(String),

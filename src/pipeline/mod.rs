@@ -26,8 +26,8 @@ use crate::flow::{self, spill::Spiller};
 use crate::ir::{Body, Form, Module};
 
 impl Optimizer {
-    /// Verifies `module` and optimizes it. After an error other than [`Error::Invalid`] or
-    /// [`Error::UnknownPass`], the module
+    /// Verifies `module` and optimizes it. Unless an error says that it has not been changed,
+    /// the module
     /// is in no defined state, and must not be used.
     pub fn optimize(&self, module: &mut Module) -> Result<Report, Error> {
         for &pass in self.passes.iter().flatten() {
@@ -36,6 +36,9 @@ impl Optimizer {
             {
                 return Err(Error::UnknownPass(name));
             }
+        }
+        if let Some(name) = self.watched.as_ref().filter(|it| self.rule_set().named(it).is_err()) {
+            return Err(Error::UnknownRule(name.clone()));
         }
         verify(module)?;
         module.open |= self.incremental;

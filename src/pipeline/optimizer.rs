@@ -118,7 +118,8 @@ impl Optimizer {
 
     /// Adds a pass of one's own, which is run on each function.
     ///
-    /// It comes after [`Pass::Calls`], and the regions are rewritten again after it. To place it
+    /// It comes after [`Pass::Calls`], and the regions are rewritten again after it. `-O0` runs
+    /// no pass. To place it
     /// elsewhere, list [`Pass::Own`] among the [`passes`](Self::passes). If it leaves code that does
     /// not verify, or panics, the run ends with [`Error::OwnPass`](super::Error::OwnPass).
     pub fn add_pass(

@@ -98,10 +98,12 @@ impl Task<'_> {
 
     /// Runs a user's pass, which is not trusted to leave valid code.
     pub fn run_own(&mut self, own: &OwnPass) {
-        (own.run)(PassContext { body: self.body, func: self.func, module: self.module });
-        match verify_body(self.module, self.func, self.body) {
-            Ok(()) => flow::place_phis(self.body),
-            Err(faults) => self.fail(Pass::Own(own.name), faults),
+        let mut failure: Option<String> = None;
+        let (func, module): (Func, &Module) = (self.func, self.module);
+        (own.run)(PassContext { body: self.body, func, module, failure: &mut failure });
+        match failure.or_else(|| Some(verify_body(module, func, self.body).err()?.to_string())) {
+            Some(cause) => self.fail(Pass::Own(own.name), cause),
+            None => flow::place_phis(self.body),
         }
     }
 
@@ -261,7 +263,10 @@ impl<'a> Session<'a> {
             stats.over_budget.extend(log.over_budget.iter().map(|&rule| names[rule].clone()));
             stats.flow += log.counts;
             stats.coalescing += log.savings;
-            stats.remarks.extend(log.remarks);
+            for mut remark in log.remarks {
+                remark.in_removed_function = module.funcs[func].removed;
+                stats.remarks.push(remark);
+            }
             report.snapshots.extend(log.snapshots);
             report.firings.push((func, log.firings));
             report.events.push((func, log.events));

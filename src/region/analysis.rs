@@ -77,7 +77,7 @@ impl Analysis {
     pub(super) fn allows(&self, terms: &impl Terms, apply: &Apply) -> bool {
         apply.to_op(|class| terms.nodes(class)[0].as_type()).is_none_or(|(op, operands)| {
             let first: Option<Type> = operands.first().and_then(|&class| terms.ty(class));
-            (self.target.has_op)(op, first.unwrap_or(Type::Bool))
+            self.target.has_op(op, first.unwrap_or(Type::Bool))
         })
     }
 }

@@ -137,7 +137,7 @@ fn p4_a_helper_can_call_itself() {
             f.branch(goes_on, more, done);
             f.switch_to(more);
             let less = f.value(Prim::Sub, (values[0], 1));
-            stage.call(f, "count", &[Given::Value(less)])?;
+            stage.call(f, "count", &[Given::Var(less)])?;
             f.jump(done);
             f.switch_to(done);
             f.ret(());
@@ -217,7 +217,7 @@ fn methods_are_inherited_and_checked_against_interfaces() {
     let (mut module, mut stage) = (Module::default(), Stage::default());
     let base = module.types.add_struct("Base", &[]);
     let derived = module.types.declare("Derived", Some(base));
-    module.types.define_struct(derived, []);
+    module.types.define_struct(derived, &[]).unwrap();
     let size =
         build(&mut module, "size", Signature::new([Type::Ref(base)], [Type::I64]), |f| f.ret(7));
     let identity = |module: &mut Module, name: &str, ty: Type| {

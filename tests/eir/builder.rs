@@ -3,7 +3,7 @@
 use eggress::analysis::verify;
 use eggress::formats::eir;
 use eggress::interp::Interpreter;
-use eggress::ir::{Const, FunctionBuilder, Module, Op, Prim, Signature, Type};
+use eggress::ir::{Const, FunctionBuilder, Module, Op, Pos, Prim, Signature, Type};
 
 #[test]
 fn a_built_function_verifies_prints_and_runs() {
@@ -80,7 +80,7 @@ fn misuse_is_an_error_that_names_the_cause() {
         let x = f.param(0, "x");
         f.assign(x, 1.5);
     });
-    assert_eq!(mistyped, "`const` gives `f64`, but `x` holds `i64`");
+    assert_eq!(mistyped, "`x` holds `i64`, not `f64`");
 }
 
 #[test]
@@ -90,10 +90,42 @@ fn ids_from_elsewhere_are_refused() {
     let foreign_type = other.types.add_struct("U", &[("t", Type::Ref(foreign_type))]);
     let func = other.declare("g", Signature::new([Type::I64; 3], []));
     let mut g = FunctionBuilder::new(&mut other, func);
-    let (value, block) = (g.param(2, "z"), g.block("far"));
+    // Both have the numbers of something in the function that they are misused in.
+    let (value, block) = (g.param(0, "z"), g.current_block());
     assert!(mistake(|f| f.ret(value)).contains("another function"));
     assert!(mistake(|f| f.jump(block)).contains("another function"));
     assert!(mistake(|f| _ = f.emit(Op::Malloc(foreign_type), ())).contains("another module"));
     let error = FunctionBuilder::new(&mut Module::default(), func).finish().unwrap_err();
     assert_eq!(error.cause, "it belongs to another module");
+}
+
+#[test]
+fn code_that_nothing_reaches_need_not_be_complete() {
+    let mut module = Module::default();
+    let main = module.declare("main", Signature::default());
+    let mut f = FunctionBuilder::new(&mut module, main);
+    let (exception, handler) = (f.variable("exception", Type::any()), f.block("handler"));
+    f.ret(());
+    f.switch_to(handler);
+    f.emit(Op::Print, [exception]);
+    assert_eq!(f.type_of(exception), Some(Type::any()));
+    f.finish().unwrap();
+    assert_eq!(eir::print(&module), "func @main() {\nentry:\n  return\n}\n");
+
+    let mut again = FunctionBuilder::new(&mut module, main);
+    again.unreachable();
+    assert_eq!(again.finish().unwrap_err().cause, "it already has code");
+}
+
+#[test]
+fn a_gap_is_reported_where_its_block_was_made() {
+    let mut module = Module::default();
+    let main = module.declare("main", Signature::default());
+    let mut f = FunctionBuilder::new(&mut module, main);
+    f.at(Pos::new(3, 5));
+    let (next, line) = (f.block("next"), line!());
+    f.at(Pos::new(9, 1));
+    f.jump(next);
+    let error = f.finish().unwrap_err();
+    assert_eq!((error.caller.line(), error.pos), (line, Pos::new(3, 5)));
 }

@@ -4,7 +4,7 @@ use eggress::analysis::verify;
 use eggress::flow::place_phis;
 use eggress::formats::{bril, eir};
 use eggress::ir::{
-    Block, Body, Const, Form, Func, HeapKind, HeapType, Module, Op, Storage, Type, Value,
+    Block, Body, Const, Form, Func, HeapType, Module, Op, Storage, Type, Types, Value,
 };
 
 const DIAMOND: &str = "
@@ -74,19 +74,46 @@ fn ids_out_of_range_are_faults_and_not_panics() {
     assert_fault("`b99`", |m| block(m, "entry").term.edges[0].target = Block::from_u32(99));
     assert_fault("Malloc(t99)", |m| block(m, "left").insts[0].op = Op::Malloc(far));
     assert_fault("does not have", |m| m.funcs[Func::from_u32(1)].ty = far);
-    assert_fault("does not have", |m| m.types.edit(HeapType::from_u32(1)).parent = Some(far));
+    assert_fault("does not have", |m| _ = m.types.add_substruct("C", far, &[("x", Type::I64)]));
     assert_fault("has no block", |m| body(m).blocks.clear());
 }
 
 #[test]
-fn type_tables_are_finite_and_consistent() {
-    let (a, b) = (HeapType::from_u32(1), HeapType::from_u32(2));
-    assert_fault("inherits from itself", |m| m.types.edit(a).parent = Some(b));
-    assert_fault("does not fit", |m| m.types.edit(b).kind = HeapKind::Struct(Vec::new()));
-    assert_fault("counted or finalized", |m| m.types.edit(a).counted = true);
+fn type_tables_are_consistent() {
+    let a = HeapType::from_u32(1);
+    assert_fault("does not fit", |m| {
+        let (c, array) = (m.types.declare("C", Some(a)), m.types.array(Type::I64));
+        m.types.define_like(c, array).unwrap();
+    });
+    assert_fault("counted or finalized", |m| m.types.set_counted(a, true).unwrap());
     assert_fault("after its parts", |m| {
-        let array = m.types.intern(HeapKind::Array(Storage::of(Type::I64)));
-        m.types.edit(array).kind = HeapKind::Array(Storage::of(Type::Ref(array)));
+        let own = HeapType::from_u32(m.types.iter().len() as u32);
+        m.types.array(Type::Ref(own));
+    });
+}
+
+#[test]
+fn a_type_is_defined_once_and_before_its_subtypes() {
+    let mut types = Module::default().types;
+    let field = [("x", Storage::of(Type::I64))];
+    let [base, other] = ["Base", "Other"].map(|name| types.declare(name, Some(Types::any())));
+    let middle = types.declare("Middle", Some(base));
+    types.add_substruct("Leaf", middle, &[("y", Type::I64)]);
+    let array = types.array(Type::I64);
+    types.define_struct(other, &field).unwrap();
+    let refusals = [base, other].map(|ty| types.define_struct(ty, &field).unwrap_err().to_string());
+    assert_eq!(refusals[0], "cannot define `Base`: a subtype of it was defined first");
+    assert_eq!(refusals[1], "cannot define `Other`: it is already defined");
+    assert!(types.set_counted(array, true).is_err());
+
+    let shadowing = types.add_substruct("Shadowing", other, &[("x", Type::Bool)]);
+    assert_eq!(types.field_named(shadowing, "x"), Some(types.fields(shadowing)[1]));
+}
+
+#[test]
+fn two_exports_cannot_share_a_name() {
+    assert_fault("exported under this name", |m| {
+        _ = [(); 2].map(|()| m.declare("main", Default::default()));
     });
 }
 

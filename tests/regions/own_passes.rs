@@ -50,3 +50,21 @@ fn listing_a_pass_that_was_not_added_is_an_error() {
     let error = failure(Optimizer::new().passes([Pass::Own("missing")]));
     assert_eq!(error.to_string(), "no pass called `missing` was added");
 }
+
+#[test]
+fn a_pass_may_split_a_block_or_give_up() {
+    let split = |cx: PassContext<'_>| _ = cx.body.split_block(cx.body.entry(), 1);
+    let mut module = eir::parse(DOUBLE).unwrap();
+    let optimizer = Optimizer::new().add_pass("split", split);
+    optimizer.passes([Pass::Own("split")]).optimize(&mut module).unwrap();
+    assert_eq!((module.size(), run(&module, &[4]).output.as_str()), (4, "8\n"));
+
+    let error = failure(Optimizer::new().add_pass("fussy", |cx| cx.fail("too short")));
+    assert_eq!(error.to_string(), "the pass `fussy` failed on `@main`\ntoo short");
+}
+
+#[test]
+fn watching_an_unknown_rule_is_an_error() {
+    let error = failure(Optimizer::new().watch("typo"));
+    assert_eq!(error.to_string(), "there is no rule `typo` to watch");
+}

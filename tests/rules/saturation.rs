@@ -201,7 +201,7 @@ fn random_code(rng: &mut fastrand::Rng, looping: bool) -> String {
 
 fn price(module: &Module) -> u32 {
     let insts = module.bodies().flat_map(|(_, body)| body.insts());
-    insts.map(|inst| (module.target.cost)(inst.op)).sum()
+    insts.map(|inst| module.target.cost(inst.op)).sum()
 }
 
 #[test]

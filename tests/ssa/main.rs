@@ -11,6 +11,7 @@ use eggress::flow::{self, Grouping};
 use eggress::formats::eir;
 use eggress::interp::{Counts, Interpreter, Observation, Outcome};
 use eggress::ir::{Body, Const, Module, Op, Value};
+use eggress::{Optimizer, Pass};
 
 fn read(text: &str) -> Module {
     eir::parse(text).unwrap_or_else(|errors| panic!("{errors}\n{text}"))
@@ -61,7 +62,8 @@ fn propagated(module: &Module) -> Module {
 fn placed(module: &Module, immediates: bool) -> Module {
     let mut module = propagated(module);
     module.target.immediates = immediates;
-    apply(&apply(&module, flow::sink), flow::rebase_offsets)
+    Optimizer::new().passes([Pass::Sink]).verify_each(true).optimize(&mut module).unwrap();
+    module
 }
 
 fn main_of(module: &Module) -> &Body {

@@ -163,8 +163,10 @@ fn samples_run() {
 fn make_writable(module: &mut Module) {
     let types: Vec<_> = module.types.iter().map(|(ty, _)| ty).collect();
     for ty in types {
-        let data = module.types.edit(ty);
-        (data.finalized, data.counted) = (false, false);
+        if module.types[ty].counted || module.types[ty].finalized {
+            module.types.set_counted(ty, false).unwrap();
+            module.types.set_finalized(ty, false).unwrap();
+        }
     }
     for body in module.funcs.values_mut().filter_map(|function| function.body.as_mut()) {
         let number = body.constant(eggress::ir::Type::I64, Const::I64(2));

@@ -1,9 +1,11 @@
 //! Checks of the type table, globals, prebuilt objects, operators and function headers.
 
+use rustc_hash::FxHashMap;
+
 use crate::ir::check::{Checked, counted, require};
 use crate::ir::{
     Const, Field, FieldData, Func, Function, Global, GlobalData, HeapKind, HeapType, HeapTypeData,
-    Module, Opaque, Prebuilt, PrebuiltData, Signature, Storage, Type, TypeSet, Types,
+    Module, Opaque, Prebuilt, PrebuiltData, Signature, Storage, Symbol, Type, TypeSet, Types,
 };
 
 /// Something that a module declares.
@@ -89,7 +91,14 @@ fn usable_type(module: &Module, ty: HeapType) -> Checked {
 
 /// The declarations that break a rule of the IR.
 pub(super) fn ill_formed(module: &Module) -> impl Iterator<Item = (Declaration, String)> {
-    failing(module, |declaration| match declaration {
+    // A reader that leaves an origin keeps the names of the exports there.
+    let is_entry = |it: &Function| {
+        (it.exported || it.name.as_str() == "main") && !it.removed && module.origin.is_none()
+    };
+    let entries = module.funcs.iter().rev().filter(|(_, function)| is_entry(function));
+    let first_entries: FxHashMap<Symbol, Func> =
+        entries.map(|(func, it)| (it.name, func)).collect();
+    failing(module, move |declaration| match declaration {
         Declaration::Type(ty) => check_type(module, ty),
         Declaration::Global(global) => {
             let GlobalData { ty, initial, .. } = module.globals[global];
@@ -101,7 +110,12 @@ pub(super) fn ill_formed(module: &Module) -> impl Iterator<Item = (Declaration, 
             let Signature { params, results } = &module.opaques[opaque].signature;
             params.iter().chain(results).try_for_each(|&ty| check_value_type(&module.types, ty))
         }
-        Declaration::Func(func) => check_header(module, func),
+        Declaration::Func(func) => {
+            let function: &Function = &module.funcs[func];
+            let is_unique: bool = !is_entry(function) || first_entries[&function.name] == func;
+            require!(is_unique, "another function is exported under this name")?;
+            check_header(module, func)
+        }
     })
 }
 
@@ -139,8 +153,9 @@ fn check_type(module: &Module, ty: HeapType) -> Checked {
             index as usize == at && (owner == ty || inherited.get(at) == Some(field));
         require!(placed, "the field `{name}` is out of place")?;
         check_storage(storage)?;
-        let fits: bool =
-            inherited.get(at).is_none_or(|&it| narrows(types, storage, types[it].storage));
+        let fits: bool = inherited.get(at).is_none_or(|&it| {
+            it == *field || types.is_narrowed(it) && narrows(types, storage, types[it].storage)
+        });
         require!(fits, "`{name}` may only narrow the type of an immutable field")?;
     }
     let Some(parent) = data.parent else { return Ok(()) };

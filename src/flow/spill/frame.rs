@@ -111,8 +111,6 @@ fn add_struct(
     own: Vec<(Symbol, Storage)>,
 ) -> HeapType {
     let ty: HeapType = types.declare(name, Some(parent));
-    types.define_struct(ty, own);
-    (types.edit(ty).counted, types.edit(ty).finalized) =
-        (types[parent].counted, types[parent].finalized);
+    types.lay_out(ty, own);
     ty
 }

@@ -36,7 +36,7 @@ pub(super) fn shrink_frame(body: &mut Body, module: &Module) {
 /// It costs no more than the load that it replaces, and gives the same result anywhere.
 fn is_cheap(op: Op, module: &Module) -> bool {
     match op {
-        Op::Prim(prim) => !prim.can_trap() && (module.target.cost)(op) <= LOAD_COST,
+        Op::Prim(prim) => !prim.can_trap() && module.target.cost(op) <= LOAD_COST,
         _ => matches!(op, Op::Const | Op::SameAs | Op::CastPointer(_) | Op::PtrAdd),
     }
 }

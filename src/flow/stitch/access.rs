@@ -211,7 +211,7 @@ impl<E: Engine> Walk<'_, E> {
         let module = self.out.cx.module;
         let (name, target) = (at.object.expand()?, module.target);
         let object: &Object = self.out.object(name).filter(|_| self.out.int(index).is_none())?;
-        let each: u32 = (target.cost)(Op::Select) + (target.cost)(Prim::Eq.into());
+        let each: u32 = target.cost(Op::Select) + target.cost(Prim::Eq.into());
         let allowance: u32 = object.allowance.checked_sub(each * object.shape.len * weight)?;
         let shape: Shape = object.shape;
         let pays: bool = shape.len > 0
@@ -219,8 +219,8 @@ impl<E: Engine> Walk<'_, E> {
             && (object.mirror, object.count) == (None, 1)
             && self.input.loops.depth(self.visiting) <= object.depth
             && !object.values().any(|value| self.out.is_virtual(value))
-            && (target.has_op)(Op::Select, Type::Bool)
-            && (target.has_op)(Prim::CheckIndex.into(), target.index_type);
+            && target.has_op(Op::Select, Type::Bool)
+            && target.has_op(Prim::CheckIndex.into(), target.index_type);
         self.out.state.edit(name).filter(|_| pays)?.allowance = allowance;
         Some(shape)
     }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::flow::remarks::{Cause, Fate, MOST_CAUSES, Remark};
-use crate::ir::{HeapType, Module, Pos, Symbol, Type};
+use crate::ir::{Func, HeapType, Module, Pos, Symbol, Type};
 
 /// An allocation site, or a merge of several.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,7 +66,7 @@ impl Ledger {
         news
     }
 
-    pub fn into_remarks(mut self, module: &Module, function: Symbol) -> Vec<Remark> {
+    pub fn into_remarks(mut self, module: &Module, func: Func) -> Vec<Remark> {
         let merges = self.records.iter().filter(|(_, record)| record.site.is_none());
         let mut pending: Vec<Entry> = merges.map(|(entry, _)| entry).collect();
         while let Some(merge) = pending.pop() {
@@ -79,7 +79,7 @@ impl Ledger {
                 pending.extend(news.then_some(source));
             }
         }
-        let function: &'static str = function.as_str();
+        let function: &'static str = module.funcs[func].name.as_str();
         let mut names: FxHashMap<HeapType, &'static str> = FxHashMap::default();
         let mut remark = |Record { pos, site, mut causes, spared, .. }: Record| -> Option<Remark> {
             let (variable, ty): (Option<Symbol>, HeapType) = site?;
@@ -94,6 +94,8 @@ impl Ledger {
             });
             Some(Remark {
                 function,
+                func,
+                in_removed_function: false,
                 pos,
                 variable: variable.map(|name| name.as_str()),
                 ty,

@@ -99,7 +99,7 @@ pub(crate) fn stitch(
             *body = output;
             place_phis(body);
             return Stitched {
-                remarks: ledger.into_remarks(cx.module, cx.module.funcs[cx.func].name),
+                remarks: ledger.into_remarks(cx.module, cx.func),
                 counts,
                 unfinished,
             };

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::names::{Names, Spelling};
 use super::operators::{name_of, target};
 use super::syntax::{Function, Instr, Line, Name, Program, Ty};
+use crate::analysis::verify;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::ir::{
     Block, BlockData, Body, Const, Edge, Exit, Func, Inst, Module, Op, Pos, Symbol, Terminator,
@@ -23,6 +24,7 @@ const INT: Ty = Ty::of(Type::I64);
 
 /// The tree for `module`, or the first thing in each function that Bril cannot hold.
 pub(super) fn program(module: &Module, spelling: Spelling) -> Result<Program, Diagnostics> {
+    verify(module)?;
     let wishes = module.funcs.iter().map(|(func, function)| (func, Some(function.name)));
     let mut names: Names<Func> = Names::new(spelling, wishes);
     let funcs: Vec<Symbol> =

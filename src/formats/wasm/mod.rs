@@ -30,6 +30,7 @@ use wast::parser::ParseBuffer;
 
 use self::origin::Origin;
 use super::{Copied, Written};
+use crate::analysis::verify;
 use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
 use crate::ir::{Const, Module, Op, Prim, Target, Type};
 
@@ -108,6 +109,7 @@ pub fn write(module: &Module, rewrite: Rewrite) -> Result<Written, Diagnostics> 
     if let Some(origin) = origin_of(module) {
         return Ok(write::write(module, &origin, rewrite)?);
     }
+    verify(module)?;
     let written: Written = write(&lower::lower(module)?, Rewrite::All)?;
     // Here there is no original code to fall back on.
     let refuse = |Copied { function, reason }: &Copied| {

@@ -133,10 +133,7 @@ impl Stage {
         if !self.structs.remove(&ty) {
             return Err(StageError::NotPending(module.types.show(Type::Ref(ty))));
         }
-        module
-            .types
-            .define_struct(ty, fields.iter().map(|&(name, storage)| (name.into(), storage)));
-        Ok(())
+        Ok(module.types.define_struct(ty, fields)?)
     }
 
     /// Builds the delayed functions, and any that those define in turn.

@@ -1,6 +1,6 @@
 //! What can go wrong in staged building. Types are held as `.eir` spells them.
 
-use crate::ir::{BuildError, Symbol};
+use crate::ir::{BuildError, LayoutError, Symbol};
 
 /// A mistake in staged building.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -9,6 +9,9 @@ pub enum StageError {
     /// The builder refused some code.
     #[error(transparent)]
     Build(#[from] BuildError),
+    /// The table of types refused a layout.
+    #[error(transparent)]
+    Layout(#[from] LayoutError),
     /// No helper has this name.
     #[error("there is no helper `@{0}`")]
     UnknownHelper(Symbol),

@@ -4,23 +4,23 @@ use std::rc::Rc;
 
 use super::key::{Argument, key_of};
 use super::{Helper, Stage, StageError};
-use crate::ir::{Const, Func, FunctionBuilder, Module, Op, Operand, Symbol, Type, Value, Values};
+use crate::ir::{Const, Func, FunctionBuilder, Module, Op, Operand, Symbol, Type, Var};
 
 /// An argument of a helper, at a call or inside the copy that is being built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Given {
     /// A variable or a constant of the function at hand.
-    Value(Value),
+    Var(Var),
     /// A constant that has a type of its own, so not null.
     Constant(Const),
     /// A type.
     Type(Type),
 }
 
-impl From<Value> for Given {
-    fn from(value: Value) -> Self {
-        Self::Value(value)
+impl From<Var> for Given {
+    fn from(value: Var) -> Self {
+        Self::Var(value)
     }
 }
 
@@ -54,13 +54,13 @@ impl Stage {
         f: &mut FunctionBuilder<'_>,
         helper: &str,
         arguments: &[Given],
-    ) -> Result<Values, StageError> {
-        let mut values: Vec<Option<Value>> = Vec::new();
+    ) -> Result<Vec<Var>, StageError> {
+        let mut values: Vec<Option<Var>> = Vec::new();
         let mut known: Vec<Argument> = Vec::new();
         for &given in arguments {
-            let (value, argument): (Option<Value>, Argument) = match given {
+            let (value, argument): (Option<Var>, Argument) = match given {
                 Given::Type(ty) => (None, Argument::Type(ty)),
-                Given::Value(value) => describe(f, value)?,
+                Given::Var(value) => describe(f, value)?,
                 Given::Constant(constant) => describe(f, constant)?,
             };
             values.push(value);
@@ -70,7 +70,7 @@ impl Stage {
             self.copy_for(f.module(), helper.into(), &known)?;
         let passed =
             values.into_iter().zip(key).filter(|(_, part)| matches!(part, Argument::Value(_)));
-        Ok(f.emit(Op::Call(copy), &passed.filter_map(|(value, _)| value).collect::<Values>()[..]))
+        Ok(f.emit(Op::Call(copy), passed.filter_map(|(value, _)| value).collect::<Vec<Var>>()))
     }
 
     /// The copy of `helper` for `arguments`, built now unless it was before.
@@ -119,7 +119,7 @@ impl Stage {
             Argument::Constant(ty, constant) => Some(f.constant(ty, constant)),
             Argument::Type(_) => None,
         };
-        let values: Vec<Value> = key.iter().filter_map(value).collect();
+        let values: Vec<Var> = key.iter().filter_map(value).collect();
         (helper.build)(self, &mut f, key, &values)?;
         Ok(f.finish()?)
     }
@@ -129,7 +129,7 @@ impl Stage {
 fn describe(
     f: &mut FunctionBuilder<'_>,
     operand: impl Into<Operand>,
-) -> Result<(Option<Value>, Argument), StageError> {
+) -> Result<(Option<Var>, Argument), StageError> {
     let (value, data) = f.inspect(operand)?;
     Ok((
         Some(value),

@@ -6,7 +6,7 @@ use super::delayed::mismatch;
 use super::interface::{Interface, Method, Placeholder};
 use super::{Stage, StageError};
 use crate::ir::{
-    Func, FunctionBuilder, HeapKind, HeapType, Module, Op, Signature, Symbol, Type, Value, Values,
+    Func, FunctionBuilder, HeapKind, HeapType, Module, Op, Signature, Symbol, Type, Var,
 };
 
 impl Stage {
@@ -34,13 +34,13 @@ impl Stage {
     pub fn call_method(
         &self,
         f: &mut FunctionBuilder<'_>,
-        receiver: Value,
+        receiver: Var,
         name: &str,
-        others: &[Value],
-    ) -> Result<Values, StageError> {
+        others: &[Var],
+    ) -> Result<Vec<Var>, StageError> {
         let ty: Type = f.inspect(receiver)?.1.ty;
         let method: Func = self.method(f.module(), ty, name)?;
-        Ok(f.emit(Op::Call(method), &[&[receiver], others].concat()[..]))
+        Ok(f.emit(Op::Call(method), [&[receiver], others].concat()))
     }
 
     /// A method may take more than its interface asks for, and give less.

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::error::StageError;
 use super::interface::Interface;
 use super::key::{Argument, Copies, Marked, Policy};
-use crate::ir::{Func, FunctionBuilder, Global, HeapType, Symbol, Type, Value};
+use crate::ir::{Func, FunctionBuilder, Global, HeapType, Symbol, Type, Var};
 
 /// The helpers, methods and open declarations of one module that is being built.
 ///
@@ -59,7 +59,7 @@ pub(super) type Definition =
 
 pub(super) type Results = dyn Fn(&[Argument]) -> Vec<Type>;
 pub(super) type Build =
-    dyn Fn(&mut Stage, &mut FunctionBuilder<'_>, &[Argument], &[Value]) -> Result<(), StageError>;
+    dyn Fn(&mut Stage, &mut FunctionBuilder<'_>, &[Argument], &[Var]) -> Result<(), StageError>;
 
 /// A generic routine.
 pub struct Helper {
@@ -81,7 +81,7 @@ impl Helper {
             &mut Stage,
             &mut FunctionBuilder<'_>,
             &[Argument],
-            &[Value],
+            &[Var],
         ) -> Result<(), StageError>
         + 'static,
     ) -> Self {

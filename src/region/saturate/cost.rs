@@ -13,7 +13,7 @@ use crate::ir::{Const, Op, Target, Type};
 ///
 /// impl CostModel for SlowProducts {
 ///     fn operation(&self, op: Op, _: Type, target: &Target) -> u32 {
-///         if op == Op::Prim(Prim::Mul) { 40 } else { (target.cost)(op) }
+///         if op == Op::Prim(Prim::Mul) { 40 } else { target.cost(op) }
 ///     }
 /// }
 ///
@@ -41,7 +41,7 @@ pub struct Speed;
 
 impl CostModel for Speed {
     fn operation(&self, op: Op, _: Type, target: &Target) -> u32 {
-        (target.cost)(op)
+        target.cost(op)
     }
 }
 

@@ -14,7 +14,7 @@ mod scalars;
 mod world;
 mod writer;
 
-use eggress::ir::{Const, Func, HeapKind, Module, Signature, Type};
+use eggress::ir::{Const, Func, Module, Signature, Type};
 use fastrand::Rng;
 
 use world::Names;
@@ -219,7 +219,7 @@ impl Mix {
                     _ => Type::I64,
                 };
                 let receives = (rng.u32(..4) == 0).then_some(Type::I64);
-                let made = module.types.intern(HeapKind::Generator { yields, receives });
+                let made = module.types.generator(yields, receives);
                 let counted = module.types.iter().find(|(_, data)| {
                     self.counts_generators && data.counted && data.kind == module.types[made].kind
                 });

@@ -175,7 +175,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn has(&self, op: impl Into<Op>, first: Type) -> bool {
-        (self.module.target.has_op)(op.into(), first)
+        self.module.target.has_op(op.into(), first)
     }
 
     pub fn variable(&mut self, ty: Type) -> Value {

@@ -1,15 +1,32 @@
-//! What the builder takes as operands, so that `(x, 1)` needs no ceremony.
+//! What the builder hands out, and what it takes as operands, so that `(x, 1)` needs no ceremony.
 
-use super::constant::Const;
-use super::entities::Value;
+use crate::ir::{Block, Const, Value};
+
+/// Tells builders apart, so that what one of them made is refused by all others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Owner(pub u64);
+
+/// A variable, a result or a constant of the function that is being built.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Var {
+    pub(super) owner: Owner,
+    pub(super) value: Value,
+}
+
+/// A block of the function that is being built.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Label {
+    pub(super) owner: Owner,
+    pub(super) block: Block,
+}
 
 /// A value, or a constant that has a type of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Operand {
     /// A variable or a constant of the function.
-    Value(Value),
-    /// A constant. Rust's integers and floats become `i64` and `f64`.
+    Var(Var),
+    /// A constant. A Rust `bool`, `char`, `i64` or `f64` converts to one.
     Const(Const),
 }
 
@@ -30,9 +47,9 @@ operands_from! {
     f64 => Const::f64;
 }
 
-impl From<Value> for Operand {
-    fn from(value: Value) -> Self {
-        Self::Value(value)
+impl From<Var> for Operand {
+    fn from(var: Var) -> Self {
+        Self::Var(var)
     }
 }
 
@@ -42,7 +59,7 @@ impl From<Const> for Operand {
     }
 }
 
-/// A list of operands: `()`, a single one, a tuple of up to four, or a slice.
+/// A list of operands: `()`, a single one, a tuple of up to four, or a slice, array or vector.
 pub trait Operands {
     /// The operands in order.
     fn into_list(self) -> Vec<Operand>;
@@ -57,6 +74,18 @@ impl<T: Into<Operand>> Operands for T {
 impl<T: Into<Operand> + Copy> Operands for &[T] {
     fn into_list(self) -> Vec<Operand> {
         self.iter().map(|&operand| operand.into()).collect()
+    }
+}
+
+impl<T: Into<Operand>, const N: usize> Operands for [T; N] {
+    fn into_list(self) -> Vec<Operand> {
+        self.into_iter().map(Into::into).collect()
+    }
+}
+
+impl<T: Into<Operand>> Operands for Vec<T> {
+    fn into_list(self) -> Vec<Operand> {
+        self.into_iter().map(Into::into).collect()
     }
 }
 
