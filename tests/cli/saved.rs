@@ -82,6 +82,8 @@ fn a_fault_is_placed_and_quoted_alike() {
     for (line, name, text) in [
         ("opt a.eir", "a.eir", "// é\nfunc @f() {\né = oops\n}"),
         ("opt a.bril", "a.bril", "# é\n@f {\né = oops;\n}"),
+        #[cfg(feature = "wasm")]
+        ("opt a.wat", "a.wat", ";; é\n(module (func\n    oops))"),
         ("rules check a.rules", "a.rules", "// é\nrule r:\n   (oops ?é) => ?é"),
     ] {
         let expected = Folder::new().with(name, text).fails(line, 1, &format!("{name}:3:5")).err;

@@ -95,9 +95,7 @@ pub fn assemble(text: &str) -> Result<Vec<u8>, Diagnostics> {
     };
     encode().map_err(|error| {
         let before: &str = text.get(..error.span().offset()).unwrap_or(text);
-        let column: usize = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-        let pos: Pos = Pos::new(before.split('\n').count() as u32, column as u32);
-        Diagnostic::new(pos, error.message()).into()
+        Diagnostic::new(Pos::START.after(before), error.message()).into()
     })
 }
 
