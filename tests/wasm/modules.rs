@@ -30,6 +30,7 @@ pub fn trials() -> Vec<Trial> {
         a_length_keeps_the_cast_that_gave_an_array,
         imported_globals_may_be_one,
         handlers_keep_their_form,
+        a_tail_call_by_reference_stays_one,
         multiple_results_can_be_turned_off,
         deep_nesting_is_ordinary_input,
     ]
@@ -321,6 +322,18 @@ fn handlers_keep_their_form() {
         assert_eq!(written.rewritten, 1);
         assert!(text.contains("catch $e") && !text.contains(other), "{text}");
     }
+}
+
+fn a_tail_call_by_reference_stays_one() {
+    let text = behaves(
+        r#"(type $step (func (param i32) (result i32))) (elem declare func $down)
+           (func $down (type $step)
+             (if (i32.eqz (local.get 0)) (then (return (i32.const 7))))
+             (i32.add (call $down (i32.sub (local.get 0) (i32.const 1))) (call $down (i32.const 0))))
+           (func $f (export "f") (type $step) (return_call_ref $step (local.get 0) (ref.func $down)))"#,
+        &[(2, 21)],
+    );
+    assert!(text.contains("return_call_ref") && !text.contains("return_call "), "{text}");
 }
 
 fn multiple_results_can_be_turned_off() {

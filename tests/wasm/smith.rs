@@ -17,7 +17,8 @@ pub fn trials() -> Vec<Trial> {
     all
 }
 
-/// A module that ends, has no imports, and gives the same NaNs on every engine.
+/// A module that ends and has no imports. It gives the same NaNs on every engine, apart from
+/// those of `promote` and `demote`, whose bits about one seed in a thousand shows.
 fn generate(seed: u64) -> Vec<u8> {
     let mut rng = fastrand::Rng::with_seed(seed);
     let references = rng.u8(..6) > 0;

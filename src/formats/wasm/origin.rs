@@ -44,6 +44,8 @@ pub(super) struct Features {
     pub gc: bool,
     pub typed_references: bool,
     pub sign_extension: bool,
+    pub return_call: bool,
+    pub return_call_ref: bool,
     pub try_table: bool,
     pub legacy_try: bool,
 }

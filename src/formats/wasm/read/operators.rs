@@ -17,6 +17,9 @@ const LONGEST_LISTED: i32 = 16;
 impl Translator<'_> {
     pub(super) fn operation(&mut self, operator: &Operator<'_>, encoding: &[u8]) {
         use Operator as O;
+        self.cx.features.return_call |=
+            matches!(operator, O::ReturnCall { .. } | O::ReturnCallIndirect { .. });
+        self.cx.features.return_call_ref |= matches!(operator, O::ReturnCallRef { .. });
         match *operator {
             O::Nop => {}
             O::Drop => _ = self.pop(),

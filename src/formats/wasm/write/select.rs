@@ -9,7 +9,7 @@ use wasmparser::AbstractHeapType;
 
 use super::token::{Demand, Token};
 use super::type_table::TypeTable;
-use crate::formats::wasm::origin::{Origin, Place};
+use crate::formats::wasm::origin::{Features, Origin, Place};
 use crate::formats::wasm::scalars;
 use crate::ir::{
     Block, Body, Const, Field, Func, Global, HeapKind, HeapType, Module, Op, Prebuilt, Prim, Type,
@@ -111,6 +111,7 @@ impl Selector<'_, '_> {
             operands.swap(0, 1);
         }
         let against_zero: bool = operands.last().is_some_and(|(arg, _)| is_zero(arg));
+        let Features { return_call, return_call_ref, .. } = self.origin.features;
         let tokens: Tokens = match op {
             Op::Prim(prim) => self.scalar(prim, &mut operands, against_zero)?,
             Op::Select => {
@@ -169,6 +170,11 @@ impl Selector<'_, '_> {
             Op::PtrEq => {
                 operands.iter_mut().for_each(|(_, want)| *want = self.any_of(AbstractHeapType::Eq));
                 plain(I::RefEq)
+            }
+            // Validators count `return_call_ref` with typed references, and not with tail calls.
+            Op::Call(func) if tail && return_call_ref && !return_call => {
+                let ty: u32 = self.table.index(self.module.funcs[func].ty);
+                smallvec![Token::RefFunc(func), Token::Plain(I::ReturnCallRef(ty))]
             }
             Op::Call(func) if tail => smallvec![Token::TailCall(func)],
             Op::Call(func) => smallvec![Token::Call(func)],
