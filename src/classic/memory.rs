@@ -63,7 +63,9 @@ impl Memory {
 }
 
 impl Engine for Memory {
-    fn begin(&mut self, _: &Body) {
+    fn begin(&mut self, _: &Body) {}
+
+    fn end(&mut self) {
         self.offsets.clear();
     }
 

@@ -351,15 +351,25 @@ impl Body {
 
     /// Renumbers the blocks to lie in `order`, and drops the others, to which no kept edge may lead.
     pub fn reorder(&mut self, order: &[Block]) {
-        let mut renamed: SecondaryMap<Block, Block> = SecondaryMap::with_default(self.entry());
-        renamed.resize(self.blocks.len());
-        let mut blocks: PrimaryMap<Block, BlockData> = PrimaryMap::with_capacity(order.len());
-        for &block in order {
-            renamed[block] = blocks.push(std::mem::take(&mut self.blocks[block]));
+        if order.iter().copied().eq(self.blocks.keys()) {
+            return;
         }
-        for edge in blocks.values_mut().flat_map(|block| &mut block.term.edges) {
-            edge.target = renamed[edge.target];
+        // In place, since the blocks of a large body are much of the peak memory.
+        let mut places: Vec<Option<Block>> = vec![None; self.blocks.len()];
+        order.iter().enumerate().for_each(|(at, old)| places[old.index()] = Some(Block::new(at)));
+        let mut blocks: Vec<BlockData> = std::mem::take(&mut self.blocks).into();
+        for edge in blocks.iter_mut().flat_map(|block| &mut block.term.edges) {
+            edge.target =
+                places.get(edge.target.index()).copied().flatten().unwrap_or(Block::new(0));
         }
-        self.blocks = blocks;
+        for at in 0..blocks.len() {
+            while let Some(to) = places[at].map(Block::index).filter(|&to| to != at) {
+                blocks.swap(at, to);
+                places.swap(at, to);
+            }
+        }
+        blocks.truncate(order.len());
+        blocks.shrink_to(2 * order.len());
+        self.blocks = blocks.into();
     }
 }

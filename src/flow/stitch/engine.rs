@@ -21,8 +21,11 @@ pub(crate) enum StoreFate {
 /// Rewrites the operations of a body one by one, as the walk reaches them. Operands and answers
 /// are values of the output, which the [`Region`] describes and extends.
 pub(crate) trait Engine {
-    /// A walk over `input` starts. Values from an earlier one mean nothing any more.
+    /// A walk over `input` starts.
     fn begin(&mut self, input: &Body);
+
+    /// The walk is over, and its values mean nothing any more.
+    fn end(&mut self);
 
     /// The result, of type `ty`, of an operator that depends on its operands alone. The engine
     /// emits whatever is needed, and the operator's trap with it.

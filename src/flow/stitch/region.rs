@@ -171,6 +171,15 @@ impl<'a> Region<'a> {
         result
     }
 
+    /// Makes room for `count` instructions in an empty block. Most blocks hold one or two, and a
+    /// vector that is left to grow starts with four.
+    pub(super) fn make_room(&mut self, count: usize) {
+        let insts: &mut Vec<Inst> = &mut self.body.blocks[self.block].insts;
+        if insts.is_empty() && count < 4 {
+            insts.reserve_exact(count);
+        }
+    }
+
     /// Adds any instruction.
     pub(super) fn run(&mut self, op: Op, args: &[Value], results: &[Value], safe: bool) {
         let args: Values = self.operands(op, args);

@@ -20,8 +20,8 @@ use super::region::{Purpose, Region};
 use crate::analysis::Incoming;
 use crate::flow::remarks::Reason;
 use crate::ir::{
-    Block, BlockData, Body, Const, Edge, Effects, Exit, Form, Op, Pos, Prim, Terminator, Type,
-    Value, Values,
+    Block, BlockData, Body, Const, Edge, Effects, Exit, Form, Inst, Op, Pos, Prim, Terminator,
+    Type, Value, Values,
 };
 
 /// How many virtual objects may cross the edges of a body in all, which bounds the work on them.
@@ -83,11 +83,14 @@ impl<'a, E: Engine> Walk<'a, E> {
             walk.visiting = block;
             if block == body.entry() || walk.enter(block) {
                 walk.started_in[block] = walk.out.block.into();
-                body.blocks[block].insts.iter().for_each(|inst| walk.transfer(inst));
+                let insts: &[Inst] = &body.blocks[block].insts;
+                walk.out.make_room(insts.len());
+                insts.iter().for_each(|inst| walk.transfer(inst));
                 walk.leave(&body.blocks[block].term);
             }
         }
         walk.check_gaps();
+        walk.engine.end();
         walk
     }
 

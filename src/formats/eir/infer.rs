@@ -210,7 +210,9 @@ impl Lowering<'_, '_> {
         }
         for &block in &draft.layout {
             let operations = draft.blocks[block].operations.iter();
-            self.body.blocks[block].insts = operations.filter_map(|&at| self.inst(at)).collect();
+            let mut insts: Vec<Inst> = Vec::with_capacity(operations.len());
+            insts.extend(operations.filter_map(|&at| self.inst(at)));
+            self.body.blocks[block].insts = insts;
             self.body.blocks[block].term = self.terminator(block).unwrap_or_default();
         }
         self.body.reorder(&draft.layout);

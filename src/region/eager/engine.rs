@@ -1,5 +1,6 @@
 //! Puts the walk's questions to the rules as terms, and reads the answers off the results.
 
+use cranelift_entity::SecondaryMap;
 use egg::{Id, Language};
 
 use super::{Eager, Outcome, Term};
@@ -55,6 +56,11 @@ impl Engine for Eager<'_> {
         self.graph.clear();
         self.classes = input.value_table();
         self.outcome = Outcome::default();
+    }
+
+    fn end(&mut self) {
+        self.classes = SecondaryMap::new();
+        self.graph.clear();
     }
 
     fn compute(&mut self, region: &mut Region<'_>, op: Op, args: &[Value], ty: Type) -> Value {

@@ -270,6 +270,7 @@ impl<'a> Statements<'_, 'a> {
             edges.push(self.edge(cursor)?);
         }
         self.draft.blocks[block].ending = Some(ending);
+        edges.shrink_to_fit();
         self.draft.blocks[block].edges = edges;
         Ok(())
     }
