@@ -48,7 +48,10 @@ fn shapes_behave_the_same_in_every_pipeline() {
         run.observation()
     };
     for shape in Shape::MAIN {
-        let input = parse(&(shape.text(2_000) + "object $shared: Pair { a: 1 }\n"));
+        let input = parse(
+            &(shape.text(if shape == Shape::Functions { 2_000 } else { 10_000 })
+                + "object $shared: Pair { a: 1 }\n"),
+        );
         for (name, optimizer) in pipelines() {
             let mut output = input.clone();
             optimizer.verify_each(true).optimize(&mut output).unwrap();

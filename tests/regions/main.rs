@@ -1,5 +1,6 @@
 //! The rules do the rewriting, and the optimizer reports what they did.
 
+mod long_functions;
 mod own_passes;
 mod remarks;
 mod rules_do_the_work;

@@ -24,6 +24,14 @@ pub(crate) trait Engine {
     /// A walk over `input` starts.
     fn begin(&mut self, input: &Body);
 
+    /// Whether it has gathered so much that it wants to be told what it may forget.
+    fn is_crowded(&self) -> bool {
+        false
+    }
+
+    /// Of the values so far, few but these `operands` will be seen again.
+    fn forget_all_but(&mut self, _operands: &[Value]) {}
+
     /// The walk is over, and its values mean nothing any more.
     fn end(&mut self);
 

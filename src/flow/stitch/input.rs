@@ -78,6 +78,8 @@ pub(super) struct Input<'a> {
     uses: OnceCell<FxHashMap<Value, Uses>>,
     live: RefCell<LiveRanges>,
     undefined: OnceCell<FxHashSet<Value>>,
+    /// The last read of each value: the place of its block in preorder, and then in the block.
+    last_reads: OnceCell<SecondaryMap<Value, (u32, u32)>>,
 }
 
 /// Whether operand `index` of `op` is only looked at: not written, kept or told from others.
@@ -102,8 +104,8 @@ impl<'a> Input<'a> {
         let cfg: Cfg = Cfg::compute(body);
         let dominators: Dominators = Dominators::compute(&cfg);
         let loops: Loops = Loops::compute(&cfg, &dominators);
-        let (writes, uses, live, undefined) = Default::default();
-        Self { cx, body, cfg, dominators, loops, writes, uses, live, undefined }
+        let (writes, uses, live, undefined, last_reads) = Default::default();
+        Self { cx, body, cfg, dominators, loops, writes, uses, live, undefined, last_reads }
     }
 
     /// The loop that `header` heads, unless it can also be entered elsewhere.
@@ -180,6 +182,23 @@ impl<'a> Input<'a> {
     /// whatever its type says.
     pub fn may_be_undefined(&self, value: Value) -> bool {
         self.undefined.get_or_init(|| possibly_undefined(self.body)).contains(&value)
+    }
+
+    /// The values that a walk reads at or after instruction `index` of `block`.
+    pub fn read_from(&self, block: Block, index: usize) -> impl Iterator<Item = Value> {
+        let last_reads = self.last_reads.get_or_init(|| {
+            let mut last: SecondaryMap<Value, (u32, u32)> = self.body.value_table();
+            for (place, &block) in (0..).zip(self.dominators.preorder()) {
+                let data = &self.body.blocks[block];
+                for (at, inst) in (0..).zip(&data.insts) {
+                    inst.args.iter().for_each(|&arg| last[arg] = (place, at));
+                }
+                data.term.uses().for_each(|arg| last[arg] = (place, u32::MAX));
+            }
+            last
+        });
+        let here: (u32, u32) = (self.dominators.position(block), index as u32);
+        last_reads.iter().filter(move |&(_, &last)| last >= here).map(|(value, _)| value)
     }
 
     /// Whether `value` is surely used for more than reading, at or after `block`.

@@ -85,13 +85,32 @@ impl<'a, E: Engine> Walk<'a, E> {
                 walk.started_in[block] = walk.out.block.into();
                 let insts: &[Inst] = &body.blocks[block].insts;
                 walk.out.make_room(insts.len());
-                insts.iter().for_each(|inst| walk.transfer(inst));
+                for (index, inst) in insts.iter().enumerate() {
+                    if walk.engine.is_crowded() {
+                        walk.engine.forget_all_but(&walk.operands_ahead(index));
+                    }
+                    walk.transfer(inst);
+                }
                 walk.leave(&body.blocks[block].term);
             }
         }
         walk.check_gaps();
         walk.engine.end();
         walk
+    }
+
+    /// The values that the code from instruction `index` of this block on can still come by.
+    fn operands_ahead(&self, index: usize) -> Vec<Value> {
+        let named = self.input.read_from(self.visiting, index);
+        let mut values: Vec<Value> = named.filter_map(|old| self.env[old].expand()).collect();
+        let waiting = || self.arrivals.values().flatten();
+        values.extend(waiting().flat_map(|arrival| &arrival.args));
+        for state in waiting().map(|arrival| &arrival.state).chain([&self.out.state]) {
+            let parts = state.objects.values().flat_map(|object| &object.parts);
+            values.extend(parts.filter_map(|part| part.value()));
+            values.extend(state.memory.cells().iter().map(|cell| cell.value));
+        }
+        values
     }
 
     /// The output, in the input's block order.

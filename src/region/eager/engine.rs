@@ -1,6 +1,5 @@
 //! Puts the walk's questions to the rules as terms, and reads the answers off the results.
 
-use cranelift_entity::SecondaryMap;
 use egg::{Id, Language};
 
 use super::{Eager, Outcome, Term};
@@ -8,6 +7,11 @@ use crate::flow::{Address, Contents, Engine, Region, StoreFate};
 use crate::ir::{Body, HeapType, Op, Pos, Slot, Type, Value};
 use crate::region::language::{Apply, MOST_OPERANDS, Node};
 use crate::rules::Operator;
+
+/// A graph of this many classes fits a core's own cache.
+const LEAST_HEADROOM: usize = 3000;
+/// Each pruning looks at every value of the input.
+const MOST_PRUNINGS: usize = 100;
 
 impl Eager<'_> {
     fn term_for(&mut self, region: &Region<'_>, op: Op, args: &[Value], ty: Type) -> Option<Apply> {
@@ -55,11 +59,28 @@ impl Engine for Eager<'_> {
     fn begin(&mut self, input: &Body) {
         self.graph.clear();
         self.classes = input.value_table();
+        self.headroom = LEAST_HEADROOM.max(input.values.len() / MOST_PRUNINGS);
+        self.crowded_at = self.headroom;
         self.outcome = Outcome::default();
     }
 
+    fn is_crowded(&self) -> bool {
+        self.graph.len() >= self.crowded_at
+    }
+
+    fn forget_all_but(&mut self, operands: &[Value]) {
+        let Self { graph, classes, classed, .. } = self;
+        if let Some(renamed) = graph.prune(operands.iter().filter_map(|&value| classes[value])) {
+            classed.retain(|&value| {
+                classes[value] = classes[value].and_then(|old| renamed[usize::from(old)]);
+                classes[value].is_some()
+            });
+        }
+        self.crowded_at = 2 * self.graph.len() + self.headroom;
+    }
+
     fn end(&mut self) {
-        self.classes = SecondaryMap::new();
+        (self.classes, self.classed) = Default::default();
         self.graph.clear();
     }
 

@@ -16,6 +16,8 @@ use crate::region::matcher::Terms;
 use crate::rules::Predicate;
 
 const FIRST_PASSING: usize = 1 << 31;
+/// How deep a root is kept when the graph is pruned.
+const LEVELS_KEPT: u8 = 8;
 
 pub(super) struct Graph {
     egraph: EGraph,
@@ -37,6 +39,60 @@ impl Graph {
         if !self.egraph.is_empty() {
             *self = Self::new(std::mem::take(&mut self.egraph.analysis));
         }
+    }
+
+    /// How many classes the e-graph has.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.egraph.nodes().len()
+    }
+
+    /// Keeps what can still matter once only `roots` become operands, and gives each class's new id.
+    /// It does nothing if that is most of the graph.
+    ///
+    /// Below a root, that is as much as a pattern looks at. Above, it is every term that could be
+    /// computed again. A term at the lower edge becomes a leaf that keeps its facts.
+    pub fn prune(&mut self, roots: impl Iterator<Item = Id>) -> Option<Vec<Option<Id>>> {
+        let matters: Vec<bool> = self.mattering(roots);
+        if 2 * matters.iter().filter(|&&it| it).count() > self.len() {
+            return None;
+        }
+        let mut kept: Self = Self::new(self.egraph.analysis.clone());
+        let mut renamed: Vec<Option<Id>> = vec![None; self.len()];
+        for old in (0..self.len()).filter(|&old| matters[old]).map(Id::from) {
+            let (node, value): (Node, Option<Value>) = (*self.node(old), self.value(old));
+            let new = |operand: Id| renamed[usize::from(operand)];
+            let node: Option<Node> = match node.all(|operand| new(operand).is_some()) {
+                true => Some(node.map_children(|operand| new(operand).unwrap_or(operand))),
+                false => value.zip(node.ty()).map(|(value, ty)| Node::Value(value, ty)),
+            };
+            let Some(class) = node.map(|node| kept.egraph.add(node)) else { continue };
+            kept.egraph[class].data = self.egraph[old].data;
+            value.into_iter().for_each(|value| kept.set_value(class, value));
+            renamed[usize::from(old)] = Some(class);
+        }
+        *self = kept;
+        Some(renamed)
+    }
+
+    /// Operands have smaller ids than their users, so each direction takes one sweep.
+    fn mattering(&self, roots: impl Iterator<Item = Id>) -> Vec<bool> {
+        let nodes: &[Node] = self.egraph.nodes();
+        let mut levels: Vec<u8> = vec![0; nodes.len()];
+        roots.for_each(|root| levels[usize::from(root)] = LEVELS_KEPT);
+        for (at, node) in nodes.iter().enumerate().rev() {
+            let below: u8 = levels[at].saturating_sub(1);
+            node.for_each(|it| levels[usize::from(it)] = levels[usize::from(it)].max(below));
+        }
+        let mut matters: Vec<bool> = levels.into_iter().map(|level| level > 0).collect();
+        let is_fixed = |it: Id| matches!(nodes[usize::from(it)], Node::Const(..) | Node::Type(_));
+        for (at, node) in nodes.iter().enumerate().filter(|(_, node)| !node.is_leaf()) {
+            if node.all(|operand| matters[usize::from(operand)] || is_fixed(operand)) {
+                matters[at] = true;
+                node.for_each(|operand| matters[usize::from(operand)] = true);
+            }
+        }
+        matters
     }
 
     /// Forgets the heap terms of the operation before.

@@ -3,6 +3,7 @@
 //! Its operands are final by then, so one pass does it. The first rule that applies *subsumes* the
 //! operation: the right side enters the graph and the left never does. Nothing is ever merged, so
 //! one graph serves a whole function, and a guard may use what is known only on the current path.
+//! In a long function the graph is pruned now and then, so that it stays in the cache.
 
 mod engine;
 mod graph;
@@ -76,6 +77,11 @@ pub(crate) struct Eager<'a> {
     module: &'a Module,
     graph: Graph,
     classes: SecondaryMap<Value, Option<Id>>,
+    /// The values that have a class.
+    classed: Vec<Value>,
+    /// The size at which the graph is next pruned, and how much it grows between prunings.
+    crowded_at: usize,
+    headroom: usize,
     outcome: Outcome,
     pos: Pos,
     fuel: usize,
@@ -91,12 +97,15 @@ impl<'a> Eager<'a> {
         analysis: Analysis,
         trace: Option<Tracing>,
     ) -> Self {
-        let (classes, outcome, pos, fuel, trapping) = Default::default();
+        let (classes, classed, outcome, pos, fuel, trapping) = Default::default();
         Self {
             table,
             module,
             graph: Graph::new(analysis),
             classes,
+            classed,
+            crowded_at: 0,
+            headroom: 0,
             outcome,
             pos,
             fuel,
@@ -139,7 +148,7 @@ impl<'a> Eager<'a> {
     }
 
     fn associate(&mut self, class: Id, value: Value) {
-        self.classes[value] = Some(class);
+        self.classed.extend(self.classes[value].replace(class).is_none().then_some(value));
         self.graph.set_value(class, value);
     }
 
