@@ -1,6 +1,6 @@
 //! What a program does on a few calls, to hold an optimized form of it to the same.
 
-use eggress::formats::eir;
+use eggress::formats::{Format, eir};
 use eggress::interp::{Outcome, parse_arguments};
 use eggress::ir::{Const, Func, Module, Type};
 
@@ -35,6 +35,13 @@ impl Behaviour {
             }
         }
         Self(calls)
+    }
+
+    /// The same by the rules of Bril, where computing with `undef` is a fault.
+    pub fn as_bril(module: &Module) -> Self {
+        let mut prepared: Module = module.clone();
+        Format::Bril.prepare(&mut prepared);
+        Self::of(&prepared)
     }
 
     /// Panics unless `module` cannot be told from the original, and allocates no more.

@@ -21,7 +21,7 @@ pub fn reader(format: Format, bytes: &[u8]) {
                 .require_of(&read_back(Format::Eir, &module).expect("it is written"), "as eir");
             for format in [Format::Bril, Format::BrilJson] {
                 if let Some(copy) = read_back(format, &module) {
-                    behaviour.require_output_of(&copy, format.name());
+                    Behaviour::as_bril(&module).require_output_of(&copy, format.name());
                 }
             }
         }
@@ -68,7 +68,7 @@ pub fn pipeline(format: Format, module: &Module) {
         .level([Level::O1, Level::O2, Level::O3][pick % 3])
         .coalesce(Strategy::ALL[pick / 3 % Strategy::ALL.len()])
         .emit([Form::Ssa, Form::Locals][pick % 2]);
-    let optimized = |pipeline: Pipeline, to: Format| -> Module {
+    let optimized = |pipeline: Pipeline, to: Format, behaviour: &Behaviour| -> Module {
         let mut result: Module = module.clone();
         to.prepare(&mut result);
         let outcome = usual.clone().pipeline(pipeline).optimize(&mut result);
@@ -78,7 +78,7 @@ pub fn pipeline(format: Format, module: &Module) {
         result
     };
     for pipeline in [Pipeline::EGraph, Pipeline::Classic] {
-        let copy: Option<Module> = read_back(format, &optimized(pipeline, format));
+        let copy: Option<Module> = read_back(format, &optimized(pipeline, format, &behaviour));
         let copy: Module = copy.expect("a program can be written in its own format");
         match format {
             Format::Eir => behaviour.require_of(&copy, "read back"),
@@ -86,10 +86,11 @@ pub fn pipeline(format: Format, module: &Module) {
         }
     }
     if format == Format::Eir && Format::Bril.write(module).is_ok() {
-        let copy = read_back(Format::Bril, &optimized(Pipeline::EGraph, Format::Bril));
+        let behaviour: Behaviour = Behaviour::as_bril(module);
+        let copy = read_back(Format::Bril, &optimized(Pipeline::EGraph, Format::Bril, &behaviour));
         behaviour.require_output_of(&copy.expect("it can still be written as Bril"), "as Bril");
     } else {
-        read_back(Format::Wasm, &optimized(Pipeline::EGraph, Format::Wasm));
+        read_back(Format::Wasm, &optimized(Pipeline::EGraph, Format::Wasm, &behaviour));
     }
 }
 
