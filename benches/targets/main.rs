@@ -2,8 +2,9 @@
 //!
 //!     cargo bench --bench targets [-- PLOT.svg]
 //!
-//! A time is the least of several runs. The runs of what is compared take turns, so that a busy
-//! moment on the machine falls on all of them alike.
+//! A time is the least of several samples. The samples of what is compared take turns, pipelines and
+//! sizes alike, and a sample of a small program is the mean of many runs. So a busy moment on the
+//! machine falls on all of them alike, and a short run cannot slip between two such moments.
 
 mod plot;
 #[path = "../support/mod.rs"]
@@ -25,6 +26,9 @@ type Outcome<T> = Result<T, Box<dyn Error>>;
 type Timings = Vec<[f64; 3]>;
 
 const LARGEST: usize = SIZES[SIZES.len() - 1];
+/// A sample repeats a generated program until it has optimized this many operations.
+const SAMPLE: usize = 200_000;
+const SAMPLES: usize = 4;
 /// The argument that makes this program optimize one shape and print its own peak memory.
 const PEAK_OF: &str = "--peak-of";
 
@@ -40,14 +44,14 @@ fn main() -> Outcome<()> {
         "| Program | Operations | classic | `-O1` | `-O2` | `-O1` / classic | `-O2` / classic |"
     );
     println!("|---|--:|--:|--:|--:|--:|--:|");
-    let programs = PROGRAMS.map(|(name, text)| time_pipelines(name, &parse(text), 100));
+    let programs: [Timings; 5] =
+        PROGRAMS.map(|(name, text)| time_pipelines(name, &[(parse(text), 40)]));
     let shapes: [Timings; 3] = Shape::MAIN.map(|shape| {
-        let runs = |size: usize| (500_000 / size).clamp(3, 100);
-        SIZES.map(|size| time_pipelines(shape.name(), &shape.module(size), runs(size))).into()
+        time_pipelines(shape.name(), &SIZES.map(|size| (shape.module(size), SAMPLE.div_ceil(size))))
     });
     plot::draw(&plot, &shapes)?;
 
-    let ratios = programs.iter().chain(shapes.iter().flatten()).map(|times| times[1] / times[0]);
+    let ratios = programs.iter().chain(&shapes).flatten().map(|times| times[1] / times[0]);
     let mut rows: Vec<(String, &str, String)> =
         vec![("`-O1` time against classic".to_owned(), "1.5 or less", spread(ratios))];
     rows.push(("Programs worse than under classic".to_owned(), "none", worse_than_classic()?));
@@ -63,10 +67,10 @@ fn main() -> Outcome<()> {
         let what: String = format!("Peak memory for 1,000,000 operations, {}", shape.name());
         rows.push((what, "1 GB or less", per_pipeline(|at| peak_memory(shape, at))?));
     }
-    let many: Module = Shape::Functions.module(LARGEST / 4);
+    let many: [(Module, usize); 1] = [(Shape::Functions.module(SAMPLE), 1)];
     let speedup = |at: usize| {
         let optimizer: &Optimizer = &pipelines()[at].1;
-        let [one, two] = least_times([1, 2].map(|n| optimizer.clone().threads(n)), &many, 5);
+        let [one, two] = least_times([1, 2].map(|n| optimizer.clone().threads(n)), &many)[0];
         Ok(format!("{:.2}", one / two))
     };
     rows.push(("Two threads against one".to_owned(), "1.6 or more", per_pipeline(speedup)?));
@@ -77,31 +81,36 @@ fn main() -> Outcome<()> {
     Ok(())
 }
 
+/// The seconds that each optimizer takes on each module. A sample is the mean of so many runs.
 fn least_times<const N: usize>(
     optimizers: [Optimizer; N],
-    module: &Module,
-    runs: usize,
-) -> [f64; N] {
-    let mut least: [f64; N] = [f64::INFINITY; N];
-    for _ in 0..runs {
-        for (least, optimizer) in least.iter_mut().zip(&optimizers) {
-            *least = least.min(time(optimizer, module).as_secs_f64());
+    modules: &[(Module, usize)],
+) -> Vec<[f64; N]> {
+    let mut least: Vec<[f64; N]> = vec![[f64::INFINITY; N]; modules.len()];
+    for _ in 0..SAMPLES {
+        for (least, &(ref module, runs)) in least.iter_mut().zip(modules) {
+            for (least, optimizer) in least.iter_mut().zip(&optimizers) {
+                let total: f64 = (0..runs).map(|_| time(optimizer, module).as_secs_f64()).sum();
+                *least = least.min(total / runs as f64);
+            }
         }
     }
     least
 }
 
-/// Times the pipelines on `module`, and prints their row.
-fn time_pipelines(name: &str, module: &Module, runs: usize) -> [f64; 3] {
-    let times: [f64; 3] = least_times(pipelines().map(|(_, optimizer)| optimizer), module, runs);
-    let [classic, o1, o2]: [f64; 3] = times.map(|seconds| seconds * 1e3);
-    println!(
-        "| {name} | {} | {classic:.2} ms | {o1:.2} ms | {o2:.2} ms | {:.2} | {:.2} |",
-        module.size(),
-        o1 / classic,
-        o2 / classic
-    );
-    times
+/// Times the pipelines on `modules`, and prints their rows.
+fn time_pipelines(name: &str, modules: &[(Module, usize)]) -> Timings {
+    let timings: Timings = least_times(pipelines().map(|(_, optimizer)| optimizer), modules);
+    for ((module, _), times) in modules.iter().zip(&timings) {
+        let [classic, o1, o2]: [f64; 3] = times.map(|seconds| seconds * 1e3);
+        println!(
+            "| {name} | {} | {classic:.2} ms | {o1:.2} ms | {o2:.2} ms | {:.2} | {:.2} |",
+            module.size(),
+            o1 / classic,
+            o2 / classic
+        );
+    }
+    timings
 }
 
 fn spread(ratios: impl Iterator<Item = f64>) -> String {

@@ -15,7 +15,7 @@ use super::engine::Engine;
 use super::facts::Fact;
 use super::guesses::{Claim, Guess, Guesses};
 use super::input::Input;
-use super::objects::State;
+use super::objects::{Object, State};
 use super::region::{Purpose, Region};
 use crate::analysis::Incoming;
 use crate::flow::remarks::Reason;
@@ -103,13 +103,16 @@ impl<'a, E: Engine> Walk<'a, E> {
     fn operands_ahead(&self, index: usize) -> Vec<Value> {
         let named = self.input.read_from(self.visiting, index);
         let mut values: Vec<Value> = named.filter_map(|old| self.env[old].expand()).collect();
-        let waiting = || self.arrivals.values().flatten();
-        values.extend(waiting().flat_map(|arrival| &arrival.args));
-        for state in waiting().map(|arrival| &arrival.state).chain([&self.out.state]) {
-            let parts = state.objects.values().flat_map(|object| &object.parts);
-            values.extend(parts.filter_map(|part| part.value()));
-            values.extend(state.memory.cells().iter().map(|cell| cell.value));
+        // Within a block the state keeps its dead objects too.
+        let live: Vec<Value> = self.out.reachable(values.clone()).collect();
+        let mut objects: Vec<&Object> = live.iter().filter_map(|&it| self.out.object(it)).collect();
+        values.extend(self.out.state.memory.cells().iter().map(|cell| cell.value));
+        for Arrival { args, state, .. } in self.arrivals.values().flatten() {
+            values
+                .extend(args.iter().copied().chain(state.memory.cells().iter().map(|it| it.value)));
+            objects.extend(state.objects.values().map(|object| &**object));
         }
+        values.extend(objects.iter().flat_map(|it| &it.parts).filter_map(|part| part.value()));
         values
     }
 
