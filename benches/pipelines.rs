@@ -22,7 +22,7 @@ use support::{PROGRAMS, SIZES, parse, pipelines, time};
 const PASS_SIZE: usize = 100_000;
 
 fn group<'a>(criterion: &'a mut Criterion, name: &str) -> BenchmarkGroup<'a, WallTime> {
-    let mut group: BenchmarkGroup<'a, WallTime> = criterion.benchmark_group(name);
+    let mut group = criterion.benchmark_group(name);
     group.sampling_mode(SamplingMode::Flat);
     group
 }
@@ -32,9 +32,9 @@ fn measure(bencher: &mut Bencher<'_>, optimizer: &Optimizer, module: &Module) {
 }
 
 fn programs(criterion: &mut Criterion) {
-    let mut group: BenchmarkGroup<'_, WallTime> = group(criterion, "programs");
+    let mut group = group(criterion, "programs");
     for (program, text) in PROGRAMS {
-        let module: Module = parse(text);
+        let module = parse(text);
         group.throughput(Throughput::Elements(module.size() as u64));
         for (name, optimizer) in pipelines() {
             group.bench_function(BenchmarkId::new(name, program), |b| {
@@ -46,7 +46,7 @@ fn programs(criterion: &mut Criterion) {
 
 fn shapes(criterion: &mut Criterion) {
     for shape in Shape::MAIN {
-        let mut group: BenchmarkGroup<'_, WallTime> = group(criterion, shape.name());
+        let mut group = group(criterion, shape.name());
         group.plot_config(PlotConfiguration::default().summary_scale(AxisScale::Logarithmic));
         for size in SIZES {
             // Lazy, so that a filter on the command line skips the generation too.
@@ -69,30 +69,30 @@ fn one_pass(
     (before, pass): (&[Pass], Pass),
     variants: &[(&str, Optimizer)],
 ) {
-    let mut group: BenchmarkGroup<'_, WallTime> = group(criterion, name);
+    let mut group = group(criterion, name);
     group.throughput(Throughput::Elements(PASS_SIZE as u64));
     for shape in shapes {
         let module = LazyCell::new(|| {
-            let mut module: Module = shape.module(PASS_SIZE);
-            let prepare: Optimizer = Optimizer::new().passes(before.iter().copied());
+            let mut module = shape.module(PASS_SIZE);
+            let prepare = Optimizer::new().passes(before.iter().copied());
             prepare.optimize(&mut module).expect("benchmarks can be optimized");
             module
         });
         for (variant, optimizer) in variants {
-            let optimizer: Optimizer = optimizer.clone().threads(1).passes([pass]);
-            let id: BenchmarkId = BenchmarkId::new(*variant, shape.name());
+            let optimizer = optimizer.clone().threads(1).passes([pass]);
+            let id = BenchmarkId::new(*variant, shape.name());
             group.bench_function(id, |b| measure(b, &optimizer, &module));
         }
     }
 }
 
 fn passes(criterion: &mut Criterion) {
-    let (main, ssa): (&[Shape], &[Pass]) = (&Shape::MAIN, &[Pass::Phis]);
+    let (main, ssa) = (&Shape::MAIN, &[Pass::Phis]);
     let pipeline = |&it: &Pipeline| (it.name(), Optimizer::new().pipeline(it));
     let pipelines: Vec<(&str, Optimizer)> = Pipeline::ALL.iter().map(pipeline).collect();
     let strategy = |&it: &Strategy| (it.name(), Optimizer::new().coalesce(it));
     let strategies: Vec<(&str, Optimizer)> = Strategy::ALL.iter().map(strategy).collect();
-    let plain: [(&str, Optimizer); 1] = [("default", Optimizer::new())];
+    let plain = [("default", Optimizer::new())];
 
     one_pass(criterion, "phi_placement", main, (&[], Pass::Phis), &plain);
     one_pass(criterion, "rewriting", main, (ssa, Pass::Regions), &pipelines);

@@ -30,7 +30,7 @@ impl Pos {
 
     /// Where `text` ends if it starts here. A line ends with LF, CRLF or CR.
     pub(crate) fn after(mut self, text: &str) -> Self {
-        let mut previous: u8 = 0;
+        let mut previous = 0;
         for byte in text.bytes() {
             match byte {
                 b'\n' if previous == b'\r' => {}
@@ -82,8 +82,8 @@ impl Diagnostic {
 
     /// Suggests the name in `known` that is nearest to `typed`, if any is near.
     pub fn suggesting<'a>(self, typed: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        let reach: usize = typed.chars().count().div_ceil(3).min(4);
-        let nearest: Option<(usize, &str)> = known
+        let reach = typed.chars().count().div_ceil(3).min(4);
+        let nearest = known
             .into_iter()
             .filter(|name| name.len().abs_diff(typed.len()) <= reach && name.len() <= 200)
             .map(|name| (strsim::osa_distance(typed, name), name))
@@ -102,8 +102,8 @@ fn shortened(message: String) -> String {
     if message.len() <= LONGEST_QUOTE {
         return message;
     }
-    let head: usize = message.floor_char_boundary(LONGEST_QUOTE / 2);
-    let tail: usize = message.floor_char_boundary(message.len() - LONGEST_QUOTE / 4);
+    let head = message.floor_char_boundary(LONGEST_QUOTE / 2);
+    let tail = message.floor_char_boundary(message.len() - LONGEST_QUOTE / 4);
     format!("{}...{}", &message[..head], &message[tail..])
 }
 
@@ -142,7 +142,7 @@ impl Diagnostics {
         if faults.is_empty() {
             return Ok(());
         }
-        let is_partial: bool = are_too_many(&faults);
+        let is_partial = are_too_many(&faults);
         faults.sort_by_key(|fault| fault.pos);
         faults.dedup();
         Err(Self { file: None, faults, is_partial, quotes: Vec::new() })
@@ -156,14 +156,14 @@ impl Diagnostics {
 
     /// Takes the lines to quote from the file's `text`.
     pub fn with_text(mut self, text: &str) -> Self {
-        let (mut rest, mut number): (&str, u32) = (text, 1);
+        let (mut rest, mut number) = (text, 1);
         let quote = |fault: &Diagnostic| -> Option<String> {
             while number < fault.pos.line {
-                let end: &str = &rest[rest.find(['\n', '\r'])?..];
+                let end = &rest[rest.find(['\n', '\r'])?..];
                 (rest, number) = (end.strip_prefix("\r\n").unwrap_or(&end[1..]), number + 1);
             }
-            let near: &str = &rest[..rest.ceil_char_boundary(LONGEST_QUOTE + 1)];
-            let line: &str = near.split(['\n', '\r']).next()?;
+            let near = &rest[..rest.ceil_char_boundary(LONGEST_QUOTE + 1)];
+            let line = near.split(['\n', '\r']).next()?;
             (number == fault.pos.line && line.len() <= LONGEST_QUOTE).then(|| line.to_owned())
         };
         self.quotes = self.faults.iter().take(MOST_SHOWN).map(quote).collect();
@@ -177,7 +177,7 @@ impl Diagnostics {
 
     /// The messages as text, with terminal colours if `colour` is set.
     pub fn render(&self, colour: bool) -> String {
-        let renderer: Renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
         let mut parts: Vec<String> = (0..self.faults.len().min(MOST_SHOWN))
             .map(|index| self.render_one(&renderer, index))
             .collect();
@@ -191,7 +191,7 @@ impl Diagnostics {
 
     fn render_one(&self, renderer: &Renderer, index: usize) -> String {
         let Diagnostic { pos, message, help } = &self.faults[index];
-        let file: &str = self.file.as_deref().unwrap_or("<input>");
+        let file = self.file.as_deref().unwrap_or("<input>");
         let title = Level::ERROR.primary_title(message.as_str());
         let group = match self.quotes.get(index).and_then(Option::as_deref) {
             Some(line) => title.element(
@@ -210,10 +210,10 @@ impl Diagnostics {
 
 /// The bytes of the word that starts at `column`.
 fn word_at(line: &str, column: u32) -> std::ops::Range<usize> {
-    let skipped: usize = (column as usize).saturating_sub(1);
-    let start: usize = line.char_indices().nth(skipped).map_or(line.len(), |(at, _)| at);
+    let skipped = (column as usize).saturating_sub(1);
+    let start = line.char_indices().nth(skipped).map_or(line.len(), |(at, _)| at);
     let mut rest = line[start..].char_indices().skip(1);
-    let end: Option<(usize, char)> = rest.find(|&(_, c)| !c.is_alphanumeric() && c != '_');
+    let end = rest.find(|&(_, c)| !c.is_alphanumeric() && c != '_');
     start..end.map_or(line.len(), |(at, _)| start + at)
 }
 

@@ -30,7 +30,7 @@ pub fn parse(text: &str) -> Module {
 
 /// Classic, `-O1` and `-O2`: each on one thread, from locals to locals.
 pub fn pipelines() -> [(&'static str, Optimizer); 3] {
-    let base: Optimizer = Optimizer::new().threads(1).emit(Form::Locals);
+    let base = Optimizer::new().threads(1).emit(Form::Locals);
     [
         ("classic", base.clone().pipeline(Pipeline::Classic)),
         ("O1", base.clone().level(Level::O1)),

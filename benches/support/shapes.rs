@@ -51,7 +51,7 @@ impl Shape {
 
     /// The same program as `.eir`.
     pub fn text(self, operations: usize) -> String {
-        let mut writer: Writer =
+        let mut writer =
             Writer { text: DECLARATIONS.to_owned(), operations: 0, random: Rng::with_seed(1) };
         while writer.operations < operations {
             writer.function(self, operations);
@@ -76,7 +76,7 @@ impl Writer {
     }
 
     fn function(&mut self, shape: Shape, total: usize) {
-        let (start, params): (usize, &str) = (self.operations, "n: i64, shared: ref Pair");
+        let (start, params) = (self.operations, "n: i64, shared: ref Pair");
         match shape {
             Shape::Generator => self.write(&format!("export generator @f({params}) yields i64 {{")),
             _ => self.write(&format!("export func @f{start}({params}) -> i64 {{")),
@@ -84,13 +84,13 @@ impl Writer {
         self.write("entry:");
         (0..INTEGERS).for_each(|i| self.write(&format!("x{i} = xor n, {i}")));
         (0..PAIRS).for_each(|i| self.write(&format!("p{i} = new Pair(x{i}, n)")));
-        let looped: bool = shape == Shape::Functions;
+        let looped = shape == Shape::Functions;
         if looped {
             self.write("jump test; test:; more = lt 0, n; branch more, body, done; body:");
         }
-        let is_last: bool = !looped || total - start < 2 * FUNCTION;
-        let end: usize = if is_last { total } else { start + FUNCTION };
-        let epilogue: usize = (INTEGERS + 2 * PAIRS + 1) as usize + if looped { 2 } else { 0 };
+        let is_last = !looped || total - start < 2 * FUNCTION;
+        let end = if is_last { total } else { start + FUNCTION };
+        let epilogue = (INTEGERS + 2 * PAIRS + 1) as usize + if looped { 2 } else { 0 };
         while self.operations + LONGEST_DIAMOND + epilogue <= end {
             match shape {
                 Shape::Block => self.statement(),
@@ -112,7 +112,7 @@ impl Writer {
     }
 
     fn diamond(&mut self) {
-        let (id, x): (usize, u32) = (self.operations, self.random.u32(..INTEGERS));
+        let (id, x) = (self.operations, self.random.u32(..INTEGERS));
         self.statement();
         self.write(&format!("c = lt x{x}, {id}; branch c, left{id}, right{id}"));
         for arm in ["left", "right"] {
@@ -125,10 +125,10 @@ impl Writer {
 
     /// What a simple front end makes of one source statement.
     fn statement(&mut self) {
-        let x: u32 = self.random.u32(..INTEGERS);
-        let y: u32 = (x + self.random.u32(1..INTEGERS)) % INTEGERS;
-        let (p, k): (u32, u32) = (self.random.u32(..PAIRS), self.random.u32(2..100));
-        let code: String = match self.random.u32(..20) {
+        let x = self.random.u32(..INTEGERS);
+        let y = (x + self.random.u32(1..INTEGERS)) % INTEGERS;
+        let (p, k) = (self.random.u32(..PAIRS), self.random.u32(2..100));
+        let code = match self.random.u32(..20) {
             // A temporary object.
             0..4 => format!(
                 "q = malloc Pair; setfield q, Pair.a, x{x}; setfield q, Pair.b, x{y}; \

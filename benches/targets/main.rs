@@ -34,7 +34,7 @@ const PEAK_OF: &str = "--peak-of";
 
 fn main() -> Outcome<()> {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
-    let plot: PathBuf = match &args[..] {
+    let plot = match &args[..] {
         [flag, shape, pipeline] if flag == PEAK_OF => return print_peak(shape, pipeline),
         [path] if path.ends_with(".svg") => path.into(),
         [] => [env!("CARGO_TARGET_TMPDIR"), "time-against-size.svg"].iter().collect(),
@@ -44,32 +44,29 @@ fn main() -> Outcome<()> {
         "| Program | Operations | classic | `-O1` | `-O2` | `-O1` / classic | `-O2` / classic |"
     );
     println!("|---|--:|--:|--:|--:|--:|--:|");
-    let programs: [Timings; 5] =
-        PROGRAMS.map(|(name, text)| time_pipelines(name, &[(parse(text), 40)]));
-    let shapes: [Timings; 3] = Shape::MAIN.map(|shape| {
+    let programs = PROGRAMS.map(|(name, text)| time_pipelines(name, &[(parse(text), 40)]));
+    let shapes = Shape::MAIN.map(|shape| {
         time_pipelines(shape.name(), &SIZES.map(|size| (shape.module(size), SAMPLE.div_ceil(size))))
     });
     plot::draw(&plot, &shapes)?;
 
     let ratios = programs.iter().chain(&shapes).flatten().map(|times| times[1] / times[0]);
-    let mut rows: Vec<(String, &str, String)> =
-        vec![("`-O1` time against classic".to_owned(), "1.5 or less", spread(ratios))];
+    let mut rows = vec![("`-O1` time against classic".to_owned(), "1.5 or less", spread(ratios))];
     rows.push(("Programs worse than under classic".to_owned(), "none", worse_than_classic()?));
     for (shape, timings) in Shape::MAIN.iter().zip(&shapes) {
         let steepest = |pipeline: usize| {
             timings.windows(2).map(|pair| pair[1][pipeline] / pair[0][pipeline]).fold(0.0, f64::max)
         };
-        let what: String =
-            format!("Time for ten times the operations, worst step, {}", shape.name());
+        let what = format!("Time for ten times the operations, worst step, {}", shape.name());
         rows.push((what, "13 or less", per_pipeline(|at| Ok(format!("{:.1}", steepest(at))))?));
     }
     for shape in Shape::MAIN {
-        let what: String = format!("Peak memory for 1,000,000 operations, {}", shape.name());
+        let what = format!("Peak memory for 1,000,000 operations, {}", shape.name());
         rows.push((what, "1 GB or less", per_pipeline(|at| peak_memory(shape, at))?));
     }
-    let many: [(Module, usize); 1] = [(Shape::Functions.module(SAMPLE), 1)];
+    let many = [(Shape::Functions.module(SAMPLE), 1)];
     let speedup = |at: usize| {
-        let optimizer: &Optimizer = &pipelines()[at].1;
+        let optimizer = &pipelines()[at].1;
         let [one, two] = least_times([1, 2].map(|n| optimizer.clone().threads(n)), &many)[0];
         Ok(format!("{:.2}", one / two))
     };
@@ -86,7 +83,7 @@ fn least_times<const N: usize>(
     optimizers: [Optimizer; N],
     modules: &[(Module, usize)],
 ) -> Vec<[f64; N]> {
-    let mut least: Vec<[f64; N]> = vec![[f64::INFINITY; N]; modules.len()];
+    let mut least = vec![[f64::INFINITY; N]; modules.len()];
     for _ in 0..SAMPLES {
         for (least, &(ref module, runs)) in least.iter_mut().zip(modules) {
             for (least, optimizer) in least.iter_mut().zip(&optimizers) {
@@ -100,9 +97,9 @@ fn least_times<const N: usize>(
 
 /// Times the pipelines on `modules`, and prints their rows.
 fn time_pipelines(name: &str, modules: &[(Module, usize)]) -> Timings {
-    let timings: Timings = least_times(pipelines().map(|(_, optimizer)| optimizer), modules);
+    let timings = least_times(pipelines().map(|(_, optimizer)| optimizer), modules);
     for ((module, _), times) in modules.iter().zip(&timings) {
-        let [classic, o1, o2]: [f64; 3] = times.map(|seconds| seconds * 1e3);
+        let [classic, o1, o2] = times.map(|seconds| seconds * 1e3);
         println!(
             "| {name} | {} | {classic:.2} ms | {o1:.2} ms | {o2:.2} ms | {:.2} | {:.2} |",
             module.size(),
@@ -127,8 +124,8 @@ fn per_pipeline(measure: impl Fn(usize) -> Outcome<String>) -> Outcome<String> {
 }
 
 fn worse_than_classic() -> Outcome<String> {
-    let comparison: Comparison = Comparison::of_pipelines();
-    let mut table: Table = Table::default();
+    let comparison = Comparison::of_pipelines();
+    let mut table = Table::default();
     for (name, text) in PROGRAMS {
         table.push(comparison.measure(name, &parse(text), &samples_in(text))?);
     }
@@ -138,7 +135,7 @@ fn worse_than_classic() -> Outcome<String> {
 
 /// The peak of a process of its own that generates, reads and optimizes the largest program.
 fn peak_memory(shape: Shape, pipeline: usize) -> Outcome<String> {
-    let args: [&str; 3] = [PEAK_OF, shape.name(), pipelines()[pipeline].0];
+    let args = [PEAK_OF, shape.name(), pipelines()[pipeline].0];
     let output = Command::new(std::env::current_exe()?).args(args).output()?;
     if !output.status.success() {
         return Err(String::from_utf8(output.stderr)?.into());
@@ -153,14 +150,12 @@ fn print_peak(shape: &str, pipeline: &str) -> Outcome<()> {
         print!("unknown");
         return Ok(());
     }
-    let shape: Shape =
-        Shape::MAIN.into_iter().find(|it| it.name() == shape).ok_or("no such shape")?;
+    let shape = Shape::MAIN.into_iter().find(|it| it.name() == shape).ok_or("no such shape")?;
     let (_, optimizer) =
         pipelines().into_iter().find(|it| it.0 == pipeline).ok_or("no such pipeline")?;
     optimizer.optimize(&mut shape.module(LARGEST))?;
-    let status: String = status()?;
-    let peak: &str =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("no peak")?;
+    let status = status()?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("no peak")?;
     print!("{:.0} MB", peak.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6);
     Ok(())
 }

@@ -16,8 +16,7 @@ pub fn draw(path: &Path, shapes: &[Timings; 3]) -> Outcome<()> {
     let page = SVGBackend::new(path, (990, 340)).into_drawing_area();
     page.fill(&WHITE)?;
     let all = || shapes.iter().flatten().flatten().map(|seconds| seconds * 1e3);
-    let (least, most): (f64, f64) =
-        (all().fold(f64::INFINITY, f64::min), all().fold(0.0, f64::max));
+    let (least, most) = (all().fold(f64::INFINITY, f64::min), all().fold(0.0, f64::max));
     for ((panel, shape), timings) in page.split_evenly((1, 3)).iter().zip(Shape::MAIN).zip(shapes) {
         let sizes = (SIZES[0] as f64 / 1.5..LARGEST as f64 * 1.5).log_scale();
         let mut chart = ChartBuilder::on(panel)
@@ -36,7 +35,7 @@ pub fn draw(path: &Path, shapes: &[Timings; 3]) -> Outcome<()> {
             .max_light_lines(0)
             .draw()?;
         for (at, (name, _)) in pipelines().into_iter().enumerate() {
-            let style: ShapeStyle = COLOURS[at].filled().stroke_width(2);
+            let style = COLOURS[at].filled().stroke_width(2);
             let points = SIZES.iter().zip(timings).map(|(&size, row)| (size as f64, row[at] * 1e3));
             chart
                 .draw_series(LineSeries::new(points, style).point_size(3))?

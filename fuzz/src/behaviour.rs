@@ -2,7 +2,7 @@
 
 use eggress::formats::{Format, eir};
 use eggress::interp::{Outcome, parse_arguments};
-use eggress::ir::{Const, Func, Module, Type};
+use eggress::ir::{Func, Module, Type};
 
 use crate::world::{self, Seen};
 
@@ -22,14 +22,14 @@ impl Behaviour {
     pub fn of(module: &Module) -> Self {
         let mut calls: Vec<(&'static str, Vec<String>, Seen)> = Vec::new();
         for (func, _) in module.bodies() {
-            let name: &'static str = module.funcs[func].name.as_str();
+            let name = module.funcs[func].name.as_str();
             let mut choices: Vec<Vec<String>> =
                 (0..INTEGERS.len()).map(|round| arguments(module, func, round)).collect();
             choices.dedup();
             for args in
                 choices.into_iter().filter(|_| module.funcs[func].exported || name == "main")
             {
-                let seen: Option<Seen> = call(module, name, &args, FUEL);
+                let seen = call(module, name, &args, FUEL);
                 let ended = seen.filter(|it| !matches!(it.observation.outcome, Outcome::Failed(_)));
                 calls.extend(ended.map(|seen| (name, args, seen)));
             }
@@ -39,7 +39,7 @@ impl Behaviour {
 
     /// The same by the rules of Bril, where computing with `undef` is a fault.
     pub fn as_bril(module: &Module) -> Self {
-        let mut prepared: Module = module.clone();
+        let mut prepared = module.clone();
         Format::Bril.prepare(&mut prepared);
         Self::of(&prepared)
     }
@@ -47,8 +47,7 @@ impl Behaviour {
     /// Panics unless `module` cannot be told from the original, and allocates no more.
     pub fn require_of(&self, module: &Module, what: &str) {
         for (name, args, old) in &self.0 {
-            let new: Seen =
-                call(module, name, args, 100 * FUEL).expect("the function is still there");
+            let new = call(module, name, args, 100 * FUEL).expect("the function is still there");
             assert!(
                 (&old.observation, &old.calls) == (&new.observation, &new.calls)
                     && new.counts.allocs <= old.counts.allocs,
@@ -67,15 +66,15 @@ impl Behaviour {
     /// Panics unless `@main` prints the same, which is all that a change of format keeps.
     pub fn require_output_of(&self, module: &Module, what: &str) {
         for (name, args, old) in self.0.iter().filter(|(name, ..)| *name == "main") {
-            let new: Seen = call(module, name, args, 100 * FUEL).expect("`@main` is still there");
+            let new = call(module, name, args, 100 * FUEL).expect("`@main` is still there");
             assert_eq!(old.observation.output, new.observation.output, "{what}: on {args:?}");
         }
     }
 }
 
 fn call(module: &Module, name: &str, args: &[String], fuel: u64) -> Option<Seen> {
-    let func: Func = module.func_named(name)?;
-    let args: Vec<Const> = parse_arguments(module, func, args).ok()?;
+    let func = module.func_named(name)?;
+    let args = parse_arguments(module, func, args).ok()?;
     Some(world::run(module, func, &args, fuel))
 }
 

@@ -42,13 +42,13 @@ fuzz_target!(|bytes: &[u8]| -> Corpus {
 });
 
 fuzz_mutator!(|bytes: &mut [u8], size: usize, most: usize, seed: u32| {
-    let mut rng: fastrand::Rng = fastrand::Rng::with_seed(seed.into());
-    let must_verify: bool = matches!(*TARGET, Target::Pipeline);
+    let mut rng = fastrand::Rng::with_seed(seed.into());
+    let must_verify = matches!(*TARGET, Target::Pipeline);
     let Some(text) = str::from_utf8(&bytes[..size]).ok().filter(|_| must_verify || rng.bool())
     else {
         return fuzzer_mutate(bytes, size, most);
     };
-    let mutant: Option<String> = (0..ATTEMPTS)
+    let mutant = (0..ATTEMPTS)
         .map(|_| mutate::text(text, &mut rng))
         .find(|it| it.len() <= most && (!must_verify || targets::program(it.as_bytes()).is_some()));
     let Some(mutant) = mutant else { return fuzzer_mutate(bytes, size, most) };

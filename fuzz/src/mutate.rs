@@ -37,14 +37,14 @@ pub fn text(text: &str, rng: &mut Rng) -> String {
 }
 
 fn change(lines: &mut Vec<String>, rng: &mut Rng) {
-    let at: usize = rng.usize(..lines.len());
-    let near: usize = rng.usize(at.saturating_sub(12)..lines.len().min(at + 12));
+    let at = rng.usize(..lines.len());
+    let near = rng.usize(at.saturating_sub(12)..lines.len().min(at + 12));
     match rng.u8(..12) {
         0 => drop(lines.remove(at)),
         1 => lines.swap(at, near),
         2 => lines.insert(near, lines[at].clone()),
         3 => {
-            let moved: String = lines.remove(at);
+            let moved = lines.remove(at);
             lines.insert(near.min(lines.len()), moved);
         }
         4 | 5 => lines.insert(near, with_other_word(&lines[at], &lines[near], rng)),
@@ -56,16 +56,15 @@ fn change(lines: &mut Vec<String>, rng: &mut Rng) {
 fn with_other_word(line: &str, donor: &str, rng: &mut Rng) -> String {
     let Some(old) = rng.choice(words(line)) else { return line.to_owned() };
     let own_group = ALIKE.iter().find(|group| group.split(' ').any(|word| word == old));
-    let from: &str = match own_group {
+    let from = match own_group {
         Some(group) if rng.u8(..8) > 0 => group,
         _ if rng.u8(..6) == 0 => ALIKE[rng.usize(..ALIKE.len())],
         _ => donor,
     };
-    let new: &str = rng.choice(words(from)).unwrap_or_default();
-    let start: usize = old.as_ptr().addr() - line.as_ptr().addr();
-    let keeps_old: bool = rng.u8(..12) == 0;
-    let (space, rest): (&str, usize) =
-        if keeps_old { (" ", start) } else { ("", start + old.len()) };
+    let new = rng.choice(words(from)).unwrap_or_default();
+    let start = old.as_ptr().addr() - line.as_ptr().addr();
+    let keeps_old = rng.u8(..12) == 0;
+    let (space, rest) = if keeps_old { (" ", start) } else { ("", start + old.len()) };
     format!("{}{new}{space}{}", &line[..start], &line[rest..])
 }
 

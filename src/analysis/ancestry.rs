@@ -26,11 +26,11 @@ impl Ancestry {
     /// Adds `node`, below `parent` or as a root.
     #[inline]
     pub fn add<N: EntityRef>(&mut self, node: N, parent: Option<N>) {
-        let own: u32 = node.index() as u32;
-        let link: Link = parent.map_or(Link { parent: own, skip: own, depth: 0 }, |parent| {
-            let (parent, above): (u32, Link) = (parent.index() as u32, self.links[parent.index()]);
-            let far: Link = self.link(above.skip);
-            let doubles: bool = above.depth - far.depth == far.depth - self.link(far.skip).depth;
+        let own = node.index() as u32;
+        let link = parent.map_or(Link { parent: own, skip: own, depth: 0 }, |parent| {
+            let (parent, above) = (parent.index() as u32, self.links[parent.index()]);
+            let far = self.link(above.skip);
+            let doubles = above.depth - far.depth == far.depth - self.link(far.skip).depth;
             Link { parent, skip: if doubles { far.skip } else { parent }, depth: above.depth + 1 }
         });
         if self.links.len() <= node.index() {
@@ -46,7 +46,7 @@ impl Ancestry {
 
     #[inline]
     pub fn parent<N: EntityRef>(&self, node: N) -> Option<N> {
-        let link: Link = self.link(node.index() as u32);
+        let link = self.link(node.index() as u32);
         (link.depth > 0).then(|| N::new(link.parent as usize))
     }
 
@@ -60,7 +60,7 @@ impl Ancestry {
     #[inline]
     pub fn climb_while<N: EntityRef>(&self, mut node: N, passes: impl Fn(N) -> bool) -> N {
         while let Some(parent) = self.parent(node).filter(|&parent| passes(parent)) {
-            let far: N = N::new(self.links[node.index()].skip as usize);
+            let far = N::new(self.links[node.index()].skip as usize);
             node = if passes(far) { far } else { parent };
         }
         node
@@ -74,10 +74,10 @@ impl Ancestry {
 
     /// The nearest node above or at both `a` and `b`, which are in one tree.
     pub fn common<N: EntityRef>(&self, a: N, b: N) -> N {
-        let mut a: u32 = self.raised(a, self.depth(b)).index() as u32;
-        let mut b: u32 = self.raised(b, self.link(a).depth).index() as u32;
+        let mut a = self.raised(a, self.depth(b)).index() as u32;
+        let mut b = self.raised(b, self.link(a).depth).index() as u32;
         while a != b {
-            let (x, y): (Link, Link) = (self.link(a), self.link(b));
+            let (x, y) = (self.link(a), self.link(b));
             (a, b) = if x.skip == y.skip { (x.parent, y.parent) } else { (x.skip, y.skip) };
         }
         N::new(a as usize)

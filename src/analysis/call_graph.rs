@@ -57,7 +57,7 @@ fn address(constant: Const) -> Option<Func> {
 
 /// The functions that outside code may call: `@main` and the exports, or all if there are none.
 pub(crate) fn entry_points(module: &Module) -> Vec<Func> {
-    let main: Option<Func> = module.func_named("main");
+    let main = module.func_named("main");
     let is_entry = |&func: &Func| module.funcs[func].exported || Some(func) == main;
     let marked: Vec<Func> = module.funcs.keys().filter(is_entry).collect();
     if marked.is_empty() || module.open {
@@ -83,8 +83,8 @@ impl CallGraph {
 
     /// The graph of the direct calls, and of the indirect ones whose targets are all known.
     pub(crate) fn complete(module: &Module) -> Self {
-        let open: SecondaryMap<HeapType, bool> = open_types(module);
-        let mut graph: Self =
+        let open = open_types(module);
+        let mut graph =
             Self::build(module, |ty| !open[ty] && !module.open && module.origin.is_none());
         if !graph.indirect.is_empty() {
             let taken = module.bodies().flat_map(|(_, body)| addresses(body));
@@ -103,10 +103,10 @@ impl CallGraph {
 
     fn build(module: &Module, follows: impl Fn(HeapType) -> bool) -> Self {
         let mut nodes: Vec<Callee> = module.funcs.keys().map(Callee::Direct).collect();
-        let mut edges: Vec<Vec<usize>> = vec![Vec::new(); nodes.len()];
+        let mut edges = vec![Vec::new(); nodes.len()];
         let mut indirect: FxHashMap<HeapType, usize> = FxHashMap::default();
         for (func, body) in module.bodies() {
-            let out: &mut Vec<usize> = &mut edges[func.index()];
+            let out = &mut edges[func.index()];
             for callee in operators(body).filter_map(Callee::of) {
                 match callee {
                     Callee::Direct(callee) => out.push(callee.index()),
@@ -128,7 +128,7 @@ impl CallGraph {
 
     /// What `caller`, a node of the graph, leads to directly.
     pub(crate) fn callees(&self, caller: Callee) -> impl Iterator<Item = Callee> {
-        let node: usize = match caller {
+        let node = match caller {
             Callee::Direct(func) => func.index(),
             Callee::Indirect(ty) => self.indirect[&ty],
         };
@@ -144,10 +144,10 @@ impl CallGraph {
     pub(crate) fn components(&self) -> Vec<Vec<Callee>> {
         const UNSEEN: usize = 0;
         const DONE: usize = usize::MAX;
-        let mut components: Vec<Vec<Callee>> = Vec::new();
+        let mut components = Vec::new();
         // The lowest height of `open` that each node is known to reach.
-        let mut low: Vec<usize> = vec![UNSEEN; self.nodes.len()];
-        let mut open: Vec<usize> = Vec::new();
+        let mut low = vec![UNSEEN; self.nodes.len()];
+        let mut open = Vec::new();
         // A node, its height in `open`, and how many of its edges are dealt with.
         let mut path: Vec<(usize, usize, usize)> = Vec::new();
         for root in 0..self.nodes.len() {
@@ -168,7 +168,7 @@ impl CallGraph {
                     None => {
                         path.pop();
                         if low[node] == height {
-                            let members: Vec<usize> = open.split_off(height - 1);
+                            let members = open.split_off(height - 1);
                             members.iter().for_each(|&member| low[member] = DONE);
                             components.push(members.iter().rev().map(|&m| self.nodes[m]).collect());
                         }
@@ -186,11 +186,11 @@ fn open_types(module: &Module) -> SecondaryMap<HeapType, bool> {
         Type::Ptr(cells) => Some(cells),
         _ => ty.referent(),
     };
-    let mut pending: Vec<HeapType> = Vec::new();
+    let mut pending = Vec::new();
     let mut crosses = |ty: &Type| pending.extend(heap(ty));
     let imports = module.funcs.iter().filter(|(_, it)| it.body.is_none() && !it.removed);
     let imports: Vec<Func> = imports.map(|(func, _)| func).collect();
-    let entries: Vec<Func> = entry_points(module);
+    let entries = entry_points(module);
     let signatures = imports.iter().chain(&entries).map(|&func| module.signature(func));
     for signature in signatures.chain(module.opaques.values().map(|op| &op.signature)) {
         signature.params.iter().chain(&signature.results).for_each(&mut crosses);

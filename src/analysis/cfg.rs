@@ -29,11 +29,11 @@ const UNREACHED: u32 = u32::MAX;
 impl Cfg {
     /// The graph of `body`.
     pub fn compute(body: &Body) -> Self {
-        let successors: Successors = Successors::of(body);
-        let order: Vec<Block> = successors.reverse_postorder();
+        let successors = Successors::of(body);
+        let order = successors.reverse_postorder();
         let mut rank: SecondaryMap<Block, u32> = SecondaryMap::with_default(UNREACHED);
         rank.resize(body.blocks.len());
-        let mut starts: Vec<u32> = vec![0; body.blocks.len() + 2];
+        let mut starts = vec![0; body.blocks.len() + 2];
         for (at, &block) in order.iter().enumerate() {
             rank[block] = at as u32;
             successors.leaving(block).iter().for_each(|to| starts[to.index() + 2] += 1);
@@ -41,11 +41,11 @@ impl Cfg {
         for at in 2..starts.len() {
             starts[at] += starts[at - 1];
         }
-        let blank: Incoming = Incoming { from: body.entry(), index: 0 };
-        let mut incoming: Vec<Incoming> = vec![blank; starts[starts.len() - 1] as usize];
+        let blank = Incoming { from: body.entry(), index: 0 };
+        let mut incoming = vec![blank; starts[starts.len() - 1] as usize];
         for &from in &order {
             for (index, to) in successors.leaving(from).iter().enumerate() {
-                let next: &mut u32 = &mut starts[to.index() + 1];
+                let next = &mut starts[to.index() + 1];
                 incoming[*next as usize] = Incoming { from, index: index as u32 };
                 *next += 1;
             }
@@ -101,8 +101,8 @@ struct Successors {
 
 impl Successors {
     fn of(body: &Body) -> Self {
-        let mut starts: Vec<u32> = Vec::with_capacity(body.blocks.len() + 1);
-        let mut targets: Vec<Block> = Vec::with_capacity(2 * body.blocks.len());
+        let mut starts = Vec::with_capacity(body.blocks.len() + 1);
+        let mut targets = Vec::with_capacity(2 * body.blocks.len());
         starts.push(0);
         for block in body.blocks.values() {
             block.term.successors().for_each(|to| targets.push(to));
@@ -118,10 +118,10 @@ impl Successors {
 
     /// Edges are followed last to first, so that the first successor comes first in the result.
     fn reverse_postorder(&self) -> Vec<Block> {
-        let count: usize = self.starts.len() - 1;
-        let mut order: Vec<Block> = Vec::with_capacity(count);
-        let mut seen: Vec<bool> = vec![false; count];
-        let mut path: Vec<(Block, u32)> = Vec::with_capacity(count);
+        let count = self.starts.len() - 1;
+        let mut order = Vec::with_capacity(count);
+        let mut seen = vec![false; count];
+        let mut path = Vec::with_capacity(count);
         if count > 0 {
             seen[0] = true;
             path.push((Block::new(0), self.starts[1]));
@@ -133,7 +133,7 @@ impl Successors {
                 continue;
             }
             *end -= 1;
-            let next: Block = self.targets[*end as usize];
+            let next = self.targets[*end as usize];
             if !std::mem::replace(&mut seen[next.index()], true) {
                 path.push((next, self.starts[next.index() + 1]));
             }

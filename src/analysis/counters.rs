@@ -4,7 +4,7 @@ use super::cfg::{Cfg, Incoming};
 use super::definitions::Definitions;
 use super::dominators::Dominators;
 use super::loops::{Loop, Loops};
-use crate::ir::{Block, Body, Const, Exit, Inst, Op, Prim, Terminator, Type, Value};
+use crate::ir::{Block, Body, Const, Exit, Op, Prim, Type, Value};
 
 /// Larger loops are hardly looked into, which keeps deep nests from taking quadratic time.
 const LARGEST_LOOP: usize = 1024;
@@ -34,7 +34,7 @@ pub(crate) struct Counter {
 impl Counter {
     /// What an iteration adds, if that is a constant.
     fn stride(&self, body: &Body) -> Option<i64> {
-        let step: i64 = body.as_const(self.step)?.as_int()?;
+        let step = body.as_const(self.step)?.as_int()?;
         Some(if self.advance == Prim::Add { step } else { step.wrapping_neg() })
     }
 }
@@ -52,12 +52,12 @@ struct ExitTest {
 impl LoopNest {
     /// The analyses of `body`, unless it has no cycle.
     pub(crate) fn compute(body: &Body) -> Option<Self> {
-        let cfg: Cfg = Cfg::compute(body);
+        let cfg = Cfg::compute(body);
         if !cfg.order().iter().any(|&block| cfg.is_header(block)) {
             return None;
         }
-        let dominators: Dominators = Dominators::compute(&cfg);
-        let loops: Loops = Loops::compute(&cfg, &dominators);
+        let dominators = Dominators::compute(&cfg);
+        let loops = Loops::compute(&cfg, &dominators);
         Some(Self { cfg, dominators, loops, definitions: Definitions::compute(body) })
     }
 
@@ -68,24 +68,24 @@ impl LoopNest {
 
     /// The edges that enter `of`.
     pub(crate) fn entries(&self, of: Loop) -> impl Iterator<Item = Incoming> {
-        let incoming: &[Incoming] = self.cfg.incoming(self.loops.header(of));
+        let incoming = self.cfg.incoming(self.loops.header(of));
         incoming.iter().copied().filter(move |edge| !self.loops.contains(of, edge.from))
     }
 
     /// The edges that start the next iteration of `of`.
     pub(crate) fn back_edges(&self, of: Loop) -> impl Iterator<Item = Incoming> {
-        let incoming: &[Incoming] = self.cfg.incoming(self.loops.header(of));
+        let incoming = self.cfg.incoming(self.loops.header(of));
         incoming.iter().copied().filter(move |edge| self.loops.contains(of, edge.from))
     }
 
     /// Blocks that every full iteration of `of` runs, from the header on.
     pub(crate) fn spine(&self, of: Loop) -> Vec<Block> {
-        let header: Block = self.loops.header(of);
+        let header = self.loops.header(of);
         if self.loops.blocks(of).len() > LARGEST_LOOP {
             return vec![header];
         }
         let latches = self.back_edges(of).map(|edge| edge.from);
-        let last: Option<Block> = latches.reduce(|a, b| self.dominators.common(a, b));
+        let last = latches.reduce(|a, b| self.dominators.common(a, b));
         let above = |&block: &Block| self.dominators.parent(block).filter(|_| block != header);
         let mut spine: Vec<Block> = std::iter::successors(last, above).collect();
         spine.reverse();
@@ -100,16 +100,16 @@ impl LoopNest {
     ) -> Option<Value> {
         let mut args =
             edges.map(|it| body.blocks[it.from].term.edges[it.index as usize].args[index]);
-        let first: Value = args.next()?;
+        let first = args.next()?;
         args.all(|arg| arg == first).then_some(first)
     }
 
     /// The counters of `of`.
     pub(crate) fn counters(&self, body: &Body, of: Loop) -> Vec<Counter> {
         let counter = |(index, &param): (usize, &Value)| {
-            let next: Value = Self::passed(body, self.back_edges(of), index)?;
-            let inst: &Inst = self.definitions.inst(body, next)?;
-            let (advance, step): (Prim, Value) = match (inst.op, &inst.args[..]) {
+            let next = Self::passed(body, self.back_edges(of), index)?;
+            let inst = self.definitions.inst(body, next)?;
+            let (advance, step) = match (inst.op, &inst.args[..]) {
                 (Op::Prim(prim @ (Prim::Add | Prim::Sub)), &[a, b]) if a == param => (prim, b),
                 (Op::Prim(Prim::Add), &[a, b]) if b == param => (Prim::Add, a),
                 _ => return None,
@@ -121,20 +121,19 @@ impl LoopNest {
 
     /// The tests of a counter against a bound that can end `of`.
     fn exit_tests(&self, body: &Body, of: Loop) -> Vec<ExitTest> {
-        let counters: Vec<Counter> = self.counters(body, of);
+        let counters = self.counters(body, of);
         let test = |block: Block| {
-            let term: &Terminator = &body.blocks[block].term;
+            let term = &body.blocks[block].term;
             let inside = |edge: usize| self.loops.contains(of, term.edges[edge].target);
             if term.exit != Exit::Branch || inside(0) == inside(1) {
                 return None;
             }
-            let inst: &Inst = self.definitions.inst(body, term.args[0])?;
+            let inst = self.definitions.inst(body, term.args[0])?;
             let (Op::Prim(prim), &[a, b]) = (inst.op, &inst.args[..]) else { return None };
-            let holds: Prim = if inside(0) { prim } else { negated(prim)? };
-            let (tested, stays, bound): (Value, Prim, Value) =
+            let holds = if inside(0) { prim } else { negated(prim)? };
+            let (tested, stays, bound) =
                 if self.is_invariant(of, b) { (a, holds, b) } else { (b, mirrored(holds)?, a) };
-            let counter: Counter =
-                *counters.iter().find(|c| [c.param, c.next].contains(&tested))?;
+            let counter = *counters.iter().find(|c| [c.param, c.next].contains(&tested))?;
             self.is_invariant(of, bound).then_some(ExitTest { counter, stays, bound })
         };
         if counters.is_empty() {
@@ -159,12 +158,12 @@ impl LoopNest {
 impl ExitTest {
     /// A counter with an odd stride takes every value, so one value that fails the test is enough.
     fn surely_fails(&self, body: &Body) -> bool {
-        let extremes: [i64; 4] = match body.ty(self.bound) {
+        let extremes = match body.ty(self.bound) {
             Type::I32 => [i32::MIN.into(), i32::MAX.into(), 0, -1],
             _ => [i64::MIN, i64::MAX, 0, -1],
         };
-        let bound: Option<i64> = body.as_const(self.bound).and_then(Const::as_int);
-        let can_fail: bool = match self.stays {
+        let bound = body.as_const(self.bound).and_then(Const::as_int);
+        let can_fail = match self.stays {
             Prim::Lt | Prim::Gt | Prim::LtU | Prim::GtU | Prim::Ne | Prim::Eq => true,
             Prim::Ge => bound.is_some_and(|bound| bound != extremes[0]),
             Prim::Le => bound.is_some_and(|bound| bound != extremes[1]),

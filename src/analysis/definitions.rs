@@ -20,7 +20,7 @@ pub(crate) struct Definitions(SecondaryMap<Value, Place>);
 impl Definitions {
     /// The definitions in `body`.
     pub(crate) fn compute(body: &Body) -> Self {
-        let mut places: SecondaryMap<Value, Place> = body.value_table();
+        let mut places = body.value_table();
         for (block, data) in &body.blocks {
             data.params.iter().for_each(|&param| places[param] = Place::Param(block));
             for (index, inst) in data.insts.iter().enumerate() {

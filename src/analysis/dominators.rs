@@ -25,7 +25,7 @@ impl Dominators {
     /// The tree of `cfg`.
     pub fn compute(cfg: &Cfg) -> Self {
         // An edge back to a dominator changes nothing, so the forward edges settle a reducible graph.
-        let forwards: Self = Self::grow(cfg, |tree, to| {
+        let forwards = Self::grow(cfg, |tree, to| {
             let from = cfg.predecessors(to).take_while(|&from| !cfg.is_retreating(from, to));
             from.reduce(|a, b| tree.common(a, b))
         });
@@ -36,17 +36,17 @@ impl Dominators {
         if cfg.order().iter().all(is_settled) {
             return forwards;
         }
-        let parents: Vec<u32> = parents_by_rank(cfg);
+        let parents = parents_by_rank(cfg);
         Self::grow(cfg, |_, block| {
-            let rank: usize = cfg.rank(block) as usize;
+            let rank = cfg.rank(block) as usize;
             (rank > 0).then(|| cfg.order()[parents[rank] as usize])
         })
     }
 
     /// Adds the blocks in order, each below the one that `parent` finds in the tree so far.
     fn grow(cfg: &Cfg, parent: impl Fn(&Ancestry, Block) -> Option<Block>) -> Self {
-        let order: &[Block] = cfg.order();
-        let mut tree: Ancestry = Ancestry::with_room(order.len());
+        let order = cfg.order();
+        let mut tree = Ancestry::with_room(order.len());
         order.iter().for_each(|&block| tree.add(block, parent(&tree, block)));
         let mut nodes: SecondaryMap<Block, Node> = side_table(order.len());
         // Last to first, each block goes before its later siblings, counted from its parent's end.
@@ -57,7 +57,7 @@ impl Dominators {
                 nodes[block].first = nodes[parent].size;
             }
         }
-        let mut preorder: Vec<Block> = order.to_vec();
+        let mut preorder = order.to_vec();
         for &block in order {
             if let Some(Node { first, size }) = tree.parent(block).map(|parent| nodes[parent]) {
                 nodes[block].first = first + size - nodes[block].first;
@@ -107,9 +107,9 @@ impl Dominators {
 
     /// The blocks that `block` dominates immediately.
     pub fn children(&self, block: Block) -> impl Iterator<Item = Block> {
-        let mut rest: &[Block] = self.subtree(block).get(1..).unwrap_or_default();
+        let mut rest = self.subtree(block).get(1..).unwrap_or_default();
         std::iter::from_fn(move || {
-            let child: Block = *rest.first()?;
+            let child = *rest.first()?;
             rest = &rest[self.nodes[child].size as usize..];
             Some(child)
         })
@@ -119,19 +119,19 @@ impl Dominators {
 /// The immediate dominators of any graph, by iterating until they are stable.
 fn parents_by_rank(cfg: &Cfg) -> Vec<u32> {
     const UNSET: u32 = u32::MAX;
-    let mut parents: Vec<u32> = vec![UNSET; cfg.order().len()];
+    let mut parents = vec![UNSET; cfg.order().len()];
     // The last meet that climbed through each block. Stopping there keeps wide joins linear.
     let mut climbed: Vec<usize> = vec![0; parents.len()];
     let mut meet: usize = 0;
     if let Some(entry) = parents.first_mut() {
         *entry = 0;
     }
-    let mut changed: bool = true;
+    let mut changed = true;
 
     while std::mem::take(&mut changed) {
         for (rank, &block) in cfg.order().iter().enumerate().skip(1) {
             meet += 1;
-            let mut common: u32 = UNSET;
+            let mut common = UNSET;
             for mut other in cfg.predecessors(block).map(|from| cfg.rank(from)) {
                 if parents[other as usize] == UNSET {
                     continue;
@@ -140,7 +140,7 @@ fn parents_by_rank(cfg: &Cfg) -> Vec<u32> {
                     common = other;
                 }
                 while other != common && climbed[other as usize] != meet {
-                    let deeper: &mut u32 = if other > common { &mut other } else { &mut common };
+                    let deeper = if other > common { &mut other } else { &mut common };
                     climbed[*deeper as usize] = meet;
                     *deeper = parents[*deeper as usize];
                 }

@@ -39,12 +39,12 @@ impl Frequencies {
         };
         let mut exits: SecondaryMap<Loop, f64> = SecondaryMap::new();
         for &from in cfg.order().iter().filter(|&&from| loops.innermost(from).is_some()) {
-            let term: &Terminator = &body.blocks[from].term;
+            let term = &body.blocks[from].term;
             for (index, to) in term.successors().enumerate() {
                 left(from, to).into_iter().for_each(|of| exits[of] += weight(body, term, index));
             }
         }
-        let mut found: Self = Self {
+        let mut found = Self {
             blocks: body.block_table(),
             first_edge: body.block_table(),
             edges: Vec::with_capacity(2 * body.blocks.len()),
@@ -55,25 +55,25 @@ impl Frequencies {
         found.colder.resize(body.blocks.len());
         for &block in cfg.order() {
             let forward = cfg.incoming(block).iter().filter(|e| !cfg.is_retreating(e.from, block));
-            let entered: f64 = forward.map(|&e| found.edge(e)).reduce(|a, b| a + b).unwrap_or(1.0);
-            let trips: f64 = if loops.headed_by(block).is_some() { TRIPS } else { 1.0 };
-            let runs: f64 = (entered * trips).clamp(1.0 / RANGE, RANGE);
+            let entered = forward.map(|&e| found.edge(e)).reduce(|a, b| a + b).unwrap_or(1.0);
+            let trips = if loops.headed_by(block).is_some() { TRIPS } else { 1.0 };
+            let runs = (entered * trips).clamp(1.0 / RANGE, RANGE);
             found.blocks[block] = runs;
             found.colder[block] =
                 std::iter::successors(dominators.parent(block), |&b| found.colder[b].expand())
                     .find(|&above| is_less(found.blocks[above], runs))
                     .into();
 
-            let term: &Terminator = &body.blocks[block].term;
+            let term = &body.blocks[block].term;
             let edges = || term.successors().enumerate().map(|(at, to)| (at, left(block, to)));
             let (mut staying, mut leaving): (f64, f64) = (0.0, 0.0);
             for (index, left) in edges() {
                 *left.map_or(&mut staying, |_| &mut leaving) += weight(body, term, index);
             }
-            let kept: f64 = runs * (1.0 - leaving.min(1.0) / TRIPS);
+            let kept = runs * (1.0 - leaving.min(1.0) / TRIPS);
             found.first_edge[block] = found.edges.len() as u32;
             for (index, left) in edges() {
-                let unit: f64 = match left {
+                let unit = match left {
                     Some(of) => found.blocks[loops.header(of)] / TRIPS / exits[of],
                     None => kept / staying,
                 };
@@ -111,7 +111,7 @@ pub(crate) fn is_less(a: f64, b: f64) -> bool {
 }
 
 fn weight(body: &Body, term: &Terminator, index: usize) -> f64 {
-    let fails: bool = matches!(term.exit, Exit::Try(_)) && index > 0;
-    let next: Exit = body.blocks[term.edges[index].target].term.exit;
+    let fails = matches!(term.exit, Exit::Try(_)) && index > 0;
+    let next = body.blocks[term.edges[index].target].term.exit;
     if fails || matches!(next, Exit::Unreachable | Exit::Throw) { RARE } else { 1.0 }
 }

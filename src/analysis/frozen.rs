@@ -10,13 +10,13 @@ use crate::ir::{Body, Module, Slot, Value};
 
 /// The immutable slots that some code initializes in an object that another frame may already see.
 pub(super) fn initialized_late(module: &Module) -> FxHashSet<Slot> {
-    let mut late: FxHashSet<Slot> = FxHashSet::default();
+    let mut late = FxHashSet::default();
     for (func, body) in module.bodies().filter(|_| module.target.initializing_stores) {
-        let mut foreign: Option<EntitySet<Value>> = None;
+        let mut foreign = None;
         for inst in body.insts().filter(|inst| inst.op.is_store()) {
-            let slot: Option<Slot> = inst.op.slot(&module.types);
+            let slot = inst.op.slot(&module.types);
             let Some(slot) = slot.filter(|&slot| !module.storage(slot).mutable) else { continue };
-            let foreign: &EntitySet<Value> = foreign.get_or_insert_with(|| foreign_values(body));
+            let foreign = foreign.get_or_insert_with(|| foreign_values(body));
             if module.funcs[func].generator || foreign.contains(inst.args[0]) {
                 late.insert(slot);
             }
@@ -27,7 +27,7 @@ pub(super) fn initialized_late(module: &Module) -> FxHashSet<Slot> {
 
 /// The values that may hold something other than an object which `body` allocated itself.
 fn foreign_values(body: &Body) -> EntitySet<Value> {
-    let mut foreign: EntitySet<Value> = EntitySet::new();
+    let mut foreign = EntitySet::new();
     let constants = body.values.keys().filter(|&value| body.as_const(value).is_some());
     let params = body.blocks.values().flat_map(|block| &block.params).chain(&body.params);
     let others = body.insts().filter(|inst| !inst.op.is_allocation());

@@ -24,11 +24,11 @@ impl Liveness {
 
     /// The liveness of the variables that `wanted` picks. The others cost nothing to follow.
     pub(crate) fn compute_for(body: &Body, cfg: &Cfg, wanted: impl Fn(Value) -> bool) -> Self {
-        let mut events: Vec<(Value, Event, Block)> = events(body, cfg, wanted);
+        let mut events = events(body, cfg, wanted);
         events.sort_unstable();
-        let mut found: Self = Self::default();
+        let mut found = Self::default();
         let mut assigns: SecondaryMap<Block, PackedOption<Value>> = SecondaryMap::new();
-        let mut pending: Vec<Block> = Vec::new();
+        let mut pending = Vec::new();
         for (value, event, block) in events {
             match event {
                 Event::Assigned => assigns[block] = value.into(),
@@ -70,7 +70,7 @@ impl Liveness {
 
 /// Variables are followed one by one, so one that is already in a set is its last.
 fn insert(set: &mut Vec<Value>, value: Value) -> bool {
-    let is_new: bool = set.last() != Some(&value);
+    let is_new = set.last() != Some(&value);
     set.extend(is_new.then_some(value));
     is_new
 }
@@ -90,7 +90,7 @@ fn events(body: &Body, cfg: &Cfg, wanted: impl Fn(Value) -> bool) -> Vec<(Value,
     let mut assigned_in: Vec<PackedOption<Block>> = vec![None.into(); body.values.len()];
     for &block in cfg.order() {
         let mut note = |value: Value, event: Event| {
-            let hidden: bool = assigned_in[value.index()] == block.into() && event != Event::Passed;
+            let hidden = assigned_in[value.index()] == block.into() && event != Event::Passed;
             if !hidden && body.as_const(value).is_none() && wanted(value) {
                 events.push((value, event, block));
             }

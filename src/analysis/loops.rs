@@ -33,18 +33,18 @@ pub struct Loops {
 impl Loops {
     /// The loops of `cfg`.
     pub fn compute(cfg: &Cfg, dominators: &Dominators) -> Self {
-        let mut forest: Self =
+        let mut forest =
             Self { loops: PrimaryMap::new(), innermost: SecondaryMap::new(), members: Vec::new() };
         // A union-find from each loop to the outermost one found around it so far.
         let mut outermost: PrimaryMap<Loop, Loop> = PrimaryMap::new();
-        let mut pending: Vec<Block> = Vec::new();
+        let mut pending = Vec::new();
         for &header in cfg.order().iter().rev() {
             pending.extend(cfg.predecessors(header).filter(|&b| dominators.dominates(header, b)));
             if pending.is_empty() {
                 continue;
             }
-            let data: LoopData = LoopData { header, parent: None, depth: 1, first: 0, size: 1 };
-            let current: Loop = forest.loops.push(data);
+            let data = LoopData { header, parent: None, depth: 1, first: 0, size: 1 };
+            let current = forest.loops.push(data);
             outermost.push(current);
             forest.innermost[header] = current.into();
             while let Some(block) = pending.pop() {
@@ -76,7 +76,7 @@ impl Loops {
             let Some(inside) = self.innermost(block) else { continue };
             let LoopData { header, parent, size, .. } = self.loops[inside];
             if block == header {
-                let first: u32 = parent.map_or(self.members.len() as u32, |outer| next_free[outer]);
+                let first = parent.map_or(self.members.len() as u32, |outer| next_free[outer]);
                 match parent {
                     Some(outer) => next_free[outer] += size,
                     None => self.members.resize((first + size) as usize, block),

@@ -11,9 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Cfg, Liveness};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{
-    Block, BlockData, Body, Edge, Effects, Exit, Func, Inst, Module, Op, Pos, Slot, Value,
-};
+use crate::ir::{Block, BlockData, Body, Edge, Effects, Exit, Func, Inst, Module, Op, Slot, Value};
 
 /// The counted variables at one `yield`.
 #[derive(Clone, Debug, Default)]
@@ -38,14 +36,14 @@ impl Ownership {
     /// It is empty unless `func` is a generator that has counted variables and lists no holds.
     pub fn infer(module: &Module, func: Func, body: &Body) -> Result<Self, Diagnostic> {
         let is_counted = |value: Value| module.types.is_counted(body.ty(value));
-        let inferred: bool = module.funcs[func].generator && !module.funcs[func].explicit;
+        let inferred = module.funcs[func].generator && !module.funcs[func].explicit;
         if !inferred || !body.values.keys().any(is_counted) {
             return Ok(Self::default());
         }
-        let cfg: Cfg = Cfg::compute(body);
-        let liveness: Liveness = Liveness::compute_for(body, &cfg, is_counted);
+        let cfg = Cfg::compute(body);
+        let liveness = Liveness::compute_for(body, &cfg, is_counted);
         let attempt = |far_moves: bool| {
-            let mut flow: Flow<'_> = Flow {
+            let mut flow = Flow {
                 module,
                 body,
                 liveness: &liveness,
@@ -143,8 +141,8 @@ impl State {
     fn assign(&mut self, variable: Value, share: Share) {
         let is_alias =
             |(&other, &it): (&Value, &Share)| (it == Share::Alias(variable)).then_some(other);
-        let heir: Option<Value> = self.shares.iter().find_map(is_alias);
-        let old: Share = self.take(variable, heir.map_or(Share::NOTHING, Share::Alias));
+        let heir = self.shares.iter().find_map(is_alias);
+        let old = self.take(variable, heir.map_or(Share::NOTHING, Share::Alias));
         match heir {
             Some(heir) => self.set(heir, old),
             None if old.matters() => self.lost = self.lost.or(Some(variable)),
@@ -154,7 +152,7 @@ impl State {
     }
 
     fn join(&self, other: &Self) -> Self {
-        let mut joined: Self = Self { shares: BTreeMap::new(), lost: self.lost.or(other.lost) };
+        let mut joined = Self { shares: BTreeMap::new(), lost: self.lost.or(other.lost) };
         for &variable in self.shares.keys().chain(other.shares.keys()) {
             joined.set(variable, self.get(variable).join(other.get(variable)));
         }
@@ -205,15 +203,15 @@ impl Flow<'_> {
     }
 
     fn solve(&mut self, cfg: &Cfg) {
-        let body: &Body = self.body;
-        let mut start: State = State::default();
+        let body = self.body;
+        let mut start = State::default();
         let params = body.params.iter().filter(|&&param| self.is_tracked(param));
         params.for_each(|&param| start.add(param, 1));
         let mut on_entry: SecondaryMap<Block, Option<State>> = SecondaryMap::new();
         on_entry[body.entry()] = Some(start);
-        let mut pending: BTreeSet<u32> = BTreeSet::from([0]);
+        let mut pending = BTreeSet::from([0]);
         while let Some(block) = pending.pop_first().map(|rank| cfg.order()[rank as usize]) {
-            let mut state: State = on_entry[block].clone().unwrap_or_default();
+            let mut state = on_entry[block].clone().unwrap_or_default();
             let BlockData { insts, term, .. } = &body.blocks[block];
             for (index, inst) in insts.iter().enumerate() {
                 self.instruction(&mut state, (block, index), inst);
@@ -222,7 +220,7 @@ impl Flow<'_> {
                 self.operands(&mut state, (block, insts.len()), op, &term.args);
             }
             for (index, target) in term.successors().enumerate() {
-                let mut arriving: State = self.along(state.clone(), block, index);
+                let mut arriving = self.along(state.clone(), block, index);
                 if let Some(known) = &on_entry[target] {
                     arriving = known.join(&arriving);
                 }
@@ -244,7 +242,7 @@ impl Flow<'_> {
     }
 
     fn operands(&mut self, state: &mut State, at: Point, op: Op, args: &[Value]) {
-        let module: &Module = self.module;
+        let module = self.module;
         let owns = |slot: Slot| module.types.is_counted(module.storage(slot).ty);
         let is_given_up = |index: usize| match op {
             Op::DecRef => true,
@@ -274,7 +272,7 @@ impl Flow<'_> {
     fn overwritten(&self, (block, index): Point) -> Option<Value> {
         let (insts, types) = (&self.body.blocks[block].insts, &self.module.types);
         let (store, address) = (insts[index].op, insts[index].args.split_last()?.1);
-        let mut assigned: Vec<Value> = Vec::new();
+        let mut assigned = Vec::new();
         let keeps = |inst: &&Inst| {
             !inst.effects(self.module).intersects(Effects::WRITES)
                 || inst.op.is_store()
@@ -297,7 +295,7 @@ impl Flow<'_> {
     }
 
     fn results(&self, state: &mut State, op: Op, results: &[Value]) {
-        let is_borrowed: bool = op.is_load() || matches!(op, Op::Select | Op::Yield);
+        let is_borrowed = op.is_load() || matches!(op, Op::Select | Op::Yield);
         for &result in results.iter().filter(|&&result| self.is_tracked(result)) {
             state.assign(result, Share::Count((!is_borrowed).into()));
         }
@@ -316,8 +314,8 @@ impl Flow<'_> {
         for (&target, &source) in
             targets.iter().zip(sources).filter(|(it, _)| self.is_tracked(**it))
         {
-            let heir: Option<Value> = moved.iter().find(|it| it.0 == source).map(|it| it.1);
-            let share: Share = match state.get(source) {
+            let heir = moved.iter().find(|it| it.0 == source).map(|it| it.1);
+            let share = match state.get(source) {
                 _ if self.body.as_const(source).is_some() => Share::Immortal,
                 _ if !self.is_tracked(source) => Share::NOTHING,
                 share @ (Share::Immortal | Share::Alias(_)) => share,
@@ -345,13 +343,13 @@ impl Flow<'_> {
 
     /// The state at the far end of edge `index` of `block`.
     fn along(&self, mut state: State, block: Block, index: usize) -> State {
-        let data: &BlockData = &self.body.blocks[block];
+        let data = &self.body.blocks[block];
         let Edge { target, args } = &data.term.edges[index];
-        let params: &[Value] = &self.body.blocks[*target].params;
+        let params = &self.body.blocks[*target].params;
         match data.term.exit {
             Exit::Try(op) if index == 0 => self.results(&mut state, op, params),
             Exit::Branch if index == 0 => {
-                let null: Option<Value> = self.known_immortal(&state, data);
+                let null = self.known_immortal(&state, data);
                 null.into_iter().for_each(|variable| _ = state.take(variable, Share::Immortal));
                 state.shares.extend(null.map(|variable| (variable, Share::Immortal)));
             }
@@ -370,7 +368,7 @@ impl Flow<'_> {
 
     /// The variable that is null or prebuilt if the branch that ends `block` is taken.
     fn known_immortal(&self, state: &State, block: &BlockData) -> Option<Value> {
-        let test: &Inst = block.insts.last()?;
+        let test = block.insts.last()?;
         let is_immortal =
             |it: Value| self.body.as_const(it).is_some() || state.get(it) == Share::Immortal;
         match (test.op, &test.args[..]) {
@@ -385,10 +383,10 @@ impl Flow<'_> {
     fn suspension(&self, at: Point, state: &State) -> Result<Suspension, Diagnostic> {
         let fault = |variable: Value, why: &str| {
             let BlockData { insts, term, .. } = &self.body.blocks[at.0];
-            let pos: Pos = insts.get(at.1).map_or(term.pos, |inst| inst.pos);
+            let pos = insts.get(at.1).map_or(term.pos, |inst| inst.pos);
             let name =
                 self.body.values[variable].name.map_or(variable.to_string(), |it| it.to_string());
-            let message: String = format!("cannot tell what this `yield` holds: `{name}` {why}");
+            let message = format!("cannot tell what this `yield` holds: `{name}` {why}");
             Diagnostic::new(pos, message).with_help(
                 "write `explicit generator`, and list the held references after the value",
             )
@@ -396,7 +394,7 @@ impl Flow<'_> {
         if let Some(variable) = state.lost {
             return Err(fault(variable, "was assigned while it still owned a reference"));
         }
-        let mut owned: Vec<Value> = Vec::new();
+        let mut owned = Vec::new();
         for (&variable, &share) in &state.shares {
             match share {
                 Share::Count(..0) => {

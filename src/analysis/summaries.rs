@@ -28,7 +28,7 @@ impl Slots {
     }
 
     fn of(slot: Slot) -> Self {
-        let mut slots: Self = Self::default();
+        let mut slots = Self::default();
         slots.0[Self::bit(slot) / 64] = 1 << (Self::bit(slot) % 64);
         slots
     }
@@ -58,8 +58,8 @@ impl Footprint {
     /// These `effects`, on `slots`.
     fn new(effects: Effects, slots: Slots) -> Self {
         let slots_if = |effect: Effects| effects.intersects(effect).then_some(slots);
-        let reads: Slots = slots_if(Effects::READS).unwrap_or_default();
-        let writes: Slots = slots_if(Effects::WRITES).unwrap_or_default();
+        let reads = slots_if(Effects::READS).unwrap_or_default();
+        let writes = slots_if(Effects::WRITES).unwrap_or_default();
         Self { effects, endless: false, reads, writes }
     }
 
@@ -84,7 +84,7 @@ pub(crate) struct Summary {
 impl Summary {
     /// A call that does nothing and never returns: the start of the fixed point.
     pub(super) fn least(module: &Module, ty: HeapType) -> Self {
-        let (params, results): (usize, usize) =
+        let (params, results) =
             module.types.signature(ty).map_or((0, 0), |it| (it.params.len(), it.results.len()));
         Self {
             footprint: Footprint::default(),
@@ -95,7 +95,7 @@ impl Summary {
 
     /// A call with `effects` on any memory, and of whose arguments and results nothing is known.
     pub(super) fn opaque(module: &Module, ty: HeapType, effects: Effects) -> Self {
-        let mut summary: Self = Self::least(module, ty);
+        let mut summary = Self::least(module, ty);
         summary.footprint = Footprint::new(effects, Slots::ALL);
         summary.params.fill(Traits::LOST);
         summary.results.fill(Traits::FOREIGN.into());
@@ -104,7 +104,7 @@ impl Summary {
 
     /// Adds what `other` may do, and tells whether that is news about arguments or results.
     pub(super) fn absorb(&mut self, other: &Self) -> bool {
-        let before: Self = self.clone();
+        let before = self.clone();
         self.footprint.extend(&other.footprint);
         self.params.iter_mut().zip(&other.params).for_each(|(mine, &theirs)| *mine |= theirs);
         self.results.iter_mut().zip(&other.results).for_each(|(mine, &theirs)| mine.absorb(theirs));
@@ -142,7 +142,7 @@ impl Summaries {
     /// Whether `op` may write a location of `slot` that existed before it ran.
     pub fn may_write(&self, op: Op, slot: Slot, module: &Module) -> bool {
         // The frame that allocated an object runs in a store of its own, and during a yield.
-        let may_initialize: bool = (op.is_store() || op == Op::Yield) && module.can_change(slot);
+        let may_initialize = (op.is_store() || op == Op::Yield) && module.can_change(slot);
         (may_initialize || !self.is_frozen(slot, module)) && self.writes(op, module).contains(slot)
     }
 
@@ -186,7 +186,7 @@ impl Summaries {
         match self.of(op) {
             Some(summary) => summary.footprint,
             None => {
-                let slots: Slots = op.slot(&module.types).map_or(Slots::ALL, Slots::of);
+                let slots = op.slot(&module.types).map_or(Slots::ALL, Slots::of);
                 Footprint::new(op.effects(module), slots)
             }
         }

@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 impl Summaries {
     /// The summaries of all functions of `module`. Loops are only seen to end in SSA form.
     pub fn compute(module: &Module) -> Self {
-        let graph: CallGraph = CallGraph::complete(module);
-        let mut summaries: Self =
+        let graph = CallGraph::complete(module);
+        let mut summaries =
             Self { initialized_late: Some(initialized_late(module)), ..Self::default() };
         for component in graph.components() {
             summaries.solve(module, &graph, &component);
@@ -37,7 +37,7 @@ impl Summaries {
 
     /// Summarizes functions that may all call each other. They share one footprint.
     fn solve(&mut self, module: &Module, graph: &CallGraph, component: &[Callee]) {
-        let mut shared: Footprint = Footprint::default();
+        let mut shared = Footprint::default();
         let mut callers: FxHashMap<Callee, Vec<usize>> = FxHashMap::default();
         if graph.is_recursive(component) {
             shared.endless = true;
@@ -46,12 +46,12 @@ impl Summaries {
                 graph.callees(member).for_each(|it| callers.entry(it).or_default().push(index));
             }
         }
-        let mut is_stale: Vec<bool> = vec![true; component.len()];
+        let mut is_stale = vec![true; component.len()];
         let mut stale: std::collections::VecDeque<usize> = (0..component.len()).collect();
         while let Some(index) = stale.pop_front() {
             is_stale[index] = false;
-            let member: Callee = component[index];
-            let found: Summary = match member {
+            let member = component[index];
+            let found = match member {
                 Callee::Direct(func) => self.summarize(module, func),
                 Callee::Indirect(ty) => self.any_of(module, ty, graph.callees(member)),
             };
@@ -70,7 +70,7 @@ impl Summaries {
         ty: HeapType,
         targets: impl Iterator<Item = Callee>,
     ) -> Summary {
-        let mut summary: Summary = Summary::least(module, ty);
+        let mut summary = Summary::least(module, ty);
         summary.footprint.effects = Effects::TRAPS;
         for target in targets.filter_map(|target| self.get(target)) {
             summary.absorb(target);
@@ -79,19 +79,19 @@ impl Summaries {
     }
 
     fn summarize(&self, module: &Module, func: Func) -> Summary {
-        let ty: HeapType = module.funcs[func].ty;
+        let ty = module.funcs[func].ty;
         let Some(body) = &module.funcs[func].body else {
             return Summary::opaque(module, ty, Effects::ALL);
         };
         if module.funcs[func].generator {
             // Making a generator runs none of its code, but may take over counted arguments.
-            let effects: Effects = Effects::ALLOCATES | Effects::ESCAPES | Effects::WRITES_WORLD;
+            let effects = Effects::ALLOCATES | Effects::ESCAPES | Effects::WRITES_WORLD;
             return Summary::opaque(module, ty, effects);
         }
-        let results: &[Type] = &module.signature(func).results;
-        let webs: Webs = Webs::compute(body, results.len(), module, self);
-        let mut footprint: Footprint = self.footprint_of_body(body, &webs, module);
-        let shows_objects: bool =
+        let results = &module.signature(func).results;
+        let webs = Webs::compute(body, results.len(), module, self);
+        let mut footprint = self.footprint_of_body(body, &webs, module);
+        let shows_objects =
             results.iter().any(|ty| ty.is_pointer() || matches!(ty, Type::Opaque(_)))
                 || footprint
                     .effects
@@ -104,9 +104,9 @@ impl Summaries {
     }
 
     fn footprint_of_body(&self, body: &Body, webs: &Webs, module: &Module) -> Footprint {
-        let mut total: Footprint = Footprint::default();
+        let mut total = Footprint::default();
         let mut add = |op: Op, args: &[Value], mut absent: Effects| {
-            let object: Option<Value> = args
+            let object = args
                 .first()
                 .copied()
                 .filter(|_| (op.is_load() || op.is_store()) && !matches!(op, Op::SetGlobal(_)));
@@ -117,20 +117,20 @@ impl Summaries {
                 absent = absent | Effects::TRAPS;
             }
             // An operator that keeps its operand, and not in the heap, keeps it somewhere unseen.
-            let hoards: bool = op.effects(module).intersects(Effects::ESCAPES)
+            let hoards = op.effects(module).intersects(Effects::ESCAPES)
                 && !op.effects(module).intersects(Effects::ALLOCATES | Effects::WRITES);
             if hoards || op.makes_finalized(&module.types) {
                 total.effects = total.effects | Effects::WRITES_WORLD;
             }
             if op.effects(module).without(absent) != Effects::NONE {
-                let mut own: Footprint = self.footprint(op, module);
+                let mut own = self.footprint(op, module);
                 if absent.intersects(Effects::READS) {
                     (own.reads, own.writes) = Default::default();
                 }
                 total.extend(&Footprint { effects: own.effects.without(absent), ..own });
             }
         };
-        let mut of_exits: Effects = Effects::NONE;
+        let mut of_exits = Effects::NONE;
         for block in body.blocks.values() {
             for inst in &block.insts {
                 add(inst.op, &inst.args, if inst.safe { Effects::TRAPS } else { Effects::NONE });
@@ -139,8 +139,7 @@ impl Summaries {
                 Exit::Try(Op::Prim(_)) => {}
                 Exit::Try(op) => {
                     let mut handlers = block.term.successors().skip(1);
-                    let is_caught: bool =
-                        handlers.any(|landing| body.blocks[landing].catches_all());
+                    let is_caught = handlers.any(|landing| body.blocks[landing].catches_all());
                     add(
                         op,
                         &block.term.args,

@@ -102,7 +102,7 @@ impl Web {
 
     /// The one shape of its objects, if they are new, never null, and reachable in no other way.
     pub(crate) fn private_shape(self) -> Option<Shape> {
-        let shared: Traits = Traits::NULL | Traits::ESCAPES | Traits::PINNED;
+        let shared = Traits::NULL | Traits::ESCAPES | Traits::PINNED;
         self.shape.filter(|_| self.is_new() && !self.traits.intersects(shared))
     }
 
@@ -113,16 +113,15 @@ impl Web {
 
     /// What a caller's argument undergoes, if this is the web of the parameter.
     pub(crate) fn as_parameter(self) -> Traits {
-        let uses: Traits = self.traits.without(Traits::SOURCES);
-        let merges: bool = self.traits.intersects(Traits::SOURCES.without(Traits::PARAMETER));
+        let uses = self.traits.without(Traits::SOURCES);
+        let merges = self.traits.intersects(Traits::SOURCES.without(Traits::PARAMETER));
         if merges { uses | Traits::PINNED } else { uses }
     }
 
     /// What a caller gets, if this web is returned.
     pub(super) fn as_result(self) -> Self {
-        let past: Traits =
-            Traits::PARAMETER | Traits::RETURNED | Traits::WRITTEN | Traits::COMPARED;
-        let mut traits: Traits = self.traits.without(past);
+        let past = Traits::PARAMETER | Traits::RETURNED | Traits::WRITTEN | Traits::COMPARED;
+        let mut traits = self.traits.without(past);
         if self.traits.intersects(Traits::PARAMETER) {
             traits |= Traits::FOREIGN;
         }

@@ -9,14 +9,14 @@ use crate::ir::{Body, Const, Op, Value};
 pub(crate) fn possibly_undefined(body: &Body) -> FxHashSet<Value> {
     let undefined = body.values.iter().filter(|(_, data)| data.constant == Some(Const::Undef));
     let mut pending: Vec<Value> = undefined.map(|(value, _)| value).collect();
-    let mut found: FxHashSet<Value> = FxHashSet::default();
+    let mut found = FxHashSet::default();
     if pending.is_empty() {
         return found;
     }
     let mut flows_to: SecondaryMap<Value, Vec<Value>> = SecondaryMap::new();
     for block in body.blocks.values() {
         for edge in &block.term.edges {
-            let params: &[Value] = &body.blocks[edge.target].params;
+            let params = &body.blocks[edge.target].params;
             edge.args.iter().zip(params).for_each(|(&arg, &param)| flows_to[arg].push(param));
         }
         for inst in

@@ -9,7 +9,7 @@ use fixedbitset::FixedBitSet;
 
 use super::summaries::Summaries;
 pub(crate) use super::traits::{Shape, Traits, Web};
-use crate::ir::{Body, Const, Exit, Form, HeapType, Module, Op, Terminator, Type, Value, Values};
+use crate::ir::{Body, Const, Exit, Form, HeapType, Module, Op, Type, Value, Values};
 
 /// The most fields or elements that an object may have and still be followed one by one.
 const MOST_PARTS: i64 = 16;
@@ -31,16 +31,16 @@ impl Webs {
         module: &Module,
         summaries: &Summaries,
     ) -> Self {
-        let size: usize = body.values.len() + results;
-        let webs: Self = Self {
+        let size = body.values.len() + results;
+        let webs = Self {
             parents: (0..size as u32).collect(),
             webs: vec![Web::default(); size],
             first_result: body.values.len(),
         };
-        let mut walk: Walk<'_> =
+        let mut walk =
             Walk { webs, body, module, summaries, outsiders: outsiders(body), failing: false };
         walk.run();
-        let mut webs: Self = walk.webs;
+        let mut webs = walk.webs;
         for node in 0..size {
             webs.parents[node] = webs.find(node) as u32;
         }
@@ -59,9 +59,9 @@ impl Webs {
 
     /// What callers get for each result.
     pub(crate) fn results(&self) -> impl Iterator<Item = Web> {
-        let roots: &[u32] = &self.parents[self.first_result..];
+        let roots = &self.parents[self.first_result..];
         roots.iter().map(|&root| {
-            let mut web: Web = self.webs[root as usize].as_result();
+            let mut web = self.webs[root as usize].as_result();
             // The caller gives each result a web of its own, and would miss that they are one.
             if roots.iter().filter(|&&other| other == root).count() > 1 {
                 web.traits |= Traits::FOREIGN;
@@ -80,9 +80,9 @@ impl Webs {
 }
 
 fn outsiders(body: &Body) -> FixedBitSet {
-    let mut outsiders: FixedBitSet = FixedBitSet::with_capacity(body.values.len());
+    let mut outsiders = FixedBitSet::with_capacity(body.values.len());
     for inst in body.insts().take_while(|_| body.form == Form::Ssa) {
-        let is_outsider: bool = match inst.op {
+        let is_outsider = match inst.op {
             Op::CastPointer(_) | Op::CheckedCast(_) => outsiders.contains(inst.args[0].index()),
             op => op.is_load() || matches!(op, Op::Opaque(_)),
         };
@@ -105,13 +105,13 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn run(&mut self) {
-        let body: &Body = self.body;
+        let body = self.body;
         body.params.iter().for_each(|&param| self.mark(param, Traits::PARAMETER));
         let results: Values =
             (self.webs.first_result..self.webs.webs.len()).map(Value::new).collect();
         results.iter().for_each(|&result| self.mark(result, Traits::RETURNED));
         for block in body.blocks.values() {
-            let term: &Terminator = &block.term;
+            let term = &block.term;
             self.failing = matches!(term.exit, Exit::Throw | Exit::Unreachable);
             for inst in &block.insts {
                 self.operation(inst.op, &inst.args, &inst.results);
@@ -137,7 +137,7 @@ impl Walk<'_> {
     }
 
     fn operation(&mut self, op: Op, args: &[Value], results: &[Value]) {
-        let body: &Body = self.body;
+        let body = self.body;
         let constant = |index: usize| body.as_const(args[index]).and_then(Const::as_int);
         match op {
             Op::Prim(_) | Op::IsInstance(_) | Op::Length | Op::KeepAlive | Op::Free => {}
@@ -148,7 +148,7 @@ impl Walk<'_> {
             Op::PtrEq if args.iter().any(|&arg| body.as_const(arg).is_some()) => {}
             Op::PtrEq => args.iter().for_each(|&arg| self.mark(arg, Traits::COMPARED)),
             Op::Malloc(ty) | Op::New(ty) => {
-                let fields: usize = self.module.types.fields(ty).len();
+                let fields = self.module.types.fields(ty).len();
                 self.allocation(op, ty, Some(fields as i64), args, results);
             }
             Op::NewArray(ty) => self.allocation(op, ty, Some(args.len() as i64), args, results),
@@ -184,16 +184,16 @@ impl Walk<'_> {
         let types = &self.module.types;
         args.iter().for_each(|&arg| self.mark(arg, Traits::LOST));
         // A generator's frame is there so that a resumption need not pass every slot in and out.
-        let is_frame: bool = types.generator_of(ty).is_some();
-        let is_plain: bool = !types[ty].finalized && !types[ty].counted && !is_frame;
+        let is_frame = types.generator_of(ty).is_some();
+        let is_plain = !types[ty].finalized && !types[ty].counted && !is_frame;
         let has_zero = |ty: Type| Const::zero(ty) != Const::Undef;
-        let is_filled: bool = match op {
+        let is_filled = match op {
             Op::Malloc(_) => types.fields(ty).iter().all(|&f| has_zero(types[f].storage.ty)),
             Op::MallocArray(_) => types.element(ty).is_some_and(|element| has_zero(element.ty)),
             Op::Alloc(_) => false,
             _ => true,
         };
-        let web: Web = match size.filter(|size| is_plain && (0..=MOST_PARTS).contains(size)) {
+        let web = match size.filter(|size| is_plain && (0..=MOST_PARTS).contains(size)) {
             Some(parts) if is_filled => {
                 Web { traits: Traits::ALLOCATED, shape: Some(Shape { ty, parts: parts as usize }) }
             }
@@ -237,7 +237,7 @@ impl Walk<'_> {
                 Some(_) => self.mark(to, Traits::FOREIGN),
                 None if self.outsiders.contains(from.index()) => self.mark(to, Traits::FOREIGN),
                 None => {
-                    let root: usize = self.webs.find(from.index());
+                    let root = self.webs.find(from.index());
                     self.add(to, self.webs.webs[root]);
                     self.webs.parents[root] = self.webs.find(to.index()) as u32;
                 }
@@ -246,13 +246,12 @@ impl Walk<'_> {
     }
 
     fn mark(&mut self, value: Value, traits: Traits) {
-        let traits: Traits =
-            if self.failing { traits.without(Traits::ESCAPES_OFTEN) } else { traits };
+        let traits = if self.failing { traits.without(Traits::ESCAPES_OFTEN) } else { traits };
         self.add(value, traits.into());
     }
 
     fn add(&mut self, value: Value, web: Web) {
-        let root: usize = self.webs.find(value.index());
+        let root = self.webs.find(value.index());
         self.webs.webs[root].absorb(web);
     }
 }

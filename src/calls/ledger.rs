@@ -30,13 +30,13 @@ pub(super) struct Ledger {
 
 impl Ledger {
     pub(super) fn new(module: &Module, entry_points: &[Func], effort: usize) -> Self {
-        let mut ledger: Self = Self { entries: SecondaryMap::new(), total: 0, limit: 0 };
+        let mut ledger = Self { entries: SecondaryMap::new(), total: 0, limit: 0 };
         let taken = module.bodies().flat_map(|(_, body)| addresses(body));
         for func in taken.chain(static_addresses(module)).chain(entry_points.iter().copied()) {
             ledger.entries[func].exposed = true;
         }
         module.bodies().for_each(|(func, body)| ledger.record(func, body));
-        let share: usize = ledger.total * module.target.growth_percent as usize / 100;
+        let share = ledger.total * module.target.growth_percent as usize / 100;
         ledger.limit = ledger.total + (share + SMALL_MODULE_ALLOWANCE) * effort;
         ledger
     }
@@ -67,11 +67,11 @@ impl Ledger {
     pub(super) fn record(&mut self, func: Func, body: &Body) {
         let mut callees: Vec<Func> = Site::all(body).map(|site| site.callee).collect();
         callees.sort_unstable();
-        let size: usize = body.size();
-        let was_used: bool = self.is_used(func);
-        let entry: &mut Entry = &mut self.entries[func];
-        let old_size: usize = std::mem::replace(&mut entry.size, size);
-        let old_callees: Vec<Func> = std::mem::replace(&mut entry.callees, callees.clone());
+        let size = body.size();
+        let was_used = self.is_used(func);
+        let entry = &mut self.entries[func];
+        let old_size = std::mem::replace(&mut entry.size, size);
+        let old_callees = std::mem::replace(&mut entry.callees, callees.clone());
         if was_used {
             self.total = self.total + size - old_size;
             self.count_calls(func, &callees, true);
@@ -83,8 +83,8 @@ impl Ledger {
     fn count_calls(&mut self, caller: Func, callees: &[Func], adding: bool) {
         let mut pending: Vec<Func> = callees.iter().copied().filter(|&it| it != caller).collect();
         while let Some(func) = pending.pop() {
-            let was_used: bool = self.is_used(func);
-            let calls: &mut usize = &mut self.entries[func].calls;
+            let was_used = self.is_used(func);
+            let calls = &mut self.entries[func].calls;
             *calls = if adding { *calls + 1 } else { *calls - 1 };
             if self.is_used(func) != was_used {
                 let Entry { size, callees, .. } = &self.entries[func];

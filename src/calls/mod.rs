@@ -26,7 +26,7 @@ const UNROLL_ROUNDS: usize = 3;
 ///
 /// Finished functions stay as they are, though others may inline them.
 pub(crate) fn optimize(module: &mut Module, host: &dyn Host) {
-    let mut program: Program<'_> = Program::new(module, host);
+    let mut program = Program::new(module, host);
     program.each(|work| work.settle());
     program.when(Step::Inline, Program::inline);
     program.when(Step::Unbox, Program::unbox);

@@ -27,8 +27,8 @@ pub(super) struct Program<'a> {
 
 impl<'a> Program<'a> {
     pub(super) fn new(module: &'a mut Module, host: &'a dyn Host) -> Self {
-        let (entry_points, effort): (Vec<Func>, usize) = (entry_points(module), host.effort());
-        let ledger: Ledger = Ledger::new(module, &entry_points, effort);
+        let (entry_points, effort) = (entry_points(module), host.effort());
+        let ledger = Ledger::new(module, &entry_points, effort);
         Self { summaries: Summaries::compute(module), ledger, module, effort, host, entry_points }
     }
 
@@ -68,15 +68,15 @@ impl<'a> Program<'a> {
 
     /// Works on every open function. `step` must not look at the code of other functions.
     pub(super) fn each(&mut self, step: impl Fn(&mut Work<'_>) + Sync) {
-        let funcs: Vec<Func> = self.open_functions();
+        let funcs = self.open_functions();
         let take = |func: Func| Some((func, self.module.funcs[func].body.take()?));
         let bodies: Vec<(Func, Body)> = funcs.into_iter().filter_map(take).collect();
         let run = |(func, body): (Func, Body)| {
-            let mut work: Work<'_> = self.work(func, body);
+            let mut work = self.work(func, body);
             step(&mut work);
             Some((func, work.has_changed, work.finish()))
         };
-        let done: Vec<(Func, bool, Body)> = self.gather(bodies, run);
+        let done = self.gather(bodies, run);
         for (func, has_changed, body) in done {
             if has_changed {
                 self.install(func, body);
@@ -93,11 +93,11 @@ impl<'a> Program<'a> {
         step: impl Fn(&mut Work<'_>, &T) + Sync,
     ) {
         let run = |(func, task): &(Func, T)| {
-            let mut work: Work<'_> = self.work(*func, self.module.funcs[*func].body.clone()?);
+            let mut work = self.work(*func, self.module.funcs[*func].body.clone()?);
             step(&mut work, task);
             Some((*func, work.finish()))
         };
-        let done: Vec<(Func, Body)> = self.gather(tasks.iter().collect(), run);
+        let done = self.gather(tasks.iter().collect(), run);
         done.into_iter().for_each(|(func, body)| self.install(func, body));
     }
 
@@ -162,7 +162,7 @@ impl Work<'_> {
         run: impl Fn(&mut Body, &Scope<'_>) -> bool,
     ) -> bool {
         let Self { body, scope, host, .. } = self;
-        let changed: bool = host.wants(pass)
+        let changed = host.wants(pass)
             && host.run(pass, scope.func, body, scope.module, &mut |body| run(body, scope));
         if changed {
             (self.is_stale, self.has_changed) = (true, true);

@@ -1,6 +1,6 @@
 //! The direct calls in a body, whether instructions, `Try`s or tail calls.
 
-use crate::ir::{Block, BlockData, Body, Exit, Func, Op, Value};
+use crate::ir::{Block, Body, Exit, Func, Op, Value};
 
 /// A direct call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,18 +24,18 @@ impl Site {
 
     /// The terminator's kind, if the call is the terminator.
     pub(super) fn exit(self, body: &Body) -> Option<Exit> {
-        let data: &BlockData = &body.blocks[self.block];
+        let data = &body.blocks[self.block];
         (self.index == data.insts.len()).then_some(data.term.exit)
     }
 
     pub(super) fn args(self, body: &Body) -> &[Value] {
-        let data: &BlockData = &body.blocks[self.block];
+        let data = &body.blocks[self.block];
         data.insts.get(self.index).map_or(&data.term.args, |inst| &inst.args)
     }
 
     /// The variables that receive the results. A tail call has none.
     pub(super) fn results(self, body: &Body) -> &[Value] {
-        let data: &BlockData = &body.blocks[self.block];
+        let data = &body.blocks[self.block];
         match (data.insts.get(self.index), data.term.successors().next()) {
             (Some(inst), _) => &inst.results,
             (None, Some(landing)) => &body.blocks[landing].params,

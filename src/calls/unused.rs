@@ -16,7 +16,7 @@ use crate::ir::{
 /// handlers of calls that cannot raise.
 pub(super) fn prune_calls(body: &mut Body, scope: &Scope<'_>) -> bool {
     let effects = |op: Op| scope.summaries.effects(op, scope.module);
-    let mut changed: bool = reuse_results(body, scope);
+    let mut changed = reuse_results(body, scope);
     for block in body.blocks.keys() {
         if let Exit::Try(op @ (Op::Call(_) | Op::CallIndirect(_))) = body.blocks[block].term.exit
             && !effects(op).intersects(Effects::THROWS)
@@ -30,7 +30,7 @@ pub(super) fn prune_calls(body: &mut Body, scope: &Scope<'_>) -> bool {
             && !effects(op).without(Effects::ALLOCATES | Effects::ESCAPES).is_observable()
     };
     if changed || operators(body).any(is_idle) {
-        let cfg: Cfg = remove_unreachable_blocks(body);
+        let cfg = remove_unreachable_blocks(body);
         changed |=
             sweep(body, &cfg, |body, inst| !is_idle(inst.op) && must_run(body, scope.module, inst));
     }
@@ -44,13 +44,12 @@ fn reuse_results(body: &mut Body, scope: &Scope<'_>) -> bool {
     if body.insts().filter(|inst| is_repeatable(inst)).nth(1).is_none() {
         return false;
     }
-    let dominators: Dominators = Dominators::compute(&Cfg::compute(body));
+    let dominators = Dominators::compute(&Cfg::compute(body));
     let mut latest: FxHashMap<(Op, Values), (Block, Value)> = FxHashMap::default();
-    let mut changed: bool = false;
+    let mut changed = false;
     for &block in dominators.preorder() {
         for inst in body.blocks[block].insts.iter_mut().filter(|inst| is_repeatable(inst)) {
-            let (call, result): ((Op, Values), Value) =
-                ((inst.op, inst.args.clone()), inst.results[0]);
+            let (call, result) = ((inst.op, inst.args.clone()), inst.results[0]);
             match latest.get(&call) {
                 Some(&(earlier, known))
                     if dominators.dominates(earlier, block)
@@ -69,8 +68,8 @@ fn reuse_results(body: &mut Body, scope: &Scope<'_>) -> bool {
 }
 
 fn drop_handlers(body: &mut Body, block: Block, op: Op) {
-    let term: Terminator = std::mem::take(&mut body.blocks[block].term);
-    let target: Block = term.edges[0].target;
+    let term = std::mem::take(&mut body.blocks[block].term);
+    let target = term.edges[0].target;
     let results: Values = std::mem::take(&mut body.blocks[target].params).into();
     body.blocks[block].insts.push(Inst::new(op, &term.args, &results, term.pos));
     body.blocks[block].term = Terminator::jump(Edge::from(target), term.pos);

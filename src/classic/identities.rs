@@ -47,7 +47,7 @@ pub(super) fn fold(prim: Prim, x: Operand, y: Operand, ty: Type) -> Option<Opera
     if let (Constant(a), Constant(b)) = (x, y) {
         return prim.eval(&[a, b][..prim.scheme().arity]).ok().map(Constant);
     }
-    let (x, y): (Operand, Operand) = match x {
+    let (x, y) = match x {
         Constant(_) if prim.is_commutative() => (y, x),
         _ => (x, y),
     };

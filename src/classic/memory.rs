@@ -17,10 +17,10 @@ pub(super) struct Memory {
 
 /// The result of `op`, if it follows from what is known about its operands.
 fn evaluate(region: &mut Region<'_>, op: Op, args: &[Value], ty: Type) -> Option<Value> {
-    let body: &Body = region.body();
-    let constant: Const = match (op, args) {
+    let body = region.body();
+    let constant = match (op, args) {
         (Op::Prim(prim), &[x, ..]) => {
-            let y: Operand = Operand::of(args[args.len() - 1], body);
+            let y = Operand::of(args[args.len() - 1], body);
             match fold(prim, Operand::of(x, body), y, body.ty(x))? {
                 Operand::Variable(value) => return Some(value),
                 Operand::Constant(constant) => constant,
@@ -31,7 +31,7 @@ fn evaluate(region: &mut Region<'_>, op: Op, args: &[Value], ty: Type) -> Option
         (Op::IsInstance(to), &[x]) => Const::Bool(region.is_instance(x, to)?),
         (Op::PtrEq, &[x, y]) => {
             let is_null = |value: Value| body.as_const(value) == Some(Const::Null);
-            let same: bool = x == y || is_null(x) && is_null(y);
+            let same = x == y || is_null(x) && is_null(y);
             Const::Bool((same || region.are_distinct(x, y)).then_some(same)?)
         }
         (Op::Select, &[condition, yes, no]) => {
@@ -51,12 +51,12 @@ impl Memory {
         let summed = self.offsets[pointer].map(|(base, before)| (base, before.wrapping_add(step)));
         let writable =
             |&(_, sum): &(Value, i64)| region.module().target.may_create(Const::I64(sum));
-        let (base, offset): (Value, i64) = summed.filter(writable).unwrap_or((pointer, step));
+        let (base, offset) = summed.filter(writable).unwrap_or((pointer, step));
         if offset == 0 {
             return base;
         }
-        let constant: Value = region.constant(Type::I64, Const::I64(offset));
-        let result: Value = region.emit(Op::PtrAdd, &[base, constant], ty);
+        let constant = region.constant(Type::I64, Const::I64(offset));
+        let result = region.emit(Op::PtrAdd, &[base, constant], ty);
         self.offsets[result] = Some((base, offset));
         result
     }
@@ -99,7 +99,7 @@ impl Engine for Memory {
         match contents {
             Contents::Unknown => None,
             Contents::Fresh => {
-                let ty: Type = region.module().storage(at.slot).ty;
+                let ty = region.module().storage(at.slot).ty;
                 Some(region.constant(ty, Const::zero(ty)))
             }
             Contents::Deferred(value) | Contents::Stored(value) | Contents::Known(value) => {

@@ -10,7 +10,7 @@ mod numbering;
 mod peepholes;
 mod substitute;
 
-use crate::analysis::{Cfg, Dominators};
+use crate::analysis::Dominators;
 use crate::flow::clean::remove_unreachable_blocks;
 use crate::flow::{self, Context, Stitched};
 use crate::ir::{Body, Module};
@@ -23,13 +23,13 @@ const MOST_ROUNDS: usize = 8;
 ///
 /// The operations that it duplicates are taken from `budget`. It returns the record of each walk.
 pub(crate) fn simplify(body: &mut Body, cx: Context<'_>, budget: &mut usize) -> Vec<Stitched> {
-    let mut walks: Vec<Stitched> = Vec::new();
+    let mut walks = Vec::new();
     scalar_passes(body, cx.module);
     flow::clean_up(body, cx.module);
     for _ in 0..MOST_ROUNDS {
-        let mut memory: Memory = Memory::default();
-        let stitched: Stitched = flow::stitch(body, cx, &mut memory, budget);
-        let mut changed: bool = stitched.unfinished;
+        let mut memory = Memory::default();
+        let stitched = flow::stitch(body, cx, &mut memory, budget);
+        let mut changed = stitched.unfinished;
         walks.push(stitched);
         changed |= scalar_passes(body, cx.module);
         changed |= flow::clean_up(body, cx.module);
@@ -43,8 +43,8 @@ pub(crate) fn simplify(body: &mut Body, cx: Context<'_>, budget: &mut usize) -> 
 
 /// Runs the passes that leave the control flow alone, and returns whether they changed anything.
 fn scalar_passes(body: &mut Body, module: &Module) -> bool {
-    let cfg: Cfg = remove_unreachable_blocks(body);
-    let dominators: Dominators = Dominators::compute(&cfg);
+    let cfg = remove_unreachable_blocks(body);
+    let dominators = Dominators::compute(&cfg);
     copies::propagate(body, &dominators)
         | peepholes::apply(body, module, &dominators)
         | numbering::number_values(body, module, &dominators)

@@ -22,12 +22,11 @@ pub(super) fn number_values(body: &mut Body, module: &Module, dominators: &Domin
         if inst.args.len() > 3 || !inst.op.effects(module).is_functional() {
             return None;
         }
-        let mut operands: [PackedOption<Value>; 3] =
-            std::array::from_fn(|at| inst.args.get(at).copied().into());
+        let mut operands = std::array::from_fn(|at| inst.args.get(at).copied().into());
         if inst.op.is_commutative() && inst.args[0] > inst.args[1] {
             operands.swap(0, 1);
         }
-        let result: Value = inst.results[0];
+        let result = inst.results[0];
         match computed.entry((inst.op, operands)) {
             Entry::Occupied(entry)
                 if dominators.dominates(entry.get().1, block)

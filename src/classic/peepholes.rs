@@ -26,9 +26,9 @@ enum Simpler {
 
 /// Folds constants and applies the peepholes, and returns whether any did.
 pub(super) fn apply(body: &mut Body, module: &Module, dominators: &Dominators) -> bool {
-    let mut peepholes: Peepholes<'_> =
+    let mut peepholes =
         Peepholes { target: &module.target, definitions: body.value_table(), rewrote: false };
-    let replaced: bool = substitute(body, dominators, |body, _, inst| match inst.op {
+    let replaced = substitute(body, dominators, |body, _, inst| match inst.op {
         Op::Prim(prim) => peepholes.scalar(body, prim, inst),
         Op::Select => peepholes.selection(body, inst),
         _ => None,
@@ -52,10 +52,10 @@ fn value_of(operand: Operand, ty: Type, body: &mut Body) -> Value {
 impl Peepholes<'_> {
     fn scalar(&mut self, body: &mut Body, mut prim: Prim, inst: &mut Inst) -> Option<Value> {
         for _ in 0..MOST_STEPS {
-            let (first, last): (Value, Value) = (inst.args[0], inst.args[inst.args.len() - 1]);
-            let (x, y): (Operand, Operand) = (Operand::of(first, body), Operand::of(last, body));
-            let ty: Type = body.ty(first);
-            let simpler: Option<Simpler> = match fold(prim, x, y, ty) {
+            let (first, last) = (inst.args[0], inst.args[inst.args.len() - 1]);
+            let (x, y) = (Operand::of(first, body), Operand::of(last, body));
+            let ty = body.ty(first);
+            let simpler = match fold(prim, x, y, ty) {
                 Some(operand) => Some(Simpler::Operand(operand)),
                 None => self.combine(body, (prim, x, y), ty),
             };
@@ -75,11 +75,11 @@ impl Peepholes<'_> {
 
     /// Makes `inst` compute `term`, unless the target lacks some part of that.
     fn replace(&mut self, body: &mut Body, inst: &mut Inst, (prim, x, y): Term, ty: Type) -> bool {
-        let first: Type = match x {
+        let first = match x {
             Variable(value) => body.ty(value),
             Constant(constant) => constant.scalar_type().unwrap_or(ty),
         };
-        let has_op: bool = self.target.has_op(prim.into(), first);
+        let has_op = self.target.has_op(prim.into(), first);
         if !has_op || !x.is_allowed(self.target) || !y.is_allowed(self.target) {
             return false;
         }
@@ -97,7 +97,7 @@ impl Peepholes<'_> {
     }
 
     fn combine(&self, body: &Body, term: Term, ty: Type) -> Option<Simpler> {
-        let (prim, x, y): Term = ordered(term);
+        let (prim, x, y) = ordered(term);
         if let Some(mirror) = mirrored(prim) {
             return Some(Simpler::Term((mirror, y, x)));
         }
@@ -127,7 +127,7 @@ impl Peepholes<'_> {
             inst.args.copy_from_slice(&[opposite, no, yes]);
             self.rewrote = true;
         }
-        let chosen: Value = match [condition, yes, no].map(|value| body.as_const(value)) {
+        let chosen = match [condition, yes, no].map(|value| body.as_const(value)) {
             [Some(Const::Bool(truth)), ..] => [no, yes][usize::from(truth)],
             [_, Some(Const::Bool(true)), Some(Const::Bool(false))] => condition,
             _ => (yes == no).then_some(yes)?,
@@ -184,7 +184,7 @@ fn undo(outer: Prim, (inner, x, y): Term) -> Option<Simpler> {
 /// `outer` on the result of another operation and the constant `c`.
 fn with_constant(outer: Prim, (inner, x, y): Term, c: i64, ty: Type) -> Option<Simpler> {
     let constant = |bits: i64| Operand::bits(ty, bits);
-    let width: i64 = if ty == Type::I32 { 32 } else { 64 };
+    let width = if ty == Type::I32 { 32 } else { 64 };
     Some(Simpler::Term(match (outer, c, inner, y.as_bits()) {
         (Ne, 0, BoolToI32, _) | (Eq, 1, BoolToI32, _) => return Some(Simpler::Operand(x)),
         (Eq, 0, BoolToI32, _) | (Ne, 1, BoolToI32, _) => (Not, x, x),
@@ -209,8 +209,8 @@ fn with_constant(outer: Prim, (inner, x, y): Term, c: i64, ty: Type) -> Option<S
 
 /// A comparison of two operands that were widened alike, or of one and a constant that fits.
 fn compare_narrow(prim: Prim, x: Defined, y: Defined) -> Option<Term> {
-    let (widen, ..): Term = x.1.or(y.1)?;
-    let narrow: Prim = match (prim, widen) {
+    let (widen, ..) = x.1.or(y.1)?;
+    let narrow = match (prim, widen) {
         (Lt, ExtendU) => LtU,
         (Le, ExtendU) => LeU,
         (Eq | Ne | Lt | Le | LtU | LeU, Extend | ExtendU) => prim,
@@ -218,7 +218,7 @@ fn compare_narrow(prim: Prim, x: Defined, y: Defined) -> Option<Term> {
     };
     let narrowed = |(operand, definition): Defined| match (operand, definition) {
         (Constant(wide), _) => {
-            let low: Const = Wrap.eval(&[wide]).ok()?;
+            let low = Wrap.eval(&[wide]).ok()?;
             (widen.eval(&[low]) == Ok(wide)).then_some(Constant(low))
         }
         _ => definition.filter(|term| term.0 == widen).map(|term| term.1),
@@ -228,8 +228,8 @@ fn compare_narrow(prim: Prim, x: Defined, y: Defined) -> Option<Term> {
 
 /// A cheaper operator for `prim` on `x` and the constant `c`.
 fn reduce_strength(prim: Prim, x: Operand, c: i64, ty: Type) -> Option<Term> {
-    let is_power: bool = c > 0 && c.count_ones() == 1;
-    let log: Operand = Operand::bits(ty, c.trailing_zeros().into());
+    let is_power = c > 0 && c.count_ones() == 1;
+    let log = Operand::bits(ty, c.trailing_zeros().into());
     Some(match (prim, c) {
         (Mul, 2) => (Add, x, x),
         (Mul | Div, -1) => (Neg, x, x),

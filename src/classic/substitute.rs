@@ -15,14 +15,14 @@ pub(super) fn substitute(
     dominators: &Dominators,
     mut visit: impl FnMut(&mut Body, Block, &mut Inst) -> Option<Value>,
 ) -> bool {
-    let mut replacements: SecondaryMap<Value, PackedOption<Value>> = body.value_table();
+    let mut replacements = body.value_table();
     let update = |replacements: &SecondaryMap<Value, PackedOption<Value>>, used: &mut Value| {
         *used = replacements[*used].expand().unwrap_or(*used);
     };
-    let mut changed: bool = false;
+    let mut changed = false;
     for &block in dominators.preorder() {
-        let mut insts: Vec<Inst> = std::mem::take(&mut body.blocks[block].insts);
-        let before: usize = insts.len();
+        let mut insts = std::mem::take(&mut body.blocks[block].insts);
+        let before = insts.len();
         insts.retain_mut(|inst| {
             inst.args.iter_mut().for_each(|arg| update(&replacements, arg));
             let [result] = inst.results[..] else { return true };

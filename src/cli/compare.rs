@@ -4,9 +4,8 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use eggress::compare::{Comparison, Entry, Sample, Table, samples_in};
+use eggress::compare::{Comparison, Entry, Table, samples_in};
 use eggress::formats::Format;
-use eggress::ir::Module;
 use indicatif::ProgressBar;
 
 use super::failure::Failure;
@@ -38,15 +37,15 @@ pub struct Args {
 
 pub fn execute(args: &Args) -> Result<(), Failure> {
     output::keep_apart(args.stats.as_deref(), &args.programs)?;
-    let comparison: Comparison = if args.rules.are_default() {
+    let comparison = if args.rules.are_default() {
         Comparison::of_pipelines()
     } else {
         Comparison::of_rules(args.rules.load()?)
     };
-    let comparison: Comparison = comparison.fuel(args.fuel);
-    let mut programs: Vec<PathBuf> = Vec::new();
+    let comparison = comparison.fuel(args.fuel);
+    let mut programs = Vec::new();
     for path in &args.programs {
-        let before: usize = programs.len();
+        let before = programs.len();
         let unreadable =
             |cause: io::Error| Failure::of_io(&format!("read {}", path.display()), cause);
         collect(path, &mut programs).map_err(unreadable)?;
@@ -56,8 +55,8 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     }
 
     // One bad file among many must not cost the table of the others.
-    let (mut table, mut refused): (Table, usize) = (Table::default(), 0);
-    let bar: ProgressBar = ProgressBar::new(programs.len() as u64);
+    let (mut table, mut refused) = (Table::default(), 0);
+    let bar = ProgressBar::new(programs.len() as u64);
     for path in bar.wrap_iter(programs.iter()) {
         match measure(&comparison, path) {
             Ok(entry) => table.push(entry),
@@ -99,9 +98,9 @@ fn collect(path: &Path, programs: &mut Vec<PathBuf>) -> io::Result<()> {
 }
 
 fn measure(comparison: &Comparison, path: &Path) -> Result<Entry, Failure> {
-    let source: Source = Source::load(path, None)?;
-    let module: Module = source.module()?;
-    let samples: Vec<Sample> = source.text().map_or(Vec::new(), |text| samples_in(&text));
+    let source = Source::load(path, None)?;
+    let module = source.module()?;
+    let samples = source.text().map_or(Vec::new(), |text| samples_in(&text));
     let entry = comparison.measure(&source.name, &module, &samples);
     entry.map_err(|error| blame(error, &source))
 }

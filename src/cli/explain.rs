@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use eggress::diagnostic::{Diagnostic, Pos};
 use eggress::ir::{Func, Module};
 use eggress::report::Explanation;
-use eggress::rules::RuleSet;
-use eggress::{Optimizer, Pass, Report};
+use eggress::{Optimizer, Pass};
 
 use super::failure::Failure;
-use super::input::{Input, Source};
+use super::input::Input;
 use super::options::{Options, optimize};
 use super::output;
 
@@ -45,19 +44,19 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     for report in [&args.html, &args.dot] {
         output::keep_apart(report.as_deref(), &[&args.input.path])?;
     }
-    let mut optimizer: Optimizer = args.options.optimizer()?.trace();
-    let rules: RuleSet = optimizer.rule_set().clone();
+    let mut optimizer = args.options.optimizer()?.trace();
+    let rules = optimizer.rule_set().clone();
     if let Some(name) = &args.rule {
         optimizer = optimizer.watch(rules.named(name)?.name());
     }
     if args.html.is_some() {
         optimizer = Pass::ALL.iter().copied().fold(optimizer, Optimizer::snapshot_after);
     }
-    let source: Source = args.input.load()?;
-    let input: Module = source.module()?;
-    let (result, report): (Module, Report) = optimize(&optimizer, &source, || Ok(input.clone()))?;
+    let source = args.input.load()?;
+    let input = source.module()?;
+    let (result, report) = optimize(&optimizer, &source, || Ok(input.clone()))?;
 
-    let mut explanation: Explanation<'_> = Explanation::new(&input, &result, &report, &rules);
+    let mut explanation = Explanation::new(&input, &result, &report, &rules);
     if let Some(name) = &args.function {
         explanation = explanation.only(function(&result, name.trim_start_matches('@'))?);
     }
@@ -67,7 +66,7 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     if let Some(path) = &args.dot {
         output::write(path, explanation.dot().as_bytes())?;
     }
-    let text: String = match &args.rule {
+    let text = match &args.rule {
         Some(name) => explanation.rule(name)?,
         None if args.html.is_none() && args.dot.is_none() => explanation.text(),
         None => String::new(),
@@ -80,7 +79,7 @@ fn function(module: &Module, name: &str) -> Result<Func, Failure> {
     let names = || module.funcs.iter().map(|(func, function)| (func, function.name.as_str()));
     names().find(|&(_, own)| own == name).map(|(func, _)| func).ok_or_else(|| {
         let near = Diagnostic::new(Pos::default(), "").suggesting(name, names().map(|it| it.1));
-        let help: String = near.help.map(|help| format!("; {help}")).unwrap_or_default();
+        let help = near.help.map(|help| format!("; {help}")).unwrap_or_default();
         Failure::Usage(format!("there is no function `@{name}`{help}"))
     })
 }

@@ -33,9 +33,9 @@ impl Failure {
 
     pub fn report(self) -> ExitCode {
         const ERROR: Style = AnsiColor::BrightRed.on_default().bold();
-        let colour: bool = AutoStream::choice(&io::stderr()) != ColorChoice::Never;
+        let colour = AutoStream::choice(&io::stderr()) != ColorChoice::Never;
         let plain = |message: String| format!("{ERROR}error{ERROR:#}: {message}");
-        let (status, messages): (u8, Vec<String>) = match self {
+        let (status, messages) = match self {
             Self::ClosedPipe => (0, Vec::new()),
             Self::Faults(files) => (1, files.iter().map(|faults| faults.render(colour)).collect()),
             Self::Input(message) | Self::Internal(message) => (1, vec![plain(message)]),

@@ -40,8 +40,8 @@ impl Input {
 impl Source {
     /// Reads `path` as `format`, or else as the format that its extension names.
     pub fn load(path: &Path, format: Option<Format>) -> Result<Self, Failure> {
-        let standard: bool = path == Path::new(STANDARD);
-        let name: String = if standard { "<stdin>".to_owned() } else { path.display().to_string() };
+        let standard = path == Path::new(STANDARD);
+        let name = if standard { "<stdin>".to_owned() } else { path.display().to_string() };
         let unreadable = |cause: io::Error| Failure::of_io(&format!("read {name}"), cause);
         let reader: Box<dyn Read> = if standard {
             Box::new(io::stdin())
@@ -52,18 +52,18 @@ impl Source {
         };
         let Some(format) = format.or(Format::of_path(path)) else {
             let known: Vec<&str> = Format::ALL.iter().map(|format| format.name()).collect();
-            let fix: String = format!("name it with `--from {}`", known.join("|"));
+            let fix = format!("name it with `--from {}`", known.join("|"));
             return Err(Failure::Usage(format!("cannot tell the format of {name}; {fix}")));
         };
         // One byte more than the limit is enough to be refused, even of a stream that never ends.
-        let mut bytes: Vec<u8> = Vec::new();
+        let mut bytes = Vec::new();
         reader.take(Format::MOST_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
         bytes.shrink_to_fit();
         Ok(Self { name, format, bytes })
     }
 
     pub fn module(&self) -> Result<Module, Failure> {
-        let read: Result<Module, Diagnostics> = self.format.read(&self.bytes);
+        let read = self.format.read(&self.bytes);
         read.map_err(|faults| Failure::Faults(vec![faults.in_file(&self.name)]))
     }
 

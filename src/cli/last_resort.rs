@@ -11,15 +11,15 @@ pub fn guard(work: impl FnOnce() -> Result<(), Failure> + UnwindSafe) -> Result<
     #[cfg(unix)]
     survive_resource_limits();
     panic::catch_unwind(work).unwrap_or_else(|panic| {
-        let formatted: Option<&str> = panic.downcast_ref::<String>().map(String::as_str);
-        let cause: &str = formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
+        let formatted = panic.downcast_ref::<String>().map(String::as_str);
+        let cause = formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
         Err(Failure::Internal(format!("internal error; please report it with the input\n{cause}")))
     })
 }
 
 /// Says nothing unless `RUST_BACKTRACE` asks for it.
 fn show_backtrace(panic: &PanicHookInfo<'_>) {
-    let backtrace: Backtrace = Backtrace::capture();
+    let backtrace = Backtrace::capture();
     if let (BacktraceStatus::Captured, Some(place)) = (backtrace.status(), panic.location()) {
         remark(&format!("note: an internal error at {place}\n{backtrace}"));
     }
@@ -42,8 +42,8 @@ fn survive_resource_limits() {
 
     // Allocators set aside address space for each thread, so many cores alone would use up a limit.
     if let Some(limit) = getrlimit(Resource::As).current {
-        let cores: usize = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads: usize = cores.min((limit >> 29) as usize).max(1);
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = cores.min((limit >> 29) as usize).max(1);
         let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
     }
 }

@@ -64,7 +64,7 @@ impl Command {
             Self::Explain(args) => explain::execute(&args),
             Self::Rules(command) => rules::execute(&command),
             Self::Completions { shell } => {
-                let mut script: Vec<u8> = Vec::new();
+                let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "eggress", &mut script);
                 output::write(Path::new(STANDARD), &script)
             }

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use eggress::flow::Fate;
 use eggress::formats::{Format, Written, eir};
 use eggress::ir::Module;
-use eggress::{Optimizer, Pass, Report, Snapshot, Stats};
+use eggress::{Optimizer, Pass, Snapshot, Stats};
 
 use super::choice::choice;
 use super::failure::{Failure, remark};
-use super::input::{Input, Source};
+use super::input::Input;
 use super::options::{Options, optimize};
 use super::{STANDARD, output};
 
@@ -57,12 +57,12 @@ struct Figures<'a> {
 
 pub fn execute(args: &Args) -> Result<(), Failure> {
     output::keep_apart(args.stats.as_deref(), &[&args.input.path, &args.output])?;
-    let optimizer: Optimizer = args.options.optimizer()?;
+    let optimizer = args.options.optimizer()?;
     let optimizer = args.print_after.iter().copied().fold(optimizer, Optimizer::snapshot_after);
-    let source: Source = args.input.load()?;
-    let to: Format = args.to.or(Format::of_path(&args.output)).unwrap_or(source.format);
-    let (module, report): (Module, Report) = optimize(&optimizer, &source, || {
-        let mut module: Module = source.module()?;
+    let source = args.input.load()?;
+    let to = args.to.or(Format::of_path(&args.output)).unwrap_or(source.format);
+    let (module, report) = optimize(&optimizer, &source, || {
+        let mut module = source.module()?;
         to.prepare(&mut module);
         module.target.multiple_results &= !args.no_multiple_results;
         Ok(module)
@@ -73,13 +73,13 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
         }
     }
     print_snapshots(&module, &report.snapshots);
-    let written: Written = to.write_with_notes(&module).map_err(|faults| source.refuse(faults))?;
-    let bytes: &[u8] = &written.bytes;
+    let written = to.write_with_notes(&module).map_err(|faults| source.refuse(faults))?;
+    let bytes = &written.bytes;
     if args.output == Path::new(STANDARD) && io::stdout().is_terminal() && bytes.contains(&0) {
         return Err(Failure::Usage("the output is binary; give it a file with `-o`".to_owned()));
     }
     // The program goes last, so that any failure leaves an old one in place.
-    let figures: Figures<'_> = Figures { stats: &report.stats, output: &written };
+    let figures = Figures { stats: &report.stats, output: &written };
     args.stats.iter().try_for_each(|path| output::write_stats(path, &figures))?;
     output::write(&args.output, bytes)?;
     written.warnings.iter().for_each(|warning| remark(&format!("warning: {warning}")));
@@ -90,21 +90,21 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
 }
 
 fn print_snapshots(module: &Module, snapshots: &[Snapshot]) {
-    let mut printer: Option<eir::Printer<'_>> = None;
+    let mut printer = None;
     for Snapshot { pass, func, body, .. } in snapshots {
-        let printer: &eir::Printer<'_> = printer.get_or_insert_with(|| eir::Printer::new(module));
+        let printer = printer.get_or_insert_with(|| eir::Printer::new(module));
         remark(&format!("// after {pass}\n{}", printer.function(*func, body)));
     }
 }
 
 fn summary(stats: &Stats, written: &Written) -> String {
     let Stats { ops_before, ops_after, optimize_seconds, remarks, .. } = stats;
-    let mut line: String =
+    let mut line =
         format!("operations: {ops_before} -> {ops_after}, in {:.1} ms", optimize_seconds * 1e3);
     if !remarks.is_empty() {
         let left =
             || remarks.iter().filter(|it| it.fate == Fate::Removed || !it.in_removed_function);
-        let [removed, delayed, kept]: [usize; 3] = [Fate::Removed, Fate::Delayed, Fate::Kept]
+        let [removed, delayed, kept] = [Fate::Removed, Fate::Delayed, Fate::Kept]
             .map(|fate| left().filter(|remark| remark.fate == fate).count());
         line += &format!("; allocations: {removed} removed, {delayed} delayed, {kept} kept");
     }

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use eggress::analysis::verify;
-use eggress::diagnostic::Diagnostics;
 use eggress::flow::Strategy;
 use eggress::ir::{Form, Module};
 use eggress::rules::RuleSet;
@@ -39,8 +38,7 @@ impl RuleOptions {
     }
 
     pub fn load(&self) -> Result<RuleSet, Failure> {
-        let mut rules: RuleSet =
-            if self.no_default_rules { RuleSet::empty() } else { RuleSet::shipped() };
+        let mut rules = if self.no_default_rules { RuleSet::empty() } else { RuleSet::shipped() };
         self.paths.iter().try_for_each(|path| rules.add_path(path))?;
         self.disable_rule.iter().try_for_each(|name| rules.disable(name))?;
         Ok(rules)
@@ -83,7 +81,7 @@ pub struct Options {
 
 impl Options {
     pub fn optimizer(&self) -> Result<Optimizer, Failure> {
-        let optimizer: Optimizer = Optimizer::new()
+        let optimizer = Optimizer::new()
             .level(self.level)
             .pipeline(self.pipeline)
             .threads(self.threads.map_or(0, usize::from))
@@ -102,34 +100,34 @@ pub fn optimize(
     read: impl Fn() -> Result<Module, Failure>,
 ) -> Result<(Module, Report), Failure> {
     let attempt = |optimizer: Optimizer| -> Result<(Module, Report), Failure> {
-        let mut module: Module = read()?;
-        let outcome: Result<Report, Error> = with_progress(optimizer, &mut module);
+        let mut module = read()?;
+        let outcome = with_progress(optimizer, &mut module);
         Ok((module, outcome.map_err(|error| blame(error, source))?))
     };
-    let (module, report): (Module, Report) = attempt(optimizer.clone())?;
-    let faults: Diagnostics = match verify(&module) {
+    let (module, report) = attempt(optimizer.clone())?;
+    let faults = match verify(&module) {
         Ok(()) => return Ok((module, report)),
         Err(faults) => faults,
     };
     // A run is repeatable, so a second one with all the checks names the pass.
     attempt(optimizer.clone().verify_each(true))?;
-    let about: &str = "internal error: the result is ill-formed; please report it with the input";
+    let about = "internal error: the result is ill-formed; please report it with the input";
     Err(Failure::Internal(format!("{about}\n{}", source.locate(faults))))
 }
 
 /// The bar hides itself unless standard error is a terminal.
 fn with_progress(optimizer: Optimizer, module: &mut Module) -> Result<Report, Error> {
     let style = ProgressStyle::with_template("{msg:>16} {bar:40} {pos}/{len} functions");
-    let bar: ProgressBar = ProgressBar::no_length().with_style(style.expect("a valid template"));
-    let (shown, started): (ProgressBar, Instant) = (bar.clone(), Instant::now());
-    let optimizer: Optimizer = optimizer.on_progress(move |pass, done, total| {
+    let bar = ProgressBar::no_length().with_style(style.expect("a valid template"));
+    let (shown, started) = (bar.clone(), Instant::now());
+    let optimizer = optimizer.on_progress(move |pass, done, total| {
         if !shown.is_hidden() && started.elapsed() > PATIENCE {
             shown.set_length(total as u64);
             shown.set_position(done as u64);
             shown.set_message(pass.name());
         }
     });
-    let outcome: Result<Report, Error> = optimizer.optimize(module);
+    let outcome = optimizer.optimize(module);
     bar.finish_and_clear();
     outcome
 }

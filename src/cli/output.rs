@@ -4,8 +4,6 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
 use super::STANDARD;
 use super::failure::Failure;
 
@@ -21,11 +19,11 @@ pub fn print(text: &str) -> Result<(), Failure> {
 /// Writes `bytes` to standard output, or makes them the contents of the file at `path`.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
     if path == Path::new(STANDARD) {
-        let mut out: io::StdoutLock<'_> = io::stdout().lock();
-        let written: io::Result<()> = out.write_all(bytes).and_then(|()| out.flush());
+        let mut out = io::stdout().lock();
+        let written = out.write_all(bytes).and_then(|()| out.flush());
         return written.map_err(|cause| Failure::of_io("write the output", cause));
     }
-    let written: io::Result<()> = replaceable(path).and_then(|file| match file {
+    let written = replaceable(path).and_then(|file| match file {
         Some(file) => replace(&file, bytes),
         None => File::options().append(true).open(path)?.write_all(bytes),
     });
@@ -40,8 +38,7 @@ pub fn write_stats(path: &Path, figures: &impl serde::Serialize) -> Result<(), F
         #[serde(flatten)]
         figures: T,
     }
-    let json: serde_json::Result<String> =
-        serde_json::to_string_pretty(&Versioned { format_version: STATS_VERSION, figures });
+    let json = serde_json::to_string_pretty(&Versioned { format_version: STATS_VERSION, figures });
     write(path, (json.map_err(|cause| Failure::of_io("make JSON", cause))? + "\n").as_bytes())
 }
 
@@ -50,7 +47,7 @@ pub fn keep_apart(report: Option<&Path>, others: &[impl AsRef<Path>]) -> Result<
     let file = |path: &Path| replaceable(path).ok()?.filter(|_| path != Path::new(STANDARD));
     match report.and_then(|report| Some((report, file(report)?))) {
         Some((report, own)) if others.iter().any(|it| file(it.as_ref()).as_ref() == Some(&own)) => {
-            let name: std::path::Display<'_> = report.display();
+            let name = report.display();
             Err(Failure::Usage(format!("{name} is named twice, and would be overwritten")))
         }
         _ => Ok(()),
@@ -63,9 +60,9 @@ fn replaceable(path: &Path) -> io::Result<Option<PathBuf>> {
     if fs::metadata(path).is_ok_and(|old| !old.is_file()) {
         return Ok(None);
     }
-    let mut path: PathBuf = std::path::absolute(path)?;
+    let mut path = std::path::absolute(path)?;
     for _ in 0..MOST_LINKS {
-        let folder: PathBuf = fs::canonicalize(path.parent().unwrap_or(&path))?;
+        let folder = fs::canonicalize(path.parent().unwrap_or(&path))?;
         if folder == Path::new("/dev/fd") || folder.starts_with("/proc") {
             return Ok(None);
         }
@@ -79,8 +76,7 @@ fn replaceable(path: &Path) -> io::Result<Option<PathBuf>> {
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let create = |temporary: &Path| File::create_new(temporary);
-    let mut new: NamedTempFile =
-        tempfile::Builder::new().make_in(path.parent().unwrap_or(path), create)?;
+    let mut new = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), create)?;
     if let Ok(old) = fs::metadata(path) {
         inherit(new.as_file(), &old)?;
     }

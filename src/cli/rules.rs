@@ -77,9 +77,8 @@ pub fn execute(command: &Command) -> Result<(), Failure> {
 
 fn check(args: &Check) -> Result<(), Failure> {
     output::keep_apart(args.replay.as_deref(), &args.paths)?;
-    let mut set: RuleSet =
-        if args.paths.is_empty() { RuleSet::shipped() } else { RuleSet::empty() };
-    let mut faults: Vec<_> = Vec::new();
+    let mut set = if args.paths.is_empty() { RuleSet::shipped() } else { RuleSet::empty() };
+    let mut faults = Vec::new();
     for path in &args.paths {
         match set.add_path(path).map_err(Failure::from) {
             Err(Failure::Faults(found)) => faults.extend(found),
@@ -95,8 +94,8 @@ fn check(args: &Check) -> Result<(), Failure> {
         rules.extend(set.iter());
     }
 
-    let checker: Checker = Checker::new().timeout(Duration::from_secs(args.timeout.into()));
-    let mut verdicts: Vec<Verdict> = Vec::new();
+    let checker = Checker::new().timeout(Duration::from_secs(args.timeout.into()));
+    let mut verdicts = Vec::new();
     for batch in rules.chunks(BATCH) {
         let found: Vec<Verdict> = batch.par_iter().map(|rule| checker.check(rule)).collect();
         // The exit status is the verdict, even if nobody reads the lines.
@@ -129,13 +128,13 @@ fn check(args: &Check) -> Result<(), Failure> {
             None => remark("note: no counterexample here can be written as a program"),
         }
     }
-    let (wrong, all): (usize, usize) = (refutations.len(), rules.len());
-    let verb: &str = if wrong == 1 { "is" } else { "are" };
+    let (wrong, all) = (refutations.len(), rules.len());
+    let verb = if wrong == 1 { "is" } else { "are" };
     Err(Failure::Input(format!("{wrong} of the {all} checked {verb} wrong")))
 }
 
 fn describe((rule, verdict): (&&Rule, &Verdict)) -> String {
-    let detail: String = match verdict {
+    let detail = match verdict {
         Verdict::Tested(Doubt::NoSolver) => String::new(),
         Verdict::Tested(doubt) => format!(" ({doubt})"),
         Verdict::Refuted(why) => {
@@ -148,8 +147,8 @@ fn describe((rule, verdict): (&&Rule, &Verdict)) -> String {
 
 fn list(rules: &RuleSet, verbose: bool) -> Result<(), Failure> {
     let entry = |rule: &Rule| -> String {
-        let head: String = format!("{} {}", rule.name(), rule.family());
-        let line: String = format!("{}: {}\n", head.trim_end(), rule.text());
+        let head = format!("{} {}", rule.name(), rule.family());
+        let line = format!("{}: {}\n", head.trim_end(), rule.text());
         match rule.doc() {
             _ if !verbose => line,
             "" => format!("{line}  --> {}:{}\n\n", rule.file(), rule.pos()),
@@ -160,16 +159,16 @@ fn list(rules: &RuleSet, verbose: bool) -> Result<(), Failure> {
 }
 
 fn coverage(paths: &[PathBuf], from: Option<Format>, optimizer: &Optimizer) -> Result<(), Failure> {
-    let mut coverage: Coverage = Coverage::new(optimizer.rule_set());
+    let mut coverage = Coverage::new(optimizer.rule_set());
     for path in paths {
-        let source: Source = Source::load(path, from)?;
+        let source = Source::load(path, from)?;
         coverage.add(&options::optimize(optimizer, &source, || source.module())?.1.stats);
     }
     let (mut fired, idle): (Vec<&Usage>, Vec<&Usage>) =
         coverage.rules().iter().partition(|usage| usage.fired > 0);
     fired.sort_by_key(|usage| Reverse((usage.won, usage.fired)));
 
-    let mut table: String = "    fired       won  nodes added  programs  rule\n".to_owned();
+    let mut table = "    fired       won  nodes added  programs  rule\n".to_owned();
     for Usage { rule, fired, won, nodes_added, programs, .. } in &fired {
         table += &format!("{fired:>9} {won:>9} {nodes_added:>12} {programs:>9}  {rule}\n");
     }
@@ -177,7 +176,7 @@ fn coverage(paths: &[PathBuf], from: Option<Format>, optimizer: &Optimizer) -> R
         table += "\nnever fired:\n";
         table.extend(idle.iter().map(|usage| format!("  {}\n", usage.rule)));
     }
-    let won: usize = fired.iter().filter(|usage| usage.won > 0).count();
-    let all: usize = coverage.rules().len();
+    let won = fired.iter().filter(|usage| usage.won > 0).count();
+    let all = coverage.rules().len();
     print(&format!("{table}\n{} of {all} rules fired, and {won} changed the code\n", fired.len()))
 }

@@ -4,11 +4,10 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 
 use eggress::diagnostic::Diagnostic;
-use eggress::interp::{Cause, Error, Interpreter, Run, parse_arguments};
-use eggress::ir::{Const, Func, Module};
+use eggress::interp::{Cause, Error, Interpreter, parse_arguments};
 
 use super::failure::Failure;
-use super::input::{Input, Source};
+use super::input::Input;
 use super::output;
 
 const EXAMPLES: &str = "\
@@ -34,24 +33,24 @@ pub struct Args {
 
 pub fn execute(args: &Args) -> Result<(), Failure> {
     output::keep_apart(args.stats.as_deref(), &[&args.input.path])?;
-    let source: Source = args.input.load()?;
-    let module: Module = source.module()?;
+    let source = args.input.load()?;
+    let module = source.module()?;
     let missing = || Failure::Input(format!("{} has no function `@main`", source.name));
-    let main: Func = module.func_named("main").ok_or_else(missing)?;
-    let values: Vec<Const> =
+    let main = module.func_named("main").ok_or_else(missing)?;
+    let values =
         parse_arguments(&module, main, &args.args).map_err(|it| Failure::Usage(it.to_string()))?;
 
     // A terminal gets each line at once.
-    let capacity: usize = if io::stdout().is_terminal() { 0 } else { 1 << 16 };
+    let capacity = if io::stdout().is_terminal() { 0 } else { 1 << 16 };
     let mut out = BufWriter::with_capacity(capacity, io::stdout().lock());
     let interpreter = Interpreter::new(&module).fuel(args.fuel.unwrap_or(u64::MAX));
-    let run: Run<'_> = interpreter.output(&mut out).run(main, &values);
+    let run = interpreter.output(&mut out).run(main, &values);
     let unwritable = |cause: io::Error| Failure::of_io("write the output", cause);
     out.flush().map_err(unwritable)?;
     args.stats.iter().try_for_each(|path| output::write_stats(path, &run.counts))?;
 
     let Err(Error { cause, func, pos, .. }) = run.result else { return Ok(()) };
-    let fault: Diagnostic = Diagnostic::new(pos, format!("{cause} in `@{func}`"));
+    let fault = Diagnostic::new(pos, format!("{cause} in `@{func}`"));
     Err(match cause {
         Cause::Output(kind) => unwritable(kind.into()),
         Cause::NoDefinition(_) => source.refuse(fault.into()),

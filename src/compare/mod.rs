@@ -127,20 +127,20 @@ impl Comparison {
     ) -> Result<Entry, Error> {
         let mut versions: Vec<(&str, Module, f64)> = Vec::new();
         for (name, optimizer) in &self.optimizers {
-            let mut version: Module = module.clone();
-            let seconds: f64 = optimizer.optimize(&mut version)?.stats.optimize_seconds;
+            let mut version = module.clone();
+            let seconds = optimizer.optimize(&mut version)?.stats.optimize_seconds;
             versions.push((name, version, seconds));
         }
-        let mut notes: Vec<String> = Vec::new();
-        let mut references: Vec<Reference> = Vec::new();
-        let bare: [Sample; 1] = [Sample::new("main", [""; 0])];
+        let mut notes = Vec::new();
+        let mut references = Vec::new();
+        let bare = [Sample::new("main", [""; 0])];
         for sample in if samples.is_empty() { &bare } else { samples } {
             match self.reference(module, sample) {
                 Ok(reference) => references.push(reference),
                 Err(cause) => notes.push(format!("{sample} was not run: {cause}")),
             }
         }
-        let mut rows: Vec<Row> = vec![Row {
+        let mut rows = vec![Row {
             name: "input".to_owned(),
             counts: total(references.iter().map(|reference| reference.counts)),
             size: module.size(),
@@ -148,30 +148,30 @@ impl Comparison {
             differs: false,
         }];
         for (name, version, seconds) in versions {
-            let mut differs: bool = false;
-            let counts: Option<Counts> = total(references.iter().map(|reference| {
+            let mut differs = false;
+            let counts = total(references.iter().map(|reference| {
                 // A wrong rule can make a program run for ever.
-                let fuel: u64 = reference.counts.instructions.saturating_mul(20) + 100_000;
+                let fuel = reference.counts.instructions.saturating_mul(20) + 100_000;
                 let run =
                     Interpreter::new(&version).fuel(fuel).run(reference.func, &reference.args);
                 differs |= run.observation() != reference.observation;
                 run.counts
             }));
-            let (name, size): (String, usize) = (name.to_owned(), version.size());
+            let (name, size) = (name.to_owned(), version.size());
             rows.push(Row { name, counts, size, seconds: Some(seconds), differs });
         }
         Ok(Entry { program: program.to_owned(), rows, notes })
     }
 
     fn reference(&self, module: &Module, sample: &Sample) -> Result<Reference, String> {
-        let func: Func = module.func_named(&sample.func).ok_or("there is no such function")?;
+        let func = module.func_named(&sample.func).ok_or("there is no such function")?;
         if sample.func != "main" && !module.funcs[func].exported {
             return Err("it is not exported".to_owned());
         }
-        let args: Vec<Const> =
+        let args =
             parse_arguments(module, func, &sample.args).map_err(|error| error.to_string())?;
         let run = Interpreter::new(module).fuel(self.fuel).run(func, &args);
-        let observation: Observation = run.observation();
+        let observation = run.observation();
         match observation.outcome {
             Outcome::Failed(cause) => Err(cause.to_string()),
             _ => Ok(Reference { func, args, observation, counts: run.counts }),

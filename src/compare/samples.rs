@@ -36,13 +36,13 @@ pub fn samples_in(source: &str) -> Vec<Sample> {
 }
 
 fn bril(line: &str) -> Option<Sample> {
-    let args: &str = line.strip_prefix('#')?.trim_start().strip_prefix("ARGS:")?;
+    let args = line.strip_prefix('#')?.trim_start().strip_prefix("ARGS:")?;
     Some(Sample::new("main", args.split_whitespace()))
 }
 
 fn eir(line: &str) -> Option<Sample> {
     let mut words = line.strip_prefix("//")?.split(':').next()?.split_whitespace().peekable();
     words.next_if_eq(&"run")?;
-    let func: &str = words.next_if(|word| word.starts_with('@')).map_or("main", |word| &word[1..]);
+    let func = words.next_if(|word| word.starts_with('@')).map_or("main", |word| &word[1..]);
     Some(Sample::new(func, words))
 }

@@ -47,7 +47,7 @@ impl fmt::Display for Loss<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { program, row, baseline } = self;
         let show = |(what, ours, theirs)| format!("{ours} {what} against {theirs}");
-        let excesses: String = self.excesses().map(show).collect::<Vec<String>>().join(", ");
+        let excesses = self.excesses().map(show).collect::<Vec<String>>().join(", ");
         write!(f, "{program}: {} is worse than {}, with {excesses}", row.name, baseline.name)
     }
 }
@@ -65,7 +65,7 @@ impl Table {
 
     /// The results that execute more instructions, allocations or loads than the baseline's.
     pub fn losses(&self) -> Vec<Loss<'_>> {
-        let mut losses: Vec<Loss<'_>> = Vec::new();
+        let mut losses = Vec::new();
         for Entry { program, rows, .. } in &self.entries {
             if let [_, baseline, others @ ..] = &rows[..] {
                 losses.extend(others.iter().map(|row| Loss { program, row, baseline }));
@@ -114,7 +114,7 @@ impl Table {
         let totals = names().map(|(at, name)| line("total", &self.total(at, name)));
         let means = names().skip(1).map(|(at, name)| {
             let counts = COUNTS.map(|count| self.mean(at, |row| row.counts.map(count)));
-            let size: String = self.mean(at, |row| Some(row.size as u64));
+            let size = self.mean(at, |row| Some(row.size as u64));
             ["mean ratio", name]
                 .map(str::to_owned)
                 .into_iter()
@@ -135,7 +135,7 @@ const COUNTS: [fn(Counts) -> u64; 5] =
     [|c| c.instructions, |c| c.allocs, |c| c.loads, |c| c.stores, |c| c.copies];
 
 fn line(program: &str, row: &Row) -> Line {
-    let mut line: Line = vec![program.to_owned(), row.name.clone()];
+    let mut line = vec![program.to_owned(), row.name.clone()];
     line.extend(COUNTS.map(|count| row.counts.map_or("-".to_owned(), |c| count(c).to_string())));
     line.push(row.size.to_string());
     line.push(row.seconds.map_or("-".to_owned(), |seconds| format!("{:.2}", seconds * 1e3)));
@@ -145,7 +145,7 @@ fn line(program: &str, row: &Row) -> Line {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut lines: Vec<Line> = vec![HEADINGS.map(str::to_owned).into()];
+        let mut lines = vec![HEADINGS.map(str::to_owned).into()];
         for entry in &self.entries {
             lines.extend(entry.rows.iter().map(|row| line(&entry.program, row)));
         }

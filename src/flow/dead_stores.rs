@@ -38,31 +38,31 @@ pub(crate) fn remove_dead_stores(
     if body.insts().filter(|inst| inst.op.is_store()).nth(1).is_none() {
         return false;
     }
-    let cfg: Cfg = Cfg::compute(body);
+    let cfg = Cfg::compute(body);
     let mut on_entry: SecondaryMap<Block, Locations> = SecondaryMap::new();
-    let (mut removed_any, mut released_object): (bool, bool) = (false, false);
+    let (mut removed_any, mut released_object) = (false, false);
     for &block in cfg.order().iter().rev() {
         let term = &body.blocks[block].term;
-        let mut later: Locations = Locations::new();
+        let mut later = Locations::new();
         if matches!(term.exit, Exit::Jump | Exit::Branch | Exit::Switch) {
             // A header has not been swept yet, so it counts as overwriting nothing.
             later.clone_from(&on_entry[term.edges[0].target]);
             later
                 .retain(|location| term.successors().all(|next| on_entry[next].contains(location)));
         }
-        let mut dead: Vec<usize> = Vec::new();
+        let mut dead = Vec::new();
         for index in (0..body.blocks[block].insts.len()).rev() {
-            let inst: &Inst = &body.blocks[block].insts[index];
+            let inst = &body.blocks[block].insts[index];
             let Some(location) = written_by(inst, index, cx) else {
                 pass_over(inst, cx, &mut later);
                 continue;
             };
-            let traps: bool = inst.effects(cx.module).intersects(Effects::TRAPS);
+            let traps = inst.effects(cx.module).intersects(Effects::TRAPS);
             let same = |other: &&Overwritten| {
                 (other.slot, other.address) == (location.slot, location.address)
             };
             // A store that may trap can leave its trap to the next one, if nothing happens between.
-            let heir: Option<Option<usize>> = later.iter().find(same).map(|other| other.adjacent);
+            let heir = later.iter().find(same).map(|other| other.adjacent);
             if let Some(heir) = heir.filter(|heir| !traps || heir.is_some())
                 && engine.drops_overwritten(inst.pos, cx.module.storage(location.slot).ty)
             {
@@ -106,9 +106,9 @@ fn puts_back(body: &Body, cx: Context<'_>) -> bool {
 }
 
 fn written_by(inst: &Inst, index: usize, cx: Context<'_>) -> Option<Overwritten> {
-    let slot: Slot = inst.op.slot(&cx.module.types).filter(|_| inst.op.is_store())?;
-    let (_, address): (&Value, &[Value]) = inst.args.split_last()?;
-    let address: [Option<Value>; 2] = [address.first().copied(), address.get(1).copied()];
+    let slot = inst.op.slot(&cx.module.types).filter(|_| inst.op.is_store())?;
+    let (_, address) = inst.args.split_last()?;
+    let address = [address.first().copied(), address.get(1).copied()];
     Some(Overwritten { slot, address, adjacent: Some(index) })
 }
 
@@ -117,7 +117,7 @@ fn pass_over(inst: &Inst, cx: Context<'_>, later: &mut Locations) {
     if later.is_empty() {
         return;
     }
-    let mut effects: Effects = cx.summaries.effects(inst.op, cx.module);
+    let mut effects = cx.summaries.effects(inst.op, cx.module);
     if inst.safe {
         effects = effects.without(Effects::TRAPS);
     }

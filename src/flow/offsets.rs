@@ -19,20 +19,20 @@ const SUB: Op = Op::Prim(Prim::Sub);
 
 /// Lets the constant offsets of an SSA body start from the values that make them cheapest.
 pub fn rebase_offsets(body: &mut Body, module: &Module) {
-    let may_gain: bool =
+    let may_gain =
         !module.target.immediates || body.blocks.values().any(|block| !block.params.is_empty());
     if !may_gain || body.insts().filter_map(|inst| with_constant(body, inst)).nth(1).is_none() {
         return;
     }
-    let dominators: Dominators = Dominators::compute(&Cfg::compute(body));
-    let mut survey: Survey<'_> = Survey::new(body, module, &dominators);
+    let dominators = Dominators::compute(&Cfg::compute(body));
+    let mut survey = Survey::new(body, module, &dominators);
     for &block in dominators.preorder() {
         let BlockData { insts, term, .. } = &body.blocks[block];
         insts.iter().enumerate().for_each(|(at, inst)| survey.visit(block, at, inst));
         term.uses().for_each(|value| survey.read(value, block));
     }
     let Survey { sites, ways, kept_alive, .. } = survey;
-    let mut constants: Constants<'_> = Constants::new(&dominators);
+    let mut constants = Constants::new(&dominators);
     if !module.target.immediates && !sites.is_empty() {
         constants.count(body, &sites, &ways);
     }
@@ -43,7 +43,7 @@ pub fn rebase_offsets(body: &mut Body, module: &Module) {
             fixed_constants(body, block, own).for_each(|constant| constants.note(constant, block));
         }
         while let Some(site) = sites.next_if(|site| site.block == block) {
-            let ways: &[Way] = &ways[site.ways.clone()];
+            let ways = &ways[site.ways.clone()];
             let merit = |way: &&Way| {
                 (
                     !way.is_stale || kept_alive.contains(way.base),
@@ -58,9 +58,8 @@ pub fn rebase_offsets(body: &mut Body, module: &Module) {
                 constants.note(constant, block);
             }
             if base != ways[0].base {
-                let constant: Value =
-                    body.constant(constant.scalar_type().unwrap_or(Type::I64), constant);
-                let inst: &mut Inst = &mut body.blocks[block].insts[site.at];
+                let constant = body.constant(constant.scalar_type().unwrap_or(Type::I64), constant);
+                let inst = &mut body.blocks[block].insts[site.at];
                 (inst.op, inst.args) = (op, [base, constant][..].into());
             }
         }
@@ -74,7 +73,7 @@ fn with_constant(body: &Body, inst: &Inst) -> Option<(Value, Const)> {
     else {
         return None;
     };
-    let found: (Value, Const) = match (body.as_const(a), body.as_const(b)) {
+    let found = match (body.as_const(a), body.as_const(b)) {
         (None, Some(constant)) => (a, constant),
         (Some(constant), None) if inst.op.is_commutative() => (b, constant),
         _ => return None,
@@ -132,7 +131,7 @@ impl<'a> Survey<'a> {
         let (passed, passings, latest, next, at_offset, kept_alive, sites, ways) =
             Default::default();
         let places: Vec<(Value, i64)> = body.values.keys().map(|value| (value, 0)).collect();
-        let mut survey: Self = Self {
+        let mut survey = Self {
             body,
             module,
             dominators,
@@ -168,11 +167,11 @@ impl<'a> Survey<'a> {
         let Some((base, constant)) = with_constant(self.body, inst) else {
             return inst.args.iter().for_each(|&arg| self.read(arg, block));
         };
-        let (root, from): (Value, i64) = self.places[base.index()];
-        let step: i64 = constant.as_int().unwrap_or_default();
-        let is_step: bool = matches!(inst.op, ADD | SUB | Op::PtrAdd);
+        let (root, from) = self.places[base.index()];
+        let step = constant.as_int().unwrap_or_default();
+        let is_step = matches!(inst.op, ADD | SUB | Op::PtrAdd);
         // For a comparison, the value of the root at which it holds.
-        let offset: i64 = match inst.op {
+        let offset = match inst.op {
             ADD | Op::PtrAdd => from.wrapping_add(step),
             SUB => from.wrapping_sub(step),
             _ => step.wrapping_sub(from),
@@ -180,8 +179,8 @@ impl<'a> Survey<'a> {
         let at_hand = |member: Option<&Member>| {
             member.copied().filter(|m| self.dominators.dominates(m.home, block))
         };
-        let next: Option<Member> = at_hand(self.next.get(&root));
-        let mut others: [Option<Member>; 4] = [next, None, None, None];
+        let next = at_hand(self.next.get(&root));
+        let mut others = [next, None, None, None];
         if !self.module.target.immediates {
             let near =
                 |by: i64| self.at_offset.get(&(root, offset.wrapping_add(by))).filter(|_| is_step);
@@ -192,7 +191,7 @@ impl<'a> Survey<'a> {
             others[1..].copy_from_slice(&found.map(|member| at_hand(member).filter(harmless)));
         }
 
-        let first: usize = self.ways.len();
+        let first = self.ways.len();
         self.ways.push(Way {
             op: inst.op,
             base,
@@ -200,7 +199,7 @@ impl<'a> Survey<'a> {
             is_stale: base == root && next.is_some(),
         });
         for other in others.into_iter().flatten().filter(|other| other.value != base) {
-            let distance: i64 = offset.wrapping_sub(other.offset);
+            let distance = offset.wrapping_sub(other.offset);
             let forms: &[(Op, i64)] = match inst.op {
                 ADD | SUB if distance < 0 => &[(SUB, distance.wrapping_neg()), (ADD, distance)],
                 ADD | SUB => &[(ADD, distance), (SUB, distance.wrapping_neg())],
@@ -208,8 +207,7 @@ impl<'a> Survey<'a> {
                 op => &[(op, offset.wrapping_add(other.offset))],
             };
             for &(op, number) in forms {
-                let constant: Option<Const> =
-                    constant.scalar_type().and_then(|ty| Const::int(ty, number));
+                let constant = constant.scalar_type().and_then(|ty| Const::int(ty, number));
                 let is_known = |way: &Way| (way.op, way.base) == (op, other.value);
                 if let Some(constant) = constant.filter(|&c| self.module.target.may_create(c))
                     && self.module.target.has_op(op, self.body.ty(base))
@@ -225,7 +223,7 @@ impl<'a> Survey<'a> {
         }
 
         if let (true, &[value]) = (is_step, &inst.results[..]) {
-            let member: Member = Member { value, offset, home: block };
+            let member = Member { value, offset, home: block };
             self.places[value.index()] = (root, offset);
             if self.passings.contains(&(root, value)) {
                 self.next.insert(root, member);

@@ -102,7 +102,7 @@ impl Remark {
     /// Brings the remarks of one function up to date with those of a `later` walk over it.
     pub(crate) fn update(remarks: &mut Vec<Self>, later: Vec<Self>) {
         let mut latest: FxHashMap<(Pos, Option<&str>), usize> = FxHashMap::default();
-        let earlier: Vec<Self> = std::mem::take(remarks);
+        let earlier = std::mem::take(remarks);
         for remark in later {
             match latest.get(&remark.site()) {
                 Some(&index) => remarks[index].add_copy(remark),
@@ -138,14 +138,14 @@ impl Remark {
 
 impl fmt::Display for Remark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let fate: &str = match self.fate {
+        let fate = match self.fate {
             Fate::Removed => "removed",
             Fate::Delayed => "delayed",
             Fate::Kept => "kept",
         };
         write!(f, "@{} {}: `{}` {fate}", self.function, self.pos, self.ty)?;
         for (index, Cause { pos, reason }) in self.causes.iter().enumerate() {
-            let lead: &str = if index == 0 { ", forced by" } else { "," };
+            let lead = if index == 0 { ", forced by" } else { "," };
             write!(f, "{lead} {} at {pos}", reason.name())?;
         }
         Ok(())

@@ -13,10 +13,10 @@ pub(crate) struct Shape {
 
 impl Shape {
     pub(crate) fn compute(body: &Body) -> Self {
-        let cfg: Cfg = Cfg::compute(body);
-        let dominators: Dominators = Dominators::compute(&cfg);
-        let loops: Loops = Loops::compute(&cfg, &dominators);
-        let frequencies: Frequencies = Frequencies::compute(body, &cfg, &dominators, &loops);
+        let cfg = Cfg::compute(body);
+        let dominators = Dominators::compute(&cfg);
+        let loops = Loops::compute(&cfg, &dominators);
+        let frequencies = Frequencies::compute(body, &cfg, &dominators, &loops);
         Self { cfg, dominators, loops, frequencies }
     }
 }

@@ -10,7 +10,6 @@ mod written;
 pub use text::decode;
 pub use written::{Copied, Written};
 
-use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
@@ -111,7 +110,7 @@ impl Format {
 
     /// Writes a program, and tells what became of the parts that could not be optimized or kept.
     pub fn write_with_notes(self, module: &Module) -> Result<Written, Diagnostics> {
-        let text: String = match self {
+        let text = match self {
             Self::Eir => eir::print(module),
             Self::Bril => bril::print_text(module)?,
             Self::BrilJson => bril::print_json(module)?,
@@ -119,11 +118,11 @@ impl Format {
             Self::Wasm => return wasm::write(module, wasm::Rewrite::Improved),
             #[cfg(feature = "wasm")]
             Self::Wat => {
-                let binary: Written = Self::Wasm.write_with_notes(module)?;
+                let binary = Self::Wasm.write_with_notes(module)?;
                 return Ok(Written { bytes: wasm::print(&binary.bytes)?.into_bytes(), ..binary });
             }
         };
-        let rewritten: usize = module.bodies().count();
+        let rewritten = module.bodies().count();
         Ok(Written { bytes: text.into_bytes(), rewritten, ..Written::default() })
     }
 }
@@ -146,6 +145,6 @@ fn read_text(
     bytes: &[u8],
     parse: fn(&str) -> Result<Module, Diagnostics>,
 ) -> Result<Module, Diagnostics> {
-    let text: Cow<'_, str> = decode(bytes)?;
+    let text = decode(bytes)?;
     parse(&text).map_err(|faults| faults.with_text(&text))
 }

@@ -12,7 +12,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
 /// ```
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Diagnostics> {
     let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
-    let (at, message): (usize, String) = match text.find('\0') {
+    let (at, message) = match text.find('\0') {
         Some(at) => (at, "a zero byte: this is binary, or UTF-16 with no byte-order mark".into()),
         None if malformed => (
             text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default(),
@@ -20,7 +20,7 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Diagnostics> {
         ),
         None => return Ok(text),
     };
-    let fault: Diagnostic = Diagnostic::new(Pos::START.after(&text[..at]), message);
+    let fault = Diagnostic::new(Pos::START.after(&text[..at]), message);
     Err(Diagnostics::from(fault.with_help("save the file as UTF-8 text")).with_text(&text))
 }
 
@@ -40,7 +40,7 @@ impl<'a> Unread<'a> {
 
     /// Takes the first `length` bytes, which must not end between a CR and its LF.
     pub fn take(&mut self, length: usize) -> &'a str {
-        let (taken, rest): (&str, &str) = self.text.split_at(length);
+        let (taken, rest) = self.text.split_at(length);
         (self.text, self.pos) = (rest, self.pos.after(taken));
         taken
     }

@@ -8,7 +8,7 @@ use super::error::{Cause, Fault, Limit};
 use super::heap::{Datum, Generator, Object, ObjectData, State, grow};
 use super::machine::{Data, Frame, Machine, Step};
 use crate::analysis::ownership::{Ownership, Suspension};
-use crate::ir::{Block, Body, Const, Field, Func, HeapType, Module, Op, Trap, Type, Value};
+use crate::ir::{Block, Body, Const, Func, Op, Trap, Value};
 
 impl<'m> Machine<'m, '_> {
     /// Moves the variables from `base` up into a new generator, which owns its counted arguments.
@@ -18,30 +18,30 @@ impl<'m> Machine<'m, '_> {
         body: &Body,
         base: usize,
     ) -> Result<Step, Cause> {
-        let module: &'m Module = self.module;
-        let mut held: Vec<Datum> = Vec::new();
+        let module = self.module;
+        let mut held = Vec::new();
         for (at, &param) in body.params.iter().enumerate() {
             if module.types.is_counted(body.ty(param)) {
-                let argument: Datum = self.stack[base + param.index()];
+                let argument = self.stack[base + param.index()];
                 if !module.funcs[func].consumed.contains(&at) {
                     self.heap.retain(argument)?;
                 }
                 held.push(argument);
             }
         }
-        let made: Option<&Type> = module.signature(func).results.first();
-        let ty: HeapType = made.and_then(|ty| ty.referent()).ok_or(Fault::WrongCast)?;
+        let made = module.signature(func).results.first();
+        let ty = made.and_then(|ty| ty.referent()).ok_or(Fault::WrongCast)?;
         self.make_room()?;
         self.counts.allocs += u64::from(module.funcs[func].separate_frame);
-        let mut data: ObjectData = ObjectData::new(ty, self.stack.split_off(base));
-        let state: State = State::Created;
+        let mut data = ObjectData::new(ty, self.stack.split_off(base));
+        let state = State::Created;
         data.generator = Some(Box::new(Generator { func, state, held, retained: Vec::new() }));
         Ok(Step::Give(Data::from_slice(&[Datum::Ref(self.allocate(data))])))
     }
 
     pub(super) fn on_generator(&mut self, op: Op, args: &[Value]) -> Result<Step, Cause> {
-        let (object, operands): (Object, Data) = (self.object(args[0])?, self.read_all(args)?);
-        let entry: Option<Field> = self.module.types.frame_entry(self.heap.type_of(object), op);
+        let (object, operands) = (self.object(args[0])?, self.read_all(args)?);
+        let entry = self.module.types.frame_entry(self.heap.type_of(object), op);
         if let Some(entry) = entry {
             return match self.heap.field(object, entry)? {
                 Datum::Const(Const::Func(func)) => self.call(func, &operands),
@@ -49,9 +49,9 @@ impl<'m> Machine<'m, '_> {
             };
         }
         let &mut Generator { func, state, .. } = self.generator(object)?;
-        let body: &'m Body = self.module.funcs[func].body.as_ref().ok_or(Fault::WrongCast)?;
+        let body = self.module.funcs[func].body.as_ref().ok_or(Fault::WrongCast)?;
         let has_handler = |block: Block, index: usize| index == body.blocks[block].insts.len();
-        let ((block, index), step): ((Block, usize), Step) = match (state, op) {
+        let ((block, index), step) = match (state, op) {
             (State::Running, _) => return Err(Trap::GeneratorRunning.into()),
             (_, Op::Close) => return self.finish(object).map(|()| Step::Give(Data::new())),
             (State::Finished, _) => return Err(Trap::GeneratorFinished.into()),
@@ -64,29 +64,28 @@ impl<'m> Machine<'m, '_> {
             }
             _ => return self.finish(object).map(|()| Step::Raise(operands[1])),
         };
-        let generator: &mut Generator = self.generator(object)?;
+        let generator = self.generator(object)?;
         generator.state = State::Running;
         generator.held.clear();
         // Below its variables, the stack keeps the generator itself from being collected.
         grow(&mut self.stack, 1 + self.heap.data(object).cells.len(), Limit::Stack)?;
         self.stack.push(Datum::Ref(object));
-        let base: usize = self.stack.len();
+        let base = self.stack.len();
         self.stack.append(&mut self.heap.data_mut(object).cells);
         self.push(Frame { func, body, block, index, base, generator: Some(object) })?;
         Ok(step)
     }
 
     pub(super) fn suspend(&mut self, args: &[Value]) -> Result<Step, Cause> {
-        let (yielded, mut held): (Datum, Data) = (self.read(args[0])?, self.read_all(&args[1..])?);
+        let (yielded, mut held) = (self.read(args[0])?, self.read_all(&args[1..])?);
         let Some(&Frame { func, body, block, index, base, generator: Some(object) }) =
             self.frames.last()
         else {
             return Err(Fault::Undefined.into());
         };
         let infer = || Ownership::infer(self.module, func, body).unwrap_or_default();
-        let inferred: Option<&Suspension> =
-            self.ownership.entry(func).or_insert_with(infer).at(block, index);
-        let mut retained: Vec<Datum> = Vec::new();
+        let inferred = self.ownership.entry(func).or_insert_with(infer).at(block, index);
+        let mut retained = Vec::new();
         if let Some(Suspension { owned, borrowed }) = inferred {
             let variable = |value: &Value| self.stack[base + value.index()];
             held.extend(owned.iter().map(variable));
@@ -94,8 +93,8 @@ impl<'m> Machine<'m, '_> {
         }
         retained.iter().try_for_each(|&reference| self.heap.retain(reference))?;
 
-        let generator: &mut Generator = self.generator(object)?;
-        let outdated: Vec<Datum> = std::mem::replace(&mut generator.retained, retained);
+        let generator = self.generator(object)?;
+        let outdated = std::mem::replace(&mut generator.retained, retained);
         (generator.state, generator.held) = (State::Suspended(block, index), held.into_vec());
         self.heap.data_mut(object).cells.extend(self.stack.drain(base..));
         outdated.into_iter().try_for_each(|reference| self.heap.release(reference))?;
@@ -104,7 +103,7 @@ impl<'m> Machine<'m, '_> {
     }
 
     pub(super) fn finish(&mut self, object: Object) -> Result<(), Cause> {
-        let references: Vec<Datum> = self.generator(object)?.give_up();
+        let references = self.generator(object)?.give_up();
         self.heap.data_mut(object).cells = Vec::new();
         Ok(references.into_iter().try_for_each(|reference| self.heap.release(reference))?)
     }
@@ -112,12 +111,12 @@ impl<'m> Machine<'m, '_> {
     /// What `resume` gives when the body of `func` has `returned`.
     pub(super) fn last_resumption(&self, func: Func, returned: &[Datum]) -> Data {
         let zero = self.module.generator_types(func).map(|(yields, _)| Const::zero(yields).into());
-        let last: Datum = returned.first().copied().or(zero).unwrap_or(Datum::UNDEF);
+        let last = returned.first().copied().or(zero).unwrap_or(Datum::UNDEF);
         Data::from_slice(&[Const::Bool(false).into(), last])
     }
 
     fn generator(&mut self, object: Object) -> Result<&mut Generator, Fault> {
-        let ty: HeapType = self.heap.type_of(object);
+        let ty = self.heap.type_of(object);
         self.heap.instance(object, ty)?;
         self.heap.data_mut(object).generator.as_deref_mut().ok_or(Fault::WrongCast)
     }

@@ -142,13 +142,13 @@ impl ObjectData {
     /// An array of `length` times `blank`.
     pub fn filled(ty: HeapType, length: u64, blank: Datum) -> Self {
         let (cells, far): (Vec<Datum>, BTreeMap<u64, Datum>) = Default::default();
-        let life: Life = Life::Collected;
+        let life = Life::Collected;
         Self { ty, life, length, cells, far, blank, generator: None, site: None, hash: None }
     }
 
     #[inline]
     pub fn get(&self, index: u64) -> Datum {
-        let near: Option<&Datum> = usize::try_from(index).ok().and_then(|at| self.cells.get(at));
+        let near = usize::try_from(index).ok().and_then(|at| self.cells.get(at));
         near.or_else(|| self.far.get(&index)).copied().unwrap_or(self.blank)
     }
 
@@ -159,7 +159,7 @@ impl ObjectData {
     }
 
     fn bytes(&self) -> usize {
-        let own: usize = size_of::<Self>() + self.generator.as_deref().map_or(0, size_of_val);
+        let own = size_of::<Self>() + self.generator.as_deref().map_or(0, size_of_val);
         own + self.cells.len() * CELL_BYTES + self.far.len() * FAR_CELL_BYTES
     }
 }
@@ -209,20 +209,20 @@ impl<'m> Heap<'m> {
     /// What `field` of `object` holds.
     #[inline]
     pub fn field(&self, object: Object, field: Field) -> Result<Datum, Fault> {
-        let index: u64 = self.place_of(object, field)?;
+        let index = self.place_of(object, field)?;
         Ok(self.data(object).get(index))
     }
 
     /// Stores `value` in `field` of `object`.
     #[inline]
     pub fn set_field(&mut self, object: Object, field: Field, value: Datum) -> Result<(), Fault> {
-        let index: u64 = self.place_of(object, field)?;
+        let index = self.place_of(object, field)?;
         self.store(object, index, self.module.types[field].storage, value)
     }
 
     /// Element `index` of `object`, if that is an array of more elements.
     pub fn item(&self, object: Object, index: u64) -> Option<Datum> {
-        let data: &ObjectData = self.data(object);
+        let data = self.data(object);
         self.module.types.element(data.ty).filter(|_| index < data.length).map(|_| data.get(index))
     }
 
@@ -250,7 +250,7 @@ impl<'m> Heap<'m> {
     /// A managed object that is about to be used as a `ty`.
     #[inline]
     pub(super) fn instance(&self, object: Object, ty: HeapType) -> Result<&ObjectData, Fault> {
-        let data: &ObjectData = self.data(object);
+        let data = self.data(object);
         if data.ty != ty && !self.module.types.extends(data.ty, ty) {
             return Err(Fault::WrongCast);
         }
@@ -266,8 +266,8 @@ impl<'m> Heap<'m> {
         storage: Storage,
         value: Datum,
     ) -> Result<(), Fault> {
-        let value: Datum = value.stored_as(storage);
-        let data: &mut ObjectData = &mut self.objects[object.index()];
+        let value = value.stored_as(storage);
+        let data = &mut self.objects[object.index()];
         if !storage.mutable
             && ![value, Const::zero(storage.ty).into(), Datum::UNDEF].contains(&data.get(index))
         {
@@ -301,8 +301,8 @@ impl<'m> Heap<'m> {
 
     /// Ends the life of `object`, and gives what it held.
     pub(super) fn end(&mut self, object: Object) -> ObjectData {
-        let data: &mut ObjectData = self.data_mut(object);
-        let ended: ObjectData = ObjectData::new(data.ty, Vec::new());
+        let data = self.data_mut(object);
+        let ended = ObjectData::new(data.ty, Vec::new());
         std::mem::replace(data, ObjectData { life: Life::Ended, hash: data.hash, ..ended })
     }
 
@@ -333,7 +333,7 @@ impl<'m> Heap<'m> {
 
     /// The objects that `roots`, the globals, the prebuilt objects or the host can reach.
     fn reachable(&self, roots: &[Datum]) -> FixedBitSet {
-        let mut seen: FixedBitSet = FixedBitSet::with_capacity(self.objects.len());
+        let mut seen = FixedBitSet::with_capacity(self.objects.len());
         let roots = roots.iter().chain(self.globals.values()).chain(&self.given_away);
         let prebuilt = (0..self.module.prebuilt.len() as u32).map(Object);
         let mut pending: Vec<Object> = roots.filter_map(|d| d.object()).chain(prebuilt).collect();
@@ -359,12 +359,11 @@ impl<'m> Heap<'m> {
     }
 
     fn collect(&mut self, stack: &[Datum]) {
-        let live: FixedBitSet = self.reachable(stack);
+        let live = self.reachable(stack);
         self.vacant.clear();
         self.bytes = 0;
         for index in 0..self.objects.len() {
-            let (object, data): (Object, &ObjectData) =
-                (Object(index as u32), &self.objects[index]);
+            let (object, data) = (Object(index as u32), &self.objects[index]);
             if live[index] || matches!(data.life, Life::Counted(_) | Life::Unmanaged) {
                 self.bytes += data.bytes();
             } else {
@@ -372,14 +371,14 @@ impl<'m> Heap<'m> {
                 self.vacant.push(object);
             }
         }
-        let walked: usize = self.bytes + size_of_val(stack) + self.vacant.len() * CELL_BYTES;
+        let walked = self.bytes + size_of_val(stack) + self.vacant.len() * CELL_BYTES;
         self.next_collection = FIRST_COLLECTION.max(self.bytes + walked);
     }
 
     /// An object that had to be freed or released, and that nobody can reach any more.
     pub(super) fn leak(&self, results: &[Datum]) -> Option<(Fault, (Func, Pos))> {
         self.reachable(results).zeroes().find_map(|index| {
-            let data: &ObjectData = &self.objects[index];
+            let data = &self.objects[index];
             match data.life {
                 Life::Counted(_) => Some((Fault::ReferenceLeak, data.site?)),
                 Life::Unmanaged => Some((Fault::MemoryLeak, data.site?)),

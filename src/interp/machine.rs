@@ -12,8 +12,8 @@ use super::heap::{Datum, Heap, Object, grow};
 use super::run::{Counts, Interpreter, Interrupt, Run};
 use crate::analysis::ownership::Ownership;
 use crate::ir::{
-    Block, BlockData, Body, Const, Edge, Effects, Exit, Func, HeapType, Inst, Module, Op, Pos,
-    Signature, Symbol, Terminator, Trap, Type, Value,
+    Block, Body, Const, Edge, Effects, Exit, Func, HeapType, Inst, Module, Op, Pos, Signature,
+    Symbol, Terminator, Trap, Type, Value,
 };
 
 /// The operands or results of one operation.
@@ -103,24 +103,24 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     pub fn run(mut self, func: Func, args: &[Const]) -> Run<'m> {
         let args: Data = args.iter().map(|&arg| arg.into()).collect();
-        let module: &Module = self.module;
+        let module = self.module;
         let located = |cause: Cause, (func, pos): (Func, Pos)| Error {
             cause,
             func: module.funcs[func].name,
             pos,
         };
-        let result: Result<Vec<Datum>, Error> = match self.run_to_end(func, &args) {
+        let result = match self.run_to_end(func, &args) {
             Ok(results) => match self.heap.leak(&results) {
                 Some((fault, site)) => Err(located(fault.into(), site)),
                 None => Ok(results.to_vec()),
             },
             Err(cause) => {
-                let safe: bool = self.frames.iter().filter_map(Frame::inst).any(|inst| inst.safe);
-                let cause: Cause = match cause {
+                let safe = self.frames.iter().filter_map(Frame::inst).any(|inst| inst.safe);
+                let cause = match cause {
                     Cause::Trap(trap) if safe => Cause::WronglySafe(trap),
                     _ => cause,
                 };
-                let site: Option<(Func, Pos)> = self.site().or(self.raised_at);
+                let site = self.site().or(self.raised_at);
                 Err(located(cause, site.unwrap_or((func, self.module.funcs[func].pos))))
             }
         };
@@ -134,7 +134,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             args,
             &self.module.signature(func).params,
         )?;
-        let mut step: Step = self.call(func, args)?;
+        let mut step = self.call(func, args)?;
         loop {
             step = match (step, self.frames.last().copied()) {
                 (Step::Run, Some(frame)) => self.run_frame(frame)?,
@@ -169,7 +169,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     }
 
     pub fn read_all(&self, values: &[Value]) -> Result<Data, Cause> {
-        let mut data: Data = Data::new();
+        let mut data = Data::new();
         for &value in values {
             data.push(self.read(value)?);
         }
@@ -193,7 +193,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     /// Runs the innermost frame until control leaves it, or may.
     fn run_frame(&mut self, mut frame: Frame<'m>) -> Result<Step, Cause> {
         loop {
-            let block: &'m BlockData = &frame.body.blocks[frame.block];
+            let block = &frame.body.blocks[frame.block];
             for (index, inst) in block.insts.iter().enumerate().skip(frame.index) {
                 self.counts.instructions += 1;
                 if self.scalar_shortcut(inst) {
@@ -203,20 +203,20 @@ impl<'m, 'a> Machine<'m, 'a> {
                 if transfers_control(inst.op) {
                     return self.perform(inst.op, &inst.args);
                 }
-                let result: Datum = self.compute(inst.op, &inst.args)?;
+                let result = self.compute(inst.op, &inst.args)?;
                 self.assign(&inst.results, &[result]);
             }
             self.go_to(frame.block, block.insts.len());
-            let term: &'m Terminator = &block.term;
+            let term = &block.term;
             self.counts.instructions += u64::from(!falls_through(frame.body, frame.block));
             if self.counts.instructions > self.settings.fuel {
                 return Err(Limit::Fuel.into());
             }
-            let edge: &Edge = match term.exit {
+            let edge = match term.exit {
                 Exit::Jump => &term.edges[0],
                 Exit::Branch => &term.edges[usize::from(!self.truth(term.args[0])?)],
                 Exit::Switch => {
-                    let case: usize = self.int(term.args[0])?.try_into().unwrap_or(usize::MAX);
+                    let case = self.int(term.args[0])?.try_into().unwrap_or(usize::MAX);
                     &term.edges[case.min(term.edges.len() - 1)]
                 }
                 Exit::Return => return self.leave(self.read_all(&term.args)?),
@@ -225,7 +225,7 @@ impl<'m, 'a> Machine<'m, 'a> {
                 Exit::TailCall(op) | Exit::Try(op) => return self.perform_exit(frame, op, term),
             };
             if !edge.args.is_empty() {
-                let args: Data = self.read_all(&edge.args)?;
+                let args = self.read_all(&edge.args)?;
                 self.assign(&frame.body.blocks[edge.target].params, &args);
             }
             (frame.block, frame.index) = (edge.target, 0);
@@ -236,7 +236,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     #[inline(always)]
     fn scalar_shortcut(&mut self, inst: &Inst) -> bool {
         let (Op::Prim(prim), &[result]) = (inst.op, &inst.results[..]) else { return false };
-        let variables: &mut [Datum] = &mut self.stack[self.base..];
+        let variables = &mut self.stack[self.base..];
         let &[a, b] = &inst.args[..] else { return false };
         let (Datum::Const(a), Datum::Const(b)) = (variables[a.index()], variables[b.index()])
         else {
@@ -253,7 +253,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     fn perform_exit(&mut self, frame: Frame<'m>, op: Op, term: &Terminator) -> Result<Step, Cause> {
         match (term.exit, op) {
             (Exit::TailCall(_), Op::Call(_) | Op::CallIndirect(_)) if frame.generator.is_none() => {
-                let (callee, args): (Func, Data) = self.callee(op, &term.args)?;
+                let (callee, args) = self.callee(op, &term.args)?;
                 if self.module.funcs[callee].body.is_some() && !self.module.funcs[callee].generator
                 {
                     self.pop();
@@ -273,7 +273,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     fn perform(&mut self, op: Op, args: &[Value]) -> Result<Step, Cause> {
         match op {
             Op::Call(_) | Op::CallIndirect(_) => {
-                let (callee, args): (Func, Data) = self.callee(op, args)?;
+                let (callee, args) = self.callee(op, args)?;
                 self.call(callee, &args)
             }
             Op::Yield => self.suspend(args),
@@ -287,7 +287,7 @@ impl<'m, 'a> Machine<'m, 'a> {
                     args.iter().map(|&arg| self.heap.constant(arg)).collect();
                 match (&data.meaning, constants) {
                     (Some(meaning), Some(constants)) => {
-                        let result: [Datum; 1] = [meaning.eval(&constants)?.into()];
+                        let result = [meaning.eval(&constants)?.into()];
                         self.check_foreign(data.name, &result, &data.signature.results)?;
                         Ok(Step::Give(Data::from_slice(&result)))
                     }
@@ -314,18 +314,18 @@ impl<'m, 'a> Machine<'m, 'a> {
     }
 
     pub fn call(&mut self, func: Func, args: &[Datum]) -> Result<Step, Cause> {
-        let module: &'m Module = self.module;
+        let module = self.module;
         let Some(body) = &module.funcs[func].body else {
             self.heap.give_away(args);
             return self.call_host(module.funcs[func].name, module.signature(func), args);
         };
-        let blank: &mut Vec<Datum> = &mut self.blank_frames[func];
+        let blank = &mut self.blank_frames[func];
         if blank.is_empty() {
             let initial =
                 |value: Value| body.as_const(value).map_or(Datum::Unassigned, Datum::from);
             blank.extend(body.values.keys().map(initial));
         }
-        let base: usize = self.stack.len();
+        let base = self.stack.len();
         grow(&mut self.stack, blank.len(), Limit::Stack)?;
         self.stack.extend_from_slice(blank);
         for (param, &arg) in body.params.iter().zip(args) {
@@ -358,7 +358,7 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     /// Values from outside are the only ones that the verifier has not seen.
     fn check_foreign(&self, name: Symbol, data: &[Datum], types: &[Type]) -> Result<(), Cause> {
-        let fit: bool = data.len() == types.len()
+        let fit = data.len() == types.len()
             && data.iter().zip(types).all(|(&datum, &ty)| self.is_instance(datum, ty));
         if fit { Ok(()) } else { Err(Cause::Mismatch(name)) }
     }
@@ -379,7 +379,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     }
 
     pub fn pop(&mut self) -> Option<Frame<'m>> {
-        let left: Frame<'m> = self.frames.pop()?;
+        let left = self.frames.pop()?;
         self.stack.truncate(left.base - usize::from(left.generator.is_some()));
         self.base = self.frames.last().map_or(0, |frame| frame.base);
         Some(left)
@@ -443,7 +443,7 @@ fn transfers_control(op: Op) -> bool {
 /// Whether the terminator of `block` goes unwritten, and so is not counted.
 #[inline]
 fn falls_through(body: &Body, block: Block) -> bool {
-    let term: &Terminator = &body.blocks[block].term;
+    let term = &body.blocks[block].term;
     term.implicit
         && match term.exit {
             Exit::Jump => term.edges[0].target.index() == block.index() + 1,

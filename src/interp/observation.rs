@@ -9,10 +9,10 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 
 use super::error::Cause;
-use super::heap::{Datum, Heap, Life, Object, ObjectData};
+use super::heap::{Datum, Heap, Life, Object};
 use super::run::Run;
 use super::text;
-use crate::ir::{Const, Module, Trap, Type, Types};
+use crate::ir::{Const, Trap, Type};
 
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,10 +44,9 @@ pub struct Observation {
 impl Run<'_> {
     /// What this run must have in common with the same run of an optimized program.
     pub fn observation(&self) -> Observation {
-        let module: &Module = self.heap.module;
-        let mut walk: Walk<'_> =
-            Walk { heap: &self.heap, numbers: FxHashMap::default(), met: Vec::new() };
-        let outcome: Outcome = match self.result.as_ref().map_err(|error| &error.cause) {
+        let module = self.heap.module;
+        let mut walk = Walk { heap: &self.heap, numbers: FxHashMap::default(), met: Vec::new() };
+        let outcome = match self.result.as_ref().map_err(|error| &error.cause) {
             Ok(results) => Outcome::Returned(results.iter().map(|&r| walk.show(r)).collect()),
             Err(&Cause::Trap(trap)) => Outcome::Trapped(trap),
             Err(cause) => Outcome::Failed(cause.clone()),
@@ -67,7 +66,7 @@ impl Run<'_> {
 
         let mut heap: Vec<String> =
             roots.into_iter().map(|(name, root)| format!("{name} = {}", walk.show(root))).collect();
-        let mut number: usize = 0;
+        let mut number = 0;
         while let Some(&object) = walk.met.get(number) {
             heap.push(format!("#{number} = {}", walk.describe(object, self.result.is_ok())));
             number += 1;
@@ -109,9 +108,9 @@ impl Walk<'_> {
 
     /// Counts are in balance only once the run has `returned`.
     fn describe(&mut self, object: Object, returned: bool) -> String {
-        let types: &Types = &self.heap.module.types;
-        let data: &ObjectData = self.heap.data(object);
-        let life: String = match data.life {
+        let types = &self.heap.module.types;
+        let data = self.heap.data(object);
+        let life = match data.life {
             Life::Ended => return "ended".to_owned(),
             Life::Counted(count) if returned => format!(" count {count}"),
             _ => String::new(),
@@ -120,8 +119,8 @@ impl Walk<'_> {
         if types.generator_of(data.ty).is_some() {
             return format!("generator{life}");
         }
-        let shown: String = types.show(Type::Ref(data.ty));
-        let name: &str = shown.strip_prefix("ref ").unwrap_or(&shown);
+        let shown = types.show(Type::Ref(data.ty));
+        let name = shown.strip_prefix("ref ").unwrap_or(&shown);
         let Some(element) = types.element(data.ty) else {
             let fields = types.fields(data.ty).iter().zip(&data.cells);
             let fields: Vec<String> = fields
@@ -129,7 +128,7 @@ impl Walk<'_> {
                 .collect();
             return format!("{name} {{{}}}{life}", fields.join(", "));
         };
-        let blank: [Datum; 2] = match data.life {
+        let blank = match data.life {
             Life::Unmanaged => [Datum::Unassigned, Datum::UNDEF],
             _ => [Const::zero(element.ty).into(); 2],
         };

@@ -2,9 +2,9 @@
 
 use super::error::{Cause, Fault, Limit};
 use super::heap::{Datum, Life, Object, ObjectData};
-use super::machine::{Data, Machine};
+use super::machine::Machine;
 use super::text;
-use crate::ir::{Const, Field, HeapType, Op, Prim, Slot, Storage, Trap, Type, Types, Value};
+use crate::ir::{Const, Field, HeapType, Op, Prim, Slot, Trap, Type, Value};
 
 /// The result of an operation that has none.
 const NOTHING: Datum = Datum::UNDEF;
@@ -40,7 +40,7 @@ impl Machine<'_, '_> {
             .iter()
             .map(|&arg| self.scalar(arg).ok().filter(|&it| it != Const::Undef))
             .collect();
-        let may_trap: bool = matches!(op, Op::Prim(prim) if prim.can_trap_on(&known));
+        let may_trap = matches!(op, Op::Prim(prim) if prim.can_trap_on(&known));
         match cause {
             Cause::Fault(Fault::Undefined) if !may_trap && !self.module.target.strict_undef => {
                 Ok(Datum::UNDEF)
@@ -50,7 +50,7 @@ impl Machine<'_, '_> {
     }
 
     fn scalar_operation(&self, prim: Prim, args: &[Value]) -> Result<Datum, Cause> {
-        let mut operands: [Const; 2] = [Const::Undef; 2];
+        let mut operands = [Const::Undef; 2];
         for (operand, &arg) in operands.iter_mut().zip(args) {
             *operand = self.scalar(arg)?;
         }
@@ -63,18 +63,18 @@ impl Machine<'_, '_> {
             Op::GetField(field) => self.heap.field(self.object(args[0])?, field)?,
             Op::GetGlobal(global) => self.heap.global(global),
             Op::GetItem(ty) => {
-                let (array, index): (Object, u64) = self.item(ty, args)?;
+                let (array, index) = self.item(ty, args)?;
                 self.heap.data(array).get(index)
             }
             Op::Length => {
-                let array: Object = self.object(args[0])?;
-                let data: &ObjectData = self.heap.instance(array, self.heap.type_of(array))?;
+                let array = self.object(args[0])?;
+                let data = self.heap.instance(array, self.heap.type_of(array))?;
                 self.module.types.element(data.ty).ok_or(Fault::WrongCast)?;
                 let length = Const::int(self.module.target.index_type, data.length as i64);
                 length.map_or(Datum::UNDEF, Datum::from)
             }
             _ => {
-                let (cells, index): (Object, u64) = self.cell(args[0])?;
+                let (cells, index) = self.cell(args[0])?;
                 match self.heap.data(cells).get(index) {
                     Datum::Unassigned => return Err(Fault::UnwrittenCell.into()),
                     datum => datum,
@@ -85,8 +85,8 @@ impl Machine<'_, '_> {
 
     fn store(&mut self, op: Op, args: &[Value]) -> Result<(), Cause> {
         self.counts.stores += 1;
-        let value: Datum = self.read(args[args.len() - 1])?;
-        let (object, index): (Object, u64) = match op {
+        let value = self.read(args[args.len() - 1])?;
+        let (object, index) = match op {
             Op::SetField(field) => {
                 return Ok(self.heap.set_field(self.object(args[0])?, field, value)?);
             }
@@ -97,16 +97,16 @@ impl Machine<'_, '_> {
             Op::SetItem(ty) => self.item(ty, args)?,
             _ => self.cell(args[0])?,
         };
-        let storage: Storage = self.module.storage(Slot::Item(self.heap.type_of(object)));
+        let storage = self.module.storage(Slot::Item(self.heap.type_of(object)));
         self.heap.store(object, index, storage, value)?;
         Ok(self.make_room()?)
     }
 
     fn allocation(&mut self, op: Op, args: &[Value]) -> Result<Datum, Cause> {
         self.make_room()?;
-        let types: &Types = &self.module.types;
+        let types = &self.module.types;
         let element = |ty: HeapType| self.module.storage(Slot::Item(ty));
-        let data: ObjectData = match op {
+        let data = match op {
             Op::Malloc(ty) => {
                 let zero = |&field: &Field| Const::zero(types[field].storage.ty).into();
                 ObjectData::new(ty, types.fields(ty).iter().map(zero).collect())
@@ -117,19 +117,19 @@ impl Machine<'_, '_> {
                 ObjectData::new(ty, stored.collect())
             }
             Op::MallocArray(ty) => {
-                let length: u64 = self.int(args[0])?.try_into().or(Err(Trap::NegativeLength))?;
+                let length = self.int(args[0])?.try_into().or(Err(Trap::NegativeLength))?;
                 ObjectData::filled(ty, length, Const::zero(element(ty).ty).into())
             }
             Op::NewArray(ty) => {
-                let elements: Data = self.read_all(args)?;
+                let elements = self.read_all(args)?;
                 ObjectData::new(ty, elements.iter().map(|e| e.stored_as(element(ty))).collect())
             }
             Op::Alloc(ty) => {
-                let count: i64 = self.int(args[0])?;
+                let count = self.int(args[0])?;
                 if count <= 0 {
                     return Err(Fault::EmptyAlloc(count).into());
                 }
-                let mut cells: ObjectData = ObjectData::filled(ty, count as u64, Datum::Unassigned);
+                let mut cells = ObjectData::filled(ty, count as u64, Datum::Unassigned);
                 cells.life = Life::Unmanaged;
                 return Ok(Datum::Ptr(self.allocate(cells), 0));
             }
@@ -141,17 +141,17 @@ impl Machine<'_, '_> {
     fn other_operation(&mut self, op: Op, args: &[Value]) -> Result<Datum, Cause> {
         match op {
             Op::Select => {
-                let arms: [Datum; 2] = [self.read(args[1])?, self.read(args[2])?];
+                let arms = [self.read(args[1])?, self.read(args[2])?];
                 return Ok(arms[usize::from(!self.truth(args[0])?)]);
             }
             Op::PtrAdd => {
-                let (cells, offset): (Object, i64) = self.pointer(args[0])?;
+                let (cells, offset) = self.pointer(args[0])?;
                 return Ok(Datum::Ptr(cells, offset.wrapping_add(self.int(args[1])?)));
             }
             Op::CastPointer(_) => return self.read(args[0]),
             Op::CheckedCast(ty) => {
-                let reference: Datum = self.defined(args[0])?;
-                let cast: Option<Datum> = self.is_instance(reference, ty).then_some(reference);
+                let reference = self.defined(args[0])?;
+                let cast = self.is_instance(reference, ty).then_some(reference);
                 return Ok(cast.ok_or(Trap::FailedCast)?);
             }
             Op::IsInstance(ty) => {
@@ -161,7 +161,7 @@ impl Machine<'_, '_> {
                 return Ok(Const::Bool(self.defined(args[0])? == self.defined(args[1])?).into());
             }
             Op::IdentityHash => {
-                let object: Option<Object> = self.defined(args[0])?.object();
+                let object = self.defined(args[0])?.object();
                 return Ok(Const::I64(object.map_or(0, |o| self.heap.identity_hash(o))).into());
             }
             Op::Free => self.free(args[0])?,
@@ -191,7 +191,7 @@ impl Machine<'_, '_> {
 
     fn print(&mut self, args: &[Value]) -> Result<(), Cause> {
         let shown = args.iter().map(|&arg| Ok(text::show(self.defined(arg)?)));
-        let line: String = shown.collect::<Result<Vec<String>, Cause>>()?.join(" ") + "\n";
+        let line = shown.collect::<Result<Vec<String>, Cause>>()?.join(" ") + "\n";
         match &mut self.settings.output {
             Some(writer) => writer.write_all(line.as_bytes()).map_err(|e| Cause::Output(e.kind())),
             None if self.captured.len() > self.settings.memory => Err(Limit::Memory.into()),
@@ -215,7 +215,7 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn is_instance(&self, datum: Datum, ty: Type) -> bool {
-        let exact: Option<Type> = match datum {
+        let exact = match datum {
             Datum::NULL => return matches!(ty, Type::Ref(_)),
             _ if matches!(ty, Type::Opaque(_)) => return true,
             Datum::Const(constant) => self.module.type_of(constant),
@@ -258,7 +258,7 @@ impl Machine<'_, '_> {
     /// Only a wrong cast can put null in a variable whose type rules it out.
     #[inline]
     pub(super) fn non_null(&self, value: Value) -> Result<Datum, Cause> {
-        let datum: Datum = self.defined(value)?;
+        let datum = self.defined(value)?;
         if !matches!(datum, Datum::Const(Const::Null)) {
             return Ok(datum);
         }
@@ -275,9 +275,9 @@ impl Machine<'_, '_> {
 
     /// The array and the checked index that `args` start with.
     fn item(&self, ty: HeapType, args: &[Value]) -> Result<(Object, u64), Cause> {
-        let array: Object = self.object(args[0])?;
-        let length: u64 = self.heap.instance(array, ty)?.length;
-        let index: Option<u64> = self.int(args[1])?.try_into().ok().filter(|&index| index < length);
+        let array = self.object(args[0])?;
+        let length = self.heap.instance(array, ty)?.length;
+        let index = self.int(args[1])?.try_into().ok().filter(|&index| index < length);
         Ok((array, index.ok_or(Trap::OutOfBounds)?))
     }
 
@@ -292,12 +292,12 @@ impl Machine<'_, '_> {
     /// The cells and the checked index that `pointer` names.
     #[inline]
     fn cell(&self, pointer: Value) -> Result<(Object, u64), Cause> {
-        let (cells, offset): (Object, i64) = self.pointer(pointer)?;
-        let data: &ObjectData = self.heap.data(cells);
+        let (cells, offset) = self.pointer(pointer)?;
+        let data = self.heap.data(cells);
         if data.life == Life::Ended {
             return Err(Fault::UseAfterFree.into());
         }
-        let index: Option<u64> = offset.try_into().ok().filter(|&index| index < data.length);
+        let index = offset.try_into().ok().filter(|&index| index < data.length);
         Ok((cells, index.ok_or(Fault::WildPointer(offset))?))
     }
 }

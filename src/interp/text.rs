@@ -38,9 +38,9 @@ pub fn parse_arguments(
     func: Func,
     words: &[impl AsRef<str>],
 ) -> Result<Vec<Const>, ArgumentError> {
-    let params: &[Type] = &module.signature(func).params;
+    let params = &module.signature(func).params;
     if words.len() != params.len() {
-        let func: Symbol = module.funcs[func].name;
+        let func = module.funcs[func].name;
         return Err(ArgumentError::Count { func, wanted: params.len(), given: words.len() });
     }
     let parse_one = |(word, &ty): (&str, &Type)| {
@@ -62,10 +62,10 @@ fn parse(module: &Module, word: &str, ty: Type) -> Option<Const> {
         Type::Char => word.parse().ok().map(Const::Char),
         Type::Ref(_) if word == "null" => Some(Const::Null),
         Type::Ref(_) | Type::NonNull(_) => {
-            let name: &str = word.trim_start_matches(['@', '$']);
+            let name = word.trim_start_matches(['@', '$']);
             let prebuilt = module.prebuilt.iter().find(|(_, data)| data.name.as_str() == name);
-            let object: Option<Const> = prebuilt.map(|(prebuilt, _)| Const::Object(prebuilt));
-            let named: Const = object.or_else(|| module.func_named(name).map(Const::Func))?;
+            let object = prebuilt.map(|(prebuilt, _)| Const::Object(prebuilt));
+            let named = object.or_else(|| module.func_named(name).map(Const::Func))?;
             module.types.is_subtype(module.type_of(named)?, ty).then_some(named)
         }
         Type::Ptr(_) | Type::Opaque(_) => None,
@@ -101,8 +101,8 @@ fn show_float(value: f64) -> String {
         return ties_up(|decimals| format!("{value:.decimals$}"));
     }
     let parts = |decimals: usize| -> (String, i32) {
-        let shown: String = format!("{value:.decimals$e}");
-        let (digits, exponent): (&str, &str) = shown.split_once('e').unwrap_or((&shown, "0"));
+        let shown = format!("{value:.decimals$e}");
+        let (digits, exponent) = shown.split_once('e').unwrap_or((&shown, "0"));
         (digits.to_owned(), exponent.parse().unwrap_or(0))
     };
     format!("{}e{:+}", ties_up(|decimals| parts(decimals).0), parts(DECIMALS).1)
@@ -110,7 +110,7 @@ fn show_float(value: f64) -> String {
 
 /// Rust rounds a tie to even. Where that is down the last digit is even, so one more never carries.
 fn ties_up(with_decimals: impl Fn(usize) -> String) -> String {
-    let mut rounded: String = with_decimals(DECIMALS);
+    let mut rounded = with_decimals(DECIMALS);
     let is_half_above = |longer: String| {
         longer.strip_prefix(&rounded).is_some_and(|rest| rest.trim_end_matches('0') == "5")
     };

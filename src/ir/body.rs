@@ -230,7 +230,7 @@ impl BlockData {
 
     /// The operator and operands of each instruction, and of a `Try` or a tail call at its end.
     pub fn operations(&self) -> impl Iterator<Item = (Op, &[Value])> {
-        let last: Option<(Op, &[Value])> = self.term.op().map(|op| (op, &self.term.args[..]));
+        let last = self.term.op().map(|op| (op, &self.term.args[..]));
         self.insts.iter().map(|inst| (inst.op, &inst.args[..])).chain(last)
     }
 
@@ -267,7 +267,7 @@ impl Body {
 
     /// The value that is `constant` at type `ty`. Equal constants are one value.
     pub fn constant(&mut self, ty: Type, constant: Const) -> Value {
-        let data: ValueData = ValueData { ty, name: None, constant: Some(constant) };
+        let data = ValueData { ty, name: None, constant: Some(constant) };
         *self.constants.entry((ty, constant)).or_insert_with(|| self.values.push(data))
     }
 
@@ -331,9 +331,9 @@ impl Body {
 
     /// Puts a new block on edge `index` of `from`, which must not be a `Try`, and returns it.
     pub fn split_edge(&mut self, from: Block, index: usize) -> Block {
-        let middle: Block = self.add_block(None);
-        let term: &mut Terminator = &mut self.blocks[from].term;
-        let edge: Edge = std::mem::replace(&mut term.edges[index], middle.into());
+        let middle = self.add_block(None);
+        let term = &mut self.blocks[from].term;
+        let edge = std::mem::replace(&mut term.edges[index], middle.into());
         self.blocks[middle].term = Terminator::jump(edge, term.pos);
         middle
     }
@@ -341,10 +341,10 @@ impl Body {
     /// Moves the instructions of `block` from `index` on, and its terminator, to a new block that it
     /// then jumps to. Returns the new block.
     pub fn split_block(&mut self, block: Block, index: usize) -> Block {
-        let rest: Block = self.add_block(None);
-        let data: &mut BlockData = &mut self.blocks[block];
+        let rest = self.add_block(None);
+        let data = &mut self.blocks[block];
         let (insts, jump) = (data.insts.split_off(index), Terminator::jump(rest, data.term.pos));
-        let term: Terminator = std::mem::replace(&mut data.term, jump);
+        let term = std::mem::replace(&mut data.term, jump);
         self.blocks[rest] = BlockData { insts, term, ..BlockData::default() };
         rest
     }
@@ -355,7 +355,7 @@ impl Body {
             return;
         }
         // In place, since the blocks of a large body are much of the peak memory.
-        let mut places: Vec<Option<Block>> = vec![None; self.blocks.len()];
+        let mut places = vec![None; self.blocks.len()];
         order.iter().enumerate().for_each(|(at, old)| places[old.index()] = Some(Block::new(at)));
         let mut blocks: Vec<BlockData> = std::mem::take(&mut self.blocks).into();
         for edge in blocks.iter_mut().flat_map(|block| &mut block.term.edges) {

@@ -3,6 +3,7 @@
 //! The builder asks as each one is added, and the verifier asks of them all. Every id is taken to
 //! be in range.
 
+use super::Effects;
 use super::body::{BlockData, Body, Edge, Exit, Inst, Terminator};
 use super::constant::Const;
 use super::entities::{Func, Value};
@@ -10,7 +11,6 @@ use super::module::Module;
 use super::op::Op;
 use super::signature::OpTypes;
 use super::types::{Storage, Type, TypeSet};
-use super::{Effects, Symbol};
 
 /// The error says what is wrong.
 pub(crate) type Checked<T = ()> = Result<T, String>;
@@ -70,18 +70,18 @@ impl Code<'_> {
     }
 
     pub(crate) fn check_inst(&self, inst: &Inst) -> Checked {
-        let found: OpTypes = self.check_op(inst.op, &inst.args)?;
+        let found = self.check_op(inst.op, &inst.args)?;
         self.check_results(inst.op, &found.results, &inst.results)
     }
 
     /// Checks one use of `op`, and gives its types.
     pub(crate) fn check_op(&self, op: Op, args: &[Value]) -> Checked<OpTypes> {
         let Module { types, target, .. } = self.module;
-        let found: OpTypes = op
+        let found = op
             .check(self.module, self.func, &self.body.types_of(args))
             .map_err(|error| error.to_string())?;
         let name = || op.name(self.module);
-        let first: Type = args.first().map_or(Type::Bool, |&arg| self.body.ty(arg));
+        let first = args.first().map_or(Type::Bool, |&arg| self.body.ty(arg));
         let on =
             || args.first().map(|_| format!(" on `{}`", types.show(first))).unwrap_or_default();
         require!(target.has_op(op, first), "{} has no `{}`{}", target.name, name(), on())?;
@@ -98,7 +98,7 @@ impl Code<'_> {
             ),
             Op::Call(func) => self.module.check_present(func),
             Op::Malloc(ty) => types.fields(ty).iter().try_for_each(|&field| {
-                let field_name: Symbol = types[field].name;
+                let field_name = types[field].name;
                 require!(
                     has_zero(types[field].storage),
                     "`malloc` would leave null in the `nonnull` field `{field_name}`; use `new`"
@@ -139,12 +139,12 @@ impl Code<'_> {
 
     /// Checks that `variables` can be assigned at once.
     pub(crate) fn check_variables(&self, variables: &[Value]) -> Checked {
-        let assignable: bool = variables.iter().all(|&it| self.body.as_const(it).is_none());
+        let assignable = variables.iter().all(|&it| self.body.as_const(it).is_none());
         require!(assignable, "a constant cannot be assigned")?;
         if variables.len() < 2 {
             return Ok(());
         }
-        let mut sorted: Vec<Value> = variables.to_vec();
+        let mut sorted = variables.to_vec();
         sorted.sort_unstable();
         sorted.windows(2).try_for_each(|pair| {
             require!(pair[0] != pair[1], "{} is assigned twice at once", self.name(pair[0]))
@@ -175,7 +175,7 @@ impl Code<'_> {
     }
 
     pub(crate) fn check_terminator(&self, term: &Terminator) -> Checked {
-        let (word, least, most): (&str, usize, usize) = match term.exit {
+        let (word, least, most) = match term.exit {
             Exit::Jump => ("jump", 1, 1),
             Exit::Branch => ("branch", 2, 2),
             Exit::Switch => ("switch", 1, usize::MAX),
@@ -185,8 +185,7 @@ impl Code<'_> {
             Exit::Unreachable => ("unreachable", 0, 0),
             Exit::TailCall(_) => ("tail", 0, 0),
         };
-        let (edges, bound): (usize, &str) =
-            (term.edges.len(), if least < most { "at least " } else { "" });
+        let (edges, bound) = (term.edges.len(), if least < most { "at least " } else { "" });
         let wanted = || counted(least, "label");
         require!(
             (least..=most).contains(&edges),
@@ -201,7 +200,7 @@ impl Code<'_> {
             Exit::Switch => {
                 let target = &self.module.target;
                 require!(target.switch, "{} has no `switch`", target.name)?;
-                let index: Option<Type> = term.args.first().map(|&arg| self.body.ty(arg));
+                let index = term.args.first().map(|&arg| self.body.ty(arg));
                 takes(&[index.filter(|&ty| TypeSet::INT.contains(ty)).unwrap_or(Type::I64)])
             }
             Exit::Return => match self.module.generator_types(self.func) {
@@ -231,22 +230,22 @@ impl Code<'_> {
     }
 
     fn check_tail_call(&self, op: Op, args: &[Value]) -> Checked {
-        let is_call: bool = matches!(op, Op::Call(_) | Op::CallIndirect(_) | Op::Opaque(_));
+        let is_call = matches!(op, Op::Call(_) | Op::CallIndirect(_) | Op::Opaque(_));
         require!(is_call, "`tail` takes a call, not `{}`", op.name(self.module))?;
         require!(!self.module.funcs[self.func].generator, "a generator cannot make a tail call")?;
-        let given: OpTypes = self.check_op(op, args)?;
-        let wanted: &[Type] = &self.module.signature(self.func).results;
-        let fits: bool = self.module.types.check_list(String::new, &given.results, wanted).is_ok();
+        let given = self.check_op(op, args)?;
+        let wanted = &self.module.signature(self.func).results;
+        let fits = self.module.types.check_list(String::new, &given.results, wanted).is_ok();
         require!(fits, "a tail call must give what its function returns")
     }
 
     fn check_try(&self, op: Op, term: &Terminator) -> Checked {
-        let raises: bool = op.effects(self.module).intersects(Effects::THROWS);
-        let overflows: bool = matches!(op, Op::Prim(prim) if prim.is_checked());
+        let raises = op.effects(self.module).intersects(Effects::THROWS);
+        let overflows = matches!(op, Op::Prim(prim) if prim.is_checked());
         require!(raises || overflows, "`{}` neither raises nor overflows", op.name(self.module))?;
-        let bare: bool = term.edges.iter().all(|edge| edge.args.is_empty());
+        let bare = term.edges.iter().all(|edge| edge.args.is_empty());
         require!(bare, "the edges of `try` take no arguments")?;
-        let given: OpTypes = self.check_op(op, &term.args)?;
+        let given = self.check_op(op, &term.args)?;
         self.check_results(op, &given.results, &self.body.blocks[term.edges[0].target].params)?;
         let failures = term.successors().skip(1).map(|landing| &self.body.blocks[landing]);
         failures.filter(|landing| landing.catch.is_none()).try_for_each(|it| match it.params[..] {

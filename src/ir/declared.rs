@@ -91,7 +91,7 @@ impl Inst {
     /// What it may do where it stands.
     #[inline]
     pub fn effects(&self, module: &Module) -> Effects {
-        let effects: Effects = self.op.effects(module);
+        let effects = self.op.effects(module);
         if self.safe { effects.without(Effects::TRAPS) } else { effects }
     }
 }

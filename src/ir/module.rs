@@ -174,7 +174,7 @@ pub struct Module {
 impl Module {
     /// Adds a function with no body yet. One that never gets any is defined outside the module.
     pub fn declare(&mut self, name: impl Into<Symbol>, signature: Signature) -> Func {
-        let ty: HeapType = self.types.intern(HeapKind::Func(signature));
+        let ty = self.types.intern(HeapKind::Func(signature));
         self.declare_as(name, ty)
     }
 
@@ -205,8 +205,8 @@ impl Module {
         yields: Type,
         receives: Option<Type>,
     ) -> Func {
-        let made: HeapType = self.types.generator(yields, receives);
-        let func: Func = self.declare(name, Signature::new(params, [Type::Ref(made)]));
+        let made = self.types.generator(yields, receives);
+        let func = self.declare(name, Signature::new(params, [Type::Ref(made)]));
         self.funcs[func].generator = true;
         func
     }
@@ -230,7 +230,7 @@ impl Module {
 
     /// What the generator that `func` returns yields and receives, if it returns one.
     pub(crate) fn returned_generator(&self, func: Func) -> Option<(Type, Option<Type>)> {
-        let made: HeapType = self.signature(func).results.first()?.referent()?;
+        let made = self.signature(func).results.first()?.referent()?;
         match self.types[made].kind {
             HeapKind::Generator { yields, receives } => Some((yields, receives)),
             _ => None,
@@ -239,7 +239,7 @@ impl Module {
 
     /// What the locations of `slot` hold.
     pub fn storage(&self, slot: Slot) -> Storage {
-        let index: Storage = Storage::of(self.target.index_type).immutable();
+        let index = Storage::of(self.target.index_type).immutable();
         match slot {
             Slot::Field(field) => self.types[field].storage,
             Slot::Item(array) | Slot::Cell(array) => self.types.element(array).unwrap_or(index),

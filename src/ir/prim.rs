@@ -121,7 +121,7 @@ type Outcome = Result<Const, Trap>;
 impl Scalar {
     #[inline]
     fn of(constant: Const) -> Option<Self> {
-        let (ty, int): (Type, i64) = match constant {
+        let (ty, int) = match constant {
             Const::Bool(value) => (Type::Bool, value.into()),
             Const::I32(value) => (Type::I32, value.into()),
             Const::I64(value) => (Type::I64, value),
@@ -180,7 +180,7 @@ impl Scalar {
     }
 
     fn rotated_left(self, by: u32) -> Outcome {
-        let back: u32 = (self.width() - by) % self.width();
+        let back = (self.width() - by) % self.width();
         self.with((self.unsigned() << (by % self.width()) | self.unsigned() >> back) as i64)
     }
 
@@ -190,8 +190,8 @@ impl Scalar {
 
     /// The smaller or larger float: NaN wins, and `-0.0` is below `0.0`.
     fn extreme(self, other: Self, larger: bool) -> Outcome {
-        let (a, b): (f64, f64) = (self.float(), other.float());
-        let chosen: f64 = if a.total_cmp(&b).is_gt() == larger { a } else { b };
+        let (a, b) = (self.float(), other.float());
+        let chosen = if a.total_cmp(&b).is_gt() == larger { a } else { b };
         self.rounded(if a.is_nan() || b.is_nan() { f64::NAN } else { chosen })
     }
 }
@@ -466,7 +466,7 @@ impl Prim {
     /// ```
     #[inline]
     pub fn eval(self, operands: &[Const]) -> Result<Const, Trap> {
-        let scheme: Scheme = self.scheme();
+        let scheme = self.scheme();
         let scalar = |operand: Option<&Const>| operand.copied().and_then(Scalar::of);
         match (scalar(operands.first()), scalar(operands.last())) {
             (Some(a), Some(b))

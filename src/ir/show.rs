@@ -18,13 +18,13 @@ impl Types {
         }
         use Part::{Heap, Text, Value};
 
-        let mut shown: String = String::new();
-        let mut pending: Vec<Part> = vec![Value(ty)];
+        let mut shown = String::new();
+        let mut pending = vec![Value(ty)];
         while let Some(part) = pending.pop() {
             if shown.len() > 1000 {
                 return shown + "...";
             }
-            let parts: Vec<Part> = match part {
+            let parts = match part {
                 Text(text) => {
                     shown.push_str(text);
                     continue;
@@ -45,14 +45,14 @@ impl Types {
                     (Some(name), _) => vec![Text(name.as_str())],
                     (_, HeapKind::Array(element)) => vec![Text("["), Value(element.ty), Text("]")],
                     (_, HeapKind::Func(Signature { params, results })) => {
-                        let mut parts: Vec<Part> = vec![Text("func(")];
+                        let mut parts = vec![Text("func(")];
                         parts.extend(list(params).chain([Text(") -> (")]));
                         parts.extend(list(results).chain([Text(")")]));
                         parts
                     }
                     (_, &HeapKind::Generator { yields, receives }) => {
                         let sent = receives.into_iter().flat_map(|ty| [Text(", "), Value(ty)]);
-                        let start: [Part; 2] = [Text("generator("), Value(yields)];
+                        let start = [Text("generator("), Value(yields)];
                         start.into_iter().chain(sent).chain([Text(")")]).collect()
                     }
                     _ => vec![Text("none")],

@@ -6,7 +6,7 @@ use super::entities::{Func, HeapType};
 use super::module::Module;
 use super::op::Op;
 use super::type_table::{HeapKind, Types};
-use super::types::{Signature, Storage, Type, TypeSet};
+use super::types::{Signature, Type, TypeSet};
 
 type TypeList = SmallVec<[Type; 3]>;
 
@@ -31,18 +31,18 @@ impl Op {
     /// Only operators that work at several types look at `args`, so a reader can pass a guess for
     /// a literal and take the literal's real type from the answer.
     pub fn types(self, module: &Module, within: Func, args: &[Type]) -> Result<OpTypes, TypeError> {
-        let cx: Use<'_> = Use { op: self, module, args };
-        let types: &Types = &module.types;
-        let index: Type = module.target.index_type;
-        let (operands, results): (TypeList, TypeList) = match self {
+        let cx = Use { op: self, module, args };
+        let types = &module.types;
+        let index = module.target.index_type;
+        let (operands, results) = match self {
             Self::Prim(prim) => {
                 let scheme = prim.scheme();
-                let ty: Type = cx.first_in(scheme.domain)?;
+                let ty = cx.first_in(scheme.domain)?;
                 (smallvec![ty; scheme.arity], smallvec![scheme.result.at(ty)])
             }
             Self::Const | Self::SameAs => (smallvec![cx.arg(0)?], smallvec![cx.arg(0)?]),
             Self::Select => {
-                let ty: Type = types.join(cx.arg(1)?, cx.arg(2)?).unwrap_or(cx.arg(1)?);
+                let ty = types.join(cx.arg(1)?, cx.arg(2)?).unwrap_or(cx.arg(1)?);
                 (smallvec![Type::Bool, ty, ty], smallvec![ty])
             }
             Self::Malloc(ty) => (smallvec![], smallvec![cx.new_struct(ty)?]),
@@ -71,7 +71,7 @@ impl Op {
                 (smallvec![Type::I64], smallvec![Type::Ptr(ty)])
             }
             Self::PtrAdd => {
-                let pointer: Type = cx.first_in(TypeSet::PTR)?;
+                let pointer = cx.first_in(TypeSet::PTR)?;
                 (smallvec![pointer, Type::I64], smallvec![pointer])
             }
             Self::Load(ty) => (smallvec![Type::Ptr(ty)], smallvec![cx.element(ty)?]),
@@ -84,8 +84,8 @@ impl Op {
             }
             Self::IsInstance(to) => (smallvec![cx.castable(to)?], smallvec![Type::Bool]),
             Self::PtrEq => {
-                let first: Type = cx.first_in(TypeSet::REF)?;
-                let both: Type = types.join(first, cx.arg(1)?).unwrap_or(first);
+                let first = cx.first_in(TypeSet::REF)?;
+                let both = types.join(first, cx.arg(1)?).unwrap_or(first);
                 (smallvec![both, both], smallvec![Type::Bool])
             }
             Self::IdentityHash => (smallvec![cx.first_in(TypeSet::REF)?], smallvec![Type::I64]),
@@ -95,7 +95,7 @@ impl Op {
             Self::CallIndirect(ty) => {
                 let signature =
                     types.signature(ty).ok_or_else(|| cx.needs("a function type", ty))?;
-                let (mut operands, results): (TypeList, TypeList) = split(signature);
+                let (mut operands, results) = split(signature);
                 operands.push(Type::Ref(ty));
                 (operands, results)
             }
@@ -116,7 +116,7 @@ impl Op {
 
     /// Like [`Op::types`], and also checks the number and types of the operands.
     pub fn check(self, module: &Module, within: Func, args: &[Type]) -> Result<OpTypes, TypeError> {
-        let found: OpTypes = self.types(module, within, args)?;
+        let found = self.types(module, within, args)?;
         let subject = || match self {
             Self::Call(func) => format!("`@{}`", module.funcs[func].name),
             _ => format!("`{}`", self.name(module)),
@@ -135,8 +135,8 @@ impl Types {
         wanted: &[Type],
     ) -> Result<(), TypeError> {
         if given.len() != wanted.len() {
-            let plural: &str = if wanted.len() == 1 { "" } else { "s" };
-            let (wanted, given): (usize, usize) = (wanted.len(), given.len());
+            let plural = if wanted.len() == 1 { "" } else { "s" };
+            let (wanted, given) = (wanted.len(), given.len());
             return Err(TypeError(format!(
                 "{} takes {wanted} operand{plural}, not {given}",
                 subject()
@@ -180,7 +180,7 @@ impl Use<'_> {
     }
 
     fn first_in(&self, domain: TypeSet) -> Result<Type, TypeError> {
-        let ty: Type = self.arg(0)?;
+        let ty = self.arg(0)?;
         if domain.contains(ty) {
             return Ok(ty);
         }
@@ -199,13 +199,13 @@ impl Use<'_> {
     }
 
     fn element(&self, ty: HeapType) -> Result<Type, TypeError> {
-        let element: Option<Storage> = self.module.types.element(ty);
+        let element = self.module.types.element(ty);
         element.map(|element| element.ty).ok_or_else(|| self.needs("an array", ty))
     }
 
     /// An abstract type below the root may stand for "some array".
     fn array(&self) -> Result<Type, TypeError> {
-        let ty: HeapType = self.referent()?;
+        let ty = self.referent()?;
         match self.module.types[ty].kind {
             HeapKind::Array(_) | HeapKind::Bottom(_) => Ok(Type::Ref(ty)),
             HeapKind::Abstract if ty != Types::any() => Ok(Type::Ref(ty)),
@@ -215,17 +215,17 @@ impl Use<'_> {
 
     /// Any reference under the same root as `to` can be cast to it.
     fn castable(&self, to: Type) -> Result<Type, TypeError> {
-        let types: &Types = &self.module.types;
+        let types = &self.module.types;
         let root = |heap: HeapType| match types[heap].kind {
             HeapKind::Bottom(root) => Some(root),
             _ => types.ancestors(heap).last(),
         };
-        let root: Option<HeapType> = to.referent().and_then(root);
+        let root = to.referent().and_then(root);
         root.map(Type::Ref).ok_or_else(|| self.error(format!("cannot give `{}`", types.show(to))))
     }
 
     fn counted(&self, index: usize) -> Result<Type, TypeError> {
-        let (ty, types): (Type, &Types) = (self.arg(index)?, &self.module.types);
+        let (ty, types) = (self.arg(index)?, &self.module.types);
         if types.is_counted(ty) {
             return Ok(ty.nullable());
         }
@@ -233,12 +233,12 @@ impl Use<'_> {
     }
 
     fn on_generator(&self) -> Result<(TypeList, TypeList), TypeError> {
-        let ty: HeapType = self.referent()?;
-        let ty: HeapType = self.module.types.generator_of(ty).unwrap_or(ty);
+        let ty = self.referent()?;
+        let ty = self.module.types.generator_of(ty).unwrap_or(ty);
         let HeapKind::Generator { yields, receives } = self.module.types[ty].kind else {
             return Err(self.needs("a generator", ty));
         };
-        let (extra, results): (Option<Type>, TypeList) = match self.op {
+        let (extra, results) = match self.op {
             Op::Resume => (receives, smallvec![Type::Bool, yields]),
             Op::ResumeThrow => (Some(Type::any()), smallvec![Type::Bool, yields]),
             _ => (None, smallvec![]),

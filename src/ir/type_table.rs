@@ -85,7 +85,7 @@ pub struct Types {
 
 impl Default for Types {
     fn default() -> Self {
-        let mut types: Self = Self {
+        let mut types = Self {
             heap: PrimaryMap::new(),
             fields: PrimaryMap::new(),
             interned: FxHashMap::default(),
@@ -112,7 +112,7 @@ impl Types {
     /// The parent of an ordinary type is [`Types::any`]. One with no parent starts a hierarchy of its
     /// own, whose objects cannot be thrown or passed as `any`.
     pub fn declare(&mut self, name: impl Into<Symbol>, parent: Option<HeapType>) -> HeapType {
-        let ty: HeapType = self.push(Some(name.into()), parent, HeapKind::Abstract);
+        let ty = self.push(Some(name.into()), parent, HeapKind::Abstract);
         if let Some(above) = parent.and_then(|parent| self.heap.get(parent)) {
             (self.heap[ty].counted, self.heap[ty].finalized) = (above.counted, above.finalized);
         }
@@ -156,7 +156,7 @@ impl Types {
         parent: HeapType,
         own: &[(&str, Type)],
     ) -> HeapType {
-        let ty: HeapType = self.declare(name, Some(parent));
+        let ty = self.declare(name, Some(parent));
         self.lay_out(ty, own.iter().map(|&(name, ty)| (name.into(), Storage::of(ty))));
         ty
     }
@@ -172,7 +172,7 @@ impl Types {
     }
 
     fn refusal(&self, ty: HeapType, cause: &'static str) -> LayoutError {
-        let name: Option<Symbol> = self.heap.get(ty).and_then(|data| data.name);
+        let name = self.heap.get(ty).and_then(|data| data.name);
         LayoutError { ty: name.map_or(ty.to_string(), |name| name.to_string()), cause }
     }
 
@@ -201,10 +201,10 @@ impl Types {
         ty: HeapType,
         own: impl IntoIterator<Item = (Symbol, Storage)>,
     ) {
-        let parent: Option<HeapType> = self[ty].parent.filter(|&it| self.heap.is_valid(it));
-        let mut fields: Vec<Field> = parent.map_or(Vec::new(), |it| self.fields(it).to_vec());
+        let parent = self[ty].parent.filter(|&it| self.heap.is_valid(it));
+        let mut fields = parent.map_or(Vec::new(), |it| self.fields(it).to_vec());
         for (name, storage) in own {
-            let index: u32 = fields.len() as u32;
+            let index = fields.len() as u32;
             fields.push(self.fields.push(FieldData { name, owner: ty, index, storage }));
         }
         self.define(ty, HeapKind::Struct(fields));
@@ -212,7 +212,7 @@ impl Types {
 
     fn define(&mut self, ty: HeapType, kind: HeapKind) {
         self.heap[ty].kind = kind;
-        let mut above: Option<HeapType> = self[ty].parent;
+        let mut above = self[ty].parent;
         while let Some(parent) = above.filter(|&parent| self.extended.insert(parent)) {
             above = self.heap.get(parent).and_then(|data| data.parent);
         }
@@ -221,10 +221,10 @@ impl Types {
     /// Adds a field for a layout made by hand. A subtype may list one in place of an inherited
     /// immutable field, to narrow its type.
     pub(crate) fn add_field(&mut self, field: FieldData) -> Field {
-        let parent: Option<HeapType> = self[field.owner].parent;
-        let inherited: Option<Field> =
+        let parent = self[field.owner].parent;
+        let inherited =
             parent.and_then(|parent| self.fields(parent).get(field.index as usize).copied());
-        let field: Field = self.fields.push(field);
+        let field = self.fields.push(field);
         self.narrowed.extend(inherited.into_iter().flat_map(|inherited| [inherited, field]));
         field
     }
@@ -240,7 +240,7 @@ impl Types {
         if let Some(&ty) = self.interned.get(&kind) {
             return ty;
         }
-        let ty: HeapType = self.push(None, Some(Self::any()), kind.clone());
+        let ty = self.push(None, Some(Self::any()), kind.clone());
         self.interned.insert(kind, ty);
         ty
     }
@@ -349,7 +349,7 @@ impl Types {
         let (Some(x), Some(y)) = (a.referent(), b.referent()) else {
             return (a == b).then_some(a);
         };
-        let heap: HeapType = if self.extends(x, y) {
+        let heap = if self.extends(x, y) {
             y
         } else {
             self.ancestors(x).find(|&ty| self.extends(y, ty))?

@@ -64,7 +64,7 @@ impl Host for Across<'_> {
     }
 
     fn wants(&self, step: Step) -> bool {
-        let is_part: bool = match self.pass {
+        let is_part = match self.pass {
             Pass::Calls => true,
             Pass::Spill => {
                 matches!(step, Step::PruneCalls | Step::Thread | Step::Inline | Step::Unbox)
@@ -82,7 +82,7 @@ impl Host for Across<'_> {
         module: &Module,
         work: &mut dyn FnMut(&mut Body) -> bool,
     ) -> bool {
-        let mut changed: bool = false;
+        let mut changed = false;
         self.session.task(module, func, body, name(step), |task| {
             changed = work(task.body);
             if changed {

@@ -1,7 +1,6 @@
 //! Which rules earn their place, over many runs.
 
 use super::report::Stats;
-use crate::region::Effort;
 use crate::rules::RuleSet;
 
 /// What one rule did.
@@ -50,9 +49,9 @@ impl Coverage {
     /// Counts one more run.
     pub fn add(&mut self, stats: &Stats) {
         for usage in &mut self.0 {
-            let won: usize = stats.rules.get(&usage.rule).copied().unwrap_or(0);
-            let effort: Effort = stats.saturation.get(&usage.rule).copied().unwrap_or_default();
-            let fired: usize = won + effort.applied.saturating_sub(effort.won);
+            let won = stats.rules.get(&usage.rule).copied().unwrap_or(0);
+            let effort = stats.saturation.get(&usage.rule).copied().unwrap_or_default();
+            let fired = won + effort.applied.saturating_sub(effort.won);
             usage.fired += fired;
             usage.won += won;
             usage.nodes_added += effort.nodes_added;

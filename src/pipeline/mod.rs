@@ -43,8 +43,8 @@ impl Optimizer {
         verify(module)?;
         module.open |= self.incremental;
         module.funcs.values_mut().for_each(|it| it.finished &= self.incremental);
-        let session: Session<'_> = Session::new(self, module);
-        let started: Instant = Instant::now();
+        let session = Session::new(self, module);
+        let started = Instant::now();
         if self.threads > 1 {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build();
             pool.map_err(|cause| Error::Threads(cause.to_string()))?
@@ -62,7 +62,7 @@ fn usual_passes(options: &Optimizer) -> Vec<Pass> {
     if options.level == Level::O0 {
         return Vec::new();
     }
-    let mut passes: Vec<Pass> = vec![Pass::Phis, Pass::Regions, Pass::Spill, Pass::Calls];
+    let mut passes = vec![Pass::Phis, Pass::Regions, Pass::Spill, Pass::Calls];
     passes.extend(options.own.iter().flat_map(|own| [Pass::Own(own.name), Pass::Regions]));
     passes.extend((options.level >= Level::O2).then_some(Pass::Saturate));
     passes.push(Pass::Sink);
@@ -70,7 +70,7 @@ fn usual_passes(options: &Optimizer) -> Vec<Pass> {
 }
 
 fn run(session: &Session<'_>, module: &mut Module) {
-    let options: &Optimizer = session.options;
+    let options = session.options;
     let guarded = |module: &mut Module, pass: Pass| {
         session.guard(pass, || {
             run_pass(session, module, pass);
@@ -80,7 +80,7 @@ fn run(session: &Session<'_>, module: &mut Module) {
     for pass in options.passes.clone().unwrap_or_else(|| usual_passes(options)) {
         guarded(module, pass);
     }
-    let wants_locals: bool = options.emit == Form::Locals || !module.target.ssa;
+    let wants_locals = options.emit == Form::Locals || !module.target.ssa;
     if wants_locals && module.bodies().any(|(_, body)| has_phis(body)) {
         guarded(module, Pass::Coalesce);
     }
@@ -99,7 +99,7 @@ fn run_pass(session: &Session<'_>, module: &mut Module, pass: Pass) {
             flow::clean_up(task.body, task.module);
         }),
         Pass::Regions => {
-            let summaries: Summaries = Summaries::compute(module);
+            let summaries = Summaries::compute(module);
             session.each(module, pass, |task| simplify(task, &summaries));
         }
         Pass::Spill => spill(session, module),
@@ -121,9 +121,9 @@ fn run_pass(session: &Session<'_>, module: &mut Module, pass: Pass) {
 
 /// Lowers the generators, with the passes between the rounds that let frames dissolve.
 fn spill(session: &Session<'_>, module: &mut Module) {
-    let mut spiller: Spiller = Spiller::new(module, session.options.verify_each);
+    let mut spiller = Spiller::new(module, session.options.verify_each);
     // A pass that is asked for by name shows only its own work.
-    let is_alone: bool = session.options.passes.is_some();
+    let is_alone = session.options.passes.is_some();
     while !spiller.is_done() && !session.has_failed() {
         if !is_alone && spiller.awaits_inlining(module) {
             across::run(session, module, Pass::Spill);
@@ -138,7 +138,7 @@ fn spill(session: &Session<'_>, module: &mut Module) {
 }
 
 fn coalesce(task: &mut Task<'_>) {
-    let options: &Optimizer = task.session.options;
+    let options = task.session.options;
     if !options.verify_each {
         task.log.savings += flow::leave_ssa(task.body, task.module, &*options.grouping);
         return;

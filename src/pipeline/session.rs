@@ -16,7 +16,7 @@ use super::error::Error;
 use super::names::{Level, Pass};
 use super::optimizer::{Optimizer, Rules};
 use super::own::{OwnPass, PassContext};
-use super::report::{Report, Snapshot, Stats};
+use super::report::{Report, Snapshot};
 use crate::analysis::verify_body;
 use crate::flow::{self, Counts, Frame, Remark, Savings, Stitched};
 use crate::ir::{Body, Func, Module};
@@ -43,7 +43,7 @@ pub(super) struct Log {
 
 impl Log {
     pub fn budget(&mut self, body: &Body, module: &Module) -> &mut usize {
-        let growth: usize = module.target.growth_percent as usize;
+        let growth = module.target.growth_percent as usize;
         self.budget.get_or_insert_with(|| 40 + (body.size() + 400) * growth / 200)
     }
 
@@ -71,8 +71,8 @@ pub(super) struct Task<'a> {
 
 impl Task<'_> {
     pub fn fail(&mut self, pass: Pass, cause: impl ToString) {
-        let function: &'static str = self.module.funcs[self.func].name.as_str();
-        let message: String = cause.to_string();
+        let function = self.module.funcs[self.func].name.as_str();
+        let message = cause.to_string();
         self.log.error.get_or_insert(match pass {
             Pass::Own(name) => Error::OwnPass { function, name, message },
             _ => Error::Internal { function: Some(function), pass, message },
@@ -83,9 +83,9 @@ impl Task<'_> {
     /// Runs the second tier of rules.
     pub fn saturate(&mut self) {
         let Session { options, rules, analysis, .. } = self.session;
-        let budget: Budget = if options.level == Level::O3 { Budget::LARGE } else { Budget::USUAL };
+        let budget = if options.level == Level::O3 { Budget::LARGE } else { Budget::USUAL };
         let how = (rules.search(), &*options.cost_model, budget);
-        let mut record: Record =
+        let mut record =
             region::saturate(self.body, self.module, how, analysis, self.session.trace());
         if record.windows.improved > 0 {
             flow::clean_up(self.body, self.module);
@@ -98,8 +98,8 @@ impl Task<'_> {
 
     /// Runs a user's pass, which is not trusted to leave valid code.
     pub fn run_own(&mut self, own: &OwnPass) {
-        let mut failure: Option<String> = None;
-        let (func, module): (Func, &Module) = (self.func, self.module);
+        let mut failure = None;
+        let (func, module) = (self.func, self.module);
         (own.run)(PassContext { body: self.body, func, module, failure: &mut failure });
         match failure.or_else(|| Some(verify_body(module, func, self.body).err()?.to_string())) {
             Some(cause) => self.fail(Pass::Own(own.name), cause),
@@ -109,7 +109,7 @@ impl Task<'_> {
 
     /// Does what the options ask for after `pass`.
     pub fn passed(&mut self, pass: Pass) {
-        let options: &Optimizer = self.session.options;
+        let options = self.session.options;
         if options.snapshots.contains(&pass) {
             self.log.snapshots.push(Snapshot { pass, func: self.func, body: self.body.clone() });
         }
@@ -176,7 +176,7 @@ impl<'a> Session<'a> {
             && let Err(message) = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(as_text)
             && !self.failed.swap(true, Ordering::Relaxed)
         {
-            let error: Error = Error::Internal { function: None, pass, message };
+            let error = Error::Internal { function: None, pass, message };
             self.logs().entry(Func::from_u32(0)).or_default().error = Some(error);
         }
     }
@@ -192,7 +192,7 @@ impl<'a> Session<'a> {
             .filter(|(_, function)| !function.finished)
             .filter_map(|(func, function)| Some((func, function.body.take()?)));
         let mut bodies: Vec<(Func, Body)> = bodies.collect();
-        let (done, total): (AtomicUsize, usize) = (AtomicUsize::new(0), bodies.len());
+        let (done, total) = (AtomicUsize::new(0), bodies.len());
         let one = |(func, body): &mut (Func, Body)| {
             self.task(module, *func, body, pass, |task| {
                 flow::place_phis(task.body);
@@ -222,8 +222,8 @@ impl<'a> Session<'a> {
         pass: Pass,
         work: impl FnOnce(&mut Task<'_>),
     ) {
-        let mut log: Log = self.logs().remove(&func).unwrap_or_default();
-        let mut task: Task<'_> = Task { session: self, module, func, body, log: &mut log };
+        let mut log = self.logs().remove(&func).unwrap_or_default();
+        let mut task = Task { session: self, module, func, body, log: &mut log };
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| work(&mut task))) {
             task.fail(pass, panic_text(&*panic));
         }
@@ -231,10 +231,10 @@ impl<'a> Session<'a> {
     }
 
     pub fn finish(self, module: &Module, elapsed: Duration) -> Result<Report, Error> {
-        let names: &[String] = self.rules.table.names();
-        let mut fired: Vec<usize> = vec![0; names.len()];
-        let mut report: Report = Report::default();
-        let stats: &mut Stats = &mut report.stats;
+        let names = self.rules.table.names();
+        let mut fired = vec![0; names.len()];
+        let mut report = Report::default();
+        let stats = &mut report.stats;
         (stats.ops_before, stats.ops_after) = (self.ops_before, module.size());
         stats.optimize_seconds = elapsed.as_secs_f64();
         for (func, log) in std::mem::take(&mut *self.logs()) {
@@ -271,7 +271,7 @@ impl<'a> Session<'a> {
             report.firings.push((func, log.firings));
             report.events.push((func, log.events));
         }
-        let frames: Vec<Frame> = self.frames.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let frames = self.frames.into_inner().unwrap_or_else(PoisonError::into_inner);
         stats.frames = frames.iter().map(|it| (it.generator.to_string(), it.slots)).collect();
         stats.over_budget.sort();
         stats.over_budget.dedup();
@@ -281,6 +281,6 @@ impl<'a> Session<'a> {
 }
 
 fn panic_text(panic: &(dyn Any + Send)) -> &str {
-    let text: Option<&str> = panic.downcast_ref::<String>().map(String::as_str);
+    let text = panic.downcast_ref::<String>().map(String::as_str);
     text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("it panicked")
 }

@@ -1,7 +1,7 @@
 //! What is known about each e-class. These facts are timeless: they hold wherever the class does,
 //! and stay true as classes merge.
 
-use egg::{DidMerge, EClass, Id};
+use egg::{DidMerge, Id};
 
 use super::EGraph;
 use super::language::{Apply, Node};
@@ -55,7 +55,7 @@ impl Analysis {
         root: Option<Type>,
     ) -> Option<Apply> {
         let ty = |index: usize| terms.ty(operands[index]);
-        let result: Option<Type> = match operator {
+        let result = match operator {
             Operator::Prim(prim) => Some(prim.scheme().result.at(ty(0)?)),
             Operator::SameAs | Operator::PtrAdd => Some(ty(0)?),
             Operator::Select if ty(1) == ty(2) => Some(ty(1)?),
@@ -76,7 +76,7 @@ impl Analysis {
     /// Whether the target can run `apply`. Heap terms never run, so they are always allowed.
     pub(super) fn allows(&self, terms: &impl Terms, apply: &Apply) -> bool {
         apply.to_op(|class| terms.nodes(class)[0].as_type()).is_none_or(|(op, operands)| {
-            let first: Option<Type> = operands.first().and_then(|&class| terms.ty(class));
+            let first = operands.first().and_then(|&class| terms.ty(class));
             self.target.has_op(op, first.unwrap_or(Type::Bool))
         })
     }
@@ -85,8 +85,8 @@ impl Analysis {
 impl Facts {
     /// The facts about `node`, given a node and the facts of each class that it has as an operand.
     pub(super) fn of<'a>(node: &Node, class: impl Fn(Id) -> (&'a Node, &'a Self)) -> Self {
-        let constant: Option<Const> = node.constant();
-        let mut facts: Self = Self { ty: node.ty(), constant, ..Self::default() };
+        let constant = node.constant();
+        let mut facts = Self { ty: node.ty(), constant, ..Self::default() };
         let Node::Apply(apply) = node else {
             facts.private = *node == Node::PrivateHeap;
             facts.nonneg = constant.and_then(Const::as_int).is_some_and(|value| value >= 0);
@@ -114,7 +114,7 @@ impl Facts {
 }
 
 fn describe(egraph: &EGraph, class: Id) -> (&Node, &Facts) {
-    let class: &EClass<Node, Facts> = &egraph[class];
+    let class = &egraph[class];
     (&class.nodes[0], &class.data)
 }
 
@@ -129,7 +129,7 @@ impl egg::Analysis<Node> for Analysis {
         if let Some((a, b)) = into.constant.zip(other.constant).filter(|(a, b)| a != b) {
             self.conflict.get_or_insert((a, b));
         }
-        let before: Facts = *into;
+        let before = *into;
         into.constant = into.constant.or(other.constant);
         into.object = into.object.or(other.object);
         into.private |= other.private;
@@ -152,7 +152,7 @@ fn is_nonneg<'a>(prim: Prim, operand: impl Fn(usize) -> &'a Facts) -> bool {
             operand(0).nonneg && operand(1).nonneg
         }
         Prim::ShrU => {
-            let count: Option<i64> = operand(1).constant.and_then(Const::as_int);
+            let count = operand(1).constant.and_then(Const::as_int);
             operand(0).nonneg || count.is_some_and(|count| count & 31 != 0)
         }
         _ => false,
@@ -182,7 +182,7 @@ pub(super) fn always_holds<'a>(
     predicate: Predicate,
     argument: impl Fn(usize) -> (&'a Node, &'a Facts),
 ) -> bool {
-    let (node, first): (&Node, &Facts) = argument(0);
+    let (node, first) = argument(0);
     match predicate {
         Predicate::Private => first.private,
         Predicate::Removable => matches!(node, Node::Site { removable: true, .. }),
@@ -190,11 +190,11 @@ pub(super) fn always_holds<'a>(
         Predicate::NonZero => first.constant.and_then(Const::as_int).is_some_and(|it| it != 0),
         Predicate::NonNull => first.object.is_some() || matches!(first.ty, Some(Type::NonNull(_))),
         Predicate::IsA => {
-            let types: Option<(Type, Type)> = first.ty.zip(argument(1).0.as_type());
+            let types = first.ty.zip(argument(1).0.as_type());
             types.is_some_and(|(ty, of)| ty == of || ty.nullable() == of)
         }
         Predicate::Distinct => {
-            let (other, second): (&Node, &Facts) = argument(1);
+            let (other, second) = argument(1);
             differ(first.constant, second.constant)
                 || differ(first.object, second.object)
                 || matches!((node, other), (Node::Key(a), Node::Key(b)) if a != b)

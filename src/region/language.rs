@@ -26,8 +26,7 @@ impl Apply {
     #[inline]
     pub fn new(operator: Operator, operands: &[Id], ty: Option<Type>) -> Self {
         assert!(operands.len() <= MOST_OPERANDS, "a term has at most four operands");
-        let padded: [Id; MOST_OPERANDS] =
-            std::array::from_fn(|at| operands.get(at).copied().unwrap_or(Id::from(0)));
+        let padded = std::array::from_fn(|at| operands.get(at).copied().unwrap_or(Id::from(0)));
         Self { operator, opaque: None.into(), len: operands.len() as u8, operands: padded, ty }
     }
 
@@ -40,7 +39,7 @@ impl Apply {
         module: &Module,
         type_class: impl FnOnce(Type) -> Id,
     ) -> Option<Self> {
-        let (operator, about): (Operator, Option<Type>) = match op {
+        let (operator, about) = match op {
             Op::Prim(prim) => (Operator::Prim(prim), None),
             Op::SameAs => (Operator::SameAs, None),
             Op::Select => (Operator::Select, None),
@@ -72,7 +71,7 @@ impl Apply {
     /// The operator of the IR that computes it, and that operator's operands. Heap terms have none.
     /// `type_in` gives the type that a class stands for.
     pub fn to_op(&self, type_in: impl FnOnce(Id) -> Option<Type>) -> Option<(Op, &[Id])> {
-        let (all, first): (&[Id], &[Id]) = (self.operands(), &self.operands[..1]);
+        let (all, first) = (self.operands(), &self.operands[..1]);
         Some(match self.operator {
             Operator::Prim(prim) => (Op::Prim(prim), all),
             Operator::SameAs => (Op::SameAs, all),

@@ -64,12 +64,11 @@ struct Loader<'a> {
 impl BlockGraph {
     /// Loads `block`. An operation that rules cannot speak of gives a leaf.
     pub fn load(module: &Module, body: &Body, block: Block) -> Self {
-        let mut egraph: EGraph = EGraph::new(Analysis::new(module));
-        let public: Id = egraph.add(Node::Heap(0));
-        let graph: Self =
+        let mut egraph = EGraph::new(Analysis::new(module));
+        let public = egraph.add(Node::Heap(0));
+        let graph =
             Self { egraph, classes: FxHashMap::default(), heaps_after: FxHashMap::default() };
-        let mut loader: Loader<'_> =
-            Loader { module, body, graph, public, cuts: 0, private: BTreeMap::new() };
+        let mut loader = Loader { module, body, graph, public, cuts: 0, private: BTreeMap::new() };
         for (index, inst) in body.blocks[block].insts.iter().enumerate() {
             loader.add(index, inst);
         }
@@ -91,37 +90,37 @@ impl BlockGraph {
 impl Loader<'_> {
     fn class(&mut self, value: Value) -> Id {
         let data = self.body.values[value];
-        let leaf: Node = data
+        let leaf = data
             .constant
             .map_or(Node::Value(value, data.ty), |constant| Node::Const(constant, data.ty));
         *self.graph.classes.entry(value).or_insert_with(|| self.graph.egraph.add(leaf))
     }
 
     fn term(&mut self, operator: Operator, operands: &[Id], result: Option<Value>) -> Id {
-        let apply: Apply = Apply::new(operator, operands, result.map(|value| self.body.ty(value)));
-        let class: Id = self.graph.egraph.add(Node::Apply(apply));
+        let apply = Apply::new(operator, operands, result.map(|value| self.body.ty(value)));
+        let class = self.graph.egraph.add(Node::Apply(apply));
         self.graph.classes.extend(result.map(|value| (value, class)));
         class
     }
 
     fn add(&mut self, index: usize, inst: &Inst) {
-        let slot: Option<Slot> = inst.op.slot(&self.module.types);
+        let slot = inst.op.slot(&self.module.types);
         let is_plain = |&slot: &Slot| {
             matches!(slot, Slot::Field(_)) && self.module.storage(slot).packing.is_none()
         };
-        let field: Option<Slot> = slot.filter(is_plain);
+        let field = slot.filter(is_plain);
         inst.args.iter().skip(field.iter().len()).for_each(|&arg| self.publish(arg));
         let operands: Vec<Id> = inst.args.iter().map(|&arg| self.class(arg)).collect();
-        let effects: Effects = inst.op.effects(self.module);
+        let effects = inst.op.effects(self.module);
         match (inst.op, field, &inst.results[..]) {
             (Op::Const, _, &[result]) => drop(self.graph.classes.insert(result, operands[0])),
             (Op::Malloc(ty), _, &[object]) => {
-                let site: Id = self
+                let site = self
                     .graph
                     .egraph
                     .add(Node::Site { object, removable: !self.module.types[ty].finalized });
-                let class: Id = self.term(Operator::Malloc, &[site], Some(object));
-                let heap: Id = self.term(Operator::Fresh, &[class], None);
+                let class = self.term(Operator::Malloc, &[site], Some(object));
+                let heap = self.term(Operator::Fresh, &[class], None);
                 self.private.insert(object, Private { heap, stores: Vec::new() });
             }
             (_, Some(slot), results) => self.access(
@@ -132,11 +131,10 @@ impl Loader<'_> {
                 results.first().copied(),
             ),
             (op, _, &[result]) if effects.is_functional() => {
-                let egraph: &mut EGraph = &mut self.graph.egraph;
-                let apply: Option<Apply> =
-                    Apply::of_op(op, &operands, self.body.ty(result), self.module, |ty| {
-                        egraph.add(Node::Type(ty))
-                    });
+                let egraph = &mut self.graph.egraph;
+                let apply = Apply::of_op(op, &operands, self.body.ty(result), self.module, |ty| {
+                    egraph.add(Node::Type(ty))
+                });
                 self.graph.classes.extend(
                     apply.map(|apply| (result, egraph.add(Node::Apply(apply.canonical())))),
                 );
@@ -160,13 +158,13 @@ impl Loader<'_> {
         stored: Option<Id>,
         result: Option<Value>,
     ) {
-        let heap: Id = self.private.get(&object).map_or(self.public, |private| private.heap);
-        let (class, key): (Id, Id) = (self.class(object), self.graph.egraph.add(Node::Key(slot)));
+        let heap = self.private.get(&object).map_or(self.public, |private| private.heap);
+        let (class, key) = (self.class(object), self.graph.egraph.add(Node::Key(slot)));
         let Some(value) = stored else {
             self.term(Operator::GetField, &[heap, class, key], result);
             return;
         };
-        let after: Id = self.term(Operator::SetField, &[heap, class, key, value], None);
+        let after = self.term(Operator::SetField, &[heap, class, key, value], None);
         self.graph.heaps_after.insert(index, after);
         match self.private.get_mut(&object) {
             Some(private) => {
@@ -180,7 +178,7 @@ impl Loader<'_> {
     /// Moves what a new object holds to the public chain, once something else can reach it.
     fn publish(&mut self, object: Value) {
         let Some(Private { stores, .. }) = self.private.remove(&object) else { return };
-        let (types, class): (_, Id) = (&self.module.types, self.class(object));
+        let (types, class) = (&self.module.types, self.class(object));
         let fields = self.body.ty(object).referent().map_or(&[][..], |ty| types.fields(ty));
         let zeros = fields.iter().map(|&field| {
             let ty = types[field].storage.ty;

@@ -95,7 +95,7 @@ pub(super) struct Matcher {
 
 fn postfix(pattern: &Pattern) -> Vec<Build> {
     fn push(pattern: &Pattern, steps: &mut Vec<Build>) {
-        let step: Build = match pattern {
+        let step = match pattern {
             Pattern::Var(var) => Build::Var(*var),
             Pattern::Literal(literal, of) => Build::Constant(Expr::Literal(*literal, *of)),
             Pattern::Computed(expr) => Build::Constant(expr.clone()),
@@ -106,7 +106,7 @@ fn postfix(pattern: &Pattern) -> Vec<Build> {
         };
         steps.push(step);
     }
-    let mut steps: Vec<Build> = Vec::new();
+    let mut steps = Vec::new();
     push(pattern, &mut steps);
     steps
 }
@@ -120,7 +120,7 @@ impl Matcher {
             Some(&Pattern::Var(var)) if case.vars[var].constant => 1,
             _ => Shapes::MAX,
         };
-        let mut matcher: Self = Self {
+        let mut matcher = Self {
             operator: *operator,
             shapes: [shapes(0), shapes(1)],
             left: postfix(&case.left),
@@ -153,7 +153,7 @@ impl Matcher {
                 },
                 Pattern::Literal(literal, _) => self.steps.push(Step::Literal(class, literal)),
                 Pattern::Apply(operator, ref inner) => {
-                    let to: Register = self.registers;
+                    let to = self.registers;
                     self.registers += inner.len();
                     self.steps.push(Step::Descend { class, operator, to });
                     self.compile_operands(inner, to, case);
@@ -193,16 +193,16 @@ impl Matcher {
         root: &Apply,
         found: &mut impl FnMut(Match<'a, T>) -> bool,
     ) -> bool {
-        let ty: Option<Type> = Node::Apply(*root).ty();
+        let ty = Node::Apply(*root).ty();
         if ty.is_some_and(|ty| !self.root.contains(ty)) {
             return false;
         }
-        let mut registers: SmallVec<[Id; 16]> = SmallVec::from_buf([Id::from(0); 16]);
+        let mut registers = SmallVec::from_buf([Id::from(0); 16]);
         if self.registers > registers.len() {
             registers.resize(self.registers, Id::from(0));
         }
         self.enter(terms, root, 0, &self.steps, &mut registers, &mut |registers| {
-            let mut vars: Vars = Vars::new();
+            let mut vars = Vars::new();
             self.vars.iter().for_each(|var| vars.push(registers[var.unwrap_or(0)]));
             found(Match { terms, vars, root: ty })
         })
@@ -218,7 +218,7 @@ impl Matcher {
         registers: &mut [Id],
         done: &mut impl FnMut(&[Id]) -> bool,
     ) -> bool {
-        let operands: &[Id] = node.operands();
+        let operands = node.operands();
         let Some(slots) = registers.get_mut(to..to + operands.len()) else { return false };
         slots.iter_mut().zip(operands).for_each(|(slot, &class)| *slot = class);
         self.run(terms, steps, registers, done)
@@ -236,7 +236,7 @@ impl Matcher {
         done: &mut impl FnMut(&[Id]) -> bool,
     ) -> bool {
         for (index, step) in steps.iter().enumerate() {
-            let passes: bool = match *step {
+            let passes = match *step {
                 Step::Same(a, b) => registers[a] == registers[b],
                 Step::Constant(class) => terms.constant(registers[class]).is_some(),
                 Step::Typed(class, types) => {
@@ -272,9 +272,9 @@ impl Matcher {
         let mut nodes: SmallVec<[Node; 2]> = SmallVec::new();
         for step in self.right.iter().rev() {
             if let Build::Constant(expr) = step {
-                let constant: Const =
+                let constant =
                     expr.eval(matched).filter(|&constant| target.may_create(constant))?;
-                let written: Option<Type> = if let Expr::Literal(_, of) = expr {
+                let written = if let Expr::Literal(_, of) = expr {
                     matched.type_of(*of)
                 } else {
                     matched.root

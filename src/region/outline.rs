@@ -5,11 +5,11 @@ use std::time::Duration;
 use egg::{Id, Language, Runner, SimpleScheduler, StopReason};
 use rustc_hash::FxHashMap;
 
+use super::Rewrite;
 use super::analysis::Analysis;
 use super::language::Node;
 use super::load::BlockGraph;
 use super::trace::head;
-use super::{EGraph, Rewrite};
 use crate::ir::{Block, Body, Module};
 
 /// The graph is grown an iteration at a time, for as long as it has no more nodes than this.
@@ -35,8 +35,8 @@ pub(crate) struct Outline {
 
 impl Outline {
     pub fn of(module: &Module, body: &Body, block: Block, rewrites: &[Rewrite]) -> Self {
-        let mut graph: BlockGraph = BlockGraph::load(module, body, block);
-        let (mut iterations, mut saturated): (usize, bool) = (0, false);
+        let mut graph = BlockGraph::load(module, body, block);
+        let (mut iterations, mut saturated) = (0, false);
         while iterations < MOST_ITERATIONS && graph.egraph.total_number_of_nodes() <= MOST_NODES {
             let runner: Runner<Node, Analysis> = Runner::new(Analysis::default())
                 .with_egraph(graph.egraph.clone())
@@ -50,7 +50,7 @@ impl Outline {
             }
             (graph.egraph, iterations) = (runner.egraph, iterations + 1);
         }
-        let egraph: &EGraph = &graph.egraph;
+        let egraph = &graph.egraph;
         let mut ids: Vec<Id> = egraph.classes().map(|class| class.id).collect();
         ids.sort_unstable();
         let places: FxHashMap<Id, usize> = ids.iter().copied().zip(0..).collect();

@@ -6,11 +6,10 @@ use egg::{Applier, Id, PatternAst, SearchMatches, Searcher, Subst, Symbol, Var};
 use smallvec::SmallVec;
 
 use super::analysis::Analysis;
-use super::language::{Apply, Node};
+use super::language::Node;
 use super::matcher::{Build, Match, Matcher, Vars};
 use super::sieve::{Shapes, shape_of};
 use super::{EGraph, Rewrite};
-use crate::ir::Type;
 use crate::rules::{Operator, Rule, RuleSet};
 
 /// One rewrite for each rule, under the rule's name.
@@ -40,7 +39,7 @@ pub(super) struct Entry {
 impl Entry {
     /// Whether its left side could match operands of these shapes.
     pub fn fits(&self, [a, b]: [Shapes; 2]) -> bool {
-        let [x, y]: [Shapes; 2] = self.matcher.shapes;
+        let [x, y] = self.matcher.shapes;
         a & x != 0 && b & y != 0
             || a & y != 0 && b & x != 0 && self.matcher.operator.is_commutative()
     }
@@ -56,7 +55,7 @@ impl Index {
         let mut by_root: Vec<Vec<Entry>> = (0..Operator::INDICES).map(|_| Vec::new()).collect();
         for (place, rule) in rules {
             for matcher in rule.cases().iter().filter_map(Matcher::compile) {
-                let entries: &mut Vec<Entry> = &mut by_root[matcher.operator.index()];
+                let entries = &mut by_root[matcher.operator.index()];
                 entries.push(Entry { rule: place, matcher, is_shipped: rule.is_shipped() });
             }
         }
@@ -91,22 +90,22 @@ impl Searcher<Node, Analysis> for Index {
         eclass: Id,
         limit: usize,
     ) -> Option<SearchMatches<'_, Node>> {
-        let mut substs: Vec<Subst> = Vec::new();
+        let mut substs = Vec::new();
         for node in &egraph[eclass].nodes {
             let Node::Apply(root) = node else { continue };
-            let entries: &[Entry] = self.rooted_at(root.operator());
+            let entries = self.rooted_at(root.operator());
             if entries.is_empty() {
                 continue;
             }
-            let shapes: [Shapes; 2] = [0, 1].map(|at| match root.operands().get(at) {
+            let shapes = [0, 1].map(|at| match root.operands().get(at) {
                 Some(&class) => egraph[class].nodes.iter().fold(0, |all, n| all | shape_of(n)),
                 None => Shapes::MAX,
             });
             for (place, entry) in entries.iter().enumerate() {
                 if substs.len() < limit && entry.fits(shapes) {
-                    let number: usize = place * Operator::INDICES + root.operator().index();
+                    let number = place * Operator::INDICES + root.operator().index();
                     entry.matcher.find(egraph, root, &mut |matched| {
-                        let mut subst: Subst = Subst::with_capacity(matched.vars.len() + 1);
+                        let mut subst = Subst::with_capacity(matched.vars.len() + 1);
                         subst.insert(case_var(), Id::from(number));
                         for (index, &class) in matched.vars.iter().enumerate() {
                             subst.insert(var(index), class);
@@ -134,7 +133,7 @@ impl Applier<Node, Analysis> for Index {
         _: Option<&PatternAst<Node>>,
         name: Symbol,
     ) -> Vec<Id> {
-        let matcher: &Matcher = &self.entry(subst).matcher;
+        let matcher = &self.entry(subst).matcher;
         match matcher.instantiate(egraph, eclass, matcher.vars_in(subst)) {
             Some(right) if egraph.union_trusted(eclass, right, name) => vec![eclass],
             _ => Vec::new(),
@@ -149,19 +148,17 @@ impl Matcher {
 
     /// Adds the right side for a match of `eclass`, if the target can run it.
     pub(super) fn instantiate(&self, egraph: &mut EGraph, eclass: Id, vars: Vars) -> Option<Id> {
-        let root: Option<Type> = egraph[eclass].data.ty;
-        let matched: Match<'_, EGraph> = Match { terms: egraph, vars: vars.clone(), root };
-        let mut constants: SmallVec<[Node; 2]> =
-            self.constants(&matched, &egraph.analysis.target)?;
+        let root = egraph[eclass].data.ty;
+        let matched = Match { terms: egraph, vars: vars.clone(), root };
+        let mut constants = self.constants(&matched, &egraph.analysis.target)?;
         let mut built: SmallVec<[Id; 8]> = SmallVec::new();
         for step in &self.right {
-            let class: Id = match *step {
+            let class = match *step {
                 Build::Var(index) => vars[index],
                 Build::Constant(_) => egraph.add(constants.pop()?),
                 Build::Apply(operator, arity) => {
-                    let first: usize = built.len() - arity;
-                    let apply: Apply =
-                        egraph.analysis.apply(egraph, operator, &built[first..], root)?;
+                    let first = built.len() - arity;
+                    let apply = egraph.analysis.apply(egraph, operator, &built[first..], root)?;
                     built.truncate(first);
                     egraph
                         .analysis

@@ -45,7 +45,7 @@ fn small(value: i64) -> u8 {
 impl Hints {
     /// What must hold of operands for `patterns` to match them, in either order.
     pub fn needed_by(patterns: &[Pattern]) -> Self {
-        let equal: bool = matches!(patterns, [Pattern::Var(a), Pattern::Var(b), ..] if a == b);
+        let equal = matches!(patterns, [Pattern::Var(a), Pattern::Var(b), ..] if a == b);
         Self(patterns.iter().take(2).fold(u8::from(equal) * EQUAL, |all, pattern| {
             all | match *pattern {
                 Pattern::Literal(Literal::Int(value), _) => small(value),
@@ -59,7 +59,7 @@ impl Hints {
     /// What holds of `operands`.
     #[inline]
     fn of(operands: &[Id], constant: impl Fn(Id) -> Option<Const>) -> Self {
-        let equal: bool = matches!(operands, [a, b, ..] if a == b);
+        let equal = matches!(operands, [a, b, ..] if a == b);
         Self(operands.iter().take(2).fold(u8::from(equal) * EQUAL, |all, &class| {
             all | match constant(class) {
                 Some(Const::Bool(_)) => BOOL,
@@ -84,7 +84,7 @@ impl Sieve {
 
     /// The sieve for cases that need these shapes of their first two operands, and these hints.
     pub fn new(cases: impl Iterator<Item = ([Shapes; 2], Hints)>) -> Self {
-        let mut sieve: Self = Self { by_shape: [[0; SHAPES]; 2], by_hints: [0; HINTS] };
+        let mut sieve = Self { by_shape: [[0; SHAPES]; 2], by_hints: [0; HINTS] };
         for (case, (shapes, needed)) in cases.enumerate() {
             for (open, shapes) in sieve.by_shape.iter_mut().zip(shapes) {
                 (0..SHAPES).for_each(|at| open[at] |= Cases::from(shapes >> at & 1 != 0) << case);
@@ -101,11 +101,11 @@ impl Sieve {
     pub fn sift<'a>(&self, root: &Apply, node: impl Fn(Id) -> &'a Node) -> Open {
         let shape = |at: usize| root.operands().get(at).map_or(0, |&it| shape_index(node(it)));
         let ([first, second], a, b) = (&self.by_shape, shape(0), shape(1));
-        let mut open: Cases = first[a] & second[b];
+        let mut open = first[a] & second[b];
         if root.operator().is_commutative() {
             open |= first[b] & second[a];
         }
-        let hints: Hints = Hints::of(root.operands(), |class| node(class).constant());
+        let hints = Hints::of(root.operands(), |class| node(class).constant());
         Open(open & self.by_hints[usize::from(hints.0)])
     }
 }
@@ -118,7 +118,7 @@ impl Iterator for Open {
 
     #[inline]
     fn next(&mut self) -> Option<usize> {
-        let first: usize = (self.0 != 0).then(|| self.0.trailing_zeros() as usize)?;
+        let first = (self.0 != 0).then(|| self.0.trailing_zeros() as usize)?;
         self.0 &= self.0 - 1;
         Some(first)
     }

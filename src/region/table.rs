@@ -17,7 +17,7 @@ pub(crate) struct RuleTable {
 
 impl RuleTable {
     pub fn new(rules: &RuleSet) -> Self {
-        let index: Index = Index::new(rules.iter().enumerate().filter(|(_, rule)| rule.is_eager()));
+        let index = Index::new(rules.iter().enumerate().filter(|(_, rule)| rule.is_eager()));
         let sieve = |cases: &[Entry]| {
             Sieve::new(cases.iter().map(|case| (case.matcher.shapes, case.matcher.hints)))
         };

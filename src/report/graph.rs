@@ -9,7 +9,7 @@ use crate::analysis::{Cfg, Dominators, Loops};
 use crate::flow::place_phis;
 use crate::formats::eir::{Line, Listing};
 use crate::ir::check::counted;
-use crate::ir::{Block, Body, Exit, Func};
+use crate::ir::{Block, Exit, Func};
 use crate::region::{Class, Outline, Rewrite, rewrites};
 
 /// A box shows this many lines of a long block, and says how many it left out.
@@ -33,7 +33,7 @@ pub(super) struct Graph {
 impl Explanation<'_> {
     /// The control-flow graph and one e-graph for each function, in Graphviz's DOT language.
     pub fn dot(&self) -> String {
-        let rewrites: Vec<Rewrite> = rewrites(self.rule_set);
+        let rewrites = rewrites(self.rule_set);
         let graphs = self.funcs.keys().flat_map(|&func| self.graphs(func, &rewrites));
         let clusters: String = graphs.enumerate().map(|(at, graph)| graph.cluster(at)).collect();
         format!("digraph eggress {{\n  node [shape=box, fontname=monospace];\n{clusters}}}\n")
@@ -48,12 +48,12 @@ impl Explanation<'_> {
     }
 
     fn control_flow(&self, func: Func) -> Option<Graph> {
-        let body: &Body = self.output.funcs[func].body.as_ref()?;
+        let body = self.output.funcs[func].body.as_ref()?;
         let Listing { blocks, .. } = self.printer.listing(func, body);
-        let mut arrows: Vec<Arrow> = Vec::new();
+        let mut arrows = Vec::new();
         for (from, data) in &body.blocks {
             arrows.extend(data.term.successors().enumerate().map(|(at, to)| {
-                let label: String = match data.term.exit {
+                let label = match data.term.exit {
                     Exit::Branch => (at == 0).to_string(),
                     Exit::Switch if at + 1 == data.term.edges.len() => "else".to_owned(),
                     Exit::Switch => at.to_string(),
@@ -63,28 +63,28 @@ impl Explanation<'_> {
                 Arrow { from: from.index(), to: to.index(), label }
             }));
         }
-        let title: String = format!("Control flow of @{} after optimization", self.name(func));
+        let title = format!("Control flow of @{} after optimization", self.name(func));
         Some(Graph { title, boxes: blocks.iter().map(|lines| abridged(lines)).collect(), arrows })
     }
 
     /// The e-graph of the block of the input that likely matters most: the longest in the deepest loop.
     fn e_graph(&self, func: Func, rewrites: &[Rewrite]) -> Option<Graph> {
-        let mut body: Body = self.input.funcs.get(func)?.body.clone()?;
+        let mut body = self.input.funcs.get(func)?.body.clone()?;
         place_phis(&mut body);
-        let cfg: Cfg = Cfg::compute(&body);
-        let loops: Loops = Loops::compute(&cfg, &Dominators::compute(&cfg));
+        let cfg = Cfg::compute(&body);
+        let loops = Loops::compute(&cfg, &Dominators::compute(&cfg));
         let length = |block: Block| body.blocks[block].insts.len();
-        let block: Block = (cfg.order().iter().copied())
+        let block = (cfg.order().iter().copied())
             .filter(|&block| (1..=LONGEST_REGION).contains(&length(block)))
             .max_by_key(|&block| {
                 (length(block) > 1, loops.depth(block), length(block), Reverse(block))
             })?;
         let Outline { classes, iterations, saturated } =
             Outline::of(self.output, &body, block, rewrites);
-        let label: &str = body.blocks[block].name.map_or("a block", |name| name.as_str());
-        let state: &str = if saturated { "saturated" } else { "cut off" };
-        let (name, rounds): (&str, String) = (self.name(func), counted(iterations, "iteration"));
-        let title: String = format!("E-graph of {label} in @{name}, {state} after {rounds}");
+        let label = body.blocks[block].name.map_or("a block", |name| name.as_str());
+        let state = if saturated { "saturated" } else { "cut off" };
+        let (name, rounds) = (self.name(func), counted(iterations, "iteration"));
+        let title = format!("E-graph of {label} in @{name}, {state} after {rounds}");
         (!classes.is_empty()).then(|| Graph::of_classes(title, &classes))
     }
 }
@@ -93,8 +93,8 @@ fn abridged(lines: &[Line]) -> Vec<String> {
     if lines.len() <= MOST_LINES {
         return lines.iter().map(Line::text).collect();
     }
-    let (first, last): (&[Line], &Line) = (&lines[..MOST_LINES - 2], &lines[lines.len() - 1]);
-    let gap: String = format!("({} more)", lines.len() - first.len() - 1);
+    let (first, last) = (&lines[..MOST_LINES - 2], &lines[lines.len() - 1]);
+    let gap = format!("({} more)", lines.len() - first.len() - 1);
     first.iter().map(Line::text).chain([gap, last.text()]).collect()
 }
 
@@ -103,15 +103,15 @@ impl Graph {
     fn of_classes(title: String, classes: &[Class]) -> Self {
         let is_leaf =
             |class: &Class| matches!(&class.nodes[..], [(_, operands)] if operands.is_empty());
-        let mut boxes: Vec<Option<usize>> = vec![None; classes.len()];
+        let mut boxes = vec![None; classes.len()];
         let drawn = || (0..classes.len()).filter(|&at| !is_leaf(&classes[at]));
         drawn().enumerate().for_each(|(number, at)| boxes[at] = Some(number));
         let mention =
             |at: usize| boxes[at].map_or(classes[at].nodes[0].0.clone(), |it| format!("#{it}"));
-        let mut graph: Self = Self { title, boxes: Vec::new(), arrows: Vec::new() };
+        let mut graph = Self { title, boxes: Vec::new(), arrows: Vec::new() };
         for (from, at) in drawn().enumerate() {
             let Class { names, nodes } = &classes[at];
-            let mut lines: Vec<String> = vec![format!("#{from} {}", names.join(", "))];
+            let mut lines = vec![format!("#{from} {}", names.join(", "))];
             lines.extend(nodes.iter().map(|(head, operands)| {
                 operands.iter().fold(head.clone(), |line, &operand| line + " " + &mention(operand))
             }));
@@ -130,7 +130,7 @@ impl Graph {
     }
 
     fn cluster(&self, number: usize) -> String {
-        let mut text: String =
+        let mut text =
             format!("  subgraph cluster{number} {{\n    label=\"{}\";\n", escaped(&self.title));
         for (at, lines) in self.boxes.iter().enumerate() {
             let label: String = lines.iter().map(|line| escaped(line) + "\\l").collect();

@@ -34,8 +34,8 @@ fn table(title: &str, headings: &[&str], rows: impl ExactSizeIterator<Item = Str
     if rows.len() == 0 {
         return String::new();
     }
-    let extra: usize = rows.len().saturating_sub(MOST_LINES);
-    let note: String = if extra == 0 { String::new() } else { left_out(&counted(extra, "row")) };
+    let extra = rows.len().saturating_sub(MOST_LINES);
+    let note = if extra == 0 { String::new() } else { left_out(&counted(extra, "row")) };
     let head: String = headings.iter().map(|heading| format!("<th>{heading}")).collect();
     let rows: String = rows.take(MOST_LINES).collect();
     format!("<div><h3>{title}</h3><table><tr>{head}{rows}</table>{note}</div>")
@@ -51,7 +51,7 @@ impl Explanation<'_> {
     /// The page, under the heading `title`.
     pub fn html(&self, title: &str) -> String {
         let Stats { ops_before, ops_after, .. } = self.report.stats;
-        let (index, rewrites): (Index<'_>, Vec<Rewrite>) = (self.index(), rewrites(self.rule_set));
+        let (index, rewrites) = (self.index(), rewrites(self.rule_set));
         let mut shown: Vec<Func> = self.funcs.keys().copied().collect();
         shown.sort_by_key(|func| Reverse(self.funcs[func].events.len()));
         shown.truncate(MOST_FUNCTIONS);
@@ -59,7 +59,7 @@ impl Explanation<'_> {
 
         let link =
             |&func: &Func| format!(r##"<a href="#{func}">@{}</a> "##, escaped(self.name(func)));
-        let mut body: String = format!(
+        let mut body = format!(
             "<h1>{}</h1><p>{} became {ops_after}. Click a value or a line to follow it through the \
              passes.</p><nav>{}<a href=\"#rules\">rule counts</a></nav>",
             escaped(title),
@@ -67,7 +67,7 @@ impl Explanation<'_> {
             shown.iter().map(link).collect::<String>(),
         );
         if shown.len() < self.funcs.len() {
-            let others: String = counted(self.funcs.len() - shown.len(), "function");
+            let others = counted(self.funcs.len() - shown.len(), "function");
             body += &left_out(&format!("{others} with fewer rewrites; --function picks one"));
         }
         body.extend(shown.iter().map(|&func| self.section(func, &index, &rewrites)));
@@ -115,15 +115,15 @@ impl Explanation<'_> {
         for (name, body) in
             stages.chain(self.output.funcs[func].body.iter().map(|it| ("output", it)))
         {
-            let code: String = self.column(func, body);
+            let code = self.column(func, body);
             if columns.last().is_none_or(|(_, last)| *last != code) {
                 columns.push((name, code));
             }
         }
-        let last: usize = columns.len().saturating_sub(1);
+        let last = columns.len().saturating_sub(1);
         let column = |(at, (name, code)): (usize, (&str, String))| {
             // With many passes, the ends are what one looks at first.
-            let open: &str = if at < 3 || at == last { " open" } else { "" };
+            let open = if at < 3 || at == last { " open" } else { "" };
             format!(
                 "<details{open}><summary>{name}</summary><div class=\"code\">{code}</div></details>\n"
             )
@@ -147,7 +147,7 @@ impl Explanation<'_> {
             None => escaped(text),
         };
         let line = |(at, line): (usize, &Line)| {
-            let class: &str = if at == 0 { r#" class="label""# } else { "" };
+            let class = if at == 0 { r#" class="label""# } else { "" };
             format!(
                 "<p{class}{}>{}",
                 stems_from(line.pos),
@@ -169,20 +169,19 @@ impl Explanation<'_> {
         let mut fired: Vec<_> =
             self.rules.iter().filter_map(|it| Some((*counts.get(it.name())?, it))).collect();
         fired.sort_by_key(|&(times, rule)| (Reverse(times), rule.name()));
-        let idle: String = counted(self.rules.len() - fired.len(), "other rule");
+        let idle = counted(self.rules.len() - fired.len(), "other rule");
         let rows = fired.iter().map(|(times, rule)| {
-            let stopped: bool = over_budget.iter().any(|name| name == rule.name());
-            let times: String =
-                format!("{times}{}", if stopped { ", then out of budget" } else { "" });
+            let stopped = over_budget.iter().any(|name| name == rule.name());
+            let times = format!("{times}{}", if stopped { ", then out of budget" } else { "" });
             row(Pos::default(), &[&[rule.name().to_owned()], &[times], &[rule.text().to_owned()]])
         });
-        let counts: String = table("Rule counts", &["Rule", "Fired", "Text"], rows);
+        let counts = table("Rule counts", &["Rule", "Fired", "Text"], rows);
         format!(r#"{counts}<p class="note">{idle} never fired.</p>"#)
     }
 }
 
 fn figure(graph: &Graph) -> String {
-    let picture: String = match graph.arrows.len().max(graph.boxes.len()) {
+    let picture = match graph.arrows.len().max(graph.boxes.len()) {
         0..=MOST_ARROWS => graph.svg(),
         _ => left_out(&format!(
             "a graph with {}; --dot writes it",

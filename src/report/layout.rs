@@ -35,16 +35,15 @@ pub(super) struct Layout {
 impl Layout {
     /// Lays out boxes of these widths and heights.
     pub fn compute(sizes: &[(f64, f64)], arrows: &[Arrow]) -> Self {
-        let mut row_of: Vec<usize> = rows(sizes.len(), arrows);
+        let mut row_of = rows(sizes.len(), arrows);
         let mut places: Vec<Rect> = sizes
             .iter()
             .map(|&(width, height)| Rect { width, height, ..Rect::default() })
             .collect();
-        let mut routes: Vec<Vec<usize>> = Vec::new();
+        let mut routes = Vec::new();
         for &Arrow { from, to, .. } in arrows {
-            let (top, bottom): (usize, usize) =
-                if row_of[from] < row_of[to] { (from, to) } else { (to, from) };
-            let mut route: Vec<usize> = vec![top];
+            let (top, bottom) = if row_of[from] < row_of[to] { (from, to) } else { (to, from) };
+            let mut route = vec![top];
             for row in row_of[top] + 1..row_of[bottom] {
                 route.push(places.len());
                 places.push(Rect::default());
@@ -53,9 +52,8 @@ impl Layout {
             route.extend((top != bottom).then_some(bottom));
             routes.push(route);
         }
-        let mut layout: Self = Self { places, routes, width: 0.0, height: GAP };
-        let mut rows: Vec<Vec<usize>> =
-            vec![Vec::new(); row_of.iter().max().map_or(0, |last| last + 1)];
+        let mut layout = Self { places, routes, width: 0.0, height: GAP };
+        let mut rows = vec![Vec::new(); row_of.iter().max().map_or(0, |last| last + 1)];
         row_of.iter().enumerate().for_each(|(place, &row)| rows[row].push(place));
         layout.stack(&rows, sizes.len());
         layout.spread(&mut rows);
@@ -64,8 +62,7 @@ impl Layout {
 
     fn stack(&mut self, rows: &[Vec<usize>], boxes: usize) {
         for row in rows {
-            let height: f64 =
-                row.iter().map(|&place| self.places[place].height).fold(0.0, f64::max);
+            let height = row.iter().map(|&place| self.places[place].height).fold(0.0, f64::max);
             for &place in row {
                 self.places[place].y = self.height;
                 if place >= boxes {
@@ -78,19 +75,18 @@ impl Layout {
 
     /// Moves each place towards its neighbours in the row above, then below, and so on.
     fn spread(&mut self, rows: &mut [Vec<usize>]) {
-        let mut neighbours: [Vec<Vec<usize>>; 2] =
-            [(); 2].map(|()| vec![Vec::new(); self.places.len()]);
+        let mut neighbours = [(); 2].map(|()| vec![Vec::new(); self.places.len()]);
         for pair in self.routes.iter().flat_map(|route| route.windows(2)) {
             neighbours[0][pair[1]].push(pair[0]);
             neighbours[1][pair[0]].push(pair[1]);
         }
         for sweep in 0..=SWEEPS {
             for step in 0..rows.len() {
-                let row: usize = if sweep % 2 == 0 { step } else { rows.len() - 1 - step };
+                let row = if sweep % 2 == 0 { step } else { rows.len() - 1 - step };
                 self.arrange(&mut rows[row], &neighbours[sweep % 2]);
             }
         }
-        let left: f64 = self.places.iter().map(|place| place.x).fold(f64::MAX, f64::min);
+        let left = self.places.iter().map(|place| place.x).fold(f64::MAX, f64::min);
         self.places.iter_mut().for_each(|place| place.x += GAP - left);
         self.width = self.places.iter().map(|it| it.x + it.width).fold(0.0, f64::max) + 2.0 * GAP;
     }
@@ -102,9 +98,9 @@ impl Layout {
         };
         row.sort_by(|&a, &b| wish(a).total_cmp(&wish(b)));
         let wishes: Vec<f64> = row.iter().map(|&place| wish(place)).collect();
-        let (mut free, mut pushed): (f64, f64) = (f64::MIN, 0.0);
+        let (mut free, mut pushed) = (f64::MIN, 0.0);
         for (&index, wish) in row.iter().zip(wishes) {
-            let place: &mut Rect = &mut self.places[index];
+            let place = &mut self.places[index];
             place.x = free.max(wish - place.width / 2.0);
             free = place.x + place.width + GAP;
             pushed += place.middle() - wish;
@@ -116,16 +112,16 @@ impl Layout {
 /// The row of each box: one below the lowest box that comes before it in reverse postorder and
 /// shares an arrow with it.
 fn rows(count: usize, arrows: &[Arrow]) -> Vec<usize> {
-    let mut unvisited: Vec<Vec<usize>> = vec![Vec::new(); count];
-    let mut linked: Vec<Vec<usize>> = vec![Vec::new(); count];
+    let mut unvisited = vec![Vec::new(); count];
+    let mut linked = vec![Vec::new(); count];
     for &Arrow { from, to, .. } in arrows {
         unvisited[from].push(to);
         linked[from].push(to);
         linked[to].push(from);
     }
-    let (mut seen, mut postorder): (Vec<bool>, Vec<usize>) = (vec![false; count], Vec::new());
+    let (mut seen, mut postorder) = (vec![false; count], Vec::new());
     for start in 0..count {
-        let mut path: Vec<usize> = Vec::new();
+        let mut path = Vec::new();
         path.extend((!std::mem::replace(&mut seen[start], true)).then_some(start));
         while let Some(&last) = path.last() {
             match unvisited[last].pop() {
@@ -136,7 +132,7 @@ fn rows(count: usize, arrows: &[Arrow]) -> Vec<usize> {
             }
         }
     }
-    let mut rows: Vec<Option<usize>> = vec![None; count];
+    let mut rows = vec![None; count];
     for &node in postorder.iter().rev() {
         rows[node] =
             Some(linked[node].iter().filter_map(|&it| Some(rows[it]? + 1)).max().unwrap_or(0));

@@ -73,7 +73,7 @@ impl<'a> Explanation<'a> {
         for (func, events) in &report.events {
             funcs.entry(*func).or_default().events = events;
         }
-        let printer: Printer<'a> = Printer::new(output);
+        let printer = Printer::new(output);
         Self {
             input,
             output,

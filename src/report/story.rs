@@ -40,7 +40,7 @@ impl<'a> Index<'a> {
 
 /// `events` without repeats, which come from later rounds over the same code.
 pub(super) fn distinct(events: &[Event]) -> impl Iterator<Item = &Event> {
-    let mut seen: FxHashSet<&Event> = FxHashSet::default();
+    let mut seen = FxHashSet::default();
     events.iter().filter(move |&event| seen.insert(event))
 }
 
@@ -54,7 +54,7 @@ impl<'a> Explanation<'a> {
     fn placed_lines(&self, func: Func, body: &Body) -> Vec<Line> {
         let blocks = self.printer.listing(func, body).blocks.into_iter().zip(body.blocks.values());
         let without_jump = |(lines, data): (Vec<Line>, &BlockData)| {
-            let kept: usize = lines.len() - usize::from(data.term.exit == Exit::Jump);
+            let kept = lines.len() - usize::from(data.term.exit == Exit::Jump);
             lines.into_iter().take(kept)
         };
         blocks.flat_map(without_jump).filter(|line| line.pos.is_known()).collect()
@@ -62,8 +62,7 @@ impl<'a> Explanation<'a> {
 
     /// Inlining carries positions from one function into another, so sources are per module.
     pub(super) fn index(&self) -> Index<'a> {
-        let mut index: Index<'a> =
-            Index { sources: FxHashMap::default(), remarks: FxHashMap::default() };
+        let mut index = Index { sources: FxHashMap::default(), remarks: FxHashMap::default() };
         for line in self.input.bodies().flat_map(|(func, body)| self.placed_lines(func, body)) {
             index.sources.entry(line.pos).or_insert_with(|| line.text());
         }
@@ -78,7 +77,7 @@ impl<'a> Explanation<'a> {
         let mut changes: BTreeMap<Pos, Change<'i>> = BTreeMap::new();
         for &Event { rule, pos, ref term, ref verdict, .. } in distinct(self.funcs[&func].events) {
             let Verdict::Fired(result) = verdict else { continue };
-            let source: &str = index.sources.get(&pos).map_or("(added by a pass)", String::as_str);
+            let source = index.sources.get(&pos).map_or("(added by a pass)", String::as_str);
             let blank = || Change { pos, source, steps: vec![], now: vec![] };
             changes.entry(pos).or_insert_with(blank).steps.push((
                 self.rules[rule].name(),
@@ -114,7 +113,7 @@ pub(super) fn fate(fate: Fate) -> &'static str {
 
 /// Why an object had to exist, in a sentence.
 pub(super) fn cause(cause: &Cause, index: &Index<'_>) -> String {
-    let what: String = match (cause.reason, index.source(cause.pos)) {
+    let what = match (cause.reason, index.source(cause.pos)) {
         (Reason::Operation(name), "") => format!("`{name}` needs it"),
         (Reason::Operation(_), source) => format!("`{source}` needs it"),
         (Reason::Join, _) => "it meets something at a join that it cannot merge with".to_owned(),

@@ -16,14 +16,13 @@ pub(super) fn escaped(text: &str) -> String {
 impl Graph {
     pub(super) fn svg(&self) -> String {
         let size = |lines: &Vec<String>| -> (f64, f64) {
-            let longest: usize = lines.iter().map(|line| line.chars().count()).max().unwrap_or(0);
+            let longest = lines.iter().map(|line| line.chars().count()).max().unwrap_or(0);
             (longest as f64 * CHARACTER + 2.0 * PADDING, lines.len() as f64 * LINE + PADDING)
         };
         let sizes: Vec<(f64, f64)> = self.boxes.iter().map(size).collect();
-        let layout: Layout = Layout::compute(&sizes, &self.arrows);
+        let layout = Layout::compute(&sizes, &self.arrows);
         let Layout { width, height, .. } = layout;
-        let mut svg: String =
-            format!(r#"<svg role="img" width="{width:.0}" height="{height:.0}">"#);
+        let mut svg = format!(r#"<svg role="img" width="{width:.0}" height="{height:.0}">"#);
         svg.extend(
             self.arrows.iter().zip(&layout.routes).map(|(it, route)| arrow(it, route, &layout)),
         );
@@ -32,8 +31,8 @@ impl Graph {
                 r#"<rect x="{x:.0}" y="{y:.0}" width="{width:.0}" height="{height:.0}" rx="5"/>"#
             );
             for (at, line) in lines.iter().enumerate() {
-                let (x, y): (f64, f64) = (x + PADDING, y + (at + 1) as f64 * LINE);
-                let class: &str = if at == 0 { r#" class="label""# } else { "" };
+                let (x, y) = (x + PADDING, y + (at + 1) as f64 * LINE);
+                let class = if at == 0 { r#" class="label""# } else { "" };
                 svg += &format!(r#"<text{class} x="{x:.0}" y="{y:.0}">{}</text>"#, escaped(line));
             }
         }
@@ -42,8 +41,8 @@ impl Graph {
 }
 
 fn arrow(arrow: &Arrow, route: &[usize], layout: &Layout) -> String {
-    let upwards: bool = route[0] != arrow.from;
-    let mut path: String = String::new();
+    let upwards = route[0] != arrow.from;
+    let mut path = String::new();
     let mut label: (f64, f64) = (0.0, 0.0);
     if let &[only] = route {
         let Rect { x, y, width, height } = layout.places[only];
@@ -56,17 +55,16 @@ fn arrow(arrow: &Arrow, route: &[usize], layout: &Layout) -> String {
         );
     }
     for (step, pair) in route.windows(2).enumerate() {
-        let (upper, lower): (Rect, Rect) = (layout.places[pair[0]], layout.places[pair[1]]);
+        let (upper, lower) = (layout.places[pair[0]], layout.places[pair[1]]);
         // Each end leans towards the other, and one that goes back keeps clear of one that came.
         let port = |on: Rect, to: Rect| {
-            let lean: f64 =
-                ((to.middle() - on.middle()) / 3.0).clamp(-on.width / 3.0, on.width / 3.0);
+            let lean = ((to.middle() - on.middle()) / 3.0).clamp(-on.width / 3.0, on.width / 3.0);
             on.middle() + lean + if upwards { on.width.min(120.0) / 7.0 } else { 0.0 }
         };
         let (x1, y1, x2, y2) =
             (port(upper, lower), upper.y + upper.height, port(lower, upper), lower.y);
         let bend: f64 = y2 - 22.0;
-        let start: char = if step == 0 { 'M' } else { 'L' };
+        let start = if step == 0 { 'M' } else { 'L' };
         path += &format!(
             "{start}{x1:.0} {y1:.0}V{:.0}C{x1:.0} {bend:.0} {x2:.0} {bend:.0} {x2:.0} {y2:.0}",
             y2 - 44.0
@@ -77,8 +75,8 @@ fn arrow(arrow: &Arrow, route: &[usize], layout: &Layout) -> String {
             label = (x1 + 4.0, y1 + 12.0);
         }
     }
-    let class: &str = if upwards { "up" } else { "down" };
-    let text: String = format!(
+    let class = if upwards { "up" } else { "down" };
+    let text = format!(
         r#"<text class="edge" x="{:.0}" y="{:.0}">{}</text>"#,
         label.0, label.1, arrow.label
     );

@@ -14,7 +14,7 @@ const MOST_MISMATCHES: usize = 10;
 
 /// `pos` in a column of its own, and then `text`.
 fn placed(pos: Pos, text: &str) -> String {
-    let pos: String = if pos.is_known() { pos.to_string() } else { "?".to_owned() };
+    let pos = if pos.is_known() { pos.to_string() } else { "?".to_owned() };
     format!("  {pos:<8} {text}").trim_end().to_owned() + "\n"
 }
 
@@ -26,7 +26,7 @@ impl Explanation<'_> {
     /// For each function: the chain of rules behind each changed operation, and what became of
     /// each allocation.
     pub fn text(&self) -> String {
-        let index: Index<'_> = self.index();
+        let index = self.index();
         let parts: Vec<String> =
             self.funcs.keys().map(|&func| self.function(func, &index)).collect();
         parts.join("\n")
@@ -44,8 +44,8 @@ impl Explanation<'_> {
     }
 
     fn function(&self, func: Func, index: &Index<'_>) -> String {
-        let mut text: String = format!("@{}: {}\n", self.name(func), self.sizes(func));
-        let changes: Vec<Change<'_>> = self.changes(func, index);
+        let mut text = format!("@{}: {}\n", self.name(func), self.sizes(func));
+        let changes = self.changes(func, index);
         text += if changes.is_empty() { "" } else { "rules:\n" };
         for Change { pos, source, steps, now } in changes {
             text += &placed(pos, source);
@@ -57,8 +57,7 @@ impl Explanation<'_> {
         let remarks = index.remarks(self.name(func));
         text += if remarks.is_empty() { "" } else { "allocations:\n" };
         for remark in remarks {
-            let (site, fate): (String, &str) =
-                (story::site(remark, index), story::fate(remark.fate));
+            let (site, fate) = (story::site(remark, index), story::fate(remark.fate));
             text += &placed(remark.pos, &format!("{site}: {fate}"));
             text.extend(remark.causes.iter().map(|cause| detail(&story::cause(cause, index))));
         }
@@ -68,8 +67,8 @@ impl Explanation<'_> {
     /// Where the rule called `name` fired. If the run was told to
     /// [`watch`](crate::Optimizer::watch) it, also where it did not, and why.
     pub fn rule(&self, name: &str) -> Result<String, RuleError> {
-        let rule: &Rule = self.rule_set.named(name)?;
-        let mut text: String =
+        let rule = self.rule_set.named(name)?;
+        let mut text =
             format!("rule {name}: {}\n  at {}:{}\n", rule.text(), rule.file(), rule.pos());
         let Some(place) = self.rules.iter().position(|rule| rule.name() == name) else {
             return Ok(text + "\nIt is disabled.\n");
@@ -89,10 +88,9 @@ impl Explanation<'_> {
                 || !matches!(event.verdict, Verdict::NoMatch | Verdict::GuardFalse)
         });
         for group in met.chunk_by(|a, b| heading(&a.1.verdict) == heading(&b.1.verdict)) {
-            let verdict: &Verdict = &group[0].1.verdict;
+            let verdict = &group[0].1.verdict;
             text += &format!("\n{} ({}):\n", heading(verdict).1, group.len());
-            let most: usize =
-                if *verdict == Verdict::NoMatch { MOST_MISMATCHES } else { usize::MAX };
+            let most = if *verdict == Verdict::NoMatch { MOST_MISMATCHES } else { usize::MAX };
             text.extend(group.iter().take(most).map(|&(func, event)| self.meeting(func, event)));
             if group.len() > most {
                 text += &format!("  and {} more\n", group.len() - most);
@@ -102,7 +100,7 @@ impl Explanation<'_> {
     }
 
     fn meeting(&self, func: Func, event: &Event) -> String {
-        let more: String = match &event.verdict {
+        let more = match &event.verdict {
             Verdict::Fired(result) | Verdict::LostOnCost(result) => format!(" => {result}"),
             Verdict::Preempted(first) => format!(" went to {}", self.rules[*first].name()),
             _ => String::new(),
@@ -133,6 +131,6 @@ fn never_offered(rule: &Rule) -> String {
         .collect();
     roots.sort();
     roots.dedup();
-    let tier: &str = if rule.is_eager() { "the rules" } else { "saturation, which runs from -O2" };
+    let tier = if rule.is_eager() { "the rules" } else { "saturation, which runs from -O2" };
     format!("no match: no {} reached {tier}\n", roots.join(" or "))
 }

@@ -5,7 +5,7 @@
 
 use super::kinds::{Kinds, Unifier, Unknown};
 use super::lexer::{Kind, Token};
-use super::operator::{Operator, Predicate};
+use super::operator::Predicate;
 use super::pattern::{Expr, Literal, NAMED_LITERALS, Pattern, TypeOf, Var};
 use super::syntax::{Atom, Tree};
 use super::vocabulary::{self, PREDICATES, Place, Shape, Vocabulary};
@@ -67,12 +67,12 @@ impl<'a> Inference<'a> {
     /// Reads the left side, and gives its sort too.
     pub fn left(&mut self, tree: &Tree<'a>) -> (Pattern, Unknown) {
         if !matches!(tree, Tree::Apply(..)) {
-            let fault: Diagnostic =
+            let fault =
                 Diagnostic::new(tree.pos(), "the side that is matched must start with an operator");
             self.fault_in_direction(fault);
         }
-        let root: Unknown = self.unifier.fresh(Kinds::ANY);
-        let pattern: Pattern = self.pattern(tree, root);
+        let root = self.unifier.fresh(Kinds::ANY);
+        let pattern = self.pattern(tree, root);
         self.binding = false;
         (pattern, root)
     }
@@ -86,8 +86,7 @@ impl<'a> Inference<'a> {
 
     /// `atom`, or what it stands for in this member of the family.
     fn substitute(&self, atom: Atom<'a>) -> Atom<'a> {
-        let found: Option<&(&str, Atom)> =
-            self.member.iter().find(|(name, _)| *name == atom.token.text);
+        let found = self.member.iter().find(|(name, _)| *name == atom.token.text);
         found.map_or(atom, |&(_, meaning)| meaning)
     }
 
@@ -97,14 +96,13 @@ impl<'a> Inference<'a> {
 
     fn expect(&mut self, pos: Pos, found: Unknown, wanted: Unknown) {
         if !self.unifier.unify(wanted, found) {
-            let [wanted, found]: [String; 2] =
-                [wanted, found].map(|sort| self.unifier.kinds(sort).describe());
+            let [wanted, found] = [wanted, found].map(|sort| self.unifier.kinds(sort).describe());
             self.faults.push(Diagnostic::new(pos, format!("expected {wanted}, found {found}")));
         }
     }
 
     fn expect_kinds(&mut self, pos: Pos, found: Kinds, wanted: Unknown) {
-        let found: Unknown = self.unifier.fresh(found);
+        let found = self.unifier.fresh(found);
         self.expect(pos, found, wanted);
     }
 
@@ -112,8 +110,8 @@ impl<'a> Inference<'a> {
     pub fn pattern(&mut self, tree: &Tree<'a>, wanted: Unknown) -> Pattern {
         match tree {
             Tree::Leaf(atom, notes) => {
-                let is_key: bool = self.unifier.kinds(wanted) == Kinds::KEY;
-                let leaf: Pattern = self.leaf(*atom, wanted);
+                let is_key = self.unifier.kinds(wanted) == Kinds::KEY;
+                let leaf = self.leaf(*atom, wanted);
                 if self.binding && !is_key && matches!(leaf, Pattern::Literal(..)) {
                     self.matched_literals.push((tree.pos(), wanted));
                 }
@@ -122,7 +120,7 @@ impl<'a> Inference<'a> {
             }
             Tree::Apply(head, operands) => self.application(self.word(*head), operands, wanted),
             Tree::Computed(pos, _) if self.binding || self.reading == Reading::Example => {
-                let message: &str = "a computed constant can only stand on a rule's right side";
+                let message = "a computed constant can only stand on a rule's right side";
                 self.fault_in_direction(Diagnostic::new(*pos, message));
                 placeholder(wanted)
             }
@@ -133,7 +131,7 @@ impl<'a> Inference<'a> {
 
     fn leaf(&mut self, atom: Atom<'a>, wanted: Unknown) -> Pattern {
         let Atom { token, negated } = self.substitute(atom);
-        let literal: Option<Literal> = match token.kind {
+        let literal = match token.kind {
             Kind::Number => vocabulary::number(token.text, negated),
             _ if negated => Some(Literal::Float(f64::NEG_INFINITY)),
             _ => NAMED_LITERALS.iter().find(|named| named.0 == token.text).map(|named| named.1),
@@ -142,8 +140,8 @@ impl<'a> Inference<'a> {
             self.expect_kinds(token.pos, Kinds::values(vocabulary::literal_types(literal)), wanted);
             return Pattern::Literal(literal, TypeOf::Var(wanted));
         }
-        let text: &str = token.text;
-        let fault: Diagnostic = match token.kind {
+        let text = token.text;
+        let fault = match token.kind {
             Kind::Number => Diagnostic::new(token.pos, format!("`{text}` is not a 64-bit number")),
             Kind::Word if text != "_" && self.reading != Reading::Example => {
                 Diagnostic::new(token.pos, format!("unknown constant `{text}`"))
@@ -157,7 +155,7 @@ impl<'a> Inference<'a> {
     }
 
     fn variable(&mut self, token: Token<'a>, wanted: Unknown) -> Option<Var> {
-        let name: &str = token.text;
+        let name = token.text;
         if let Some(var) = self.vars.iter().position(|var| var.name == name && name != "_") {
             self.expect(token.pos, self.vars[var].sort, wanted);
             return Some(var);
@@ -166,20 +164,19 @@ impl<'a> Inference<'a> {
             self.vars.push(Variable { name, sort: wanted, constant: false });
             return Some(self.vars.len() - 1);
         }
-        let side: &str = if self.reading == Reading::Backwards { "right" } else { "left" };
-        let fault: Diagnostic =
-            Diagnostic::new(token.pos, format!("`{name}` is not bound by the {side} side"));
+        let side = if self.reading == Reading::Backwards { "right" } else { "left" };
+        let fault = Diagnostic::new(token.pos, format!("`{name}` is not bound by the {side} side"));
         let bound = self.vars.iter().map(|var| var.name).filter(|&name| name != "_");
         self.fault_in_direction(fault.suggesting(name, bound));
         None
     }
 
     fn annotate(&mut self, leaf: &Pattern, note: Token<'a>, sort: Unknown) {
-        let types: Option<TypeSet> =
+        let types =
             vocabulary::annotations().find(|named| named.0 == note.text).map(|named| named.1);
         match (leaf, types) {
             (Pattern::Literal(..), _) if self.binding && self.reading != Reading::Example => {
-                let fault: Diagnostic =
+                let fault =
                     Diagnostic::new(note.pos, "a constant that is matched takes no annotation");
                 self.faults.push(fault.with_help("annotate a variable of the same type"));
             }
@@ -191,8 +188,7 @@ impl<'a> Inference<'a> {
             _ if note.text == "const" => {}
             _ => {
                 let known = vocabulary::annotations().map(|(name, _)| name).chain(["const"]);
-                let fault: Diagnostic =
-                    Diagnostic::new(note.pos, format!("unknown type `{}`", note.text));
+                let fault = Diagnostic::new(note.pos, format!("unknown type `{}`", note.text));
                 self.faults.push(fault.suggesting(note.text, known));
             }
         }
@@ -200,22 +196,21 @@ impl<'a> Inference<'a> {
 
     fn application(&mut self, head: Token<'a>, trees: &[Tree<'a>], wanted: Unknown) -> Pattern {
         self.applications.push(wanted);
-        let operator: Option<Operator> = self.vocabulary.operator(head.text);
+        let operator = self.vocabulary.operator(head.text);
         if operator.is_none() {
             let known = self.vocabulary.operators().map(|operator| operator.name());
-            let fault: Diagnostic =
-                Diagnostic::new(head.pos, format!("unknown operator `{}`", head.text));
+            let fault = Diagnostic::new(head.pos, format!("unknown operator `{}`", head.text));
             self.faults.push(fault.suggesting(head.text, known));
         }
-        let shape: Option<Shape> = operator.map(|operator| self.vocabulary.shape(operator));
-        let sorts: Vec<Unknown> = self.instantiate(head, shape.as_ref(), trees.len(), wanted);
+        let shape = operator.map(|operator| self.vocabulary.shape(operator));
+        let sorts = self.instantiate(head, shape.as_ref(), trees.len(), wanted);
         let operands: Vec<Pattern> =
             trees.iter().zip(&sorts).map(|(tree, &sort)| self.pattern(tree, sort)).collect();
         // One key holds one type, which ties a load to the store that it reads.
         if let (Some(shape), Some(key)) = (shape, operands.get(2))
             && (shape.result == Place::Content || shape.operands.contains(&Place::Content))
         {
-            let content: Unknown = sorts.get(3).copied().unwrap_or(wanted);
+            let content = sorts.get(3).copied().unwrap_or(wanted);
             match self.contents.iter().find(|(known, _)| known == key) {
                 Some(&(_, earlier)) => self.expect(head.pos, content, earlier),
                 None => self.contents.push((key.clone(), content)),
@@ -236,12 +231,12 @@ impl<'a> Inference<'a> {
         else {
             return (0..count).map(|_| self.unifier.fresh(Kinds::ANY)).collect();
         };
-        let shared: Unknown = self.unifier.fresh(shape.shared);
+        let shared = self.unifier.fresh(shape.shared);
         let mut sort = |place: &Place| match *place {
             Place::Shared | Place::Content => shared,
             Place::Within(kinds) => self.unifier.fresh(kinds),
         };
-        let result: Unknown = sort(&shape.result);
+        let result = sort(&shape.result);
         let operands: Vec<Unknown> = shape.operands.iter().map(sort).collect();
         self.expect(head.pos, result, wanted);
         operands
@@ -249,8 +244,8 @@ impl<'a> Inference<'a> {
 
     fn has_arity(&mut self, head: Token<'a>, arity: usize, count: usize) -> bool {
         if arity != count {
-            let noun: &str = if arity == 1 { "operand" } else { "operands" };
-            let message: String = format!("`{}` takes {arity} {noun}, not {count}", head.text);
+            let noun = if arity == 1 { "operand" } else { "operands" };
+            let message = format!("`{}` takes {arity} {noun}, not {count}", head.text);
             self.faults.push(Diagnostic::new(head.pos, message));
         }
         arity == count
@@ -261,7 +256,7 @@ impl<'a> Inference<'a> {
     pub fn guard(&mut self, tree: &Tree<'a>) -> Expr {
         match tree {
             Tree::Sign(sign, operands) if ["and", "&&", "or", "||"].contains(&sign.text) => {
-                let [a, b]: [Box<Expr>; 2] = [0, 1].map(|at| Box::new(self.guard(&operands[at])));
+                let [a, b] = [0, 1].map(|at| Box::new(self.guard(&operands[at])));
                 if matches!(sign.text, "and" | "&&") { Expr::And(a, b) } else { Expr::Or(a, b) }
             }
             Tree::Sign(sign, operands) if sign.text == "!=" && self.are_symbolic(operands) => {
@@ -274,7 +269,7 @@ impl<'a> Inference<'a> {
                 self.fact(*head, predicate, sorts, operands)
             }
             _ => {
-                let truth: Unknown = self.unifier.fresh(Kinds::of(Type::Bool));
+                let truth = self.unifier.fresh(Kinds::of(Type::Bool));
                 self.expr(tree, truth, false)
             }
         }
@@ -284,7 +279,7 @@ impl<'a> Inference<'a> {
     fn are_symbolic(&self, trees: &[Tree<'a>]) -> bool {
         trees.iter().all(|tree| {
             let Tree::Leaf(atom, _) = tree else { return false };
-            let var: Option<&Variable> = self.vars.iter().find(|var| var.name == atom.token.text);
+            let var = self.vars.iter().find(|var| var.name == atom.token.text);
             var.map(|var| self.unifier.kinds(var.sort))
                 .is_some_and(|kinds| kinds == Kinds::KEY || kinds.is_within(Kinds::OBJECT))
         })
@@ -298,9 +293,9 @@ impl<'a> Inference<'a> {
         trees: &[Tree<'a>],
     ) -> Expr {
         self.has_arity(head, sorts.len(), trees.len());
-        let mut vars: Vec<Var> = Vec::new();
+        let mut vars = Vec::new();
         for (tree, &kinds) in trees.iter().zip(sorts) {
-            let wanted: Unknown = self.unifier.fresh(kinds);
+            let wanted = self.unifier.fresh(kinds);
             match tree {
                 Tree::Leaf(Atom { token, .. }, _)
                     if token.kind == Kind::Var || self.reading == Reading::Example =>
@@ -314,7 +309,7 @@ impl<'a> Inference<'a> {
             }
         }
         if let (Predicate::Distinct, &[a, b]) = (predicate, vars.as_slice()) {
-            let (a, b): (Unknown, Unknown) = (self.vars[a].sort, self.vars[b].sort);
+            let (a, b) = (self.vars[a].sort, self.vars[b].sort);
             let fits = |kinds: &Kinds| {
                 [a, b].iter().all(|&sort| self.unifier.kinds(sort).meet(*kinds).is_some())
             };
@@ -346,15 +341,13 @@ impl<'a> Inference<'a> {
                 }
             }
             Tree::Sign(sign, trees) => {
-                let shared: Unknown = self.unifier.fresh(Kinds::VALUE);
+                let shared = self.unifier.fresh(Kinds::VALUE);
                 let operands: Vec<Expr> =
                     trees.iter().map(|tree| self.expr(tree, shared, needed)).collect();
-                let floats: bool =
-                    self.unifier.kinds(shared).is_within(Kinds::values(TypeSet::FLOAT));
-                let prim: Prim = vocabulary::sign_meaning(sign.text, trees.len(), floats);
-                let shape: Shape = Shape::of_prim(prim);
-                let sorts: Vec<Unknown> =
-                    self.instantiate(*sign, Some(&shape), trees.len(), wanted);
+                let floats = self.unifier.kinds(shared).is_within(Kinds::values(TypeSet::FLOAT));
+                let prim = vocabulary::sign_meaning(sign.text, trees.len(), floats);
+                let shape = Shape::of_prim(prim);
+                let sorts = self.instantiate(*sign, Some(&shape), trees.len(), wanted);
                 self.expect(sign.pos, shared, sorts[0]);
                 Expr::Prim(prim, operands)
             }
@@ -364,9 +357,9 @@ impl<'a> Inference<'a> {
     }
 
     fn call(&mut self, head: Token<'a>, trees: &[Tree<'a>], wanted: Unknown, needed: bool) -> Expr {
-        let name: &str = head.text;
+        let name = head.text;
         let (prim, function) = (Prim::named(name), self.vocabulary.function(name));
-        let shape: Shape = match (name, prim, function) {
+        let shape = match (name, prim, function) {
             ("log2", ..) => Shape::of_prim(Prim::Clz),
             ("pow2", ..) => {
                 Shape { result: Place::Within(Kinds::of(Type::Bool)), ..Shape::of_prim(Prim::Clz) }
@@ -384,11 +377,11 @@ impl<'a> Inference<'a> {
                 return Expr::Literal(Literal::Zero, TypeOf::Var(wanted));
             }
         };
-        let sorts: Vec<Unknown> = self.instantiate(head, Some(&shape), trees.len(), wanted);
+        let sorts = self.instantiate(head, Some(&shape), trees.len(), wanted);
         let operands: Vec<Expr> =
             trees.iter().zip(&sorts).map(|(tree, &sort)| self.expr(tree, sort, needed)).collect();
-        let sort: TypeOf = TypeOf::Var(sorts.first().copied().unwrap_or(wanted));
-        let one: Expr = Expr::Literal(Literal::Int(1), sort);
+        let sort = TypeOf::Var(sorts.first().copied().unwrap_or(wanted));
+        let one = Expr::Literal(Literal::Int(1), sort);
         match (prim, function) {
             (Some(prim), _) => Expr::Prim(prim, operands),
             (_, Some(function)) => Expr::Call(function.clone(), operands),
@@ -396,8 +389,7 @@ impl<'a> Inference<'a> {
                 Expr::Prim(Prim::Eq, vec![Expr::Prim(Prim::Popcnt, operands), one])
             }
             _ => {
-                let top: Expr =
-                    Expr::Prim(Prim::Sub, vec![Expr::Literal(Literal::Width, sort), one]);
+                let top = Expr::Prim(Prim::Sub, vec![Expr::Literal(Literal::Width, sort), one]);
                 Expr::Prim(Prim::Sub, vec![top, Expr::Prim(Prim::Clz, operands)])
             }
         }

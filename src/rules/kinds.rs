@@ -20,8 +20,8 @@ const OTHERS: [(Sort, &str); 4] = [
 
 /// One type for each member of `set`, the widths that examples default to first.
 pub(super) fn members(set: TypeSet) -> impl Iterator<Item = Type> {
-    let scalars: [Type; 6] = [Type::I64, Type::I32, Type::F64, Type::F32, Type::Bool, Type::Char];
-    let others: [Type; 3] = [Type::any(), Type::Ptr(Types::any()), Type::Opaque(Types::any())];
+    let scalars = [Type::I64, Type::I32, Type::F64, Type::F32, Type::Bool, Type::Char];
+    let others = [Type::any(), Type::Ptr(Types::any()), Type::Opaque(Types::any())];
     scalars.into_iter().chain(others).filter(move |&ty| set.contains(ty))
 }
 
@@ -60,8 +60,8 @@ impl Kinds {
 
     /// What is in both, unless that is nothing.
     pub fn meet(self, other: Self) -> Option<Self> {
-        let values: TypeSet = self.values.intersection(other.values);
-        let both: Self = Self { values, others: self.others & other.others };
+        let values = self.values.intersection(other.values);
+        let both = Self { values, others: self.others & other.others };
         (both != Self::values(TypeSet::EMPTY)).then_some(both)
     }
 
@@ -116,7 +116,7 @@ impl Unifier {
 
     /// Narrows `unknown` to `kinds`. If nothing would be left, it changes nothing and says no.
     pub fn narrow(&mut self, unknown: Unknown, kinds: Kinds) -> bool {
-        let root: Unknown = self.find(unknown);
+        let root = self.find(unknown);
         self.kinds[root].meet(kinds).map(|both| self.kinds[root] = both).is_some()
     }
 
@@ -124,7 +124,7 @@ impl Unifier {
     pub fn split(&self, unknown: Unknown, among: TypeSet) -> Vec<Self> {
         let Sort::Value(types) = self.kinds(unknown).sort() else { return vec![self.clone()] };
         let narrowed = |ty: Type| -> Self {
-            let mut copy: Self = self.clone();
+            let mut copy = self.clone();
             copy.narrow(unknown, Kinds::of(ty));
             copy
         };
@@ -133,8 +133,8 @@ impl Unifier {
 
     /// Makes `a` and `b` one sort, if they can be.
     pub fn unify(&mut self, a: Unknown, b: Unknown) -> bool {
-        let (a, b): (Unknown, Unknown) = (self.find(a), self.find(b));
-        let possible: bool = self.narrow(a, self.kinds[b]);
+        let (a, b) = (self.find(a), self.find(b));
+        let possible = self.narrow(a, self.kinds[b]);
         if possible {
             self.parents[b] = a;
         }

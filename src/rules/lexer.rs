@@ -42,18 +42,18 @@ const LONG_SIGNS: [&str; 11] = ["<=>", "=>", "==", "!=", "<=", ">=", "<<", ">>",
 /// The tokens of `text`. The last is [`Kind::End`].
 pub(super) fn tokens(text: &str) -> Vec<Token<'_>> {
     let mut tokens: Vec<Token> = Vec::new();
-    let mut pos: Pos = Pos::START;
-    let mut rest: &str = text;
+    let mut pos = Pos::START;
+    let mut rest = text;
     loop {
-        let (trivia, after): (&str, &str) = rest.split_at(trivia_length(rest));
+        let (trivia, after) = rest.split_at(trivia_length(rest));
         let names_rule: bool =
             tokens.last().is_some_and(|last| last.kind == Kind::Word && last.text == "rule");
-        let (kind, length): (Kind, usize) = next(after, names_rule);
+        let (kind, length) = next(after, names_rule);
         // The end of the file is reported where the last token stops.
         if kind != Kind::End {
             pos = pos.after(trivia);
         }
-        let offset: usize = text.len() - after.len();
+        let offset = text.len() - after.len();
         tokens.push(Token { kind, text: &after[..length], pos, offset, trivia });
         if kind == Kind::End {
             return tokens;
@@ -64,7 +64,7 @@ pub(super) fn tokens(text: &str) -> Vec<Token<'_>> {
 }
 
 fn trivia_length(text: &str) -> usize {
-    let mut rest: &str = text.trim_start();
+    let mut rest = text.trim_start();
     while rest.starts_with("//") {
         rest = rest.trim_start_matches(|c| c != '\n' && c != '\r').trim_start();
     }
@@ -83,15 +83,15 @@ fn next(text: &str, names_rule: bool) -> (Kind, usize) {
         }
         Some('?') if text[1..].starts_with(in_word) => (Kind::Var, run(1, &in_word)),
         Some('0'..='9') => {
-            let end: usize = run(0, &in_word);
-            let signed_exponent: bool = text[..end].ends_with(['e', 'E'])
+            let end = run(0, &in_word);
+            let signed_exponent = text[..end].ends_with(['e', 'E'])
                 && !text.starts_with("0x")
                 && text[end..].starts_with(['+', '-']);
             (Kind::Number, if signed_exponent { run(end + 1, &in_word) } else { end })
         }
         Some(c) if in_word(c) => (Kind::Word, run(0, &in_word)),
         Some(c) => {
-            let long: Option<&&str> = LONG_SIGNS.iter().find(|&sign| text.starts_with(sign));
+            let long = LONG_SIGNS.iter().find(|&sign| text.starts_with(sign));
             (Kind::Sign, long.map_or(c.len_utf8(), |sign| sign.len()))
         }
     }

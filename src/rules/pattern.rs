@@ -95,7 +95,7 @@ impl Literal {
     /// The constant that it is at type `ty`, if it fits that type.
     #[inline]
     pub fn at(self, ty: Type) -> Option<Const> {
-        let narrow: bool = ty == Type::I32;
+        let narrow = ty == Type::I32;
         match (self, ty) {
             (Self::Int(value), _) => Const::int(ty, value),
             (Self::Min, _) => Const::int(ty, if narrow { i32::MIN.into() } else { i64::MIN }),

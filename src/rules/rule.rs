@@ -43,8 +43,8 @@ impl File<'_> {
         let typed = settle::cases(equation, member, reading, self.vocabulary);
         self.terms += equation.terms * typed.as_ref().map_or(1, Vec::len);
         if self.terms > MOST_EXPANDED {
-            let message: String = format!("the rules expand to more than {MOST_EXPANDED} terms");
-            let fault: Diagnostic = Diagnostic::new(equation.left.pos(), message);
+            let message = format!("the rules expand to more than {MOST_EXPANDED} terms");
+            let fault = Diagnostic::new(equation.left.pos(), message);
             self.faults.push(fault.with_help("use smaller families"));
         }
         typed.unwrap_or_else(|found| {
@@ -93,9 +93,9 @@ pub(super) struct Example {
 impl Rule {
     /// Types `syntax`. The result is complete only if `file` ends up with no faults.
     pub(super) fn build(syntax: &RuleSyntax, file: &mut File) -> Self {
-        let two_way: bool = syntax.equation.arrow == Arrow::TwoWay;
-        let members: Vec<Member> = expand(&syntax.families).unwrap_or_else(|| {
-            let message: String = format!("the family has more than {MOST_MEMBERS} members");
+        let two_way = syntax.equation.arrow == Arrow::TwoWay;
+        let members = expand(&syntax.families).unwrap_or_else(|| {
+            let message = format!("the family has more than {MOST_MEMBERS} members");
             file.faults.push(Diagnostic::new(syntax.name.pos, message));
             Vec::new()
         });
@@ -107,9 +107,8 @@ impl Rule {
             }
         }
         let example = |test: &Equation| -> Option<Example> {
-            let (case, typing): (Case, Typing) =
-                file.cases(test, &Member::new(), Reading::Example).pop()?;
-            let stays: bool = test.arrow == Arrow::Stays;
+            let (case, typing) = file.cases(test, &Member::new(), Reading::Example).pop()?;
+            let stays = test.arrow == Arrow::Stays;
             Some(Example { pos: test.left.pos(), text: one_line(test.text), case, typing, stays })
         };
         let examples: Vec<Example> = syntax.tests.iter().filter_map(example).collect();

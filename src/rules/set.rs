@@ -10,11 +10,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::function::UserFunction;
 use super::operator::Operator;
 use super::rule::{File, Rule};
-use super::syntax::{self, RuleSyntax};
+use super::syntax::{self};
 use super::vocabulary::Vocabulary;
 use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
 use crate::formats::text::{check_size, decode};
-use crate::ir::{Const, Effects, Meaning, OpaqueData, Type, TypeSet};
+use crate::ir::{Const, Effects, OpaqueData, Type, TypeSet};
 
 /// The size of the largest rule file.
 const MOST_BYTES: usize = 4 << 20;
@@ -109,14 +109,14 @@ impl Default for RuleSet {
 impl RuleSet {
     /// No rules. Not even constants fold.
     pub fn empty() -> Self {
-        let vocabulary: Vocabulary = Vocabulary::default();
+        let vocabulary = Vocabulary::default();
         Self { rules: Vec::new(), disabled: FxHashSet::default(), vocabulary }
     }
 
     /// The rules of `rewrites/`, as they were when this crate was built.
     pub fn shipped() -> Self {
         static PARSED: LazyLock<RuleSet> = LazyLock::new(|| {
-            let mut rules: RuleSet = RuleSet::empty();
+            let mut rules = RuleSet::empty();
             for (file, text) in SHIPPED {
                 rules.add(file, text, true).unwrap_or_else(|faults| panic!("{faults}"));
             }
@@ -134,14 +134,14 @@ impl RuleSet {
     /// Adds a rule file, or the `*.rules` files of a folder in name order. If there is any fault,
     /// nothing is added.
     pub fn add_path(&mut self, path: impl AsRef<Path>) -> Result<(), RuleError> {
-        let mut grown: Self = self.clone();
-        let mut faults: Vec<Diagnostics> = Vec::new();
+        let mut grown = self.clone();
+        let mut faults = Vec::new();
         for file in rule_files(path.as_ref())? {
-            let mut bytes: Vec<u8> = Vec::new();
+            let mut bytes = Vec::new();
             fs::File::open(&file)
                 .and_then(|opened| opened.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes))
                 .map_err(unreadable(&file))?;
-            let name: String = file.display().to_string();
+            let name = file.display().to_string();
             faults.extend(grown.add_bytes(&name, &bytes).map_err(|it| it.in_file(&name)).err());
         }
         if !faults.is_empty() {
@@ -157,22 +157,22 @@ impl RuleSet {
     }
 
     fn add(&mut self, name: &str, text: &str, shipped: bool) -> Result<(), Diagnostics> {
-        let text: &str = text.trim_start_matches('\u{feff}');
-        let mut faults: Vec<Diagnostic> = Vec::new();
-        let parsed: Vec<RuleSyntax> = syntax::parse(text, &mut faults);
-        let mut file: File =
+        let text = text.trim_start_matches('\u{feff}');
+        let mut faults = Vec::new();
+        let parsed = syntax::parse(text, &mut faults);
+        let mut file =
             File { name: name.into(), shipped, vocabulary: &self.vocabulary, faults, terms: 0 };
         let build = |rule| (!file.is_hopeless()).then(|| Rule::build(rule, &mut file));
         let added: Vec<Rule> = parsed.iter().map_while(build).collect();
-        let mut faults: Vec<Diagnostic> = file.faults;
+        let mut faults = file.faults;
 
         let peers = || self.rules.iter().filter(|rule| rule.is_shipped() == shipped);
         let mut named: FxHashMap<&str, &Rule> =
             peers().map(|rule| (rule.name(), &**rule)).collect();
         for rule in &added {
             if let Some(first) = named.insert(rule.name(), rule) {
-                let message: String = format!("there is already a rule `{}`", rule.name());
-                let help: String = format!("the other is at {}:{}", first.file(), first.pos());
+                let message = format!("there is already a rule `{}`", rule.name());
+                let help = format!("the other is at {}:{}", first.file(), first.pos());
                 faults.push(Diagnostic::new(rule.pos(), message).with_help(help));
             }
         }
@@ -196,7 +196,7 @@ impl RuleSet {
     pub fn named(&self, name: &str) -> Result<&Rule, RuleError> {
         self.rules.iter().map(|rule| &**rule).find(|rule| rule.name() == name).ok_or_else(|| {
             let names = self.rules.iter().map(|rule| rule.name());
-            let near: Diagnostic = Diagnostic::new(Pos::default(), "").suggesting(name, names);
+            let near = Diagnostic::new(Pos::default(), "").suggesting(name, names);
             RuleError::UnknownRule { name: name.to_owned(), help: near.help }
         })
     }
@@ -251,7 +251,7 @@ impl RuleSet {
         let OpaqueData { name, signature, effects, meaning, .. } = operator.clone();
         let unfit =
             |cause: &'static str| RuleError::UnfitOperator { name: name.to_string(), cause };
-        let meaning: Meaning = meaning.ok_or_else(|| unfit("it has no meaning"))?;
+        let meaning = meaning.ok_or_else(|| unfit("it has no meaning"))?;
         let [result] = signature.results[..] else { return Err(unfit("it needs one result")) };
         let is_scalar = |&ty: &Type| TypeSet::of(ty).scalars().next().is_some();
         if effects != Effects::NONE {
@@ -273,7 +273,7 @@ impl RuleSet {
     }
 
     fn declare(&mut self, function: UserFunction) -> Result<(), RuleError> {
-        let name: &str = function.name.as_str();
+        let name = function.name.as_str();
         if self.vocabulary.operator(name).is_some() || self.vocabulary.callable().any(|n| n == name)
         {
             return Err(RuleError::NameTaken(name.to_owned()));

@@ -7,7 +7,7 @@
 use super::infer::{Inference, Member, Reading, Variable};
 use super::kinds::{Typing, Unifier, Unknown, members};
 use super::pattern::{Case, Expr, Pattern, TypeOf, VarInfo};
-use super::syntax::{Equation, Tree};
+use super::syntax::Equation;
 use super::vocabulary::Vocabulary;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Type, TypeSet};
@@ -22,23 +22,23 @@ pub(super) fn cases(
     reading: Reading,
     vocabulary: &Vocabulary,
 ) -> Result<Vec<(Case, Typing)>, Vec<Diagnostic>> {
-    let (from, to): (&Tree, &Tree) = match reading {
+    let (from, to) = match reading {
         Reading::Backwards => (&equation.right, &equation.left),
         _ => (&equation.left, &equation.right),
     };
-    let mut inference: Inference = Inference::new(vocabulary, member, reading);
-    let (left, root): (Pattern, Unknown) = inference.left(from);
-    let matched: Unifier = inference.unifier.clone();
-    let right: Pattern = inference.pattern(to, root);
-    let guard: Option<Expr> = equation.guard.as_ref().map(|guard| inference.guard(guard));
+    let mut inference = Inference::new(vocabulary, member, reading);
+    let (left, root) = inference.left(from);
+    let matched = inference.unifier.clone();
+    let right = inference.pattern(to, root);
+    let guard = equation.guard.as_ref().map(|guard| inference.guard(guard));
     let Inference { unifier, vars, applications, matched_literals, mut faults, .. } = inference;
 
     let anchors: Vec<Unknown> = vars.iter().map(|var| var.sort).chain([root]).collect();
     if faults.is_empty() && reading != Reading::Example {
         for (pos, sort) in matched_literals {
-            let anchored: bool = anchors.iter().any(|&a| matched.find(a) == matched.find(sort));
+            let anchored = anchors.iter().any(|&a| matched.find(a) == matched.find(sort));
             if !anchored && members(matched.kinds(sort).values).count() > 1 {
-                let fault: Diagnostic = Diagnostic::new(pos, "nothing fixes this constant's type");
+                let fault = Diagnostic::new(pos, "nothing fixes this constant's type");
                 faults.push(fault.with_help("match `?c:const`, and test it in a guard"));
             }
         }
@@ -47,7 +47,7 @@ pub(super) fn cases(
         return Err(faults);
     }
 
-    let mut splits: Vec<Unifier> = vec![unifier];
+    let mut splits = vec![unifier];
     for &a in anchors.iter().chain(&applications) {
         let tied = |&b: &Unknown| {
             splits[0].find(a) == splits[0].find(b) && matched.find(a) != matched.find(b)
@@ -58,12 +58,12 @@ pub(super) fn cases(
             splits = splits.iter().flat_map(|unifier| unifier.split(a, TypeSet::ALL)).collect();
         }
         if splits.len() > MOST_SPLITS {
-            let fault: Diagnostic = Diagnostic::new(from.pos(), "the rule mixes too many types");
+            let fault = Diagnostic::new(from.pos(), "the rule mixes too many types");
             return Err(vec![fault.with_help("annotate some variables, as in `?x:i64`")]);
         }
     }
     let case = |unifier: &Unifier| -> Case {
-        let types: Settled = Settled { unifier, vars: &vars, root };
+        let types = Settled { unifier, vars: &vars, root };
         let info = |var: &Variable| VarInfo {
             name: var.name.into(),
             sort: unifier.kinds(var.sort).sort(),
@@ -95,15 +95,15 @@ struct Settled<'a> {
 impl Settled<'_> {
     fn type_of(&self, pending: TypeOf) -> TypeOf {
         let TypeOf::Var(sort) = pending else { return pending };
-        let types: TypeSet = self.unifier.kinds(sort).values;
+        let types = self.unifier.kinds(sort).values;
         let same = |other: Unknown| self.unifier.find(other) == self.unifier.find(sort);
-        let default: Type = members(types).next().unwrap_or(Type::I64);
+        let default = members(types).next().unwrap_or(Type::I64);
         if types.scalars().any(|ty| TypeSet::of(ty) == types) {
             TypeOf::Fixed(default)
         } else if same(self.root) {
             TypeOf::Root
         } else {
-            let var: Option<usize> = self.vars.iter().position(|var| same(var.sort));
+            let var = self.vars.iter().position(|var| same(var.sort));
             var.map_or(TypeOf::Fixed(default), TypeOf::Var)
         }
     }

@@ -100,8 +100,8 @@ type Parsed<T> = Result<T, Diagnostic>;
 
 /// The rules of `text` that are well formed. The others add to `faults`.
 pub(super) fn parse<'a>(text: &'a str, faults: &mut Vec<Diagnostic>) -> Vec<RuleSyntax<'a>> {
-    let mut parser: Parser = Parser { text, tokens: tokens(text), next: 0, terms: 0 };
-    let mut rules: Vec<RuleSyntax> = Vec::new();
+    let mut parser = Parser { text, tokens: tokens(text), next: 0, terms: 0 };
+    let mut rules = Vec::new();
     while parser.peek().kind != Kind::End && !are_too_many(faults) {
         match parser.rule(faults) {
             Ok(rule) => rules.push(rule),
@@ -132,13 +132,13 @@ impl<'a> Parser<'a> {
     }
 
     fn take(&mut self) -> Token<'a> {
-        let token: Token = self.peek();
+        let token = self.peek();
         self.next += usize::from(token.kind != Kind::End);
         token
     }
 
     fn eat(&mut self, text: &str) -> bool {
-        let found: bool = self.at(&[text]);
+        let found = self.at(&[text]);
         self.next += usize::from(found);
         found
     }
@@ -150,13 +150,12 @@ impl<'a> Parser<'a> {
     }
 
     fn expected(&self, what: &str) -> Diagnostic {
-        let token: Token = self.peek();
-        let found: String = match token.kind {
+        let token = self.peek();
+        let found = match token.kind {
             Kind::End => "the end of the file".to_owned(),
             _ => format!("`{}`", token.text.escape_debug()),
         };
-        let fault: Diagnostic =
-            Diagnostic::new(token.pos, format!("expected {what}, found {found}"));
+        let fault = Diagnostic::new(token.pos, format!("expected {what}, found {found}"));
         match token.text {
             ";" | "#" => fault.with_help("comments start with `//`"),
             _ => fault,
@@ -180,7 +179,7 @@ impl<'a> Parser<'a> {
         close: &str,
         mut item: impl FnMut(&mut Self) -> Parsed<T>,
     ) -> Parsed<Vec<T>> {
-        let mut items: Vec<T> = Vec::new();
+        let mut items = Vec::new();
         while !self.eat(close) {
             items.push(item(self)?);
             if !self.eat(",") && !self.at(&[close]) {
@@ -191,26 +190,25 @@ impl<'a> Parser<'a> {
     }
 
     fn rule(&mut self, faults: &mut Vec<Diagnostic>) -> Parsed<RuleSyntax<'a>> {
-        let doc: String = self.peek().doc();
+        let doc = self.peek().doc();
         self.expect("rule")?;
         if self.peek().kind != Kind::RuleName {
             return Err(self.expected("a name for the rule"));
         }
-        let name: Token = self.take();
-        let mut families: Vec<Family> = Vec::new();
-        let start: usize = self.peek().offset;
+        let name = self.take();
+        let mut families = Vec::new();
+        let start = self.peek().offset;
         while self.eat("for") {
             families.push(self.family()?);
             if families.iter().map(|it| it.names.len().max(1)).sum::<usize>() > MOST_FAMILY_NAMES {
-                let message: String =
-                    format!("its `for` binds more than {MOST_FAMILY_NAMES} names");
+                let message = format!("its `for` binds more than {MOST_FAMILY_NAMES} names");
                 return Err(Diagnostic::new(name.pos, message));
             }
         }
-        let header: &str = &self.text[start..self.peek().offset];
+        let header = &self.text[start..self.peek().offset];
         self.expect(":")?;
-        let equation: Equation = self.equation(false)?;
-        let mut tests: Vec<Equation> = Vec::new();
+        let equation = self.equation(false)?;
+        let mut tests = Vec::new();
         while !are_too_many(faults) && self.eat("test") {
             match self.equation(true) {
                 Ok(test) => tests.push(test),
@@ -224,16 +222,16 @@ impl<'a> Parser<'a> {
     }
 
     fn family(&mut self) -> Parsed<Family<'a>> {
-        let names: Vec<Token> = self.one_or_several(|parser| parser.word("a name"))?;
+        let names = self.one_or_several(|parser| parser.word("a name"))?;
         self.expect("in")?;
-        let start: Pos = self.peek().pos;
+        let start = self.peek().pos;
         self.expect("[")?;
-        let rows: Vec<Vec<Atom>> = self.list("]", |parser| {
-            let pos: Pos = parser.peek().pos;
-            let row: Vec<Atom> = parser.one_or_several(|parser| parser.atom("a member"))?;
+        let rows = self.list("]", |parser| {
+            let pos = parser.peek().pos;
+            let row = parser.one_or_several(|parser| parser.atom("a member"))?;
             if row.len() != names.len() {
-                let (wanted, found): (usize, usize) = (names.len(), row.len());
-                let message: String = format!("this member has {found} parts, not {wanted}");
+                let (wanted, found) = (names.len(), row.len());
+                let message = format!("this member has {found} parts, not {wanted}");
                 return Err(Diagnostic::new(pos, message));
             }
             Ok(row)
@@ -250,9 +248,9 @@ impl<'a> Parser<'a> {
 
     fn equation(&mut self, is_test: bool) -> Parsed<Equation<'a>> {
         self.terms = 0;
-        let start: usize = self.peek().offset;
-        let left: Tree = self.pattern(0)?;
-        let (arrow, right): (Arrow, Tree) = if self.eat("=>") {
+        let start = self.peek().offset;
+        let left = self.pattern(0)?;
+        let (arrow, right) = if self.eat("=>") {
             (Arrow::OneWay, self.pattern(0)?)
         } else if !is_test && self.eat("~>") {
             (Arrow::Search, self.pattern(0)?)
@@ -267,19 +265,19 @@ impl<'a> Parser<'a> {
                 "`=>`, `~>` or `<=>`"
             }));
         };
-        let guard: Option<Tree> = if self.eat("if") { Some(self.infix(0, 0)?) } else { None };
+        let guard = if self.eat("if") { Some(self.infix(0, 0)?) } else { None };
         if self.peek().kind != Kind::End && !self.at(&["rule", "test"]) {
-            let what: &str = if guard.is_some() { "an operator" } else { "`if`" };
+            let what = if guard.is_some() { "an operator" } else { "`if`" };
             return Err(self.expected(&format!("{what}, `test` or the next rule")));
         }
-        let text: &str = &self.text[start..self.peek().offset - self.peek().trivia.len()];
+        let text = &self.text[start..self.peek().offset - self.peek().trivia.len()];
         Ok(Equation { left, arrow, right, guard, terms: self.terms, text })
     }
 
     /// Counts one more term, at `depth`.
     fn count(&mut self, depth: usize) -> Parsed<()> {
         self.terms += 1;
-        let message: String = if depth > MOST_NESTING {
+        let message = if depth > MOST_NESTING {
             format!("terms are nested more than {MOST_NESTING} deep")
         } else if self.terms > MOST_TERMS {
             format!("the rule has more than {MOST_TERMS} terms")
@@ -290,8 +288,8 @@ impl<'a> Parser<'a> {
     }
 
     fn atom(&mut self, what: &str) -> Parsed<Atom<'a>> {
-        let negated: bool = self.eat("-");
-        let token: Token = match self.peek().kind {
+        let negated = self.eat("-");
+        let token = match self.peek().kind {
             Kind::Number => self.take(),
             _ if negated && !self.at(&["inf"]) => return Err(self.expected("a number")),
             Kind::Var => self.take(),
@@ -302,15 +300,15 @@ impl<'a> Parser<'a> {
 
     fn pattern(&mut self, depth: usize) -> Parsed<Tree<'a>> {
         self.count(depth)?;
-        let pos: Pos = self.peek().pos;
+        let pos = self.peek().pos;
         if self.eat("{") {
-            let expression: Tree = self.infix(0, depth + 1)?;
+            let expression = self.infix(0, depth + 1)?;
             self.expect("}")?;
             return Ok(Tree::Computed(pos, Box::new(expression)));
         }
         if self.eat("(") {
-            let head: Token = self.word("an operator")?;
-            let mut operands: Vec<Tree> = Vec::new();
+            let head = self.word("an operator")?;
+            let mut operands = Vec::new();
             while !self.eat(")") {
                 if self.peek().kind == Kind::End
                     || self.at(&["=>", "~>", "<=>", "if", "test", "rule"])
@@ -321,8 +319,8 @@ impl<'a> Parser<'a> {
             }
             return Ok(Tree::Apply(head, operands));
         }
-        let atom: Atom = self.atom("a term")?;
-        let mut notes: Vec<Token> = Vec::new();
+        let atom = self.atom("a term")?;
+        let mut notes = Vec::new();
         while self.eat(":") {
             notes.push(self.word("`const` or a type")?);
             if notes.len() > 2 {
@@ -338,7 +336,7 @@ impl<'a> Parser<'a> {
             self.count(depth)?;
             return Ok(Tree::Sign(self.take(), vec![self.infix(level, depth + 1)?]));
         }
-        let mut tree: Tree = self.infix(level + 1, depth)?;
+        let mut tree = self.infix(level + 1, depth)?;
         while self.at(signs) {
             tree = Tree::Sign(self.take(), vec![tree, self.infix(level + 1, depth)?]);
         }
@@ -347,18 +345,18 @@ impl<'a> Parser<'a> {
 
     fn prefix(&mut self, depth: usize) -> Parsed<Tree<'a>> {
         self.count(depth)?;
-        let negates: bool = self.at(&["-"]) && self.tokens[self.next + 1].kind != Kind::Number;
+        let negates = self.at(&["-"]) && self.tokens[self.next + 1].kind != Kind::Number;
         if negates || self.at(&["!", "~"]) {
             return Ok(Tree::Sign(self.take(), vec![self.prefix(depth + 1)?]));
         }
         if self.eat("(") {
-            let tree: Tree = self.infix(0, depth + 1)?;
+            let tree = self.infix(0, depth + 1)?;
             self.expect(")")?;
             return Ok(tree);
         }
-        let atom: Atom = self.atom("a value")?;
+        let atom = self.atom("a value")?;
         if atom.token.kind == Kind::Word && self.eat("(") {
-            let operands: Vec<Tree> = self.list(")", |parser| parser.infix(0, depth + 1))?;
+            let operands = self.list(")", |parser| parser.infix(0, depth + 1))?;
             return Ok(Tree::Apply(atom.token, operands));
         }
         Ok(Tree::Leaf(atom, Vec::new()))

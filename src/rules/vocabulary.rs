@@ -26,11 +26,11 @@ pub(super) struct Shape {
 
 impl Shape {
     pub fn of_prim(prim: Prim) -> Self {
-        let result: Place = match prim.scheme().result {
+        let result = match prim.scheme().result {
             Role::Same => Place::Shared,
             Role::Fixed(ty) => Place::Within(Kinds::of(ty)),
         };
-        let operands: Vec<Place> = vec![Place::Shared; prim.scheme().arity];
+        let operands = vec![Place::Shared; prim.scheme().arity];
         Self { shared: Kinds::values(prim.scheme().domain), operands, result }
     }
 
@@ -61,15 +61,15 @@ pub(super) const SHORTHANDS: [&str; 2] = ["log2", "pow2"];
 
 /// The number that `digits` spell, with a minus sign before them if `negated`.
 pub(super) fn number(digits: &str, negated: bool) -> Option<Literal> {
-    let digits: String = digits.replace('_', "");
-    let magnitude: u64 = if let Some(hex) = digits.strip_prefix("0x") {
+    let digits = digits.replace('_', "");
+    let magnitude = if let Some(hex) = digits.strip_prefix("0x") {
         u64::from_str_radix(hex, 16).ok()?
     } else if digits.bytes().all(|digit| digit.is_ascii_digit()) {
         digits.parse().ok()?
     } else {
         return digits.parse().ok().map(|x: f64| Literal::Float(if negated { -x } else { x }));
     };
-    let value: Option<i64> =
+    let value =
         if negated { 0_i64.checked_sub_unsigned(magnitude) } else { Some(magnitude as i64) };
     value.map(Literal::Int)
 }
@@ -94,7 +94,7 @@ pub(super) fn annotations() -> impl Iterator<Item = (&'static str, TypeSet)> {
 
 /// The operator that a prefix or infix `sign` stands for. Integer operators are the signed ones.
 pub(super) fn sign_meaning(sign: &str, arity: usize, on_floats: bool) -> Prim {
-    let (int, float): (Prim, Prim) = match (sign, arity) {
+    let (int, float) = match (sign, arity) {
         ("-", 1) => (Prim::Neg, Prim::Fneg),
         (_, 1) => (Prim::Not, Prim::Not),
         ("+", _) => (Prim::Add, Prim::Fadd),
@@ -134,7 +134,7 @@ impl Vocabulary {
     }
 
     pub fn operator(&self, name: &str) -> Option<Operator> {
-        let prim: Option<Operator> = Prim::named(name).map(Operator::Prim);
+        let prim = Prim::named(name).map(Operator::Prim);
         prim.or_else(|| self.operators().find(|operator| operator.name() == name))
     }
 
@@ -160,7 +160,7 @@ impl Vocabulary {
         let (operands, result): (&[Place], Place) = match operator {
             Prim(prim) => return Shape::of_prim(prim),
             Custom(name) => {
-                let function: Option<&UserFunction> = self.function(name.as_str());
+                let function = self.function(name.as_str());
                 return Shape::of_function(function.expect("operators come from this vocabulary"));
             }
             SameAs => (&[Shared], Shared),

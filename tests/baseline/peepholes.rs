@@ -27,7 +27,7 @@ fn chain(random: &mut fastrand::Rng) -> String {
     let common =
         [Add, Sub, Mul, And, Or, Xor, Not, Neg, Eq, Ne, Lt, Shl, ShrU, BoolToI32, Extend, ExtendU];
     let show = |ty: Type| Module::default().types.show(ty);
-    let mut values: Vec<Type> = PARAMS.repeat(2);
+    let mut values = PARAMS.repeat(2);
     let params: Vec<String> =
         values.iter().enumerate().map(|(at, &ty)| format!("v{at}: {}", show(ty))).collect();
     let mut text = format!("func @main({}) {{\n", params.join(", "));

@@ -160,7 +160,7 @@ fn bad_text_is_located() {
     let extension = |word: &str, name: &str| {
         format!("`{word}` belongs to Bril's {name} extension, which is not supported")
     };
-    let cases: [(&str, &str); 21] = [
+    let cases = [
         ("x: int = ad n n;", "2:10: unknown operator `ad`"),
         ("x: itn = id n;", "2:4: unknown type `itn`"),
         ("x: int = add n 1;", "2:16: expected a variable, found `1`"),

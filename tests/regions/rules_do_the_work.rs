@@ -143,7 +143,7 @@ fn a_stock_runner_applies_the_heap_rules() {
     assert_eq!(graph.egraph[first].data.constant, None);
 
     let rewrites = region::rewrites(&RuleSet::shipped());
-    let runner: Runner<_, _> = Runner::default().with_egraph(graph.egraph).run(&rewrites);
+    let runner = Runner::default().with_egraph(graph.egraph).run(&rewrites);
     let egraph = runner.egraph;
     let has = |class, wanted| egraph[class].iter().any(|node| node.operator() == Some(wanted));
     assert!(has(object, Operator::Virtual) && has(store, Operator::VSet));

@@ -206,7 +206,7 @@ fn price(module: &Module) -> u32 {
 
 #[test]
 fn random_arithmetic_keeps_its_meaning_and_never_gets_dearer() {
-    let seeds: u64 = std::env::var("EGGRESS_RANDOM").map_or(120, |n| n.parse().unwrap_or(120));
+    let seeds = std::env::var("EGGRESS_RANDOM").map_or(120, |n| n.parse().unwrap_or(120));
     let rewrites = region::rewrites(&RuleSet::shipped());
     let mut improved = 0;
     for seed in 0..seeds {

@@ -77,7 +77,7 @@ fn unfold_try(text: &str) -> String {
     let tokens: Vec<_> = lexer(text).iter(0).map(Result::unwrap).collect();
     let mut flat = String::new();
     // What stands for the `)` of each open list.
-    let mut closers: Vec<&str> = Vec::new();
+    let mut closers = Vec::new();
     for (at, token) in tokens.iter().enumerate() {
         match token.kind {
             TokenKind::LParen => {

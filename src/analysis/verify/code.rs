@@ -7,17 +7,17 @@ use crate::analysis::ownership::Ownership;
 use crate::analysis::{Cfg, Dominators};
 use crate::diagnostic::Diagnostic;
 use crate::ir::check::{Checked, Code, require};
-use crate::ir::{Block, BlockData, Body, Exit, Form, Function, Module, Op, Pos, Type, Value};
+use crate::ir::{Block, BlockData, Body, Exit, Form, Module, Pos, Value};
 
 pub(super) fn faults(code: Code<'_>) -> Vec<Diagnostic> {
     let Code { module, func, body } = code;
-    let mut verifier: Verifier<'_> = Verifier { code, faults: Vec::new() };
+    let mut verifier = Verifier { code, faults: Vec::new() };
     if let Some(what) = dangling(module, body) {
         verifier.report(module.funcs[func].pos, Err(format!("{what} belongs somewhere else")));
         return verifier.faults;
     }
     verifier.report(module.funcs[func].pos, header(code));
-    let cfg: Cfg = Cfg::compute(body);
+    let cfg = Cfg::compute(body);
     body.blocks.values().for_each(|block| verifier.block(block));
     cfg.order().iter().for_each(|&block| verifier.landings(block, &cfg));
     if body.form == Form::Ssa && !body.blocks.is_empty() {
@@ -33,26 +33,26 @@ pub(super) fn faults(code: Code<'_>) -> Vec<Diagnostic> {
 fn dangling(module: &Module, body: &Body) -> Option<String> {
     let exists = |value: Value| body.values.get(value).is_some_and(|data| module.has_value(data));
     let in_block = |block: &BlockData| -> Option<String> {
-        let value: Option<Value> = block.defs().chain(block.uses()).find(|&it| !exists(it));
+        let value = block.defs().chain(block.uses()).find(|&it| !exists(it));
         let mut ops = block.insts.iter().map(|inst| inst.op).chain(block.term.op());
-        let op: Option<Op> = ops.find(|&op| !module.has_op(op));
+        let op = ops.find(|&op| !module.has_op(op));
         let target = block.term.successors().find(|&target| !body.blocks.is_valid(target));
         (value.map(|value| format!("the value `{value}`")))
             .or(op.map(|op| format!("the operator `{op:?}`")))
             .or(target.map(|target| format!("the block `{target}`")))
     };
-    let param: Option<&Value> = body.params.iter().find(|&&param| !exists(param));
+    let param = body.params.iter().find(|&&param| !exists(param));
     param.map(|it| format!("the value `{it}`")).or_else(|| body.blocks.values().find_map(in_block))
 }
 
 fn header(code: Code<'_>) -> Checked {
     let Code { module, func, body } = code;
-    let wanted: &[Type] = &module.signature(func).params;
+    let wanted = &module.signature(func).params;
     let given = body.types_of(&body.params);
-    let fits: bool = module.types.check_list(String::new, wanted, &given).is_ok();
+    let fits = module.types.check_list(String::new, wanted, &given).is_ok();
     require!(fits, "the parameters of the body differ from the signature")?;
     code.check_variables(&body.params)?;
-    let entry: &BlockData = body.blocks.get(body.entry()).ok_or("the body has no block")?;
+    let entry = body.blocks.get(body.entry()).ok_or("the body has no block")?;
     require!(entry.params.is_empty(), "the first block cannot have parameters")
 }
 
@@ -67,7 +67,7 @@ struct Verifier<'a> {
 impl Verifier<'_> {
     fn report(&mut self, pos: Pos, outcome: Checked) {
         let Err(message) = outcome else { return };
-        let function: &Function = &self.code.module.funcs[self.code.func];
+        let function = &self.code.module.funcs[self.code.func];
         self.faults.push(match pos.line {
             0 => Diagnostic::new(
                 pos.max(function.pos),
@@ -78,13 +78,13 @@ impl Verifier<'_> {
     }
 
     fn block(&mut self, block: &BlockData) {
-        let code: Code<'_> = self.code;
+        let code = self.code;
         let well_typed = |variables: &[Value]| {
             variables
                 .iter()
                 .try_for_each(|&it| check_value_type(&code.module.types, code.body.ty(it)))
         };
-        let start: Pos = block.insts.first().map_or(block.term.pos, |inst| inst.pos);
+        let start = block.insts.first().map_or(block.term.pos, |inst| inst.pos);
         self.report(start, code.check_variables(&block.params).and(well_typed(&block.params)));
         for inst in &block.insts {
             self.report(inst.pos, code.check_inst(inst).and(well_typed(&inst.results)));
@@ -93,27 +93,26 @@ impl Verifier<'_> {
     }
 
     fn landings(&mut self, block: Block, cfg: &Cfg) {
-        let body: &Body = self.code.body;
+        let body = self.code.body;
         let term = &body.blocks[block].term;
         let shared = |&landing: &Block| landing == body.entry() || cfg.incoming(landing).len() > 1;
         if let (Exit::Try(_), Some(landing)) = (term.exit, term.successors().find(shared)) {
-            let name: String =
-                body.blocks[landing].name.map_or(landing.to_string(), |it| it.to_string());
+            let name = body.blocks[landing].name.map_or(landing.to_string(), |it| it.to_string());
             self.report(term.pos, Err(format!("the landing `{name}` has another way in")));
         }
     }
 
     /// Unreachable blocks contribute nothing, so they promise nothing either.
     fn ssa(&mut self, cfg: &Cfg) {
-        let (code, body): (Code<'_>, &Body) = (self.code, self.code.body);
+        let (code, body) = (self.code, self.code.body);
         let mut definitions: SecondaryMap<Value, Definition> = SecondaryMap::new();
         let mut define = |values: &[Value], block: Block, after: usize| {
             values.iter().try_for_each(|&value| {
-                let first: bool = definitions[value].replace((block, after)).is_none();
+                let first = definitions[value].replace((block, after)).is_none();
                 require!(first, "{} is assigned twice in SSA form", code.name(value))
             })
         };
-        let unentered: bool = cfg.incoming(body.entry()).is_empty();
+        let unentered = cfg.incoming(body.entry()).is_empty();
         self.report(Pos::default(), require!(unentered, "an edge leads to the entry in SSA form"));
         self.report(Pos::default(), define(&body.params, body.entry(), 0));
         for &block in cfg.order() {
@@ -123,10 +122,10 @@ impl Verifier<'_> {
                 self.report(inst.pos, define(&inst.results, block, at + 1));
             }
         }
-        let dominators: Dominators = Dominators::compute(cfg);
+        let dominators = Dominators::compute(cfg);
         for &block in cfg.order() {
             let available = |value: Value, at: usize| -> Checked {
-                let reaches: bool = match definitions[value] {
+                let reaches = match definitions[value] {
                     Some((home, after)) if home == block => after <= at,
                     Some((home, _)) => dominators.dominates(home, block),
                     None => body.as_const(value).is_some(),

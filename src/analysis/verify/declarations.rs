@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use crate::ir::check::{Checked, counted, require};
 use crate::ir::{
-    Const, Field, FieldData, Func, Function, Global, GlobalData, HeapKind, HeapType, HeapTypeData,
-    Module, Opaque, Prebuilt, PrebuiltData, Signature, Storage, Symbol, Type, TypeSet, Types,
+    Const, Field, FieldData, Func, Function, Global, GlobalData, HeapKind, HeapType, Module,
+    Opaque, Prebuilt, PrebuiltData, Signature, Storage, Symbol, Type, TypeSet, Types,
 };
 
 /// Something that a module declares.
@@ -47,7 +47,7 @@ pub(super) fn unusable(module: &Module) -> impl Iterator<Item = (Declaration, St
     let value_type = |&ty: &Type| module.has_type(ty);
     let constant = |&constant: &Const| module.has_constant(constant);
     failing(module, move |declaration| {
-        let complete: bool = match declaration {
+        let complete = match declaration {
             Declaration::Type(ty) => return usable_type(module, ty),
             Declaration::Global(global) => {
                 let GlobalData { ty, initial, .. } = &module.globals[global];
@@ -70,16 +70,16 @@ pub(super) fn unusable(module: &Module) -> impl Iterator<Item = (Declaration, St
 const DANGLING: &str = "it mentions something that the module does not have";
 
 fn usable_type(module: &Module, ty: HeapType) -> Checked {
-    let types: &Types = &module.types;
+    let types = &module.types;
     let exists = |heap: HeapType| module.has_heap_type(heap);
     let whole = |&field: &Field| types.has_field(field) && exists(types[field].owner);
     require!(types.fields(ty).iter().all(whole), "{DANGLING}")?;
     for part in parts(module, &types[ty].kind).into_iter().filter_map(Type::heap_type) {
         require!(exists(part), "{DANGLING}")?;
-        let named: bool = types[ty].name.is_some() || types[part].name.is_some();
+        let named = types[ty].name.is_some() || types[part].name.is_some();
         require!(named || part < ty, "a type without a name must come after its parts")?;
     }
-    let mut above: Option<HeapType> = types[ty].parent;
+    let mut above = types[ty].parent;
     for _ in 0..=Types::DEEPEST {
         let Some(parent) = above else { return Ok(()) };
         require!(exists(parent), "{DANGLING}")?;
@@ -111,8 +111,8 @@ pub(super) fn ill_formed(module: &Module) -> impl Iterator<Item = (Declaration, 
             params.iter().chain(results).try_for_each(|&ty| check_value_type(&module.types, ty))
         }
         Declaration::Func(func) => {
-            let function: &Function = &module.funcs[func];
-            let is_unique: bool = !is_entry(function) || first_entries[&function.name] == func;
+            let function = &module.funcs[func];
+            let is_unique = !is_entry(function) || first_entries[&function.name] == func;
             require!(is_unique, "another function is exported under this name")?;
             check_header(module, func)
         }
@@ -131,36 +131,35 @@ pub(super) fn check_value_type(types: &Types, ty: Type) -> Checked {
 }
 
 fn check_storage(storage: Storage) -> Checked {
-    let fits: bool = storage.packing.is_none() || TypeSet::INT.contains(storage.ty);
+    let fits = storage.packing.is_none() || TypeSet::INT.contains(storage.ty);
     require!(fits, "only integers can be packed")
 }
 
 /// What can be written must keep its type in a subtype. What is only read may be narrowed.
 fn narrows(types: &Types, own: Storage, inherited: Storage) -> bool {
-    let alike: bool = Storage { ty: inherited.ty, ..own } == inherited;
+    let alike = Storage { ty: inherited.ty, ..own } == inherited;
     own == inherited || alike && !own.mutable && types.is_subtype(own.ty, inherited.ty)
 }
 
 fn check_type(module: &Module, ty: HeapType) -> Checked {
     let types: &Types = &module.types;
-    let data: &HeapTypeData = &types[ty];
+    let data = &types[ty];
     parts(module, &data.kind).into_iter().try_for_each(|it| check_value_type(types, it))?;
     types.element(ty).map_or(Ok(()), check_storage)?;
     let inherited: &[Field] = data.parent.map_or(&[], |parent| types.fields(parent));
     for (at, field) in types.fields(ty).iter().enumerate() {
         let FieldData { name, owner, index, storage } = types[*field];
-        let placed: bool =
-            index as usize == at && (owner == ty || inherited.get(at) == Some(field));
+        let placed = index as usize == at && (owner == ty || inherited.get(at) == Some(field));
         require!(placed, "the field `{name}` is out of place")?;
         check_storage(storage)?;
-        let fits: bool = inherited.get(at).is_none_or(|&it| {
+        let fits = inherited.get(at).is_none_or(|&it| {
             it == *field || types.is_narrowed(it) && narrows(types, storage, types[it].storage)
         });
         require!(fits, "`{name}` may only narrow the type of an immutable field")?;
     }
     let Some(parent) = data.parent else { return Ok(()) };
     let lists = |subs: &[Type], sups: &[Type]| types.check_list(String::new, subs, sups).is_ok();
-    let fits: bool = match (&data.kind, &types[parent].kind) {
+    let fits = match (&data.kind, &types[parent].kind) {
         (_, HeapKind::Abstract) | (HeapKind::Bottom(_), _) => true,
         (HeapKind::Struct(own), HeapKind::Struct(_)) => own.len() >= inherited.len(),
         (&HeapKind::Array(own), &HeapKind::Array(above)) => narrows(types, own, above),
@@ -175,13 +174,12 @@ fn check_type(module: &Module, ty: HeapType) -> Checked {
     };
     let above = || types.show(Type::Ref(parent));
     require!(fits, "its layout does not fit where a `{}` is expected", above())?;
-    let kept: bool =
-        data.counted >= types[parent].counted && data.finalized >= types[parent].finalized;
+    let kept = data.counted >= types[parent].counted && data.finalized >= types[parent].finalized;
     require!(kept, "it must be counted or finalized as `{}` is", above())
 }
 
 fn check_object(module: &Module, object: &PrebuiltData) -> Checked {
-    let contents: &[Const] = &object.contents;
+    let contents = &object.contents;
     let check = |storage: Storage, constant: Const| -> Checked {
         module.check_constant(constant, storage.ty)?;
         let (Some(packing), Some(value)) = (storage.packing, constant.as_int()) else {
@@ -192,7 +190,7 @@ fn check_object(module: &Module, object: &PrebuiltData) -> Checked {
     match &module.types[object.ty].kind {
         HeapKind::Array(element) => contents.iter().try_for_each(|&it| check(*element, it)),
         HeapKind::Struct(fields) => {
-            let (wanted, given): (String, usize) = (counted(fields.len(), "field"), contents.len());
+            let (wanted, given) = (counted(fields.len(), "field"), contents.len());
             require!(fields.len() == given, "its type has {wanted}, not {given}")?;
             let mut pairs = fields.iter().zip(contents);
             pairs.try_for_each(|(&field, &constant)| check(module.types[field].storage, constant))
@@ -205,11 +203,11 @@ fn check_header(module: &Module, func: Func) -> Checked {
     let Function { ty, generator, removed, ref body, .. } = module.funcs[func];
     require!(module.types.signature(ty).is_some(), "its type is no function type")?;
     require!(!removed || body.is_none(), "it was removed, and still has code")?;
-    let results: usize = module.signature(func).results.len();
-    let makes_one: bool = results == 1 && module.generator_types(func).is_some();
+    let results = module.signature(func).results.len();
+    let makes_one = results == 1 && module.generator_types(func).is_some();
     require!(!generator || makes_one, "a generator function has one result, the generator")?;
     // A Wasm module keeps the ones that it came with; it is only given no more.
-    let allowed: bool = results < 2 || module.target.multiple_results || module.origin.is_some();
+    let allowed = results < 2 || module.target.multiple_results || module.origin.is_some();
     require!(allowed, "{} has no functions with several results", module.target.name)
 }
 

@@ -11,7 +11,6 @@ use super::plan::{Deferral, Place, forwards};
 use crate::calls::unbox::{blank_object, copy_object};
 use crate::ir::{
     Block, BlockData, Body, Const, Edge, Exit, Inst, Module, Op, Pos, Terminator, Type, Value,
-    Values,
 };
 
 /// What stands for one variable.
@@ -46,8 +45,8 @@ struct Editor<'a> {
 }
 
 pub(super) fn defer(body: &mut Body, deferrals: &[Deferral], module: &Module) {
-    let (block, pos): (Block, Pos) = (body.entry(), Pos::default());
-    let mut editor: Editor<'_> = Editor { body, module, splits: FxHashMap::default(), block, pos };
+    let (block, pos) = (body.entry(), Pos::default());
+    let mut editor = Editor { body, module, splits: FxHashMap::default(), block, pos };
     let objects: Vec<Object<'_>> = deferrals.iter().map(|it| editor.declare(it)).collect();
     editor.split_params();
 
@@ -71,12 +70,12 @@ impl Editor<'_> {
     fn declare<'d>(&mut self, deferral: &'d Deferral) -> Object<'d> {
         for &variable in &deferral.variables {
             let (ty, name) = (self.body.ty(variable), self.body.values[variable].name);
-            let other: Value = self.body.add_value(ty.nullable(), name);
-            let flag: Value = self.fresh(Type::Bool);
+            let other = self.body.add_value(ty.nullable(), name);
+            let flag = self.fresh(Type::Bool);
             self.splits.insert(variable, Split { flag, other });
         }
         let name = self.body.values[deferral.variables[0]].name;
-        let stand_in: Value = self.body.add_value(Type::NonNull(deferral.shape.ty), name);
+        let stand_in = self.body.add_value(Type::NonNull(deferral.shape.ty), name);
         Object { deferral, stand_in, real: self.body.add_value(Type::Ref(deferral.shape.ty), name) }
     }
 
@@ -106,25 +105,24 @@ impl Editor<'_> {
     }
 
     fn split_of(&mut self, value: Value) -> Split {
-        let flag: Value = self.truth(false);
+        let flag = self.truth(false);
         self.splits.get(&value).copied().unwrap_or(Split { flag, other: value })
     }
 
     /// A blank stand-in, so that the paths which pass no site bring one to the joins too.
     fn start(&mut self, object: &Object<'_>) -> (Block, Vec<Inst>) {
         let &Deferral { site, shape, start, .. } = object.deferral;
-        let pos: Pos = self.body.blocks[site.0].insts[site.1].pos;
-        let mut insts: Vec<Inst> =
-            blank_object(self.body, self.module, shape, object.stand_in, pos);
-        let null: Value = self.null_for(object.real);
+        let pos = self.body.blocks[site.0].insts[site.1].pos;
+        let mut insts = blank_object(self.body, self.module, shape, object.stand_in, pos);
+        let null = self.null_for(object.real);
         insts.push(Inst::new(Op::Const, &[null], &[object.real], pos));
         (start, insts)
     }
 
     fn rewrite(&mut self, block: Block, roles: &BTreeMap<Place, (Role, &Object<'_>)>) {
-        let insts: Vec<Inst> = std::mem::take(&mut self.body.blocks[block].insts);
-        let term: Terminator = std::mem::take(&mut self.body.blocks[block].term);
-        let count: usize = insts.len();
+        let insts = std::mem::take(&mut self.body.blocks[block].insts);
+        let term = std::mem::take(&mut self.body.blocks[block].term);
+        let count = insts.len();
         self.block = block;
         for (at, inst) in insts.into_iter().enumerate() {
             self.pos = inst.pos;
@@ -146,20 +144,20 @@ impl Editor<'_> {
 
     fn site(&mut self, inst: &Inst, object: &Object<'_>) {
         self.emit(inst.op, &inst.args, &[object.stand_in]);
-        let null: Value = self.null_for(object.real);
+        let null = self.null_for(object.real);
         self.emit(Op::Const, &[null], &[object.real]);
         self.set_deferred(inst.results[0]);
     }
 
     fn set_deferred(&mut self, variable: Value) {
         let Split { flag, other } = self.splits[&variable];
-        let (yes, null): (Value, Value) = (self.truth(true), self.null_for(other));
+        let (yes, null) = (self.truth(true), self.null_for(other));
         self.emit(Op::Const, &[yes], &[flag]);
         self.emit(Op::Const, &[null], &[other]);
     }
 
     fn access(&mut self, inst: &Inst, object: &Object<'_>) {
-        let variable: Value = inst.args[0];
+        let variable = inst.args[0];
         let Split { flag, other } = self.splits[&variable];
         self.either(
             flag,
@@ -167,17 +165,17 @@ impl Editor<'_> {
                 if forwards(inst.op) {
                     return this.set_deferred(inst.results[0]);
                 }
-                let mut args: Values = inst.args.clone();
+                let mut args = inst.args.clone();
                 args[0] = object.stand_in;
                 this.emit(inst.op, &args, &inst.results);
             },
             |this| {
-                let mut args: Values = inst.args.clone();
+                let mut args = inst.args.clone();
                 args[0] = this.narrowed(other, variable);
                 this.emit(inst.op, &args, &inst.results);
                 if forwards(inst.op) {
                     let Split { flag, other } = this.splits[&inst.results[0]];
-                    let no: Value = this.truth(false);
+                    let no = this.truth(false);
                     this.emit(Op::Const, &[no], &[flag]);
                     this.emit(Op::SameAs, &inst.results, &[other]);
                 }
@@ -190,9 +188,9 @@ impl Editor<'_> {
         let Object { deferral, stand_in, real } = *object;
         for &variable in args.iter().filter(|arg| deferral.variables.contains(arg)) {
             let Split { flag, other } = self.splits[&variable];
-            let whole: Value = self.fresh(self.body.ty(other));
+            let whole = self.fresh(self.body.ty(other));
             let make = |this: &mut Self| {
-                let insts: Vec<Inst> =
+                let insts =
                     copy_object(this.body, this.module, stand_in, deferral.shape, real, this.pos);
                 this.body.blocks[this.block].insts.extend(insts);
             };
@@ -203,18 +201,18 @@ impl Editor<'_> {
                 this.emit(Op::SameAs, &[real], &[whole]);
             };
             self.either(flag, take_real, |this| this.emit(Op::SameAs, &[other], &[whole]));
-            let narrowed: Value = self.narrowed(whole, variable);
+            let narrowed = self.narrowed(whole, variable);
             self.emit(Op::SameAs, &[narrowed], &[variable]);
         }
     }
 
     /// `value`, at the type of `model`.
     fn narrowed(&mut self, value: Value, model: Value) -> Value {
-        let ty: Type = self.body.ty(model);
+        let ty = self.body.ty(model);
         if self.body.ty(value) == ty {
             return value;
         }
-        let narrowed: Value = self.fresh(ty);
+        let narrowed = self.fresh(ty);
         self.emit(Op::CastPointer(ty), &[value], &[narrowed]);
         narrowed
     }
@@ -226,7 +224,7 @@ impl Editor<'_> {
         if_true: impl FnOnce(&mut Self),
         if_false: impl FnOnce(&mut Self),
     ) {
-        let [yes, no, join]: [Block; 3] = [(); 3].map(|()| self.body.add_block(None));
+        let [yes, no, join] = [(); 3].map(|()| self.body.add_block(None));
         self.body.blocks[self.block].term =
             Terminator::new(Exit::Branch, &[condition], [yes.into(), no.into()], self.pos);
         self.block = yes;

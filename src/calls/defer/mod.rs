@@ -11,23 +11,22 @@
 mod edit;
 mod plan;
 
-use self::plan::Deferral;
 use super::unbox::has_private;
 use super::{Step, Work};
 use crate::flow::place_phis;
-use crate::ir::{Body, Form, HeapType};
+use crate::ir::{Form, HeapType};
 
 /// Objects that share a variable are deferred in different rounds, and so is one held by another.
 const ROUNDS: usize = 3;
 
 pub(super) fn defer_allocations(work: &mut Work<'_>) {
     for _ in 0..ROUNDS {
-        let deferrals: Vec<Deferral> = plan::deferrals(work.body(), work.scope());
+        let deferrals = plan::deferrals(work.body(), work.scope());
         if deferrals.is_empty() {
             return;
         }
-        let before: Body = work.body().clone();
-        let applied: bool = work.apply(Step::Defer, |body, scope| {
+        let before = work.body().clone();
+        let applied = work.apply(Step::Defer, |body, scope| {
             edit::defer(body, &deferrals, scope.module);
             body.form = Form::Locals;
             place_phis(body);

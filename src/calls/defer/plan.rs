@@ -9,9 +9,7 @@ use rustc_hash::FxHashSet;
 use crate::analysis::webs::Shape;
 use crate::analysis::{Cfg, Dominators, Liveness};
 use crate::flow::loops::{Room, Scope};
-use crate::ir::{
-    Block, BlockData, Body, Const, Exit, Field, HeapType, Inst, Module, Op, Type, Value,
-};
+use crate::ir::{Block, BlockData, Body, Const, Exit, Field, Inst, Module, Op, Type, Value};
 
 /// The most that one object may cost.
 const MOST_PARTS: usize = 10;
@@ -54,29 +52,29 @@ enum Use {
 /// Deferrals for `body` that share no variable and no instruction.
 pub(super) fn deferrals(body: &Body, scope: &Scope<'_>) -> Vec<Deferral> {
     let has_phi = |data: &BlockData| data.params.iter().any(|&it| body.ty(it).referent().is_some());
-    let sites: Vec<(Place, Shape)> = sites(body, scope.module);
+    let sites = sites(body, scope.module);
     if sites.is_empty() || !body.blocks.values().any(has_phi) {
         return Vec::new();
     }
-    let uses: SecondaryMap<Value, Vec<Use>> = uses(body);
+    let uses = uses(body);
     let follow = |&(site, shape): &(Place, Shape)| follow(body, &uses, site, shape, scope.module);
     let mut found: Vec<(Deferral, Vec<Block>)> = sites.iter().filter_map(follow).collect();
-    let mut visits: Room = Room(body.blocks.len() * VISITS_PER_BLOCK);
+    let mut visits = Room(body.blocks.len() * VISITS_PER_BLOCK);
     found.retain(|(deferral, _)| pays(body, deferral, &mut visits));
     if found.is_empty() {
         return Vec::new();
     }
 
-    let cfg: Cfg = Cfg::compute(body);
-    let dominators: Dominators = Dominators::compute(&cfg);
+    let cfg = Cfg::compute(body);
+    let dominators = Dominators::compute(&cfg);
     let followed: FxHashSet<Value> =
         found.iter().flat_map(|(it, _)| &it.variables).copied().collect();
-    let live: Liveness = Liveness::compute_for(body, &cfg, |value| followed.contains(&value));
+    let live = Liveness::compute_for(body, &cfg, |value| followed.contains(&value));
     let mut variables: FxHashSet<Value> = FxHashSet::default();
     let mut places: FxHashSet<Place> = FxHashSet::default();
-    let mut chosen: Vec<Deferral> = Vec::new();
+    let mut chosen = Vec::new();
     for (mut deferral, joins) in found {
-        let home: Block = deferral.site.0;
+        let home = deferral.site.0;
         let touched = || deferral.accesses.iter().chain(&deferral.escapes).chain([&deferral.site]);
         let is_taken = |value: &Value| variables.contains(value) || live.is_live_in(home, *value);
         if joins.contains(&home)
@@ -96,15 +94,15 @@ pub(super) fn deferrals(body: &Body, scope: &Scope<'_>) -> Vec<Deferral> {
 
 fn sites(body: &Body, module: &Module) -> Vec<(Place, Shape)> {
     let shape = |inst: &Inst| {
-        let (ty, parts): (HeapType, usize) = match inst.op {
+        let (ty, parts) = match inst.op {
             Op::New(ty) | Op::Malloc(ty) => (ty, module.types.fields(ty).len()),
             Op::NewArray(ty) => (ty, inst.args.len()),
             _ => return None,
         };
         let types = &module.types;
         let has_zero = |&field: &Field| Const::zero(types[field].storage.ty) != Const::Undef;
-        let is_filled: bool = inst.op != Op::Malloc(ty) || types.fields(ty).iter().all(has_zero);
-        let is_plain: bool =
+        let is_filled = inst.op != Op::Malloc(ty) || types.fields(ty).iter().all(has_zero);
+        let is_plain =
             !types[ty].finalized && !types[ty].counted && types.generator_of(ty).is_none();
         (is_plain && is_filled && parts <= MOST_PARTS).then_some(Shape { ty, parts })
     };
@@ -151,10 +149,10 @@ fn follow(
     shape: Shape,
     module: &Module,
 ) -> Option<(Deferral, Vec<Block>)> {
-    let mut variables: Vec<Value> = vec![body.blocks[site.0].insts[site.1].results[0]];
+    let mut variables = vec![body.blocks[site.0].insts[site.1].results[0]];
     let (mut accesses, mut escapes): (Vec<Place>, Vec<Place>) = Default::default();
-    let mut joins: Vec<Block> = Vec::new();
-    let mut next: usize = 0;
+    let mut joins = Vec::new();
+    let mut next = 0;
     while let Some(&variable) = variables.get(next) {
         next += 1;
         for &used in &uses[variable] {
@@ -182,8 +180,8 @@ fn follow(
     }
     escapes.sort_unstable();
     escapes.dedup();
-    let is_cheap: bool = escapes.chunk_by(|a, b| a.0 == b.0).count() <= MOST_ESCAPING_BLOCKS;
-    let deferral: Deferral = Deferral { site, shape, variables, accesses, escapes, start: site.0 };
+    let is_cheap = escapes.chunk_by(|a, b| a.0 == b.0).count() <= MOST_ESCAPING_BLOCKS;
+    let deferral = Deferral { site, shape, variables, accesses, escapes, start: site.0 };
     (is_cheap && !joins.is_empty()).then_some((deferral, joins))
 }
 
@@ -192,7 +190,7 @@ fn follow(
 fn is_access(body: &Body, inst: &Inst, shape: Shape, module: &Module) -> Option<bool> {
     let fits = |ty: Type| module.types.is_subtype(Type::NonNull(shape.ty), ty);
     let is_part = |index: Value| {
-        let index: Option<i64> = body.as_const(index).and_then(Const::as_int);
+        let index = body.as_const(index).and_then(Const::as_int);
         index.is_some_and(|index| (0..shape.parts as i64).contains(&index))
     };
     let is_mutable = || inst.op.slot(&module.types).is_some_and(|it| module.storage(it).mutable);
@@ -214,7 +212,7 @@ fn pays(body: &Body, deferral: &Deferral, visits: &mut Room) -> bool {
     let escapes_in = |block: Block| escapes.iter().any(|place| place.0 == block);
     let follows = |access: &Place| escapes.iter().any(|it| it.0 == access.0 && it.1 <= access.1);
     let touches_field = |&&(block, at): &&Place| {
-        let op: Op = body.blocks[block].insts[at].op;
+        let op = body.blocks[block].insts[at].op;
         op.is_store() || op.is_load() && op != Op::Length
     };
     let accesses = || accesses.iter().filter(touches_field);
@@ -222,8 +220,8 @@ fn pays(body: &Body, deferral: &Deferral, visits: &mut Room) -> bool {
         return false;
     }
     let mut search = |from: Vec<Block>, stops: &dyn Fn(Block) -> bool| {
-        let mut seen: FxHashSet<Block> = FxHashSet::default();
-        let mut pending: Vec<Block> = from;
+        let mut seen = FxHashSet::default();
+        let mut pending = from;
         while let Some(block) = pending.pop() {
             visits.take(1).then_some(())?;
             let onward = body.blocks[block].term.successors();
@@ -236,8 +234,7 @@ fn pays(body: &Body, deferral: &Deferral, visits: &mut Room) -> bool {
         return false;
     };
     let is_end = |&block: &Block| {
-        let returns: bool =
-            matches!(body.blocks[block].term.exit, Exit::Return | Exit::TailCall(_));
+        let returns = matches!(body.blocks[block].term.exit, Exit::Return | Exit::TailCall(_));
         is_home(block) || returns && !escapes_in(block)
     };
     !accesses().any(|it| !is_home(it.0) && after_escapes.contains(&it.0))

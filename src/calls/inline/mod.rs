@@ -20,14 +20,14 @@ impl Program<'_> {
     /// Inlines the calls that are worth it. A recursive function is only inlined into those that
     /// it calls in turn, once, which can leave a function that calls just itself.
     pub(super) fn inline(&mut self) {
-        let graph: CallGraph = CallGraph::direct(self.module);
+        let graph = CallGraph::direct(self.module);
         let mut heights: SecondaryMap<Func, usize> = SecondaryMap::new();
         let mut cycles: SecondaryMap<Func, Option<usize>> = SecondaryMap::new();
-        let mut levels: Vec<Vec<Func>> = Vec::new();
+        let mut levels = Vec::new();
         for (index, component) in graph.components().iter().enumerate() {
             let callees =
                 component.iter().flat_map(|&it| graph.callees(it)).filter_map(Callee::func);
-            let height: usize = callees.map(|callee| heights[callee]).max().unwrap_or(0);
+            let height = callees.map(|callee| heights[callee]).max().unwrap_or(0);
             levels.resize(levels.len().max(height + 1), Vec::new());
             for func in component.iter().copied().filter_map(Callee::func) {
                 heights[func] = height + 1;
@@ -38,9 +38,8 @@ impl Program<'_> {
         for mut funcs in levels {
             for round in 0..ROUNDS {
                 funcs = self.inline_round(&funcs, |program, caller, site| {
-                    let callee: Func = site.callee;
-                    let shares_cycle: bool =
-                        cycles[callee].is_some() && cycles[callee] == cycles[caller];
+                    let callee = site.callee;
+                    let shares_cycle = cycles[callee].is_some() && cycles[callee] == cycles[caller];
                     // Most of a large cycle runs rarely, so its members count as ordinary callees.
                     callee != caller
                         && !program.ledger.calls_itself(callee)
@@ -63,7 +62,7 @@ impl Program<'_> {
         funcs: &[Func],
         considers: impl Fn(&Self, Func, Site) -> bool + Sync,
     ) -> Vec<Func> {
-        let wished: Vec<(Func, Vec<Wish>)> = self.survey(funcs, |body, scope| {
+        let wished = self.survey(funcs, |body, scope| {
             let considers = |site: Site| considers(self, scope.func, site);
             Some(policy::wishes(body, scope, &self.ledger, considers))
         });

@@ -4,7 +4,7 @@ use crate::analysis::webs::{Traits, Webs};
 use crate::analysis::{Cfg, Dominators, Loops};
 use crate::calls::{Ledger, Site};
 use crate::flow::loops::Scope;
-use crate::ir::{Body, Exit, Function, Op, Value};
+use crate::ir::{Body, Exit, Op, Value};
 
 /// The largest callees, in operations, that are inlined for each reason.
 const FOR_OBJECT: usize = 48;
@@ -44,7 +44,7 @@ pub(super) fn wishes(
     considers: impl Fn(Site) -> bool,
 ) -> Vec<Wish> {
     let is_possible = |site: &Site| {
-        let callee: &Function = &scope.module.funcs[site.callee];
+        let callee = &scope.module.funcs[site.callee];
         callee.body.is_some()
             && !callee.noinline
             && !callee.generator
@@ -55,24 +55,23 @@ pub(super) fn wishes(
     if sites.is_empty() {
         return Vec::new();
     }
-    let webs: Webs = scope.webs(body);
-    let loops: Option<Loops> = scope.for_speed().then(|| {
-        let cfg: Cfg = Cfg::compute(body);
+    let webs = scope.webs(body);
+    let loops = scope.for_speed().then(|| {
+        let cfg = Cfg::compute(body);
         Loops::compute(&cfg, &Dominators::compute(&cfg))
     });
     let wish = |site: Site| {
-        let args: &[Value] = site.args(body);
-        let size: usize = ledger.size(site.callee);
+        let args = site.args(body);
+        let size = ledger.size(site.callee);
         let fits = |limit: usize| size <= limit * scope.effort;
-        let is_only_call: bool = ledger.has_one_use(site.callee) && site.callee != scope.func;
+        let is_only_call = ledger.has_one_use(site.callee) && site.callee != scope.func;
         // The call, its operands and the return all go.
-        let growth: usize = if is_only_call { 0 } else { size.saturating_sub(2 + args.len() / 2) };
-        let fails: bool =
-            matches!(body.blocks[site.block].term.exit, Exit::Throw | Exit::Unreachable);
-        let frees_object: bool = !fails && frees_object(body, site, &webs, scope);
-        let constants: usize = args.iter().filter(|&&arg| body.as_const(arg).is_some()).count();
-        let bonus: usize = constants * PER_CONSTANT_ARGUMENT;
-        let reason: Reason = match &loops {
+        let growth = if is_only_call { 0 } else { size.saturating_sub(2 + args.len() / 2) };
+        let fails = matches!(body.blocks[site.block].term.exit, Exit::Throw | Exit::Unreachable);
+        let frees_object = !fails && frees_object(body, site, &webs, scope);
+        let constants = args.iter().filter(|&&arg| body.as_const(arg).is_some()).count();
+        let bonus = constants * PER_CONSTANT_ARGUMENT;
+        let reason = match &loops {
             _ if site.callee == scope.func => fits(INTO_ITSELF).then_some(Reason::Small)?,
             _ if growth == 0 && (frees_object || scope.for_speed()) => Reason::Free,
             _ if frees_object && fits(FOR_OBJECT) => Reason::Object,

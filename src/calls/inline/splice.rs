@@ -22,13 +22,13 @@ pub(super) fn inline_calls(
     module: &Module,
     summaries: &Summaries,
 ) {
-    let original_blocks: usize = body.blocks.len();
+    let original_blocks = body.blocks.len();
     let mut added: SecondaryMap<Block, Vec<Range<usize>>> = SecondaryMap::new();
     // Going backwards keeps the places of the other sites valid, and moves each instruction once.
     for site in sites.iter().rev() {
         let Some(callee) = &module.funcs[site.callee].body else { continue };
-        let first: usize = body.blocks.len();
-        let results: &[Type] = &module.signature(site.callee).results;
+        let first = body.blocks.len();
+        let results = &module.signature(site.callee).results;
         Splice { body, module, summaries, results, onward: None, handlers: SmallVec::new() }
             .run(site, callee);
         added[site.block].push(first..body.blocks.len());
@@ -55,17 +55,16 @@ struct Splice<'a> {
 
 impl Splice<'_> {
     fn run(mut self, site: &Site, callee: &Body) {
-        let first: usize = self.body.blocks.len();
+        let first = self.body.blocks.len();
         self.copy(callee);
-        let end: usize = self.body.blocks.len();
+        let end = self.body.blocks.len();
 
-        let caller: &mut BlockData = &mut self.body.blocks[site.block];
+        let caller = &mut self.body.blocks[site.block];
         let mut rest = caller.insts.split_off(site.index).into_iter();
-        let term: Terminator = std::mem::take(&mut caller.term);
+        let term = std::mem::take(&mut caller.term);
         let (args, pos) = match rest.next() {
             Some(call) => {
-                let (params, insts): (Vec<Value>, Vec<Inst>) =
-                    (call.results.to_vec(), rest.collect());
+                let (params, insts) = (call.results.to_vec(), rest.collect());
                 self.onward = Some(self.body.blocks.push(BlockData {
                     params,
                     insts,
@@ -89,10 +88,10 @@ impl Splice<'_> {
 
     /// Appends the blocks of `callee` with fresh values. The first takes the arguments.
     fn copy(&mut self, callee: &Body) {
-        let first: usize = self.body.blocks.len();
+        let first = self.body.blocks.len();
         let mut renamed: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
         for (block, data) in &callee.blocks {
-            let mut copy: BlockData = data.clone();
+            let mut copy = data.clone();
             if block == callee.entry() {
                 copy.params.clone_from(&callee.params);
             }
@@ -115,7 +114,7 @@ impl Splice<'_> {
     /// Leads the ways out of a copied `block` into the caller.
     fn connect(&mut self, block: Block) {
         let Some(onward) = self.onward else { return };
-        let mut term: Terminator = std::mem::take(&mut self.body.blocks[block].term);
+        let mut term = std::mem::take(&mut self.body.blocks[block].term);
         let catch_all =
             self.handlers.iter().find(|&&handler| self.body.blocks[handler].catches_all());
         match (term.exit, catch_all) {
@@ -147,15 +146,15 @@ impl Splice<'_> {
 
     /// Splits `block` at each instruction that may raise, and gives that the site's handlers.
     fn guard_instructions(&mut self, block: Block) {
-        let (module, summaries): (&Module, &Summaries) = (self.module, self.summaries);
+        let (module, summaries) = (self.module, self.summaries);
         let may_raise =
             |inst: &Inst| summaries.effects(inst.op, module).intersects(Effects::THROWS);
         while let Some(at) = self.body.blocks[block].insts.iter().rposition(may_raise) {
-            let data: &mut BlockData = &mut self.body.blocks[block];
-            let insts: Vec<Inst> = data.insts.split_off(at + 1);
+            let data = &mut self.body.blocks[block];
+            let insts = data.insts.split_off(at + 1);
             let Inst { op, args, results, pos, .. } = data.insts.remove(at);
-            let term: Terminator = std::mem::take(&mut data.term);
-            let success: BlockData =
+            let term = std::mem::take(&mut data.term);
+            let success =
                 BlockData { params: results.to_vec(), insts, term, ..BlockData::default() };
             let success: Edge = self.body.blocks.push(success).into();
             let edges = std::iter::once(success).chain(self.new_landings());

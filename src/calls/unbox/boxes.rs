@@ -4,29 +4,27 @@
 use super::key::{Key, Part, Passing, storage};
 use crate::analysis::webs::Shape;
 use crate::calls::Site;
-use crate::ir::{
-    Block, BlockData, Body, Const, Exit, Func, Inst, Module, Op, Pos, Symbol, Type, Value, Values,
-};
+use crate::ir::{Block, Body, Const, Exit, Func, Inst, Module, Op, Pos, Type, Value, Values};
 
 /// Makes `body`, a copy of the callee's, take and return what `key` says.
 pub(super) fn wrap_callee(body: &mut Body, key: &Key, module: &Module) {
-    let pos: Pos = module.funcs[key.callee].pos;
-    let wholes: Vec<Value> = std::mem::take(&mut body.params);
-    let mut code: Code<'_> = Code { body, module, pos, insts: Vec::new() };
+    let pos = module.funcs[key.callee].pos;
+    let wholes = std::mem::take(&mut body.params);
+    let mut code = Code { body, module, pos, insts: Vec::new() };
     for (&passing, &whole) in key.args.iter().zip(&wholes) {
-        let parts: Values = code.receive(passing, whole, &wholes);
+        let parts = code.receive(passing, whole, &wholes);
         code.body.params.extend(parts);
     }
-    let entry: Block = code.body.entry();
+    let entry = code.body.entry();
     code.body.blocks[entry].insts.splice(..0, code.insts.drain(..));
     for block in code.body.blocks.keys() {
         if code.body.blocks[block].term.exit == Exit::Return {
             code.pos = code.body.blocks[block].term.pos;
-            let returned: Values = code.body.blocks[block].term.args.clone();
-            let mut values: Values = code.send(&key.results, &returned);
+            let returned = code.body.blocks[block].term.args.clone();
+            let mut values = code.send(&key.results, &returned);
             values
                 .extend(key.written.iter().map(|it| code.load(wholes[it.arg], it.shape, it.index)));
-            let data: &mut BlockData = &mut code.body.blocks[block];
+            let data = &mut code.body.blocks[block];
             data.insts.append(&mut code.insts);
             (data.term.args, data.term.implicit) = (values, false);
         }
@@ -37,10 +35,10 @@ pub(super) fn wrap_callee(body: &mut Body, key: &Key, module: &Module) {
 pub(super) fn redirect_calls(body: &mut Body, calls: &[(Site, Key, Func)], module: &Module) {
     let mut landings: Vec<(Block, Vec<Inst>)> = Vec::new();
     for in_block in calls.chunk_by(|a, b| a.0.block == b.0.block) {
-        let block: Block = in_block[0].0.block;
+        let block = in_block[0].0.block;
         let mut old = std::mem::take(&mut body.blocks[block].insts).into_iter();
-        let mut code: Code<'_> = Code { body, module, pos: Pos::default(), insts: Vec::new() };
-        let mut passed: usize = 0;
+        let mut code = Code { body, module, pos: Pos::default(), insts: Vec::new() };
+        let mut passed = 0;
         for (site, key, copy) in in_block {
             code.insts.extend(old.by_ref().take(site.index - passed));
             passed = site.index + 1;
@@ -66,8 +64,8 @@ pub(in crate::calls) fn copy_object(
     copy: Value,
     pos: Pos,
 ) -> Vec<Inst> {
-    let mut code: Code<'_> = Code { body, module, pos, insts: Vec::new() };
-    let parts: Values = code.send(&[Passing::Parts(shape)], &[original]);
+    let mut code = Code { body, module, pos, insts: Vec::new() };
+    let parts = code.send(&[Passing::Parts(shape)], &[original]);
     code.allocate(shape, &parts, copy);
     code.insts
 }
@@ -82,7 +80,7 @@ pub(in crate::calls) fn blank_object(
 ) -> Vec<Inst> {
     let types = (0..shape.parts).map(|index| storage(module, shape, index).ty);
     let parts: Values = types.map(|ty| body.constant(ty, Const::zero(ty))).collect();
-    let mut code: Code<'_> = Code { body, module, pos, insts: Vec::new() };
+    let mut code = Code { body, module, pos, insts: Vec::new() };
     code.allocate(shape, &parts, object);
     code.insts
 }
@@ -98,8 +96,8 @@ struct Code<'a> {
 impl Code<'_> {
     fn redirect_instruction(&mut self, call: &Inst, key: &Key, copy: Func) {
         self.pos = call.pos;
-        let args: Values = self.send(&key.args, &call.args);
-        let at: usize = self.insts.len();
+        let args = self.send(&key.args, &call.args);
+        let at = self.insts.len();
         self.emit(Op::Call(copy), &args, &[]);
         self.insts[at].results = self.take_results(key, &call.args, &call.results);
     }
@@ -112,28 +110,28 @@ impl Code<'_> {
         copy: Func,
     ) -> Option<(Block, Vec<Inst>)> {
         self.pos = self.body.blocks[block].term.pos;
-        let wholes: Values = self.body.blocks[block].term.args.clone();
-        let args: Values = self.send(&key.args, &wholes);
+        let wholes = self.body.blocks[block].term.args.clone();
+        let args = self.send(&key.args, &wholes);
         let term = &mut self.body.blocks[block].term;
         term.args = args;
         if let Exit::Try(op) | Exit::TailCall(op) = &mut term.exit {
             *op = Op::Call(copy);
         }
-        let landing: Block = term.successors().next()?;
-        let at: usize = self.insts.len();
-        let results: Vec<Value> = std::mem::take(&mut self.body.blocks[landing].params);
+        let landing = term.successors().next()?;
+        let at = self.insts.len();
+        let results = std::mem::take(&mut self.body.blocks[landing].params);
         self.body.blocks[landing].params = self.take_results(key, &wholes, &results).to_vec();
         Some((landing, self.insts.split_off(at)))
     }
 
     /// Rebuilds `results` and updates `args` from new variables, which it returns.
     fn take_results(&mut self, key: &Key, args: &[Value], results: &[Value]) -> Values {
-        let mut received: Values = Values::new();
+        let mut received = Values::new();
         for (&passing, &whole) in key.results.iter().zip(results) {
             received.extend(self.receive(passing, whole, results));
         }
         for &Part { arg, shape, index } in &key.written {
-            let value: Value = self.part_variable(shape, index);
+            let value = self.part_variable(shape, index);
             let (ops, mut operands) = self.access(args[arg], shape, index);
             operands.push(value);
             self.emit(ops[1], &operands, &[]);
@@ -144,7 +142,7 @@ impl Code<'_> {
 
     /// The values to pass for `wholes`.
     fn send(&mut self, passings: &[Passing], wholes: &[Value]) -> Values {
-        let mut sent: Values = Values::new();
+        let mut sent = Values::new();
         for (&passing, &whole) in passings.iter().zip(wholes) {
             match passing {
                 Passing::Whole => sent.push(whole),
@@ -159,7 +157,7 @@ impl Code<'_> {
 
     /// Defines `whole`, one of `wholes`, from the variables that it returns.
     fn receive(&mut self, passing: Passing, whole: Value, wholes: &[Value]) -> Values {
-        let mut parts: Values = Values::new();
+        let mut parts = Values::new();
         match passing {
             Passing::Whole => parts.push(whole),
             Passing::Parts(shape) => {
@@ -170,8 +168,8 @@ impl Code<'_> {
                 self.emit(Op::CastPointer(self.body.ty(whole)), &[wholes[first]], &[whole]);
             }
             Passing::Constant(constant) => {
-                let ty: Type = self.module.type_of(constant).unwrap_or(self.body.ty(whole));
-                let constant: Value = self.body.constant(ty, constant);
+                let ty = self.module.type_of(constant).unwrap_or(self.body.ty(whole));
+                let constant = self.body.constant(ty, constant);
                 self.emit(Op::Const, &[constant], &[whole]);
             }
         }
@@ -179,19 +177,19 @@ impl Code<'_> {
     }
 
     fn allocate(&mut self, shape: Shape, parts: &[Value], whole: Value) {
-        let is_array: bool = self.module.types.element(shape.ty).is_some();
-        let op: Op = if is_array { Op::NewArray(shape.ty) } else { Op::New(shape.ty) };
+        let is_array = self.module.types.element(shape.ty).is_some();
+        let op = if is_array { Op::NewArray(shape.ty) } else { Op::New(shape.ty) };
         self.emit(op, parts, &[whole]);
     }
 
     fn part_variable(&mut self, shape: Shape, index: usize) -> Value {
         let field = self.module.types.fields(shape.ty).get(index);
-        let name: Option<Symbol> = field.map(|&field| self.module.types[field].name);
+        let name = field.map(|&field| self.module.types[field].name);
         self.body.add_value(storage(self.module, shape, index).ty, name)
     }
 
     fn load(&mut self, object: Value, shape: Shape, index: usize) -> Value {
-        let value: Value = self.part_variable(shape, index);
+        let value = self.part_variable(shape, index);
         let (ops, operands) = self.access(object, shape, index);
         self.emit(ops[0], &operands, &[value]);
         value
@@ -199,17 +197,17 @@ impl Code<'_> {
 
     /// The load and the store for a part of `object`, and the operands that say where it is.
     fn access(&mut self, mut object: Value, shape: Shape, index: usize) -> ([Op; 2], Values) {
-        let exact: Type = Type::NonNull(shape.ty);
+        let exact = Type::NonNull(shape.ty);
         if !self.module.types.is_subtype(self.body.ty(object), exact.nullable()) {
-            let cast: Value = self.body.add_value(exact, self.body.values[object].name);
+            let cast = self.body.add_value(exact, self.body.values[object].name);
             self.emit(Op::CastPointer(exact), &[object], &[cast]);
             object = cast;
         }
-        let mut operands: Values = Values::from_slice(&[object]);
+        let mut operands = Values::from_slice(&[object]);
         if let Some(&field) = self.module.types.fields(shape.ty).get(index) {
             return ([Op::GetField(field), Op::SetField(field)], operands);
         }
-        let ty: Type = self.module.target.index_type;
+        let ty = self.module.target.index_type;
         operands.extend(Const::int(ty, index as i64).map(|index| self.body.constant(ty, index)));
         ([Op::GetItem(shape.ty), Op::SetItem(shape.ty)], operands)
     }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use crate::analysis::Summaries;
 use crate::analysis::summaries::Summary;
 use crate::analysis::webs::{Shape, Traits};
-use crate::ir::{Const, Func, Module, Op, Signature, Slot, Storage, Type};
+use crate::ir::{Const, Func, Module, Op, Signature, Slot, Storage};
 
 /// How an argument or a result is passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,7 +60,7 @@ impl Key {
         module: &Module,
         summaries: &Summaries,
     ) -> Self {
-        let mut written: Vec<Part> = Vec::new();
+        let mut written = Vec::new();
         for (arg, &passing) in args.iter().enumerate() {
             let mut aliases =
                 (0..args.len()).filter(|&it| it == arg || args[it] == Passing::SameAs(arg));
@@ -98,14 +98,14 @@ impl Key {
     pub(super) fn signature(&self, module: &Module) -> Signature {
         let part = |shape: Shape, index: usize| storage(module, shape, index).ty;
         let Signature { params, results } = module.signature(self.callee);
-        let mut results: Vec<Type> = spread(&self.results, results, part);
+        let mut results = spread(&self.results, results, part);
         results.extend(self.written.iter().map(|it| part(it.shape, it.index)));
         Signature::new(spread(&self.args, params, part), results)
     }
 
     /// What is known of the copy before its code is, given the callee's `summary`.
     pub(super) fn summary(&self, summary: &Summary) -> Summary {
-        let mut derived: Summary = summary.clone();
+        let mut derived = summary.clone();
         derived.params = spread(&self.args, &summary.params, |_, _| Traits::LOST).into();
         derived.results =
             spread(&self.results, &summary.results, |_, _| Traits::FOREIGN.into()).into();
@@ -121,7 +121,7 @@ impl Key {
             Passing::SameAs(_) => "same",
             Passing::Whole | Passing::Constant(_) => "_",
         };
-        let mut words: Vec<&str> = vec![module.funcs[self.callee].name.as_str()];
+        let mut words = vec![module.funcs[self.callee].name.as_str()];
         words.extend(self.args.iter().map(word));
         if self.results.iter().any(|&it| it != Passing::Whole) {
             words.extend(std::iter::once("to").chain(self.results.iter().map(word)));
@@ -132,7 +132,7 @@ impl Key {
 
 /// Something about each value that is really passed, given it for the `wholes` and for parts.
 fn spread<T: Copy>(passings: &[Passing], wholes: &[T], part: impl Fn(Shape, usize) -> T) -> Vec<T> {
-    let mut spread: Vec<T> = Vec::new();
+    let mut spread = Vec::new();
     for (&passing, &whole) in passings.iter().zip(wholes) {
         match passing {
             Passing::Whole => spread.push(whole),

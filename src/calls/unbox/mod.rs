@@ -15,7 +15,7 @@ pub(super) use self::boxes::{blank_object, copy_object};
 use self::key::Key;
 use self::plan::Planner;
 use super::{Program, Site, Step};
-use crate::analysis::webs::{Traits, Webs};
+use crate::analysis::webs::Traits;
 use crate::flow::loops::Scope;
 use crate::ir::staging::FreshNames;
 use crate::ir::{Body, Func, Function, HeapType, Op};
@@ -56,10 +56,10 @@ struct Unboxer<'p, 'a> {
 impl Program<'_> {
     /// Specializes callees on the shapes of the private objects that they take and return.
     pub(super) fn unbox(&mut self) {
-        let names: FreshNames = FreshNames::default();
-        let mut funcs: Vec<Func> = self.open_functions();
+        let names = FreshNames::default();
+        let mut funcs = self.open_functions();
         let (states, made) = (FxHashMap::default(), Vec::new());
-        let mut unboxer: Unboxer<'_, '_> =
+        let mut unboxer =
             Unboxer { program: self, states, made, names, largest_callee: 0, unbooked: 0 };
         for largest in LARGEST_CALLEES {
             unboxer.largest_callee = largest * unboxer.program.effort;
@@ -71,14 +71,14 @@ impl Program<'_> {
 impl Unboxer<'_, '_> {
     /// Returns the functions that are worth another look.
     fn round(&mut self, funcs: &[Func]) -> Vec<Func> {
-        let first_copy: usize = self.program.module.funcs.len();
-        let planners: Vec<(Func, Planner)> = self.program.survey(funcs, Planner::new);
+        let first_copy = self.program.module.funcs.len();
+        let planners = self.program.survey(funcs, Planner::new);
         let mut again: Vec<Func> = planners.iter().map(|&(func, _)| func).collect();
         let mut changes: Vec<(Func, Vec<Redirect>)> = Vec::new();
         self.unbooked = 0;
         for (func, planner) in planners {
             let Some(body) = self.program.module.funcs[func].body.clone() else { continue };
-            let calls: Vec<Redirect> = self.resolve(func, &body, planner, 0);
+            let calls = self.resolve(func, &body, planner, 0);
             changes.extend((!calls.is_empty()).then_some((func, calls)));
         }
         self.program.rewrite(&changes, |work, calls| {
@@ -101,9 +101,9 @@ impl Unboxer<'_, '_> {
         depth: usize,
     ) -> Vec<Redirect> {
         for _ in 0..ATTEMPTS {
-            let keys: Vec<(Site, Key)> = planner.keys(body, &self.program.scope(func));
-            let wanted: usize = keys.len();
-            let mut calls: Vec<Redirect> = Vec::new();
+            let keys = planner.keys(body, &self.program.scope(func));
+            let wanted = keys.len();
+            let mut calls = Vec::new();
             for (site, key) in keys {
                 match self.copy_for(&key, depth) {
                     Some(copy) => calls.push((site, key, copy)),
@@ -128,17 +128,17 @@ impl Unboxer<'_, '_> {
             None => {}
         }
         let ledger = &self.program.ledger;
-        let size: usize = ledger.size(key.callee);
-        let growth: usize = if depth == 0 && ledger.has_one_use(key.callee) { 0 } else { size };
+        let size = ledger.size(key.callee);
+        let growth = if depth == 0 && ledger.has_one_use(key.callee) { 0 } else { size };
         if depth == DEEPEST_NESTING
             || size > self.largest_callee
             || !ledger.room().take(self.unbooked + growth)
         {
             return None;
         }
-        let (made_before, unbooked_before): (usize, usize) = (self.made.len(), self.unbooked);
+        let (made_before, unbooked_before) = (self.made.len(), self.unbooked);
         self.unbooked += growth;
-        let copy: Func = self.declare(key);
+        let copy = self.declare(key);
         self.states.insert(key.clone(), State::Pending { copy, needed: false });
         if self.define(key, copy, depth) {
             self.states.insert(key.clone(), State::Made(copy));
@@ -156,7 +156,7 @@ impl Unboxer<'_, '_> {
 
     fn declare(&mut self, key: &Key) -> Func {
         let Program { module, summaries, .. } = &mut *self.program;
-        let copy: Func = self.names.declare(module, &key.name(module), key.signature(module));
+        let copy = self.names.declare(module, &key.name(module), key.signature(module));
         let Function { noinline, pos, .. } = module.funcs[key.callee];
         (module.funcs[copy].noinline, module.funcs[copy].pos) = (noinline, pos);
         if let Some(summary) = summaries.of(Op::Call(key.callee)) {
@@ -172,16 +172,16 @@ impl Unboxer<'_, '_> {
         };
         boxes::wrap_callee(&mut body, key, self.program.module);
         if let Some(planner) = Planner::new(&body, &self.program.scope(copy)) {
-            let calls: Vec<Redirect> = self.resolve(copy, &body, planner, depth + 1);
+            let calls = self.resolve(copy, &body, planner, depth + 1);
             boxes::redirect_calls(&mut body, &calls, self.program.module);
         }
         let mut work = self.program.work(copy, body);
         work.apply(Step::Unbox, |_, _| true);
         work.settle();
-        let body: Body = work.finish();
+        let body = work.finish();
 
         let is_box = |ty: HeapType| key.shapes().any(|shape| shape.ty == ty);
-        let is_unboxed: bool = !has_private(&body, &self.program.scope(copy), is_box);
+        let is_unboxed = !has_private(&body, &self.program.scope(copy), is_box);
         self.program.install(copy, body);
         is_unboxed
     }
@@ -196,8 +196,8 @@ pub(super) fn has_private(
 ) -> bool {
     let mut sites = body.insts().filter(|inst| inst.op.allocated().is_some_and(&wanted)).peekable();
     sites.peek().is_some() && {
-        let webs: Webs = scope.webs(body);
-        let leaves: Traits = Traits::ESCAPES | Traits::RETURNED;
+        let webs = scope.webs(body);
+        let leaves = Traits::ESCAPES | Traits::RETURNED;
         sites.any(|inst| !webs.of(inst.results[0]).traits.intersects(leaves))
     }
 }

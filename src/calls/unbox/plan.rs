@@ -4,7 +4,6 @@
 //! that takes it whole makes it exist anyway.
 
 use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
 
 use super::key::{Key, Passing};
 use crate::analysis::summaries::Summary;
@@ -35,7 +34,7 @@ impl Planner {
         };
         let sites: Vec<Site> = Site::all(body).filter(has_references).collect();
         sites.first()?;
-        let mut planner: Self = Self { webs: scope.webs(body), sites, boxed: FxHashSet::default() };
+        let mut planner = Self { webs: scope.webs(body), sites, boxed: FxHashSet::default() };
         planner.sites = planner.keys(body, scope).into_iter().map(|(site, _)| site).collect();
         (!planner.sites.is_empty()).then_some(planner)
     }
@@ -43,7 +42,7 @@ impl Planner {
     /// The calls to specialize, in layout order.
     pub(super) fn keys(&mut self, body: &Body, scope: &Scope<'_>) -> Vec<(Site, Key)> {
         loop {
-            let boxed_before: usize = self.boxed.len();
+            let boxed_before = self.boxed.len();
             let mut keys: Vec<(Site, Key)> = Vec::new();
             for site in self.sites.clone() {
                 match self.key(body, site, scope) {
@@ -61,14 +60,14 @@ impl Planner {
 
     /// Asks for less at `site`: leaves its results boxed, or if they are already, its arguments.
     pub(super) fn give_up(&mut self, body: &Body, site: Site) {
-        let unboxes_result: bool = site.results(body).iter().any(|&it| self.shape(it).is_some());
-        let values: &[Value] = if unboxes_result { site.results(body) } else { site.args(body) };
+        let unboxes_result = site.results(body).iter().any(|&it| self.shape(it).is_some());
+        let values = if unboxes_result { site.results(body) } else { site.args(body) };
         self.boxed.extend(values.iter().map(|&value| self.webs.id(value)));
     }
 
     fn shape(&self, value: Value) -> Option<Shape> {
         let web = self.webs.of(value);
-        let is_kept: bool =
+        let is_kept =
             web.traits.intersects(Traits::RETURNED) || self.boxed.contains(&self.webs.id(value));
         web.private_shape().filter(|_| !is_kept)
     }
@@ -76,14 +75,14 @@ impl Planner {
     /// The key for `site`, or `None` if its objects cannot be unboxed.
     fn key(&self, body: &Body, site: Site, scope: &Scope<'_>) -> Option<Key> {
         let Scope { module, summaries, .. } = *scope;
-        let summary: &Summary = summaries.of(Op::Call(site.callee))?;
-        let callee: &Body = module.funcs[site.callee].body.as_ref()?;
-        let signature: &Signature = module.signature(site.callee);
+        let summary = summaries.of(Op::Call(site.callee))?;
+        let callee = module.funcs[site.callee].body.as_ref()?;
+        let signature = module.signature(site.callee);
         let args =
             (0..site.args(body).len()).map(|at| self.argument(body, site, at, summary, scope));
-        let args: SmallVec<[Passing; 4]> = args.collect::<Option<_>>()?;
+        let args = args.collect::<Option<_>>()?;
         let result = |at: usize| {
-            let wanted: Option<Shape> = site.results(body).get(at).and_then(|&it| self.shape(it));
+            let wanted = site.results(body).get(at).and_then(|&it| self.shape(it));
             match wanted {
                 Some(shape) => (summary.results[at].private_shape() == wanted
                     && module.types.is_subtype(Type::NonNull(shape.ty), signature.results[at]))
@@ -92,15 +91,14 @@ impl Planner {
             }
         };
         let results = (0..signature.results.len()).map(result).collect::<Option<_>>()?;
-        let key: Key = Key::new(site.callee, summary, (args, results), module, summaries);
+        let key = Key::new(site.callee, summary, (args, results), module, summaries);
 
         let is_tail_call = |exit: Exit| matches!(exit, Exit::TailCall(_));
-        let may_raise: bool =
+        let may_raise =
             summaries.effects(Op::Call(site.callee), module).intersects(Effects::THROWS);
-        let loses_writes: bool =
-            site.exit(body).is_some_and(|exit| may_raise || is_tail_call(exit));
+        let loses_writes = site.exit(body).is_some_and(|exit| may_raise || is_tail_call(exit));
         let Signature { params, results } = key.signature(module);
-        let is_possible: bool = (key.written.is_empty() || !loses_writes)
+        let is_possible = (key.written.is_empty() || !loses_writes)
             // Work after a tail call would make the stack grow where it did not.
             && !(key.has_epilogue() && callee.blocks.values().any(|it| is_tail_call(it.term.exit)))
             && params.len() <= MOST_VALUES.max(signature.params.len())
@@ -116,18 +114,18 @@ impl Planner {
         summary: &Summary,
         scope: &Scope<'_>,
     ) -> Option<Passing> {
-        let args: &[Value] = site.args(body);
-        let is_called: bool = summary.params[at].intersects(Traits::CALLED)
+        let args = site.args(body);
+        let is_called = summary.params[at].intersects(Traits::CALLED)
             && scope.for_speed()
             && !self.boxed.contains(&self.webs.id(args[at]));
-        let shape: Shape = match (body.as_const(args[at]), self.shape(args[at])) {
+        let shape = match (body.as_const(args[at]), self.shape(args[at])) {
             (Some(constant @ Const::Func(_)), _) if is_called => {
                 return Some(Passing::Constant(constant));
             }
             (None, Some(shape)) => shape,
             _ => return Some(Passing::Whole),
         };
-        let param: Type = scope.module.signature(site.callee).params[at];
+        let param = scope.module.signature(site.callee).params[at];
         // Two variables of one web may or may not be one object, so the callee must not care.
         let cares = |it: usize| summary.params[it].intersects(Traits::WRITTEN | Traits::COMPARED);
         let may_alias =

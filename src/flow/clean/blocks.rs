@@ -11,7 +11,7 @@ const MAX_ADDED_ARGS: usize = 16;
 
 /// Drops the blocks that no path reaches, and returns the graph of the others.
 pub(crate) fn remove_unreachable_blocks(body: &mut Body) -> Cfg {
-    let cfg: Cfg = Cfg::compute(body);
+    let cfg = Cfg::compute(body);
     if cfg.order().len() == body.blocks.len() {
         return cfg;
     }
@@ -23,7 +23,7 @@ pub(crate) fn remove_unreachable_blocks(body: &mut Body) -> Cfg {
 /// Bypasses empty blocks, turns branches between equal edges into jumps and merges chains, keeping
 /// `cfg` up to date. Returns whether that may have made more code dead or more parameters trivial.
 pub(crate) fn simplify_blocks(body: &mut Body, cfg: &mut Cfg) -> bool {
-    let merged: bool = merge_chains(body, cfg);
+    let merged = merge_chains(body, cfg);
     let Bypassed { redirected, dropped_uses } = bypass_empty_blocks(body, cfg);
     if merged || redirected || dropped_uses {
         *cfg = remove_unreachable_blocks(body);
@@ -33,7 +33,7 @@ pub(crate) fn simplify_blocks(body: &mut Body, cfg: &mut Cfg) -> bool {
 
 /// Appends to each block those that only its jump leads to. They are left behind empty.
 fn merge_chains(body: &mut Body, cfg: &Cfg) -> bool {
-    let mut changed: bool = false;
+    let mut changed = false;
     for &block in cfg.order() {
         while let Terminator { exit: Exit::Jump, edges, .. } = &body.blocks[block].term
             && let next = edges[0].target
@@ -41,7 +41,7 @@ fn merge_chains(body: &mut Body, cfg: &Cfg) -> bool {
             && body.blocks[next].params.is_empty()
         {
             let BlockData { mut insts, term, .. } = std::mem::take(&mut body.blocks[next]);
-            let data: &mut BlockData = &mut body.blocks[block];
+            let data = &mut body.blocks[block];
             if data.insts.is_empty() {
                 data.insts = insts;
             } else {
@@ -63,19 +63,19 @@ struct Bypassed {
 
 /// Later blocks go first, so one step takes an edge past a whole run of empty blocks.
 fn bypass_empty_blocks(body: &mut Body, cfg: &Cfg) -> Bypassed {
-    let mut done: Bypassed = Bypassed::default();
-    let mut passed_on: Option<Vec<u32>> = None;
-    let mut skippable: Vec<bool> = vec![false; body.blocks.len()];
+    let mut done = Bypassed::default();
+    let mut passed_on = None;
+    let mut skippable = vec![false; body.blocks.len()];
     for &block in cfg.order().iter().rev() {
         for at in 0..body.blocks[block].term.edges.len() {
-            let term: &Terminator = &body.blocks[block].term;
+            let term = &body.blocks[block].term;
             if skippable[term.edges[at].target.index()] && !matches!(term.exit, Exit::Try(_)) {
-                let places: &[u32] = passed_on.as_deref().unwrap_or_default();
+                let places = passed_on.as_deref().unwrap_or_default();
                 body.blocks[block].term.edges[at] = follow(body, &term.edges[at], places);
                 done.redirected = true;
             }
         }
-        let term: &mut Terminator = &mut body.blocks[block].term;
+        let term = &mut body.blocks[block].term;
         if matches!(term.exit, Exit::Branch | Exit::Switch)
             && term.edges[1..].iter().all(|edge| *edge == term.edges[0])
         {
@@ -109,7 +109,7 @@ const USED: u32 = u32::MAX;
 
 /// The place of each parameter that is read only by its own block's edges, and [`USED`] otherwise.
 fn params_only_passed_on(body: &Body) -> Vec<u32> {
-    let mut places: Vec<u32> = vec![USED; body.values.len()];
+    let mut places = vec![USED; body.values.len()];
     for block in body.blocks.values() {
         (0..).zip(&block.params).for_each(|(at, param)| places[param.index()] = at);
     }

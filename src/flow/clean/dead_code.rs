@@ -65,7 +65,7 @@ impl Marks {
 
     fn mark_args(&mut self, body: &Body, cfg: &Cfg, block: Block, at: u32) {
         for edge in cfg.incoming(block) {
-            let args: &[Value] = &body.blocks[edge.from].term.edges[edge.index as usize].args;
+            let args = &body.blocks[edge.from].term.edges[edge.index as usize].args;
             args.get(at as usize).into_iter().for_each(|&arg| self.mark(arg));
         }
     }
@@ -73,13 +73,13 @@ impl Marks {
 
 /// Removes what no terminator and no instruction chosen by `is_root` depends on.
 pub(crate) fn sweep(body: &mut Body, cfg: &Cfg, is_root: impl Fn(&Body, &Inst) -> bool) -> bool {
-    let mut marks: Marks = Marks {
+    let mut marks = Marks {
         live: vec![false; body.values.len()],
         sources: vec![Source::Nothing; body.values.len()],
         pending: Vec::new(),
     };
     // Going backwards meets most uses before their definitions, which spares them the worklist.
-    let mut doubtful: Vec<Block> = Vec::new();
+    let mut doubtful = Vec::new();
     for &block in cfg.order().iter().rev() {
         let data = &body.blocks[block];
         data.term.args.iter().for_each(|&arg| marks.mark(arg));
@@ -87,10 +87,10 @@ pub(crate) fn sweep(body: &mut Body, cfg: &Cfg, is_root: impl Fn(&Body, &Inst) -
             let landed = data.term.successors().flat_map(|landing| &body.blocks[landing].params);
             landed.for_each(|&param| marks.mark(param));
         }
-        let mut in_doubt: bool = false;
+        let mut in_doubt = false;
         for (at, inst) in data.insts.iter().enumerate().rev() {
             let is_root = || {
-                let stays: bool = is_root(body, inst);
+                let stays = is_root(body, inst);
                 in_doubt |= !stays;
                 stays
             };
@@ -116,10 +116,10 @@ pub(crate) fn sweep(body: &mut Body, cfg: &Cfg, is_root: impl Fn(&Body, &Inst) -
     }
 
     let is_live = |value: Value| marks.live[value.index()];
-    let mut changed: bool = retain_params(body, cfg, is_live);
+    let mut changed = retain_params(body, cfg, is_live);
     for block in doubtful {
-        let mut insts: Vec<Inst> = std::mem::take(&mut body.blocks[block].insts);
-        let before: usize = insts.len();
+        let mut insts = std::mem::take(&mut body.blocks[block].insts);
+        let before = insts.len();
         insts.retain(|inst| inst.results.iter().copied().any(is_live) || is_root(body, inst));
         changed |= insts.len() < before;
         body.blocks[block].insts = insts;

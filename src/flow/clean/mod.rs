@@ -11,7 +11,6 @@ pub(crate) use blocks::{remove_unreachable_blocks, simplify_blocks};
 pub(crate) use dead_code::{must_run, remove_dead_code, sweep};
 pub(crate) use params::{remove_trivial_params, remove_trivial_params_if};
 
-use crate::analysis::Cfg;
 use crate::ir::{Body, Module};
 
 /// Each round strips one more level from a nest of branches that decide nothing.
@@ -21,8 +20,8 @@ const MAX_ROUNDS: usize = 8;
 ///
 /// Returns whether a parameter was replaced by another value, after which rules may find more.
 pub fn clean_up(body: &mut Body, module: &Module) -> bool {
-    let mut replaced: bool = false;
-    let mut cfg: Cfg = remove_unreachable_blocks(body);
+    let mut replaced = false;
+    let mut cfg = remove_unreachable_blocks(body);
     for _ in 0..MAX_ROUNDS {
         replaced |= remove_trivial_params(body, module, &cfg);
         remove_dead_code(body, module, &cfg);

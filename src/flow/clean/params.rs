@@ -7,7 +7,7 @@
 use cranelift_entity::EntityRef;
 
 use crate::analysis::{Cfg, Incoming};
-use crate::ir::{Block, Body, Exit, HeapKind, HeapType, Module, Type, Types, Value};
+use crate::ir::{Block, Body, Exit, HeapKind, HeapType, Module, Type, Value};
 
 /// A round learns about one more level of nested loops. Later rounds pass what they learn outwards
 /// at once, which keeps the time linear but may keep a parameter that is not needed.
@@ -16,7 +16,7 @@ const EXACT_ROUNDS: usize = 16;
 /// Replaces each trivial parameter by its value, and returns whether there were any. Every block
 /// must be reachable.
 pub(crate) fn remove_trivial_params(body: &mut Body, module: &Module, cfg: &Cfg) -> bool {
-    let types: &Types = &module.types;
+    let types = &module.types;
     // A narrower operand is fine, unless it loses the layout or the count that an operator reads.
     remove_trivial_params_if(body, cfg, |param, value| {
         let is_bottom = |heap: HeapType| matches!(types[heap].kind, HeapKind::Bottom(_));
@@ -36,7 +36,7 @@ pub(crate) fn remove_trivial_params_if(
     let mut candidates: Vec<(Value, Block, u32)> = Vec::new();
     for &block in cfg.order() {
         let is_plain = |edge: &Incoming| !matches!(body.blocks[edge.from].term.exit, Exit::Try(_));
-        let params: &[Value] = &body.blocks[block].params;
+        let params = &body.blocks[block].params;
         if !params.is_empty() && cfg.incoming(block).first().is_some_and(is_plain) {
             candidates.extend((0..).zip(params).map(|(at, &param)| (param, block, at)));
         }
@@ -48,13 +48,13 @@ pub(crate) fn remove_trivial_params_if(
         body.blocks[edge.from].term.edges[edge.index as usize].args[at as usize].index()
     };
     let mut stands_for: Vec<Value> = body.values.keys().collect();
-    let mut needed: Vec<Value> = Vec::new();
+    let mut needed = Vec::new();
     for round in 0.. {
         candidates.retain(|&(param, block, at)| {
-            let edges: &[Incoming] = cfg.incoming(block);
-            let first: Value = stands_for[arg(&edges[0], at)];
+            let edges = cfg.incoming(block);
+            let first = stands_for[arg(&edges[0], at)];
             let mut forward = edges.iter().take_while(|edge| !cfg.is_retreating(edge.from, block));
-            let trivial: bool = forward.all(|edge| stands_for[arg(edge, at)] == first)
+            let trivial = forward.all(|edge| stands_for[arg(edge, at)] == first)
                 && fits(body.ty(param), body.ty(first));
             stands_for[param.index()] = if trivial { first } else { param };
             trivial
@@ -62,7 +62,7 @@ pub(crate) fn remove_trivial_params_if(
         candidates.reverse();
         candidates.retain(|&(param, block, at)| {
             let agrees = |edge: &Incoming| stands_for[arg(edge, at)] == stands_for[param.index()];
-            let trivial: bool = cfg.incoming(block).iter().all(agrees);
+            let trivial = cfg.incoming(block).iter().all(agrees);
             needed.extend((!trivial).then_some(param));
             if !trivial && round >= EXACT_ROUNDS {
                 stands_for[param.index()] = param;
@@ -86,13 +86,13 @@ pub(crate) fn remove_trivial_params_if(
 
 /// Removes the parameters that `keep` rejects, with their arguments. Returns whether there were any.
 pub(super) fn retain_params(body: &mut Body, cfg: &Cfg, keep: impl Fn(Value) -> bool) -> bool {
-    let mut changed: bool = false;
+    let mut changed = false;
     for &block in cfg.order() {
         if body.blocks[block].params.iter().all(|&param| keep(param)) {
             continue;
         }
         changed = true;
-        let mut params: Vec<Value> = std::mem::take(&mut body.blocks[block].params);
+        let mut params = std::mem::take(&mut body.blocks[block].params);
         for edge in cfg.incoming(block) {
             let mut kept = params.iter().map(|&param| keep(param));
             let term = &mut body.blocks[edge.from].term;

@@ -34,7 +34,7 @@ pub enum CoalesceError {
 /// Checks that `after`, which [`coalesce`](super::coalesce) made from the SSA body `before`, gives
 /// every operation the operands that it had, and never copies an unassigned local.
 pub fn check_coalescing(before: &Body, after: &Body) -> Result<(), CoalesceError> {
-    let mut checker: Checker<'_> = Checker {
+    let mut checker = Checker {
         before,
         after,
         cfg: Cfg::compute(after),
@@ -107,14 +107,14 @@ impl Checker<'_> {
             let BlockData { params, insts, .. } = &self.before.blocks[block];
             self.params.extend(params.iter().enumerate().map(|(at, &param)| (param, (block, at))));
             for inst in insts.iter().filter(|inst| is_copy(inst)) {
-                let source: Value = self.meanings[inst.args[0]].expand().unwrap_or(inst.args[0]);
+                let source = self.meanings[inst.args[0]].expand().unwrap_or(inst.args[0]);
                 inst.results.iter().for_each(|&copy| self.meanings[copy] = source.into());
             }
         }
     }
 
     fn meaning(&self, value: Value) -> Wanted {
-        let source: Value = self.meanings[value].expand().unwrap_or(value);
+        let source = self.meanings[value].expand().unwrap_or(value);
         self.before.as_const(source).map_or(Wanted::Variable(source), Wanted::Constant)
     }
 
@@ -136,28 +136,28 @@ impl Checker<'_> {
 
     /// Pairs the operations of `block` with those that it had, and notes its claims and writes.
     fn match_block(&mut self, block: Block) -> Option<()> {
-        let new: &BlockData = &self.after.blocks[block];
-        let old: Option<&BlockData> = self.before.blocks.get(block);
+        let new = &self.after.blocks[block];
+        let old = self.before.blocks.get(block);
         if !new.params.is_empty() {
-            let old: &[Value] = &old.filter(|old| old.params.len() == new.params.len())?.params;
-            let from: Block = self.cfg.predecessors(block).next()?;
+            let old = &old.filter(|old| old.params.len() == new.params.len())?.params;
+            let from = self.cfg.predecessors(block).next()?;
             matches!(self.after.blocks[from].term.exit, Exit::Try(_)).then_some(())?;
             self.define(block, 0, &new.params, old);
         }
         let mut operations = old.iter().flat_map(|old| &old.insts).filter(|inst| !is_copy(inst));
         for (step, inst) in (1..).zip(&new.insts) {
             if is_copy(inst) {
-                let (local, &to): (Value, &Value) = (inst.args[0], inst.results.first()?);
+                let (local, &to) = (inst.args[0], inst.results.first()?);
                 self.claims.push(Claim { local, wanted: Wanted::Something, block, step });
                 self.writes.entry((block, to)).or_default().push((step, Write::Copy(local)));
                 continue;
             }
             let outline = |inst: &Inst| (inst.op, inst.args.len(), inst.results.len());
-            let was: &Inst = operations.next().filter(|was| outline(was) == outline(inst))?;
+            let was = operations.next().filter(|was| outline(was) == outline(inst))?;
             self.claim(block, step, &inst.args, &was.args);
             self.define(block, step, &inst.results, &was.results);
         }
-        let intact: bool = match old {
+        let intact = match old {
             None => new.term.exit == Exit::Jump && self.cfg.incoming(block).len() == 1,
             Some(old) => {
                 self.claim(block, new.insts.len() + 1, &new.term.args, &old.term.args);
@@ -218,11 +218,11 @@ impl Checker<'_> {
             return Ok(());
         }
         for &edge in self.cfg.incoming(claim.block) {
-            let mut wanted: Wanted = claim.wanted;
+            let mut wanted = claim.wanted;
             if let Some(at) = param {
                 let Incoming { from, index } =
                     if self.is_new(edge.from) { self.cfg.incoming(edge.from)[0] } else { edge };
-                let args: &[Value] = &self.before.blocks[from].term.edges[index as usize].args;
+                let args = &self.before.blocks[from].term.edges[index as usize].args;
                 wanted = self.meaning(*args.get(at).ok_or_else(|| refuted(claim))?);
             }
             self.claims.push(Claim { wanted, block: edge.from, step: usize::MAX, ..claim });
@@ -232,7 +232,7 @@ impl Checker<'_> {
 }
 
 fn refuted(Claim { local, wanted, block, .. }: Claim) -> CoalesceError {
-    let wanted: String = match wanted {
+    let wanted = match wanted {
         Wanted::Variable(value) => value.to_string(),
         Wanted::Constant(constant) => format!("{constant:?}"),
         Wanted::Something => "anything".to_owned(),

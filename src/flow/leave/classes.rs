@@ -41,10 +41,10 @@ pub(super) struct Classes {
 impl Classes {
     /// One class for each value.
     pub(super) fn new(body: &Body, ranges: &mut Ranges<'_>, writes_parameters: bool) -> Self {
-        let mut classes: Vec<Class> = Vec::with_capacity(body.values.len());
+        let mut classes = Vec::with_capacity(body.values.len());
 
         ranges.for_each(|value, range| {
-            let claim: Claim = body.values[value].name.map_or(Claim::Unnamed, |_| Claim::Named);
+            let claim = body.values[value].name.map_or(Claim::Unnamed, |_| Claim::Named);
             classes.push(Class {
                 local: (claim, value),
                 live: Segments::List(SmallVec::from_slice(range)),
@@ -56,7 +56,7 @@ impl Classes {
             }
         }
         for &param in &body.params {
-            let class: &mut Class = &mut classes[param.index()];
+            let class = &mut classes[param.index()];
             class.local.0 = Claim::Parameter;
             if !writes_parameters {
                 // A parameter that is live everywhere can share only with its own copies.
@@ -70,7 +70,7 @@ impl Classes {
 
     #[inline]
     fn find(&mut self, value: Value) -> usize {
-        let mut at: usize = value.index();
+        let mut at = value.index();
         while self.parents[at] as usize != at {
             self.parents[at] = self.parents[self.parents[at] as usize];
             at = self.parents[at] as usize;
@@ -81,38 +81,38 @@ impl Classes {
     /// The value that stands for the local of `value`. A constant stands for itself.
     #[inline]
     pub(super) fn local(&mut self, value: Value) -> Value {
-        let class: usize = self.find(value);
+        let class = self.find(value);
         self.classes[class].local.1
     }
 
     /// Whether the local of `value` is a parameter that always holds its argument.
     pub(super) fn is_pinned(&mut self, value: Value) -> bool {
-        let class: usize = self.find(value);
+        let class = self.find(value);
         self.pins_parameters && self.classes[class].local.0 == Claim::Parameter
     }
 
     /// The points from the first to the last at which the local of `value` is live.
     pub(super) fn hull(&mut self, value: Value) -> Range<Point> {
-        let class: usize = self.find(value);
+        let class = self.find(value);
         self.classes[class].live.hull()
     }
 
     /// Whether the local of `value` may be live at `point`.
     pub(super) fn is_live_at(&mut self, value: Value, point: Point) -> bool {
-        let class: usize = self.find(value);
+        let class = self.find(value);
         self.classes[class].live.any_over(point..point + 1, |_| true)
     }
 
     /// Gives `a` and `b` one local, unless it would have to hold two values at once. Returns
     /// whether they now share. Their types are the caller's concern.
     pub(super) fn try_merge(&mut self, a: Value, b: Value) -> bool {
-        let (a, b): (usize, usize) = (self.find(a), self.find(b));
+        let (a, b) = (self.find(a), self.find(b));
         if a == b {
             return true;
         }
         let len = |class: usize| self.classes[class].live.len();
-        let (small, large): (usize, usize) = if len(a) < len(b) { (a, b) } else { (b, a) };
-        let costly: bool = len(small) > CHEAP_RETRY;
+        let (small, large) = if len(a) < len(b) { (a, b) } else { (b, a) };
+        let costly = len(small) > CHEAP_RETRY;
         if costly && self.refused.contains(&(small, large)) {
             return false;
         }
@@ -122,7 +122,7 @@ impl Classes {
         }
         self.parents[small] = large as u32;
         self.classes[large].local = self.classes[large].local.min(self.classes[small].local);
-        let live: Segments = std::mem::take(&mut self.classes[small].live);
+        let live = std::mem::take(&mut self.classes[small].live);
         self.classes[large].live.absorb(live);
         true
     }
@@ -130,13 +130,13 @@ impl Classes {
     /// Like [`Classes::try_merge`], where the local must also be free over `extra`, and is then
     /// reserved there.
     pub(super) fn try_merge_over(&mut self, a: Value, b: Value, extra: &[Segment]) -> bool {
-        let both: [usize; 2] = [self.find(a), self.find(b)];
+        let both = [self.find(a), self.find(b)];
         let taken =
             |segment: &Segment| both.iter().any(|&at| self.classes[at].live.conflicts(segment));
         if extra.iter().any(taken) || !self.try_merge(a, b) {
             return false;
         }
-        let class: usize = self.find(a);
+        let class = self.find(a);
         extra.iter().for_each(|&segment| self.classes[class].live.insert(segment));
         true
     }
@@ -144,7 +144,7 @@ impl Classes {
     /// Keeps the local of `value` from any value that is live at `point`.
     pub(super) fn reserve(&mut self, value: Value, point: Point) {
         if !self.is_live_at(value, point) {
-            let class: usize = self.find(value);
+            let class = self.find(value);
             self.classes[class].live.insert(Segment { start: point, end: point + 1, holds: value });
         }
     }

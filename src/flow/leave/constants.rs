@@ -10,12 +10,12 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 
 use crate::analysis::{Dominators, is_less};
 use crate::flow::shape::Shape;
-use crate::ir::{Block, BlockData, Body, Inst, Op, Pos, Terminator, Value};
+use crate::ir::{Block, BlockData, Body, Inst, Op, Pos, Value};
 
 /// Replaces each constant operand by a variable. The arguments of edges stay constants, since a
 /// `const` can write the parameter directly.
 pub(super) fn place(body: &mut Body, shape: &Shape) {
-    let dominators: &Dominators = &shape.dominators;
+    let dominators = &shape.dominators;
     let mut uses: Vec<(Value, Block)> = Vec::new();
     for &block in dominators.preorder() {
         let BlockData { insts, term, .. } = &body.blocks[block];
@@ -27,7 +27,7 @@ pub(super) fn place(body: &mut Body, shape: &Shape) {
     uses.sort_by_key(|&(constant, _)| constant);
     uses.dedup();
     let mut placed: SecondaryMap<Block, Vec<Value>> = SecondaryMap::new();
-    let mut cover: Cover<'_> = Cover { shape, open: Vec::new(), chosen: Vec::new() };
+    let mut cover = Cover { shape, open: Vec::new(), chosen: Vec::new() };
     for uses in uses.chunk_by(|a, b| a.0 == b.0) {
         for &block in cover.cheapest(uses.iter().map(|&(_, block)| block)) {
             placed[block].push(uses[0].0);
@@ -57,7 +57,7 @@ struct Cover<'a> {
 impl Cover<'_> {
     /// The cheapest blocks that between them dominate all of `uses`, which come in preorder.
     fn cheapest(&mut self, uses: impl Iterator<Item = Block>) -> &[Block] {
-        let dominators: &Dominators = &self.shape.dominators;
+        let dominators = &self.shape.dominators;
         self.chosen.clear();
         for block in uses {
             if let Some(previous) = self.open.last() {
@@ -78,12 +78,12 @@ impl Cover<'_> {
         while let Some(Subtree { root, mut cost, first }) =
             self.open.pop_if(|subtree| is_below(fork, subtree.root))
         {
-            let outer: Option<Block> = self.open.last().map(|outer| outer.root);
+            let outer = self.open.last().map(|outer| outer.root);
             if let Some(fork) = fork.filter(|&fork| is_below(outer, fork)) {
                 self.open.push(Subtree { root: fork, cost: 0.0, first });
             }
-            let outer: Option<Block> = self.open.last().map(|outer| outer.root);
-            let coldest: Block = frequencies.coldest_above(root, |above| is_below(outer, above));
+            let outer = self.open.last().map(|outer| outer.root);
+            let coldest = frequencies.coldest_above(root, |above| is_below(outer, above));
             if !is_less(cost, frequencies.block(coldest)) {
                 cost = frequencies.block(coldest);
                 self.chosen.truncate(first);
@@ -100,15 +100,15 @@ fn rewrite(body: &mut Body, dominators: &Dominators, placed: &SecondaryMap<Block
     let mut variables: Vec<PackedOption<Value>> = vec![None.into(); body.values.len()];
     for &block in dominators.preorder() {
         placed[block].iter().for_each(|constant| variables[constant.index()] = None.into());
-        let mut data: BlockData = std::mem::take(&mut body.blocks[block]);
-        let (old, term): (Vec<Inst>, &mut Terminator) = (data.insts, &mut data.term);
-        let mut insts: Vec<Inst> = Vec::with_capacity(old.len() + placed[block].len());
+        let mut data = std::mem::take(&mut body.blocks[block]);
+        let (old, term) = (data.insts, &mut data.term);
+        let mut insts = Vec::with_capacity(old.len() + placed[block].len());
         let mut load = |value: Value, pos: Pos, insts: &mut Vec<Inst>| {
             if body.as_const(value).is_none() {
                 return value;
             }
             variables[value.index()].expand().unwrap_or_else(|| {
-                let variable: Value = body.add_value(body.ty(value), None);
+                let variable = body.add_value(body.ty(value), None);
                 insts.push(Inst::new(Op::Const, &[value], &[variable], pos));
                 variables[value.index()] = variable.into();
                 variable

@@ -9,7 +9,7 @@ use super::ranges::Ranges;
 use super::sites::{self, Site, Transfer};
 use crate::analysis::Incoming;
 use crate::flow::shape::Shape;
-use crate::ir::{Block, BlockData, Body, Const, Edge, Exit, Form, Inst, Op, Pos, Value};
+use crate::ir::{Block, BlockData, Body, Const, Edge, Exit, Form, Op, Value};
 
 /// Replaces each value by its local, and each edge's arguments by copies.
 pub(super) fn lower(
@@ -18,7 +18,7 @@ pub(super) fn lower(
     ranges: &Ranges<'_>,
     classes: &mut Classes,
 ) -> Savings {
-    let mut savings: Savings = Savings {
+    let mut savings = Savings {
         locals_before: ranges.defined().len(),
         locals_after: ranges.defined().iter().filter(|&&v| classes.local(v) == v).count(),
         ..Savings::default()
@@ -26,13 +26,13 @@ pub(super) fn lower(
     for block in body.blocks.keys().filter(|&block| !shape.cfg.is_reachable(block)) {
         body.blocks[block] = BlockData::default();
     }
-    let copied: EntitySet<Value> = copied_params(body, shape, classes);
-    let mut transfers: Vec<Transfer> = Vec::new();
+    let copied = copied_params(body, shape, classes);
+    let mut transfers = Vec::new();
     for &from in shape.cfg.order() {
         for (index, edge) in (0..).zip(&body.blocks[from].term.edges) {
-            let mut needed: Vec<Move> = Vec::new();
+            let mut needed = Vec::new();
             for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {
-                let (to, from): (Value, Value) = (classes.local(param), classes.local(arg));
+                let (to, from) = (classes.local(param), classes.local(arg));
                 savings.copies_before += usize::from(body.as_const(arg).is_none());
                 if to != from
                     && (body.as_const(arg) != Some(Const::Undef) || copied.contains(param))
@@ -49,15 +49,15 @@ pub(super) fn lower(
 
     sites::hoist(body, shape, ranges, classes, &mut transfers);
     drop_params(body, shape, classes);
-    let mut sequencer: Sequencer = Sequencer::default();
+    let mut sequencer = Sequencer::default();
     for Transfer { edge, moves, site } in transfers {
-        let pos: Pos = body.blocks[edge.from].term.pos;
-        let insts: Vec<Inst> = sequencer.sequence(body, &moves, pos);
+        let pos = body.blocks[edge.from].term.pos;
+        let insts = sequencer.sequence(body, &moves, pos);
         match site {
             Site::Source => body.blocks[edge.from].insts.extend(insts),
             Site::Target(target) => _ = body.blocks[target].insts.splice(..0, insts),
             Site::NewBlock => {
-                let middle: Block = body.split_edge(edge.from, edge.index as usize);
+                let middle = body.split_edge(edge.from, edge.index as usize);
                 body.blocks[middle].insts = insts;
             }
         }
@@ -71,7 +71,7 @@ pub(super) fn lower(
 /// The block parameters whose local a remaining copy may read. Copying an unassigned local is an
 /// error, so these must be assigned even by an edge that passes [`Const::Undef`].
 fn copied_params(body: &Body, shape: &Shape, classes: &mut Classes) -> EntitySet<Value> {
-    let mut copied: EntitySet<Value> = EntitySet::new();
+    let mut copied = EntitySet::new();
     let mut edges = body.blocks.values().flat_map(|block| &block.term.edges);
     if !edges.any(|edge| edge.args.iter().any(|&arg| body.as_const(arg) == Some(Const::Undef))) {
         return copied;
@@ -97,7 +97,7 @@ fn copied_params(body: &Body, shape: &Shape, classes: &mut Classes) -> EntitySet
     }
     while let Some(value) = pending.pop() {
         if copied.insert(value) {
-            let own: &[(Value, Value)] = &sources[sources.partition_point(|&(to, _)| to < value)..];
+            let own = &sources[sources.partition_point(|&(to, _)| to < value)..];
             pending.extend(own.iter().take_while(|&&(to, _)| to == value).map(|&(_, from)| from));
         }
     }
@@ -114,7 +114,7 @@ fn hands_on(op: Op) -> bool {
 /// Renames all but the parameters of `block`, drops the copies that this makes idle, and returns
 /// how many there were to begin with.
 fn rename(body: &mut Body, block: Block, classes: &mut Classes) -> usize {
-    let mut copies: usize = 0;
+    let mut copies = 0;
     let BlockData { insts, term, .. } = &mut body.blocks[block];
     insts.retain_mut(|inst| {
         inst.args.iter_mut().chain(&mut inst.results).for_each(|v| *v = classes.local(*v));
@@ -137,7 +137,7 @@ fn drop_params(body: &mut Body, shape: &Shape, classes: &mut Classes) {
     body.params.iter_mut().for_each(|param| *param = classes.local(*param));
     for &block in shape.cfg.order() {
         let is_try = |from: Block| matches!(body.blocks[from].term.exit, Exit::Try(_));
-        let is_landing: bool = shape.cfg.predecessors(block).next().is_some_and(is_try);
+        let is_landing = shape.cfg.predecessors(block).next().is_some_and(is_try);
         let BlockData { params, term, .. } = &mut body.blocks[block];
         if is_landing {
             params.iter_mut().for_each(|param| *param = classes.local(*param));

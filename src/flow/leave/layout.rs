@@ -21,13 +21,13 @@ const MAX_COPIED_IN_LOOP: usize = 16;
 pub fn lay_out(body: &mut Body, module: &Module) {
     if body.blocks.len() > 1 {
         skip_empty_blocks(body);
-        let shape: Shape = Shape::compute(body);
-        let mut chains: Chains = Chains::link(body, &shape);
+        let shape = Shape::compute(body);
+        let mut chains = Chains::link(body, &shape);
         chains.end_with_return(body, &shape.frequencies);
         if body.form == Form::Locals && !module.target.optimized_later {
             copy_short_targets(body, module, &shape, &chains);
         }
-        let order: Vec<Block> = chains.order(body, &shape.cfg);
+        let order = chains.order(body, &shape.cfg);
         body.reorder(&order);
     }
     let next = body.blocks.keys().skip(1).map(Some).chain([None]);
@@ -55,7 +55,7 @@ fn skip_empty_blocks(body: &mut Body) {
         return;
     }
     let mut beyond: SecondaryMap<Block, PackedOption<Block>> = body.block_table();
-    let cfg: Cfg = Cfg::compute(body);
+    let cfg = Cfg::compute(body);
     for &block in cfg.order().iter().rev() {
         if let Some(next) = passes_to(&body.blocks[block]) {
             beyond[block] = beyond[next].expand().unwrap_or(next).into();
@@ -103,8 +103,8 @@ impl Chains {
         let mut best: (f64, Option<Block>) = (0.0, None);
         for (end, _) in body.blocks.iter().filter(|(_, data)| is_plain_return(&data.term)) {
             let price = |to: &Block| self.before[*to].expand().map(|from| frequencies.block(from));
-            let mut gain: f64 = frequencies.block(end);
-            let mut cut: Option<Block> = None;
+            let mut gain = frequencies.block(end);
+            let mut cut = None;
             if self.backwards_from(end).last() == Some(body.entry()) {
                 let links = self.backwards_from(end).filter_map(|to| Some((price(&to)?, to)));
                 let Some((price, to)) = links.min_by(|a, b| a.0.total_cmp(&b.0)) else { continue };
@@ -126,9 +126,9 @@ impl Chains {
         }
         let last_chain: Vec<Block> =
             self.last.into_iter().flat_map(|end| self.backwards_from(end)).collect();
-        let mut placed: EntitySet<Block> = EntitySet::new();
+        let mut placed = EntitySet::new();
         placed.extend(last_chain.iter().copied());
-        let mut order: Vec<Block> = Vec::with_capacity(cfg.order().len());
+        let mut order = Vec::with_capacity(cfg.order().len());
         // A cycle of jumps has no first block, so whatever is left over starts a chain too.
         let firsts =
             body.blocks.keys().filter(|&b| cfg.is_reachable(b) && self.before[b].is_none());
@@ -144,14 +144,13 @@ impl Chains {
 /// Replaces jumps that cannot fall through, hottest first, by the rest of their target's chain if
 /// that is short. The target's other ways in are unaffected, so no path gets longer.
 fn copy_short_targets(body: &mut Body, module: &Module, shape: &Shape, chains: &Chains) {
-    let mut room: usize = (body.size() * module.target.growth_percent as usize) / 100;
+    let mut room = (body.size() * module.target.growth_percent as usize) / 100;
     let is_paid = |from: Block, to: Block| chains.before[to] != from.into();
-    let mut jumps: Vec<Block> = shape.cfg.order().to_vec();
+    let mut jumps = shape.cfg.order().to_vec();
     jumps.retain(|&from| plain_jump(&body.blocks[from].term).is_some_and(|to| is_paid(from, to)));
     jumps.sort_by(|&a, &b| shape.frequencies.block(b).total_cmp(&shape.frequencies.block(a)));
     for from in jumps {
-        let limit: usize =
-            if shape.loops.depth(from) > 0 { MAX_COPIED_IN_LOOP } else { MAX_COPIED };
+        let limit = if shape.loops.depth(from) > 0 { MAX_COPIED_IN_LOOP } else { MAX_COPIED };
         let next = |block: Block| plain_jump(&body.blocks[block].term);
         let rest = std::iter::successors(next(from), |&b| next(b).filter(|&to| !is_paid(b, to)));
         let rest: SmallVec<[Block; 4]> = rest.take(limit + 1).collect();

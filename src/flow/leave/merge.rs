@@ -3,17 +3,16 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::ops::Range;
 
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
 use super::classes::Classes;
 use super::grouping::{Group, Grouping};
-use super::ranges::{FarUse, Point, Ranges, Segment};
+use super::ranges::{FarUse, Point, Ranges};
 use crate::analysis::Incoming;
 use crate::flow::shape::Shape;
-use crate::ir::{Block, Body, Exit, Op, Terminator, Type, Value};
+use crate::ir::{Body, Exit, Op, Type, Value};
 
 /// A copy on the edge of a branch may also cost a jump.
 const BRANCH_PENALTY: f64 = 1.5;
@@ -33,15 +32,15 @@ struct Passing {
 
 /// The arguments that `wanted` picks, costliest first, and among equals those that keep a name.
 fn passings(body: &Body, shape: &Shape, wanted: impl Fn(Value) -> bool) -> Vec<Passing> {
-    let mut found: Vec<Passing> = Vec::new();
+    let mut found = Vec::new();
     for &block in shape.cfg.order() {
         for &edge in shape.cfg.incoming(block) {
-            let term: &Terminator = &body.blocks[edge.from].term;
-            let penalty: f64 = if term.exit == Exit::Jump { 1.0 } else { BRANCH_PENALTY };
-            let cost: u32 = ((shape.frequencies.edge(edge) * penalty) as f32).to_bits();
+            let term = &body.blocks[edge.from].term;
+            let penalty = if term.exit == Exit::Jump { 1.0 } else { BRANCH_PENALTY };
+            let cost = ((shape.frequencies.edge(edge) * penalty) as f32).to_bits();
             let pairs = body.blocks[block].params.iter().zip(&term.edges[edge.index as usize].args);
             for (at, (&param, &arg)) in (0..).zip(pairs).filter(|(_, pair)| wanted(*pair.1)) {
-                let renames: bool = body.values[param].name != body.values[arg].name;
+                let renames = body.values[param].name != body.values[arg].name;
                 found.push(Passing { param, arg, edge, at, cost, renames });
             }
         }
@@ -60,7 +59,7 @@ fn may_share(body: &Body, grouping: &dyn Grouping, to: Value, from: Value) -> bo
 /// this way a round trip through SSA adds no copy.
 pub(super) fn copies(body: &Body, shape: &Shape, classes: &mut Classes, grouping: &dyn Grouping) {
     let is_variable = |value: Value| body.as_const(value).is_none();
-    let on_edges: Vec<Passing> = passings(body, shape, is_variable);
+    let on_edges = passings(body, shape, is_variable);
     let mut written: Vec<(f64, Value, Value)> = Vec::new();
     for &block in shape.cfg.order() {
         for inst in &body.blocks[block].insts {
@@ -97,13 +96,12 @@ pub(super) fn constants(
     if holders.is_empty() {
         return;
     }
-    let mut range: Vec<Segment> = Vec::new();
+    let mut range = Vec::new();
     for Passing { param, arg, edge, at, .. } in passings(body, shape, |v| holders.contains_key(&v))
     {
-        let block: Block = edge.from;
-        let point: Point = ranges.way_out(block);
-        let earlier: usize =
-            holders[&arg].partition_point(|&v| ranges.way_in(ranges.home(v)) < point);
+        let block = edge.from;
+        let point = ranges.way_out(block);
+        let earlier = holders[&arg].partition_point(|&v| ranges.way_in(ranges.home(v)) < point);
         let Some(&value) = holders[&arg][..earlier].last() else { continue };
         if shape.dominators.dominates(ranges.home(value), block)
             && may_share(body, grouping, param, value)
@@ -149,13 +147,12 @@ impl Pool {
 
     /// Merges the class of `value` into one of the locals, or makes it a new one.
     fn place(&mut self, value: Value, classes: &mut Classes) {
-        let hull: Range<Point> = classes.hull(value);
+        let hull = classes.hull(value);
         while let Some(mut first) = self.by_end.peek_mut()
             && let Reverse((known_end, local)) = *first
             && known_end <= hull.start
         {
-            let merged: bool =
-                classes.hull(local).end <= hull.start && classes.try_merge(local, value);
+            let merged = classes.hull(local).end <= hull.start && classes.try_merge(local, value);
             *first = Reverse((classes.hull(local).end, local));
             if merged {
                 return;
@@ -175,18 +172,18 @@ pub(super) fn groups(
     classes: &mut Classes,
     grouping: &dyn Grouping,
 ) {
-    let mut seen: EntitySet<Value> = EntitySet::with_capacity(body.values.len());
+    let mut seen = EntitySet::with_capacity(body.values.len());
     let locals = ranges.defined().iter().map(|&value| classes.local(value));
     let locals: Vec<Value> = locals.filter(|&local| seen.insert(local)).collect();
     // Most groups have one class, and need no pool.
     let mut firsts: FxHashMap<(Group, Type), Value> = FxHashMap::default();
     let mut pools: FxHashMap<Value, Pool> = FxHashMap::default();
     for local in locals {
-        let group: Group = grouping.group(body, local);
+        let group = grouping.group(body, local);
         if group == Group::Alone {
             continue;
         }
-        let first: Value = *firsts.entry((group, body.ty(local))).or_insert(local);
+        let first = *firsts.entry((group, body.ty(local))).or_insert(local);
         if first != local {
             pools
                 .entry(first)

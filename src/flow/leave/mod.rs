@@ -67,8 +67,8 @@ impl AddAssign for Savings {
 /// Turns `body` into mutable locals: [`coalesce`], then [`lay_out`]. If the target has no
 /// immediate operands, `const` instructions are placed first, where the fewest will run.
 pub fn leave_ssa(body: &mut Body, module: &Module, grouping: &dyn Grouping) -> Savings {
-    let shape: Shape = prepare(body, module);
-    let savings: Savings = coalesce_in(body, &shape, grouping);
+    let shape = prepare(body, module);
+    let savings = coalesce_in(body, &shape, grouping);
     lay_out(body, module);
     savings
 }
@@ -80,9 +80,9 @@ pub fn leave_ssa_checked(
     grouping: &dyn Grouping,
 ) -> Result<Savings, CoalesceError> {
     place_phis(body);
-    let before: Body = body.clone();
-    let shape: Shape = prepare(body, module);
-    let savings: Savings = coalesce_in(body, &shape, grouping);
+    let before = body.clone();
+    let shape = prepare(body, module);
+    let savings = coalesce_in(body, &shape, grouping);
     check_coalescing(&before, body)?;
     lay_out(body, module);
     Ok(savings)
@@ -99,7 +99,7 @@ pub fn coalesce(body: &mut Body, grouping: &dyn Grouping) -> Savings {
 
 fn prepare(body: &mut Body, module: &Module) -> Shape {
     place_phis(body);
-    let shape: Shape = Shape::compute(body);
+    let shape = Shape::compute(body);
     if !module.target.immediates {
         constants::place(body, &shape);
     }
@@ -107,8 +107,8 @@ fn prepare(body: &mut Body, module: &Module) -> Shape {
 }
 
 fn coalesce_in(body: &mut Body, shape: &Shape, grouping: &dyn Grouping) -> Savings {
-    let mut ranges: Ranges<'_> = Ranges::compute(body, shape);
-    let mut classes: Classes = Classes::new(body, &mut ranges, grouping.writes_parameters());
+    let mut ranges = Ranges::compute(body, shape);
+    let mut classes = Classes::new(body, &mut ranges, grouping.writes_parameters());
     merge::copies(body, shape, &mut classes, grouping);
     merge::constants(body, shape, &mut ranges, &mut classes, grouping);
     merge::protect_copies(body, shape, &ranges, &mut classes);

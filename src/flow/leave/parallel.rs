@@ -41,7 +41,7 @@ impl Sequencer {
 
     /// Instructions with the effect of doing all `moves` at once.
     pub(super) fn sequence(&mut self, body: &mut Body, moves: &[Move], pos: Pos) -> Vec<Inst> {
-        let mut insts: Vec<Inst> = Vec::with_capacity(moves.len());
+        let mut insts = Vec::with_capacity(moves.len());
         for &Move { to, from } in moves {
             self.roles[to].awaits = from.into();
             self.roles[from].readers += 1;
@@ -55,7 +55,7 @@ impl Sequencer {
                 if self.roles[to].awaits.is_none() {
                     continue;
                 }
-                let saved: Value = match self.roles[from].saved_in.expand() {
+                let saved = match self.roles[from].saved_in.expand() {
                     Some(saved) => saved,
                     None if may_save => self.save(body, from, pos, &mut insts),
                     None => continue,
@@ -76,7 +76,7 @@ impl Sequencer {
         while self.roles[to].readers == 0
             && let Some(from) = self.roles[to].awaits.take()
         {
-            let op: Op = body.as_const(from).map_or(Op::SameAs, |_| Op::Const);
+            let op = body.as_const(from).map_or(Op::SameAs, |_| Op::Const);
             insts.push(Inst::new(op, &[from], &[to], pos));
             self.roles[from].readers -= 1;
             if body.ty(to) == body.ty(from) {
@@ -87,8 +87,8 @@ impl Sequencer {
     }
 
     fn save(&mut self, body: &mut Body, value: Value, pos: Pos, insts: &mut Vec<Inst>) -> Value {
-        let ty: Type = body.ty(value);
-        let saved: Value = *self.temporaries.entry(ty).or_insert_with(|| body.add_value(ty, None));
+        let ty = body.ty(value);
+        let saved = *self.temporaries.entry(ty).or_insert_with(|| body.add_value(ty, None));
         insts.push(Inst::new(Op::SameAs, &[value], &[saved], pos));
         saved
     }

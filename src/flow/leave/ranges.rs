@@ -77,7 +77,7 @@ pub(super) struct Ranges<'a> {
 impl<'a> Ranges<'a> {
     pub(super) fn compute(body: &Body, shape: &'a Shape) -> Self {
         let nowhere = |holds: Value| (body.entry(), Segment { start: 0, end: 0, holds });
-        let mut ranges: Self = Self {
+        let mut ranges = Self {
             shape,
             spans: body.block_table(),
             homes: body.values.keys().map(nowhere).collect(),
@@ -90,11 +90,11 @@ impl<'a> Ranges<'a> {
             queue: Vec::new(),
         };
         body.params.iter().for_each(|&param| ranges.define(param, body.entry(), 1));
-        let mut start: Point = 0;
+        let mut start = 0;
         for &block in shape.dominators.preorder() {
             let BlockData { params, insts, term, .. } = &body.blocks[block];
             params.iter().for_each(|&param| ranges.define(param, block, start + 1));
-            let mut point: Point = start + 2;
+            let mut point = start + 2;
             for inst in insts {
                 inst.args.iter().for_each(|&arg| ranges.read(arg, block, point));
                 inst.results.iter().for_each(|&result| ranges.define(result, block, point + 1));
@@ -131,13 +131,12 @@ impl<'a> Ranges<'a> {
     fn find_cycles(&mut self) {
         let Shape { cfg, dominators, .. } = self.shape;
         for &header in dominators.preorder().iter().filter(|&&block| cfg.is_header(block)) {
-            let start: Point = self.spans[header].start;
-            let end: Point =
-                cfg.predecessors(header).map(|b| self.spans[b].end).fold(0, Point::max);
+            let start = self.spans[header].start;
+            let end = cfg.predecessors(header).map(|b| self.spans[b].end).fold(0, Point::max);
             let mut outwards = std::iter::successors(self.cycles.keys().next_back(), |&it| {
                 self.nesting.parent(it)
             });
-            let outer: Option<Cycle> = outwards.find(|&it| self.cycles[it].end > end);
+            let outer = outwards.find(|&it| self.cycles[it].end > end);
             self.nesting.add(self.cycles.push(Stretch { start, end }), outer);
         }
     }
@@ -169,9 +168,9 @@ impl<'a> Ranges<'a> {
 
     /// Gives `visit` the range of each value in turn. That of a constant is empty.
     pub(super) fn for_each(&mut self, mut visit: impl FnMut(Value, &[Segment])) {
-        let far_uses: Vec<FarUse> = std::mem::take(&mut self.far_uses);
+        let far_uses = std::mem::take(&mut self.far_uses);
         let mut groups = far_uses.chunk_by(|a, b| a.value == b.value).peekable();
-        let mut range: Vec<Segment> = Vec::new();
+        let mut range = Vec::new();
         for value in (0..self.homes.len()).map(Value::new) {
             match (groups.next_if(|uses| uses[0].value == value), self.homes[value.index()].1) {
                 (Some(uses), _) => visit(value, self.reaching(value, uses, &mut range)),
@@ -188,7 +187,7 @@ impl<'a> Ranges<'a> {
         uses: &[FarUse],
         range: &'r mut Vec<Segment>,
     ) -> &'r [Segment] {
-        let steps: usize = self.spare_steps + STEPS_PER_USE * uses.len();
+        let steps = self.spare_steps + STEPS_PER_USE * uses.len();
         self.spare_steps = self.spare_steps.min(self.search(value, uses, steps, range));
         range
     }
@@ -201,13 +200,13 @@ impl<'a> Ranges<'a> {
         mut steps: usize,
         range: &mut Vec<Segment>,
     ) -> usize {
-        let (home, own): (Block, Segment) = self.homes[value.index()];
+        let (home, own) = self.homes[value.index()];
         range.clear();
         range.push(own);
         self.searches += 1;
         self.queue.clear();
         let mut live_until = |this: &mut Self, block: Block, end: Point| {
-            let span: &mut Span = &mut this.spans[block];
+            let span = &mut this.spans[block];
             range.push(Segment { start: span.start.max(own.start), end, ..own });
             if block != home && std::mem::replace(&mut span.seen_by, this.searches) != this.searches
             {
@@ -216,9 +215,9 @@ impl<'a> Ranges<'a> {
         };
         uses.iter().for_each(|far| live_until(self, far.block, far.point + 1));
 
-        let shape: &Shape = self.shape;
+        let shape = self.shape;
 
-        let mut done: usize = 0;
+        let mut done = 0;
         while let Some(&block) = self.queue.get(done)
             && let Some(left) = steps.checked_sub(shape.cfg.incoming(block).len())
         {
@@ -235,7 +234,7 @@ impl<'a> Ranges<'a> {
 
         range.sort_unstable_by_key(|segment| segment.start);
         range.dedup_by(|next, kept| {
-            let touches: bool = next.start <= kept.end;
+            let touches = next.start <= kept.end;
             if touches {
                 kept.end = kept.end.max(next.end);
             }
@@ -248,10 +247,8 @@ impl<'a> Ranges<'a> {
     fn bound(&self, definition: Point, mut end: Point) -> Point {
         let is_later = |cycle: Cycle| self.cycles[cycle].start > definition;
         loop {
-            let started: usize =
-                self.cycles.as_values_slice().partition_point(|it| it.start <= end);
-            let last: Option<Cycle> =
-                started.checked_sub(1).map(Cycle::new).filter(|&it| is_later(it));
+            let started = self.cycles.as_values_slice().partition_point(|it| it.start <= end);
+            let last = started.checked_sub(1).map(Cycle::new).filter(|&it| is_later(it));
             match last.map(|last| self.cycles[self.nesting.climb_while(last, is_later)].end) {
                 Some(further) if further > end => end = further,
                 _ => return end,

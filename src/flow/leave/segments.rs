@@ -35,7 +35,7 @@ impl Segments {
 
     /// The points from the first segment to the last.
     pub(super) fn hull(&self) -> Range<Point> {
-        let (first, last): (Option<&Segment>, Option<&Segment>) = match self {
+        let (first, last) = match self {
             Self::List(list) => (list.first(), list.last()),
             Self::Tree(tree) => (tree.values().next(), tree.values().next_back()),
         };
@@ -81,14 +81,14 @@ impl Segments {
 
     /// Adds a segment that conflicts with none, fused with those that it overlaps.
     pub(super) fn insert(&mut self, mut segment: Segment) {
-        let (start, end): (Point, Point) = (segment.start, segment.end);
+        let (start, end) = (segment.start, segment.end);
         let mut fuse = |other: Segment| {
             segment.start = segment.start.min(other.start);
             segment.end = segment.end.max(other.end);
         };
         match self {
             Self::List(list) => {
-                let first: usize = first_after(list, start);
+                let first = first_after(list, start);
                 if list.len() - first > MAX_SHIFT {
                     *self = Self::Tree(list.iter().map(|&own| (own.end, own)).collect());
                     return self.insert(segment);

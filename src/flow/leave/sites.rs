@@ -9,10 +9,10 @@ use rustc_hash::FxHashSet;
 
 use super::classes::Classes;
 use super::parallel::Move;
-use super::ranges::{Point, Ranges};
+use super::ranges::Ranges;
 use crate::analysis::{Incoming, is_less};
 use crate::flow::shape::Shape;
-use crate::ir::{Block, Body, Edge, Exit, Terminator, Value};
+use crate::ir::{Block, Body, Exit, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Site {
@@ -31,7 +31,7 @@ pub(super) struct Transfer {
 impl Transfer {
     /// The moves of `edge`, in the place that is always right for them.
     pub(super) fn new(body: &Body, shape: &Shape, edge: Incoming, moves: Vec<Move>) -> Self {
-        let site: Site = match target(body, edge) {
+        let site = match target(body, edge) {
             _ if body.blocks[edge.from].term.exit == Exit::Jump => Site::Source,
             target if shape.cfg.incoming(target).len() == 1 => Site::Target(target),
             _ => Site::NewBlock,
@@ -57,30 +57,29 @@ pub(super) fn hoist(
     if transfers.iter().all(|transfer| transfer.site != Site::NewBlock) {
         return;
     }
-    let rivals: SecondaryMap<Block, [f64; 2]> = hottest_jumps(body, shape, transfers);
+    let rivals = hottest_jumps(body, shape, transfers);
     // Only one jump can fall through into a target: a new one or its strongest rival pays.
     let cost = |transfer: &Transfer, moves: usize| {
-        let taken: f64 = shape.frequencies.edge(transfer.edge);
-        let jumps: bool = moves > 0 && transfer.site == Site::NewBlock;
-        let jump: f64 = taken.min(rivals[target(body, transfer.edge)][1]);
+        let taken = shape.frequencies.edge(transfer.edge);
+        let jumps = moves > 0 && transfer.site == Site::NewBlock;
+        let jump = taken.min(rivals[target(body, transfer.edge)][1]);
         moves as f64 * taken + if jumps { jump } else { 0.0 }
     };
     for both in transfers.chunk_by_mut(|a, b| a.edge.from == b.edge.from) {
-        let from: Block = both[0].edge.from;
-        let term: &Terminator = &body.blocks[from].term;
+        let from = both[0].edge.from;
+        let term = &body.blocks[from].term;
         if term.exit != Exit::Branch {
             continue;
         }
-        let mut best: (f64, Option<usize>) =
-            (both.iter().map(|t| cost(t, t.moves.len())).sum(), None);
+        let mut best = (both.iter().map(|t| cost(t, t.moves.len())).sum(), None);
         for (at, own) in both.iter().enumerate().filter(|(_, own)| own.site == Site::NewBlock) {
-            let left: f64 = both
+            let left = both
                 .get(1 - at)
                 .map_or(0.0, |other| cost(other, without(&other.moves, &own.moves).len()));
-            let total: f64 = own.moves.len() as f64 * shape.frequencies.block(from) + left;
-            let other: &Edge = &term.edges[1 - own.edge.index as usize];
+            let total = own.moves.len() as f64 * shape.frequencies.block(from) + left;
+            let other = &term.edges[1 - own.edge.index as usize];
             let read: FxHashSet<Value> = term.args.iter().chain(&other.args).copied().collect();
-            let way_in: Point = ranges.way_in(other.target);
+            let way_in = ranges.way_in(other.target);
             let is_noticed = |m: &Move| read.contains(&m.to) || classes.is_live_at(m.to, way_in);
             if !is_less(best.0, total) && !own.moves.iter().any(is_noticed) {
                 best = (total, Some(at));

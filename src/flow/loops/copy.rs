@@ -7,7 +7,7 @@ use crate::analysis::counters::LoopNest;
 use crate::analysis::{Cfg, Incoming, Loop};
 use crate::flow::clean::simplify_blocks;
 use crate::flow::place_phis;
-use crate::ir::{Block, BlockData, Body, Edge, Exit, Form, Terminator, Value};
+use crate::ir::{Block, BlockData, Body, Edge, Exit, Form, Terminator};
 
 /// The number of operations in `blocks`.
 pub(super) fn size_of(body: &Body, blocks: &[Block]) -> usize {
@@ -26,7 +26,7 @@ pub(super) fn edge_mut(body: &mut Body, at: Incoming) -> &mut Edge {
 
 /// Adds a copy of `block`, to which nothing leads yet.
 pub(super) fn copy_block(body: &mut Body, block: Block) -> Block {
-    let mut copy: BlockData = body.blocks[block].clone();
+    let mut copy = body.blocks[block].clone();
     copy.term.implicit = false;
     body.form = Form::Locals;
     body.blocks.push(copy)
@@ -36,10 +36,10 @@ pub(super) fn copy_block(body: &mut Body, block: Block) -> Block {
 ///
 /// When several loops are peeled with one `nest`, later ones must go first.
 pub(super) fn peel(body: &mut Body, nest: &LoopNest, of: Loop, count: usize) {
-    let header: Block = nest.loops.header(of);
-    let mut first: Block = header;
+    let header = nest.loops.header(of);
+    let mut first = header;
     for _ in 0..count {
-        let blocks: &[Block] = nest.loops.blocks(of);
+        let blocks = nest.loops.blocks(of);
         let copies: Vec<Block> = blocks.iter().map(|&block| copy_block(body, block)).collect();
         let mut renamed: FxHashMap<Block, Block> =
             blocks.iter().copied().zip(copies.clone()).collect();
@@ -70,9 +70,9 @@ fn separate_landings(body: &mut Body) {
     if !body.blocks.values().any(is_try) {
         return;
     }
-    let cfg: Cfg = Cfg::compute(body);
+    let cfg = Cfg::compute(body);
     for &shared in cfg.order() {
-        let incoming: &[Incoming] = cfg.incoming(shared);
+        let incoming = cfg.incoming(shared);
         if incoming.len() < 2 || !is_try(&body.blocks[incoming[0].from]) {
             continue;
         }
@@ -85,10 +85,10 @@ fn separate_landings(body: &mut Body) {
 
 /// Adds a landing like `model` that hands what it receives on to `model`.
 pub(crate) fn landing_for(body: &mut Body, model: Block) -> Block {
-    let mut landing: BlockData = body.blocks[model].blank_copy();
-    let params: Vec<Value> = body.blocks[model].params.clone();
+    let mut landing = body.blocks[model].blank_copy();
+    let params = body.blocks[model].params.clone();
     landing.params = params.iter().map(|&param| body.import(body.values[param])).collect();
-    let onward: Edge = Edge { target: model, args: landing.params[..].into() };
+    let onward = Edge { target: model, args: landing.params[..].into() };
     landing.term = Terminator::jump(onward, body.blocks[model].term.pos);
     body.blocks.push(landing)
 }
@@ -99,7 +99,7 @@ pub(super) fn with_preheaders(
     pass: impl FnOnce(&mut Body, &LoopNest) -> bool,
 ) -> bool {
     let Some(nest) = LoopNest::compute(body) else { return false };
-    let blocks_before: usize = body.blocks.len();
+    let blocks_before = body.blocks.len();
     for of in nest.loops.iter() {
         let entries: Vec<Incoming> = nest.entries(of).collect();
         if let [only] = entries[..]
@@ -107,7 +107,7 @@ pub(super) fn with_preheaders(
         {
             continue;
         }
-        let preheader: Block = landing_for(body, nest.loops.header(of));
+        let preheader = landing_for(body, nest.loops.header(of));
         body.blocks[preheader].name = None;
         entries.iter().for_each(|&entry| edge_mut(body, entry).target = preheader);
     }
@@ -115,7 +115,7 @@ pub(super) fn with_preheaders(
         return pass(body, &nest);
     }
     let Some(mut nest) = LoopNest::compute(body) else { return false };
-    let changed: bool = pass(body, &nest);
+    let changed = pass(body, &nest);
     if !changed {
         simplify_blocks(body, &mut nest.cfg);
     }

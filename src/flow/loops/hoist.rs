@@ -35,16 +35,16 @@ fn hoist_all(body: &mut Body, nest: &LoopNest, scope: &Scope<'_>) -> bool {
     for &block in nest.cfg.order() {
         nest.loops.innermost(block).into_iter().for_each(|of| own_blocks[of].push(block));
     }
-    let mut hoister: Hoister<'_> = Hoister {
+    let mut hoister = Hoister {
         scope,
         nest,
         invariants: Invariants::compute(body, nest, scope),
         doubtful: possibly_undefined(body),
         moved_to: SecondaryMap::new(),
     };
-    let mut changed: bool = false;
+    let mut changed = false;
     for of in nest.loops.iter() {
-        let hoisted: Vec<Inst> = hoister.take_invariants(body, of, &own_blocks[of]);
+        let hoisted = hoister.take_invariants(body, of, &own_blocks[of]);
         changed |= !hoisted.is_empty();
         body.blocks[preheader(nest, of)].insts.extend(hoisted);
     }
@@ -61,15 +61,15 @@ struct Hoister<'a> {
 
 impl Hoister<'_> {
     fn take_invariants(&mut self, body: &mut Body, of: Loop, blocks: &[Block]) -> Vec<Inst> {
-        let nest: &LoopNest = self.nest;
+        let nest = self.nest;
         let spine: FxHashSet<Block> = nest.spine(of).into_iter().collect();
-        let mut hoisted: Vec<Inst> = Vec::new();
-        let mut before: Before = Before::Nothing;
+        let mut hoisted = Vec::new();
+        let mut before = Before::Nothing;
         for &block in blocks {
-            let mut insts: Vec<Inst> = std::mem::take(&mut body.blocks[block].insts);
+            let mut insts = std::mem::take(&mut body.blocks[block].insts);
             let moves = |inst: &mut Inst| {
-                let here: Before = if spine.contains(&block) { before } else { Before::Anything };
-                let moves: bool = inst.args.iter().all(|&arg| self.is_invariant(of, arg))
+                let here = if spine.contains(&block) { before } else { Before::Anything };
+                let moves = inst.args.iter().all(|&arg| self.is_invariant(of, arg))
                     && self.invariants.is_steady(body, of, inst)
                     && here <= self.tolerance(body, inst);
                 if moves {
@@ -109,7 +109,7 @@ impl Hoister<'_> {
     /// The most that `inst` can be moved across.
     fn tolerance(&self, body: &Body, inst: &Inst) -> Before {
         // Other operations may rely on an earlier test, and fault without it.
-        let is_harmless: bool = matches!(
+        let is_harmless = matches!(
             inst.op,
             Op::Prim(_)
                 | Op::PtrAdd
@@ -128,8 +128,8 @@ impl Hoister<'_> {
     }
 
     fn after(&self, body: &Body, inst: &Inst) -> Before {
-        let effects: Effects = self.scope.summaries.effects(inst.op, self.scope.module);
-        let may_stall: bool = effects.intersects(Effects::THROWS | Effects::WRITES_WORLD);
+        let effects = self.scope.summaries.effects(inst.op, self.scope.module);
+        let may_stall = effects.intersects(Effects::THROWS | Effects::WRITES_WORLD);
         if !inst.safe && self.traps(body, inst) || may_stall && inst.op != Op::Print {
             Before::Anything
         } else if effects.intersects(Effects::WRITES | Effects::WRITES_WORLD)

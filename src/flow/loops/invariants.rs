@@ -28,7 +28,7 @@ pub(super) struct Invariants<'a> {
 
 impl<'a> Invariants<'a> {
     pub(super) fn compute(body: &Body, nest: &LoopNest, scope: &'a Scope<'a>) -> Self {
-        let mut found: Self = Self { scope, webs: scope.webs(body), writes: SecondaryMap::new() };
+        let mut found = Self { scope, webs: scope.webs(body), writes: SecondaryMap::new() };
         for &block in nest.cfg.order() {
             let Some(of) = nest.loops.innermost(block) else { continue };
             for (op, args) in body.blocks[block].operations() {
@@ -59,7 +59,7 @@ impl<'a> Invariants<'a> {
     }
 
     fn private_web(&self, body: &Body, value: Value) -> Option<usize> {
-        let is_object: bool = body.ty(value).is_pointer() && body.as_const(value).is_none();
+        let is_object = body.ty(value).is_pointer() && body.as_const(value).is_none();
         let web = self.webs.of(value);
         (is_object && web.is_new() && !web.traits.intersects(Traits::ESCAPES))
             .then(|| self.webs.id(value))

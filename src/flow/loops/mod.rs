@@ -45,13 +45,13 @@ impl Scope<'_> {
 
     /// The webs of `body`.
     pub(crate) fn webs(&self, body: &Body) -> Webs {
-        let results: usize = self.module.signature(self.func).results.len();
+        let results = self.module.signature(self.func).results.len();
         Webs::compute(body, results, self.module, self.summaries)
     }
 
     /// How much one pass may add to `body`.
     fn room(&self, body: &Body) -> Room {
-        let share: usize = body.size() * self.module.target.growth_percent as usize / 100;
+        let share = body.size() * self.module.target.growth_percent as usize / 100;
         Room((share + SMALL_BODY_ALLOWANCE) * self.effort)
     }
 }

@@ -1,11 +1,11 @@
 //! Peeling: running the first iteration of a loop before it, where the others are then simpler.
 
+use super::Scope;
 use super::copy::{edge, peel, repair, size_of};
 use super::invariants::Invariants;
-use super::{Room, Scope};
 use crate::analysis::counters::LoopNest;
 use crate::analysis::{Incoming, Loop};
-use crate::ir::{Block, Body, Effects, Inst, Op, Value};
+use crate::ir::{Body, Effects, Inst, Op, Value};
 
 /// The most operations in a loop that is peeled to remove an allocation, and to remove a load.
 const LARGEST_FOR_OBJECT: usize = 120;
@@ -15,19 +15,18 @@ const LARGEST_FOR_INVARIANT: usize = 24;
 /// with an invariant operation that could not be hoisted because it may fail.
 pub(crate) fn peel_loops(body: &mut Body, scope: &Scope<'_>) -> bool {
     let Some(nest) = LoopNest::compute(body) else { return false };
-    let invariants: Option<Invariants<'_>> =
-        scope.for_speed().then(|| Invariants::compute(body, &nest, scope));
-    let mut room: Room = scope.room(body);
-    let mut chosen: Vec<Loop> = Vec::new();
+    let invariants = scope.for_speed().then(|| Invariants::compute(body, &nest, scope));
+    let mut room = scope.room(body);
+    let mut chosen = Vec::new();
     for of in nest.loops.iter() {
-        let blocks: &[Block] = nest.loops.blocks(of);
+        let blocks = nest.loops.blocks(of);
         let holds_chosen = |&last: &Loop| nest.loops.contains(of, nest.loops.header(last));
         if blocks.len() > LARGEST_FOR_OBJECT
             || chosen.iter().rev().take(blocks.len()).any(holds_chosen)
         {
             continue;
         }
-        let size: usize = size_of(body, blocks);
+        let size = size_of(body, blocks);
         let repeats_work = |invariants: &Invariants<'_>| {
             let insts = nest.spine(of).into_iter().flat_map(|block| &body.blocks[block].insts);
             insts.filter(|inst| !matches!(inst.op, Op::Call(_) | Op::CallIndirect(_))).any(|inst| {
@@ -35,7 +34,7 @@ pub(crate) fn peel_loops(body: &mut Body, scope: &Scope<'_>) -> bool {
                     && invariants.is_steady(body, of, inst)
             })
         };
-        let pays: bool = size <= LARGEST_FOR_OBJECT * scope.effort
+        let pays = size <= LARGEST_FOR_OBJECT * scope.effort
             && renews_object(body, &nest, of, scope)
             || size <= LARGEST_FOR_INVARIANT * scope.effort
                 && invariants.as_ref().is_some_and(repeats_work);
@@ -56,11 +55,11 @@ fn renews_object(body: &Body, nest: &LoopNest, of: Loop, scope: &Scope<'_>) -> b
     let escapes = |value: Value| {
         let blocks = nest.loops.blocks(of).iter().map(|&block| &body.blocks[block]);
         blocks.flat_map(|block| block.operations()).any(|(op, args)| {
-            let kept: &[Value] = if op.is_store() { &args[args.len() - 1..] } else { args };
+            let kept = if op.is_store() { &args[args.len() - 1..] } else { args };
             op.effects(scope.module).intersects(Effects::ESCAPES) && kept.contains(&value)
         })
     };
-    let params: &[Value] = &body.blocks[nest.loops.header(of)].params;
+    let params = &body.blocks[nest.loops.header(of)].params;
     params.iter().enumerate().any(|(index, &param)| {
         let arg = |at: Incoming| edge(body, at).args[index];
         nest.back_edges(of)

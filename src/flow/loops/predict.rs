@@ -46,9 +46,9 @@ impl<'a> Path<'a> {
 
     /// Runs the instructions of `block`, and returns how many of them have no known result.
     pub(super) fn run(&mut self, block: &BlockData) -> usize {
-        let mut unknown: usize = 0;
+        let mut unknown = 0;
         for inst in &block.insts {
-            let fact: Option<Fact> = self.result(inst);
+            let fact = self.result(inst);
             unknown += usize::from(!matches!(fact, Some(Fact::Is(_))));
             inst.results.iter().for_each(|&result| self.set(result, fact));
         }
@@ -60,7 +60,7 @@ impl<'a> Path<'a> {
         match (term.exit, self.constant(*term.args.first()?)?) {
             (Exit::Branch, Const::Bool(taken)) => Some(usize::from(!taken)),
             (Exit::Switch, case) => {
-                let last: usize = term.edges.len() - 1;
+                let last = term.edges.len() - 1;
                 Some(usize::try_from(case.as_int()?).map_or(last, |case| case.min(last)))
             }
             _ => None,

@@ -5,8 +5,8 @@
 
 use super::Scope;
 use crate::ir::{
-    Block, BlockData, Body, Const, Edge, Effects, Exit, Inst, Op, Pos, Prim, Terminator, Type,
-    Value, Values,
+    Block, BlockData, Body, Const, Edge, Effects, Exit, Inst, Op, Prim, Terminator, Type, Value,
+    Values,
 };
 
 /// A block that ends in a call of its own function.
@@ -26,24 +26,23 @@ pub(crate) fn loop_tail_recursion(body: &mut Body, scope: &Scope<'_>) -> bool {
     let mut sites: Vec<Site> = body.blocks.keys().filter_map(|b| site(body, b, scope)).collect();
     // Nothing can be applied to the result of another function's tail call.
     let leaves = |exit: Exit| matches!(exit, Exit::TailCall(op) if op != Op::Call(scope.func));
-    let operator: Option<Prim> = sites.iter().find_map(|site| Some(site.combine?.1));
-    let operator: Option<Prim> =
-        operator.filter(|_| !body.blocks.values().any(|b| leaves(b.term.exit)));
+    let operator = sites.iter().find_map(|site| Some(site.combine?.1));
+    let operator = operator.filter(|_| !body.blocks.values().any(|b| leaves(b.term.exit)));
     sites.retain(|site| site.combine.is_none_or(|(_, prim, _)| Some(prim) == operator));
     if sites.is_empty() {
         return false;
     }
 
-    let mut params: Vec<Value> = std::mem::take(&mut body.params);
+    let mut params = std::mem::take(&mut body.params);
     body.params = params.iter().map(|&param| body.import(body.values[param])).collect();
     let mut start: Values = body.params[..].into();
-    let accumulator: Option<(Prim, Value)> = operator.map(|prim| {
-        let ty: Type = scope.module.signature(scope.func).results[0];
+    let accumulator = operator.map(|prim| {
+        let ty = scope.module.signature(scope.func).results[0];
         start.push(body.constant(ty, identity(prim, ty)));
         params.push(body.add_value(ty, Some("accumulator".into())));
         (prim, params[params.len() - 1])
     });
-    let header: Block = body.entry();
+    let header = body.entry();
     body.blocks[header].params = params;
     for site in &sites {
         jump_back(body, site, accumulator);
@@ -51,14 +50,14 @@ pub(crate) fn loop_tail_recursion(body: &mut Body, scope: &Scope<'_>) -> bool {
     if let Some((prim, accumulator)) = accumulator {
         for block in body.blocks.keys() {
             if body.blocks[block].term.exit == Exit::Return {
-                let result: Value = body.blocks[block].term.args[0];
+                let result = body.blocks[block].term.args[0];
                 body.blocks[block].term.args[0] =
                     accumulate(body, block, prim, accumulator, result);
             }
         }
     }
-    let entry: Block = body.add_block(None);
-    let pos: Pos = body.blocks[header].term.pos;
+    let entry = body.add_block(None);
+    let pos = body.blocks[header].term.pos;
     body.blocks[entry].term = Terminator::jump(Edge { target: header, args: start }, pos);
     let mut order: Vec<Block> = body.blocks.keys().collect();
     order.rotate_right(1);
@@ -68,14 +67,13 @@ pub(crate) fn loop_tail_recursion(body: &mut Body, scope: &Scope<'_>) -> bool {
 
 fn site(body: &Body, block: Block, scope: &Scope<'_>) -> Option<Site> {
     let BlockData { insts, term, .. } = &body.blocks[block];
-    let own_call: Op = Op::Call(scope.func);
+    let own_call = Op::Call(scope.func);
     if term.exit == Exit::TailCall(own_call) {
         return Some(Site { block, call: None, combine: None });
     }
-    let returned: Values = returned(body, term)?;
-    let call: usize =
-        insts.iter().rposition(|inst| inst.op.effects(scope.module) != Effects::NONE)?;
-    let results: &Values = &insts[call].results;
+    let returned = returned(body, term)?;
+    let call = insts.iter().rposition(|inst| inst.op.effects(scope.module) != Effects::NONE)?;
+    let results = &insts[call].results;
     if insts[call].op != own_call {
         return None;
     }
@@ -87,8 +85,8 @@ fn site(body: &Body, block: Block, scope: &Scope<'_>) -> Option<Site> {
     let Inst { op: Op::Prim(prim), args, results: combined, .. } = &insts[user] else {
         return None;
     };
-    let other: Value = *args.iter().find(|it| !results.contains(it))?;
-    let is_last: bool = user + 1 == insts.len() && returned == *combined && results.len() == 1;
+    let other = *args.iter().find(|it| !results.contains(it))?;
+    let is_last = user + 1 == insts.len() && returned == *combined && results.len() == 1;
     (is_last && matches!(prim, Prim::Add | Prim::Mul | Prim::And | Prim::Or | Prim::Xor))
         .then_some(Site { block, call: Some(call), combine: Some((user, *prim, other)) })
 }
@@ -110,11 +108,11 @@ fn returned(body: &Body, term: &Terminator) -> Option<Values> {
 }
 
 fn jump_back(body: &mut Body, site: &Site, accumulator: Option<(Prim, Value)>) {
-    let data: &mut BlockData = &mut body.blocks[site.block];
+    let data = &mut body.blocks[site.block];
     if let Some((at, ..)) = site.combine {
         data.insts.remove(at);
     }
-    let (mut args, pos): (Values, Pos) = match site.call.map(|at| data.insts.remove(at)) {
+    let (mut args, pos) = match site.call.map(|at| data.insts.remove(at)) {
         Some(call) => (call.args, call.pos),
         None => (data.term.args.clone(), data.term.pos),
     };
@@ -132,15 +130,15 @@ fn accumulate(
     accumulator: Value,
     other: Value,
 ) -> Value {
-    let result: Value = body.import(body.values[accumulator]);
-    let data: &mut BlockData = &mut body.blocks[block];
+    let result = body.import(body.values[accumulator]);
+    let data = &mut body.blocks[block];
     data.insts.push(Inst::new(prim, &[accumulator, other], &[result], data.term.pos));
     result
 }
 
 /// The operand that makes `prim` give its other operand.
 fn identity(prim: Prim, ty: Type) -> Const {
-    let bits: i64 = match prim {
+    let bits = match prim {
         Prim::Mul => 1,
         Prim::And => -1,
         _ => 0,

@@ -8,7 +8,7 @@ use super::Scope;
 use super::copy::{edge, edge_mut, preheader, with_preheaders};
 use crate::analysis::counters::{Counter, LoopNest};
 use crate::analysis::{Incoming, Loop, possibly_undefined};
-use crate::ir::{Block, Body, Const, Inst, Op, Pos, Prim, Type, Value};
+use crate::ir::{Block, Body, Const, Inst, Op, Prim, Type, Value};
 
 /// The most operations between a counter and a value that follows it.
 const LONGEST_CHAIN: usize = 8;
@@ -29,9 +29,9 @@ pub(crate) fn reduce_strength(body: &mut Body, scope: &Scope<'_>) -> bool {
 }
 
 fn reduce_all(body: &mut Body, nest: &LoopNest, scope: &Scope<'_>) -> bool {
-    let mut uses: SecondaryMap<Value, u32> = body.value_table();
+    let mut uses = body.value_table();
     body.blocks.values().flat_map(|block| block.uses()).for_each(|value| uses[value] += 1);
-    let finder: Finder<'_> = Finder { body, scope, nest, uses, doubtful: possibly_undefined(body) };
+    let finder = Finder { body, scope, nest, uses, doubtful: possibly_undefined(body) };
     let found: Vec<(Loop, Value, Linear)> =
         nest.loops.iter().flat_map(|of| finder.find(of)).collect();
     let mut replaced: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
@@ -54,7 +54,7 @@ struct Finder<'a> {
 
 impl Finder<'_> {
     fn find(&self, of: Loop) -> Vec<(Loop, Value, Linear)> {
-        let cost: fn(Op) -> u32 = self.scope.module.target.cost;
+        let cost = self.scope.module.target.cost;
         let counters = self.nest.counters(self.body, of).into_iter();
         let mut linear: FxHashMap<Value, Linear> = counters
             .filter(|it| !self.doubtful.contains(&it.param) && !self.doubtful.contains(&it.step))
@@ -63,17 +63,17 @@ impl Finder<'_> {
         if linear.is_empty() || self.nest.back_edges(of).count() > 1 {
             return Vec::new();
         }
-        let mut order: Vec<Value> = Vec::new();
+        let mut order = Vec::new();
         let own =
             self.nest.spine(of).into_iter().filter(|&b| self.nest.loops.innermost(b) == Some(of));
         for inst in own.flat_map(|block| &self.body.blocks[block].insts) {
             let Some(varying) = self.varying_operand(of, inst) else { continue };
-            let operand: Value = inst.args[varying];
+            let operand = inst.args[varying];
             let Some(from) = linear.get_mut(&operand).filter(|it| it.chain.len() < LONGEST_CHAIN)
             else {
                 continue;
             };
-            let mut next: Linear = Linear { cost: cost(inst.op), ..from.clone() };
+            let mut next = Linear { cost: cost(inst.op), ..from.clone() };
             if self.uses[operand] == 1 {
                 next.cost += std::mem::take(&mut from.cost);
             }
@@ -104,17 +104,17 @@ impl Finder<'_> {
 /// Adds a parameter to the header of `of` that equals `value` in every iteration, and returns it.
 fn add_counter(body: &mut Body, nest: &LoopNest, of: Loop, value: Value, linear: &Linear) -> Value {
     let Linear { counter, chain, .. } = linear;
-    let before: Block = preheader(nest, of);
-    let entry: Incoming = Incoming { from: before, index: 0 };
-    let pos: Pos = chain[chain.len() - 1].0.pos;
+    let before = preheader(nest, of);
+    let entry = Incoming { from: before, index: 0 };
+    let pos = chain[chain.len() - 1].0.pos;
     let emit = |body: &mut Body, block: Block, op: Op, args: [Value; 2]| {
-        let result: Value = body.add_value(body.ty(args[0]), None);
+        let result = body.add_value(body.ty(args[0]), None);
         body.blocks[block].insts.push(Inst::new(op, &args, &[result], pos));
         result
     };
-    let mut first: Value = edge(body, entry).args[counter.index];
-    let mut step: Value = counter.step;
-    let mut descends: bool = counter.advance == Prim::Sub;
+    let mut first = edge(body, entry).args[counter.index];
+    let mut step = counter.step;
+    let mut descends = counter.advance == Prim::Sub;
     for &(ref inst, varying) in chain {
         let with = |operand: Value| match varying {
             0 => [operand, inst.args[1]],
@@ -127,9 +127,9 @@ fn add_counter(body: &mut Body, nest: &LoopNest, of: Loop, value: Value, linear:
             _ => {}
         }
     }
-    let advance: Op = match body.ty(value) {
+    let advance = match body.ty(value) {
         Type::Ptr(_) if descends => {
-            let zero: Value = body.constant(Type::I64, Const::I64(0));
+            let zero = body.constant(Type::I64, Const::I64(0));
             step = emit(body, before, Prim::Sub.into(), [zero, step]);
             Op::PtrAdd
         }
@@ -137,11 +137,11 @@ fn add_counter(body: &mut Body, nest: &LoopNest, of: Loop, value: Value, linear:
         _ if descends => Prim::Sub.into(),
         _ => Prim::Add.into(),
     };
-    let param: Value = body.import(body.values[value]);
+    let param = body.import(body.values[value]);
     body.blocks[nest.loops.header(of)].params.push(param);
     edge_mut(body, entry).args.push(first);
     for back in nest.back_edges(of) {
-        let next: Value = emit(body, back.from, advance, [param, step]);
+        let next = emit(body, back.from, advance, [param, step]);
         body.values[next].name = body.values[param].name;
         edge_mut(body, back).args.push(next);
     }

@@ -1,12 +1,10 @@
 //! Sparing jumps by copying the short blocks that they lead to.
 
-use cranelift_entity::SecondaryMap;
-
+use super::Scope;
 use super::copy::{copy_block, edge, edge_mut, repair, size_of};
-use super::{Room, Scope};
 use crate::analysis::counters::LoopNest;
 use crate::analysis::{Cfg, Dominators, Incoming, Loop, Loops};
-use crate::ir::{Block, BlockData, Body, Exit, Terminator};
+use crate::ir::{Block, Body, Exit};
 
 /// The most operations in a loop's test that rotation copies.
 const LONGEST_TEST: usize = 16;
@@ -25,19 +23,19 @@ pub(crate) fn rotate_loops(body: &mut Body, scope: &Scope<'_>) -> bool {
     let Some(nest) = scope.for_speed().then(|| LoopNest::compute(body)).flatten() else {
         return false;
     };
-    let mut room: Room = scope.room(body);
+    let mut room = scope.room(body);
     let tests_first = |&of: &Loop| {
         let leaves = |block: Block| {
-            let term: &Terminator = &body.blocks[block].term;
+            let term = &body.blocks[block].term;
             term.exit == Exit::Branch && term.successors().any(|to| !nest.loops.contains(of, to))
         };
         leaves(nest.loops.header(of)) && !nest.back_edges(of).all(|at| leaves(at.from))
     };
     for of in nest.loops.iter().filter(tests_first).collect::<Vec<Loop>>() {
-        let header: Block = nest.loops.header(of);
-        let size: usize = size_of(body, &[header]);
+        let header = nest.loops.header(of);
+        let size = size_of(body, &[header]);
         if size <= LONGEST_TEST * scope.effort && room.take(size) {
-            let guard: Block = copy_block(body, header);
+            let guard = copy_block(body, header);
             nest.entries(of).for_each(|entry| edge_mut(body, entry).target = guard);
         }
     }
@@ -49,16 +47,16 @@ pub(crate) fn duplicate_tails(body: &mut Body, scope: &Scope<'_>) -> bool {
     if !scope.for_speed() || body.blocks.len() < 3 {
         return false;
     }
-    let cfg: Cfg = Cfg::compute(body);
-    let loops: Loops = Loops::compute(&cfg, &Dominators::compute(&cfg));
-    let mut room: Room = scope.room(body);
-    let mut rungs: SecondaryMap<Block, u32> = body.block_table();
+    let cfg = Cfg::compute(body);
+    let loops = Loops::compute(&cfg, &Dominators::compute(&cfg));
+    let mut room = scope.room(body);
+    let mut rungs = body.block_table();
     for &join in cfg.order().iter().rev() {
-        let data: &BlockData = &body.blocks[join];
-        let below: u32 = data.term.successors().map(|to| rungs[to]).max().unwrap_or(0);
+        let data = &body.blocks[join];
+        let below = data.term.successors().map(|to| rungs[to]).max().unwrap_or(0);
         rungs[join] = if cfg.incoming(join).len() < 2 { below } else { 0 };
-        let size: usize = size_of(body, &[join]);
-        let longest: usize = if loops.depth(join) > 0 { LONGEST_HOT_TAIL } else { LONGEST_TAIL };
+        let size = size_of(body, &[join]);
+        let longest = if loops.depth(join) > 0 { LONGEST_HOT_TAIL } else { LONGEST_TAIL };
         if cfg.incoming(join).len() < 2
             || below == LONGEST_LADDER
             || cfg.is_header(join)
@@ -76,7 +74,7 @@ pub(crate) fn duplicate_tails(body: &mut Body, scope: &Scope<'_>) -> bool {
         let arms: Vec<Incoming> = cfg.incoming(join).iter().copied().filter(jumps).collect();
         // One arm can fall through.
         for &arm in arms.iter().skip(1).take_while(|_| room.take(size)) {
-            let copy: Block = copy_block(body, join);
+            let copy = copy_block(body, join);
             edge_mut(body, arm).target = copy;
             (rungs[join], rungs[copy]) = (below + 1, below + 1);
         }

@@ -3,12 +3,12 @@
 
 use smallvec::SmallVec;
 
+use super::Scope;
 use super::copy::{copy_block, edge, edge_mut, repair};
 use super::predict::{Fact, Path};
-use super::{Room, Scope};
 use crate::analysis::definitions::Definitions;
 use crate::analysis::{Cfg, Dominators, Incoming, Loops};
-use crate::ir::{Block, BlockData, Body, Const, Edge, Exit, Terminator, Value};
+use crate::ir::{Block, Body, Const, Edge, Exit, Terminator, Value};
 
 /// The most instructions that are copied to spare one branch.
 const LONGEST_JOIN: usize = 8;
@@ -21,9 +21,9 @@ const OPERATIONS_PER_THREAD: usize = 1_000;
 
 /// Takes edges past the branches that they decide.
 pub(crate) fn thread_jumps(body: &mut Body, scope: &Scope<'_>) -> bool {
-    let cfg: Cfg = Cfg::compute(body);
+    let cfg = Cfg::compute(body);
     let is_candidate = |&block: &Block| {
-        let data: &BlockData = &body.blocks[block];
+        let data = &body.blocks[block];
         cfg.incoming(block).len() > 1
             && matches!(data.term.exit, Exit::Branch | Exit::Switch)
             && data.insts.len() <= LONGEST_JOIN * scope.effort
@@ -32,10 +32,9 @@ pub(crate) fn thread_jumps(body: &mut Body, scope: &Scope<'_>) -> bool {
     if joins.is_empty() {
         return false;
     }
-    let finder: Finder<'_> =
-        Finder { body, scope, cfg: &cfg, definitions: Definitions::compute(body) };
-    let mut loops: Option<Loops> = None;
-    let mut room: Room = scope.room(body);
+    let finder = Finder { body, scope, cfg: &cfg, definitions: Definitions::compute(body) };
+    let mut loops = None;
+    let mut room = scope.room(body);
     let mut threads: Vec<(Block, usize, Vec<Incoming>)> = Vec::new();
     for &join in joins.iter().filter(|&&join| scope.for_speed() || finder.merges_new_object(join)) {
         let incoming = cfg.incoming(join).iter();
@@ -43,10 +42,10 @@ pub(crate) fn thread_jumps(body: &mut Body, scope: &Scope<'_>) -> bool {
             incoming.filter_map(|&at| Some((finder.choice(at)?, at))).collect();
         if cfg.is_header(join) && decided.len() < cfg.incoming(join).len() {
             // A new way into the middle of a loop would leave it without a header.
-            let loops: &Loops =
+            let loops =
                 loops.get_or_insert_with(|| Loops::compute(&cfg, &Dominators::compute(&cfg)));
             decided.retain(|&(choice, at)| {
-                let leaves: bool = !loops.headed_by(join).is_none_or(|of| {
+                let leaves = !loops.headed_by(join).is_none_or(|of| {
                     loops.contains(of, body.blocks[join].term.edges[choice].target)
                 });
                 leaves && cfg.is_retreating(at.from, join)
@@ -68,7 +67,7 @@ pub(crate) fn thread_jumps(body: &mut Body, scope: &Scope<'_>) -> bool {
         edges.iter().for_each(|&at| edge_mut(body, at).target = copy);
     }
     for (&(join, choice, _), &copy) in threads.iter().zip(&copies) {
-        let term: &Terminator = &body.blocks[join].term;
+        let term = &body.blocks[join].term;
         body.blocks[copy].term = Terminator::jump(term.edges[choice].clone(), term.pos);
     }
     repair(body)
@@ -93,19 +92,19 @@ impl Finder<'_> {
 
     /// The edge by which the target of `at` is left, when it is entered by `at`.
     fn choice(&self, at: Incoming) -> Option<usize> {
-        let mut path: Path<'_> = Path::new(self.body, &self.scope.module.types);
+        let mut path = Path::new(self.body, &self.scope.module.types);
         let only_way_in = |at: &Incoming| match self.cfg.incoming(at.from) {
             &[only] => Some(only),
             _ => None,
         };
         for earlier in std::iter::successors(Some(at), only_way_in).take(LOOK_BACK) {
-            let term: &Terminator = &self.body.blocks[earlier.from].term;
+            let term = &self.body.blocks[earlier.from].term;
             if term.exit == Exit::Branch {
                 path.set(term.args[0], Some(Fact::Is(Const::Bool(earlier.index == 0))));
             }
         }
         let Edge { target, args } = edge(self.body, at);
-        let join: &BlockData = &self.body.blocks[*target];
+        let join = &self.body.blocks[*target];
         let facts: SmallVec<[Option<Fact>; 8]> =
             args.iter().map(|&arg| path.get(arg).or_else(|| self.new_object(arg))).collect();
         join.params.iter().zip(facts).for_each(|(&param, fact)| path.set(param, fact));

@@ -5,13 +5,13 @@
 
 use smallvec::SmallVec;
 
+use super::Scope;
 use super::copy::{peel, repair, size_of};
 use super::predict::{Fact, Path};
-use super::{Room, Scope};
 use crate::analysis::Loop;
 use crate::analysis::counters::LoopNest;
 use crate::analysis::webs::Webs;
-use crate::ir::{Block, BlockData, Body, Op, Value};
+use crate::ir::{Block, Body, Op};
 
 /// The most times that a loop may start an iteration.
 const MOST_TRIPS: usize = 17;
@@ -22,11 +22,11 @@ const LARGEST_FOR_ARRAY: usize = 200;
 /// Unrolls the loops that run a small, constant number of times.
 pub(crate) fn unroll_loops(body: &mut Body, scope: &Scope<'_>) -> bool {
     let Some(nest) = LoopNest::compute(body) else { return false };
-    let mut webs: Option<Webs> = None;
-    let mut room: Room = scope.room(body);
+    let mut webs = None;
+    let mut room = scope.room(body);
     let mut chosen: Vec<(Loop, usize)> = Vec::new();
     for of in nest.loops.iter() {
-        let blocks: &[Block] = nest.loops.blocks(of);
+        let blocks = nest.loops.blocks(of);
         let holds_chosen =
             |&(last, _): &(Loop, usize)| nest.loops.contains(of, nest.loops.header(last));
         if blocks.len() > LARGEST_FOR_ARRAY
@@ -36,7 +36,7 @@ pub(crate) fn unroll_loops(body: &mut Body, scope: &Scope<'_>) -> bool {
             continue;
         }
         let Some(Unrolled { trips, size }) = predict(body, &nest, of, scope) else { continue };
-        let pays: bool = scope.for_speed() && size <= LARGEST_FOR_SPEED * scope.effort
+        let pays = scope.for_speed() && size <= LARGEST_FOR_SPEED * scope.effort
             || size <= LARGEST_FOR_ARRAY * scope.effort
                 && indexes_local_array(body, blocks, webs.get_or_insert_with(|| scope.webs(body)));
         if pays && room.take(size) {
@@ -55,11 +55,11 @@ struct Unrolled {
 }
 
 fn predict(body: &Body, nest: &LoopNest, of: Loop, scope: &Scope<'_>) -> Option<Unrolled> {
-    let params: &[Value] = &body.blocks[nest.loops.header(of)].params;
-    let spine: Vec<Block> = nest.spine(of);
-    let aside: usize = size_of(body, nest.loops.blocks(of)) - size_of(body, &spine);
-    let mut path: Path<'_> = Path::new(body, &scope.module.types);
-    let mut size: usize = 0;
+    let params = &body.blocks[nest.loops.header(of)].params;
+    let spine = nest.spine(of);
+    let aside = size_of(body, nest.loops.blocks(of)) - size_of(body, &spine);
+    let mut path = Path::new(body, &scope.module.types);
+    let mut size = 0;
     for trips in 1..=MOST_TRIPS * scope.effort {
         let passed = |index: usize| match trips {
             1 => LoopNest::passed(body, nest.entries(of), index),
@@ -70,7 +70,7 @@ fn predict(body: &Body, nest: &LoopNest, of: Loop, scope: &Scope<'_>) -> Option<
         facts.iter().flatten().next()?;
         params.iter().zip(facts).for_each(|(&param, fact)| path.set(param, fact));
         for &block in &spine {
-            let data: &BlockData = &body.blocks[block];
+            let data = &body.blocks[block];
             size += path.run(data);
             match path.choice(&data.term).map(|edge| data.term.edges[edge].target) {
                 Some(next) if !nest.loops.contains(of, next) => {

@@ -17,10 +17,10 @@ pub(super) type Frontiers = SecondaryMap<Block, SmallVec<[Block; 4]>>;
 /// A ladder of branches has quadratic frontiers all the same, and then there are none.
 pub(super) fn frontiers(cfg: &Cfg, dominators: &Dominators) -> Option<Frontiers> {
     let mut frontiers: Frontiers = side_table(cfg.order().len());
-    let mut steps: usize = STEPS_PER_BLOCK * cfg.order().len();
+    let mut steps = STEPS_PER_BLOCK * cfg.order().len();
     for &join in cfg.order().iter().rev().filter(|&&join| cfg.incoming(join).len() > 1) {
         for from in cfg.predecessors(join) {
-            let mut runner: Option<Block> = Some(from);
+            let mut runner = Some(from);
             while let Some(block) = runner
                 && runner != dominators.parent(join)
                 && frontiers[block].last() != Some(&join)
@@ -43,9 +43,9 @@ pub(super) fn frontiers(cfg: &Cfg, dominators: &Dominators) -> Option<Frontiers>
 
 /// For each place in dominator preorder, a place before which nothing can be reached from there.
 pub(super) fn earliest_reachable(cfg: &Cfg, dominators: &Dominators) -> Vec<u32> {
-    let mut earliest: Vec<u32> = Vec::with_capacity(cfg.order().len());
+    let mut earliest = Vec::with_capacity(cfg.order().len());
     // Retreating edges that overlap make one span, of which any place may reach the start.
-    let (mut start, mut end): (u32, u32) = (0, 0);
+    let (mut start, mut end) = (0, 0);
     for (at, &block) in (0..).zip(dominators.preorder()) {
         if at > end {
             start = at;

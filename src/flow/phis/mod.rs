@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use self::frontiers::{Frontiers, earliest_reachable, frontiers};
 use super::clean::{remove_trivial_params_if, remove_unreachable_blocks, sweep};
 use crate::analysis::{Cfg, Dominators};
-use crate::ir::{Block, BlockData, Body, Const, Form, Terminator, Value, side_table};
+use crate::ir::{Block, Body, Const, Form, Terminator, Value, side_table};
 
 /// Puts `body` in SSA form, unless it says that it is already.
 ///
@@ -26,16 +26,16 @@ pub fn place_phis(body: &mut Body) {
     if std::mem::replace(&mut body.form, Form::Ssa) == Form::Ssa || body.blocks.is_empty() {
         return;
     }
-    let mut cfg: Cfg = remove_unreachable_blocks(body);
+    let mut cfg = remove_unreachable_blocks(body);
     if !cfg.incoming(body.entry()).is_empty() {
         add_entry(body);
         cfg = Cfg::compute(body);
     }
-    let dominators: Dominators = Dominators::compute(&cfg);
-    let mut broken: Broken = Broken::find(body, &dominators);
+    let dominators = Dominators::compute(&cfg);
+    let mut broken = Broken::find(body, &dominators);
     if !broken.variables.is_empty() {
         broken.survey(body, &dominators);
-        let added: SecondaryMap<Block, u32> = broken.add_params(body, &cfg, &dominators);
+        let added = broken.add_params(body, &cfg, &dominators);
         broken.rename(body, &dominators, &added);
     }
     if body.blocks.values().any(|block| !block.params.is_empty()) {
@@ -46,9 +46,9 @@ pub fn place_phis(body: &mut Body) {
 
 /// Puts a block before the entry, so that the arguments have an edge to arrive on.
 fn add_entry(body: &mut Body) {
-    let old: Block = body.entry();
-    let new: Block = body.add_block(None);
-    let jump: Terminator = Terminator::jump(old, body.blocks[old].term.pos);
+    let old = body.entry();
+    let new = body.add_block(None);
+    let jump = Terminator::jump(old, body.blocks[old].term.pos);
     body.blocks[new].term = Terminator { implicit: true, ..jump };
     let mut order: Vec<Block> = body.blocks.keys().collect();
     order.rotate_right(1);
@@ -86,7 +86,7 @@ fn for_each_access(
 ) {
     body.params.iter().for_each(|&param| visit(Access::Write, param, body.entry()));
     for &block in dominators.preorder() {
-        let data: &BlockData = &body.blocks[block];
+        let data = &body.blocks[block];
         data.params.iter().for_each(|&param| visit(Access::Write, param, block));
         for inst in &data.insts {
             inst.args.iter().for_each(|&arg| visit(Access::Read, arg, block));
@@ -106,16 +106,16 @@ impl Broken {
     fn find(body: &Body, dominators: &Dominators) -> Self {
         let mut index: Vec<PackedOption<Variable>> = vec![None.into(); body.values.len()];
         let mut variables: PrimaryMap<Variable, VariableData> = PrimaryMap::new();
-        let mut home: Vec<PackedOption<Block>> = vec![None.into(); body.values.len()];
+        let mut home = vec![None.into(); body.values.len()];
         for_each_access(body, dominators, |access, value, block| {
             let home: &mut PackedOption<Block> = &mut home[value.index()];
-            let fine: bool = match (access, home.expand()) {
+            let fine = match (access, home.expand()) {
                 (Access::Write, _) => std::mem::replace(home, block.into()).is_none(),
                 (Access::Read, Some(home)) => home == block || dominators.dominates(home, block),
                 (Access::Read, None) => body.as_const(value).is_some(),
             };
             if !fine && index[value.index()].is_none() {
-                let data: VariableData = VariableData {
+                let data = VariableData {
                     value,
                     assigned_in: SmallVec::new(),
                     exposed: None,
@@ -132,7 +132,7 @@ impl Broken {
     fn survey(&mut self, body: &Body, dominators: &Dominators) {
         for_each_access(body, dominators, |access, value, block| {
             let Some(variable) = self.index[value.index()].expand() else { return };
-            let data: &mut VariableData = &mut self.variables[variable];
+            let data = &mut self.variables[variable];
             match access {
                 _ if data.assigned_in.last() == Some(&block) => {}
                 Access::Write => data.assigned_in.push(block),
@@ -149,11 +149,11 @@ impl Broken {
         cfg: &Cfg,
         dominators: &Dominators,
     ) -> SecondaryMap<Block, u32> {
-        let phis: Vec<(Value, Block)> = match frontiers(cfg, dominators) {
+        let phis = match frontiers(cfg, dominators) {
             Some(frontiers) => self.iterated_frontiers(cfg, dominators, &frontiers),
             None => self.live_joins(body, cfg, dominators),
         };
-        let mut added: SecondaryMap<Block, u32> = body.block_table();
+        let mut added = body.block_table();
         for (value, join) in phis {
             added[join] += 1;
             body.blocks[join].params.push(value);
@@ -171,14 +171,14 @@ impl Broken {
         dominators: &Dominators,
         frontiers: &Frontiers,
     ) -> Vec<(Value, Block)> {
-        let earliest: Vec<u32> = earliest_reachable(cfg, dominators);
+        let earliest = earliest_reachable(cfg, dominators);
         let mut seen: SecondaryMap<Block, PackedOption<Variable>> = side_table(cfg.order().len());
         let (mut phis, mut pending): (Vec<(Value, Block)>, Vec<Block>) = Default::default();
         for (variable, data) in &self.variables {
             let Some((first, last)) = data.exposed else { continue };
             let above = |a: Block, b: Block| a != b && dominators.dominates(a, b);
             // An assignment that dominates every read hides whatever happens outside its subtree.
-            let root: Option<&Block> =
+            let root =
                 data.assigned_in.iter().rfind(|&&root| above(root, first) && above(root, last));
             let may_be_live = |join: Block| {
                 earliest[dominators.position(join) as usize] <= dominators.position(last)
@@ -216,7 +216,7 @@ impl Broken {
         let mut phis: Vec<(Value, Block)> = Vec::new();
         for (variable, data) in &self.variables {
             data.assigned_in.iter().for_each(|&block| assigns[block] = variable.into());
-            let mut pending: Vec<Block> = std::mem::take(&mut exposed[variable]);
+            let mut pending = std::mem::take(&mut exposed[variable]);
             while let Some(block) = pending.pop() {
                 if std::mem::replace(&mut live_in[block], variable.into()) != variable.into() {
                     phis.extend((cfg.incoming(block).len() > 1).then_some((data.value, block)));
@@ -235,8 +235,8 @@ impl Broken {
         dominators: &Dominators,
         added: &SecondaryMap<Block, u32>,
     ) {
-        let mut undo: Vec<Shadowed> = Vec::new();
-        let mut blocks: PrimaryMap<Block, BlockData> = std::mem::take(&mut body.blocks);
+        let mut undo = Vec::new();
+        let mut blocks = std::mem::take(&mut body.blocks);
         for at in 0..body.params.len() {
             body.params[at] = self.assign(body, body.params[at], false, body.entry(), &mut undo);
         }
@@ -244,8 +244,8 @@ impl Broken {
             while let Some(old) = undo.pop_if(|old| !dominators.dominates(old.block, block)) {
                 self.variables[old.variable].current = old.version;
             }
-            let data: &mut BlockData = &mut blocks[block];
-            let own: usize = data.params.len() - added[block] as usize;
+            let data = &mut blocks[block];
+            let own = data.params.len() - added[block] as usize;
             // New phis first: a parameter that was there before assigns over them.
             for at in (own..data.params.len()).chain(0..own) {
                 data.params[at] = self.assign(body, data.params[at], at >= own, block, &mut undo);
@@ -264,7 +264,7 @@ impl Broken {
     #[inline]
     fn read(&self, body: &mut Body, value: &mut Value) {
         if let Some(variable) = self.index[value.index()].expand() {
-            let current: Option<Value> = self.variables[variable].current.expand();
+            let current = self.variables[variable].current.expand();
             *value = current.unwrap_or_else(|| body.constant(body.ty(*value), Const::Undef));
         }
     }
@@ -279,9 +279,9 @@ impl Broken {
         undo: &mut Vec<Shadowed>,
     ) -> Value {
         let Some(variable) = self.index[value.index()].expand() else { return value };
-        let data: &mut VariableData = &mut self.variables[variable];
-        let keeps_id: bool = !is_phi && !std::mem::replace(&mut data.id_taken, true);
-        let version: Value = if keeps_id { value } else { body.import(body.values[value]) };
+        let data = &mut self.variables[variable];
+        let keeps_id = !is_phi && !std::mem::replace(&mut data.id_taken, true);
+        let version = if keeps_id { value } else { body.import(body.values[value]) };
         undo.push(Shadowed { variable, version: data.current, block });
         data.current = version.into();
         version

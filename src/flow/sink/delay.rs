@@ -3,8 +3,6 @@
 //! In `j = i + 1; s = s * i`, with `j` to become `i`, the two overlap and need a copy. With the
 //! instructions swapped they share a local. Values count as one variable if edges connect them.
 
-use std::ops::Range;
-
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
 use smallvec::SmallVec;
@@ -17,18 +15,17 @@ const WINDOW: usize = 32;
 
 /// Delays pure instructions, with those that depend on them, where that ends an overlap.
 pub(super) fn delay_next_values(body: &mut Body, module: &Module) {
-    let variables: Variables = Variables::compute(body);
+    let variables = Variables::compute(body);
     for block in body.blocks.keys() {
         for at in (0..body.blocks[block].insts.len().saturating_sub(1)).rev() {
-            let insts: &[Inst] = &body.blocks[block].insts;
-            let window: Range<usize> = at..insts.len().min(at + WINDOW);
+            let insts = &body.blocks[block].insts;
+            let window = at..insts.len().min(at + WINDOW);
             let can_wait = |inst: &Inst| {
                 inst.op.effects(module).is_functional() && !must_run(body, module, inst)
             };
-            let delayed: SmallVec<[usize; 4]> =
-                variables.plan(&insts[window.clone()], can_wait).unwrap_or_default();
+            let delayed = variables.plan(&insts[window.clone()], can_wait).unwrap_or_default();
             let Some((&last, delayed)) = delayed.split_last() else { continue };
-            let insts: &mut [Inst] = &mut body.blocks[block].insts[window];
+            let insts = &mut body.blocks[block].insts[window];
             for (done, &place) in delayed.iter().rev().enumerate() {
                 insts[place..=last - done].rotate_left(1);
             }
@@ -41,11 +38,11 @@ struct Variables(Vec<PackedOption<Value>>);
 
 impl Variables {
     fn compute(body: &Body) -> Self {
-        let mut found: Self = Self(vec![None.into(); body.values.len()]);
+        let mut found = Self(vec![None.into(); body.values.len()]);
         for edge in body.blocks.values().flat_map(|block| &block.term.edges) {
             for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {
                 if body.as_const(arg).is_none() {
-                    let (a, b): (Value, Value) = (found.root(param), found.root(arg));
+                    let (a, b) = (found.root(param), found.root(arg));
                     found.0[a.max(b).index()] = a.min(b).into();
                 }
             }
@@ -59,8 +56,8 @@ impl Variables {
 
     fn root(&mut self, mut value: Value) -> Value {
         loop {
-            let parent: Value = self.of(value).unwrap_or(value);
-            let next: Value = self.of(parent).unwrap_or(parent);
+            let parent = self.of(value).unwrap_or(value);
+            let next = self.of(parent).unwrap_or(parent);
             self.0[value.index()] = next.into();
             if next == value {
                 return value;
@@ -81,11 +78,11 @@ impl Variables {
         can_wait: impl Fn(&Inst) -> bool,
     ) -> Option<SmallVec<[usize; 4]>> {
         let &[next] = &insts[0].results[..] else { return None };
-        let variable: Option<Value> = Some(self.of(next)?);
+        let variable = Some(self.of(next)?);
         let is_version = |&value: &Value| self.of(value) == variable;
         let reads_old = |inst: &Inst| inst.args.iter().any(|arg| *arg != next && is_version(arg));
         let assigns = insts[1..].iter().position(|inst| inst.results.iter().any(is_version));
-        let last: usize =
+        let last =
             1 + insts[1..assigns.map_or(insts.len(), |at| at + 2)].iter().rposition(reads_old)?;
 
         let mut delayed: SmallVec<[usize; 4]> = SmallVec::new();

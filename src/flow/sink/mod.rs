@@ -19,20 +19,20 @@ pub fn sink(body: &mut Body, module: &Module) {
     if body.blocks.len() < 2 {
         return;
     }
-    let shape: Shape = Shape::compute(body);
-    let mut sinker: Sinker<'_> = Sinker {
+    let shape = Shape::compute(body);
+    let mut sinker = Sinker {
         shape: &shape,
         superseded_in: superseded_in(body, &shape),
         needed_in: vec![None.into(); body.values.len()],
     };
     // Both the blocks and what arrives in them are in reverse, so users move before operands.
     let mut arrivals: SecondaryMap<Block, Vec<Inst>> = SecondaryMap::new();
-    let mut targets: Vec<Block> = Vec::new();
+    let mut targets = Vec::new();
     for &block in shape.dominators.preorder().iter().rev() {
         let BlockData { insts, term, .. } = &mut body.blocks[block];
         term.uses().for_each(|value| sinker.need(value, block));
         for inst in insts.iter().rev() {
-            let target: Block = sinker.target(module, inst, block).unwrap_or(block);
+            let target = sinker.target(module, inst, block).unwrap_or(block);
             inst.args.iter().for_each(|&arg| sinker.need(arg, target));
             if target != block {
                 arrivals[target].push(inst.clone());
@@ -57,20 +57,20 @@ struct Sinker<'a> {
 impl Sinker<'_> {
     #[inline]
     fn need(&mut self, value: Value, block: Block) {
-        let needed: &mut PackedOption<Block> = &mut self.needed_in[value.index()];
+        let needed = &mut self.needed_in[value.index()];
         *needed = needed.expand().map_or(block, |b| self.shape.dominators.common(block, b)).into();
     }
 
     fn target(&self, module: &Module, inst: &Inst, home: Block) -> Option<Block> {
         let Shape { dominators, loops, frequencies, .. } = self.shape;
         let &[result] = &inst.results[..] else { return None };
-        let latest: Block = self.needed_in[result.index()].expand().filter(|&b| b != home)?;
-        let target: Block = frequencies.coldest_above(latest, |b| dominators.dominates(home, b));
+        let latest = self.needed_in[result.index()].expand().filter(|&b| b != home)?;
+        let target = frequencies.coldest_above(latest, |b| dominators.dominates(home, b));
         let outlives = |arg: &Value| {
-            let next: Option<Block> = self.superseded_in[arg.index()].expand();
+            let next = self.superseded_in[arg.index()].expand();
             next.is_some_and(|next| dominators.dominates(next, target) && next != target)
         };
-        let gains: bool = inst.op.effects(module) == Effects::NONE
+        let gains = inst.op.effects(module) == Effects::NONE
             && is_less(frequencies.block(target), frequencies.block(home))
             && loops.innermost(target).is_none_or(|around| loops.contains(around, home));
         (gains && !inst.args.iter().any(outlives)).then_some(target)
@@ -81,7 +81,7 @@ impl Sinker<'_> {
 /// define a later value that would like to have the same local.
 fn superseded_in(body: &Body, shape: &Shape) -> Vec<PackedOption<Block>> {
     let position = |block: Block| shape.dominators.position(block);
-    let mut homes: Vec<Block> = vec![body.entry(); body.values.len()];
+    let mut homes = vec![body.entry(); body.values.len()];
     for &block in shape.cfg.order() {
         body.blocks[block].defs().for_each(|value| homes[value.index()] = block);
     }
@@ -91,9 +91,9 @@ fn superseded_in(body: &Body, shape: &Shape) -> Vec<PackedOption<Block>> {
             if param == arg || body.as_const(arg).is_some() {
                 continue;
             }
-            let is_next: bool = shape.dominators.dominates(edge.target, homes[arg.index()]);
-            let (old, new): (Value, Value) = if is_next { (param, arg) } else { (arg, param) };
-            let home: Block = homes[new.index()];
+            let is_next = shape.dominators.dominates(edge.target, homes[arg.index()]);
+            let (old, new) = if is_next { (param, arg) } else { (arg, param) };
+            let home = homes[new.index()];
             if found[old.index()].expand().is_none_or(|other| position(home) < position(other)) {
                 found[old.index()] = home.into();
             }

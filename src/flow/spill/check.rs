@@ -39,15 +39,15 @@ pub(super) fn check(
     module: &Module,
     func: Func,
 ) -> Result<(), SpillError> {
-    let liveness: Liveness = Liveness::compute(before, &Cfg::compute(before));
-    let mut followed: FxHashSet<Value> = FxHashSet::default();
+    let liveness = Liveness::compute(before, &Cfg::compute(before));
+    let mut followed = FxHashSet::default();
     for (block, data) in before.blocks.iter().filter(|(_, it)| it.term.exit == Exit::Try(Op::Yield))
     {
         followed.extend(liveness.live_out(block).iter().chain(&data.term.args[1..]));
     }
     let is_owning = |&slot: &Field| module.types.is_counted(module.types[slot].storage.ty);
     let owning: Vec<Field> = slots.iter().copied().filter(is_owning).collect();
-    let checker: Checker<'_> = Checker { before, after, home, followed, owning };
+    let checker = Checker { before, after, home, followed, owning };
     checker.run().map_err(|(pos, problem)| SpillError {
         generator: module.funcs[func].name,
         pos,
@@ -69,19 +69,19 @@ struct Checker<'a> {
 impl Checker<'_> {
     /// Knowledge only shrinks as paths are added, so a fault that shows early is a real one.
     fn run(&self) -> Checked {
-        let cfg: Cfg = Cfg::compute(self.after);
+        let cfg = Cfg::compute(self.after);
         let mut start: Contents =
             self.owning.iter().map(|&it| (Location::Slot(it), None)).collect();
         self.after.params.iter().for_each(|&param| self.define(&mut start, param));
         let mut on_entry: SecondaryMap<Block, Option<Contents>> = SecondaryMap::new();
         on_entry[self.after.entry()] = Some(start);
-        let mut pending: BTreeSet<u32> = BTreeSet::from([0]);
+        let mut pending = BTreeSet::from([0]);
         while let Some(block) = pending.pop_first().map(|rank| cfg.order()[rank as usize]) {
-            let mut contents: Contents = on_entry[block].clone().unwrap_or_default();
+            let mut contents = on_entry[block].clone().unwrap_or_default();
             self.block(&mut contents, &self.after.blocks[block])?;
             for next in self.after.blocks[block].term.successors() {
-                let size: Option<usize> = on_entry[next].as_ref().map(Contents::len);
-                let known: &mut Contents = on_entry[next].get_or_insert_with(|| contents.clone());
+                let size = on_entry[next].as_ref().map(Contents::len);
+                let known = on_entry[next].get_or_insert_with(|| contents.clone());
                 known.retain(|location, held| contents.get(location) == Some(held));
                 if size != Some(known.len()) {
                     pending.insert(cfg.rank(next));
@@ -95,11 +95,11 @@ impl Checker<'_> {
         let BlockData { params, insts, term, .. } = block;
         params.iter().for_each(|&param| self.define(contents, param));
         insts.iter().try_for_each(|inst| self.instruction(contents, inst))?;
-        let mut held: Vec<Option<Value>> = match term.exit {
+        let mut held = match term.exit {
             Exit::Try(Op::Yield) => term.args[1..].iter().copied().map(Some).collect(),
             _ => Vec::new(),
         };
-        let read: usize = term.uses().count() - held.len();
+        let read = term.uses().count() - held.len();
         term.uses().take(read).try_for_each(|value| self.read(contents, value, term.pos))?;
         if !matches!(term.exit, Exit::Try(Op::Yield) | Exit::Return) {
             return Ok(());
@@ -117,7 +117,7 @@ impl Checker<'_> {
 
     fn instruction(&self, contents: &mut Contents, inst: &Inst) -> Checked {
         let is_added = |value: Value| !self.before.values.is_valid(value);
-        let (from, to): (Location, Location) = match (inst.op, &inst.args[..], &inst.results[..]) {
+        let (from, to) = match (inst.op, &inst.args[..], &inst.results[..]) {
             (Op::GetField(slot), &[object], &[result]) if object == self.home => {
                 (Location::Slot(slot), Location::Variable(result))
             }

@@ -11,20 +11,20 @@ pub(super) fn make_tries(
     wanted: impl Fn(&Inst) -> bool,
     mut fail: impl FnMut(&Inst, Value) -> (Vec<Inst>, Terminator),
 ) {
-    let mut order: Vec<Block> = Vec::new();
-    let mut failures: Vec<Block> = Vec::new();
+    let mut order = Vec::new();
+    let mut failures = Vec::new();
     for mut block in body.blocks.keys() {
-        let insts: Vec<Inst> = std::mem::take(&mut body.blocks[block].insts);
-        let last: Terminator = std::mem::take(&mut body.blocks[block].term);
+        let insts = std::mem::take(&mut body.blocks[block].insts);
+        let last = std::mem::take(&mut body.blocks[block].term);
         order.push(block);
         for inst in insts {
             if !wanted(&inst) {
                 body.blocks[block].insts.push(inst);
                 continue;
             }
-            let exception: Value = body.add_value(Type::any(), Some("exception".into()));
-            let (insts, term): (Vec<Inst>, Terminator) = fail(&inst, exception);
-            let landings: [Block; 2] = [
+            let exception = body.add_value(Type::any(), Some("exception".into()));
+            let (insts, term) = fail(&inst, exception);
+            let landings = [
                 BlockData { params: inst.results.to_vec(), ..BlockData::default() },
                 BlockData { params: vec![exception], insts, term, ..BlockData::default() },
             ]
@@ -51,7 +51,7 @@ pub(super) fn on_exception(body: &mut Body, module: &Module, cleanup: Vec<Inst>,
     for block in body.blocks.values_mut().filter(|block| block.term.exit == Exit::Throw) {
         block.term = pass_on(block.term.args[0], block.term.pos);
     }
-    let term: Terminator = Terminator::new(Exit::Throw, &[exception], [], pos);
+    let term = Terminator::new(Exit::Throw, &[exception], [], pos);
     body.blocks[handler] =
         BlockData { params: vec![exception], insts: cleanup, term, ..BlockData::default() };
     let raises =
@@ -86,7 +86,7 @@ impl<'a> Code<'a> {
 
     /// Gives the result of `op`, in a new variable of type `ty`.
     pub fn value(&mut self, op: impl Into<Op>, args: &[Value], ty: Type) -> Value {
-        let result: Value = self.body.add_value(ty, None);
+        let result = self.body.add_value(ty, None);
         self.emit(op, args, &[result]);
         result
     }
@@ -98,16 +98,16 @@ impl<'a> Code<'a> {
     /// Assigns `variable` again, from a `field` that may be of a wider type.
     pub fn reload(&mut self, variable: Value, object: Value, field: Field) {
         self.body.form = Form::Locals;
-        let ty: Type = self.body.ty(variable);
+        let ty = self.body.ty(variable);
         if self.types.is_subtype(self.types[field].storage.ty, ty) {
             return self.emit(Op::GetField(field), &[object], &[variable]);
         }
-        let wide: Value = self.load(object, field);
+        let wide = self.load(object, field);
         self.emit(Op::CastPointer(ty), &[wide], &[variable]);
     }
 
     pub fn store(&mut self, object: Value, field: Field, constant: Const) {
-        let value: Value = self.body.constant(self.types[field].storage.ty, constant);
+        let value = self.body.constant(self.types[field].storage.ty, constant);
         self.emit(Op::SetField(field), &[object, value], &[]);
     }
 

@@ -9,8 +9,8 @@ use super::frame::{ENTRY_NAMES, FrameType};
 use super::suspensions::suspends;
 use crate::flow::phis::place_phis;
 use crate::ir::{
-    Block, BlockData, Body, Const, Edge, Exit, Field, Form, Func, Function, HeapType, Inst, Module,
-    Op, Pos, Prim, Type, Types, Value,
+    Block, BlockData, Body, Const, Edge, Exit, Field, Form, Func, Function, Module, Op, Pos, Prim,
+    Type, Types, Value,
 };
 
 const RUNNING: i32 = 0;
@@ -28,24 +28,24 @@ pub(super) fn install(
     frame: &FrameType,
 ) -> Vec<Func> {
     let Function { name, noinline, pos, .. } = module.funcs[func];
-    let mut entries: Vec<Func> = Vec::new();
+    let mut entries = Vec::new();
     for (at, suffix) in ENTRY_NAMES.into_iter().enumerate() {
-        let holder: Type = module.types[module.types.fields(frame.object)[at]].storage.ty;
-        let ty: HeapType = holder.referent().unwrap_or(Types::any());
-        let entry: Func = module.declare_as(format!("{name}.{suffix}"), ty);
+        let holder = module.types[module.types.fields(frame.object)[at]].storage.ty;
+        let ty = holder.referent().unwrap_or(Types::any());
+        let entry = module.declare_as(format!("{name}.{suffix}"), ty);
         (module.funcs[entry].noinline, module.funcs[entry].pos) = (noinline, pos);
         entries.push(entry);
     }
 
-    let object: Value = match frame.environment {
+    let object = match frame.environment {
         Some(_) => body.add_value(Type::NonNull(frame.object), Some("generator".into())),
         None => home,
     };
-    let cutter: Cutter<'_> = Cutter { module, frame, object, home, pos };
-    let maker: Body = cutter.maker(body.clone(), &entries);
-    let landings: Vec<[Block; 2]> = cutter.leave_at_suspensions(&mut body, func);
+    let cutter = Cutter { module, frame, object, home, pos };
+    let maker = cutter.maker(body.clone(), &entries);
+    let landings = cutter.leave_at_suspensions(&mut body, func);
     let arms = |way: usize| landings.iter().map(move |both| both[way]);
-    let bodies: [Body; 4] = [
+    let bodies = [
         maker,
         cutter.continuation(body.clone(), entries[0], arms(0)),
         cutter.continuation(body.clone(), entries[1], arms(1)),
@@ -57,7 +57,7 @@ pub(super) fn install(
         place_phis(&mut body);
         module.funcs[entry].body = Some(body);
     }
-    let function: &mut Function = &mut module.funcs[func];
+    let function = &mut module.funcs[func];
     (function.generator, function.explicit, function.separate_frame) = (false, false, false);
     entries
 }
@@ -78,7 +78,7 @@ impl Cutter<'_> {
     }
 
     fn owning_slots(&self) -> impl Iterator<Item = Field> {
-        let types: &Types = &self.module.types;
+        let types = &self.module.types;
         self.frame.slots.iter().copied().filter(|&slot| types.is_counted(types[slot].storage.ty))
     }
 
@@ -88,7 +88,7 @@ impl Cutter<'_> {
 
     /// The entry block, with its stores turned into the fields of a `new`.
     fn maker(&self, mut body: Body, entries: &[Func]) -> Body {
-        let (types, entry): (&Types, Block) = (&self.module.types, body.entry());
+        let (types, entry) = (&self.module.types, body.entry());
         let zero = |&slot: &Field| (types[slot].storage.ty, Const::zero(types[slot].storage.ty));
         let mut slots: Vec<Value> =
             self.frame.slots.iter().map(zero).map(|(ty, zero)| body.constant(ty, zero)).collect();
@@ -102,7 +102,7 @@ impl Cutter<'_> {
         let mut fields: Vec<Value> = entries.iter().map(reference).collect();
         fields.push(body.constant(Type::I32, Const::I32(CREATED)));
 
-        let mut code: Code<'_> = self.code(&mut body);
+        let mut code = self.code(&mut body);
         if self.frame.environment.is_some() {
             code.emit(Op::New(self.frame.home), &slots, &[self.home]);
             slots = vec![self.home];
@@ -116,26 +116,26 @@ impl Cutter<'_> {
     /// Makes each way out record the state and give what `resume` gives. Returns the landings of
     /// each suspension, in the order of their states.
     fn leave_at_suspensions(&self, body: &mut Body, func: Func) -> Vec<[Block; 2]> {
-        let mut code: Code<'_> = self.code(body);
+        let mut code = self.code(body);
         self.owning_slots().for_each(|slot| code.store(self.home, slot, Const::Null));
         self.set_state(&mut code, FINISHED);
-        let cleanup: Vec<Inst> = code.insts;
+        let cleanup = code.insts;
         on_exception(body, self.module, cleanup, self.pos);
 
-        let yields: Type = self.module.generator_types(func).map_or(Type::Bool, |it| it.0);
-        let zero: Value = body.constant(yields, Const::zero(yields));
-        let mut landings: Vec<[Block; 2]> = Vec::new();
+        let yields = self.module.generator_types(func).map_or(Type::Bool, |it| it.0);
+        let zero = body.constant(yields, Const::zero(yields));
+        let mut landings = Vec::new();
         for block in body.blocks.keys() {
             let (term, more) = (&body.blocks[block].term, suspends(body, block));
-            let (value, pos): (Value, Pos) = (term.args.first().copied().unwrap_or(zero), term.pos);
-            let state: i32 = if more { CREATED + landings.len() as i32 } else { FINISHED };
+            let (value, pos) = (term.args.first().copied().unwrap_or(zero), term.pos);
+            let state = if more { CREATED + landings.len() as i32 } else { FINISHED };
             if more {
                 landings.push([term.edges[0].target, term.edges[1].target]);
             } else if term.exit != Exit::Return {
                 continue;
             }
-            let more: Value = body.constant(Type::Bool, Const::Bool(more));
-            let mut code: Code<'_> = Code::new(body, &self.module.types, pos);
+            let more = body.constant(Type::Bool, Const::Bool(more));
+            let mut code = Code::new(body, &self.module.types, pos);
             self.set_state(&mut code, state);
             code.end(block, Exit::Return, &[more, value], Vec::new());
         }
@@ -147,7 +147,7 @@ impl Cutter<'_> {
         let params = self.module.signature(entry).params.iter().zip(["self", "sent"]);
         code.body.params =
             params.map(|(&ty, name)| code.body.add_value(ty, Some(name.into()))).collect();
-        let (start, generator): (Block, Value) = (code.body.entry(), code.body.params[0]);
+        let (start, generator) = (code.body.entry(), code.body.params[0]);
         code.body.blocks[start] = BlockData::default();
         code.emit(Op::CastPointer(Type::NonNull(self.frame.object)), &[generator], &[self.object]);
         if let Some(environment) = self.frame.environment {
@@ -160,21 +160,21 @@ impl Cutter<'_> {
     fn refusal(&self, body: &mut Body, state: Value) -> Block {
         let (block, running) =
             (body.add_block(None), body.constant(Type::I32, Const::I32(RUNNING)));
-        let mut code: Code<'_> = self.code(body);
-        let is_running: Value = code.value(Prim::Eq, &[state, running], Type::Bool);
+        let mut code = self.code(body);
+        let is_running = code.value(Prim::Eq, &[state, running], Type::Bool);
         code.emit(Op::FailResume, &[is_running], &[]);
         code.end(block, Exit::Unreachable, &[], Vec::new());
         block
     }
 
     fn continuation(&self, mut body: Body, entry: Func, arms: impl Iterator<Item = Block>) -> Body {
-        let mut code: Code<'_> = self.code(&mut body);
-        let state: Value = self.prologue(&mut code, entry);
-        let refusal: Block = self.refusal(code.body, state);
-        let (start, dispatch): (Block, Block) = (code.body.entry(), code.body.add_block(None));
-        let created: Value = code.body.constant(Type::I32, Const::I32(CREATED));
-        let case: Value = code.value(Prim::Sub, &[state, created], Type::I32);
-        let is_suspended: Value = code.value(Prim::Ge, &[state, created], Type::Bool);
+        let mut code = self.code(&mut body);
+        let state = self.prologue(&mut code, entry);
+        let refusal = self.refusal(code.body, state);
+        let (start, dispatch) = (code.body.entry(), code.body.add_block(None));
+        let created = code.body.constant(Type::I32, Const::I32(CREATED));
+        let case = code.value(Prim::Sub, &[state, created], Type::I32);
+        let is_suspended = code.value(Prim::Ge, &[state, created], Type::Bool);
         code.end(start, Exit::Branch, &[is_suspended], vec![dispatch.into(), refusal.into()]);
 
         let (sent, blocks) = (&code.body.params[1..], &code.body.blocks);
@@ -187,17 +187,17 @@ impl Cutter<'_> {
     }
 
     fn closer(&self, mut body: Body, entry: Func) -> Body {
-        let mut code: Code<'_> = self.code(&mut body);
-        let state: Value = self.prologue(&mut code, entry);
-        let refusal: Block = self.refusal(code.body, state);
-        let (start, finish): (Block, Block) = (code.body.entry(), code.body.add_block(None));
-        let running: Value = code.body.constant(Type::I32, Const::I32(RUNNING));
-        let is_running: Value = code.value(Prim::Eq, &[state, running], Type::Bool);
+        let mut code = self.code(&mut body);
+        let state = self.prologue(&mut code, entry);
+        let refusal = self.refusal(code.body, state);
+        let (start, finish) = (code.body.entry(), code.body.add_block(None));
+        let running = code.body.constant(Type::I32, Const::I32(RUNNING));
+        let is_running = code.value(Prim::Eq, &[state, running], Type::Bool);
         code.end(start, Exit::Branch, &[is_running], vec![refusal.into(), finish.into()]);
 
         self.set_state(&mut code, FINISHED);
         for slot in self.owning_slots() {
-            let held: Value = code.load(self.home, slot);
+            let held = code.load(self.home, slot);
             code.store(self.home, slot, Const::Null);
             code.emit(Op::DecRef, &[held], &[]);
         }

@@ -20,13 +20,12 @@ pub(super) struct Headers(FxHashMap<HeapType, HeapType>);
 impl Headers {
     /// The headers that earlier runs left in `module`.
     pub fn find(module: &Module) -> Self {
-        let types: &Types = &module.types;
+        let types = &module.types;
         let headers = types.iter().filter_map(|(ty, data)| {
-            let generator: HeapType =
-                types.generator_of(ty).filter(|&it| data.parent == Some(it))?;
+            let generator = types.generator_of(ty).filter(|&it| data.parent == Some(it))?;
             let own =
                 types.fields(ty).iter().map(|&field| (types[field].name, types[field].storage));
-            let layout: Vec<(Symbol, Storage)> = header_fields(&mut types.clone(), generator);
+            let layout = header_fields(&mut types.clone(), generator);
             own.eq(layout).then_some((generator, ty))
         });
         Self(headers.collect())
@@ -45,9 +44,9 @@ fn header_fields(types: &mut Types, generator: HeapType) -> Vec<(Symbol, Storage
         _ => (None, Vec::new()),
     };
     let entry = |(op, name): (Op, &str)| {
-        let (operand, results): (Option<Type>, Vec<Type>) = signature(op);
+        let (operand, results) = signature(op);
         let params: Vec<Type> = [Type::Ref(generator)].into_iter().chain(operand).collect();
-        let ty: HeapType = types.intern(HeapKind::Func(Signature { params, results }));
+        let ty = types.intern(HeapKind::Func(Signature { params, results }));
         (name.into(), Storage::of(Type::NonNull(ty)).immutable())
     };
     let entries = Op::ON_GENERATORS.into_iter().zip(ENTRY_NAMES).map(entry);
@@ -68,32 +67,29 @@ pub(super) struct FrameType {
 
 impl FrameType {
     pub fn declare(module: &mut Module, headers: &mut Headers, func: Func, slots: &Slots) -> Self {
-        let made: Option<&Type> = module.signature(func).results.first();
-        let generator: HeapType = made.and_then(|ty| ty.referent()).unwrap_or(Types::any());
-        let (name, is_separate): (Symbol, bool) =
-            (module.funcs[func].name, module.funcs[func].separate_frame);
-        let types: &mut Types = &mut module.types;
-        let header: HeapType = *headers.0.entry(generator).or_insert_with(|| {
-            let fields: Vec<(Symbol, Storage)> = header_fields(types, generator);
-            let name: String =
-                format!("{}Frame", types[generator].name.map_or("", |it| it.as_str()));
+        let made = module.signature(func).results.first();
+        let generator = made.and_then(|ty| ty.referent()).unwrap_or(Types::any());
+        let (name, is_separate) = (module.funcs[func].name, module.funcs[func].separate_frame);
+        let types = &mut module.types;
+        let header = *headers.0.entry(generator).or_insert_with(|| {
+            let fields = header_fields(types, generator);
+            let name = format!("{}Frame", types[generator].name.map_or("", |it| it.as_str()));
             add_struct(types, &name, generator, fields)
         });
-        let state: Field = types.fields(header)[Op::ON_GENERATORS.len()];
+        let state = types.fields(header)[Op::ON_GENERATORS.len()];
 
         let named = |(at, &ty): (usize, &Type)| (format!("slot{at}").into(), Storage::of(ty));
         let mut own: Vec<(Symbol, Storage)> = slots.types.iter().enumerate().map(named).collect();
-        let mut separate: Option<HeapType> = None;
+        let mut separate = None;
         if is_separate {
-            let environment: HeapType =
-                add_struct(types, &format!("{name}_environment"), Types::any(), own);
+            let environment = add_struct(types, &format!("{name}_environment"), Types::any(), own);
             types.edit(environment).counted = types[generator].counted;
             own = vec![("environment".into(), Storage::of(Type::NonNull(environment)).immutable())];
             separate = Some(environment);
         }
-        let object: HeapType = add_struct(types, &format!("{name}_frame"), header, own);
-        let home: HeapType = separate.unwrap_or(object);
-        let fields: &[Field] = types.fields(home);
+        let object = add_struct(types, &format!("{name}_frame"), header, own);
+        let home = separate.unwrap_or(object);
+        let fields = types.fields(home);
         Self {
             object,
             home,
@@ -110,7 +106,7 @@ fn add_struct(
     parent: HeapType,
     own: Vec<(Symbol, Storage)>,
 ) -> HeapType {
-    let ty: HeapType = types.declare(name, Some(parent));
+    let ty = types.declare(name, Some(parent));
     types.lay_out(ty, own);
     ty
 }

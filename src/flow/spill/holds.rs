@@ -6,9 +6,7 @@
 
 use super::edit::{Code, new_entry, on_exception};
 use crate::analysis::ownership::{Ownership, Suspension};
-use crate::ir::{
-    Block, Body, Const, Exit, Form, Function, Inst, Module, Op, Pos, Type, Value, Values,
-};
+use crate::ir::{Block, Body, Const, Exit, Form, Function, Inst, Module, Op, Pos, Value};
 
 /// Makes every generator of a verified `module` explicit about the references that it holds.
 ///
@@ -39,15 +37,15 @@ fn write_out(body: &mut Body, module: &Module, ownership: &Ownership, pos: Pos) 
         let points = 0..=data.insts.len();
         yields.extend(points.filter_map(|at| Some((block, at, ownership.at(block, at)?))));
     }
-    let mut keepers: Vec<Value> = Vec::new();
+    let mut keepers = Vec::new();
     let kept: Vec<Vec<Value>> =
         yields.iter().map(|(.., it)| choose_keepers(body, &mut keepers, &it.borrowed)).collect();
     let release = |pos: Pos| keepers.iter().map(move |&it| Inst::new(Op::DecRef, &[it], &[], pos));
 
-    let mut code: Code<'_> = Code::new(body, &module.types, pos);
+    let mut code = Code::new(body, &module.types, pos);
     for (&(block, at, Suspension { owned, borrowed }), kept) in yields.iter().zip(&kept).rev() {
         let data = &mut code.body.blocks[block];
-        let (args, pos): (&mut Values, Pos) = match data.insts.get_mut(at) {
+        let (args, pos) = match data.insts.get_mut(at) {
             Some(inst) => (&mut inst.args, inst.pos),
             None => (&mut data.term.args, data.term.pos),
         };
@@ -70,7 +68,7 @@ fn write_out(body: &mut Body, module: &Module, ownership: &Ownership, pos: Pos) 
     unset.dedup();
     code.pos = pos;
     keepers.iter().chain(&unset).for_each(|&variable| clear(&mut code, variable));
-    let start: Block = new_entry(code.body);
+    let start = new_entry(code.body);
     code.end(code.body.entry(), Exit::Jump, &[], vec![start.into()]);
     for block in body.blocks.values_mut().filter(|block| block.term.exit == Exit::Return) {
         block.insts.extend(release(block.term.pos));
@@ -81,9 +79,9 @@ fn write_out(body: &mut Body, module: &Module, ownership: &Ownership, pos: Pos) 
 
 /// A different keeper for each of the `borrowed`, from `keepers` or added to them.
 fn choose_keepers(body: &mut Body, keepers: &mut Vec<Value>, borrowed: &[Value]) -> Vec<Value> {
-    let mut chosen: Vec<Value> = Vec::new();
+    let mut chosen = Vec::new();
     for &variable in borrowed {
-        let ty: Type = body.ty(variable).nullable();
+        let ty = body.ty(variable).nullable();
         let free = keepers.iter().copied().find(|it| body.ty(*it) == ty && !chosen.contains(it));
         chosen.push(free.unwrap_or_else(|| {
             keepers.push(body.add_value(ty, Some("kept".into())));
@@ -94,8 +92,8 @@ fn choose_keepers(body: &mut Body, keepers: &mut Vec<Value>, borrowed: &[Value])
 }
 
 fn clear(code: &mut Code<'_>, variable: Value) {
-    let ty: Type = code.body.ty(variable);
-    let null: Value = code.body.constant(ty.nullable(), Const::Null);
-    let op: Op = if ty == ty.nullable() { Op::Const } else { Op::CastPointer(ty) };
+    let ty = code.body.ty(variable);
+    let null = code.body.constant(ty.nullable(), Const::Null);
+    let op = if ty == ty.nullable() { Op::Const } else { Op::CastPointer(ty) };
     code.emit(op, &[null], &[variable]);
 }

@@ -30,7 +30,7 @@ pub use holds::list_holds;
 
 use super::phis::place_phis;
 use crate::analysis::call_graph::operators;
-use crate::ir::{Body, Func, Module, Op, Symbol, Value};
+use crate::ir::{Func, Module, Op, Symbol};
 use frame::{FrameType, Headers};
 use sites::Makers;
 use slots::Slots;
@@ -107,15 +107,15 @@ impl Spiller {
         suspensions::end_blocks(&mut body, module, func);
         recompute::shrink_frame(&mut body, module);
         suspensions::separate_holds(&mut body);
-        let suspensions: Suspensions = Suspensions::compute(&body);
+        let suspensions = Suspensions::compute(&body);
         let Some(slots) = Slots::assign(&body, &module.types, &suspensions) else {
             return Ok(());
         };
-        let frame: FrameType = FrameType::declare(module, &mut self.headers, func, &slots);
+        let frame = FrameType::declare(module, &mut self.headers, func, &slots);
 
-        let before: Option<Body> = self.checks.then(|| body.clone());
-        let home: Value = traffic::insert(&mut body, &module.types, &suspensions, &slots, &frame);
-        let generator: Symbol = module.funcs[func].name;
+        let before = self.checks.then(|| body.clone());
+        let home = traffic::insert(&mut body, &module.types, &suspensions, &slots, &frame);
+        let generator = module.funcs[func].name;
         if let Some(before) = before {
             check::check(&before, &body, home, &frame.slots, module, func)?;
         }

@@ -16,7 +16,7 @@ use crate::ir::{Block, Body, Form, Inst, Module, Op, Value};
 
 /// `body` is and stays in SSA form.
 pub(super) fn shrink_frame(body: &mut Body, module: &Module) {
-    let suspensions: Suspensions = Suspensions::compute(body);
+    let suspensions = Suspensions::compute(body);
     let mut repeated: BTreeMap<Block, Vec<Inst>> = BTreeMap::new();
     for inst in choose(body, module, &suspensions) {
         for &block in &suspensions.crossed_by[inst.results[0]] {
@@ -45,7 +45,7 @@ const LOAD_COST: u32 = 4;
 
 /// The definitions to repeat, each after those of its operands.
 fn choose<'a>(body: &'a Body, module: &Module, suspensions: &Suspensions) -> Vec<&'a Inst> {
-    let definitions: Definitions = Definitions::compute(body);
+    let definitions = Definitions::compute(body);
     let held: FxHashSet<Value> =
         suspensions.blocks.iter().flat_map(|&block| holds(body, block)).copied().collect();
     let mut candidates: Vec<(&Inst, Option<Value>)> = Vec::new();
@@ -54,12 +54,12 @@ fn choose<'a>(body: &'a Body, module: &Module, suspensions: &Suspensions) -> Vec
         let Some(inst) = definitions.inst(body, value).filter(|it| is_cheap(it.op, module)) else {
             continue;
         };
-        let crossed: &[Block] = &suspensions.crossed_by[value];
+        let crossed = &suspensions.crossed_by[value];
         let is_missing = |&arg: &Value| {
             body.as_const(arg).is_none() && !crossed.iter().all(|&it| suspensions.crosses(arg, it))
         };
         let mut missing = inst.args.iter().copied().filter(is_missing);
-        let first: Option<Value> = missing.next();
+        let first = missing.next();
         if first.is_none_or(|it| body.ty(it) == body.ty(value) && missing.all(|other| other == it))
         {
             candidates.push((inst, first));

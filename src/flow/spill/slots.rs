@@ -21,29 +21,29 @@ pub(super) struct Slots {
 impl Slots {
     /// There are none if a reference that is not held has no supertype that is not counted.
     pub fn assign(body: &Body, types: &Types, suspensions: &Suspensions) -> Option<Self> {
-        let mut slots: Self = Self { types: Vec::new(), of: SecondaryMap::new() };
+        let mut slots = Self { types: Vec::new(), of: SecondaryMap::new() };
         let mut taken_at: SecondaryMap<Block, FixedBitSet> = SecondaryMap::new();
         for &value in &suspensions.values {
-            let crossed: &[Block] = &suspensions.crossed_by[value];
-            let owns: bool = holds(body, crossed[0]).contains(&value);
-            let ty: Type = match body.ty(value).referent() {
+            let crossed = &suspensions.crossed_by[value];
+            let owns = holds(body, crossed[0]).contains(&value);
+            let ty = match body.ty(value).referent() {
                 Some(heap) => {
                     Type::Ref(types.ancestors(heap).find(|&it| types[it].counted == owns)?)
                 }
                 None => body.ty(value),
             };
-            let mut taken: FixedBitSet = FixedBitSet::with_capacity(slots.types.len());
+            let mut taken = FixedBitSet::with_capacity(slots.types.len());
             crossed.iter().for_each(|&block| taken.union_with(&taken_at[block]));
 
             let shared = |slot: usize| {
-                let both: Type = types.join(slots.types[slot], ty)?;
-                let is_alike: bool = types.is_counted(slots.types[slot]) == owns;
+                let both = types.join(slots.types[slot], ty)?;
+                let is_alike = types.is_counted(slots.types[slot]) == owns;
                 (is_alike && types.is_counted(both) == owns).then_some((slot, both))
             };
             // A slot of the very same type needs no cast.
             let best =
                 taken.zeroes().filter_map(shared).min_by_key(|&(slot, _)| slots.types[slot] != ty);
-            let (slot, both): (usize, Type) = best.unwrap_or((slots.types.len(), ty));
+            let (slot, both) = best.unwrap_or((slots.types.len(), ty));
             slots.types.resize(slots.types.len().max(slot + 1), both);
             (slots.types[slot], slots.of[value]) = (both, slot);
             crossed.iter().for_each(|&block| taken_at[block].grow_and_insert(slot));

@@ -15,10 +15,10 @@ use crate::ir::{
 pub(super) fn end_blocks(body: &mut Body, module: &Module, func: Func) {
     let Function { pos, ref consumed, .. } = module.funcs[func];
     let (yields, receives) = module.generator_types(func).unwrap_or((Type::Bool, None));
-    let start: Block = new_entry(body);
-    let mut args: Values = Values::from_slice(&[body.constant(yields, Const::Undef)]);
-    let ignored: Option<Value> = receives.map(|ty| body.add_value(ty, None));
-    let mut code: Code<'_> = Code::new(body, &module.types, pos);
+    let start = new_entry(body);
+    let mut args = Values::from_slice(&[body.constant(yields, Const::Undef)]);
+    let ignored = receives.map(|ty| body.add_value(ty, None));
+    let mut code = Code::new(body, &module.types, pos);
     for (at, param) in code.body.params.clone().into_iter().enumerate() {
         if module.types.is_counted(code.body.ty(param)) {
             args.push(param);
@@ -35,7 +35,7 @@ pub(super) fn end_blocks(body: &mut Body, module: &Module, func: Func) {
         |inst| inst.op == Op::Yield,
         |inst, exception| {
             let release = |&held: &Value| Inst::new(Op::DecRef, &[held], &[], inst.pos);
-            let raise: Terminator = Terminator::new(Exit::Throw, &[exception], [], inst.pos);
+            let raise = Terminator::new(Exit::Throw, &[exception], [], inst.pos);
             (inst.args[1..].iter().map(release).collect(), raise)
         },
     );
@@ -54,7 +54,7 @@ pub(super) fn holds(body: &Body, block: Block) -> &[Value] {
 /// Sees to it that a held value is held exactly once at every suspension that it crosses, so that
 /// one slot can both own it and carry it. Any other hold gets a copy of its own.
 pub(super) fn separate_holds(body: &mut Body) {
-    let suspensions: Suspensions = Suspensions::compute(body);
+    let suspensions = Suspensions::compute(body);
     let is_always_held = |value: &Value| {
         suspensions.crossed_by[*value].iter().all(|&block| holds(body, block).contains(value))
     };
@@ -63,7 +63,7 @@ pub(super) fn separate_holds(body: &mut Body) {
     held.for_each(|value| _ = always_held[*value].get_or_insert_with(|| is_always_held(value)));
 
     for &block in &suspensions.blocks {
-        let mut args: Values = Values::from_slice(&body.blocks[block].term.args[..1]);
+        let mut args = Values::from_slice(&body.blocks[block].term.args[..1]);
         for value in holds(body, block).to_vec() {
             if body.as_const(value).is_some() {
                 continue;
@@ -72,7 +72,7 @@ pub(super) fn separate_holds(body: &mut Body) {
                 args.push(value);
                 continue;
             }
-            let copy: Value = body.values.push(body.values[value]);
+            let copy = body.values.push(body.values[value]);
             let data = &mut body.blocks[block];
             data.insts.push(Inst::new(Op::SameAs, &[value], &[copy], data.term.pos));
             args.push(copy);
@@ -94,8 +94,8 @@ pub(super) struct Suspensions {
 
 impl Suspensions {
     pub fn compute(body: &Body) -> Self {
-        let cfg: Cfg = Cfg::compute(body);
-        let liveness: Liveness = Liveness::compute(body, &cfg);
+        let cfg = Cfg::compute(body);
+        let liveness = Liveness::compute(body, &cfg);
         let blocks: Vec<Block> =
             cfg.order().iter().copied().filter(|&it| suspends(body, it)).collect();
         let mut crossed_by: SecondaryMap<Value, Vec<Block>> = SecondaryMap::new();

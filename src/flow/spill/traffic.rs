@@ -46,11 +46,11 @@ pub(super) fn insert(
     slots: &Slots,
     frame: &FrameType,
 ) -> Value {
-    let definitions: Definitions = Definitions::compute(body);
+    let definitions = Definitions::compute(body);
     let mut users: SecondaryMap<Value, Vec<Block>> = SecondaryMap::new();
     for &block in suspensions.cfg.order() {
         // What is held stays in its slot.
-        let held: usize = if suspends(body, block) { holds(body, block).len() } else { 0 };
+        let held = if suspends(body, block) { holds(body, block).len() } else { 0 };
         let used: Vec<Value> = body.blocks[block].uses().collect();
         for &value in &used[..used.len() - held] {
             if !suspensions.crossed_by[value].is_empty() && users[value].last() != Some(&block) {
@@ -58,23 +58,23 @@ pub(super) fn insert(
             }
         }
     }
-    let mut plan: Plan = Plan::new();
+    let mut plan = Plan::new();
     for &value in &suspensions.values {
-        let home: Block = definitions.block(value).unwrap_or(body.entry());
+        let home = definitions.block(value).unwrap_or(body.entry());
         Range { body, suspensions, value, home }.plan(&users[value], &mut plan);
     }
     plan_clearing(body, types, suspensions, slots, &mut plan);
 
-    let home: Value = body.add_value(Type::NonNull(frame.home), Some("frame".into()));
+    let home = body.add_value(Type::NonNull(frame.home), Some("frame".into()));
     for (place, mut moves) in plan {
         moves.sort_unstable();
-        let block: Block = match place {
+        let block = match place {
             Place::Start(block) | Place::End(block) => block,
             Place::Edge(Incoming { from, .. }) if body.blocks[from].term.exit == Exit::Jump => from,
             Place::Edge(Incoming { from, index }) => body.split_edge(from, index as usize),
         };
         let pos = body.blocks[block].term.pos;
-        let mut code: Code<'_> = Code::new(body, types, pos);
+        let mut code = Code::new(body, types, pos);
         for step in moves {
             let field = |value: Value| frame.slots[slots.of[value]];
             match step {
@@ -123,14 +123,14 @@ impl Range<'_> {
     fn plan(&self, users: &[Block], plan: &mut Plan) {
         let mut add = |place: Place, step: Move| plan.entry(place).or_default().push(step);
         let (cfg, value) = (&self.suspensions.cfg, self.value);
-        let crossed: &[Block] = &self.suspensions.crossed_by[value];
+        let crossed = &self.suspensions.crossed_by[value];
         let users = users.iter().copied().filter(|&block| block != self.home);
         let runs_on = |block: &Block| !suspends(self.body, *block);
 
         // Between one suspension and another, the value is *resident*: its slot has it on all paths.
         let landings = crossed.iter().flat_map(|&block| self.successors(block));
-        let resumed: Blocks = self.spread(landings, |block| self.successors(block));
-        let mut resident: Blocks = self.spread(crossed.iter().copied(), |it| cfg.predecessors(it));
+        let resumed = self.spread(landings, |block| self.successors(block));
+        let mut resident = self.spread(crossed.iter().copied(), |it| cfg.predecessors(it));
         resident.retain(|block| resumed.contains(block));
         for &block in crossed.iter().filter(|block| !resident.contains(block)) {
             add(Place::End(block), Move::Store(value));
@@ -144,18 +144,18 @@ impl Range<'_> {
         // The variable is let go in a resident stretch that has no use for it, or a loop that only
         // carries it would reload it each time round.
         let resident_users = users.clone().filter(|block| resident.contains(block));
-        let wanted: Blocks = self.spread(resident_users, |it| cfg.predecessors(it).filter(runs_on));
+        let wanted = self.spread(resident_users, |it| cfg.predecessors(it).filter(runs_on));
         let keeps = |block: &Block| !resident.contains(block) || wanted.contains(block);
         let onwards =
             |block: Block| self.successors(block).filter(move |it| runs_on(&block) && keeps(it));
         let sources: Blocks = users.clone().chain([self.home]).collect();
-        let arrives: Blocks = self.spread(sources.iter().flat_map(|&it| onwards(it)), onwards);
+        let arrives = self.spread(sources.iter().flat_map(|&it| onwards(it)), onwards);
 
         for block in users.clone().filter(|block| !arrives.contains(block)) {
             add(Place::Start(block), Move::Reload(value));
         }
         let passes_on = |block: &Block| arrives.contains(block);
-        let expected: Blocks =
+        let expected =
             self.spread(users.filter(passes_on), |it| cfg.predecessors(it).filter(passes_on));
         for &edge in expected.iter().flat_map(|&block| cfg.incoming(block)) {
             if !arrives.contains(&edge.from) && !sources.contains(&edge.from) {
@@ -183,7 +183,7 @@ fn plan_clearing(
     }
     for (place, moves) in plan.iter() {
         let Place::Edge(Incoming { from, index }) = *place else { continue };
-        let target: Block = body.blocks[from].term.edges[index as usize].target;
+        let target = body.blocks[from].term.edges[index as usize].target;
         pending.extend(moves.iter().filter_map(|step| match step {
             Move::Store(value) if owning(value) => Some((target, slots.of[*value])),
             _ => None,
@@ -195,7 +195,7 @@ fn plan_clearing(
         if filled[block].put(slot) {
             continue;
         }
-        let is_stale: bool = match body.blocks[block].term.exit {
+        let is_stale = match body.blocks[block].term.exit {
             Exit::Try(Op::Yield) => !held_at(block).any(|it| it == slot),
             Exit::Return => true,
             _ => {

@@ -11,8 +11,8 @@ use crate::ir::{Const, Op, Packing, Prim, Slot, Storage, Type, Value, Values};
 impl Region<'_> {
     /// The location that a load or a store with these operands touches.
     pub(super) fn address(&mut self, op: Op, args: &[Value]) -> Address {
-        let slot: Slot = op.slot(&self.cx.module.types).unwrap_or(Slot::Length);
-        let (object, index): (Option<Value>, Option<Value>) = match slot {
+        let slot = op.slot(&self.cx.module.types).unwrap_or(Slot::Length);
+        let (object, index) = match slot {
             Slot::Global(_) => (None, None),
             Slot::Field(_) | Slot::Length => (Some(args[0]), None),
             Slot::Item(_) => (Some(args[0]), Some(self.sharpened(args[1]))),
@@ -27,7 +27,7 @@ impl Region<'_> {
     /// Which part of an object of `shape` is `at`. Code that never runs may ask for one it lacks.
     fn part_at(&self, shape: Shape, at: Address) -> Option<usize> {
         let types = &self.cx.module.types;
-        let index: usize = match at.slot {
+        let index = match at.slot {
             Slot::Field(field) if types.extends(shape.ty, types[field].owner) => {
                 types[field].index as usize
             }
@@ -41,8 +41,8 @@ impl Region<'_> {
 
     /// The virtual object that `at` lies in, and the part.
     fn virtual_part(&self, at: Address) -> Option<(Value, &Object, usize)> {
-        let name: Value = at.object.expand()?;
-        let object: &Object = self.object(name).filter(|object| object.count > 0)?;
+        let name = at.object.expand()?;
+        let object = self.object(name).filter(|object| object.count > 0)?;
         Some((name, object, self.part_at(object.shape, at)?))
     }
 
@@ -66,49 +66,43 @@ impl Region<'_> {
     fn fixed_contents(&self, at: Address) -> Option<Const> {
         let module = self.cx.module;
         let length = |len: usize| Const::int(module.target.index_type, len as i64);
-        let constant: Const =
-            match (at.slot, at.object.expand().map(|object| self.body.as_const(object))) {
-                (Slot::Global(global), _) => module.globals[global].initial?,
-                (Slot::Length, Some(None)) => {
-                    length(self.info[at.object.expand()?].length?.into())?
-                }
-                (_, Some(Some(Const::Object(object)))) => {
-                    let data = &module.prebuilt[object];
-                    let shape: Shape = Shape {
-                        layout: Layout::Struct,
-                        ty: data.ty,
-                        len: data.contents.len() as u32,
-                    };
-                    match at.slot {
-                        Slot::Length => {
-                            module.types.element(data.ty).and(length(data.contents.len()))?
-                        }
-                        _ => data.contents[self.part_at(shape, at)?],
+        let constant = match (at.slot, at.object.expand().map(|object| self.body.as_const(object)))
+        {
+            (Slot::Global(global), _) => module.globals[global].initial?,
+            (Slot::Length, Some(None)) => length(self.info[at.object.expand()?].length?.into())?,
+            (_, Some(Some(Const::Object(object)))) => {
+                let data = &module.prebuilt[object];
+                let shape =
+                    Shape { layout: Layout::Struct, ty: data.ty, len: data.contents.len() as u32 };
+                match at.slot {
+                    Slot::Length => {
+                        module.types.element(data.ty).and(length(data.contents.len()))?
                     }
+                    _ => data.contents[self.part_at(shape, at)?],
                 }
-                _ => return None,
-            };
+            }
+            _ => return None,
+        };
         let Storage { ty, packing, .. } = module.storage(at.slot);
         let narrowed = packing
             .zip(constant.as_int())
             .and_then(|(packing, value)| Const::int(ty, packing.narrow(value)));
-        let usable: bool = constant != Const::Undef && (module.target.has_const)(constant);
+        let usable = constant != Const::Undef && (module.target.has_const)(constant);
         (usable && self.cx.summaries.is_frozen(at.slot, module))
             .then_some(narrowed.unwrap_or(constant))
     }
 
     /// Emits a load or a store. Afterwards its object is known not to be null.
     fn access(&mut self, op: Op, args: &[Value], results: &[Value], at: Address) {
-        let object: Option<Value> =
-            at.object.expand().filter(|_| !matches!(at.slot, Slot::Cell(_)));
-        let nonnull: bool = object.is_some_and(|object| self.is_nonnull(object));
+        let object = at.object.expand().filter(|_| !matches!(at.slot, Slot::Cell(_)));
+        let nonnull = object.is_some_and(|object| self.is_nonnull(object));
         let in_bounds = |index: Value| {
-            let length: Option<u8> = object.and_then(|object| self.info[object].length);
-            let known: Option<(i64, u8)> = self.int(index).zip(length);
+            let length = object.and_then(|object| self.info[object].length);
+            let known = self.int(index).zip(length);
             known.is_some_and(|(index, length)| (0..length.into()).contains(&index))
                 || self.state.memory.get(at).is_some()
         };
-        let safe: bool = nonnull && at.index.expand().is_none_or(in_bounds);
+        let safe = nonnull && at.index.expand().is_none_or(in_bounds);
         self.run(op, args, results, safe);
         if let Some(object) = object.filter(|_| !nonnull) {
             self.learn(object, Fact::NonNull);
@@ -119,12 +113,12 @@ impl Region<'_> {
 impl<E: Engine> Walk<'_, E> {
     /// The result of a load. If it has to run, that is of type `ty`, or else of the type stored.
     pub fn load(&mut self, op: Op, args: &[Value], ty: Option<Type>) -> Value {
-        let at: Address = self.out.address(op, args);
-        let stored: Type = self.out.cx.module.storage(at.slot).ty;
+        let at = self.out.address(op, args);
+        let stored = self.out.cx.module.storage(at.slot).ty;
         if let Some(shape) = self.selectable(at, 1) {
             return self.load_by_selection(op, args, shape);
         }
-        let contents: Contents = self.out.contents(at);
+        let contents = self.out.contents(at);
         if let Contents::Deferred(value) | Contents::Stored(value) | Contents::Known(value) =
             contents
         {
@@ -133,7 +127,7 @@ impl<E: Engine> Walk<'_, E> {
         if let Some(value) = self.engine.load(&mut self.out, at, contents) {
             return value;
         }
-        let result: Value = self.out.body.add_value(ty.unwrap_or(stored), self.out.name);
+        let result = self.out.body.add_value(ty.unwrap_or(stored), self.out.name);
         self.out.access(op, args, &[result], at);
         self.out.remember(at, result, false);
         result
@@ -141,28 +135,27 @@ impl<E: Engine> Walk<'_, E> {
 
     pub fn store(&mut self, op: Op, args: &[Value]) {
         let module = self.out.cx.module;
-        let at: Address = self.out.address(op, args);
+        let at = self.out.address(op, args);
         let Some(&given) = args.last() else { return };
         if let Some(shape) = self.selectable(at, 2).filter(|_| !self.out.is_virtual(given)) {
             return self.store_by_selection(op, args, shape);
         }
-        let held: Value = self.narrowed(given, module.storage(at.slot));
+        let held = self.narrowed(given, module.storage(at.slot));
         if let Some(object) = at.object.expand().filter(|_| !self.can_defer(at, held)) {
             self.out.materialize(object);
         }
-        let contents: Contents = self.out.contents(at);
-        let fate: StoreFate = self.engine.store(&mut self.out, at, contents, held);
+        let contents = self.out.contents(at);
+        let fate = self.engine.store(&mut self.out, at, contents, held);
         let (StoreFate::Run(value) | StoreFate::Defer(value)) = fate else { return };
 
         // An object allocated after a mirror was made cannot be its original.
-        let site: Option<Value> =
+        let site =
             at.object.expand().filter(|&object| self.out.info[object].origin == Origin::Site);
         self.out.state.spoil_mirrors(module, |mirror, slot| {
             slot == at.slot && site.is_none_or(|site| site <= mirror)
         });
 
-        let part: Option<(Value, usize)> =
-            self.out.virtual_part(at).map(|(name, _, index)| (name, index));
+        let part = self.out.virtual_part(at).map(|(name, _, index)| (name, index));
         if let (StoreFate::Defer(_), Some((name, index))) = (fate, part) {
             if let Some(object) = self.out.state.edit(name) {
                 object.parts[index] = Part::Holds(value);
@@ -192,7 +185,7 @@ impl<E: Engine> Walk<'_, E> {
     /// What a load gives after `value` was put in `storage`.
     pub fn narrowed(&mut self, value: Value, storage: Storage) -> Value {
         let mut masked = |mask: i64| {
-            let mask: Value = self.out.int_constant(storage.ty, mask);
+            let mask = self.out.int_constant(storage.ty, mask);
             self.compute(Prim::And.into(), &[value, mask], storage.ty)
         };
         match storage.packing {
@@ -210,11 +203,11 @@ impl<E: Engine> Walk<'_, E> {
         let (Slot::Item(ty), Some(index)) = (at.slot, at.index.expand()) else { return None };
         let module = self.out.cx.module;
         let (name, target) = (at.object.expand()?, module.target);
-        let object: &Object = self.out.object(name).filter(|_| self.out.int(index).is_none())?;
-        let each: u32 = target.cost(Op::Select) + target.cost(Prim::Eq.into());
-        let allowance: u32 = object.allowance.checked_sub(each * object.shape.len * weight)?;
-        let shape: Shape = object.shape;
-        let pays: bool = shape.len > 0
+        let object = self.out.object(name).filter(|_| self.out.int(index).is_none())?;
+        let each = target.cost(Op::Select) + target.cost(Prim::Eq.into());
+        let allowance = object.allowance.checked_sub(each * object.shape.len * weight)?;
+        let shape = object.shape;
+        let pays = shape.len > 0
             && module.types.extends(shape.ty, ty)
             && (object.mirror, object.count) == (None, 1)
             && self.input.loops.depth(self.visiting) <= object.depth
@@ -226,7 +219,7 @@ impl<E: Engine> Walk<'_, E> {
     }
 
     fn check_index(&mut self, index: Value, shape: Shape) {
-        let length: Value = self.out.index_constant(shape, shape.len as usize);
+        let length = self.out.index_constant(shape, shape.len as usize);
         self.compute(Prim::CheckIndex.into(), &[index, length], self.out.body.ty(index));
     }
 
@@ -239,17 +232,17 @@ impl<E: Engine> Walk<'_, E> {
         other: Value,
         shape: Shape,
     ) -> Value {
-        let chosen: Value = self.compute(Prim::Eq.into(), &[index, position], Type::Bool);
+        let chosen = self.compute(Prim::Eq.into(), &[index, position], Type::Bool);
         self.compute(Op::Select, &[chosen, value, other], self.out.storage_of(shape, 0).ty)
     }
 
     fn load_by_selection(&mut self, op: Op, args: &[Value], shape: Shape) -> Value {
         self.check_index(args[1], shape);
-        let first: Value = self.out.index_constant(shape, 0);
-        let mut result: Value = self.load(op, &[args[0], first], None);
+        let first = self.out.index_constant(shape, 0);
+        let mut result = self.load(op, &[args[0], first], None);
         for position in 1..shape.len as usize {
-            let position: Value = self.out.index_constant(shape, position);
-            let element: Value = self.load(op, &[args[0], position], None);
+            let position = self.out.index_constant(shape, position);
+            let element = self.load(op, &[args[0], position], None);
             result = self.select_at(args[1], position, element, result, shape);
         }
         result
@@ -258,9 +251,9 @@ impl<E: Engine> Walk<'_, E> {
     fn store_by_selection(&mut self, op: Op, args: &[Value], shape: Shape) {
         self.check_index(args[1], shape);
         for position in 0..shape.len as usize {
-            let position: Value = self.out.index_constant(shape, position);
-            let old: Value = self.load(Op::GetItem(shape.ty), &[args[0], position], None);
-            let new: Value = self.select_at(args[1], position, args[2], old, shape);
+            let position = self.out.index_constant(shape, position);
+            let old = self.load(Op::GetItem(shape.ty), &[args[0], position], None);
+            let new = self.select_at(args[1], position, args[2], old, shape);
             self.store(op, &[args[0], position, new]);
         }
     }

@@ -1,7 +1,6 @@
 //! Checks the state on an edge back to a header against what the header assumed.
 
 use std::collections::VecDeque;
-use std::rc::Rc;
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,7 +12,7 @@ use super::objects::{Layout, Object};
 use super::region::Purpose;
 use super::walk::Walk;
 use crate::flow::remarks::Reason;
-use crate::ir::{Block, Body, Const, Op, Type, Value, Values};
+use crate::ir::{Block, Const, Op, Type, Value, Values};
 
 /// What the header has at some place, and what the edge has there.
 struct Pair {
@@ -27,9 +26,9 @@ impl<E: Engine> Walk<'_, E> {
     pub fn close_loop(&mut self, block: Block, header: &Header, args: &[Value]) {
         self.out.purpose = Purpose::Other(Reason::Loop);
         // Allocating one object may take others along, so the match is then made again.
-        let mut supplied: Vec<Option<Value>> = loop {
-            let supplied: Vec<Option<Value>> = self.supply(block, header, args);
-            let mut real: Values = self.values(&self.out.state.roots.clone());
+        let mut supplied = loop {
+            let supplied = self.supply(block, header, args);
+            let mut real = self.values(&self.out.state.roots.clone());
             real.retain(|root| !header.invariant.contains(&self.out.base(*root)));
             real.extend(supplied.iter().flatten().copied());
             real.retain(|value| self.out.is_virtual(*value));
@@ -45,9 +44,9 @@ impl<E: Engine> Walk<'_, E> {
                 None => self.gaps.push((param, (block, Claim::StaysKnown(at.slot)))),
             }
         }
-        let body: &mut Body = &mut self.out.body;
+        let body = &mut self.out.body;
         let values = supplied.iter().enumerate().map(|(index, value)| {
-            let ty: Type = body.ty(body.blocks[header.block].params[index]);
+            let ty = body.ty(body.blocks[header.block].params[index]);
             value.unwrap_or_else(|| body.constant(ty, Const::Undef))
         });
         let values: Values = values.collect();
@@ -56,7 +55,7 @@ impl<E: Engine> Walk<'_, E> {
 
     /// Matches the current state against `header`, and returns what its parameters get.
     fn supply(&mut self, block: Block, header: &Header, args: &[Value]) -> Vec<Option<Value>> {
-        let mut pending: VecDeque<Pair> = VecDeque::new();
+        let mut pending = VecDeque::new();
         for &name in &header.invariant {
             pending.push_back(Pair {
                 expected: name,
@@ -71,16 +70,16 @@ impl<E: Engine> Walk<'_, E> {
                 place: Place::of(param),
             });
         }
-        let mut supplied: Vec<Option<Value>> = vec![None; header.params.len()];
+        let mut supplied = vec![None; header.params.len()];
         let mut matched: FxHashMap<Value, Value> = FxHashMap::default();
-        let mut claimed: FxHashSet<Value> = FxHashSet::default();
+        let mut claimed = FxHashSet::default();
         while let Some(Pair { expected, actual, place }) = pending.pop_front() {
             if let Some(&index) = header.params.get(&expected) {
                 supplied[index] = Some(actual);
             }
             let Some(assumed) = header.objects.get(&expected) else { continue };
-            let is_exact: bool = assumed.object.mirror.is_none();
-            let holds: bool = match matched.get(&expected) {
+            let is_exact = assumed.object.mirror.is_none();
+            let holds = match matched.get(&expected) {
                 // Two places entered with one object, and must come back with one.
                 Some(&earlier) => earlier == actual,
                 None if self.fits(&assumed.object, actual)
@@ -102,13 +101,13 @@ impl<E: Engine> Walk<'_, E> {
     }
 
     fn fits(&self, assumed: &Object, actual: Value) -> bool {
-        let found: Option<&Object> = self.out.object(actual);
+        let found = self.out.object(actual);
         match (assumed.mirror, assumed.shape.layout) {
             (None, _) => {
                 found.is_some_and(|found| found.mirror.is_none() && self.are_alike(assumed, found))
             }
             (Some(_), Layout::Struct) => {
-                let ty: Type = self.out.body.ty(actual);
+                let ty = self.out.body.ty(actual);
                 self.out.is_nonnull(actual)
                     && self.out.cx.module.types.is_subtype(ty, Type::Ref(assumed.shape.ty))
             }
@@ -126,7 +125,7 @@ impl<E: Engine> Walk<'_, E> {
         pending: &mut VecDeque<Pair>,
     ) -> bool {
         let Assumed { object, place } = assumed;
-        let found: Option<Rc<Object>> = self.out.state.objects.get(&actual).cloned();
+        let found = self.out.state.objects.get(&actual).cloned();
         if let Some(found) = found.as_ref().filter(|found| found.entry != object.entry) {
             self.out.ledger.add_source(object.entry, found.entry);
             if let Some((mirror, source)) = object.mirror.zip(found.mirror) {
@@ -135,7 +134,7 @@ impl<E: Engine> Walk<'_, E> {
         }
         for (index, part) in object.parts.iter().enumerate() {
             let Some(expected) = part.value() else { continue };
-            let value: Option<Value> = match &found {
+            let value = match &found {
                 Some(found) => self.part_value(found, index),
                 None => Some(self.load_part(actual, object.shape, index)),
             };
@@ -158,7 +157,7 @@ impl<E: Engine> Walk<'_, E> {
         let loops = &self.input.loops;
         let around = std::iter::successors(loops.innermost(block), |&inner| loops.parent(inner));
         for outer in around.map(|outer| loops.header(outer)).filter(|&outer| outer != block) {
-            let header: Option<&mut Header> = self.headers.get_mut(&outer);
+            let header = self.headers.get_mut(&outer);
             let Some(header) = header.filter(|header| header.invariant.contains(&name)) else {
                 break;
             };
@@ -173,7 +172,7 @@ impl<E: Engine> Walk<'_, E> {
         if self.gaps.is_empty() {
             return;
         }
-        let body: &Body = &self.out.body;
+        let body = &self.out.body;
         let mut sources: SecondaryMap<Value, Values> = SecondaryMap::new();
         for edge in body.blocks.values().flat_map(|block| &block.term.edges) {
             for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {

@@ -3,9 +3,7 @@
 //! A fact holds in the block that learned it and in those that block dominates. Facts reach the
 //! engine by substitution and through guards, never as equalities, which would hold everywhere.
 
-use cranelift_entity::packed_option::PackedOption;
-
-use super::facts::{ANY, EQUAL, Fact, GREATER, LESS, Link, Outcomes};
+use super::facts::{ANY, EQUAL, Fact, GREATER, LESS, Outcomes};
 use super::region::Region;
 use crate::ir::{Const, Op, Prim, Type, Value};
 
@@ -32,8 +30,8 @@ fn swapped(outcomes: Outcomes) -> Outcomes {
 
 /// How a number can compare with `other`, if it has one of the `known` outcomes against `bound`.
 fn implied(known: Outcomes, bound: i64, other: i64) -> Outcomes {
-    let (bound, other): (i128, i128) = (bound.into(), other.into());
-    let ranges: [(Outcomes, i128, i128); 3] =
+    let (bound, other) = (bound.into(), other.into());
+    let ranges =
         [(LESS, i128::MIN, bound - 1), (EQUAL, bound, bound), (GREATER, bound + 1, i128::MAX)];
     ranges.into_iter().filter(|range| known & range.0 != 0).fold(0, |all, (_, low, high)| {
         all | (u8::from(low < other) * LESS)
@@ -44,7 +42,7 @@ fn implied(known: Outcomes, bound: i64, other: i64) -> Outcomes {
 
 impl Region<'_> {
     pub(super) fn learn(&mut self, value: Value, fact: Fact) {
-        let older: PackedOption<Link> = self.facts.newest[value];
+        let older = self.facts.newest[value];
         self.facts.newest[value] = self.facts.links.push((fact, self.block, older)).into();
     }
 
@@ -80,7 +78,7 @@ impl Region<'_> {
             if self.body.as_const(condition).is_some() {
                 continue;
             }
-            let constant: Value = self.body.constant(Type::Bool, Const::Bool(truth));
+            let constant = self.body.constant(Type::Bool, Const::Bool(truth));
             self.learn(condition, Fact::Equals(constant));
             match (self.info[condition].definition, truth) {
                 (Some((Op::Prim(Prim::Not), a, _)), _) => pending.push((a, !truth)),
@@ -90,7 +88,7 @@ impl Region<'_> {
                 }
                 (Some((Op::Prim(prim), a, b)), _) => {
                     if let Some(outcomes) = outcomes_of(prim) {
-                        let outcomes: Outcomes = if truth { outcomes } else { ANY ^ outcomes };
+                        let outcomes = if truth { outcomes } else { ANY ^ outcomes };
                         self.assume_order(a, outcomes, b);
                         self.assume_order(b, swapped(outcomes), a);
                     }
@@ -113,7 +111,7 @@ impl Region<'_> {
 
     fn assume_order(&mut self, value: Value, outcomes: Outcomes, other: Value) {
         if self.body.as_const(value).is_none() {
-            let fixed: bool = outcomes == EQUAL && self.body.as_const(other).is_some();
+            let fixed = outcomes == EQUAL && self.body.as_const(other).is_some();
             self.learn(
                 value,
                 if fixed { Fact::Equals(other) } else { Fact::Compares(outcomes, other) },
@@ -136,7 +134,7 @@ impl Region<'_> {
     /// The result of a comparison, if the branches taken decide it.
     pub(super) fn decided(&self, prim: Prim, args: &[Value]) -> Option<bool> {
         let (asked, &[a, b]) = (outcomes_of(prim)?, args) else { return None };
-        let possible: Outcomes =
+        let possible =
             self.order(a, Some(b), self.int(b)) & swapped(self.order(b, Some(a), self.int(a)));
         (possible & asked == 0 || possible & !asked == 0).then_some(possible & asked != 0)
     }

@@ -29,8 +29,8 @@ pub(super) struct Plan {
 
 /// Chooses copies that do not overlap, and takes their size from `budget`.
 pub(super) fn plan(input: &Input<'_>, conflicts: Vec<Conflict>, budget: &mut usize) -> Vec<Plan> {
-    let mut taken: FxHashSet<Block> = FxHashSet::default();
-    let mut plans: Vec<Plan> = Vec::new();
+    let mut taken = FxHashSet::default();
+    let mut plans = Vec::new();
     for Conflict { join, root, edges } in conflicts {
         if edges.is_empty() || input.cfg.is_header(join) || taken.contains(&join) {
             continue;
@@ -53,12 +53,12 @@ pub(super) fn plan(input: &Input<'_>, conflicts: Vec<Conflict>, budget: &mut usi
 /// The blocks to copy and their size, if that lets the object die unallocated on some path.
 fn extent(input: &Input<'_>, join: Block, root: Value, most: usize) -> Option<(Vec<Block>, usize)> {
     let (body, loops) = (input.body, &input.loops);
-    let mut aliases: Vec<Value> = vec![root];
+    let mut aliases = vec![root];
     let mut blocks: Vec<Block> = Vec::new();
-    let mut pending: Vec<Block> = vec![join];
-    let (mut size, mut pays): (usize, bool) = (0, false);
+    let mut pending = vec![join];
+    let (mut size, mut pays) = (0, false);
     while let Some(block) = pending.pop() {
-        let data: &BlockData = &body.blocks[block];
+        let data = &body.blocks[block];
         if blocks.contains(&block) {
             continue;
         }
@@ -66,8 +66,8 @@ fn extent(input: &Input<'_>, join: Block, root: Value, most: usize) -> Option<(V
             return None;
         }
         // A landing belongs to its `try`, so it is copied with it whatever it does.
-        let escapes: bool = escapes_in(data, &mut aliases);
-        let is_landing: bool = input
+        let escapes = escapes_in(data, &mut aliases);
+        let is_landing = input
             .cfg
             .predecessors(block)
             .take(1)
@@ -85,12 +85,12 @@ fn extent(input: &Input<'_>, join: Block, root: Value, most: usize) -> Option<(V
             let params = body.blocks[edge.target].params.iter().zip(&edge.args);
             let passed: Vec<Value> =
                 params.filter(|(_, arg)| aliases.contains(arg)).map(|(&param, _)| param).collect();
-            let live: bool = !passed.is_empty()
+            let live = !passed.is_empty()
                 || aliases.iter().any(|&alias| input.is_live_in(alias, edge.target));
-            let repeats: bool =
+            let repeats =
                 loops.headed_by(edge.target).is_some_and(|around| loops.contains(around, join));
             // An object that the next iteration only reads is not needed there either.
-            let read_later: bool =
+            let read_later =
                 repeats && passed.iter().any(|&param| !input.is_pinned_after(param, edge.target));
             pays |= !escapes && (!live || read_later);
             if (live && !escapes && !repeats) || matches!(data.term.exit, Exit::Try(_)) {
@@ -112,7 +112,7 @@ fn escapes_in(block: &BlockData, aliases: &mut Vec<Value>) -> bool {
     for inst in &block.insts {
         let mut uses =
             (0..inst.args.len()).filter(|&index| aliases.contains(&inst.args[index])).peekable();
-        let is_used: bool = uses.peek().is_some();
+        let is_used = uses.peek().is_some();
         if uses.any(|index| lets_escape(inst, index)) {
             return true;
         }

@@ -103,7 +103,7 @@ impl Guesses {
 
     /// Records that `mirror` was needed for more than it can do.
     pub fn refute_mirror(&mut self, mirror: Mirror) {
-        let mut pending: Vec<Mirror> = vec![mirror];
+        let mut pending = vec![mirror];
         while let Some(mirror) = pending.pop() {
             self.refuted.extend(self.mirrors[mirror].guess.take());
             pending.extend(std::mem::take(&mut self.mirrors[mirror].sources));
@@ -117,7 +117,7 @@ impl Guesses {
             return true;
         }
         self.spoilt_walks += 1;
-        let mut struck: FxHashSet<Block> = FxHashSet::default();
+        let mut struck = FxHashSet::default();
         for guess in self.refuted.drain(..) {
             self.keep_branches |= guess.1 == Claim::EnteredForwards;
             self.strikes[guess.0] += u8::from(struck.insert(guess.0));

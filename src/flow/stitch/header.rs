@@ -11,15 +11,14 @@ use rustc_hash::FxHashMap;
 
 use super::assumed::{Assumed, Header, claim_for};
 use super::engine::Engine;
-use super::guesses::{Claim, Guess, Place};
+use super::guesses::{Claim, Place};
 use super::input::Writes;
 use super::join::MOST_MIRRORED;
-use super::memory::Cell;
 use super::objects::{Object, Part, State};
 use super::region::{Origin, Purpose};
 use super::walk::Walk;
 use crate::flow::remarks::Reason;
-use crate::ir::{Block, BlockData, Module, Slot, Value, ValueData, Values};
+use crate::ir::{Block, BlockData, Slot, Value, ValueData, Values};
 
 /// One attempt at a header's state.
 struct Widening<'w, 'a, E> {
@@ -44,10 +43,10 @@ impl<E: Engine> Walk<'_, E> {
     pub fn enter_loop(&mut self, block: Block, args: &[Value]) -> Values {
         self.out.purpose = Purpose::Other(Reason::Loop);
         let input = self.input;
-        let writes: Option<&Writes> = input.natural_loop(block).map(|of| input.writes(of));
+        let writes = input.natural_loop(block).map(|of| input.writes(of));
         loop {
             let (args_now, params, objects, invariant, cells) = Default::default();
-            let mut widening: Widening<'_, '_, E> = Widening {
+            let mut widening = Widening {
                 header: Header { block, args: args_now, params, objects, invariant, cells },
                 walk: self,
                 block,
@@ -80,18 +79,18 @@ impl<E: Engine> Widening<'_, '_, E> {
 
     /// Keeps the names of the objects that the loop knows by name, or through parts it leaves alone.
     fn keep_invariant_objects(&mut self) {
-        let module: &Module = self.walk.out.cx.module;
-        let roots: Vec<Value> = self.walk.out.state.roots.clone();
+        let module = self.walk.out.cx.module;
+        let roots = self.walk.out.state.roots.clone();
         let mut pending: VecDeque<(Value, Place)> =
             roots.iter().map(|&root| (self.walk.value(root), Place::of(root))).collect();
         while let Some((value, place)) = pending.pop_front() {
-            let name: Value = self.walk.out.base(value);
+            let name = self.walk.out.base(value);
             let Some(object) =
                 self.walk.out.object(name).filter(|_| !self.names.contains_key(&name))
             else {
                 continue;
             };
-            let claim: Claim = claim_for(object, place);
+            let claim = claim_for(object, place);
             if !self.walk.out.guesses.allows((self.block, claim)) {
                 self.refused.push(name);
                 continue;
@@ -101,7 +100,7 @@ impl<E: Engine> Widening<'_, '_, E> {
                     pending.extend(part.value().map(|value| (value, place.part(index))));
                 }
             }
-            let mut object: Object = object.clone();
+            let mut object = object.clone();
             if let Some(source) = object.mirror {
                 object.mirror =
                     Some(self.walk.out.guesses.add_mirror((self.block, claim), [source]));
@@ -119,20 +118,19 @@ impl<E: Engine> Widening<'_, '_, E> {
     }
 
     fn reach_all(&mut self, args: &[Value]) {
-        let module: &Module = self.walk.out.cx.module;
+        let module = self.walk.out.cx.module;
         self.keep_invariant_objects();
         for (&param, &arg) in self.walk.input.body.blocks[self.block].params.iter().zip(args) {
-            let value: Value =
-                self.widen(arg, self.walk.input.body.values[param], Place::of(param));
+            let value = self.widen(arg, self.walk.input.body.values[param], Place::of(param));
             self.header.args.push(value);
         }
         while let Some((name, place, mut object)) = self.unfinished.pop_front() {
-            let invariant: bool = self.names.get(&name) == Some(&name);
+            let invariant = self.names.get(&name) == Some(&name);
             for index in 0..object.parts.len() {
                 if invariant && !self.may_change(object.shape.slot(module, index), &object) {
                     continue;
                 }
-                let like: ValueData = self.walk.part_data(object.shape, index);
+                let like = self.walk.part_data(object.shape, index);
                 if object.parts[index] == Part::Unwritten && self.walk.lacks_default(object.shape) {
                     continue;
                 }
@@ -145,13 +143,13 @@ impl<E: Engine> Widening<'_, '_, E> {
     }
 
     fn is_known_on_all_entries(&self, value: Value) -> bool {
-        let home: Option<Block> = self.walk.out.info[value].home.expand();
+        let home = self.walk.out.info[value].home.expand();
         home.is_some_and(|home| self.walk.out.scopes.dominates(home, self.dominator()))
     }
 
     /// The output block that dominates the header.
     fn dominator(&self) -> Block {
-        let outside: Option<Block> =
+        let outside =
             self.walk.input.dominators.parent(self.block).filter(|_| self.writes.is_none());
         outside
             .and_then(|block| self.walk.started_in[block].expand())
@@ -163,13 +161,13 @@ impl<E: Engine> Widening<'_, '_, E> {
         if !self.walk.out.is_virtual(value) {
             return self.add_param(value, like);
         }
-        let (exact, mirrored): (Guess, Guess) =
+        let (exact, mirrored) =
             ((self.block, Claim::StaysVirtual(place)), (self.block, Claim::OnlyReadInLoop(place)));
         let Some(object) = self.walk.out.object(value) else {
             self.refused.push(value);
             return value;
         };
-        let stays: bool = object.mirror.is_none() && self.walk.out.guesses.allows(exact);
+        let stays = object.mirror.is_none() && self.walk.out.guesses.allows(exact);
         if let Some(&name) = self.names.get(&value).filter(|_| stays) {
             return name;
         }
@@ -177,15 +175,14 @@ impl<E: Engine> Widening<'_, '_, E> {
             self.refused.push(value);
             return value;
         }
-        let mut object: Object = Object {
+        let mut object = Object {
             interior: Vec::new(),
             depth: self.walk.input.loops.depth(self.block),
             ..object.clone()
         };
         object.entry = self.walk.out.ledger.add_merge([object.entry]);
-        let origin: Origin = if stays { Origin::Merge } else { Origin::Unknown };
-        let name: Value =
-            self.walk.out.name_object(object.shape.ty, like, origin, Some(object.shape));
+        let origin = if stays { Origin::Merge } else { Origin::Unknown };
+        let name = self.walk.out.name_object(object.shape.ty, like, origin, Some(object.shape));
         if stays {
             self.names.insert(value, name);
         } else {
@@ -201,7 +198,7 @@ impl<E: Engine> Widening<'_, '_, E> {
     }
 
     fn add_param(&mut self, entering: Value, like: ValueData) -> Value {
-        let param: Value = self.walk.out.body.add_value(like.ty, like.name);
+        let param = self.walk.out.body.add_value(like.ty, like.name);
         self.header.params.insert(param, self.entering.len());
         self.entering.push(entering);
         param
@@ -209,10 +206,10 @@ impl<E: Engine> Widening<'_, '_, E> {
 
     fn commit(mut self) -> Values {
         let cx = self.walk.out.cx;
-        let mut cells: Vec<Cell> = Vec::new();
+        let mut cells = Vec::new();
         if let Some(writes) = self.writes {
             for mut cell in self.walk.out.state.memory.cells().to_vec() {
-                let slot: Slot = cell.at.slot;
+                let slot = cell.at.slot;
                 if writes.clobbers(cx, slot) {
                     continue;
                 }
@@ -220,7 +217,7 @@ impl<E: Engine> Widening<'_, '_, E> {
                     if !self.walk.out.guesses.allows((self.block, Claim::StaysKnown(slot))) {
                         continue;
                     }
-                    let like: ValueData =
+                    let like =
                         ValueData { ty: cx.module.storage(slot).ty, name: None, constant: None };
                     (cell.value, cell.stored) = (self.add_param(cell.value, like), false);
                     self.header.cells.push((cell.at, cell.value));
@@ -228,22 +225,22 @@ impl<E: Engine> Widening<'_, '_, E> {
                 cells.push(cell);
             }
         }
-        let dominator: Block = self.dominator();
+        let dominator = self.dominator();
         let Self { walk, block, mut header, entering, .. } = self;
         let mut params: Vec<Value> = header.params.keys().copied().collect();
         params.sort_unstable();
-        let data: BlockData = BlockData { params, ..walk.input.body.blocks[block].blank_copy() };
+        let data = BlockData { params, ..walk.input.body.blocks[block].blank_copy() };
         header.block = walk.add_block(data, Some(dominator), block);
         walk.jump(header.block, &entering);
 
-        let roots: Vec<Value> = std::mem::take(&mut walk.out.state.roots);
+        let roots = std::mem::take(&mut walk.out.state.roots);
         walk.out.state = State { roots, memory: cells.into_iter().collect(), ..State::default() };
         for (&name, assumed) in &header.objects {
             walk.out.state.insert(name, assumed.object.clone());
         }
         walk.out.counts.merged_objects += header.objects.len() - header.invariant.len();
         walk.out.block = header.block;
-        let args: Values = header.args.clone();
+        let args = header.args.clone();
         walk.headers.insert(block, header);
         args
     }

@@ -11,7 +11,7 @@ use crate::ir::{Type, Value, Values};
 impl Region<'_> {
     /// The yielded value and the held references, all real.
     pub(super) fn yield_operands(&mut self, args: &[Value]) -> Values {
-        let yields: Option<Type> = self.cx.module.generator_types(self.cx.func).map(|it| it.0);
+        let yields = self.cx.module.generator_types(self.cx.func).map(|it| it.0);
         let mut operands: Values = yields.map(|ty| self.operand(args[0], ty)).into_iter().collect();
         let types = self.written_types.iter().copied();
         let listed: Vec<(Value, Type)> = args.iter().copied().zip(types).skip(1).collect();
@@ -34,12 +34,11 @@ impl Region<'_> {
                 real.push((held, ty));
                 continue;
             };
-            let count: &mut u32 = counts.entry(held).or_insert(object.count);
+            let count = counts.entry(held).or_insert(object.count);
             *count = count.checked_sub(1).filter(|_| object.mirror.is_none())?;
             for (index, part) in object.parts.iter().enumerate().rev().filter(|_| *count == 0) {
-                let ty: Type = self.storage_of(object.shape, index).ty;
-                let owned: Option<Value> =
-                    part.value().filter(|_| self.cx.module.types.is_counted(ty));
+                let ty = self.storage_of(object.shape, index).ty;
+                let owned = part.value().filter(|_| self.cx.module.types.is_counted(ty));
                 pending.extend(owned.map(|value| (value, ty)));
             }
         }

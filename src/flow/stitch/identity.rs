@@ -6,7 +6,7 @@
 use super::facts::Fact;
 use super::memory::Address;
 use super::region::{Origin, Region};
-use crate::ir::{Const, HeapType, Op, Prim, Slot, Type, Types, Value};
+use crate::ir::{Const, HeapType, Op, Prim, Slot, Type, Value};
 
 impl Region<'_> {
     pub fn is_nonnull(&self, value: Value) -> bool {
@@ -30,21 +30,21 @@ impl Region<'_> {
 
     /// The result of `is_instance value, ty`, if it is known.
     pub fn is_instance(&self, value: Value, ty: Type) -> Option<bool> {
-        let types: &Types = &self.cx.module.types;
-        let (heap, admits_null): (HeapType, bool) = (ty.referent()?, matches!(ty, Type::Ref(_)));
+        let types = &self.cx.module.types;
+        let (heap, admits_null) = (ty.referent()?, matches!(ty, Type::Ref(_)));
         if self.body.as_const(value) == Some(Const::Null) {
             return Some(admits_null);
         }
         if let Some(exact) = self.exact_type(value) {
             return Some(types.extends(exact, heap));
         }
-        let nonnull: bool = self.is_nonnull(value);
+        let nonnull = self.is_nonnull(value);
         let tested = self.facts_of(value).filter_map(|fact| match fact {
             Fact::Instance(ty, truth) => Some((ty, truth)),
             _ => None,
         });
         tested.chain([(self.body.ty(value), true)]).find_map(|(known, truth)| {
-            let bound: HeapType = known.referent()?;
+            let bound = known.referent()?;
             if !truth {
                 (types.extends(heap, bound) && (nonnull || !admits_null)).then_some(false)
             } else if types.extends(bound, heap) {
@@ -61,7 +61,7 @@ impl Region<'_> {
         if !self.body.ty(a).is_pointer() {
             return matches!((self.displaced(a), self.displaced(b)), ((x, i), (y, j)) if x == y && i != j);
         }
-        let (a, b): (Value, Value) = (self.base(a), self.base(b));
+        let (a, b) = (self.base(a), self.base(b));
         let is_mirror =
             |value: Value| self.object(value).is_some_and(|object| object.mirror.is_some());
         let is_new = |value: Value| self.info[value].origin != Origin::Unknown;
@@ -98,7 +98,7 @@ impl Region<'_> {
             x.zip(y).is_some_and(|(x, y)| self.are_distinct(x, y))
         };
         // Two pointers may be into one array at different offsets, so their indices do not compare.
-        let comparable: bool = a.object == b.object || !matches!(a.slot, Slot::Cell(_));
+        let comparable = a.object == b.object || !matches!(a.slot, Slot::Cell(_));
         !(differ(a.object.expand(), b.object.expand())
             || comparable && differ(a.index.expand(), b.index.expand()))
     }

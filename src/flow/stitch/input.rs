@@ -93,17 +93,17 @@ pub(super) fn only_reads(op: Op, index: usize) -> bool {
 
 /// Whether `inst` needs its operand `index` as a real object.
 pub(super) fn lets_escape(inst: &Inst, index: usize) -> bool {
-    let is_target: bool = index == 0 && inst.args.len() > 1 && inst.op.is_store();
-    let is_managed: bool =
+    let is_target = index == 0 && inst.args.len() > 1 && inst.op.is_store();
+    let is_managed =
         matches!(inst.op, Op::Free | Op::IncRef | Op::DecRef | Op::KeepAlive | Op::Select);
     !(is_target || is_managed || only_reads(inst.op, index))
 }
 
 impl<'a> Input<'a> {
     pub fn new(cx: Context<'a>, body: &'a Body) -> Self {
-        let cfg: Cfg = Cfg::compute(body);
-        let dominators: Dominators = Dominators::compute(&cfg);
-        let loops: Loops = Loops::compute(&cfg, &dominators);
+        let cfg = Cfg::compute(body);
+        let dominators = Dominators::compute(&cfg);
+        let loops = Loops::compute(&cfg, &dominators);
         let (writes, uses, live, undefined, last_reads) = Default::default();
         Self { cx, body, cfg, dominators, loops, writes, uses, live, undefined, last_reads }
     }
@@ -187,7 +187,7 @@ impl<'a> Input<'a> {
     /// The values that a walk reads at or after instruction `index` of `block`.
     pub fn read_from(&self, block: Block, index: usize) -> impl Iterator<Item = Value> {
         let last_reads = self.last_reads.get_or_init(|| {
-            let mut last: SecondaryMap<Value, (u32, u32)> = self.body.value_table();
+            let mut last = self.body.value_table();
             for (place, &block) in (0..).zip(self.dominators.preorder()) {
                 let data = &self.body.blocks[block];
                 for (at, inst) in (0..).zip(&data.insts) {
@@ -197,13 +197,13 @@ impl<'a> Input<'a> {
             }
             last
         });
-        let here: (u32, u32) = (self.dominators.position(block), index as u32);
+        let here = (self.dominators.position(block), index as u32);
         last_reads.iter().filter(move |&(_, &last)| last >= here).map(|(value, _)| value)
     }
 
     /// Whether `value` is surely used for more than reading, at or after `block`.
     pub fn is_pinned_after(&self, value: Value, block: Block) -> bool {
-        let pinned: Option<Block> = self.uses(value).and_then(|uses| uses.last_pinned);
+        let pinned = self.uses(value).and_then(|uses| uses.last_pinned);
         pinned.is_some_and(|pinned| self.dominators.dominates(block, pinned))
     }
 
@@ -226,9 +226,9 @@ impl<'a> Input<'a> {
             return false;
         }
         let LiveRanges { ranges, visitor, effort } = &mut *self.live.borrow_mut();
-        let range: &Option<Vec<Block>> = ranges.entry(value).or_insert_with(|| {
-            let mut range: Vec<Block> = Vec::new();
-            let mut pending: Vec<Block> = blocks.to_vec();
+        let range = ranges.entry(value).or_insert_with(|| {
+            let mut range = Vec::new();
+            let mut pending = blocks.to_vec();
             while let Some(block) = pending.pop() {
                 *effort += 1;
                 if *effort > LIVENESS_EFFORT * (self.body.blocks.len() + 1000) {

@@ -19,7 +19,7 @@ use super::objects::{Layout, Object, Part, Shape, State};
 use super::region::{Origin, Purpose};
 use super::walk::{Arrival, Walk};
 use crate::flow::remarks::Reason;
-use crate::ir::{Block, BlockData, Const, HeapType, Symbol, Type, Value, ValueData, Values};
+use crate::ir::{Block, BlockData, Const, Type, Value, ValueData, Values};
 
 /// Shared and cyclic objects unfold into ever more mirrors, so a block makes only this many.
 pub(super) const MOST_MIRRORED: usize = 64;
@@ -55,7 +55,7 @@ impl<E: Engine> Walk<'_, E> {
         roots.sort_unstable();
         roots.dedup();
         loop {
-            let mut merge: Merge<'_, '_, E> = Merge {
+            let mut merge = Merge {
                 walk: self,
                 block,
                 edges,
@@ -67,7 +67,7 @@ impl<E: Engine> Walk<'_, E> {
                 conflicts: Vec::new(),
                 mirrored: 0,
             };
-            let args: Values = merge.reach_all(&roots);
+            let args = merge.reach_all(&roots);
             if merge.conflicts.is_empty() {
                 merge.state.roots = roots;
                 merge.commit();
@@ -79,7 +79,7 @@ impl<E: Engine> Walk<'_, E> {
 
     /// What a part of a virtual object holds, with an unwritten one as its default.
     pub fn part_value(&mut self, object: &Object, index: usize) -> Option<Value> {
-        let ty: Type = self.out.storage_of(object.shape, index).ty;
+        let ty = self.out.storage_of(object.shape, index).ty;
         match object.parts[index] {
             Part::Holds(value) => Some(value),
             Part::Unwritten => Some(self.out.body.constant(ty, Const::zero(ty))),
@@ -98,8 +98,7 @@ impl<E: Engine> Walk<'_, E> {
     /// A description for a variable that holds part `index` of an object of `shape`.
     pub fn part_data(&self, shape: Shape, index: usize) -> ValueData {
         let types = &self.out.cx.module.types;
-        let name: Option<Symbol> =
-            types.fields(shape.ty).get(index).map(|&field| types[field].name);
+        let name = types.fields(shape.ty).get(index).map(|&field| types[field].name);
         ValueData { ty: self.out.storage_of(shape, index).ty, name, constant: None }
     }
 
@@ -120,7 +119,7 @@ impl<E: Engine> Walk<'_, E> {
 
     /// Whether an object may be mirrored under `guess`.
     pub fn may_mirror(&self, guess: Guess, place: Place, object: &Object) -> bool {
-        let may_fault: bool = object.shape.layout == Layout::Cells
+        let may_fault = object.shape.layout == Layout::Cells
             || self.out.cx.module.types[object.shape.ty].counted
             || self.input.may_be_undefined(place.root);
         let is_pinned = || place.is_root() && self.input.is_pinned_after(place.root, guess.0);
@@ -134,11 +133,11 @@ impl<E: Engine> Merge<'_, '_, E> {
     fn reach_all(&mut self, roots: &[Value]) -> Values {
         let body = self.walk.input.body;
         for &root in roots {
-            let tuple: Tuple = Tuple::from_elem(self.walk.value(root), self.edges.len());
+            let tuple = Tuple::from_elem(self.walk.value(root), self.edges.len());
             self.merge(tuple, body.values[root], Place::of(root), false);
         }
         self.finish_objects();
-        let mut args: Values = Values::new();
+        let mut args = Values::new();
         for (index, &param) in body.blocks[self.block].params.iter().enumerate() {
             let tuple: Tuple = self.edges.iter().map(|edge| edge.args[index]).collect();
             args.extend(self.merge(tuple, body.values[param], Place::of(param), false));
@@ -163,17 +162,16 @@ impl<E: Engine> Merge<'_, '_, E> {
         place: Place,
         optional: bool,
     ) -> Option<Value> {
-        let same: bool = tuple.iter().all(|&value| value == tuple[0]);
-        let real: bool =
-            !tuple.iter().enumerate().any(|(edge, &value)| self.is_virtual(edge, value));
+        let same = tuple.iter().all(|&value| value == tuple[0]);
+        let real = !tuple.iter().enumerate().any(|(edge, &value)| self.is_virtual(edge, value));
         if same && real {
             return Some(tuple[0]);
         }
         if let Some(&known) = self.merged.get(&tuple) {
             return Some(known);
         }
-        let base: Value = self.walk.out.base(tuple[0]);
-        let merged: Option<Value> = if real {
+        let base = self.walk.out.base(tuple[0]);
+        let merged = if real {
             Some(self.add_param(&tuple, like))
         } else if same && base != tuple[0] {
             return self
@@ -192,7 +190,7 @@ impl<E: Engine> Merge<'_, '_, E> {
     }
 
     fn add_param(&mut self, tuple: &Tuple, like: ValueData) -> Value {
-        let param: Value = self.walk.out.body.add_value(like.ty, like.name);
+        let param = self.walk.out.body.add_value(like.ty, like.name);
         if like.ty.referent().is_some() {
             let mut edges = self.edges.iter_mut().zip(tuple);
             self.walk.out.info[param].nonnull = edges
@@ -211,7 +209,7 @@ impl<E: Engine> Merge<'_, '_, E> {
     ) -> Option<Value> {
         let first: &Object = self.object(0, tuple[0])?;
         for (edge, &value) in tuple.iter().enumerate() {
-            let object: &Object = self.object(edge, value)?;
+            let object = self.object(edge, value)?;
             if object.mirror.is_some()
                 || !self.walk.are_alike(first, object)
                 || self.claimed.contains(&(edge, value))
@@ -221,7 +219,7 @@ impl<E: Engine> Merge<'_, '_, E> {
         }
         let mut object: Object = first.clone();
         self.claimed.extend(tuple.iter().copied().enumerate());
-        let name: Value = if same {
+        let name = if same {
             let (edges, name) = (&*self.edges, tuple[0]);
             object.interior.retain(|pointer| {
                 edges.iter().all(|edge| edge.state.objects[&name].interior.contains(pointer))
@@ -245,12 +243,12 @@ impl<E: Engine> Merge<'_, '_, E> {
         like: ValueData,
         place: Place,
     ) -> Option<Value> {
-        let guess: Guess = (self.block, Claim::OnlyRead(place));
+        let guess = (self.block, Claim::OnlyRead(place));
         let objects =
             tuple.iter().enumerate().filter_map(|(edge, &value)| self.object(edge, value).cloned());
         let objects: SmallVec<[Rc<Object>; 2]> = objects.collect();
         let first: &Object = objects.first()?;
-        let carried: bool = same
+        let carried = same
             && objects.len() == tuple.len()
             && objects.iter().all(|other| other.mirror.is_some() && other.mirror == first.mirror);
         self.mirrored += usize::from(!carried);
@@ -260,8 +258,8 @@ impl<E: Engine> Merge<'_, '_, E> {
         if !carried && !objects.iter().all(|object| self.walk.may_mirror(guess, place, object)) {
             return None;
         }
-        let shape: Shape = if same { first.shape } else { self.common_shape(tuple, &objects)? };
-        let mut object: Object = Object {
+        let shape = if same { first.shape } else { self.common_shape(tuple, &objects)? };
+        let mut object = Object {
             shape,
             parts: SmallVec::from_elem(Part::Stale, shape.len as usize),
             ..first.clone()
@@ -272,7 +270,7 @@ impl<E: Engine> Merge<'_, '_, E> {
             object.entry =
                 self.walk.out.ledger.add_merge(objects.iter().map(|object| object.entry));
         }
-        let name: Value = if same {
+        let name = if same {
             tuple[0]
         } else {
             self.walk.out.name_object(shape.ty, like, Origin::Unknown, Some(shape))
@@ -284,20 +282,20 @@ impl<E: Engine> Merge<'_, '_, E> {
     /// The parts that every object of `tuple` has, if the real ones can be read without a trap.
     fn common_shape(&mut self, tuple: &Tuple, objects: &[Rc<Object>]) -> Option<Shape> {
         let types = &self.walk.out.cx.module.types;
-        let first: Shape = objects[0].shape;
+        let first = objects[0].shape;
         if first.layout == Layout::Array {
             return (objects.len() == tuple.len()
                 && objects.iter().all(|other| other.shape == first))
             .then_some(first);
         }
-        let mut common: Type = Type::Ref(first.ty);
+        let mut common = Type::Ref(first.ty);
         for (edge, &value) in self.edges.iter_mut().zip(tuple) {
-            let ty: Type = self.walk.on_edge(edge, |walk| {
+            let ty = self.walk.on_edge(edge, |walk| {
                 walk.out.is_nonnull(value).then(|| walk.out.body.ty(value))
             })?;
             common = types.join(common, ty)?;
         }
-        let ty: HeapType = common.referent()?;
+        let ty = common.referent()?;
         Some(Shape { layout: Layout::Struct, ty, len: types.fields(ty).len() as u32 })
     }
 
@@ -325,7 +323,7 @@ impl<E: Engine> Merge<'_, '_, E> {
                     },
                 );
                 let values: Option<Tuple> = values.collect();
-                let like: ValueData = self.walk.part_data(object.shape, index);
+                let like = self.walk.part_data(object.shape, index);
                 let merged = values.and_then(|values| {
                     self.merge(values, like, place.part(index), object.mirror.is_some())
                 });
@@ -364,13 +362,13 @@ impl<E: Engine> Merge<'_, '_, E> {
                 walk.out.ledger.spare(object.entry);
             }
         }
-        let dominator: Option<Block> =
+        let dominator =
             edges.iter().map(|edge| edge.block).reduce(|a, b| walk.out.scopes.common(a, b));
-        let data: BlockData = BlockData {
+        let data = BlockData {
             params: params.iter().map(|(param, _)| *param).collect(),
             ..walk.input.body.blocks[block].blank_copy()
         };
-        let target: Block = walk.add_block(data, dominator, block);
+        let target = walk.add_block(data, dominator, block);
         for (index, edge) in edges.iter_mut().enumerate() {
             let values: Values = params.iter().map(|(_, tuple)| tuple[index]).collect();
             walk.on_edge(edge, |walk| walk.jump(target, &values));

@@ -18,7 +18,7 @@ impl<E: Engine> Merge<'_, '_, E> {
         for inst in insts.take_while(|inst| !inst.op.effects(module).intersects(Effects::WRITES)) {
             let (Op::GetField(_), &[old]) = (inst.op, &inst.args[..]) else { continue };
             let Some(object) = self.walk.visited_value(old) else { continue };
-            let at: Address = self.walk.out.address(inst.op, &[object]);
+            let at = self.walk.out.address(inst.op, &[object]);
             let knows = |edge: &Arrival| edge.state.memory.get(at).is_some();
             if self.state.objects.contains_key(&object)
                 || !self.edges.iter().any(knows)
@@ -37,15 +37,15 @@ impl<E: Engine> Merge<'_, '_, E> {
 
     /// The cells that every edge knows, also those of objects that became a parameter.
     pub fn merge_memory(&mut self) -> Memory {
-        let first: Memory = self.edges[0].state.memory.clone();
-        let mut renamed: Vec<(Value, Tuple)> = self.params.clone();
+        let first = self.edges[0].state.memory.clone();
+        let mut renamed = self.params.clone();
         renamed.retain(|(_, tuple)| self.walk.out.body.ty(tuple[0]).referent().is_some());
         if renamed.is_empty()
             && self.edges.iter().all(|edge| edge.state.memory.is_shared_with(&first))
         {
             return first;
         }
-        let mut cells: Vec<Cell> = Vec::with_capacity(first.cells().len());
+        let mut cells = Vec::with_capacity(first.cells().len());
         for cell in first.cells() {
             cells.extend(self.merge_cell(cell, cell.at, |_| cell.at));
             for (param, tuple) in
@@ -65,16 +65,16 @@ impl<E: Engine> Merge<'_, '_, E> {
         on_edge: impl Fn(usize) -> Address,
     ) -> Option<Cell> {
         let others = self.edges.iter().enumerate().skip(1);
-        let mut tuple: Tuple = Tuple::from_elem(first.value, 1);
+        let mut tuple = Tuple::from_elem(first.value, 1);
         for (index, edge) in others {
             tuple.push(edge.state.memory.get(on_edge(index))?.value);
         }
-        let like: ValueData = ValueData {
+        let like = ValueData {
             ty: self.walk.out.cx.module.storage(at.slot).ty,
             name: None,
             constant: None,
         };
-        let value: Value = self.merge(tuple, like, Place::of(first.value), true)?;
+        let value = self.merge(tuple, like, Place::of(first.value), true)?;
         Some(Cell { at, value, stored: first.stored && value == first.value, age: first.age })
     }
 }

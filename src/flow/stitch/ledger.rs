@@ -60,8 +60,8 @@ impl Ledger {
 
     /// Returns whether this is news.
     pub fn force(&mut self, entry: Entry, cause: Cause) -> bool {
-        let causes: &mut Vec<Cause> = &mut self.records[entry].causes;
-        let news: bool = causes.len() < MOST_CAUSES && !causes.contains(&cause);
+        let causes = &mut self.records[entry].causes;
+        let news = causes.len() < MOST_CAUSES && !causes.contains(&cause);
         causes.extend(news.then_some(cause));
         news
     }
@@ -71,25 +71,25 @@ impl Ledger {
         let mut pending: Vec<Entry> = merges.map(|(entry, _)| entry).collect();
         while let Some(merge) = pending.pop() {
             let Record { sources, causes, spared, .. } = &self.records[merge];
-            let (causes, spared): (Vec<Cause>, bool) = (causes.clone(), *spared);
+            let (causes, spared) = (causes.clone(), *spared);
             for source in sources.clone() {
-                let mut news: bool = spared && !self.records[source].spared;
+                let mut news = spared && !self.records[source].spared;
                 self.records[source].spared |= spared;
                 causes.iter().for_each(|&cause| news |= self.force(source, cause));
                 pending.extend(news.then_some(source));
             }
         }
-        let function: &'static str = module.funcs[func].name.as_str();
+        let function = module.funcs[func].name.as_str();
         let mut names: FxHashMap<HeapType, &'static str> = FxHashMap::default();
         let mut remark = |Record { pos, site, mut causes, spared, .. }: Record| -> Option<Remark> {
-            let (variable, ty): (Option<Symbol>, HeapType) = site?;
-            let fate: Fate = match (causes.is_empty(), spared) {
+            let (variable, ty) = site?;
+            let fate = match (causes.is_empty(), spared) {
                 (true, _) => Fate::Removed,
                 (false, true) => Fate::Delayed,
                 (false, false) => Fate::Kept,
             };
             causes.sort_unstable();
-            let ty: &'static str = names.entry(ty).or_insert_with(|| {
+            let ty = names.entry(ty).or_insert_with(|| {
                 Symbol::from(&module.types.show(Type::Ref(ty))["ref ".len()..]).as_str()
             });
             Some(Remark {

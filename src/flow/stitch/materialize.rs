@@ -12,7 +12,7 @@ use super::memory::{Address, Cell};
 use super::objects::{Layout, Object, Shape};
 use super::region::{Purpose, Region};
 use crate::flow::remarks::{Cause, Reason};
-use crate::ir::{Const, Op, Pos, Slot, Storage, Type, Value, Values};
+use crate::ir::{Const, Op, Storage, Type, Value, Values};
 
 /// A store that is left for when every object exists: the object, its shape, the part, the value.
 type Patch = (Value, Shape, usize, Value);
@@ -27,15 +27,15 @@ impl Region<'_> {
     }
 
     fn materialize_from(&mut self, root: Value) {
-        let reason: Reason = match self.purpose {
+        let reason = match self.purpose {
             Purpose::Op(op) => Reason::Operation(op.name(self.cx.module)),
             Purpose::Other(reason) => reason,
         };
-        let (cause, pos): (Cause, Pos) = (Cause { pos: self.pos, reason }, self.pos);
+        let (cause, pos) = (Cause { pos: self.pos, reason }, self.pos);
         let (order, mut unbuilt) = self.detach(root);
         let objects: SmallVec<[Rc<Object>; 2]> =
             order.iter().map(|name| unbuilt[name].clone()).collect();
-        let mut patches: Vec<Patch> = Vec::new();
+        let mut patches = Vec::new();
         for &name in &order {
             let mut pending: SmallVec<[Value; 4]> = smallvec![name];
             while let Some(&next) = pending.last() {
@@ -70,9 +70,9 @@ impl Region<'_> {
 
     /// Takes what `root` reaches out of the state, and lists it with the pointed-at objects first.
     fn detach(&mut self, root: Value) -> (Vec<Value>, FxHashMap<Value, Rc<Object>>) {
-        let mut order: Vec<Value> = Vec::new();
+        let mut order = Vec::new();
         let mut detached: FxHashMap<Value, Rc<Object>> = FxHashMap::default();
-        let mut pending: Vec<(Value, bool)> = vec![(root, false)];
+        let mut pending = vec![(root, false)];
         while let Some((name, entered)) = pending.pop() {
             if entered {
                 order.push(name);
@@ -113,7 +113,7 @@ impl Region<'_> {
         unbuilt: &FxHashMap<Value, Rc<Object>>,
     ) -> Option<Value> {
         object.parts.iter().enumerate().find_map(|(index, part)| {
-            let target: Value = self.base(part.value()?);
+            let target = self.base(part.value()?);
             (unbuilt.contains_key(&target) && !self.is_patchable(object.shape, index))
                 .then_some(target)
         })
@@ -126,29 +126,29 @@ impl Region<'_> {
         unbuilt: &FxHashMap<Value, Rc<Object>>,
         patches: &mut Vec<Patch>,
     ) {
-        let shape: Shape = object.shape;
-        let written: usize = object.values().count();
-        let at_once: bool = match shape.layout {
+        let shape = object.shape;
+        let written = object.values().count();
+        let at_once = match shape.layout {
             Layout::Cells => false,
             Layout::Struct if written > 0 => true,
             Layout::Array if written * 2 > object.parts.len() => true,
             Layout::Array => !self.is_patchable(shape, 0),
             Layout::Struct => (0..object.parts.len()).any(|index| !self.is_patchable(shape, index)),
         };
-        let mut args: Values = Values::new();
+        let mut args = Values::new();
         for (index, part) in object.parts.iter().enumerate() {
             let ready = |&value: &Value| at_once && !unbuilt.contains_key(&self.base(value));
-            let value: Option<Value> = part.value().filter(ready);
+            let value = part.value().filter(ready);
             patches.extend(
                 part.value().filter(|_| value.is_none()).map(|value| (name, shape, index, value)),
             );
             if at_once {
-                let ty: Type = self.storage_of(shape, index).ty;
-                let value: Value = value.unwrap_or_else(|| self.body.constant(ty, Const::zero(ty)));
+                let ty = self.storage_of(shape, index).ty;
+                let value = value.unwrap_or_else(|| self.body.constant(ty, Const::zero(ty)));
                 args.push(self.view(value, ty));
             }
         }
-        let op: Op = match (shape.layout, at_once) {
+        let op = match (shape.layout, at_once) {
             (Layout::Struct, true) => Op::New(shape.ty),
             (Layout::Struct, false) => Op::Malloc(shape.ty),
             (Layout::Array, true) => Op::NewArray(shape.ty),
@@ -179,13 +179,13 @@ impl Region<'_> {
         value: Value,
         object: Option<&Object>,
     ) {
-        let mut args: Values = smallvec![name];
+        let mut args = smallvec![name];
         match shape.layout {
             Layout::Struct => {}
             Layout::Array => args.push(self.index_constant(shape, index)),
             Layout::Cells if index == 0 => {}
             Layout::Cells => {
-                let offset: Value = self.index_constant(shape, index);
+                let offset = self.index_constant(shape, index);
                 let wanted = Some((Op::PtrAdd, name, offset));
                 let mut interior = object.into_iter().flat_map(|object| &object.interior).copied();
                 args[0] = interior
@@ -204,22 +204,22 @@ impl Region<'_> {
 
     /// Brings the count up to date, and remembers what the real object holds.
     fn finish(&mut self, name: Value, object: &Object) {
-        let shape: Shape = object.shape;
+        let shape = object.shape;
         if object.count == 0 {
-            let release: Op = if shape.layout == Layout::Cells { Op::Free } else { Op::DecRef };
+            let release = if shape.layout == Layout::Cells { Op::Free } else { Op::DecRef };
             return self.push(release, smallvec![name], &[], false);
         }
         for _ in 1..object.count {
             self.push(Op::IncRef, smallvec![name], &[], false);
         }
         for (index, part) in object.parts.iter().enumerate() {
-            let ty: Type = self.storage_of(shape, index).ty;
-            let at: Address = self.address_in(name, shape, index);
+            let ty = self.storage_of(shape, index).ty;
+            let at = self.address_in(name, shape, index);
             match part.value() {
                 Some(value) => self.remember(at, value, true),
                 None if shape.layout == Layout::Cells => {}
                 None => {
-                    let zero: Value = self.body.constant(ty, Const::zero(ty));
+                    let zero = self.body.constant(ty, Const::zero(ty));
                     self.remember(at, zero, false);
                 }
             }
@@ -227,7 +227,7 @@ impl Region<'_> {
     }
 
     pub(super) fn index_constant(&mut self, shape: Shape, index: usize) -> Value {
-        let cells: bool = shape.layout == Layout::Cells;
+        let cells = shape.layout == Layout::Cells;
         self.int_constant(
             if cells { Type::I64 } else { self.cx.module.target.index_type },
             index as i64,
@@ -235,9 +235,8 @@ impl Region<'_> {
     }
 
     fn address_in(&mut self, name: Value, shape: Shape, index: usize) -> Address {
-        let slot: Slot = shape.slot(self.cx.module, index);
-        let index: Option<Value> =
-            (shape.layout != Layout::Struct).then(|| self.index_constant(shape, index));
+        let slot = shape.slot(self.cx.module, index);
+        let index = (shape.layout != Layout::Struct).then(|| self.index_constant(shape, index));
         Address { slot, object: name.into(), index: index.into() }
     }
 

@@ -71,7 +71,7 @@ impl Memory {
 
     pub fn set(&mut self, cell: Cell) {
         self.trim(MOST_IN_REGION);
-        let cells: &mut Vec<Cell> = Rc::make_mut(&mut self.0);
+        let cells = Rc::make_mut(&mut self.0);
         match cells.binary_search_by_key(&cell.at, |cell| cell.at) {
             Ok(index) => cells[index] = cell,
             Err(index) => cells.insert(index, cell),
@@ -80,8 +80,8 @@ impl Memory {
 
     /// Forgets the cells of `slot` that a store may have `reached`.
     pub fn forget_in(&mut self, slot: Slot, reached: impl Fn(Address) -> bool) {
-        let start: usize = self.0.partition_point(|cell| cell.at.slot < slot);
-        let end: usize = self.0.partition_point(|cell| cell.at.slot <= slot);
+        let start = self.0.partition_point(|cell| cell.at.slot < slot);
+        let end = self.0.partition_point(|cell| cell.at.slot <= slot);
         if let Some(first) = (start..end).find(|&index| reached(self.0[index].at)) {
             Rc::make_mut(&mut self.0)
                 .extract_if(first..end, |cell| reached(cell.at))
@@ -103,8 +103,8 @@ impl Memory {
     fn trim(&mut self, most: usize) {
         if self.0.len() > most {
             let mut ages: Vec<u32> = self.0.iter().map(|cell| cell.age).collect();
-            let cut: usize = ages.len() - most * 3 / 4;
-            let oldest_kept: u32 = *ages.select_nth_unstable(cut).1;
+            let cut = ages.len() - most * 3 / 4;
+            let oldest_kept = *ages.select_nth_unstable(cut).1;
             self.forget(|cell| cell.age < oldest_kept);
         }
     }

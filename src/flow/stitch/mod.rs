@@ -64,11 +64,11 @@ pub(crate) fn stitch(
     budget: &mut usize,
 ) -> Stitched {
     fold_constant_branches(body);
-    let mut earlier: Counts = Counts::default();
-    let mut duplications: usize = 0;
+    let mut earlier = Counts::default();
+    let mut duplications = 0;
     loop {
-        let input: Input<'_> = Input::new(cx, body);
-        let mut guesses: Guesses = Guesses::default();
+        let input = Input::new(cx, body);
+        let mut guesses = Guesses::default();
         let mut walk = loop {
             earlier.walks += 1;
             let mut walk = Walk::run(&input, &mut *engine, guesses);
@@ -84,16 +84,16 @@ pub(crate) fn stitch(
             continue;
         }
         let conflicts = std::mem::take(&mut walk.conflicts);
-        let plans: Vec<duplicate::Plan> = if duplications < MOST_DUPLICATIONS {
+        let plans = if duplications < MOST_DUPLICATIONS {
             duplicate::plan(&input, conflicts, budget)
         } else {
             Vec::new()
         };
         if plans.is_empty() {
-            let output: Body = walk.take_body();
+            let output = walk.take_body();
             let Region { ledger, mut counts, guesses, .. } = walk.out;
             // A use in a block that turned out dead may have kept an object alive at a join.
-            let unfinished: bool = counts.folded_branches > 0
+            let unfinished = counts.folded_branches > 0
                 && (counts.allocated_on_edges > 0 || guesses.keep_branches);
             counts += earlier;
             *body = output;
@@ -114,7 +114,7 @@ pub(crate) fn stitch(
 /// Folding these before the walk can leave a cycle with one entry where it had several.
 fn fold_constant_branches(body: &mut Body) {
     for block in body.blocks.keys() {
-        let term: &Terminator = &body.blocks[block].term;
+        let term = &body.blocks[block].term;
         if matches!(term.exit, Exit::Branch | Exit::Switch)
             && let Some(taken) = walk::taken_edge(body, term.args[0], term.edges.len() - 1)
         {

@@ -87,7 +87,7 @@ pub(crate) struct Region<'a> {
 impl<'a> Region<'a> {
     /// An empty output, with room for about as much as `input`.
     pub(super) fn new(cx: Context<'a>, input: &Body, guesses: Guesses) -> Self {
-        let mut body: Body = Body::default();
+        let mut body = Body::default();
         body.values.reserve(input.values.len());
         body.blocks.reserve(input.blocks.len() * 3 / 2);
         Self {
@@ -136,30 +136,30 @@ impl<'a> Region<'a> {
 
     /// Adds an operator that depends on its operands alone, and returns its result.
     pub fn emit(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
-        let result: Value = self.body.add_value(ty, self.name);
-        let ends: Option<(&Value, &Value)> = args.first().zip(args.last());
+        let result = self.body.add_value(ty, self.name);
+        let ends = args.first().zip(args.last());
         self.info[result] = Info {
             home: self.block.into(),
             definition: ends.map(|(&first, &last)| (op, first, last)),
             ..Info::default()
         };
         if op == Op::PtrAdd {
-            let base: Value = self.base(args[0]);
+            let base = self.base(args[0]);
             self.info[result].base = base.into();
-            let object: Option<&mut Object> = self.state.edit(base);
+            let object = self.state.edit(base);
             if let Some(object) = object.filter(|object| object.interior.len() < MOST_INTERIOR) {
                 object.interior.push(result);
                 return result;
             }
         }
-        let safe: bool = match op {
+        let safe = match op {
             Op::Prim(prim) if prim.can_trap() => {
                 let known = args.iter().map(|&arg| self.body.as_const(arg));
                 !prim.can_trap_on(&known.collect::<smallvec::SmallVec<[Option<Const>; 2]>>())
             }
             _ => false,
         };
-        let args: Values = match op {
+        let args = match op {
             Op::Select => [Type::Bool, ty, ty]
                 .iter()
                 .zip(args)
@@ -174,7 +174,7 @@ impl<'a> Region<'a> {
     /// Makes room for `count` instructions in an empty block. Most blocks hold one or two, and a
     /// vector that is left to grow starts with four.
     pub(super) fn make_room(&mut self, count: usize) {
-        let insts: &mut Vec<Inst> = &mut self.body.blocks[self.block].insts;
+        let insts = &mut self.body.blocks[self.block].insts;
         if insts.is_empty() && count < 4 {
             insts.reserve_exact(count);
         }
@@ -182,13 +182,12 @@ impl<'a> Region<'a> {
 
     /// Adds any instruction.
     pub(super) fn run(&mut self, op: Op, args: &[Value], results: &[Value], safe: bool) {
-        let args: Values = self.operands(op, args);
+        let args = self.operands(op, args);
         self.push(op, args, results, safe);
     }
 
     pub(super) fn push(&mut self, op: Op, args: Values, results: &[Value], safe: bool) {
-        let inst: Inst =
-            Inst { op, args, results: Values::from_slice(results), pos: self.pos, safe };
+        let inst = Inst { op, args, results: Values::from_slice(results), pos: self.pos, safe };
         self.body.blocks[self.block].insts.push(inst);
     }
 
@@ -234,7 +233,7 @@ impl<'a> Region<'a> {
                 self.body.constant(ty, constant)
             }
             _ => {
-                let view: Value = self.body.add_value(ty, self.body.values[value].name);
+                let view = self.body.add_value(ty, self.body.values[value].name);
                 self.push(Op::CastPointer(ty), [value][..].into(), &[view], false);
                 self.learn(value, Fact::View(view));
                 view
@@ -243,7 +242,7 @@ impl<'a> Region<'a> {
     }
 
     pub(super) fn add_block(&mut self, data: BlockData, dominator: Option<Block>) -> Block {
-        let block: Block = self.body.blocks.push(data);
+        let block = self.body.blocks.push(data);
         self.scopes.add(block, dominator);
         block
     }

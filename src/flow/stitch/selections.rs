@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Block, BlockData, Body, Edge, Exit, Inst, Terminator, Value};
+use crate::ir::{BlockData, Body, Edge, Exit, Inst, Terminator, Value};
 
 /// Replaces the selections that give `results`. The body stays in SSA form.
 pub(super) fn expand(body: &mut Body, results: &FxHashSet<Value>) {
@@ -10,17 +10,17 @@ pub(super) fn expand(body: &mut Body, results: &FxHashSet<Value>) {
         |inst: &Inst| inst.results.first().is_some_and(|result| results.contains(result));
     for block in body.blocks.keys() {
         while let Some(index) = body.blocks[block].insts.iter().rposition(is_chosen) {
-            let data: &mut BlockData = &mut body.blocks[block];
+            let data = &mut body.blocks[block];
             let mut rest = data.insts.split_off(index).into_iter();
             let Some(Inst { args, results, pos, .. }) = rest.next() else { break };
-            let term: Terminator = std::mem::take(&mut data.term);
-            let after: BlockData = BlockData {
+            let term = std::mem::take(&mut data.term);
+            let after = BlockData {
                 params: results.to_vec(),
                 insts: rest.collect(),
                 term,
                 ..BlockData::default()
             };
-            let target: Block = body.blocks.push(after);
+            let target = body.blocks.push(after);
             let edges = args[1..].iter().map(|&arm| Edge { target, args: [arm][..].into() });
             body.blocks[block].term = Terminator::new(Exit::Branch, &args[..1], edges, pos);
         }

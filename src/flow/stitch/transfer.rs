@@ -21,12 +21,12 @@ const MOST_SEARCHED: usize = 64;
 
 impl<E: Engine> Walk<'_, E> {
     pub fn transfer(&mut self, inst: &Inst) {
-        let mut args: Values = self.start_operation(&inst.args, inst.pos);
-        let first: Option<ValueData> = inst.results.first().map(|&old| self.input.body.values[old]);
+        let mut args = self.start_operation(&inst.args, inst.pos);
+        let first = inst.results.first().map(|&old| self.input.body.values[old]);
         self.out.name = first.and_then(|data| data.name);
         self.out.purpose = Purpose::Op(inst.op);
-        let functional: bool = inst.op.effects(self.out.cx.module).is_functional();
-        let result: Value = match (inst.op, first) {
+        let functional = inst.op.effects(self.out.cx.module).is_functional();
+        let result = match (inst.op, first) {
             (Op::Const, _) => args[0],
             (op, Some(data)) if op.is_load() => self.load(op, &args, Some(data.ty)),
             (op, Some(data)) if op.is_allocation() => self.allocate(op, &args, data),
@@ -40,7 +40,7 @@ impl<E: Engine> Walk<'_, E> {
                 return self.manage(op, args[0]);
             }
             (op, _) => {
-                let op: Op = self.devirtualized(op, &mut args);
+                let op = self.devirtualized(op, &mut args);
                 self.run_as_is(op, &args, &inst.results);
                 return;
             }
@@ -50,8 +50,8 @@ impl<E: Engine> Walk<'_, E> {
 
     /// Emits an operation that the walk has nothing to say about.
     pub fn run_as_is(&mut self, op: Op, args: &[Value], results: &[Value]) -> Values {
-        let args: Values = self.out.operands(op, args);
-        let results: Values = self.define(results);
+        let args = self.out.operands(op, args);
+        let results = self.define(results);
         self.out.push(op, args, &results, false);
         self.clobber(op);
         results
@@ -71,7 +71,7 @@ impl<E: Engine> Walk<'_, E> {
         // A constant in place of a copied variable would only cost an instruction.
         let sharpen = |&arg: &Value| if op == Op::SameAs { arg } else { self.out.sharpened(arg) };
         let args: Values = args.iter().map(sharpen).collect();
-        let ty: Type = match op {
+        let ty = match op {
             Op::Prim(prim) => match self.out.decided(prim, &args) {
                 Some(truth) => return self.out.constant(ty, Const::Bool(truth)),
                 None => ty,
@@ -85,8 +85,8 @@ impl<E: Engine> Walk<'_, E> {
     fn select(&mut self, args: &[Value], old: Value, ty: Type) -> Value {
         let objects: Values =
             args.iter().copied().filter(|&arg| self.out.is_virtual(arg)).collect();
-        let result: Value = self.compute(Op::Select, args, ty);
-        let forced: bool = objects.iter().any(|&object| !self.out.is_virtual(object));
+        let result = self.compute(Op::Select, args, ty);
+        let forced = objects.iter().any(|&object| !self.out.is_virtual(object));
         if forced && !self.input.escapes_at_once(old, self.visiting) {
             self.selections.insert(old);
         }
@@ -96,7 +96,7 @@ impl<E: Engine> Walk<'_, E> {
     /// A cast's result is its operand. The static type is kept beside it as a view, so that the
     /// one cast serves all later uses, and goes if none needs it.
     fn cast(&mut self, op: Op, value: Value, to: Type) -> Value {
-        let result: Value = self.engine.compute(&mut self.out, op, &[value], to);
+        let result = self.engine.compute(&mut self.out, op, &[value], to);
         if result == value {
             if !self.out.is_virtual(value) {
                 self.out.view(value, to);
@@ -111,8 +111,8 @@ impl<E: Engine> Walk<'_, E> {
 
     fn allocate(&mut self, op: Op, args: &[Value], data: ValueData) -> Value {
         let module = self.out.cx.module;
-        let count: Option<usize> = args.first().and_then(|&arg| self.out.int(arg)?.try_into().ok());
-        let (layout, ty, len): (Layout, HeapType, Option<usize>) = match op {
+        let count = args.first().and_then(|&arg| self.out.int(arg)?.try_into().ok());
+        let (layout, ty, len) = match op {
             Op::Malloc(ty) | Op::New(ty) => {
                 (Layout::Struct, ty, Some(module.types.fields(ty).len()))
             }
@@ -121,25 +121,23 @@ impl<E: Engine> Walk<'_, E> {
             Op::Alloc(ty) => (Layout::Cells, ty, count.filter(|&count| count > 0)),
             _ => unreachable!("only allocations come here"),
         };
-        let most: usize = if layout == Layout::Struct { MOST_FIELDS } else { MOST_ELEMENTS };
-        let shape: Option<Shape> =
-            len.filter(|&len| len <= most).map(|len| Shape { layout, ty, len: len as u32 });
+        let most = if layout == Layout::Struct { MOST_FIELDS } else { MOST_ELEMENTS };
+        let shape = len.filter(|&len| len <= most).map(|len| Shape { layout, ty, len: len as u32 });
         let entry = self.out.ledger.add_site(self.out.pos, data.name, ty);
-        let name: Value = self.out.name_object(ty, data, Origin::Site, shape);
+        let name = self.out.name_object(ty, data, Origin::Site, shape);
         let Some(shape) = shape.filter(|_| self.engine.defers_allocation(&mut self.out, name, ty))
         else {
-            let reason: Reason = if shape.is_some() { Reason::NoRule } else { Reason::Limit };
+            let reason = if shape.is_some() { Reason::NoRule } else { Reason::Limit };
             self.out.ledger.force(entry, Cause { pos: self.out.pos, reason });
             self.out.run(op, args, &[name], false);
             if let Op::MallocArray(_) = op {
-                let at: Address =
-                    Address { slot: Slot::Length, object: name.into(), index: None.into() };
+                let at = Address { slot: Slot::Length, object: name.into(), index: None.into() };
                 self.out.remember(at, args[0], false);
             }
             return name;
         };
         let cost = module.target.cost;
-        let mut object: Object = Object {
+        let mut object = Object {
             shape,
             parts: smallvec![Part::Unwritten; shape.len as usize],
             count: 1,
@@ -163,10 +161,10 @@ impl<E: Engine> Walk<'_, E> {
     fn manage(&mut self, op: Op, value: Value) {
         let types = &self.out.cx.module.types;
         let mut pending: Values = smallvec![value];
-        let mut kept_alive: FxHashSet<Value> = FxHashSet::default();
+        let mut kept_alive = FxHashSet::default();
         while let Some(value) = pending.pop() {
             let alive = |object: &Object| object.mirror.is_none() && object.count > 0;
-            let deferred: bool = self.out.object(value).is_some_and(alive)
+            let deferred = self.out.object(value).is_some_and(alive)
                 && self.engine.defers(&mut self.out, op, value);
             let Some(object) = self.out.state.edit(value).filter(|_| deferred) else {
                 self.out.run(op, &[value], &[], false);
@@ -185,12 +183,12 @@ impl<E: Engine> Walk<'_, E> {
                 _ if object.count > 1 => object.count -= 1,
                 _ => {
                     object.count = 0;
-                    let (shape, len): (Shape, usize) = (object.shape, object.parts.len());
+                    let (shape, len) = (object.shape, object.parts.len());
                     let parts =
                         std::mem::replace(&mut object.parts, smallvec![Part::Unwritten; len]);
                     for (index, part) in parts.iter().enumerate().rev().filter(|_| op == Op::DecRef)
                     {
-                        let ty: Type = self.out.storage_of(shape, index).ty;
+                        let ty = self.out.storage_of(shape, index).ty;
                         let owned = |&held: &Value| {
                             types.is_counted(ty)
                                 && self.out.body.as_const(held) != Some(Const::Null)
@@ -218,12 +216,12 @@ impl Region<'_> {
         origin: Origin,
         shape: Option<Shape>,
     ) -> Value {
-        let static_type: Type = match like.ty {
+        let static_type = match like.ty {
             Type::Ref(_) => Type::Ref(ty),
             Type::NonNull(_) => Type::NonNull(ty),
             pointer => pointer,
         };
-        let name: Value = self.body.add_value(static_type, like.name);
+        let name = self.body.add_value(static_type, like.name);
         let info = &mut self.info[name];
         (info.origin, info.nonnull, info.was_virtual) = (origin, true, shape.is_some());
         info.exact = (origin != Origin::Unknown).then_some(ty).into();
@@ -234,10 +232,10 @@ impl Region<'_> {
 
     /// The virtual objects that the values in `pending` name or reach, in a fixed order.
     pub(super) fn reachable(&self, mut pending: Vec<Value>) -> impl Iterator<Item = Value> {
-        let mut seen: FxHashSet<Value> = FxHashSet::default();
+        let mut seen = FxHashSet::default();
         std::iter::from_fn(move || {
             loop {
-                let name: Value = self.base(pending.pop()?);
+                let name = self.base(pending.pop()?);
                 if let Some(object) = self.object(name).filter(|_| seen.insert(name)) {
                     pending.extend(object.values());
                     return Some(name);

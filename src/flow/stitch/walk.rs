@@ -20,8 +20,8 @@ use super::region::{Purpose, Region};
 use crate::analysis::Incoming;
 use crate::flow::remarks::Reason;
 use crate::ir::{
-    Block, BlockData, Body, Const, Edge, Effects, Exit, Form, Inst, Op, Pos, Prim, Terminator,
-    Type, Value, Values,
+    Block, BlockData, Body, Const, Edge, Effects, Exit, Form, Op, Pos, Prim, Terminator, Type,
+    Value, Values,
 };
 
 /// How many virtual objects may cross the edges of a body in all, which bounds the work on them.
@@ -61,9 +61,9 @@ pub(super) struct Walk<'a, E> {
 
 impl<'a, E: Engine> Walk<'a, E> {
     pub fn run(input: &'a Input<'a>, engine: &'a mut E, guesses: Guesses) -> Self {
-        let body: &Body = input.body;
+        let body = input.body;
         engine.begin(body);
-        let mut walk: Self = Self {
+        let mut walk = Self {
             input,
             engine,
             out: Region::new(input.cx, body, guesses),
@@ -83,7 +83,7 @@ impl<'a, E: Engine> Walk<'a, E> {
             walk.visiting = block;
             if block == body.entry() || walk.enter(block) {
                 walk.started_in[block] = walk.out.block.into();
-                let insts: &[Inst] = &body.blocks[block].insts;
+                let insts = &body.blocks[block].insts;
                 walk.out.make_room(insts.len());
                 for (index, inst) in insts.iter().enumerate() {
                     if walk.engine.is_crowded() {
@@ -118,7 +118,7 @@ impl<'a, E: Engine> Walk<'a, E> {
 
     /// The output, in the input's block order.
     pub fn take_body(&mut self) -> Body {
-        let mut body: Body = std::mem::take(&mut self.out.body);
+        let mut body = std::mem::take(&mut self.out.body);
         let mut order: Vec<Block> = body.blocks.keys().collect();
         order.sort_by_key(|block| self.layout[block.as_u32() as usize]);
         body.reorder(&order);
@@ -135,7 +135,7 @@ impl<'a, E: Engine> Walk<'a, E> {
     #[inline]
     pub fn value(&mut self, old: Value) -> Value {
         self.env[old].expand().unwrap_or_else(|| {
-            let new: Value = self.out.body.import(self.input.body.values[old]);
+            let new = self.out.body.import(self.input.body.values[old]);
             self.env[old] = new.into();
             new
         })
@@ -147,7 +147,7 @@ impl<'a, E: Engine> Walk<'a, E> {
     }
 
     pub fn values(&mut self, old: &[Value]) -> Values {
-        let mut values: Values = Values::from_slice(old);
+        let mut values = Values::from_slice(old);
         values.iter_mut().for_each(|value| *value = self.value(*value));
         values
     }
@@ -171,7 +171,7 @@ impl<'a, E: Engine> Walk<'a, E> {
     /// Binds each of `old` to a new variable about which nothing is known.
     pub fn define(&mut self, old: &[Value]) -> Values {
         let define = |&old: &Value| {
-            let new: Value = self.out.body.import(self.input.body.values[old]);
+            let new = self.out.body.import(self.input.body.values[old]);
             self.env[old] = new.into();
             new
         };
@@ -181,8 +181,8 @@ impl<'a, E: Engine> Walk<'a, E> {
     /// Runs `action` at the end of `arrival`.
     pub fn on_edge<T>(&mut self, arrival: &mut Arrival, action: impl FnOnce(&mut Self) -> T) -> T {
         std::mem::swap(&mut self.out.state, &mut arrival.state);
-        let resumed: Block = std::mem::replace(&mut self.out.block, arrival.block);
-        let result: T = action(self);
+        let resumed = std::mem::replace(&mut self.out.block, arrival.block);
+        let result = action(self);
         self.out.block = resumed;
         std::mem::swap(&mut self.out.state, &mut arrival.state);
         result
@@ -190,9 +190,9 @@ impl<'a, E: Engine> Walk<'a, E> {
 
     /// Ends the current output block with a jump that passes each value to its parameter.
     pub fn jump(&mut self, target: Block, values: &[Value]) {
-        let mut args: Values = Values::new();
+        let mut args = Values::new();
         for (index, &value) in values.iter().enumerate() {
-            let ty: Type = self.out.body.ty(self.out.body.blocks[target].params[index]);
+            let ty = self.out.body.ty(self.out.body.blocks[target].params[index]);
             args.push(self.out.operand(value, ty));
         }
         self.out.body.blocks[self.out.block].term =
@@ -202,10 +202,10 @@ impl<'a, E: Engine> Walk<'a, E> {
     /// Sets up the start of `block`, unless no live edge leads there.
     fn enter(&mut self, block: Block) -> bool {
         let Some(mut arrivals) = self.arrivals.remove(&block) else { return false };
-        let data: &BlockData = &self.input.body.blocks[block];
+        let data = &self.input.body.blocks[block];
         self.out.pos = data.insts.first().map_or(data.term.pos, |inst| inst.pos);
         self.out.name = None;
-        let mut args: Values = match &mut arrivals[..] {
+        let mut args = match &mut arrivals[..] {
             [only] => {
                 self.out.block = only.block;
                 self.out.state = std::mem::take(&mut only.state);
@@ -222,13 +222,13 @@ impl<'a, E: Engine> Walk<'a, E> {
 
     fn leave(&mut self, term: &Terminator) {
         self.out.name = None;
-        let mut args: Values = self.start_operation(&term.args, term.pos);
+        let mut args = self.start_operation(&term.args, term.pos);
         let wanted: &[Type] = match term.exit {
             Exit::Jump => return self.follow(0, None),
             Exit::Branch | Exit::Switch => return self.branch(term, args[0]),
             Exit::Try(op) => return self.attempt(term, op, args),
             Exit::TailCall(op) => {
-                let op: Op = self.devirtualized(op, &mut args);
+                let op = self.devirtualized(op, &mut args);
                 self.out.purpose = Purpose::Op(op);
                 let args: Values = self.out.operands(op, &args);
                 return self.finish(Exit::TailCall(op), &args);
@@ -240,7 +240,7 @@ impl<'a, E: Engine> Walk<'a, E> {
                 None => &self.out.cx.module.signature(self.out.cx.func).results,
             },
         };
-        let name: &str = if term.exit == Exit::Throw { "throw" } else { "return" };
+        let name = if term.exit == Exit::Throw { "throw" } else { "return" };
         self.out.purpose = Purpose::Other(Reason::Operation(name));
         let args: Values =
             args.iter().zip(wanted).map(|(&arg, &ty)| self.out.operand(arg, ty)).collect();
@@ -256,20 +256,20 @@ impl<'a, E: Engine> Walk<'a, E> {
     }
 
     fn branch(&mut self, term: &Terminator, selector: Value) {
-        let selector: Value = self.out.sharpened(selector);
-        let last: usize = term.edges.len() - 1;
+        let selector = self.out.sharpened(selector);
+        let last = term.edges.len() - 1;
         if let Some(taken) = taken_edge(&self.out.body, selector, last) {
             self.out.counts.folded_branches += 1;
             if !self.out.guesses.keep_branches {
                 return self.follow(taken, None);
             }
         }
-        let from: Block = self.out.block;
+        let from = self.out.block;
         self.fork(term, term.exit, &[selector], |walk, index| {
             if term.exit == Exit::Branch {
                 walk.out.assume(selector, index == 0);
             } else if index < last {
-                let case: Value = walk.out.int_constant(walk.out.body.ty(selector), index as i64);
+                let case = walk.out.int_constant(walk.out.body.ty(selector), index as i64);
                 walk.out.learn(selector, Fact::Equals(case));
             }
             None
@@ -277,15 +277,15 @@ impl<'a, E: Engine> Walk<'a, E> {
         if let Some((Op::Prim(Prim::Not), negated, _)) = self.out.info[selector].definition
             && term.exit == Exit::Branch
         {
-            let term: &mut Terminator = &mut self.out.body.blocks[from].term;
+            let term = &mut self.out.body.blocks[from].term;
             term.args[0] = negated;
             term.edges.swap(0, 1);
         }
     }
 
     fn attempt(&mut self, term: &Terminator, op: Op, mut args: Values) {
-        let op: Op = self.devirtualized(op, &mut args);
-        let results: &[Value] = &self.input.body.blocks[term.edges[0].target].params;
+        let op = self.devirtualized(op, &mut args);
+        let results = &self.input.body.blocks[term.edges[0].target].params;
         let cx = self.out.cx;
         self.out.purpose = Purpose::Op(op);
         if self.out.guesses.keep_branches {
@@ -297,14 +297,13 @@ impl<'a, E: Engine> Walk<'a, E> {
         } else if matches!(op, Op::Call(_))
             && !cx.summaries.effects(op, cx.module).intersects(Effects::THROWS)
         {
-            let results: Values = self.run_as_is(op, &args, results);
+            let results = self.run_as_is(op, &args, results);
             return self.follow(0, Some(results));
         }
-        let args: Values = self.out.operands(op, &args);
+        let args = self.out.operands(op, &args);
         self.clobber(op);
         self.fork(term, Exit::Try(op), &args, |walk, index| {
-            let params: Values =
-                walk.define(&walk.input.body.blocks[term.edges[index].target].params);
+            let params = walk.define(&walk.input.body.blocks[term.edges[index].target].params);
             walk.out.body.blocks[walk.out.block].params = params.to_vec();
             Some(params)
         });
@@ -319,12 +318,12 @@ impl<'a, E: Engine> Walk<'a, E> {
         args: &[Value],
         mut start: impl FnMut(&mut Self, usize) -> Option<Values>,
     ) {
-        let from: Block = self.out.block;
+        let from = self.out.block;
         self.out.state.memory.trim_for_edge();
-        let mut state: State = std::mem::take(&mut self.out.state);
+        let mut state = std::mem::take(&mut self.out.state);
         let mut edges: SmallVec<[Edge; 2]> = SmallVec::new();
         for (index, target) in term.successors().enumerate() {
-            let (data, at): (BlockData, Block) = match self.input.cfg.incoming(target) {
+            let (data, at) = match self.input.cfg.incoming(target) {
                 [_] => (self.input.body.blocks[target].blank_copy(), target),
                 _ => (BlockData::default(), self.visiting),
             };
@@ -335,7 +334,7 @@ impl<'a, E: Engine> Walk<'a, E> {
             } else {
                 state.clone()
             };
-            let params: Option<Values> = start(self, index);
+            let params = start(self, index);
             self.follow(index, params);
         }
         self.out.body.blocks[from].term = Terminator::new(exit, args, edges, term.pos);
@@ -343,13 +342,13 @@ impl<'a, E: Engine> Walk<'a, E> {
 
     /// Sends the current state along edge `index` of the block being visited.
     fn follow(&mut self, index: usize, params: Option<Values>) {
-        let edge: &Edge = &self.input.body.blocks[self.visiting].term.edges[index];
-        let args: Values = params.unwrap_or_else(|| self.values(&edge.args));
+        let edge = &self.input.body.blocks[self.visiting].term.edges[index];
+        let args = params.unwrap_or_else(|| self.values(&edge.args));
         self.keep_live(edge.target, &args);
         if !self.input.cfg.is_retreating(self.visiting, edge.target) {
-            let via: Incoming = Incoming { from: self.visiting, index: index as u32 };
-            let state: State = std::mem::take(&mut self.out.state);
-            let arrival: Arrival = Arrival { via, block: self.out.block, args, state };
+            let via = Incoming { from: self.visiting, index: index as u32 };
+            let state = std::mem::take(&mut self.out.state);
+            let arrival = Arrival { via, block: self.out.block, args, state };
             self.arrivals.entry(edge.target).or_default().push(arrival);
         } else if let Some(header) = self.headers.remove(&edge.target) {
             self.close_loop(edge.target, &header, &args);
@@ -362,26 +361,25 @@ impl<'a, E: Engine> Walk<'a, E> {
     /// Forgets the virtual objects that nothing can reach in `target`.
     fn keep_live(&mut self, target: Block, args: &[Value]) {
         self.out.state.memory.trim_for_edge();
-        let mut roots: Vec<Value> = std::mem::take(&mut self.out.state.roots);
+        let mut roots = std::mem::take(&mut self.out.state.roots);
         if self.out.state.objects.is_empty() {
             return;
         }
         roots.retain(|&root| {
-            let virtual_now: bool =
-                self.env[root].expand().is_some_and(|new| self.out.is_virtual(new));
+            let virtual_now = self.env[root].expand().is_some_and(|new| self.out.is_virtual(new));
             virtual_now && self.input.is_live_in(root, target)
         });
-        let mut starts: Vec<Value> = self.values(&roots).to_vec();
+        let mut starts = self.values(&roots).to_vec();
         starts.extend(args);
         let mut live: Vec<Value> = self.out.reachable(starts).collect();
-        let most: usize = (CARRIED_IN_ALL / self.input.body.blocks.len())
+        let most = (CARRIED_IN_ALL / self.input.body.blocks.len())
             .clamp(CARRIED_PER_EDGE.0, CARRIED_PER_EDGE.1);
         if live.len() > most {
             self.out.purpose = Purpose::Other(Reason::Limit);
             live.sort_unstable();
             live[..live.len() - most].iter().for_each(|&oldest| self.out.materialize(oldest));
         }
-        let mut all: State = std::mem::take(&mut self.out.state);
+        let mut all = std::mem::take(&mut self.out.state);
         self.out.state = State { roots, memory: all.memory, ..State::default() };
         for name in live {
             if let Some(object) = all.objects.remove(&name) {

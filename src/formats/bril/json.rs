@@ -68,13 +68,13 @@ struct LineObject<S, V> {
 
 /// The tree of `source`, with a fault for each object that is not as Bril describes it.
 pub(super) fn parse(source: &str) -> Result<Program, Diagnostics> {
-    let rest: Unread<'_> = Unread::new(source);
+    let rest = Unread::new(source);
     let program: ProgramObject<&RawValue> = decode(rest.text, rest.pos)?;
-    let mut reader: Reader<'_> = Reader { rest, faults: Vec::new() };
+    let mut reader = Reader { rest, faults: Vec::new() };
     for (word, uses) in [("imports", &program.imports), ("structs", &program.structs)] {
         reader.faults.extend(unsupported(word, Pos::START).filter(|_| !uses.is_empty()));
     }
-    let functions: Vec<Function> = reader.each(&program.functions, Reader::function);
+    let functions = reader.each(&program.functions, Reader::function);
     Diagnostics::check(reader.faults)?;
     Ok(Program { functions })
 }
@@ -84,11 +84,11 @@ fn decode<'a, T: Deserialize<'a>>(text: &'a str, start: Pos) -> Result<T, Diagno
     serde_json::from_str(text).map_err(|error| {
         // The error counts bytes from the start of `text`, and its message ends with that count.
         let lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
-        let offset: usize = lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
-        let message: String = error.to_string();
+        let offset = lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
+        let message = error.to_string();
         let cause: &str = message.rsplit_once(" at line ").map_or(&message, |(cause, _)| cause);
-        let problem: &str = if error.is_data() { "not Bril" } else { "invalid JSON" };
-        let pos: Pos = start.after(&text[..text.floor_char_boundary(offset)]);
+        let problem = if error.is_data() { "not Bril" } else { "invalid JSON" };
+        let pos = start.after(&text[..text.floor_char_boundary(offset)]);
         Diagnostic::new(pos, format!("{problem}: {cause}"))
     })
 }
@@ -106,7 +106,7 @@ impl<'a> Reader<'a> {
         objects: &[&'a RawValue],
         read: impl Fn(&mut Self, &'a str) -> Result<T, Diagnostic>,
     ) -> Vec<T> {
-        let mut found: Vec<T> = Vec::new();
+        let mut found = Vec::new();
         for object in objects.iter().map(|object| object.get()) {
             self.rest.take(object.as_ptr().addr() - self.rest.text.as_ptr().addr());
             match read(self, object) {
@@ -119,7 +119,7 @@ impl<'a> Reader<'a> {
     }
 
     fn function(&mut self, text: &'a str) -> Result<Function, Diagnostic> {
-        let pos: Pos = self.rest.pos;
+        let pos = self.rest.pos;
         let object: FunctionObject<&RawValue> = decode(text, pos)?;
         let param = |p: &ParamObject| Ok((Name::new(&p.name, pos), read_type(&p.r#type, pos)?));
         Ok(Function {
@@ -134,12 +134,12 @@ impl<'a> Reader<'a> {
 fn read_line(text: &str, pos: Pos) -> Result<Line, Diagnostic> {
     let object: LineObject<String, &RawValue> = decode(text, pos)?;
     let name = |text: &String| Name::new(text, pos);
-    let op: Name = match (&object.op, &object.label) {
+    let op = match (&object.op, &object.label) {
         (Some(op), None) => name(op),
         (None, Some(label)) => return Ok(Line::Label(name(label))),
         _ => return Err(Diagnostic::new(pos, "this object needs either \"op\" or \"label\"")),
     };
-    let ty: Option<Ty> = object.r#type.map(|ty| read_type(&ty, pos)).transpose()?;
+    let ty = object.r#type.map(|ty| read_type(&ty, pos)).transpose()?;
     Ok(Line::Instr(Instr {
         op,
         dest: object.dest.as_ref().map(name),
@@ -152,7 +152,7 @@ fn read_line(text: &str, pos: Pos) -> Result<Line, Diagnostic> {
 }
 
 fn read_type(mut ty: &Json, pos: Pos) -> Result<Ty, Diagnostic> {
-    let mut pointers: usize = 0;
+    let mut pointers = 0;
     while let Some(pointee) = ty.get("ptr") {
         (ty, pointers) = (pointee, pointers + 1);
     }
@@ -174,12 +174,12 @@ fn read_literal(text: &str, ty: Option<Ty>, pos: Pos) -> Result<Const, Diagnosti
 
 /// `program` as indented JSON.
 pub(super) fn print(program: &Program) -> Result<String, Diagnostic> {
-    let object: ProgramObject<FunctionObject<LineObject<&str, Json>>> = ProgramObject {
+    let object = ProgramObject {
         functions: program.functions.iter().map(write_function).collect(),
         imports: Vec::new(),
         structs: Vec::new(),
     };
-    let text: serde_json::Result<String> = serde_json::to_string_pretty(&object);
+    let text = serde_json::to_string_pretty(&object);
     text.map(|text| text + "\n").map_err(|error| Diagnostic::new(Pos::default(), error.to_string()))
 }
 
@@ -195,7 +195,7 @@ fn write_function(function: &Function) -> FunctionObject<LineObject<&str, Json>>
 }
 
 fn write_line(line: &Line) -> LineObject<&str, Json> {
-    let (label, instr): (Option<&Name>, Option<&Instr>) = match line {
+    let (label, instr) = match line {
         Line::Label(label) => (Some(label), None),
         Line::Instr(instr) => (None, Some(instr)),
     };

@@ -51,7 +51,7 @@ impl<'a> Lexer<'a> {
             }
             self.rest.take(self.rest.text.find(['\n', '\r']).unwrap_or(self.rest.text.len()));
         }
-        let (kind, length): (Kind, usize) = classify(self.rest.text);
+        let (kind, length) = classify(self.rest.text);
         Token { kind, pos: self.rest.pos, text: self.rest.take(length) }
     }
 }
@@ -60,7 +60,7 @@ impl<'a> Lexer<'a> {
 fn classify(text: &str) -> (Kind, usize) {
     let Some(first) = text.chars().next() else { return (Kind::End, 0) };
     let sigil = |kind: Kind| Some((kind, 1 + word(&text[1..])?));
-    let found: Option<(Kind, usize)> = match first {
+    let found = match first {
         '@' => sigil(Kind::Func),
         '.' => sigil(Kind::Label),
         '\'' => character(text),
@@ -72,7 +72,7 @@ fn classify(text: &str) -> (Kind, usize) {
 
 fn word(text: &str) -> Option<usize> {
     let ends = |c: char| !continues_word(c) && !matches!(c, '%' | '.');
-    let starts: bool = text.starts_with(|c: char| c.is_alphabetic() || matches!(c, '_' | '%'));
+    let starts = text.starts_with(|c: char| c.is_alphabetic() || matches!(c, '_' | '%'));
     starts.then(|| text.find(ends).unwrap_or(text.len()))
 }
 
@@ -97,13 +97,13 @@ fn number(text: &str) -> Option<usize> {
     }
     let starts_with_digit = |text: &str| after_digits(text).len() < text.len();
 
-    let unsigned: &str = after_sign(text);
+    let unsigned = after_sign(text);
     if !starts_with_digit(unsigned.strip_prefix('.').unwrap_or(unsigned)) {
         return None;
     }
-    let mut rest: &str = after_digits(unsigned);
+    let mut rest = after_digits(unsigned);
     rest = rest.strip_prefix('.').map_or(rest, after_digits);
-    let exponent: Option<&str> = rest.strip_prefix(['e', 'E']).map(after_sign);
+    let exponent = rest.strip_prefix(['e', 'E']).map(after_sign);
     rest = exponent.filter(|&digits| starts_with_digit(digits)).map_or(rest, after_digits);
     Some(text.len() - rest.len())
 }

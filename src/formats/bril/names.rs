@@ -23,7 +23,7 @@ impl Spelling {
         if self == Self::Any || name.starts_with(opens) && !name.contains(illegal) {
             return name.into();
         }
-        let legal: String = name.replace(illegal, "_");
+        let legal = name.replace(illegal, "_");
         if legal.starts_with(opens) { legal.into() } else { format!("_{legal}").into() }
     }
 }
@@ -41,7 +41,7 @@ impl<K: EntityRef> Names<K> {
     /// Each name in `wishes` goes to the first key that wishes for it.
     pub fn new(spelling: Spelling, wishes: impl Iterator<Item = (K, Option<Symbol>)>) -> Self {
         let mut given: SecondaryMap<K, Option<Symbol>> = SecondaryMap::new();
-        let mut taken: FxHashSet<Symbol> = FxHashSet::default();
+        let mut taken = FxHashSet::default();
         for (key, wish) in wishes.filter_map(|(key, wish)| Some((key, wish?))) {
             if given[key].is_none()
                 && matches!(spelling.legalize(wish.as_str()), Cow::Borrowed(_))
@@ -55,7 +55,7 @@ impl<K: EntityRef> Names<K> {
 
     /// The name of `key`. If it has none yet, it gets one made from `wish`, or else from `stem`.
     pub fn of(&mut self, key: K, wish: Option<Symbol>, stem: &str) -> Symbol {
-        let name: Symbol =
+        let name =
             self.given[key].unwrap_or_else(|| self.fresh(wish.map_or(stem, |wish| wish.as_str())));
         *self.given[key].insert(name)
     }
@@ -63,9 +63,9 @@ impl<K: EntityRef> Names<K> {
     /// A name like `stem` that nothing else has.
     pub fn fresh(&mut self, stem: &str) -> Symbol {
         let stem: Symbol = self.spelling.legalize(stem).as_ref().into();
-        let mut name: Symbol = stem;
+        let mut name = stem;
         while !self.taken.insert(name) {
-            let number: &mut u32 = self.numbers.entry(stem).or_default();
+            let number = self.numbers.entry(stem).or_default();
             *number += 1;
             name = format!("{stem}.{number}").into();
         }

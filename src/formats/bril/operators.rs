@@ -66,14 +66,14 @@ pub(super) fn name_of(op: Op, first: Type) -> Option<&'static str> {
 
 /// The refusal of `word`, if it belongs to an extension that is not supported.
 pub(super) fn unsupported(word: &str, pos: Pos) -> Option<Diagnostic> {
-    let extension: &str = match word {
+    let extension = match word {
         "speculate" | "commit" | "guard" => "speculation",
         "from" | "imports" => "import",
         "any" => "dynamic types",
         "struct" | "structs" | "getmbr" | "isnull" | "nullptr" => "struct",
         _ => return None,
     };
-    let message: String =
+    let message =
         format!("`{word}` belongs to Bril's {extension} extension, which is not supported");
     Some(Diagnostic::new(pos, message).with_help("memory, float, char, bitcast and SSA are"))
 }

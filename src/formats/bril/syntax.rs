@@ -44,7 +44,7 @@ impl Name {
         known: impl ExactSizeIterator<Item = &'a Symbol>,
     ) -> Diagnostic {
         // Each fault searches all names for a similar one, which a huge function cannot afford.
-        let searched: usize = if known.len() <= 1000 { known.len() } else { 0 };
+        let searched = if known.len() <= 1000 { known.len() } else { 0 };
         Diagnostic::new(self.pos, format!("undefined {kind} `{sigil}{self}`"))
             .suggesting(self.text.as_str(), known.take(searched).map(|name| name.as_str()))
     }
@@ -69,7 +69,7 @@ pub(super) struct Instr {
 impl Instr {
     /// `op` with no destination and no operands.
     pub fn new(op: Name) -> Self {
-        let (funcs, labels): (Vec<Name>, Vec<Name>) = (Vec::new(), Vec::new());
+        let (funcs, labels) = (Vec::new(), Vec::new());
         Self { op, dest: None, ty: None, args: SmallVec::new(), funcs, labels, value: None }
     }
 
@@ -111,7 +111,7 @@ impl Ty {
             }));
         };
         if pointers > Self::DEEPEST {
-            let message: String = format!("this type nests over {} pointers", Self::DEEPEST);
+            let message = format!("this type nests over {} pointers", Self::DEEPEST);
             return Err(Diagnostic::new(pos, message));
         }
         Ok(Self { scalar, pointers: pointers as u8 })
@@ -121,7 +121,7 @@ impl Ty {
     pub fn from_ir(mut ty: Type, types: &Types) -> Option<Self> {
         for pointers in 0..=Self::DEEPEST as u8 {
             let Type::Ptr(cells) = ty else {
-                let exists: bool = SCALARS.iter().any(|&(_, scalar)| scalar == ty);
+                let exists = SCALARS.iter().any(|&(_, scalar)| scalar == ty);
                 return exists.then_some(Self { scalar: ty, pointers });
             };
             ty = types.element(cells).filter(|element| element.packing.is_none())?.ty;
@@ -156,6 +156,6 @@ pub(super) fn number(digits: &str, ty: Option<Ty>, pos: Pos) -> Result<Const, Di
     if ty != Some(Ty::of(Type::F64)) && !digits.contains(['.', 'e', 'E']) {
         return digits.parse().map(Const::I64).map_err(|_| too_large("the 64 bits of an `int`"));
     }
-    let value: Option<f64> = digits.parse().ok().filter(|value: &f64| value.is_finite());
+    let value = digits.parse().ok().filter(|value: &f64| value.is_finite());
     value.map(Const::f64).ok_or_else(|| too_large("a `float`"))
 }

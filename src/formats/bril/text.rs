@@ -10,9 +10,9 @@ use crate::ir::Const;
 
 /// The tree of `source`. After a faulty instruction, parsing goes on with the next one.
 pub(super) fn parse(source: &str) -> Result<Program, Diagnostics> {
-    let mut lexer: Lexer<'_> = Lexer::new(source);
-    let mut parser: Parser<'_> = Parser { next: lexer.next_token(), lexer, faults: Vec::new() };
-    let mut functions: Vec<Function> = Vec::new();
+    let mut lexer = Lexer::new(source);
+    let mut parser = Parser { next: lexer.next_token(), lexer, faults: Vec::new() };
+    let mut functions = Vec::new();
     while parser.next.kind != Kind::End {
         match parser.function() {
             Ok(function) => functions.push(function),
@@ -40,7 +40,7 @@ impl<'a> Parser<'a> {
     }
 
     fn eat(&mut self, sign: char) -> bool {
-        let found: bool = self.next.kind == Kind::Sign(sign);
+        let found = self.next.kind == Kind::Sign(sign);
         if found {
             self.bump();
         }
@@ -48,7 +48,7 @@ impl<'a> Parser<'a> {
     }
 
     fn expected(&self, what: &str) -> Diagnostic {
-        let found: String = match self.next.kind {
+        let found = match self.next.kind {
             Kind::End => "the end of the file".to_owned(),
             Kind::Sign(c) if c.is_control() => format!("`{}`", c.escape_default()),
             _ => format!("`{}`", self.next.text),
@@ -78,21 +78,21 @@ impl<'a> Parser<'a> {
         if self.next.kind != Kind::Func {
             return Err(self.expected_or_unsupported("a function, such as `@main`"));
         }
-        let name: Name = self.take_name();
+        let name = self.take_name();
         let mut params: Vec<(Name, Ty)> = Vec::new();
         if self.eat('(') {
             while !self.eat(')') {
                 if !params.is_empty() && !self.eat(',') {
                     return Err(self.expected("`,` or `)`"));
                 }
-                let param: Name = self.name(Kind::Word, "a parameter")?;
+                let param = self.name(Kind::Word, "a parameter")?;
                 self.expect(':')?;
                 params.push((param, self.ty()?));
             }
         }
-        let result: Option<Ty> = self.annotation()?;
+        let result = self.annotation()?;
         self.expect('{')?;
-        let mut lines: Vec<Line> = Vec::new();
+        let mut lines = Vec::new();
         while !self.eat('}') {
             if matches!(self.next.kind, Kind::End | Kind::Func) {
                 return Err(self.expected(&format!("`}}` to close `@{name}`")));
@@ -118,25 +118,25 @@ impl<'a> Parser<'a> {
     }
 
     fn ty(&mut self) -> Parsed<Ty> {
-        let mut pointers: usize = 0;
+        let mut pointers = 0;
         while self.next.text == "ptr" {
             self.bump();
             self.expect('<')?;
             pointers += 1;
         }
-        let name: Name = self.name(Kind::Word, "a type")?;
-        let ty: Ty = Ty::named(name.text.as_str(), pointers, name.pos)?;
+        let name = self.name(Kind::Word, "a type")?;
+        let ty = Ty::named(name.text.as_str(), pointers, name.pos)?;
         (0..pointers).try_for_each(|_| self.expect('>'))?;
         Ok(ty)
     }
 
     fn line(&mut self) -> Parsed<Line> {
         if self.next.kind == Kind::Label {
-            let label: Name = self.take_name();
+            let label = self.take_name();
             self.expect(':')?;
             return Ok(Line::Label(label));
         }
-        let mut instr: Instr = Instr::new(self.name(Kind::Word, "an instruction or a label")?);
+        let mut instr = Instr::new(self.name(Kind::Word, "an instruction or a label")?);
         if matches!(self.next.kind, Kind::Sign(':' | '=')) {
             instr.dest = Some(instr.op);
             instr.ty = self.annotation()?;
@@ -159,11 +159,11 @@ impl<'a> Parser<'a> {
                 Kind::Func => instr.funcs.push(self.take_name()),
                 Kind::Label => instr.labels.push(self.take_name()),
                 Kind::Number | Kind::Char(_) => {
-                    let help: &str = "put the literal in a variable with `const` first";
+                    let help = "put the literal in a variable with `const` first";
                     return Err(self.expected("a variable").with_help(help));
                 }
                 _ if self.next.pos.line > instr.op.pos.line => {
-                    let message: String = format!("this `{}` has no `;` at its end", instr.op);
+                    let message = format!("this `{}` has no `;` at its end", instr.op);
                     return Err(Diagnostic::new(instr.op.pos, message));
                 }
                 _ => return Err(self.expected("an operand or `;`")),
@@ -173,7 +173,7 @@ impl<'a> Parser<'a> {
     }
 
     fn literal(&mut self, ty: Option<Ty>) -> Parsed<Const> {
-        let value: Const = match (self.next.kind, self.next.text) {
+        let value = match (self.next.kind, self.next.text) {
             (Kind::Word, "true") => Const::Bool(true),
             (Kind::Word, "false") => Const::Bool(false),
             (Kind::Char(c), _) => Const::Char(c),

@@ -26,11 +26,11 @@ const INT: Ty = Ty::of(Type::I64);
 pub(super) fn program(module: &Module, spelling: Spelling) -> Result<Program, Diagnostics> {
     verify(module)?;
     let wishes = module.funcs.iter().map(|(func, function)| (func, Some(function.name)));
-    let mut names: Names<Func> = Names::new(spelling, wishes);
+    let mut names = Names::new(spelling, wishes);
     let funcs: Vec<Symbol> =
         module.funcs.iter().map(|(f, it)| names.of(f, Some(it.name), "f")).collect();
-    let mut functions: Vec<Function> = Vec::new();
-    let mut faults: Vec<Diagnostic> = Vec::new();
+    let mut functions = Vec::new();
+    let mut faults = Vec::new();
     for func in module.funcs.keys().filter(|&func| !module.funcs[func].removed) {
         match function(module, func, &funcs, spelling) {
             Ok(function) => functions.push(function),
@@ -47,12 +47,12 @@ fn function(
     funcs: &[Symbol],
     spelling: Spelling,
 ) -> Written<Function> {
-    let declared: &crate::ir::Function = &module.funcs[func];
+    let declared = &module.funcs[func];
     let refuse = |what: &str| {
         Diagnostic::new(declared.pos, format!("Bril has no {what}, such as `@{}`", declared.name))
     };
-    let body: &Body = declared.body.as_ref().ok_or_else(|| refuse("functions without code"))?;
-    let results: &[Type] = &module.signature(func).results;
+    let body = declared.body.as_ref().ok_or_else(|| refuse("functions without code"))?;
+    let results = &module.signature(func).results;
     if declared.generator {
         return Err(refuse("generators"));
     }
@@ -62,7 +62,7 @@ fn function(
     let assigned =
         || body.params.iter().copied().chain(body.blocks.values().flat_map(BlockData::defs));
     let values = assigned().map(|value| (value, body.values[value].name));
-    let mut writer: Writer<'_> = Writer {
+    let mut writer = Writer {
         module,
         body,
         funcs,
@@ -74,8 +74,8 @@ fn function(
         pos: declared.pos,
     };
     let param = |&value: &Value| Ok((writer.variable(value), writer.ty(body.ty(value))?));
-    let params: Vec<(Name, Ty)> = body.params.iter().map(param).collect::<Written<_>>()?;
-    let result: Option<Ty> = results.first().map(|&ty| writer.ty(ty)).transpose()?;
+    let params = body.params.iter().map(param).collect::<Written<_>>()?;
+    let result = results.first().map(|&ty| writer.ty(ty)).transpose()?;
     writer.blocks(result.is_some())?;
     Ok(Function {
         name: Name::new(funcs[func.index()], declared.pos),
@@ -93,7 +93,7 @@ fn falls_through(block: Block, term: &Terminator) -> bool {
 /// The pointers that are offset, stored, passed or returned, directly or after being copied. The
 /// optimizer may do that to an undefined pointer, and Bril allows only copies of `undef`.
 fn inspected_pointers(body: &Body) -> FxHashSet<Value> {
-    let mut pending: Vec<Value> = Vec::new();
+    let mut pending = Vec::new();
     let mut sources: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
     let is_pointer = |value: &Value| body.ty(*value).is_pointer();
     for block in body.blocks.values() {
@@ -114,7 +114,7 @@ fn inspected_pointers(body: &Body) -> FxHashSet<Value> {
             }
         }
     }
-    let mut inspected: FxHashSet<Value> = FxHashSet::default();
+    let mut inspected = FxHashSet::default();
     while let Some(value) = pending.pop() {
         inspected.insert(value);
         pending.extend(sources.remove(&value).into_iter().flatten());
@@ -173,8 +173,7 @@ impl Writer<'_> {
     }
 
     fn emit_const(&mut self, dest: Name, ty: Ty, value: Const) {
-        let instr: Instr =
-            Instr { value: Some(value), ..self.instr("const", Some((dest, ty)), &[]) };
+        let instr = Instr { value: Some(value), ..self.instr("const", Some((dest, ty)), &[]) };
         self.lines.push(Line::Instr(instr));
     }
 
@@ -184,10 +183,10 @@ impl Writer<'_> {
 
     /// Puts `value`, a variable or a constant, in `dest`.
     fn copy(&mut self, dest: Name, value: Value, inspected: bool) -> Written<()> {
-        let ty: Ty = self.ty(self.body.ty(value))?;
+        let ty = self.ty(self.body.ty(value))?;
         match self.constant(value) {
             None => {
-                let source: Name = self.variable(value);
+                let source = self.variable(value);
                 self.emit("id", Some((dest, ty)), &[source]);
             }
             Some(Const::Undef) if ty.pointers == 0 => {
@@ -195,7 +194,7 @@ impl Writer<'_> {
             }
             Some(Const::Undef) if inspected => {
                 // A dangling pointer is a real one, and is no leak.
-                let one: Name = self.temporary();
+                let one = self.temporary();
                 self.emit_const(one, INT, Const::I64(1));
                 self.emit("alloc", Some((dest, ty)), &[one]);
                 self.emit("free", None, &[dest]);
@@ -209,7 +208,7 @@ impl Writer<'_> {
 
     fn operands(&mut self, values: &[Value]) -> Written<SmallVec<[Name; 2]>> {
         let operand = |&value: &Value| {
-            let name: Name = self.variable(value);
+            let name = self.variable(value);
             if self.constant(value).is_some() {
                 self.copy(name, value, true)?;
             }
@@ -219,7 +218,7 @@ impl Writer<'_> {
     }
 
     fn blocks(&mut self, has_result: bool) -> Written<()> {
-        let body: &Body = self.body;
+        let body = self.body;
         let mut named: SecondaryMap<Block, bool> = SecondaryMap::new();
         for (block, data) in body.blocks.iter() {
             if !falls_through(block, &data.term) {
@@ -228,12 +227,12 @@ impl Writer<'_> {
         }
         for (block, data) in body.blocks.iter() {
             if named[block] {
-                let label: Name = self.label(block);
+                let label = self.label(block);
                 self.lines.push(Line::Label(label));
             }
             data.insts.iter().try_for_each(|inst| self.inst(inst))?;
-            let term: &Terminator = &data.term;
-            let is_last: bool = block.index() + 1 == body.blocks.len();
+            let term = &data.term;
+            let is_last = block.index() + 1 == body.blocks.len();
             self.pos = term.pos;
             match term.exit {
                 Exit::Jump if falls_through(block, term) => self.pass(&term.edges[0])?,
@@ -249,26 +248,26 @@ impl Writer<'_> {
     fn inst(&mut self, inst: &Inst) -> Written<()> {
         self.pos = inst.pos;
         if let (Op::Const | Op::SameAs, &[result]) = (inst.op, &inst.results[..]) {
-            let dest: Name = self.variable(result);
+            let dest = self.variable(result);
             return self.copy(dest, inst.args[0], self.inspected.contains(&result));
         }
-        let dest: Option<Name> = inst.results.first().map(|&result| self.variable(result));
-        let ty: Option<Type> = inst.results.first().map(|&result| self.body.ty(result));
+        let dest = inst.results.first().map(|&result| self.variable(result));
+        let ty = inst.results.first().map(|&result| self.body.ty(result));
         self.operation(inst.op, &inst.args, dest.zip(ty))
     }
 
     fn operation(&mut self, op: Op, args: &[Value], dest: Option<(Name, Type)>) -> Written<()> {
-        let first: Type = args.first().map_or(Type::Bool, |&arg| self.body.ty(arg));
-        let name: &str = name_of(op, first).ok_or_else(|| {
-            let on: String = match op {
+        let first = args.first().map_or(Type::Bool, |&arg| self.body.ty(arg));
+        let name = name_of(op, first).ok_or_else(|| {
+            let on = match op {
                 Op::Prim(_) => format!(" on `{}`", self.module.types.show(first)),
                 _ => String::new(),
             };
             self.refuse(format!("operator `{}`{on}", op.name(self.module)))
         })?;
-        let ty: Option<Ty> = dest.map(|(_, ty)| self.ty(ty)).transpose()?;
-        let args: SmallVec<[Name; 2]> = self.operands(args)?;
-        let mut instr: Instr = self.instr(name, dest.map(|(name, _)| name).zip(ty), &args);
+        let ty = dest.map(|(_, ty)| self.ty(ty)).transpose()?;
+        let args = self.operands(args)?;
+        let mut instr = self.instr(name, dest.map(|(name, _)| name).zip(ty), &args);
         if let Op::Call(func) = op {
             instr.funcs.push(Name::new(self.funcs[func.index()], self.pos));
         }
@@ -281,20 +280,20 @@ impl Writer<'_> {
             Exit::Jump => self.jump(&term.edges[0])?,
             Exit::Branch => self.branch(term)?,
             Exit::Return => {
-                let args: SmallVec<[Name; 2]> = self.operands(&term.args)?;
+                let args = self.operands(&term.args)?;
                 self.emit("ret", None, &args);
             }
             Exit::Unreachable => {
-                let zero: Name = self.temporary();
+                let zero = self.temporary();
                 self.emit_const(zero, INT, Const::I64(0));
                 self.emit("div", Some((zero, INT)), &[zero, zero]);
             }
             Exit::TailCall(op) => {
-                let ty: Option<Type> = match op {
+                let ty = match op {
                     Op::Call(func) => self.module.signature(func).results.first().copied(),
                     _ => None,
                 };
-                let result: Option<Name> = ty.map(|_| self.temporary());
+                let result = ty.map(|_| self.temporary());
                 self.operation(op, &term.args, result.zip(ty))?;
                 self.emit("ret", None, result.as_slice());
             }
@@ -307,14 +306,14 @@ impl Writer<'_> {
 
     fn jump(&mut self, edge: &Edge) -> Written<()> {
         self.pass(edge)?;
-        let label: Name = self.label(edge.target);
+        let label = self.label(edge.target);
         self.emit_jump("jmp", &[], vec![label]);
         Ok(())
     }
 
     /// An edge with arguments goes through a block of its own.
     fn branch(&mut self, term: &Terminator) -> Written<()> {
-        let args: SmallVec<[Name; 2]> = self.operands(&term.args)?;
+        let args = self.operands(&term.args)?;
         let label = |edge: &Edge| match edge.args[..] {
             [] => self.label(edge.target),
             _ => Name::new(self.labels.fresh("edge"), self.pos),
@@ -330,17 +329,17 @@ impl Writer<'_> {
 
     /// Assigns the parameters that `edge` leads to, in parallel.
     fn pass(&mut self, edge: &Edge) -> Written<()> {
-        let params: &[Value] = &self.body.blocks[edge.target].params;
+        let params = &self.body.blocks[edge.target].params;
         let assigned: FxHashSet<Value> = params.iter().copied().collect();
         let mut delayed: Vec<(Value, Name)> = Vec::new();
-        let overlaps: bool = edge.args.iter().any(|arg| assigned.contains(arg));
+        let overlaps = edge.args.iter().any(|arg| assigned.contains(arg));
         for (&param, &arg) in params.iter().zip(&edge.args) {
-            let dest: Name = if overlaps { self.temporary() } else { self.variable(param) };
+            let dest = if overlaps { self.temporary() } else { self.variable(param) };
             self.copy(dest, arg, self.inspected.contains(&param))?;
             delayed.extend(overlaps.then_some((param, dest)));
         }
         for (param, temporary) in delayed {
-            let dest: (Name, Ty) = (self.variable(param), self.ty(self.body.ty(param))?);
+            let dest = (self.variable(param), self.ty(self.body.ty(param))?);
             self.emit("id", Some(dest), &[temporary]);
         }
         Ok(())

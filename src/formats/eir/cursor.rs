@@ -24,7 +24,7 @@ pub(super) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
-        let mut lexer: Lexer<'a> = Lexer::new(text);
+        let mut lexer = Lexer::new(text);
         Self { token: lexer.next_token(), lexer }
     }
 
@@ -60,7 +60,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn eat(&mut self, text: &str) -> bool {
-        let found: bool = self.at(text);
+        let found = self.at(text);
         if found {
             self.advance();
         }
@@ -78,14 +78,14 @@ impl<'a> Cursor<'a> {
     /// The fault of finding the next token in place of `wanted`.
     pub fn expected(&self, wanted: &str) -> Diagnostic {
         let Token { kind, text, pos } = self.token;
-        let found: String = match kind {
+        let found = match kind {
             Kind::Newline => "the end of the line".to_owned(),
             Kind::End => "the end of the file".to_owned(),
             Kind::Bad if text.contains(['"', '\'']) => "a quote that is never closed".to_owned(),
             Kind::Bad => format!("`{}`", text.escape_debug()),
             _ => format!("`{text:.40}`"),
         };
-        let fault: Diagnostic = Diagnostic::new(pos, format!("expected {wanted}, found {found}"));
+        let fault = Diagnostic::new(pos, format!("expected {wanted}, found {found}"));
         match text {
             "#" | ";" | "/" => fault.with_help("comments start with `//`"),
             _ => fault,
@@ -121,7 +121,7 @@ impl<'a> Cursor<'a> {
     /// Takes the next token, less `sigil` bytes and any quotes.
     pub fn unquoted(&mut self, sigil: usize) -> Parsed<Name<'a>> {
         let Token { text, pos, .. } = self.advance();
-        let text: &str = &text[sigil..];
+        let text = &text[sigil..];
         if !text.starts_with(['"', '\'']) {
             return Ok(Name { text: text.into(), pos });
         }
@@ -138,13 +138,13 @@ impl<'a> Cursor<'a> {
         [open, close]: [&str; 2],
         mut item: impl FnMut(&mut Self) -> Parsed<T>,
     ) -> Parsed<Vec<T>> {
-        let mut items: Vec<T> = Vec::new();
+        let mut items = Vec::new();
         self.expect(open)?;
         self.skip_newlines();
         while !self.eat(close) {
             items.push(item(self)?);
             // A failure is reported where the list broke off, not on some later line.
-            let mut after: Self = *self;
+            let mut after = *self;
             after.skip_newlines();
             if !after.eat(",") && !after.at(close) {
                 return Err(self.expected(&format!("`,` or `{close}`")));

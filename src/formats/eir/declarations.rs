@@ -12,8 +12,8 @@ use super::statements::read_body;
 use crate::analysis::verify::{self, Declaration};
 use crate::diagnostic::{Diagnostic, Diagnostics, are_too_many};
 use crate::ir::{
-    Const, Effects, Field, FieldData, Func, Function, GlobalData, HeapKind, HeapType, HeapTypeData,
-    Module, Opaque, OpaqueData, Pos, PrebuiltData, Signature, Storage, Symbol, Type, Types,
+    Const, Effects, Field, FieldData, Func, GlobalData, HeapKind, HeapType, HeapTypeData, Module,
+    Opaque, OpaqueData, Pos, PrebuiltData, Signature, Symbol, Type, Types,
 };
 
 /// Each keyword that starts an item, with the modifiers that may stand before it.
@@ -47,16 +47,16 @@ impl Item<'_> {
 }
 
 pub(super) fn read(text: &str) -> Result<Module, Diagnostics> {
-    let mut reader: Reader<'_> = Reader {
+    let mut reader = Reader {
         scope: Scope::new(),
         templates: Vec::new(),
         faults: Vec::new(),
         places: FxHashMap::default(),
     };
-    let mut items: Vec<Item<'_>> = reader.declare_all(Cursor::new(text));
-    let declared: usize = items.len();
+    let mut items = reader.declare_all(Cursor::new(text));
+    let declared = items.len();
     reader.round(&mut items, Reader::supertype);
-    let depths: SecondaryMap<HeapType, usize> = reader.depths(&items);
+    let depths = reader.depths(&items);
     items.sort_by_key(|item| match item.entity {
         Declaration::Type(ty) => depths[ty],
         _ => usize::MAX,
@@ -118,8 +118,8 @@ impl<'a> Reader<'a> {
             if are_too_many(&self.faults) {
                 return false;
             }
-            let known: usize = self.scope.module.types.iter().len();
-            let outcome: Parsed<()> = step(self, item);
+            let known = self.scope.module.types.iter().len();
+            let outcome = step(self, item);
             let new = (known..self.scope.module.types.iter().len()).map(HeapType::new);
             let placed = new.map(Declaration::Type).chain([item.entity]);
             self.places.extend(placed.map(|declaration| (declaration, item.name.pos)));
@@ -128,10 +128,10 @@ impl<'a> Reader<'a> {
     }
 
     fn declare_all(&mut self, mut cursor: Cursor<'a>) -> Vec<Item<'a>> {
-        let mut items: Vec<Item<'a>> = Vec::new();
+        let mut items = Vec::new();
         cursor.skip_newlines();
         while cursor.token.kind != Kind::End && !are_too_many(&self.faults) {
-            let outcome: Parsed<()> = match cursor.token.text {
+            let outcome = match cursor.token.text {
                 "index" => self.index_type(cursor.ahead()),
                 _ => self.declare(cursor).map(|item| items.extend(item)),
             };
@@ -155,27 +155,27 @@ impl<'a> Reader<'a> {
     /// Reads an item up to its name, and gives it an id with a blank definition. A generic
     /// function is no item: only its copies are.
     fn declare(&mut self, mut cursor: Cursor<'a>) -> Parsed<Option<Item<'a>>> {
-        let mut modifiers: Vec<&str> = Vec::new();
+        let mut modifiers = Vec::new();
         while is_modifier(cursor.token.text) && !modifiers.contains(&cursor.token.text) {
             modifiers.push(cursor.advance().text);
         }
         let Some(&(keyword, allowed)) = KEYWORDS.iter().find(|(word, _)| cursor.eat(word)) else {
             let words =
                 KEYWORDS.iter().flat_map(|(word, modifiers)| modifiers.iter().chain([word]));
-            let fault: Diagnostic = cursor.expected("a declaration such as `func` or `struct`");
+            let fault = cursor.expected("a declaration such as `func` or `struct`");
             return Err(fault.suggesting(cursor.token.text, words.copied()));
         };
-        let name: Name<'a> = match keyword {
+        let name = match keyword {
             "func" | "generator" => cursor.sigil_name(Kind::Func)?,
             "object" => cursor.sigil_name(Kind::Object)?,
             "operator" if is_builtin(cursor.token.text) => {
-                let fault: Diagnostic = cursor.expected("a name that no built-in operator has");
+                let fault = cursor.expected("a name that no built-in operator has");
                 return Err(fault.with_help("a name in double quotes is never built in"));
             }
             _ => cursor.name("a name")?,
         };
         if let Some(stray) = modifiers.iter().find(|word| !allowed.contains(word)) {
-            let message: String = format!("`{stray}` does not apply to `{keyword}`");
+            let message = format!("`{stray}` does not apply to `{keyword}`");
             self.faults.push(Diagnostic::new(name.pos, message));
         }
         if keyword == "func" && modifiers.contains(&"generic") {
@@ -188,13 +188,13 @@ impl<'a> Reader<'a> {
             self.templates.push((name, modifiers.contains(&"noinline"), cursor));
             return Ok(None);
         }
-        let entity: Declaration = self.add_entity(keyword, &name)?;
+        let entity = self.add_entity(keyword, &name)?;
         Ok(Some(Item { entity, keyword, modifiers, name, cursor, params: Vec::new() }))
     }
 
     fn add_entity(&mut self, keyword: &str, named: &Name<'a>) -> Parsed<Declaration> {
         let Scope { module, types, funcs, globals, objects, operators, .. } = &mut self.scope;
-        let name: Symbol = Symbol::from(&*named.text);
+        let name = Symbol::from(&*named.text);
         Ok(match keyword {
             "global" => {
                 globals.define(named, module.globals.next_key())?;
@@ -216,7 +216,7 @@ impl<'a> Reader<'a> {
                 Declaration::Func(module.declare_as(name, Types::any()))
             }
             _ => {
-                let ty: HeapType = module.types.declare(name, Some(Types::any()));
+                let ty = module.types.declare(name, Some(Types::any()));
                 types.define(named, ty)?;
                 Declaration::Type(ty)
             }
@@ -235,12 +235,12 @@ impl<'a> Reader<'a> {
 
     /// How many supertypes each type has. Cycles are reported and cut, so later walks end.
     fn depths(&mut self, items: &[Item<'a>]) -> SecondaryMap<HeapType, usize> {
-        let types: &mut Types = &mut self.scope.module.types;
+        let types = &mut self.scope.module.types;
         let mut depths: SecondaryMap<HeapType, usize> = SecondaryMap::new();
         for item in items {
             let Declaration::Type(ty) = item.entity else { continue };
             let above = || types.ancestors(ty).skip(1).take(Types::DEEPEST + 1);
-            let fault: String = if above().any(|ancestor| ancestor == ty) {
+            let fault = if above().any(|ancestor| ancestor == ty) {
                 "inherits from itself".to_owned()
             } else if above().count() > Types::DEEPEST {
                 format!("has more than {} supertypes", Types::DEEPEST)
@@ -275,16 +275,16 @@ impl<'a> Reader<'a> {
     }
 
     fn define_type(&mut self, item: &mut Item<'a>, ty: HeapType) -> Parsed<()> {
-        let types: &mut Types = &mut self.scope.module.types;
-        let parent: HeapType = types[ty].parent.unwrap_or(ty);
+        let types = &mut self.scope.module.types;
+        let parent = types[ty].parent.unwrap_or(ty);
         let HeapTypeData { finalized, counted, .. } = types[parent];
         types.edit(ty).finalized = finalized || item.is("finalized");
         types.edit(ty).counted = counted || item.is("counted");
-        let cursor: &mut Cursor<'a> = &mut item.cursor;
-        let kind: HeapKind = match item.keyword {
+        let cursor = &mut item.cursor;
+        let kind = match item.keyword {
             "abstract" => HeapKind::Abstract,
             "struct" => {
-                let mut fields: Vec<Field> = types.fields(parent).to_vec();
+                let mut fields = types.fields(parent).to_vec();
                 cursor.skip_newlines();
                 let listed = cursor.list(BRACES, |cursor| self.add_field(cursor, ty, &mut fields));
                 self.scope.module.types.edit(ty).kind = HeapKind::Struct(fields);
@@ -295,7 +295,7 @@ impl<'a> Reader<'a> {
                 if keyword == "type" {
                     cursor.expect("=")?;
                 }
-                let layout: Option<HeapKind> = self.scope.layout(cursor)?;
+                let layout = self.scope.layout(cursor)?;
                 layout.ok_or_else(|| cursor.expected("`[`, `func`, `generator` or `none`"))?
             }
         };
@@ -310,15 +310,15 @@ impl<'a> Reader<'a> {
         fields: &mut Vec<Field>,
     ) -> Parsed<()> {
         let mut modifier = |word: &str| !cursor.ahead().at(":") && cursor.eat(word);
-        let narrows: bool = modifier("override");
-        let mutable: bool = !modifier("immutable") && !narrows;
+        let narrows = modifier("override");
+        let mutable = !modifier("immutable") && !narrows;
         let Name { text, pos } = cursor.name("the name of a field")?;
-        let name: Symbol = Symbol::from(&*text);
+        let name = Symbol::from(&*text);
         cursor.expect(":")?;
-        let storage: Storage = self.scope.storage(cursor, mutable)?;
+        let storage = self.scope.storage(cursor, mutable)?;
         let Scope { module: Module { types, .. }, fields: named, .. } = &mut self.scope;
-        let earlier: Option<&Field> = types.ancestors(owner).find_map(|ty| named.get(&(ty, name)));
-        let index: u32 = match earlier.map(|&field| &types[field]) {
+        let earlier = types.ancestors(owner).find_map(|ty| named.get(&(ty, name)));
+        let index = match earlier.map(|&field| &types[field]) {
             None if !narrows => fields.len() as u32,
             Some(inherited) if narrows && (inherited.index as usize) < fields.len() => {
                 inherited.index
@@ -326,7 +326,7 @@ impl<'a> Reader<'a> {
             _ if narrows => return Err(Diagnostic::new(pos, format!("`{name}` is not inherited"))),
             _ => return Err(Diagnostic::new(pos, format!("field `{name}` is defined twice"))),
         };
-        let field: Field = types.add_field(FieldData { name, owner, index, storage });
+        let field = types.add_field(FieldData { name, owner, index, storage });
         named.insert((owner, name), field);
         match fields.get_mut(index as usize) {
             Some(inherited) => *inherited = field,
@@ -336,11 +336,11 @@ impl<'a> Reader<'a> {
     }
 
     fn define_operator(&mut self, cursor: &mut Cursor<'a>, opaque: Opaque) -> Parsed<()> {
-        let signature: Signature = self.scope.signature(cursor)?;
-        let operator: &mut OpaqueData = &mut self.scope.module.opaques[opaque];
+        let signature = self.scope.signature(cursor)?;
+        let operator = &mut self.scope.module.opaques[opaque];
         operator.signature = signature;
         let known = || Effects::NAMED.into_iter().chain([("all", Effects::ALL)]);
-        let mut more: bool = cursor.eat("effects");
+        let mut more = cursor.eat("effects");
         while more {
             let Some((_, effect)) = known().find(|(word, _)| cursor.eat(word)) else {
                 let words = known().map(|(word, _)| word);
@@ -357,10 +357,10 @@ impl<'a> Reader<'a> {
     }
 
     fn define_function(&mut self, item: &mut Item<'a>, func: Func) -> Parsed<()> {
-        let (generator, external): (bool, bool) = (item.keyword == "generator", item.is("extern"));
+        let (generator, external) = (item.keyword == "generator", item.is("extern"));
         let (scope, cursor) = (&mut self.scope, &mut item.cursor);
-        let mut owned: Vec<bool> = Vec::new();
-        let params: Vec<Type> = cursor.list(PARENS, |cursor| {
+        let mut owned = Vec::new();
+        let params = cursor.list(PARENS, |cursor| {
             owned.push(!cursor.ahead().at(":") && cursor.eat("owned"));
             if !external || cursor.ahead().at(":") {
                 item.params.push(cursor.name("the name of a parameter")?);
@@ -368,20 +368,19 @@ impl<'a> Reader<'a> {
             }
             scope.value_type(cursor)
         })?;
-        let mut made: Option<HeapKind> = None;
-        let mut results: Vec<Type> = Vec::new();
+        let mut made = None;
+        let mut results = Vec::new();
         if generator {
             cursor.expect("yields")?;
-            let yields: Type = scope.value_type(cursor)?;
+            let yields = scope.value_type(cursor)?;
             let receives = cursor.eat("receives").then(|| scope.value_type(cursor)).transpose()?;
             made = Some(HeapKind::Generator { yields, receives });
         } else {
             results = scope.results(cursor)?;
         }
-        let stated: Option<HeapType> =
-            cursor.eat("as").then(|| scope.heap_type(cursor)).transpose()?;
-        let types: &mut Types = &mut scope.module.types;
-        let ty: HeapType = stated.unwrap_or_else(|| {
+        let stated = cursor.eat("as").then(|| scope.heap_type(cursor)).transpose()?;
+        let types = &mut scope.module.types;
+        let ty = stated.unwrap_or_else(|| {
             results.extend(made.clone().map(|kind| Type::Ref(types.intern(kind))));
             types.intern(HeapKind::Func(Signature::new(&*params, &*results)))
         });
@@ -390,12 +389,11 @@ impl<'a> Reader<'a> {
             _ => made.is_none() && found == results,
         };
         if !types.signature(ty).is_some_and(|own| own.params == params && gives(&own.results)) {
-            let message: String =
-                format!("`@{}` is no `{}`", item.name.text, types.show(Type::Ref(ty)));
+            let message = format!("`@{}` is no `{}`", item.name.text, types.show(Type::Ref(ty)));
             return Err(Diagnostic::new(item.name.pos, message));
         }
-        let (noinline, exported): (bool, bool) = (item.is("noinline"), item.is("export"));
-        let function: &mut Function = &mut self.scope.module.funcs[func];
+        let (noinline, exported) = (item.is("noinline"), item.is("export"));
+        let function = &mut self.scope.module.funcs[func];
         (function.ty, function.pos) = (ty, item.name.pos);
         (function.generator, function.noinline, function.exported) =
             (generator, noinline, exported);
@@ -408,7 +406,7 @@ impl<'a> Reader<'a> {
     fn fill(&mut self, item: &mut Item<'a>) -> Parsed<()> {
         match item.entity {
             Declaration::Global(global) if !item.is("extern") => {
-                let ty: Type = self.scope.module.globals[global].ty;
+                let ty = self.scope.module.globals[global].ty;
                 let given = item.cursor.eat("=").then(|| self.scope.constant(&mut item.cursor, ty));
                 self.scope.module.globals[global].initial = Some(match given {
                     Some(constant) => constant?,
@@ -416,7 +414,7 @@ impl<'a> Reader<'a> {
                 });
             }
             Declaration::Object(object) => {
-                let ty: HeapType = self.scope.module.prebuilt[object].ty;
+                let ty = self.scope.module.prebuilt[object].ty;
                 self.scope.module.prebuilt[object].contents = self.contents(item, ty)?;
             }
             Declaration::Func(func) if !item.is("extern") => {
@@ -432,20 +430,20 @@ impl<'a> Reader<'a> {
     }
 
     fn contents(&self, item: &mut Item<'a>, ty: HeapType) -> Parsed<Vec<Const>> {
-        let types: &Types = &self.scope.module.types;
-        let fields: &[Field] = match &types[ty].kind {
+        let types = &self.scope.module.types;
+        let fields = match &types[ty].kind {
             HeapKind::Struct(fields) => fields,
             HeapKind::Array(element) => {
                 return item.cursor.list(BRACES, |cursor| self.scope.constant(cursor, element.ty));
             }
             _ => return Err(Diagnostic::new(item.name.pos, "an object is a struct or an array")),
         };
-        let mut given: Vec<Option<Const>> = vec![None; fields.len()];
+        let mut given = vec![None; fields.len()];
         item.cursor.list(BRACES, |cursor| {
-            let start: Cursor<'a> = *cursor;
-            let field: &FieldData = &types[self.scope.field(cursor, ty)?];
+            let start = *cursor;
+            let field = &types[self.scope.field(cursor, ty)?];
             cursor.expect(":")?;
-            let constant: Const = self.scope.constant(cursor, field.storage.ty)?;
+            let constant = self.scope.constant(cursor, field.storage.ty)?;
             match given.get_mut(field.index as usize) {
                 Some(slot @ None) => *slot = Some(constant),
                 _ => return Err(start.expected("a field that has no value yet")),

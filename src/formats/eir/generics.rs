@@ -12,7 +12,7 @@ use super::statements::read_body;
 use super::templates::{Bindings, Generics, Param, ParamKind, Template, Unread};
 use crate::diagnostic::Diagnostic;
 use crate::ir::staging::{Argument, Marked, key_of};
-use crate::ir::{Func, Op, Pos, Symbol, Type};
+use crate::ir::{Op, Pos, Symbol, Type};
 
 /// A function that passes on its `...` twice doubles it with each copy.
 const MOST_ARGUMENTS: usize = 1000;
@@ -43,23 +43,23 @@ impl<'a> Scope<'a> {
                 format!("function `{}` is defined twice", name.text),
             ));
         }
-        let params: Vec<Param<'a>> = cursor.list(PARENS, |cursor| self.template_param(cursor))?;
+        let params = cursor.list(PARENS, |cursor| self.template_param(cursor))?;
         if let Some(early) =
             params.iter().rev().skip(1).find(|it| matches!(it.kind, ParamKind::Rest))
         {
             return Err(Diagnostic::new(early.name.pos, "only the last parameter can be `...`"));
         }
-        let template: Template<'a> = Template { name: name.clone(), noinline, params, cursor };
+        let template = Template { name: name.clone(), noinline, params, cursor };
         self.generics.templates.entry(Symbol::from(&*name.text)).or_default().push(template);
         Ok(())
     }
 
     fn template_param(&self, cursor: &mut Cursor<'a>) -> Parsed<Param<'a>> {
-        let is_const: bool = !cursor.ahead().at(":") && cursor.eat("const");
-        let name: Name<'a> = cursor.name("the name of a parameter")?;
+        let is_const = !cursor.ahead().at(":") && cursor.eat("const");
+        let name = cursor.name("the name of a parameter")?;
         cursor.expect(":")?;
-        let (start, word): (Cursor<'a>, &str) = (*cursor, cursor.token.text);
-        let kind: ParamKind<'a> = if cursor.eat("type") {
+        let (start, word) = (*cursor, cursor.token.text);
+        let kind = if cursor.eat("type") {
             ParamKind::Type
         } else if cursor.at(".") {
             (0..3).try_for_each(|_| cursor.expect("."))?;
@@ -94,12 +94,12 @@ impl<'a> Scope<'a> {
         let Matched { key, results, noinline, bindings, params, cursor } =
             self.match_call(name, call, shapes)?;
         let Generics { copies, unread, depth, .. } = &mut self.generics;
-        let func: Func = match copies.get(name, &key) {
+        let func = match copies.get(name, &key) {
             Some(func) => func,
             None => {
                 let declared = copies.declare(&mut self.module, name, &key, results, *depth);
                 // Any other copy would run into the same limit.
-                let func: Func =
+                let func =
                     declared.inspect_err(|_| unread.clear()).map_err(|it| fault(call.pos, it))?;
                 (self.module.funcs[func].noinline, self.module.funcs[func].pos) =
                     (noinline, cursor.token.pos);
@@ -122,12 +122,12 @@ impl<'a> Scope<'a> {
 
     /// Reads the code of every copy that is needed, up to the first that has a fault.
     pub fn read_copies(&mut self, faults: &mut Vec<Diagnostic>) {
-        let mut copied: usize = 0;
+        let mut copied = 0;
         while let Some(Unread { func, bindings, params, mut cursor, depth, needed_at }) =
             self.generics.unread.pop()
         {
             (self.generics.bound, self.generics.depth) = (bindings, depth);
-            let earlier: usize = faults.len();
+            let earlier = faults.len();
             cursor.skip_newlines();
             match cursor
                 .expect("{")
@@ -140,13 +140,13 @@ impl<'a> Scope<'a> {
                 Err(fault) => faults.push(fault),
             }
             if copied > MOST_COPIED_OPERATIONS {
-                let limit: String = format!("more than {MOST_COPIED_OPERATIONS} operations");
+                let limit = format!("more than {MOST_COPIED_OPERATIONS} operations");
                 faults.push(fault(
                     needed_at,
                     format!("the copies of generic functions have {limit}"),
                 ));
             }
-            let name: Symbol = self.module.funcs[func].name;
+            let name = self.module.funcs[func].name;
             for fault in &mut faults[earlier..] {
                 fault.help.get_or_insert_with(|| {
                     format!("this is in `@{:.80}`, for the call at {needed_at}", name.as_str())
@@ -164,23 +164,22 @@ impl<'a> Scope<'a> {
         call: &Operation<'a>,
         shapes: &[Shape],
     ) -> Parsed<Matched<'a>> {
-        let count: usize = call.args.len();
+        let count = call.args.len();
         if count > MOST_ARGUMENTS {
-            let limit: String = format!("a generic function takes at most {MOST_ARGUMENTS}");
+            let limit = format!("a generic function takes at most {MOST_ARGUMENTS}");
             return Err(fault(call.pos, format!("this call has {count} arguments, and {limit}")));
         }
         let fits = |template: &&Template<'a>| match template.params.last() {
             Some(Param { kind: ParamKind::Rest, .. }) => count + 1 >= template.params.len(),
             _ => count == template.params.len(),
         };
-        let template: Option<Template<'a>> =
-            self.generics.templates[&name].iter().find(fits).cloned();
-        let template: Template<'a> = template
+        let template = self.generics.templates[&name].iter().find(fits).cloned();
+        let template = template
             .ok_or_else(|| fault(call.pos, format!("no `@{name}` takes {count} arguments")))?;
-        let types: FxHashMap<String, Type> = self.bind_types(&template, call, shapes)?;
-        let callers: Bindings<'a> =
+        let types = self.bind_types(&template, call, shapes)?;
+        let callers =
             std::mem::replace(&mut self.generics.bound, Bindings { types, ..Bindings::default() });
-        let matched: Parsed<Matched<'a>> = self.match_bound(&template, call, shapes);
+        let matched = self.match_bound(&template, call, shapes);
         self.generics.bound = callers;
         matched
     }
@@ -201,9 +200,9 @@ impl<'a> Scope<'a> {
                 }
                 (None, Operand::Variable(_) | Operand::Literal(..)) => {}
                 (param, _) => {
-                    let wanted: &str =
+                    let wanted =
                         if param.is_some() { "a type, as in `type i64`" } else { "a value" };
-                    let message: String = format!(
+                    let message = format!(
                         "argument {} of `@{}` must be {wanted}",
                         index + 1,
                         template.name.text
@@ -218,10 +217,9 @@ impl<'a> Scope<'a> {
             let peers =
                 || template.params.iter().zip(shapes).filter(shares).map(|(_, &shape)| shape);
             let typed = peers().filter_map(Shape::own_type);
-            let joined: Option<Type> =
-                typed.reduce(|a, b| self.module.types.join(a, b).unwrap_or(a));
-            let ty: Type = joined.unwrap_or(shape.resolve(None));
-            let ty: Type = if peers().any(|it| it == Shape::Null) { ty.nullable() } else { ty };
+            let joined = typed.reduce(|a, b| self.module.types.join(a, b).unwrap_or(a));
+            let ty = joined.unwrap_or(shape.resolve(None));
+            let ty = if peers().any(|it| it == Shape::Null) { ty.nullable() } else { ty };
             types.entry(variable.to_owned()).or_insert(ty);
         }
         Ok(types)
@@ -234,9 +232,9 @@ impl<'a> Scope<'a> {
         shapes: &[Shape],
     ) -> Parsed<Matched<'a>> {
         let param = |index: usize| &template.params[index.min(template.params.len() - 1)];
-        let mut arguments: Vec<Argument> = Vec::new();
+        let mut arguments = Vec::new();
         for (index, (&arg, &shape)) in call.args.iter().zip(shapes).enumerate() {
-            let ty: Type = match param(index).kind {
+            let ty = match param(index).kind {
                 ParamKind::Type | ParamKind::Rest => shape.resolve(None),
                 ParamKind::Open(variable) => self.generics.bound.types[variable],
                 ParamKind::Stated(mut cursor) => self.value_type(&mut cursor)?,
@@ -252,19 +250,18 @@ impl<'a> Scope<'a> {
         }
         let marked: Vec<usize> =
             (0..arguments.len()).filter(|&index| param(index).is_const).collect();
-        let name: Symbol = Symbol::from(&*template.name.text);
-        let key: Vec<Argument> = key_of(name, &Marked::new(marked), &arguments, &self.module)
+        let name = Symbol::from(&*template.name.text);
+        let key = key_of(name, &Marked::new(marked), &arguments, &self.module)
             .map_err(|it| fault(call.pos, it))?;
-        let mut cursor: Cursor<'a> = template.cursor;
-        let results: Vec<Type> = self.results(&mut cursor)?;
+        let mut cursor = template.cursor;
+        let results = self.results(&mut cursor)?;
 
-        let mut bindings: Bindings<'a> = std::mem::take(&mut self.generics.bound);
-        let rest: Option<&Param<'a>> =
-            template.params.last().filter(|it| matches!(it.kind, ParamKind::Rest));
+        let mut bindings = std::mem::take(&mut self.generics.bound);
+        let rest = template.params.last().filter(|it| matches!(it.kind, ParamKind::Rest));
         bindings.rest = rest.map(|rest| (rest.name.text.to_string(), Vec::new()));
-        let mut params: Vec<Name<'a>> = Vec::new();
+        let mut params = Vec::new();
         for (index, &part) in key.iter().enumerate() {
-            let mut name: Name<'a> = param(index).name.clone();
+            let mut name = param(index).name.clone();
             if let (ParamKind::Rest, Some((_, members))) = (param(index).kind, &mut bindings.rest) {
                 name.text = format!("{}.{}", name.text, members.len() + 1).into();
                 members.push(name.clone());
@@ -272,8 +269,7 @@ impl<'a> Scope<'a> {
             match part {
                 Argument::Value(_) => params.push(name),
                 Argument::Constant(ty, constant) => {
-                    let operand: Operand<'a> =
-                        Operand::Literal(Literal::Other(constant), Some(ty), name.pos);
+                    let operand = Operand::Literal(Literal::Other(constant), Some(ty), name.pos);
                     bindings.constants.insert(name.text.into_owned(), operand);
                 }
                 Argument::Type(_) => {}

@@ -34,7 +34,7 @@ pub(super) fn build<'a>(
     faults: &mut Vec<Diagnostic>,
 ) -> Body {
     infer(&mut draft.variables, &draft.operations, scope, func);
-    let earlier_faults: usize = faults.len();
+    let earlier_faults = faults.len();
     for call in &mut draft.operations {
         if let Operator::Generic(name) = call.operator
             && let Some(shapes) = shapes(call, &draft.variables, &scope.module)
@@ -42,16 +42,16 @@ pub(super) fn build<'a>(
             faults.extend(scope.bind_call(name, call, &shapes).err());
         }
     }
-    let module: &Module = &scope.module;
+    let module = &scope.module;
     let mut lowering = Lowering { draft: &draft, module, func, body: Body::default(), faults };
     lowering.run();
-    let body: Body = lowering.body;
+    let body = lowering.body;
     if clean
         && faults.len() == earlier_faults
         && let Some(Variable { name, .. }) = draft.variables.values().find(|it| it.ty.is_none())
     {
-        let message: String = format!("cannot infer the type of `{}`", name.text);
-        let help: String = format!("declare it, as in `{}: i64 = ...`", name.text);
+        let message = format!("cannot infer the type of `{}`", name.text);
+        let help = format!("declare it, as in `{}: i64 = ...`", name.text);
         faults.push(Diagnostic::new(name.pos, message).with_help(help));
     }
     body
@@ -74,16 +74,15 @@ fn infer<'a>(
         }
     }
     let mut pending: VecDeque<u32> = (0..operations.len() as u32).collect();
-    let mut queued: Vec<bool> = vec![true; operations.len()];
+    let mut queued = vec![true; operations.len()];
     while let Some(index) = pending.pop_front() {
         queued[index as usize] = false;
-        let operation: &Operation<'a> = &operations[index as usize];
+        let operation = &operations[index as usize];
         let Some(given) = assigned_types(operation, variables, scope, func) else { continue };
         for (&result, ty) in operation.results.iter().zip(given) {
-            let variable: &mut Variable<'_> = &mut variables[result];
+            let variable = &mut variables[result];
             // Types without a join are for the verifier to report.
-            let wider: Option<Type> =
-                variable.ty.map_or(Some(ty), |old| scope.module.types.join(old, ty));
+            let wider = variable.ty.map_or(Some(ty), |old| scope.module.types.join(old, ty));
             if !variable.declared && wider.is_some() && wider != variable.ty {
                 variable.ty = wider;
                 let idle = |&&reader: &&u32| !std::mem::replace(&mut queued[reader as usize], true);
@@ -101,10 +100,10 @@ fn assigned_types<'a>(
     func: Func,
 ) -> Option<SmallVec<[Type; 3]>> {
     if let Operator::Generic(name) = operation.operator {
-        let shapes: Vec<Shape> = shapes(operation, variables, &scope.module)?;
+        let shapes = shapes(operation, variables, &scope.module)?;
         return scope.generic_results(name, operation, &shapes).map(SmallVec::from_vec);
     }
-    let (op, found): (Op, OpTypes) = resolve(operation, variables, &scope.module, func)?.ok()?;
+    let (op, found) = resolve(operation, variables, &scope.module, func)?.ok()?;
     Some(found.results.into_iter().map(|ty| assigned_type(op, ty)).collect())
 }
 
@@ -142,31 +141,31 @@ fn resolve(
     func: Func,
 ) -> Option<Result<(Op, OpTypes), String>> {
     let known = |&operand: &Operand<'_>| shape(operand, variables, module);
-    let op: Op = match operation.operator {
+    let op = match operation.operator {
         Operator::Known(op) => op,
         Operator::Generic(_) => return None,
         Operator::OfOperand(make) => {
-            let blank: Op = make(Types::any());
-            let (_, at): (_, usize) = implied_type(blank, operation.args.len())?;
+            let blank = make(Types::any());
+            let (_, at) = implied_type(blank, operation.args.len())?;
             let Some(operand) = operation.args.get(at) else {
                 return Some(Err(format!("`{}` has too few operands", blank.name(module))));
             };
-            let ty: Type = known(operand)?.resolve(None);
+            let ty = known(operand)?.resolve(None);
             let Some(heap) = pointee(ty, module) else {
-                let (name, ty): (&str, String) = (blank.name(module), module.types.show(ty));
+                let (name, ty) = (blank.name(module), module.types.show(ty));
                 return Some(Err(format!("`{name}` does not work on `{ty}`")));
             };
             make(heap)
         }
     };
-    let complete: bool = operation.args.iter().all(|operand| known(operand).is_some());
+    let complete = operation.args.iter().all(|operand| known(operand).is_some());
     if !complete && is_polymorphic(op) {
         return None;
     }
     let shapes: SmallVec<[Shape; 4]> =
         operation.args.iter().map(|operand| known(operand).unwrap_or(Shape::Undef)).collect();
-    let result: Option<&Variable<'_>> = operation.results.first().map(|&value| &variables[value]);
-    let declared: Option<Type> = result.filter(|it| it.declared).and_then(|it| it.ty);
+    let result = operation.results.first().map(|&value| &variables[value]);
+    let declared = result.filter(|it| it.declared).and_then(|it| it.ty);
     match op_types(op, module, func, &shapes, declared) {
         Ok(found) => Some(Ok((op, found))),
         Err(error) => complete.then(|| Err(error.to_string())),
@@ -193,14 +192,14 @@ struct Lowering<'r, 'a> {
 
 impl Lowering<'_, '_> {
     fn run(&mut self) {
-        let draft: &Draft<'_> = self.draft;
+        let draft = self.draft;
         for Variable { name, ty, .. } in draft.variables.values() {
             let name: Symbol = without_version(&name.text).into();
             self.body.add_value(ty.unwrap_or(Type::I64), Some(name));
         }
         self.body.params = draft.params.clone();
         for &DraftBlock { ref name, ref params, catch, .. } in draft.blocks.values() {
-            let name: Option<Symbol> = name.as_ref().map(|name| Symbol::from(&*name.text));
+            let name = name.as_ref().map(|name| Symbol::from(&*name.text));
             self.body.blocks.push(BlockData {
                 name,
                 catch,
@@ -210,7 +209,7 @@ impl Lowering<'_, '_> {
         }
         for &block in &draft.layout {
             let operations = draft.blocks[block].operations.iter();
-            let mut insts: Vec<Inst> = Vec::with_capacity(operations.len());
+            let mut insts = Vec::with_capacity(operations.len());
             insts.extend(operations.filter_map(|&at| self.inst(at)));
             self.body.blocks[block].insts = insts;
             self.body.blocks[block].term = self.terminator(block).unwrap_or_default();
@@ -219,7 +218,7 @@ impl Lowering<'_, '_> {
     }
 
     fn inst(&mut self, index: usize) -> Option<Inst> {
-        let (mut inst, given): (Inst, OpTypes) = self.operation(index)?;
+        let (mut inst, given) = self.operation(index)?;
         if inst.results.is_empty() {
             inst.results = given.results.iter().map(|&ty| self.body.add_value(ty, None)).collect();
         }
@@ -227,20 +226,19 @@ impl Lowering<'_, '_> {
     }
 
     fn operation(&mut self, index: usize) -> Option<(Inst, OpTypes)> {
-        let operation: &Operation<'_> = &self.draft.operations[index];
+        let operation = &self.draft.operations[index];
         let Operation { args, results, pos, .. } = operation;
-        let (op, found): (Op, OpTypes) =
-            resolve(operation, &self.draft.variables, self.module, self.func)?
-                .map_err(|message| self.faults.push(Diagnostic::new(*pos, message)))
-                .ok()?;
-        let args: Values = self.values(args, &found.operands)?;
+        let (op, found) = resolve(operation, &self.draft.variables, self.module, self.func)?
+            .map_err(|message| self.faults.push(Diagnostic::new(*pos, message)))
+            .ok()?;
+        let args = self.values(args, &found.operands)?;
         Some((Inst::new(op, &args, results, *pos), found))
     }
 
     fn values(&mut self, operands: &[Operand<'_>], wanted: &[Type]) -> Option<Values> {
-        let mut values: Values = Values::new();
+        let mut values = Values::new();
         for (at, &operand) in operands.iter().enumerate() {
-            let ty: Type = shape(operand, &self.draft.variables, self.module)?
+            let ty = shape(operand, &self.draft.variables, self.module)?
                 .resolve(wanted.get(at).copied());
             match operand {
                 Operand::Variable(value) => values.push(value),
@@ -255,8 +253,8 @@ impl Lowering<'_, '_> {
     }
 
     fn edge(&mut self, edge: &DraftEdge<'_>) -> Option<Edge> {
-        let target: &DraftBlock<'_> = &self.draft.blocks[edge.target];
-        let args: Values = self.values(&edge.args, &self.body.types_of(&target.params))?;
+        let target = &self.draft.blocks[edge.target];
+        let args = self.values(&edge.args, &self.body.types_of(&target.params))?;
         target.defined.then_some(Edge { target: edge.target, args })
     }
 
@@ -265,13 +263,13 @@ impl Lowering<'_, '_> {
         let edges: Vec<Edge> = edges.iter().map(|edge| self.edge(edge)).collect::<Option<_>>()?;
         let (exit, inst): (fn(Op) -> Exit, Inst) = match *ending.as_ref()? {
             Ending::Plain(exit, ref args, pos) => {
-                let args: Values = self.values(args, &exit_types(exit, self.module, self.func))?;
+                let args = self.values(args, &exit_types(exit, self.module, self.func))?;
                 return Some(Terminator::new(exit, &args, edges, pos));
             }
             Ending::Tail(index) => (Exit::TailCall, self.operation(index)?.0),
             Ending::Try(index) => (Exit::Try, self.operation(index)?.0),
             Ending::Catch(index) => {
-                let inst: Inst = self.inst(index)?;
+                let inst = self.inst(index)?;
                 self.body.blocks[edges[0].target].params = inst.results.to_vec();
                 (Exit::Try, inst)
             }

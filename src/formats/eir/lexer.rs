@@ -46,8 +46,8 @@ impl<'a> Lexer<'a> {
         if self.rest.text.starts_with("//") {
             self.rest.take(span(self.rest.text, |c| !is_line_end(c)));
         }
-        let pos: Pos = self.rest.pos;
-        let (kind, length): (Kind, usize) = classify(self.rest.text);
+        let pos = self.rest.pos;
+        let (kind, length) = classify(self.rest.text);
         Token { kind, text: self.rest.take(length), pos }
     }
 }
@@ -64,7 +64,7 @@ fn classify(text: &str) -> (Kind, usize) {
         '"' => quoted(Kind::Quoted, text, 0),
         '\'' => quoted(Kind::Char, text, 0),
         '@' | '$' => {
-            let kind: Kind = if first == '@' { Kind::Func } else { Kind::Object };
+            let kind = if first == '@' { Kind::Func } else { Kind::Object };
             match span(&text[1..], continues_sigil_name) {
                 0 if text[1..].starts_with('"') => quoted(kind, text, 1),
                 0 => (Kind::Bad, 1),
@@ -97,7 +97,7 @@ pub(super) fn word_length(text: &str) -> usize {
     if !text.starts_with(|c: char| c.is_alphabetic() || c == '_') {
         return 0;
     }
-    let mut length: usize = span(text, continues_word);
+    let mut length = span(text, continues_word);
     while let [b'.', b'0'..=b'9', ..] = text.as_bytes()[length..] {
         length += 1 + span(&text[length + 1..], continues_word);
     }
@@ -105,7 +105,7 @@ pub(super) fn word_length(text: &str) -> usize {
 }
 
 fn number_length(text: &str) -> usize {
-    let bytes: &[u8] = text.as_bytes();
+    let bytes = text.as_bytes();
     let continues = |at: usize| match bytes[at] {
         b'+' | b'-' => matches!(bytes[at - 1], b'e' | b'E'),
         b':' => text[..at].ends_with("nan"),
@@ -116,8 +116,8 @@ fn number_length(text: &str) -> usize {
 
 /// A token whose opening quote is at `start`. Without a closing one the rest of the line is bad.
 fn quoted(kind: Kind, text: &str, start: usize) -> (Kind, usize) {
-    let bytes: &[u8] = text.as_bytes();
-    let mut escaped: bool = false;
+    let bytes = text.as_bytes();
+    let mut escaped = false;
     for (at, &byte) in bytes.iter().enumerate().skip(start + 1) {
         if is_line_end(byte.into()) {
             return (Kind::Bad, at);
@@ -132,7 +132,7 @@ fn quoted(kind: Kind, text: &str, start: usize) -> (Kind, usize) {
 
 /// What the text between a pair of quotes stands for, unless an escape in it is malformed.
 pub(super) fn unescape(mut inner: &str) -> Option<String> {
-    let mut text: String = String::new();
+    let mut text = String::new();
     while let Some((plain, escape)) = inner.split_once('\\') {
         text.push_str(plain);
         inner = escape.get(1..)?;
@@ -143,7 +143,7 @@ pub(super) fn unescape(mut inner: &str) -> Option<String> {
             b'0' => '\0',
             byte @ (b'\\' | b'"' | b'\'') => byte.into(),
             b'u' => {
-                let (digits, rest): (&str, &str) = inner.strip_prefix('{')?.split_once('}')?;
+                let (digits, rest) = inner.strip_prefix('{')?.split_once('}')?;
                 inner = rest;
                 char::from_u32(u32::from_str_radix(digits, 16).ok()?)?
             }

@@ -59,10 +59,10 @@ pub(super) fn op_types(
     result: Option<Type>,
 ) -> Result<OpTypes, TypeError> {
     let peer = |from: usize| shapes.iter().skip(from).find_map(|shape| shape.own_type());
-    let context: Option<Type> = match op {
+    let context = match op {
         Op::Prim(prim) => {
-            let same: Option<Type> = result.filter(|_| prim.scheme().result == Role::Same);
-            let float: Option<Type> = shapes.contains(&Shape::Float).then_some(Type::F64);
+            let same = result.filter(|_| prim.scheme().result == Role::Same);
+            let float = shapes.contains(&Shape::Float).then_some(Type::F64);
             peer(0).or(same).or(float.filter(|&ty| prim.scheme().domain.contains(ty))).or_else(
                 || {
                     prim.scheme()
@@ -107,11 +107,11 @@ fn split_sign(text: &str) -> (bool, &str) {
 }
 
 fn integer(text: &str) -> Option<i128> {
-    let (negative, digits): (bool, &str) = split_sign(text);
-    let (radix, digits): (u32, &str) = digits.strip_prefix("0x").map_or((10, digits), |d| (16, d));
+    let (negative, digits) = split_sign(text);
+    let (radix, digits) = digits.strip_prefix("0x").map_or((10, digits), |d| (16, d));
     let mut digits = digits.chars().filter(|&c| c != '_').peekable();
     digits.peek()?;
-    let magnitude: i128 = digits.try_fold(0, |sum: i128, digit| {
+    let magnitude = digits.try_fold(0, |sum: i128, digit| {
         Some(sum.saturating_mul(radix.into()).saturating_add(digit.to_digit(radix)?.into()))
     })?;
     Some(if negative { -magnitude } else { magnitude })
@@ -119,7 +119,7 @@ fn integer(text: &str) -> Option<i128> {
 
 /// A hexadecimal integer gives bits, so it may also fill the unsigned range.
 fn number(text: &str, ty: Type) -> Option<Const> {
-    let bits: bool = text.starts_with("0x");
+    let bits = text.starts_with("0x");
     match ty {
         Type::I32 if bits => Some(Const::I32(u32::try_from(integer(text)?).ok()? as i32)),
         Type::I64 if bits => Some(Const::I64(u64::try_from(integer(text)?).ok()? as i64)),
@@ -164,17 +164,17 @@ impl FloatLayout {
     }
 
     fn nan(&self, text: &str) -> Option<u64> {
-        let (negative, text): (bool, &str) = split_sign(text);
-        let payload: u64 = match text {
+        let (negative, text) = split_sign(text);
+        let payload = match text {
             "nan" => self.canonical_payload(),
             _ => integer(text.strip_prefix("nan:")?)?.try_into().ok()?,
         };
-        let high: u64 = (self.sign - 1 - self.mantissa) | if negative { self.sign } else { 0 };
+        let high = (self.sign - 1 - self.mantissa) | if negative { self.sign } else { 0 };
         (1..=self.mantissa).contains(&payload).then_some(high | payload)
     }
 
     fn spell_nan(&self, bits: u64) -> String {
-        let sign: &str = if bits & self.sign == 0 { "" } else { "-" };
+        let sign = if bits & self.sign == 0 { "" } else { "-" };
         match bits & self.mantissa {
             payload if payload == self.canonical_payload() => format!("{sign}nan"),
             payload => format!("{sign}nan:{payload:#x}"),

@@ -36,7 +36,7 @@ use spelling::Spelling;
 /// # Ok::<(), eggress::diagnostic::Diagnostics>(())
 /// ```
 pub fn parse(text: &str) -> Result<Module, Diagnostics> {
-    let text: &str = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     declarations::read(text).map_err(|faults| faults.with_text(text))
 }
 

@@ -26,13 +26,13 @@ pub(super) fn without_version(mut name: &str) -> &str {
 
 /// `name`, in quotes if it is no identifier or is a keyword where it stands.
 pub(super) fn quoted(name: String, is_keyword: impl Fn(&str) -> bool) -> String {
-    let plain: bool = !name.is_empty() && word_length(&name) == name.len() && !is_keyword(&name);
+    let plain = !name.is_empty() && word_length(&name) == name.len() && !is_keyword(&name);
     if plain { name } else { format!("{name:?}") }
 }
 
 /// `name` after `sigil`, in quotes if it needs them.
 pub(super) fn with_sigil(sigil: char, name: &str) -> String {
-    let plain: bool = !name.is_empty() && name.chars().all(continues_sigil_name);
+    let plain = !name.is_empty() && name.chars().all(continues_sigil_name);
     if plain { format!("{sigil}{name}") } else { format!("{sigil}{name:?}") }
 }
 
@@ -55,10 +55,10 @@ impl Namer {
 
     /// The first free name of `stem1`, `stem2` and so on.
     pub fn numbered(&mut self, stem: &str) -> String {
-        let number: &mut u32 = self.numbers.entry(stem.to_owned()).or_default();
+        let number = self.numbers.entry(stem.to_owned()).or_default();
         loop {
             *number += 1;
-            let name: String = format!("{stem}{number}");
+            let name = format!("{stem}{number}");
             if self.taken.insert(name.clone()) {
                 return name;
             }
@@ -68,7 +68,7 @@ impl Namer {
     /// A name for each wish, in order. Those with none get `stem` and a number, after the others
     /// have chosen.
     pub fn all<'a>(wishes: impl Iterator<Item = Option<&'a str>>, stem: &str) -> Vec<String> {
-        let mut namer: Self = Self::default();
+        let mut namer = Self::default();
         let named: Vec<Option<String>> = wishes.map(|wish| Some(namer.unique(wish?))).collect();
         named.into_iter().map(|name| name.unwrap_or_else(|| namer.numbered(stem))).collect()
     }

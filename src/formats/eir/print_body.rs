@@ -50,7 +50,7 @@ impl<'p> BodyPrinter<'p> {
         for &param in body.blocks.values().flat_map(|block| &block.params).chain(&body.params) {
             declared[param] = true;
         }
-        let settled: SecondaryMap<Value, bool> = declared.clone();
+        let settled = declared.clone();
         Self { spelling, module: spelling.module, func, body, names, labels, settled, declared }
     }
 
@@ -86,7 +86,7 @@ impl<'p> BodyPrinter<'p> {
 
     pub fn heading(&self, block: Block) -> String {
         let BlockData { params, catch, .. } = &self.body.blocks[block];
-        let mut text: String = self.labels[block.index()].clone();
+        let mut text = self.labels[block.index()].clone();
         if !params.is_empty() || catch.is_some() {
             text += &format!("({})", self.params(params));
         }
@@ -99,18 +99,18 @@ impl<'p> BodyPrinter<'p> {
 
     pub fn inst(&mut self, inst: &Inst) -> String {
         let Inst { op, ref args, ref results, .. } = *inst;
-        let operation: String = self.operation(op, args, false);
+        let operation = self.operation(op, args, false);
         if results.is_empty() {
             return operation;
         }
         // An operand that is assigned only further down may in turn depend on this result.
-        let inferable: bool = !(is_polymorphic(op) || implied_type(op, args.len()).is_some())
+        let inferable = !(is_polymorphic(op) || implied_type(op, args.len()).is_some())
             || args.iter().all(|&arg| self.settled[arg] || self.literal(arg).is_some());
         let given = op.types(self.module, self.func, &self.body.types_of(args));
-        let given: SmallVec<[Type; 3]> = given.map(|found| found.results).unwrap_or_default();
-        let targets: String = commas(results.iter().enumerate().map(|(at, &result)| {
-            let inferred: Option<Type> = given.get(at).map(|&ty| assigned_type(op, ty));
-            let founded: bool = std::mem::replace(&mut self.settled[result], true) || inferable;
+        let given = given.map(|found| found.results).unwrap_or_default();
+        let targets = commas(results.iter().enumerate().map(|(at, &result)| {
+            let inferred = given.get(at).map(|&ty| assigned_type(op, ty));
+            let founded = std::mem::replace(&mut self.settled[result], true) || inferable;
             if self.declared[result] || founded && inferred == Some(self.body.ty(result)) {
                 return self.names[result].clone();
             }
@@ -122,11 +122,11 @@ impl<'p> BodyPrinter<'p> {
 
     pub fn terminator(&self, term: &Terminator) -> String {
         let plain = |word: &str| -> String {
-            let wanted: Vec<Type> = exit_types(term.exit, self.module, self.func);
+            let wanted = exit_types(term.exit, self.module, self.func);
             spaced(word, &commas(self.passed(&term.args, &wanted)))
         };
         let edges = term.edges.iter().map(|edge| self.edge(edge));
-        let head: String = match term.exit {
+        let head = match term.exit {
             Exit::Jump => return spaced("jump", &commas(edges)),
             Exit::Branch => plain("branch"),
             Exit::Switch => plain("switch"),
@@ -140,7 +140,7 @@ impl<'p> BodyPrinter<'p> {
     }
 
     fn edge(&self, edge: &Edge) -> String {
-        let label: &String = &self.labels[edge.target.index()];
+        let label = &self.labels[edge.target.index()];
         if edge.args.is_empty() {
             return label.clone();
         }
@@ -150,13 +150,13 @@ impl<'p> BodyPrinter<'p> {
 
     fn operation(&self, op: Op, args: &[Value], parenthesized: bool) -> String {
         let Spelling { heaps, fields, funcs, globals, operators, .. } = self.spelling;
-        let name: &str = match op {
+        let name = match op {
             Op::Opaque(opaque) => &operators[opaque],
             _ => op.name(self.module),
         };
-        let mut parts: Vec<String> = self.operands(op, args);
-        let second: usize = parts.len().min(1);
-        let mut applied: Option<String> = None;
+        let mut parts = self.operands(op, args);
+        let second = parts.len().min(1);
+        let mut applied = None;
         match op {
             Op::Const if args.len() == 1 => match (self.literal(args[0]), self.body.ty(args[0])) {
                 (Some(Const::Null), Type::Ref(heap)) => return spaced("null", &heaps[heap]),
@@ -166,7 +166,7 @@ impl<'p> BodyPrinter<'p> {
             Op::Alloc(ty) => parts.insert(0, self.spelling.cells(ty).to_owned()),
             Op::GetGlobal(it) | Op::SetGlobal(it) => parts.insert(0, globals[it].clone()),
             Op::GetField(field) | Op::SetField(field) => {
-                let owner: &str = &heaps[self.module.types[field].owner];
+                let owner = &heaps[self.module.types[field].owner];
                 parts.insert(second, format!("{owner}.{}", fields[field]));
             }
             Op::CastPointer(to) | Op::CheckedCast(to) | Op::IsInstance(to) => {
@@ -181,7 +181,7 @@ impl<'p> BodyPrinter<'p> {
             _ if parenthesized => return format!("{name}({})", commas(parts)),
             _ => {}
         }
-        let text: String = match applied {
+        let text = match applied {
             Some(callee) => format!("{name} {callee}({})", commas(parts)),
             None => spaced(name, &commas(parts)),
         };
@@ -199,10 +199,10 @@ impl<'p> BodyPrinter<'p> {
     fn operands(&self, op: Op, args: &[Value]) -> Vec<String> {
         let mut shapes: SmallVec<[Shape; 4]> = args.iter().map(|&arg| self.shape(arg)).collect();
         let exact = |arg: Value| Shape::Typed(self.body.ty(arg));
-        let mut changed: bool = args.iter().any(|&arg| self.literal(arg).is_some());
+        let mut changed = args.iter().any(|&arg| self.literal(arg).is_some());
         while std::mem::take(&mut changed) {
             let wanted = op_types(op, self.module, self.func, &shapes, None);
-            let wanted: SmallVec<[Type; 3]> = wanted.map(|it| it.operands).unwrap_or_default();
+            let wanted = wanted.map(|it| it.operands).unwrap_or_default();
             for (at, &arg) in args.iter().enumerate() {
                 if shapes[at].resolve(wanted.get(at).copied()) != self.body.ty(arg) {
                     (shapes[at], changed) = (exact(arg), true);

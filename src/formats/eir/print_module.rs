@@ -4,7 +4,7 @@ use super::print_body::BodyPrinter;
 use super::spelling::{Spelling, commas};
 use crate::ir::{
     Body, Const, Effects, Field, Func, Function, Global, GlobalData, HeapKind, HeapType,
-    HeapTypeData, Module, Op, Opaque, OpaqueData, Prebuilt, PrebuiltData, Signature, Type, Types,
+    HeapTypeData, Op, Opaque, OpaqueData, Prebuilt, PrebuiltData, Type, Types,
 };
 
 /// The words whose conditions hold, each followed by a space.
@@ -18,8 +18,8 @@ fn braced(items: String) -> String {
 
 impl Spelling<'_> {
     pub fn print_module(&self) -> String {
-        let module: &Module = self.module;
-        let index: Type = module.target.index_type;
+        let module = self.module;
+        let index = module.target.index_type;
         let declared =
             module.types.iter().skip(1).map(|(ty, _)| ty).filter(|&ty| self.declared[ty]);
         let mut text: String = (index != Type::I64)
@@ -43,7 +43,7 @@ impl Spelling<'_> {
     }
 
     pub fn print_function(&self, func: Func, body: &Body, text: &mut String) {
-        let mut printer: BodyPrinter<'_> = BodyPrinter::new(self, func, body);
+        let mut printer = BodyPrinter::new(self, func, body);
         *text += &self.header(func, Some((body, printer.each_param(&body.params))));
         *text += " {\n";
         printer.blocks(text);
@@ -53,9 +53,9 @@ impl Spelling<'_> {
     fn type_declaration(&self, ty: HeapType) -> String {
         let types: &Types = &self.module.types;
         let HeapTypeData { parent, ref kind, finalized, counted, .. } = types[ty];
-        let before: String =
+        let before =
             modifiers([(finalized, "finalized"), (counted, "counted"), (parent.is_none(), "root")]);
-        let mut head: String = self.heaps[ty].clone();
+        let mut head = self.heaps[ty].clone();
         if let Some(parent) = parent.filter(|&parent| parent != Types::any()) {
             head += &format!(" : {}", self.heaps[parent]);
         }
@@ -66,7 +66,7 @@ impl Spelling<'_> {
                 let inherited: &[Field] = parent.map_or(&[], |parent| types.fields(parent));
                 let own =
                     fields.iter().enumerate().filter(|&(at, it)| inherited.get(at) != Some(it));
-                let own: String = commas(own.map(|(at, &it)| self.field(it, at < inherited.len())));
+                let own = commas(own.map(|(at, &it)| self.field(it, at < inherited.len())));
                 format!("{before}struct {head} {}\n", braced(own))
             }
             (_, None) => format!("{before}abstract {head}\n"),
@@ -82,17 +82,15 @@ impl Spelling<'_> {
 
     fn global(&self, global: Global) -> String {
         let GlobalData { ty, mutable, initial, .. } = self.module.globals[global];
-        let before: String = modifiers([(initial.is_none(), "extern"), (!mutable, "immutable")]);
-        let stated: Option<Const> =
-            initial.filter(|&it| it != Const::zero(ty) || it == Const::Undef);
-        let value: String =
-            stated.map(|it| format!(" = {}", self.constant(it))).unwrap_or_default();
+        let before = modifiers([(initial.is_none(), "extern"), (!mutable, "immutable")]);
+        let stated = initial.filter(|&it| it != Const::zero(ty) || it == Const::Undef);
+        let value = stated.map(|it| format!(" = {}", self.constant(it))).unwrap_or_default();
         format!("{before}global {}: {}{value}\n", self.globals[global], self.ty(ty))
     }
 
     fn object(&self, object: Prebuilt) -> String {
         let PrebuiltData { ty, ref contents, .. } = self.module.prebuilt[object];
-        let fields: &[Field] = self.module.types.fields(ty);
+        let fields = self.module.types.fields(ty);
         let items = contents.iter().enumerate().map(|(at, &constant)| match fields.get(at) {
             Some(&field) => format!("{}: {}", self.fields[field], self.constant(constant)),
             None => self.constant(constant),
@@ -103,7 +101,7 @@ impl Spelling<'_> {
     fn operator(&self, opaque: Opaque) -> String {
         let OpaqueData { ref signature, effects, cost, .. } = self.module.opaques[opaque];
         let (params, results) = (self.list(&signature.params), self.results(&signature.results));
-        let mut text: String = format!("operator {}({params}){results}", self.operators[opaque]);
+        let mut text = format!("operator {}({params}){results}", self.operators[opaque]);
         if effects == Effects::ALL {
             text += " effects all";
         } else if effects != Effects::NONE {
@@ -121,20 +119,20 @@ impl Spelling<'_> {
         let (body, params): (Option<&Body>, Option<Vec<String>>) = code.unzip();
         let Function { ty, noinline, exported, explicit, separate_frame, ref consumed, .. } =
             self.module.funcs[func];
-        let signature: &Signature = self.module.signature(func);
-        let before: String = modifiers([
+        let signature = self.module.signature(func);
+        let before = modifiers([
             (exported, "export"),
             (params.is_none(), "extern"),
             (noinline, "noinline"),
             (explicit, "explicit"),
             (separate_frame, "separate"),
         ]);
-        let params: Vec<String> =
+        let params =
             params.unwrap_or_else(|| signature.params.iter().map(|&ty| self.ty(ty)).collect());
         let owned =
             |(at, param): (usize, String)| modifiers([(consumed.contains(&at), "owned")]) + &param;
-        let params: String = commas(params.into_iter().enumerate().map(owned));
-        let mut implied: bool = !self.declared[ty];
+        let params = commas(params.into_iter().enumerate().map(owned));
+        let mut implied = !self.declared[ty];
         // A snapshot may be from before its generator became a plain function.
         let yields = |body: &Body| {
             let tried = body.blocks.values().filter_map(|block| block.term.op());
@@ -142,11 +140,11 @@ impl Spelling<'_> {
         };
         let is_generator = |_: &_| self.module.funcs[func].generator || body.is_some_and(yields);
         let made = self.module.returned_generator(func).filter(is_generator);
-        let (keyword, mut after): (&str, String) = match made {
+        let (keyword, mut after) = match made {
             Some((yields, receives)) => {
                 implied &=
                     matches!(signature.results[..], [Type::Ref(made)] if !self.declared[made]);
-                let sent: Option<String> = receives.map(|ty| format!(" receives {}", self.ty(ty)));
+                let sent = receives.map(|ty| format!(" receives {}", self.ty(ty)));
                 ("generator", format!(" yields {}{}", self.ty(yields), sent.unwrap_or_default()))
             }
             None => ("func", self.results(&signature.results)),

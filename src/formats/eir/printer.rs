@@ -15,7 +15,7 @@ impl<'m> Printer<'m> {
 
     /// `func` with the code `body`, which may be a snapshot from some earlier pass.
     pub fn function(&self, func: Func, body: &Body) -> String {
-        let mut text: String = String::new();
+        let mut text = String::new();
         self.0.print_function(func, body, &mut text);
         text
     }
@@ -52,11 +52,10 @@ pub(crate) struct Listing {
 
 impl Printer<'_> {
     pub(crate) fn listing(&self, func: Func, body: &Body) -> Listing {
-        let mut printer: BodyPrinter<'_> =
-            BodyPrinter::new(&self.0, func, body).marking_variables();
-        let header: String = self.0.header(func, Some((body, printer.each_param(&body.params))));
+        let mut printer = BodyPrinter::new(&self.0, func, body).marking_variables();
+        let header = self.0.header(func, Some((body, printer.each_param(&body.params))));
         let blocks = body.blocks.iter().map(|(block, BlockData { insts, term, .. })| {
-            let mut lines: Vec<Line> = vec![Line::new(Pos::default(), &printer.heading(block))];
+            let mut lines = vec![Line::new(Pos::default(), &printer.heading(block))];
             lines.extend(insts.iter().map(|inst| Line::new(inst.pos, &printer.inst(inst))));
             lines.push(Line::new(term.pos, &printer.terminator(term)));
             lines

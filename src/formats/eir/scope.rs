@@ -38,7 +38,7 @@ impl<'a, T: Copy> Table<'a, T> {
 
     pub fn define(&mut self, name: &Name<'a>, entry: T) -> Parsed<()> {
         if self.entries.contains_key(&name.text) {
-            let message: String = format!("{} `{}` is defined twice", self.what, name.text);
+            let message = format!("{} `{}` is defined twice", self.what, name.text);
             return Err(Diagnostic::new(name.pos, message));
         }
         self.entries.insert(name.text.clone(), entry);
@@ -64,8 +64,7 @@ impl<'a, T: Copy> Table<'a, T> {
         others: impl IntoIterator<Item = &'s str>,
         real: impl Fn(T) -> bool,
     ) -> Diagnostic {
-        let fault: Diagnostic =
-            Diagnostic::new(name.pos, format!("unknown {} `{:.80}`", self.what, name.text));
+        let fault = Diagnostic::new(name.pos, format!("unknown {} `{:.80}`", self.what, name.text));
         if self.suggestions.replace(self.suggestions.get() + 1) >= MOST_SUGGESTIONS {
             return fault;
         }
@@ -88,7 +87,7 @@ pub(super) struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new() -> Self {
-        let mut types: Table<'a, HeapType> = Table::new("type");
+        let mut types = Table::new("type");
         types.entries.insert("any".into(), Types::any());
         Self {
             module: Module::default(),
@@ -115,18 +114,18 @@ impl<'a> Scope<'a> {
             return Ok(ty);
         }
         if !TYPE_WORDS.contains(&cursor.token.text) {
-            let (fault, word): (Diagnostic, &str) = (cursor.expected("a type"), cursor.token.text);
+            let (fault, word) = (cursor.expected("a type"), cursor.token.text);
             return Err(match self.types.get(word) {
                 Some(_) => fault.with_help(format!("did you mean `ref {word}`?")),
                 None => fault.suggesting(word, TYPE_WORDS.iter().copied()),
             });
         }
         if self.nesting == DEEPEST_TYPE {
-            let message: String = format!("types nest more than {DEEPEST_TYPE} deep");
+            let message = format!("types nest more than {DEEPEST_TYPE} deep");
             return Err(Diagnostic::new(cursor.token.pos, message));
         }
         self.nesting += 1;
-        let ty: Parsed<Type> = match cursor.advance().text {
+        let ty = match cursor.advance().text {
             "bool" => Ok(Type::Bool),
             "i32" => Ok(Type::I32),
             "i64" => Ok(Type::I64),
@@ -147,7 +146,7 @@ impl<'a> Scope<'a> {
         if !self.at_type(cursor) {
             return self.heap_type(cursor);
         }
-        let cell: Storage = Storage::of(self.value_type(cursor)?);
+        let cell = Storage::of(self.value_type(cursor)?);
         Ok(self.module.types.intern(HeapKind::Array(cell)))
     }
 
@@ -160,12 +159,12 @@ impl<'a> Scope<'a> {
     }
 
     pub fn named_type(&self, cursor: &mut Cursor<'a>) -> Parsed<HeapType> {
-        let name: Name<'a> = cursor.name("the name of a type")?;
+        let name = cursor.name("the name of a type")?;
         let Some(&bound) = self.generics.bound.types.get(&*name.text) else {
             return self.types.find(&name);
         };
         bound.referent().ok_or_else(|| {
-            let message: String =
+            let message =
                 format!("`{}` is `{}`, not a reference", name.text, self.module.types.show(bound));
             Diagnostic::new(name.pos, message)
         })
@@ -180,16 +179,16 @@ impl<'a> Scope<'a> {
 
     /// A structural heap type, if one comes next.
     pub fn layout(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Option<HeapKind>> {
-        let kind: HeapKind = if cursor.eat("[") {
-            let mutable: bool = !cursor.eat("immutable");
-            let element: Storage = self.storage(cursor, mutable)?;
+        let kind = if cursor.eat("[") {
+            let mutable = !cursor.eat("immutable");
+            let element = self.storage(cursor, mutable)?;
             cursor.expect("]")?;
             HeapKind::Array(element)
         } else if cursor.eat("func") {
             HeapKind::Func(self.signature(cursor)?)
         } else if cursor.eat("generator") {
             cursor.expect("(")?;
-            let yields: Type = self.value_type(cursor)?;
+            let yields = self.value_type(cursor)?;
             let receives = cursor.eat(",").then(|| self.value_type(cursor)).transpose()?;
             cursor.expect(")")?;
             HeapKind::Generator { yields, receives }
@@ -203,7 +202,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn signature(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Signature> {
-        let params: Vec<Type> = cursor.list(PARENS, |cursor| self.value_type(cursor))?;
+        let params = cursor.list(PARENS, |cursor| self.value_type(cursor))?;
         Ok(Signature { params, results: self.results(cursor)? })
     }
 
@@ -219,20 +218,20 @@ impl<'a> Scope<'a> {
     }
 
     pub fn storage(&mut self, cursor: &mut Cursor<'a>, mutable: bool) -> Parsed<Storage> {
-        let packing: Option<Packing> =
+        let packing =
             PACKINGS.iter().find(|(word, _)| cursor.eat(word)).map(|&(_, packing)| packing);
-        let plain: bool = packing.is_none() || cursor.eat("as");
-        let ty: Type = if plain { self.value_type(cursor)? } else { Type::I64 };
+        let plain = packing.is_none() || cursor.eat("as");
+        let ty = if plain { self.value_type(cursor)? } else { Type::I64 };
         Ok(Storage { ty, packing, mutable })
     }
 
     /// The field of `owner` whose name comes next.
     pub fn field(&self, cursor: &mut Cursor<'a>, owner: HeapType) -> Parsed<Field> {
-        let name: Name<'a> = cursor.name("the name of a field")?;
-        let (types, symbol): (&Types, Symbol) = (&self.module.types, Symbol::from(&*name.text));
+        let name = cursor.name("the name of a field")?;
+        let (types, symbol) = (&self.module.types, Symbol::from(&*name.text));
         types.ancestors(owner).find_map(|ty| self.fields.get(&(ty, symbol)).copied()).ok_or_else(
             || {
-                let owner_name: &str = types[owner].name.map_or("", |name| name.as_str());
+                let owner_name = types[owner].name.map_or("", |name| name.as_str());
                 let known = types.fields(owner).iter().take(1000).map(|&f| types[f].name.as_str());
                 Diagnostic::new(name.pos, format!("`{owner_name}` has no field `{}`", name.text))
                     .suggesting(&name.text, known)
@@ -242,7 +241,7 @@ impl<'a> Scope<'a> {
 
     /// A literal, if one comes next.
     pub fn literal(&self, cursor: &mut Cursor<'a>) -> Parsed<Option<Literal<'a>>> {
-        let constant: Const = match (cursor.token.kind, cursor.token.text) {
+        let constant = match (cursor.token.kind, cursor.token.text) {
             (Kind::Number, _) | (_, "nan" | "inf") => {
                 return Ok(Some(Literal::Number(cursor.advance().text)));
             }
@@ -270,9 +269,8 @@ impl<'a> Scope<'a> {
 
     /// A literal of type `ty`.
     pub fn constant(&self, cursor: &mut Cursor<'a>, ty: Type) -> Parsed<Const> {
-        let start: Cursor<'a> = *cursor;
-        let literal: Literal<'a> =
-            self.literal(cursor)?.ok_or_else(|| start.expected("a constant"))?;
+        let start = *cursor;
+        let literal = self.literal(cursor)?.ok_or_else(|| start.expected("a constant"))?;
         literal.at(ty, &self.module).map_err(|message| Diagnostic::new(start.token.pos, message))
     }
 }

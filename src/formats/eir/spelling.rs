@@ -10,8 +10,8 @@ use super::literal::spell;
 use super::names::{HEAP_WORDS, Namer, TYPE_WORDS, quoted, with_sigil};
 use super::scope::{DEEPEST_TYPE, PACKINGS};
 use crate::ir::{
-    Const, Field, Func, Global, HeapKind, HeapType, HeapTypeData, Module, Opaque, Prebuilt,
-    Signature, Storage, Symbol, Type, Types,
+    Const, Field, Func, Global, HeapKind, HeapType, Module, Opaque, Prebuilt, Signature, Storage,
+    Symbol, Type, Types,
 };
 
 /// A structural type with a longer spelling gets a name. Each level of nesting takes at least
@@ -45,7 +45,7 @@ pub(super) fn commas(items: impl IntoIterator<Item = String>) -> String {
 impl<'m> Spelling<'m> {
     pub fn new(module: &'m Module) -> Self {
         let Module { funcs, globals, prebuilt, opaques, .. } = module;
-        let mut spelling: Self = Self {
+        let mut spelling = Self {
             module,
             funcs: spelled(funcs.values().map(|it| it.name), |name| with_sigil('@', &name)),
             globals: spelled(globals.values().map(|it| it.name), |name| quoted(name, |_| false)),
@@ -62,17 +62,17 @@ impl<'m> Spelling<'m> {
 
     /// A structural type is made of earlier ones, so one pass in order needs no recursion.
     fn spell_types(&mut self) {
-        let types: &Types = &self.module.types;
-        let mut namer: Namer = Namer::default();
+        let types = &self.module.types;
+        let mut namer = Namer::default();
         let is_keyword = |word: &str| TYPE_WORDS.contains(&word) || HEAP_WORDS.contains(&word);
         for (ty, name) in types.iter().filter_map(|(ty, data)| Some((ty, data.name?))) {
             self.heaps[ty] = quoted(namer.unique(name.as_str()), is_keyword);
             self.declared[ty] = true;
         }
         for (ty, data) in types.iter().filter(|(_, data)| data.name.is_none()) {
-            let plain: bool = data.parent == Some(Types::any()) && !data.finalized && !data.counted;
-            let layout: Option<String> = self.layout(&data.kind).filter(|_| plain);
-            let layout: Option<String> = layout.filter(|text| text.len() <= LONGEST_SPELLING);
+            let plain = data.parent == Some(Types::any()) && !data.finalized && !data.counted;
+            let layout = self.layout(&data.kind).filter(|_| plain);
+            let layout = layout.filter(|text| text.len() <= LONGEST_SPELLING);
             self.declared[ty] = layout.is_none();
             self.heaps[ty] = layout.unwrap_or_else(|| namer.numbered("T"));
         }
@@ -86,10 +86,10 @@ impl<'m> Spelling<'m> {
         let mut plain: FxHashMap<Field, String> = FxHashMap::default();
         for ty in structs {
             let inherited: &[Field] = types[ty].parent.map_or(&[], |parent| types.fields(parent));
-            let mut namer: Namer = Namer::default();
+            let mut namer = Namer::default();
             for (index, &field) in types.fields(ty).iter().enumerate() {
-                let above: Option<&String> = inherited.get(index).and_then(|it| plain.get(it));
-                let name: String = namer.unique(above.map_or(types[field].name.as_str(), |it| it));
+                let above = inherited.get(index).and_then(|it| plain.get(it));
+                let name = namer.unique(above.map_or(types[field].name.as_str(), |it| it));
                 self.fields[field] = quoted(name.clone(), |_| false);
                 plain.insert(field, name);
             }
@@ -126,7 +126,7 @@ impl<'m> Spelling<'m> {
 
     /// What follows `ptr` or `alloc`: `i64` for the array type `[i64]`.
     pub fn cells(&self, array: HeapType) -> &str {
-        let (text, data): (&str, &HeapTypeData) = (&self.heaps[array], &self.module.types[array]);
+        let (text, data) = (&self.heaps[array], &self.module.types[array]);
         match data.kind {
             HeapKind::Array(cell) if cell == Storage::of(cell.ty) && !self.declared[array] => {
                 &text[1..text.len() - 1]

@@ -89,12 +89,12 @@ pub fn parse(text: &str) -> Result<Module, Diagnostics> {
 /// The binary form of a module in the text format. It is not validated.
 pub fn assemble(text: &str) -> Result<Vec<u8>, Diagnostics> {
     let encode = || -> Result<Vec<u8>, wast::Error> {
-        let mut lexer: Lexer<'_> = Lexer::new(text);
+        let mut lexer = Lexer::new(text);
         lexer.allow_confusing_unicode(true);
         wast::parser::parse::<Wat<'_>>(&ParseBuffer::new_with_lexer(lexer)?)?.encode()
     };
     encode().map_err(|error| {
-        let before: &str = text.get(..error.span().offset()).unwrap_or(text);
+        let before = text.get(..error.span().offset()).unwrap_or(text);
         Diagnostic::new(Pos::START.after(before), error.message()).into()
     })
 }
@@ -108,7 +108,7 @@ pub fn write(module: &Module, rewrite: Rewrite) -> Result<Written, Diagnostics> 
         return Ok(write::write(module, &origin, rewrite)?);
     }
     verify(module)?;
-    let written: Written = write(&lower::lower(module)?, Rewrite::All)?;
+    let written = write(&lower::lower(module)?, Rewrite::All)?;
     // Here there is no original code to fall back on.
     let refuse = |Copied { function, reason }: &Copied| {
         Diagnostic::new(Pos::default(), format!("cannot write `@{function}`: {reason}"))

@@ -20,10 +20,10 @@ type NameMap<'a> = Vec<(u32, &'a str)>;
 
 /// The parts of the section, each with its id.
 fn subsections(section: &[u8]) -> Result<Vec<(u8, &[u8])>> {
-    let mut reader: BinaryReader<'_> = BinaryReader::new(section, 0);
+    let mut reader = BinaryReader::new(section, 0);
     let mut parts: Vec<(u8, &[u8])> = Vec::new();
     while !reader.eof() {
-        let (id, length): (u8, u32) = (reader.read_u8()?, reader.read_var_u32()?);
+        let (id, length) = (reader.read_u8()?, reader.read_var_u32()?);
         parts.push((id, reader.read_bytes(length as usize)?));
     }
     Ok(parts)
@@ -78,7 +78,7 @@ impl<'a> Names<'a> {
     }
 
     fn name(&mut self, kind: u8, prefix: &str, index: u32) -> Symbol {
-        let mut name: Symbol = match self.given.get(&(kind, index)) {
+        let mut name = match self.given.get(&(kind, index)) {
             Some(&name) if !name.is_empty() => name.into(),
             _ => format!("{prefix}{index}").into(),
         };
@@ -104,12 +104,12 @@ pub(super) fn rewrite<'a>(
     moved: impl Fn(u32) -> Option<Moved>,
     added: &[(u32, &'a str)],
 ) -> Result<CustomSection<'static>> {
-    let mut parts: Vec<(u8, &[u8])> = subsections(section)?;
+    let mut parts = subsections(section)?;
     parts.sort_by_key(|&(id, _)| id);
-    let mut data: Vec<u8> = Vec::new();
+    let mut data = Vec::new();
     for (id, part) in parts {
-        let mut reader: BinaryReader<'a> = BinaryReader::new(part, 0);
-        let mut encoded: Vec<u8> = Vec::new();
+        let mut reader = BinaryReader::new(part, 0);
+        let mut encoded = Vec::new();
         match id {
             FUNCTIONS => {
                 let kept = read_names(&mut reader)?

@@ -80,8 +80,8 @@ pub(super) struct Mention {
 impl Code {
     /// The bytes, with each function at its `index`.
     pub(super) fn link(&self, index: impl Fn(Func) -> u32) -> Vec<u8> {
-        let mut linked: Vec<u8> = Vec::with_capacity(self.bytes.len());
-        let mut done: usize = 0;
+        let mut linked = Vec::with_capacity(self.bytes.len());
+        let mut done = 0;
         for Mention { place, func, .. } in &self.mentions {
             if index(*func) != func.as_u32() {
                 linked.extend(&self.bytes[done..place.start]);

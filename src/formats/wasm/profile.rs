@@ -33,10 +33,10 @@ pub(super) struct Profile {
 
 impl Profile {
     pub(super) fn of(body: &Body) -> Self {
-        let cfg: Cfg = Cfg::compute(body);
-        let mut profile: Self = Self::default();
-        let mut calls: Vec<Op> = Vec::new();
-        let mut allocating: Vec<Block> = Vec::new();
+        let cfg = Cfg::compute(body);
+        let mut profile = Self::default();
+        let mut calls = Vec::new();
+        let mut allocating = Vec::new();
         let mut chance: SecondaryMap<Block, f64> = SecondaryMap::new();
         chance[body.entry()] = 1.0;
         for &block in cfg.order() {
@@ -51,7 +51,7 @@ impl Profile {
                 profile.operations += 1;
             }
             let forward = || term.successors().filter(|&to| !cfg.is_retreating(block, to));
-            let share: f64 = chance[block] / forward().count() as f64;
+            let share = chance[block] / forward().count() as f64;
             forward().for_each(|to| chance[to] += share);
         }
         profile.sites = body.insts().filter(|it| it.op.is_allocation()).map(|it| it.pos).collect();
@@ -61,7 +61,7 @@ impl Profile {
         calls.dedup();
         profile.callees = FxBuildHasher.hash_one(calls);
         if !allocating.is_empty() {
-            let loops: Loops = Loops::compute(&cfg, &Dominators::compute(&cfg));
+            let loops = Loops::compute(&cfg, &Dominators::compute(&cfg));
             let trips = |block: Block| TRIPS.powi(loops.depth(block).min(DEEPEST) as i32);
             // The floor keeps a site deep in a chain of tests from vanishing in the sum.
             let runs = |&block: &Block| chance[block].max(0.01) * trips(block);
@@ -74,10 +74,10 @@ impl Profile {
     /// calls counts as one: what it saves lies partly in other functions. So does a site that is
     /// gone when the estimate is no lower: its object was deferred to a branch that is no toss-up.
     pub(super) fn gain(&self, before: &Self) -> f64 {
-        let in_calls: bool = self.callees != before.callees || self.calls < before.calls;
-        let saved: f64 = before.allocations - self.allocations;
+        let in_calls = self.callees != before.callees || self.calls < before.calls;
+        let saved = before.allocations - self.allocations;
         let is_gone = |site: &Pos| self.sites.binary_search(site).is_err();
-        let in_sites: f64 =
+        let in_sites =
             if saved > NEGLIGIBLE { saved } else { before.sites.iter().any(is_gone).into() };
         f64::from(in_calls) + in_sites
     }

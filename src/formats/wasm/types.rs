@@ -12,9 +12,7 @@ use wasmparser::{
 };
 
 use super::names::Names;
-use crate::ir::{
-    Field, FieldData, HeapKind, HeapType, Packing, Signature, Storage, Symbol, Type, Types,
-};
+use crate::ir::{Field, FieldData, HeapKind, HeapType, Packing, Signature, Storage, Type, Types};
 
 /// How Wasm spells a heap type.
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +35,7 @@ pub(super) struct TypeMap {
 impl TypeMap {
     /// Adds the abstract types and those of `wasm` to `types`.
     pub(super) fn declare(wasm: TypesRef<'_>, names: &mut Names<'_>, types: &mut Types) -> Self {
-        let mut map: Self = Self {
+        let mut map = Self {
             by_index: Vec::new(),
             by_id: FxHashMap::default(),
             abstracts: FxHashMap::default(),
@@ -48,9 +46,9 @@ impl TypeMap {
         map.declare_abstract(names, types);
         let mut distinct: Vec<(u32, &SubType)> = Vec::new();
         for index in 0..wasm.core_type_count_in_module() {
-            let id: CoreTypeId = wasm.core_type_at_in_module(index);
+            let id = wasm.core_type_at_in_module(index);
             if !map.by_id.contains_key(&id) {
-                let parent: HeapType = match wasm.supertype_of(id) {
+                let parent = match wasm.supertype_of(id) {
                     Some(parent) => map.by_id[&parent],
                     None => map.abstract_type(match wasm[id].composite_type.inner {
                         CompositeInnerType::Struct(_) => AbstractHeapType::Struct,
@@ -58,7 +56,7 @@ impl TypeMap {
                         _ => AbstractHeapType::Func,
                     }),
                 };
-                let ty: HeapType = types.declare(names.of_type(index), Some(parent));
+                let ty = types.declare(names.of_type(index), Some(parent));
                 map.by_id.insert(id, ty);
                 map.spellings[ty] = Some(Spelling::Index(index));
                 distinct.push((index, &wasm[id]));
@@ -74,10 +72,9 @@ impl TypeMap {
     fn declare_abstract(&mut self, names: &mut Names<'_>, types: &mut Types) {
         use AbstractHeapType as A;
         let mut add = |wasm: A, name: &str, parent: Option<A>, bottom: bool| {
-            let name: Symbol = names.reserve_type(name);
-            let parent: Option<HeapType> = parent.map(|parent| self.abstracts[&parent]);
-            let ty: HeapType =
-                if wasm == A::Any { Types::any() } else { types.declare(name, parent) };
+            let name = names.reserve_type(name);
+            let parent = parent.map(|parent| self.abstracts[&parent]);
+            let ty = if wasm == A::Any { Types::any() } else { types.declare(name, parent) };
             if let Some(root) = parent.filter(|_| bottom) {
                 types.edit(ty).kind = HeapKind::Bottom(root);
             }
@@ -107,9 +104,9 @@ impl TypeMap {
             }),
             CompositeInnerType::Array(array) => HeapKind::Array(self.storage(array.0)),
             CompositeInnerType::Struct(layout) => {
-                let parent: HeapType = types[ty].parent.unwrap_or(Types::any());
+                let parent = types[ty].parent.unwrap_or(Types::any());
                 let field = |(index, &field): (usize, &FieldType)| -> Field {
-                    let storage: Storage = self.storage(field);
+                    let storage = self.storage(field);
                     match types.fields(parent).get(index) {
                         Some(&inherited) if types[inherited].storage == storage => inherited,
                         _ => types.add_field(FieldData {
@@ -127,7 +124,7 @@ impl TypeMap {
     }
 
     fn storage(&self, field: FieldType) -> Storage {
-        let (ty, packing): (Type, Option<Packing>) = match field.element_type {
+        let (ty, packing) = match field.element_type {
             StorageType::I8 => (Type::I32, Some(Packing::U8)),
             StorageType::I16 => (Type::I32, Some(Packing::U16)),
             StorageType::Val(ty) => (self.value(ty), None),
@@ -168,7 +165,7 @@ impl TypeMap {
     }
 
     pub(super) fn reference(&self, ty: RefType) -> Type {
-        let heap: HeapType = self.heap(ty.heap_type());
+        let heap = self.heap(ty.heap_type());
         if ty.is_nullable() { Type::Ref(heap) } else { Type::NonNull(heap) }
     }
 

@@ -30,9 +30,9 @@ pub(super) struct Draft<'m> {
 impl<'m> Draft<'m> {
     pub fn new(module: &'m mut Module, func: Func) -> Self {
         static OWNERS: AtomicU64 = AtomicU64::new(0);
-        let owner: Owner = Owner(OWNERS.fetch_add(1, Ordering::Relaxed));
-        let mut body: Body = Body::default();
-        let current: Block = body.add_block(None);
+        let owner = Owner(OWNERS.fetch_add(1, Ordering::Relaxed));
+        let mut body = Body::default();
+        let current = body.add_block(None);
         if module.funcs.is_valid(func) {
             let types = module.signature(func).params.iter();
             body.params = types.map(|&ty| body.add_value(ty, None)).collect();
@@ -76,7 +76,7 @@ impl<'m> Draft<'m> {
             Operand::Var(var) => self.value_of(var),
             Operand::Const(constant) => {
                 require!(self.module.has_constant(constant), "{constant:?} {FOREIGN}")?;
-                let untyped: &str = "null and undefined values need a type; use `constant`";
+                let untyped = "null and undefined values need a type; use `constant`";
                 Ok(self.body.constant(self.module.type_of(constant).ok_or(untyped)?, constant))
             }
         };
@@ -85,14 +85,14 @@ impl<'m> Draft<'m> {
 
     pub fn operation(&mut self, op: Op, operands: impl Operands) -> Checked<Inst> {
         require!(self.module.has_op(op), "{op:?} {FOREIGN}")?;
-        let args: Values = self.resolve(operands)?;
+        let args = self.resolve(operands)?;
         let types = self.code().check_op(op, &args)?.results.into_iter();
         let results: Values = types.map(|ty| self.body.add_value(ty, None)).collect();
         Ok(Inst::new(op, &args, &results, self.pos))
     }
 
     fn check_open(&self) -> Checked {
-        let is_open: bool = !self.ended.contains(self.current);
+        let is_open = !self.ended.contains(self.current);
         require!(is_open, "the block `{}` has already ended", self.name(self.current))
     }
 
@@ -107,7 +107,7 @@ impl<'m> Draft<'m> {
         self.check_open()?;
         let edges = targets.iter().map(|&target| self.block_of(target).map(Edge::from));
         let edges: Vec<Edge> = edges.collect::<Checked<_>>()?;
-        let term: Terminator = Terminator::new(exit, args, edges, self.pos);
+        let term = Terminator::new(exit, args, edges, self.pos);
         if let Some(op) = term.op() {
             require!(self.module.has_op(op), "{op:?} {FOREIGN}")?;
         }
@@ -119,8 +119,8 @@ impl<'m> Draft<'m> {
 
     /// The blocks that some path leads to, in the order that they were made.
     pub fn reachable(&self) -> Vec<Block> {
-        let mut seen: EntitySet<Block> = EntitySet::new();
-        let mut pending: Vec<Block> = vec![self.body.entry()];
+        let mut seen = EntitySet::new();
+        let mut pending = vec![self.body.entry()];
         while let Some(block) = pending.pop() {
             if seen.insert(block) {
                 pending.extend(self.body.blocks[block].term.successors());
@@ -132,16 +132,16 @@ impl<'m> Draft<'m> {
     /// The first thing that `blocks` lack, and where the block or variable at fault was made.
     pub fn gap_in(&self, blocks: &[Block]) -> Option<(String, Option<Place>)> {
         if let Some(&open) = blocks.iter().find(|&&block| !self.ended.contains(block)) {
-            let cause: String = format!("the block `{}` has no terminator", self.name(open));
+            let cause = format!("the block `{}` has no terminator", self.name(open));
             return Some((cause, self.blocks_made[open]));
         }
         let code = || blocks.iter().map(|&block| &self.body.blocks[block]);
-        let mut assigned: EntitySet<Value> = EntitySet::new();
+        let mut assigned = EntitySet::new();
         assigned.extend(code().flat_map(|it| it.defs()).chain(self.body.params.iter().copied()));
         let is_known =
             |value: Value| assigned.contains(value) || self.body.as_const(value).is_some();
-        let unknown: Value = code().flat_map(|it| it.uses()).find(|&value| !is_known(value))?;
-        let cause: String = format!("{} is read but never assigned", self.code().name(unknown));
+        let unknown = code().flat_map(|it| it.uses()).find(|&value| !is_known(value))?;
+        let cause = format!("{} is read but never assigned", self.code().name(unknown));
         Some((cause, self.variables_made[unknown]))
     }
 }

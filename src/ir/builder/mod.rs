@@ -13,9 +13,7 @@ pub use operands::{Label, Operand, Operands, Var};
 
 use self::draft::{Draft, Place};
 use super::check::{Checked, counted, require};
-use super::{
-    Block, Const, Exit, Func, Inst, Module, Op, Pos, Symbol, Type, Value, ValueData, Values,
-};
+use super::{Const, Exit, Func, Inst, Module, Op, Pos, Symbol, Type, Value, ValueData, Values};
 
 /// What an operation that failed gives, so that callers can index its results without a panic.
 const STAND_IN_RESULTS: usize = 16;
@@ -91,9 +89,9 @@ impl<'m> FunctionBuilder<'m> {
     /// Names the parameter at `index` and returns it. It is a variable like any other.
     #[track_caller]
     pub fn param(&mut self, index: usize, name: &str) -> Var {
-        let param: Option<Value> = self.step(|Draft { body, .. }| {
+        let param = self.step(|Draft { body, .. }| {
             let missing = || format!("it has {}", counted(body.params.len(), "parameter"));
-            let param: Value = *body.params.get(index).ok_or_else(missing)?;
+            let param = *body.params.get(index).ok_or_else(missing)?;
             body.values[param].name = Some(name.into());
             Ok(param)
         });
@@ -103,14 +101,14 @@ impl<'m> FunctionBuilder<'m> {
     /// A new variable, to be assigned any number of times.
     #[track_caller]
     pub fn variable(&mut self, name: &str, ty: Type) -> Var {
-        let value: Value = self.draft.body.add_value(ty, Some(name.into()));
+        let value = self.draft.body.add_value(ty, Some(name.into()));
         self.draft.variables_made[value] = Some(self.here());
         self.draft.var(value)
     }
 
     /// `constant` as a `ty`. Only null and undefined values cannot be operands as they are.
     pub fn constant(&mut self, ty: Type, constant: Const) -> Var {
-        let value: Value = self.draft.body.constant(ty, constant);
+        let value = self.draft.body.constant(ty, constant);
         self.draft.var(value)
     }
 
@@ -122,7 +120,7 @@ impl<'m> FunctionBuilder<'m> {
     /// A new block, to be filled after [`FunctionBuilder::switch_to`].
     #[track_caller]
     pub fn block(&mut self, name: &str) -> Label {
-        let block: Block = self.draft.body.add_block(Some(name.into()));
+        let block = self.draft.body.add_block(Some(name.into()));
         self.draft.blocks_made[block] = Some(self.here());
         self.draft.label(block)
     }
@@ -149,12 +147,12 @@ impl<'m> FunctionBuilder<'m> {
     #[track_caller]
     pub fn assign(&mut self, variable: Var, value: impl Into<Operand>) {
         self.step(|draft| {
-            let both: Values = draft.resolve((variable, value.into()))?;
+            let both = draft.resolve((variable, value.into()))?;
             let (types, name) = (&draft.module.types, || draft.code().name(both[0]));
-            let [held, given]: [Type; 2] = [both[0], both[1]].map(|it| draft.body.ty(it));
-            let fits: bool = types.is_subtype(given, held);
+            let [held, given] = [both[0], both[1]].map(|it| draft.body.ty(it));
+            let fits = types.is_subtype(given, held);
             require!(fits, "{} holds `{}`, not `{}`", name(), types.show(held), types.show(given))?;
-            let op: Op = draft.body.as_const(both[1]).map_or(Op::SameAs, |_| Op::Const);
+            let op = draft.body.as_const(both[1]).map_or(Op::SameAs, |_| Op::Const);
             draft.push(Inst::new(op, &both[1..], &both[..1], draft.pos))
         });
     }
@@ -162,8 +160,8 @@ impl<'m> FunctionBuilder<'m> {
     /// Adds an operation, and returns its results.
     #[track_caller]
     pub fn emit(&mut self, op: impl Into<Op>, operands: impl Operands) -> Vec<Var> {
-        let results: Option<Values> = self.step(|draft| {
-            let inst: Inst = draft.operation(op.into(), operands)?;
+        let results = self.step(|draft| {
+            let inst = draft.operation(op.into(), operands)?;
             draft.push(inst.clone()).map(|()| inst.results)
         });
         self.or_stand_ins(results)
@@ -173,8 +171,8 @@ impl<'m> FunctionBuilder<'m> {
     #[track_caller]
     pub fn value(&mut self, op: impl Into<Op>, operands: impl Operands) -> Var {
         let op: Op = op.into();
-        let results: Vec<Var> = self.emit(op, operands);
-        let one: Option<Value> = self.step(|draft| match results[..] {
+        let results = self.emit(op, operands);
+        let one = self.step(|draft| match results[..] {
             [one] => Ok(one.value),
             _ => Err(format!("`{}` gives {} results, not 1", op.name(draft.module), results.len())),
         });
@@ -191,9 +189,9 @@ impl<'m> FunctionBuilder<'m> {
         exception: Option<Var>,
         handler: Label,
     ) -> Vec<Var> {
-        let results: Option<Values> = self.step(|draft| {
+        let results = self.step(|draft| {
             let Inst { op, args, results, .. } = draft.operation(op.into(), operands)?;
-            let [success, failure]: [Block; 2] = [(); 2].map(|()| draft.body.add_block(None));
+            let [success, failure] = [(); 2].map(|()| draft.body.add_block(None));
             draft.body.blocks[success].params = results.to_vec();
             draft.body.blocks[failure].params = draft.resolve(exception.as_slice())?.to_vec();
             draft.end(Exit::Try(op), &args, &[draft.label(success), draft.label(failure)])?;
@@ -254,7 +252,7 @@ impl<'m> FunctionBuilder<'m> {
     #[track_caller]
     pub fn finish(mut self) -> Result<(), BuildError> {
         self.step(|it| require!(it.module.funcs[it.func].body.is_none(), "it already has code"));
-        let blocks: Vec<Block> = self.draft.reachable();
+        let blocks = self.draft.reachable();
         if self.mistake.is_none()
             && let Some((cause, made)) = self.draft.gap_in(&blocks)
         {
@@ -272,8 +270,8 @@ impl<'m> FunctionBuilder<'m> {
         &mut self,
         operand: impl Into<Operand>,
     ) -> Result<(Var, ValueData), BuildError> {
-        let value: Option<Value> = self.step(|draft| Ok(draft.resolve(operand.into())?[0]));
-        let var: Var = self.or_stand_in(value);
+        let value = self.step(|draft| Ok(draft.resolve(operand.into())?[0]));
+        let var = self.or_stand_in(value);
         self.mistake.clone().map_or(Ok((var, self.draft.body.values[var.value])), Err)
     }
 
@@ -289,7 +287,7 @@ impl<'m> FunctionBuilder<'m> {
             return None;
         }
         let (place, is_declared) = (self.here(), self.draft.module.funcs.is_valid(self.func()));
-        let outcome: Checked<T> = require!(is_declared, "it belongs to another module")
+        let outcome = require!(is_declared, "it belongs to another module")
             .and_then(|()| action(&mut self.draft));
         outcome.map_err(|cause| self.fail(cause, place)).ok()
     }
@@ -300,14 +298,13 @@ impl<'m> FunctionBuilder<'m> {
     }
 
     fn fail(&mut self, cause: String, (caller, pos): Place) {
-        let declared: Option<Symbol> = self.draft.module.funcs.get(self.func()).map(|it| it.name);
-        let func: Symbol = declared.unwrap_or_else(|| self.func().to_string().into());
+        let declared = self.draft.module.funcs.get(self.func()).map(|it| it.name);
+        let func = declared.unwrap_or_else(|| self.func().to_string().into());
         self.mistake = Some(BuildError { func, cause, caller, pos });
     }
 
     fn or_stand_in(&mut self, value: Option<Value>) -> Var {
-        let value: Value =
-            value.unwrap_or_else(|| self.draft.body.constant(Type::I64, Const::Undef));
+        let value = value.unwrap_or_else(|| self.draft.body.constant(Type::I64, Const::Undef));
         self.draft.var(value)
     }
 

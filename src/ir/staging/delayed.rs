@@ -27,7 +27,7 @@ impl Stage {
         name: &str,
         signature: Signature,
     ) -> Func {
-        let func: Func = module.declare(name, signature);
+        let func = module.declare(name, signature);
         self.functions.push(func);
         func
     }
@@ -40,13 +40,13 @@ impl Stage {
         signature: Signature,
         build: impl FnOnce(&mut Stage, &mut FunctionBuilder<'_>) -> Result<(), StageError> + 'static,
     ) -> Result<(), StageError> {
-        let name: String = format!("@{}", module.funcs[func].name);
+        let name = format!("@{}", module.funcs[func].name);
         if module.funcs[func].body.is_some() || !self.defined.insert(func) {
             return Err(StageError::NotPending(name));
         }
         if *module.signature(func) != signature {
             self.defined.remove(&func);
-            let defined: HeapType = module.types.intern(HeapKind::Func(signature));
+            let defined = module.types.intern(HeapKind::Func(signature));
             return Err(mismatch(
                 &module.types,
                 name,
@@ -60,7 +60,7 @@ impl Stage {
 
     /// Declares a constant of type `ty`.
     pub fn declare_constant(&mut self, module: &mut Module, name: &str, ty: Type) -> Delayed {
-        let global: Global = module.globals.push(GlobalData {
+        let global = module.globals.push(GlobalData {
             name: name.into(),
             ty,
             mutable: false,
@@ -77,7 +77,7 @@ impl Stage {
         name: &str,
         signature: Signature,
     ) -> Delayed {
-        let ty: HeapType = module.types.intern(HeapKind::Func(signature));
+        let ty = module.types.intern(HeapKind::Func(signature));
         self.declare_constant(module, name, Type::Ref(ty))
     }
 
@@ -93,7 +93,7 @@ impl Stage {
             return Err(StageError::NotPending(name.to_string()));
         }
         if module.check_constant(value, ty).is_err() {
-            let own: Type = module.type_of(value).unwrap_or(Type::any());
+            let own = module.type_of(value).unwrap_or(Type::any());
             return Err(mismatch(&module.types, name.to_string(), ty, own));
         }
         module.globals[constant.0].initial = Some(value);
@@ -103,7 +103,7 @@ impl Stage {
     /// The value of `constant`, once [`Stage::finish`] has resolved it.
     pub fn value_of(&self, module: &Module, constant: Delayed) -> Result<Const, StageError> {
         let GlobalData { name, ty, initial, .. } = module.globals[constant.0];
-        let resolved: Option<Const> = initial.filter(|_| !self.constants.contains(&constant.0));
+        let resolved = initial.filter(|_| !self.constants.contains(&constant.0));
         resolved.ok_or_else(|| StageError::Unfinished { name, declared: module.types.show(ty) })
     }
 
@@ -114,7 +114,7 @@ impl Stage {
         name: &str,
         parent: Option<HeapType>,
     ) -> HeapType {
-        let ty: HeapType = module.types.declare(name, parent.or(Some(Types::any())));
+        let ty = module.types.declare(name, parent.or(Some(Types::any())));
         self.structs.insert(ty);
         ty
     }
@@ -140,7 +140,7 @@ impl Stage {
     pub(super) fn build_definitions(&mut self, module: &mut Module) -> Result<(), StageError> {
         while let Some((func, build)) = self.definitions.pop_front() {
             self.defined.remove(&func);
-            let mut f: FunctionBuilder<'_> = FunctionBuilder::new(module, func);
+            let mut f = FunctionBuilder::new(module, func);
             build(self, &mut f)?;
             f.finish()?;
         }
@@ -190,6 +190,6 @@ pub(super) fn mismatch(types: &Types, name: String, declared: Type, defined: Typ
 }
 
 fn undefined_struct(types: &Types, ty: HeapType) -> StageError {
-    let name: String = types[ty].name.map(|name| name.to_string()).unwrap_or_default();
+    let name = types[ty].name.map(|name| name.to_string()).unwrap_or_default();
     StageError::Undefined { name, declared: "struct".to_owned() }
 }

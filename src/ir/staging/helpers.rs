@@ -55,10 +55,10 @@ impl Stage {
         helper: &str,
         arguments: &[Given],
     ) -> Result<Vec<Var>, StageError> {
-        let mut values: Vec<Option<Var>> = Vec::new();
-        let mut known: Vec<Argument> = Vec::new();
+        let mut values = Vec::new();
+        let mut known = Vec::new();
         for &given in arguments {
-            let (value, argument): (Option<Var>, Argument) = match given {
+            let (value, argument) = match given {
                 Given::Type(ty) => (None, Argument::Type(ty)),
                 Given::Var(value) => describe(f, value)?,
                 Given::Constant(constant) => describe(f, constant)?,
@@ -66,8 +66,7 @@ impl Stage {
             values.push(value);
             known.push(argument);
         }
-        let (copy, key): (Func, Vec<Argument>) =
-            self.copy_for(f.module(), helper.into(), &known)?;
+        let (copy, key) = self.copy_for(f.module(), helper.into(), &known)?;
         let passed =
             values.into_iter().zip(key).filter(|(_, part)| matches!(part, Argument::Value(_)));
         Ok(f.emit(Op::Call(copy), passed.filter_map(|(value, _)| value).collect::<Vec<Var>>()))
@@ -91,16 +90,14 @@ impl Stage {
         name: Symbol,
         arguments: &[Argument],
     ) -> Result<(Func, Vec<Argument>), StageError> {
-        let helper: Rc<Helper> =
-            self.helpers.get(&name).cloned().ok_or(StageError::UnknownHelper(name))?;
-        let key: Vec<Argument> = key_of(name, &*helper.policy, arguments, module)?;
+        let helper = self.helpers.get(&name).cloned().ok_or(StageError::UnknownHelper(name))?;
+        let key = key_of(name, &*helper.policy, arguments, module)?;
         if let Some(copy) = self.copies.get(name, &key) {
             return Ok((copy, key));
         }
-        let copy: Func =
-            self.copies.declare(module, name, &key, (helper.results)(&key), self.depth)?;
+        let copy = self.copies.declare(module, name, &key, (helper.results)(&key), self.depth)?;
         self.depth += 1;
-        let built: Result<(), StageError> = self.build_copy(module, &helper, copy, &key);
+        let built = self.build_copy(module, &helper, copy, &key);
         self.depth -= 1;
         built.inspect_err(|_| self.copies.forget_from(module, copy)).map(|()| (copy, key))
     }
@@ -112,7 +109,7 @@ impl Stage {
         copy: Func,
         key: &[Argument],
     ) -> Result<(), StageError> {
-        let mut f: FunctionBuilder<'_> = FunctionBuilder::new(module, copy);
+        let mut f = FunctionBuilder::new(module, copy);
         let mut params = 0..;
         let value = |&part: &Argument| match part {
             Argument::Value(_) => params.next().map(|index| f.param(index, "arg")),

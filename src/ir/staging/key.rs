@@ -53,8 +53,8 @@ impl Marked {
 
 impl Policy for Marked {
     fn key(&self, index: usize, argument: Argument, module: &Module) -> Option<Argument> {
-        let kind: Option<&HeapKind> = argument.ty().referent().map(|heap| &module.types[heap].kind);
-        let by_value: bool = self.0.contains(&index)
+        let kind = argument.ty().referent().map(|heap| &module.types[heap].kind);
+        let by_value = self.0.contains(&index)
             || matches!(kind, Some(HeapKind::Func(_) | HeapKind::Bottom(_)));
         match argument {
             Argument::Value(_) if by_value => None,
@@ -76,7 +76,7 @@ pub(crate) fn key_of(
     module: &Module,
 ) -> Result<Vec<Argument>, StageError> {
     let part = |(index, &argument): (usize, &Argument)| {
-        let number: usize = index + 1;
+        let number = index + 1;
         match policy
             .key(index, argument, module)
             .ok_or(StageError::NotConstant { helper, number })?
@@ -117,7 +117,7 @@ impl FreshNames {
         self.seen = module.funcs.len();
         let mut name: Symbol = stem.into();
         while self.taken.contains(&name) {
-            let number: &mut usize = self.numbers.entry(stem.to_owned()).or_insert(1);
+            let number = self.numbers.entry(stem.to_owned()).or_insert(1);
             *number += 1;
             name = format!("{stem}.{number}").into();
         }
@@ -151,15 +151,15 @@ impl Copies {
         depth: usize,
     ) -> Result<Func, StageError> {
         if depth >= DEEPEST || self.len() >= MOST_COPIES {
-            let limit: usize = if depth >= DEEPEST { DEEPEST } else { MOST_COPIES };
+            let limit = if depth >= DEEPEST { DEEPEST } else { MOST_COPIES };
             return Err(StageError::Unbounded { helper, limit });
         }
         let words = key.iter().map(|&part| word(part, module));
         let stem: Vec<String> = std::iter::once(helper.to_string()).chain(words).collect();
         let params =
             key.iter().filter(|part| matches!(part, Argument::Value(_))).map(|part| part.ty());
-        let signature: Signature = Signature { params: params.collect(), results };
-        let copy: Func = self.names.declare(module, &stem.join("."), signature);
+        let signature = Signature { params: params.collect(), results };
+        let copy = self.names.declare(module, &stem.join("."), signature);
         self.cache.insert((helper, key.to_vec()), copy);
         Ok(copy)
     }
@@ -192,7 +192,7 @@ fn word(part: Argument, module: &Module) -> String {
         Argument::Value(ty) | Argument::Type(ty) => match ty {
             Type::Ptr(_) => "ptr".to_owned(),
             Type::Ref(heap) | Type::NonNull(heap) | Type::Opaque(heap) => {
-                let structural: &str = match module.types[heap].kind {
+                let structural = match module.types[heap].kind {
                     HeapKind::Array(_) => "array",
                     HeapKind::Func(_) => "func",
                     _ => "ref",

@@ -24,8 +24,7 @@ impl Stage {
     pub fn method(&self, module: &Module, ty: Type, name: &str) -> Result<Func, StageError> {
         let method: Symbol = name.into();
         let mut owners = ty.referent().into_iter().flat_map(|heap| module.types.ancestors(heap));
-        let found: Option<Func> =
-            owners.find_map(|owner| self.methods.get(&(owner, method)).copied());
+        let found = owners.find_map(|owner| self.methods.get(&(owner, method)).copied());
         found.ok_or_else(|| StageError::UnknownMethod { ty: module.types.show(ty), method })
     }
 
@@ -38,8 +37,8 @@ impl Stage {
         name: &str,
         others: &[Var],
     ) -> Result<Vec<Var>, StageError> {
-        let ty: Type = f.inspect(receiver)?.1.ty;
-        let method: Func = self.method(f.module(), ty, name)?;
+        let ty = f.inspect(receiver)?.1.ty;
+        let method = self.method(f.module(), ty, name)?;
         Ok(f.emit(Op::Call(method), [&[receiver], others].concat()))
     }
 
@@ -53,16 +52,16 @@ impl Stage {
                 placeholders.iter().map(filled).collect()
             };
             for Method { name, params, results } in &interface.methods {
-                let func: Func = self.method(module, Type::Ref(*ty), name.as_str())?;
-                let wanted: Signature = Signature::new(fill(params), fill(results));
+                let func = self.method(module, Type::Ref(*ty), name.as_str())?;
+                let wanted = Signature::new(fill(params), fill(results));
                 let passes = |from: &[Type], to: &[Type]| {
                     module.types.check_list(String::new, from, to).is_ok()
                 };
-                let found: &Signature = module.signature(func);
+                let found = module.signature(func);
                 if !passes(&wanted.params, &found.params)
                     || !passes(&found.results, &wanted.results)
                 {
-                    let wanted: Type = Type::Ref(module.types.intern(HeapKind::Func(wanted)));
+                    let wanted = Type::Ref(module.types.intern(HeapKind::Func(wanted)));
                     return Err(mismatch(
                         &module.types,
                         name.to_string(),

@@ -18,7 +18,7 @@ pub use self::interface::{Interface, Placeholder};
 pub use self::key::{Argument, Marked, Policy};
 pub(crate) use self::key::{Copies, FreshNames, key_of};
 pub use self::stage::{Helper, Stage};
-use super::{FunctionBuilder, Module, Op, Type, Types, Var};
+use super::{FunctionBuilder, Module, Op, Type, Var};
 
 impl Stage {
     /// Builds the delayed functions, checks the interfaces and resolves all declarations.
@@ -38,8 +38,8 @@ impl Stage {
 /// the opaque reference. Nothing is checked when the program runs, and the rules fold it away.
 #[track_caller]
 pub fn convert(f: &mut FunctionBuilder<'_>, value: Var, to: Type) -> Result<Var, StageError> {
-    let from: Type = f.inspect(value)?.1.ty;
-    let types: &Types = &f.module().types;
+    let from = f.inspect(value)?.1.ty;
+    let types = &f.module().types;
     let holds = |narrow: Type, wide: Type| types.is_subtype(narrow, wide.nullable());
     if from == to {
         Ok(f.value(Op::SameAs, value))

@@ -15,8 +15,8 @@ const MOST_PRUNINGS: usize = 100;
 
 impl Eager<'_> {
     fn term_for(&mut self, region: &Region<'_>, op: Op, args: &[Value], ty: Type) -> Option<Apply> {
-        let mut operands: [Id; MOST_OPERANDS] = [Id::from(0); MOST_OPERANDS];
-        let operands: &mut [Id] = operands.get_mut(..args.len())?;
+        let mut operands = [Id::from(0); MOST_OPERANDS];
+        let operands = operands.get_mut(..args.len())?;
         for (operand, &arg) in operands.iter_mut().zip(args) {
             *operand = self.class_of(region, arg);
         }
@@ -36,7 +36,7 @@ impl Eager<'_> {
 
     /// A heap with these `contents` at a location.
     fn heap(&mut self, region: &Region<'_>, [object, key]: [Id; 2], contents: Contents) -> Id {
-        let (write, before, value): (Operator, Node, Value) = match contents {
+        let (write, before, value) = match contents {
             Contents::Unknown => return self.graph.add(Node::Heap(0)),
             Contents::Fresh => {
                 return self.graph.add(Node::Apply(Apply::new(Operator::Fresh, &[object], None)));
@@ -45,7 +45,7 @@ impl Eager<'_> {
             Contents::Stored(value) => (Operator::SetField, Node::Heap(0), value),
             Contents::Known(value) => (Operator::Known, Node::Heap(0), value),
         };
-        let operands: [Id; 4] = [self.graph.add(before), object, key, self.class_of(region, value)];
+        let operands = [self.graph.add(before), object, key, self.class_of(region, value)];
         self.graph.add(Node::Apply(Apply::new(write, &operands, None)))
     }
 
@@ -88,7 +88,7 @@ impl Engine for Eager<'_> {
         let Some(root) = self.term_for(region, op, args, ty) else {
             return region.emit(op, args, ty);
         };
-        let simpler: Option<Term> = self.simplify(Some(region), region.pos(), root);
+        let simpler = self.simplify(Some(region), region.pos(), root);
         if let Some(value) = simpler.and_then(|term| self.extract(region, term)) {
             return value;
         }
@@ -96,9 +96,9 @@ impl Engine for Eager<'_> {
         if op == Op::SameAs {
             return region.emit(op, args, ty);
         }
-        let class: Id = self.class(Term::New(Node::Apply(root)));
+        let class = self.class(Term::New(Node::Apply(root)));
         self.graph.available(region, class).unwrap_or_else(|| {
-            let value: Value = region.emit(op, args, ty);
+            let value = region.emit(op, args, ty);
             self.associate(class, value);
             value
         })
@@ -110,9 +110,9 @@ impl Engine for Eager<'_> {
         op: Op,
         args: &[Value],
     ) -> Option<Value> {
-        let root: Apply = self.term_for(region, op, args, region.body().ty(args[0]))?;
-        let fired: usize = self.outcome.firings.len();
-        let simpler: Term = self.simplify(Some(region), region.pos(), root)?;
+        let root = self.term_for(region, op, args, region.body().ty(args[0]))?;
+        let fired = self.outcome.firings.len();
+        let simpler = self.simplify(Some(region), region.pos(), root)?;
         if !self.trapping.is_empty() {
             self.outcome.firings.truncate(fired);
             return None;
@@ -122,30 +122,29 @@ impl Engine for Eager<'_> {
 
     fn defers_allocation(&mut self, region: &mut Region<'_>, object: Value, ty: HeapType) -> bool {
         self.graph.next_operation();
-        let site: Id =
+        let site =
             self.graph.add(Node::Site { object, removable: !self.module.types[ty].finalized });
-        let root: Apply = Apply::new(Operator::Malloc, &[site], Some(region.body().ty(object)));
+        let root = Apply::new(Operator::Malloc, &[site], Some(region.body().ty(object)));
         self.simplified_operator(region, root) == Some(Operator::Virtual)
     }
 
     fn defers(&mut self, region: &mut Region<'_>, op: Op, object: Value) -> bool {
-        let (operator, twin): (Operator, Operator) = match op {
+        let (operator, twin) = match op {
             Op::Free => (Operator::Free, Operator::VFree),
             Op::IncRef => (Operator::IncRef, Operator::VIncRef),
             Op::DecRef => (Operator::DecRef, Operator::VDecRef),
             _ => (Operator::KeepAlive, Operator::VKeepAlive),
         };
         self.graph.next_operation();
-        let operands: [Id; 2] = [self.graph.add(Node::PrivateHeap), self.class_of(region, object)];
+        let operands = [self.graph.add(Node::PrivateHeap), self.class_of(region, object)];
         self.simplified_operator(region, Apply::new(operator, &operands, None)) == Some(twin)
     }
 
     fn load(&mut self, region: &mut Region<'_>, at: Address, contents: Contents) -> Option<Value> {
-        let [object, key]: [Id; 2] = self.location(region, at);
-        let operands: [Id; 3] = [self.heap(region, [object, key], contents), object, key];
-        let root: Apply =
-            Apply::new(Operator::GetField, &operands, Some(self.module.storage(at.slot).ty));
-        let simpler: Term = self.simplify(Some(region), region.pos(), root)?;
+        let [object, key] = self.location(region, at);
+        let operands = [self.heap(region, [object, key], contents), object, key];
+        let root = Apply::new(Operator::GetField, &operands, Some(self.module.storage(at.slot).ty));
+        let simpler = self.simplify(Some(region), region.pos(), root)?;
         (self.node(simpler).operator() != Some(Operator::GetField))
             .then(|| self.extract(region, simpler))?
     }
@@ -157,15 +156,15 @@ impl Engine for Eager<'_> {
         contents: Contents,
         value: Value,
     ) -> StoreFate {
-        let [object, key]: [Id; 2] = self.location(region, at);
-        let heap: Id = match contents {
+        let [object, key] = self.location(region, at);
+        let heap = match contents {
             // What a virtual object held makes no difference.
             Contents::Fresh | Contents::Deferred(_) => self.graph.add(Node::PrivateHeap),
             // Whether an earlier store is dead is not for this one to say.
             Contents::Stored(old) => self.heap(region, [object, key], Contents::Known(old)),
             _ => self.heap(region, [object, key], contents),
         };
-        let root: Apply = Apply::new(
+        let root = Apply::new(
             Operator::SetField,
             &[heap, object, key, self.class_of(region, value)],
             None,
@@ -178,7 +177,7 @@ impl Engine for Eager<'_> {
         if after == *self.graph.node(heap) {
             return StoreFate::Drop;
         }
-        let written: Option<Value> = match *after.children() {
+        let written = match *after.children() {
             [_, same_object, same_key, new] if (same_object, same_key) == (object, key) => {
                 self.extract(region, Term::Class(new))
             }
@@ -192,14 +191,14 @@ impl Engine for Eager<'_> {
 
     fn drops_overwritten(&mut self, pos: Pos, ty: Type) -> bool {
         self.graph.next_operation();
-        let [heap, object, key]: [Id; 3] = [Node::Heap(0), Node::Globals, Node::Key(Slot::Length)]
+        let [heap, object, key] = [Node::Heap(0), Node::Globals, Node::Key(Slot::Length)]
             .map(|leaf| self.graph.add(leaf));
-        let [first, second]: [Id; 2] =
+        let [first, second] =
             [0, 1].map(|number| self.graph.add(Node::Value(Value::from_u32(number), ty)));
         let store =
             |heap: Id, value: Id| Apply::new(Operator::SetField, &[heap, object, key, value], None);
-        let between: Id = self.graph.add(Node::Apply(store(heap, first)));
-        let simpler: Option<Term> = self.simplify(None, pos, store(between, second));
+        let between = self.graph.add(Node::Apply(store(heap, first)));
+        let simpler = self.simplify(None, pos, store(between, second));
         simpler.is_some_and(|term| self.node(term) == Node::Apply(store(heap, second)))
     }
 }

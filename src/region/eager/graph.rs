@@ -53,16 +53,16 @@ impl Graph {
     /// Below a root, that is as much as a pattern looks at. Above, it is every term that could be
     /// computed again. A term at the lower edge becomes a leaf that keeps its facts.
     pub fn prune(&mut self, roots: impl Iterator<Item = Id>) -> Option<Vec<Option<Id>>> {
-        let matters: Vec<bool> = self.mattering(roots);
+        let matters = self.mattering(roots);
         if 2 * matters.iter().filter(|&&it| it).count() > self.len() {
             return None;
         }
-        let mut kept: Self = Self::new(self.egraph.analysis.clone());
-        let mut renamed: Vec<Option<Id>> = vec![None; self.len()];
+        let mut kept = Self::new(self.egraph.analysis.clone());
+        let mut renamed = vec![None; self.len()];
         for old in (0..self.len()).filter(|&old| matters[old]).map(Id::from) {
-            let (node, value): (Node, Option<Value>) = (*self.node(old), self.value(old));
+            let (node, value) = (*self.node(old), self.value(old));
             let new = |operand: Id| renamed[usize::from(operand)];
-            let node: Option<Node> = match node.all(|operand| new(operand).is_some()) {
+            let node = match node.all(|operand| new(operand).is_some()) {
                 true => Some(node.map_children(|operand| new(operand).unwrap_or(operand))),
                 false => value.zip(node.ty()).map(|(value, ty)| Node::Value(value, ty)),
             };
@@ -77,11 +77,11 @@ impl Graph {
 
     /// Operands have smaller ids than their users, so each direction takes one sweep.
     fn mattering(&self, roots: impl Iterator<Item = Id>) -> Vec<bool> {
-        let nodes: &[Node] = self.egraph.nodes();
-        let mut levels: Vec<u8> = vec![0; nodes.len()];
+        let nodes = self.egraph.nodes();
+        let mut levels = vec![0; nodes.len()];
         roots.for_each(|root| levels[usize::from(root)] = LEVELS_KEPT);
         for (at, node) in nodes.iter().enumerate().rev() {
-            let below: u8 = levels[at].saturating_sub(1);
+            let below = levels[at].saturating_sub(1);
             node.for_each(|it| levels[usize::from(it)] = levels[usize::from(it)].max(below));
         }
         let mut matters: Vec<bool> = levels.into_iter().map(|level| level > 0).collect();
@@ -106,7 +106,7 @@ impl Graph {
         if is_lasting(&node) {
             return self.egraph.add(node);
         }
-        let at: usize = self.passing.iter().position(|own| own.0 == node).unwrap_or_else(|| {
+        let at = self.passing.iter().position(|own| own.0 == node).unwrap_or_else(|| {
             self.passing.push((node, Facts::of(&node, |class| self.class(class))));
             self.passing.len() - 1
         });
@@ -123,7 +123,7 @@ impl Graph {
     }
 
     fn class(&self, class: Id) -> (&Node, &Facts) {
-        let facts: &Facts = match usize::from(class).checked_sub(FIRST_PASSING) {
+        let facts = match usize::from(class).checked_sub(FIRST_PASSING) {
             Some(at) => &self.passing[at].1,
             None => &self.egraph[class].data,
         };
@@ -191,7 +191,7 @@ impl Terms for View<'_, '_> {
 
 impl View<'_, '_> {
     fn holds_here(&self, predicate: Predicate, classes: &[Id]) -> Option<bool> {
-        let region: &Region<'_> = self.region?;
+        let region = self.region?;
         let value = |index: usize| self.graph.available(region, classes[index]);
         let tested = || region.is_instance(value(0)?, self.graph.node(classes[1]).as_type()?);
         match predicate {

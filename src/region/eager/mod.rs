@@ -21,7 +21,7 @@ use super::rewrite::Entry;
 use super::table::RuleTable;
 use super::trace::{Event, Tracing};
 use crate::flow::Region;
-use crate::ir::{Const, Effects, Module, Op, Pos, Type, Value, Values};
+use crate::ir::{Const, Effects, Module, Pos, Type, Value, Values};
 use crate::rules::Operator;
 
 /// How often a right side may be rewritten in turn.
@@ -138,7 +138,7 @@ impl<'a> Eager<'a> {
     fn class_of(&mut self, region: &Region<'_>, value: Value) -> Id {
         self.classes[value].unwrap_or_else(|| {
             let data = region.body().values[value];
-            let class: Id =
+            let class =
                 self.graph.add(data.constant.map_or(Node::Value(value, data.ty), |constant| {
                     Node::Const(constant, data.ty)
                 }));
@@ -180,14 +180,14 @@ impl<'a> Eager<'a> {
             for place in sieve.sift(&root, |class| self.graph.node(class)) {
                 let Entry { rule, matcher, .. } = &cases[place];
                 // Users' operators share one place in the table.
-                let is_own: bool = matcher.operator == root.operator();
+                let is_own = matcher.operator == root.operator();
                 let Some(found) =
                     is_own.then(|| self.first_match(region, matcher, &root)).flatten()
                 else {
                     continue;
                 };
                 if !self.has_budget(depth) {
-                    let over: &mut Vec<usize> = &mut self.outcome.over_budget;
+                    let over = &mut self.outcome.over_budget;
                     over.extend((!over.contains(rule)).then_some(*rule));
                     return None;
                 }
@@ -209,9 +209,9 @@ impl<'a> Eager<'a> {
         depth: usize,
     ) -> Option<Term> {
         self.fuel -= 1;
-        let marks: (usize, usize) = (self.outcome.firings.len(), self.trapping.len());
+        let marks = (self.outcome.firings.len(), self.trapping.len());
         self.outcome.firings.push(Firing { rule: case.rule, pos: self.pos });
-        let ty: Option<Type> = Node::Apply(*root).ty();
+        let ty = Node::Apply(*root).ty();
         let Some(right) = self.build(region, &case.matcher, &vars, constants, ty, depth) else {
             self.outcome.firings.truncate(marks.0);
             self.trapping.truncate(marks.1);
@@ -253,7 +253,7 @@ impl<'a> Eager<'a> {
     ) -> Option<Term> {
         let mut built: SmallVec<[Term; 4]> = SmallVec::new();
         for step in &matcher.right {
-            let term: Term = match *step {
+            let term = match *step {
                 Build::Var(var) => Term::Class(vars[var]),
                 Build::Constant(_) => Term::New(constants.pop()?),
                 Build::Apply(operator, arity) => {
@@ -263,7 +263,7 @@ impl<'a> Eager<'a> {
                         (self.node(term).operator() != Some(Operator::GetField)).then_some(())?;
                         operands.push(self.class(term));
                     }
-                    let apply: Apply = self.graph.analysis().apply(
+                    let apply = self.graph.analysis().apply(
                         &self.graph.view(None),
                         operator,
                         &operands,
@@ -280,9 +280,9 @@ impl<'a> Eager<'a> {
     /// `apply` as a term, if the target can run it.
     fn admit(&mut self, apply: Apply) -> Option<Term> {
         self.graph.analysis().allows(&self.graph.view(None), &apply).then_some(())?;
-        let op: Option<(Op, &[Id])> = apply.to_op(|class| self.graph.node(class).as_type());
+        let op = apply.to_op(|class| self.graph.node(class).as_type());
         if op.is_some_and(|(op, _)| op.effects(self.module).intersects(Effects::TRAPS)) {
-            let class: Id = self.class(Term::New(Node::Apply(apply)));
+            let class = self.class(Term::New(Node::Apply(apply)));
             self.trapping.push(class);
         }
         Some(Term::New(Node::Apply(apply)))
@@ -302,7 +302,7 @@ impl<'a> Eager<'a> {
             .iter()
             .filter(|case| case.matcher.operator == root.operator())
         {
-            let other: Option<Const> =
+            let other =
                 self.first_match(region, matcher, root).and_then(|(vars, constants)| match matcher
                     .right[..]
                 {
@@ -311,8 +311,7 @@ impl<'a> Eager<'a> {
                     _ => None,
                 });
             if let Some(other) = other.filter(|&other| other != given) {
-                let rules: [String; 2] =
-                    [first, *rule].map(|rule| self.table.names()[rule].clone());
+                let rules = [first, *rule].map(|rule| self.table.names()[rule].clone());
                 self.outcome.contradiction.get_or_insert(Contradiction {
                     pos: self.pos,
                     rules,
@@ -324,7 +323,7 @@ impl<'a> Eager<'a> {
 
     /// Emits what is missing to have `term` as a value, after the new operations that can trap.
     fn extract(&mut self, region: &mut Region<'_>, term: Term) -> Option<Value> {
-        let root: Id = self.class(term);
+        let root = self.class(term);
         let mut pending: SmallVec<[Id; 8]> = smallvec![root];
         pending.extend(self.trapping.drain(..).rev());
         while let Some(&class) = pending.last() {
@@ -332,15 +331,15 @@ impl<'a> Eager<'a> {
                 pending.pop();
                 continue;
             }
-            let node: Node = *self.graph.node(class);
-            let value: Value = match node {
+            let node = *self.graph.node(class);
+            let value = match node {
                 Node::Const(constant, ty) => region.constant(ty, constant),
                 Node::Apply(apply) => {
                     let (op, operands) = apply.to_op(|class| self.graph.node(class).as_type())?;
                     let missing = operands
                         .iter()
                         .filter(|&&class| self.graph.available(region, class).is_none());
-                    let before: usize = pending.len();
+                    let before = pending.len();
                     pending.extend(missing.copied());
                     if pending.len() > before {
                         continue;

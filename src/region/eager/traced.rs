@@ -2,11 +2,11 @@
 
 use egg::{Id, Language};
 
-use super::{Constants, Eager, Term};
+use super::{Eager, Term};
 use crate::flow::Region;
 use crate::ir::Body;
 use crate::region::language::{Apply, Node};
-use crate::region::matcher::{Build, Matcher, Vars};
+use crate::region::matcher::{Build, Matcher};
 use crate::region::trace::{Event, Tracing, Verdict, applied, head};
 
 /// How deep a term is shown where no match says how much of it matters.
@@ -22,17 +22,17 @@ impl Eager<'_> {
         depth: usize,
         trace: Tracing,
     ) -> Option<Term> {
-        let place: usize = self.outcome.firings.len();
+        let place = self.outcome.firings.len();
         self.align_steps();
-        let starved: bool = !self.has_budget(depth);
-        let result: Option<Term> = self.apply_first_rule(region, root, depth);
+        let starved = !self.has_budget(depth);
+        let result = self.apply_first_rule(region, root, depth);
         self.align_steps();
-        let fired: Option<usize> = result.map(|_| self.outcome.firings[place].rule);
+        let fired = result.map(|_| self.outcome.firings[place].rule);
         if let Some(rule) = fired {
             self.outcome.steps[place] = self.step(region, rule, root);
         }
         if let Some(watched) = trace.watched.filter(|&rule| fired != Some(rule)) {
-            let obstacle: Verdict = match fired {
+            let obstacle = match fired {
                 Some(first) if first < watched => Verdict::Preempted(first),
                 _ if starved => Verdict::OutOfBudget,
                 _ => Verdict::Unwritable,
@@ -56,20 +56,20 @@ impl Eager<'_> {
     }
 
     fn step(&self, region: Option<&Region<'_>>, rule: usize, root: Apply) -> Option<Event> {
-        let (matcher, (vars, mut constants)): (&Matcher, (Vars, Constants)) = self
+        let (matcher, (vars, mut constants)) = self
             .cases(rule, root)
             .find_map(|matcher| Some((matcher, self.first_match(region, matcher, &root)?)))?;
-        let body: Option<&Body> = region.map(Region::body);
-        let mut built: Vec<String> = Vec::new();
+        let body = region.map(Region::body);
+        let mut built = Vec::new();
         for step in &matcher.right {
-            let text: String = match *step {
+            let text = match *step {
                 Build::Var(var) => self.show_class(body, vars[var], &vars, 0),
                 Build::Constant(_) => head(constants.pop()?, self.module, body),
                 Build::Apply(op, arity) => applied(op.name(), built.split_off(built.len() - arity)),
             };
             built.push(text);
         }
-        let term: String = self.show(body, Node::Apply(root), &vars, DEEPEST);
+        let term = self.show(body, Node::Apply(root), &vars, DEEPEST);
         Some(Event { rule, pos: self.pos, term, verdict: Verdict::Fired(built.pop()?) })
     }
 
@@ -83,30 +83,30 @@ impl Eager<'_> {
         obstacle: Verdict,
     ) -> Option<Event> {
         self.cases(rule, root).next()?;
-        let (mut verdict, mut vars): (Verdict, Option<Vars>) = (Verdict::NoMatch, None);
+        let (mut verdict, mut vars) = (Verdict::NoMatch, None);
         self.cases(rule, root).any(|matcher| {
             matcher.find_unguarded(&self.graph.view(region), &root, &mut |matched| {
-                let holds: bool = matcher.guard_holds(&matched);
+                let holds = matcher.guard_holds(&matched);
                 verdict = if holds { obstacle.clone() } else { Verdict::GuardFalse };
                 vars = Some(matched.vars);
                 holds
             })
         });
-        let depth: usize = if vars.is_some() { DEEPEST } else { GLIMPSE };
-        let body: Option<&Body> = region.map(Region::body);
-        let term: String = self.show(body, Node::Apply(root), &vars.unwrap_or_default(), depth);
+        let depth = if vars.is_some() { DEEPEST } else { GLIMPSE };
+        let body = region.map(Region::body);
+        let term = self.show(body, Node::Apply(root), &vars.unwrap_or_default(), depth);
         Some(Event { rule, pos: self.pos, term, verdict })
     }
 
     /// `node` down to the classes that variables matched, or at most `depth` levels of it.
     fn show(&self, body: Option<&Body>, node: Node, vars: &[Id], depth: usize) -> String {
-        let text: String = head(node, self.module, body);
+        let text = head(node, self.module, body);
         let operand = |&class: &Id| self.show_class(body, class, vars, depth - 1);
         if node.is_leaf() { text } else { applied(&text, node.children().iter().map(operand)) }
     }
 
     fn show_class(&self, body: Option<&Body>, class: Id, vars: &[Id], depth: usize) -> String {
-        let node: Node = *self.graph.node(class);
+        let node = *self.graph.node(class);
         if node.is_leaf() || depth > 0 && !vars.contains(&class) {
             return self.show(body, node, vars, depth);
         }

@@ -54,10 +54,10 @@ impl Prices<'_> {
     /// A constant is made once, in the coldest block above.
     pub fn constant(&self, constant: Const, ty: Type) -> f64 {
         let price: f64 = self.model.constant(constant, ty, &self.module.target).into();
-        let block: Block = self.window.block;
+        let block = self.window.block;
         let is_at_hand = |value: Value| {
             let operands = self.window.terms.iter().flat_map(|term| &term.operands);
-            let own: usize = operands.filter(|operand| operand.0 == value).count();
+            let own = operands.filter(|operand| operand.0 == value).count();
             self.function.has_at_hand(value, block, own as u32)
         };
         if price == 0.0 || self.body.find_constant(ty, constant).is_some_and(is_at_hand) {
@@ -71,7 +71,7 @@ impl Prices<'_> {
 
     /// The block before the window's loop, if invariant operations are to go there.
     pub fn outside(&self) -> Option<Block> {
-        let wanted: bool = self.model.counts_executions() && !self.module.target.optimized_later;
+        let wanted = self.model.counts_executions() && !self.module.target.optimized_later;
         self.function.way_out(self.window.block).filter(|_| wanted).map(|(_, before)| before)
     }
 
@@ -108,7 +108,7 @@ impl Choices {
     pub fn new(egraph: &EGraph, prices: &Prices) -> Self {
         let Prices { window, body, module, .. } = *prices;
         let ids: Vec<Id> = egraph.classes().map(|class| class.id).collect();
-        let mut numbers: Vec<Class> = vec![0; egraph.nodes().len()];
+        let mut numbers = vec![0; egraph.nodes().len()];
         ids.iter().enumerate().for_each(|(number, &id)| numbers[usize::from(id)] = number);
         let class = |id: Id| numbers[usize::from(egraph.find(id))];
         let operation = |op: Op, ty: Type, operands: SmallVec<[Class; 3]>| Way {
@@ -125,7 +125,7 @@ impl Choices {
         };
 
         // The code's own ways come first, in the order that it had them. So they form no cycle.
-        let mut ways: Vec<Vec<Way>> = vec![Vec::new(); ids.len()];
+        let mut ways = vec![Vec::new(); ids.len()];
         for (eclass, ways) in egraph.classes().zip(&mut ways) {
             if let Some((constant, ty)) = eclass.data.constant.zip(eclass.data.ty) {
                 ways.push(leaf(Source::Const(constant, ty), prices.constant(constant, ty), 0));
@@ -135,7 +135,7 @@ impl Choices {
             (2 * input.ready, class(input.class), leaf(Source::Input(index), 0.0, input.ready))
         });
         let terms = window.terms.iter().map(|term| {
-            let op: Op = body.blocks[window.block].insts[term.index].op;
+            let op = body.blocks[window.block].insts[term.index].op;
             let operands = term.operands.iter().map(|operand| class(operand.1)).collect();
             (2 * term.index + 1, class(term.class), operation(op, body.ty(term.value), operands))
         });
@@ -160,7 +160,7 @@ impl Choices {
             }));
         }
         let terms: Vec<Class> = window.terms.iter().map(|term| class(term.class)).collect();
-        let mut choices: Self = Self { ways, terms, ids };
+        let mut choices = Self { ways, terms, ids };
         if let Some(outside) = prices.outside() {
             choices.discount_invariants(prices, prices.share(outside));
         }
@@ -169,12 +169,12 @@ impl Choices {
 
     /// Prices what can be computed before the loop at its `share`.
     fn discount_invariants(&mut self, prices: &Prices, share: f64) {
-        let mut invariant: Vec<bool> = vec![false; self.ways.len()];
+        let mut invariant = vec![false; self.ways.len()];
         let is_invariant = |way: &Way, invariant: &[bool]| match way.source {
             Source::Input(index) => prices.is_invariant(&prices.window.inputs[index]),
             _ => way.operands.iter().all(|&operand| invariant[operand]),
         };
-        let mut grew: bool = true;
+        let mut grew = true;
         while std::mem::take(&mut grew) {
             for (class, ways) in self.ways.iter().enumerate() {
                 if !invariant[class] && ways.iter().any(|way| is_invariant(way, &invariant)) {

@@ -22,17 +22,17 @@ pub(super) struct Selection<'a> {
 impl<'a> Selection<'a> {
     /// A cheap selection in which each of the `roots` can be computed at its place.
     pub fn cheapest(choices: &'a Choices, roots: &[(Class, usize)]) -> Self {
-        let count: usize = choices.ways.len();
-        let mut selection: Self =
+        let count = choices.ways.len();
+        let mut selection =
             Self { ways: &choices.ways, chosen: vec![0; count], needs: vec![0; count] };
         for &(root, _) in roots {
             selection.need(root);
         }
         for _ in 0..MOST_SWEEPS {
-            let mut improved: bool = false;
+            let mut improved = false;
             for class in selection.in_order(roots.iter().map(|root| root.0)).into_iter().rev() {
                 // Whatever has a single user is chosen afresh along with that user.
-                let is_root: bool = roots.iter().any(|root| root.0 == class);
+                let is_root = roots.iter().any(|root| root.0 == class);
                 if (is_root || selection.needs[class] > 1) && selection.ways[class].len() > 1 {
                     improved |= selection.improve(class, roots);
                 }
@@ -77,7 +77,7 @@ impl<'a> Selection<'a> {
     fn spread(&mut self, class: Class, goes_on: impl Fn(&mut u32) -> bool) -> f64 {
         let (mut price, mut pending): (f64, Vec<Class>) = (0.0, vec![class]);
         while let Some(class) = pending.pop() {
-            let way: &Way = self.way(class);
+            let way = self.way(class);
             price += way.price;
             pending.extend(way.operands.iter().filter(|&&next| goes_on(&mut self.needs[next])));
         }
@@ -86,8 +86,8 @@ impl<'a> Selection<'a> {
 
     /// `tops` and what they need, operands first.
     pub fn in_order(&self, tops: impl IntoIterator<Item = Class>) -> Vec<Class> {
-        let mut seen: Vec<bool> = vec![false; self.ways.len()];
-        let mut order: Vec<Class> = Vec::new();
+        let mut seen = vec![false; self.ways.len()];
+        let mut order = Vec::new();
         let mut pending: Vec<(Class, bool)> = Vec::new();
         for top in tops {
             pending.push((top, false));
@@ -106,26 +106,26 @@ impl<'a> Selection<'a> {
 
     /// For each class in `order`, the first place where all that it reads is there.
     pub fn readiness(&self, order: &[Class]) -> Vec<usize> {
-        let mut ready: Vec<usize> = vec![0; self.ways.len()];
+        let mut ready = vec![0; self.ways.len()];
         for &class in order {
-            let way: &Way = self.way(class);
+            let way = self.way(class);
             ready[class] = way.operands.iter().map(|&next| ready[next]).fold(way.ready, usize::max);
         }
         ready
     }
 
     fn improve(&mut self, class: Class, roots: &[(Class, usize)]) -> bool {
-        let order: Vec<Class> = self.in_order(roots.iter().map(|root| root.0));
-        let ready: Vec<usize> = self.readiness(&order);
-        let mut depends: Vec<bool> = vec![false; self.ways.len()];
+        let order = self.in_order(roots.iter().map(|root| root.0));
+        let ready = self.readiness(&order);
+        let mut depends = vec![false; self.ways.len()];
         for &user in &order {
             depends[user] = user == class || self.way(user).operands.iter().any(|&o| depends[o]);
         }
         let waiting = roots.iter().filter(|root| depends[root.0]).map(|root| root.1);
         let Some(deadline) = waiting.min() else { return false };
 
-        let before: Vec<usize> = self.chosen.clone();
-        let saved: f64 = self.release(class);
+        let before = self.chosen.clone();
+        let saved = self.release(class);
         let is_usable = |other: Class| !depends[other] && ready[other] <= deadline;
         let mut prices: Vec<f64> = (0..self.ways.len())
             .map(
@@ -151,15 +151,14 @@ impl<'a> Selection<'a> {
         let open: Vec<Class> = (0..self.ways.len())
             .filter(|&other| other == class || !self.is_needed(other))
             .collect();
-        let mut fell: bool = true;
+        let mut fell = true;
         while std::mem::take(&mut fell) {
             for &other in &open {
                 for (index, way) in self.ways[other].iter().enumerate() {
                     let operands = way.operands.iter().enumerate();
                     let distinct =
                         operands.filter(|&(at, next)| !way.operands[..at].contains(next));
-                    let price: f64 =
-                        way.price + distinct.map(|(_, &next)| prices[next]).sum::<f64>();
+                    let price = way.price + distinct.map(|(_, &next)| prices[next]).sum::<f64>();
                     if way.ready <= deadline && price < prices[other] - NOISE {
                         (prices[other], self.chosen[other], fell) = (price, index, true);
                     }

@@ -36,7 +36,7 @@ pub(super) struct Function {
 
 impl Function {
     pub fn new(body: &Body, definitions: Definitions) -> Self {
-        let mut function: Self = Self {
+        let mut function = Self {
             shape: Shape::compute(body),
             definitions,
             uses: body.value_table(),
@@ -68,7 +68,7 @@ impl Function {
             self.uses[value] = self.uses[value].saturating_add_signed(change);
             return;
         }
-        let blocks: &mut SmallVec<[(Block, u32); 2]> = self.constants.entry(value).or_default();
+        let blocks = self.constants.entry(value).or_default();
         if let Some((_, uses)) = blocks.iter_mut().find(|known| known.0 == block) {
             *uses = uses.saturating_add_signed(change);
         } else if blocks.len() < MOST_PROVIDERS && change > 0 {
@@ -101,8 +101,8 @@ impl Function {
     /// The loop around `block` and the block before that loop, if that runs less often.
     pub fn way_out(&self, block: Block) -> Option<(Loop, Block)> {
         let Shape { loops, dominators, frequencies, .. } = &self.shape;
-        let around: Loop = loops.innermost(block)?;
-        let before: Block = dominators.parent(loops.header(around))?;
+        let around = loops.innermost(block)?;
+        let before = dominators.parent(loops.header(around))?;
         (frequencies.block(before) < frequencies.block(block)).then_some((around, before))
     }
 
@@ -133,11 +133,11 @@ impl Function {
         if self.removed.is_empty() {
             return false;
         }
-        let mut inserted: Vec<(Block, usize, Inst)> = std::mem::take(&mut self.inserted);
+        let mut inserted = std::mem::take(&mut self.inserted);
         inserted.sort_by_key(|&(block, index, _)| (block, index));
         let mut inserted = inserted.into_iter().peekable();
         for (block, data) in &mut body.blocks {
-            let old: Vec<Inst> = std::mem::take(&mut data.insts);
+            let old = std::mem::take(&mut data.insts);
             data.insts.reserve(old.len());
             for (index, inst) in old.into_iter().map(Some).chain([None]).enumerate() {
                 while let Some((.., new)) = inserted.next_if(|new| (new.0, new.1) == (block, index))

@@ -25,7 +25,6 @@ pub(crate) use self::record::Record;
 pub use self::record::{Effort, Windows};
 use self::scout::Scout;
 pub(crate) use self::search::SearchRules;
-use self::search::Trace;
 use self::terms::Span;
 use self::window::Window;
 use self::witness::{Witness, survey};
@@ -63,33 +62,32 @@ pub(crate) fn saturate(
     analysis: &Analysis,
     tracing: Option<Tracing>,
 ) -> Record {
-    let mut record: Record = Record::default();
-    let definitions: Definitions = Definitions::compute(body);
-    let scout: Scout = Scout { body, module, rules, model, definitions: &definitions };
-    let mut spans: Vec<Span> =
-        terms::spans(body, module, budget.window, |inst| scout.might_pay(inst));
-    let watched: Option<usize> = tracing.and_then(|tracing| tracing.watched);
+    let mut record = Record::default();
+    let definitions = Definitions::compute(body);
+    let scout = Scout { body, module, rules, model, definitions: &definitions };
+    let mut spans = terms::spans(body, module, budget.window, |inst| scout.might_pay(inst));
+    let watched = tracing.and_then(|tracing| tracing.watched);
     if let Some(rule) = watched {
         record.events = survey(body, module, (rules, rule), (&spans, budget.window), analysis);
     }
     if spans.is_empty() {
         return record;
     }
-    let mut function: Function = Function::new(body, definitions);
+    let mut function = Function::new(body, definitions);
     spans.retain(|span| function.shape.cfg.is_reachable(span.block));
     let runs = |span: &Span| function.shape.frequencies.block(span.block);
     spans.sort_by(|a, b| runs(b).total_cmp(&runs(a)));
 
-    let (base, per_operation): (usize, f64) = budget.function_nodes;
-    let mut left: usize = base + (body.size() as f64 * per_operation) as usize;
-    let mut analysis: Analysis = analysis.clone();
+    let (base, per_operation) = budget.function_nodes;
+    let mut left = base + (body.size() as f64 * per_operation) as usize;
+    let mut analysis = analysis.clone();
     for span in &spans {
         if left == 0 {
             break;
         }
         let (window, egraph) = Window::load(span, body, module, &function, analysis);
-        let nodes: usize = budget.window_nodes.0 + budget.window_nodes.1 * window.terms.len();
-        let (egraph, trace): (EGraph, Trace) = rules.run(egraph, nodes, budget.rounds);
+        let nodes = budget.window_nodes.0 + budget.window_nodes.1 * window.terms.len();
+        let (egraph, trace) = rules.run(egraph, nodes, budget.rounds);
         left = left.saturating_sub(egraph.nodes().len());
         record.add_search(&trace);
         let pos = |index: usize| -> Pos { body.blocks[span.block].insts[index].pos };
@@ -99,8 +97,8 @@ pub(crate) fn saturate(
             record.blame(&trace, &egraph, [a, b], pos(term.map_or(span.range.start, |t| t.index)));
             return record;
         }
-        let prices: Prices = Prices { model, module, body, function: &function, window: &window };
-        let plan: Option<Plan> = Plan::extract(&egraph, &prices);
+        let prices = Prices { model, module, body, function: &function, window: &window };
+        let plan = Plan::extract(&egraph, &prices);
         let mut credited: Vec<(usize, Pos)> = Vec::new();
         for (class, operands, term) in plan.iter().flat_map(|it| it.novelties(&window, &egraph)) {
             let steps = record.credit(&trace, &egraph, class, &operands, pos(term.index));
@@ -162,15 +160,15 @@ pub fn search_windows(
     mut search: impl FnMut(EGraph) -> EGraph,
 ) -> bool {
     place_phis(body);
-    let mut function: Function = Function::new(body, Definitions::compute(body));
+    let mut function = Function::new(body, Definitions::compute(body));
     for span in terms::spans(body, module, most_operations.max(1), |_| true) {
         if !function.shape.cfg.is_reachable(span.block) {
             continue;
         }
         let (window, egraph) = Window::load(&span, body, module, &function, Analysis::new(module));
-        let mut egraph: EGraph = search(egraph);
+        let mut egraph = search(egraph);
         egraph.rebuild();
-        let prices: Prices = Prices { model, module, body, function: &function, window: &window };
+        let prices = Prices { model, module, body, function: &function, window: &window };
         if egraph.analysis.conflict.is_none()
             && let Some(plan) = Plan::extract(&egraph, &prices)
         {

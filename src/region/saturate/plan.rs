@@ -8,7 +8,7 @@ use super::choices::{Choices, Class, Prices, Source, Way};
 use super::extract::{NOISE, Selection};
 use super::function::Function;
 use super::window::{Term, Window};
-use crate::ir::{Block, Body, Inst, Op, Pos, Value, Values};
+use crate::ir::{Block, Body, Inst, Op, Values};
 use crate::region::EGraph;
 
 /// One class of the new code.
@@ -33,43 +33,43 @@ pub(super) struct Plan {
 impl Plan {
     /// The cheapest code that is found in `egraph`, if it is cheaper than the window.
     pub fn extract(egraph: &EGraph, prices: &Prices) -> Option<Self> {
-        let window: &Window = prices.window;
-        let choices: Choices = Choices::new(egraph, prices);
+        let window = prices.window;
+        let choices = Choices::new(egraph, prices);
         let terms = || window.terms.iter().zip(choices.terms.iter().copied());
         let roots: Vec<(Class, usize)> =
             terms().filter(|(term, _)| term.is_root).map(|(t, class)| (class, t.index)).collect();
-        let selection: Selection = Selection::cheapest(&choices, &roots);
+        let selection = Selection::cheapest(&choices, &roots);
 
-        let ready: Vec<usize> = selection.readiness(&selection.in_order(roots.iter().map(|r| r.0)));
+        let ready = selection.readiness(&selection.in_order(roots.iter().map(|r| r.0)));
         let tops: Vec<(usize, Class)> = (terms().enumerate())
             .filter(|&(_, (term, class))| selection.is_needed(class) && ready[class] <= term.index)
             .map(|(slot, (_, class))| (slot, class))
             .collect();
-        let outside: Option<Block> = prices.outside();
-        let mut invariant: Vec<bool> = vec![false; choices.ways.len()];
-        let mut placed: Vec<bool> = invariant.clone();
-        let mut next: usize = 0;
-        let mut items: Vec<Item> = Vec::new();
+        let outside = prices.outside();
+        let mut invariant = vec![false; choices.ways.len()];
+        let mut placed = invariant.clone();
+        let mut next = 0;
+        let mut items = Vec::new();
         for class in selection.in_order(tops.iter().map(|top| top.1)) {
             while placed[tops[next].1] {
                 next += 1;
             }
-            let way: Way = selection.way(class).clone();
+            let way = selection.way(class).clone();
             invariant[class] = match way.source {
                 Source::Input(index) => prices.is_invariant(&window.inputs[index]),
                 _ => way.operands.iter().all(|&operand| invariant[operand]),
             };
             placed[class] = true;
-            let is_hoisted: bool = invariant[class] && outside.is_some();
+            let is_hoisted = invariant[class] && outside.is_some();
             items.push(Item { class, way, slot: tops[next].0, is_hoisted });
         }
-        let plan: Self = Self { items, terms: choices.terms.clone(), ids: choices.ids, outside };
+        let plan = Self { items, terms: choices.terms.clone(), ids: choices.ids, outside };
         (plan.price(prices) < prices.of_original() - NOISE).then_some(plan)
     }
 
     fn price(&self, prices: &Prices) -> f64 {
-        let window: &Window = prices.window;
-        let share: f64 = self.outside.map_or(1.0, |outside| prices.share(outside));
+        let window = prices.window;
+        let share = self.outside.map_or(1.0, |outside| prices.share(outside));
         let price = |item: &Item| match item.way.source {
             Source::Op(op, ty) => {
                 prices.operation(op, ty) * if item.is_hoisted { share } else { 1.0 }
@@ -79,7 +79,7 @@ impl Plan {
                 let input = &window.inputs[index];
                 let mut readers =
                     self.items.iter().filter(|i| i.way.operands.contains(&item.class));
-                let is_late: bool = readers.any(|i| window.terms[i.slot].index > input.expires);
+                let is_late = readers.any(|i| window.terms[i.slot].index > input.expires);
                 if is_late {
                     prices.operation(Op::SameAs, prices.body.ty(input.value))
                 } else {
@@ -107,7 +107,7 @@ impl Plan {
                     .map(|operand| egraph.find(operand.1))
                     .eq(operands.iter().copied())
             };
-            let term: &Term = match (old.next(), old.next()) {
+            let term = match (old.next(), old.next()) {
                 (Some((term, _)), None) if is_as_before(term) => return None,
                 (None, _) if operands.is_empty() => return None,
                 (first, second) => second.or(first).map_or(&window.terms[item.slot], |old| old.0),
@@ -117,26 +117,25 @@ impl Plan {
     }
 
     pub fn commit(self, window: &Window, body: &mut Body, function: &mut Function) {
-        let block: Block = window.block;
+        let block = window.block;
         for term in &window.terms {
             function.remove(body, block, &body.blocks[block].insts[term.index]);
         }
-        let mut values: Vec<Option<Value>> = vec![None; self.ids.len()];
+        let mut values = vec![None; self.ids.len()];
         for Item { class, way, slot, is_hoisted } in self.items {
             values[class] = Some(match way.source {
                 Source::Input(index) => window.inputs[index].value,
                 Source::Const(constant, ty) => body.constant(ty, constant),
                 Source::Op(op, ty) => {
-                    let old: Option<usize> = self.terms.iter().position(|&term| term == class);
-                    let result: Value =
+                    let old = self.terms.iter().position(|&term| term == class);
+                    let result =
                         old.map_or_else(|| body.add_value(ty, None), |old| window.terms[old].value);
-                    let pos: Pos =
-                        body.blocks[block].insts[window.terms[old.unwrap_or(slot)].index].pos;
+                    let pos = body.blocks[block].insts[window.terms[old.unwrap_or(slot)].index].pos;
                     let args: Values =
                         way.operands.iter().flat_map(|&class| values[class]).collect();
-                    let safe: bool = matches!(op, Op::Prim(prim) if prim.can_trap());
-                    let inst: Inst = Inst { safe, ..Inst::new(op, &args, &[result], pos) };
-                    let (to, index): (Block, usize) = match self.outside.filter(|_| is_hoisted) {
+                    let safe = matches!(op, Op::Prim(prim) if prim.can_trap());
+                    let inst = Inst { safe, ..Inst::new(op, &args, &[result], pos) };
+                    let (to, index) = match self.outside.filter(|_| is_hoisted) {
                         Some(outside) => (outside, body.blocks[outside].insts.len()),
                         None => (block, window.terms[slot].index),
                     };

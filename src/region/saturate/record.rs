@@ -110,13 +110,13 @@ impl Record {
     ) -> Vec<usize> {
         let made = |step: &Step| {
             step.added.clone().any(|node| {
-                let children: &[Id] = egraph.nodes()[node].children();
+                let children = egraph.nodes()[node].children();
                 egraph.find(Id::from(node)) == class
                     && children.len() == operands.len()
                     && children.iter().all(|&child| operands.contains(&egraph.find(child)))
             })
         };
-        let maker: Option<usize> = trace.steps.iter().position(made);
+        let maker = trace.steps.iter().position(made);
         let on_class = |step: &Step| egraph.find(step.class) == class;
         let merger = trace.steps.iter().position(|step| on_class(step) && step.added.is_empty());
         let mut steps: Vec<usize> = maker.into_iter().chain(merger).collect();
@@ -135,7 +135,7 @@ impl Record {
     /// applied, since a falsehood can spread by congruence.
     pub(super) fn blame(&mut self, trace: &Trace, egraph: &EGraph, values: [Const; 2], pos: Pos) {
         let is_involved = |step: &&Step| {
-            let constant: Option<Const> = egraph[step.class].data.constant;
+            let constant = egraph[step.class].data.constant;
             !step.is_shipped || constant.is_some_and(|constant| values.contains(&constant))
         };
         let mut steps: Vec<&Step> = trace.steps.iter().filter(is_involved).collect();

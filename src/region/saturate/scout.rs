@@ -67,13 +67,12 @@ impl Scout<'_> {
     ) -> impl Iterator<Item = &Entry> {
         let entries: &[Entry] = self.operator(inst).map_or(&[], |root| self.rules.exploring(root));
         let operand = |at: usize| inst.args.get(at).filter(|_| !entries.is_empty());
-        let shapes: [Shapes; 2] =
-            [0, 1].map(|at| operand(at).map_or(Shapes::MAX, |&it| shapes(it)));
+        let shapes = [0, 1].map(|at| operand(at).map_or(Shapes::MAX, |&it| shapes(it)));
         entries.iter().filter(move |entry| entry.fits(shapes))
     }
 
     fn leaf_shape(&self, value: Value) -> Shapes {
-        let ty: Type = self.body.ty(value);
+        let ty = self.body.ty(value);
         shape_of(&self.body.as_const(value).map_or(Node::Value(value, ty), |c| Node::Const(c, ty)))
     }
 
@@ -82,7 +81,7 @@ impl Scout<'_> {
         let Some(inst) = self.definitions.inst(self.body, value) else {
             return self.leaf_shape(value);
         };
-        let has_constant: bool = inst.args.iter().any(|&arg| self.body.as_const(arg).is_some());
+        let has_constant = inst.args.iter().any(|&arg| self.body.as_const(arg).is_some());
         let respellings = self.fitting(inst, |operand| self.leaf_shape(operand));
         let others = respellings.filter(|_| has_constant).filter_map(right_root);
         let operators = self.operator(inst).into_iter().chain(others);

@@ -49,10 +49,9 @@ pub(super) struct Trace {
 
 impl SearchRules {
     pub fn new(rules: &RuleSet, table: &RuleTable) -> Self {
-        let simplifying: Index = table.index.clone();
-        let exploring: Index = Index::new(rules.iter().enumerate().filter(|r| !r.1.is_eager()));
-        let rewrites: [Rewrite; 2] =
-            [simplifying.rewrite("simplify"), exploring.rewrite("explore")];
+        let simplifying = table.index.clone();
+        let exploring = Index::new(rules.iter().enumerate().filter(|r| !r.1.is_eager()));
+        let rewrites = [simplifying.rewrite("simplify"), exploring.rewrite("explore")];
         Self { simplifying, exploring, rewrites }
     }
 
@@ -62,7 +61,7 @@ impl SearchRules {
     }
 
     pub(super) fn matcher(&self, step: &Step) -> &Matcher {
-        let index: &Index = if step.explores { &self.exploring } else { &self.simplifying };
+        let index = if step.explores { &self.exploring } else { &self.simplifying };
         &index.entry(&step.subst).matcher
     }
 
@@ -70,7 +69,7 @@ impl SearchRules {
     /// a little longer.
     pub(super) fn run(&self, egraph: EGraph, nodes: usize, rounds: usize) -> (EGraph, Trace) {
         let trace: Rc<RefCell<Trace>> = Rc::default();
-        let scheduler: Scheduler = Scheduler {
+        let scheduler = Scheduler {
             simplifying: self.simplifying.clone(),
             exploring: self.exploring.clone(),
             explore_name: self.rewrites[1].name,
@@ -85,7 +84,7 @@ impl SearchRules {
             .with_node_limit(usize::MAX)
             .with_time_limit(Duration::MAX)
             .run(&self.rewrites);
-        let mut trace: Trace = trace.take();
+        let mut trace = trace.take();
         trace.was_cut |= !matches!(runner.stop_reason, Some(egg::StopReason::Saturated));
         (runner.egraph, trace)
     }
@@ -103,13 +102,13 @@ struct Scheduler {
 impl Scheduler {
     /// How many more nodes `rewrite` may add.
     fn room(&self, round: usize, egraph: &EGraph, rewrite: &Rewrite) -> usize {
-        let limit: usize = match rewrite.name == self.explore_name {
+        let limit = match rewrite.name == self.explore_name {
             _ if egraph.analysis.conflict.is_some() => 0,
             true if round >= self.rounds => 0,
             true => self.nodes,
             false => self.nodes * 3 / 2,
         };
-        let room: usize = limit.saturating_sub(egraph.nodes().len());
+        let room = limit.saturating_sub(egraph.nodes().len());
         self.trace.borrow_mut().was_cut |= room == 0;
         room
     }
@@ -122,7 +121,7 @@ impl RewriteScheduler<Node, Analysis> for Scheduler {
         egraph: &EGraph,
         rewrite: &'a Rewrite,
     ) -> Vec<SearchMatches<'a, Node>> {
-        let limit: usize = self.room(round, egraph, rewrite) * MATCHES_PER_NODE;
+        let limit = self.room(round, egraph, rewrite) * MATCHES_PER_NODE;
         rewrite.search_with_limit(egraph, limit)
     }
 
@@ -133,19 +132,19 @@ impl RewriteScheduler<Node, Analysis> for Scheduler {
         rewrite: &Rewrite,
         matches: Vec<SearchMatches<Node>>,
     ) -> usize {
-        let explores: bool = rewrite.name == self.explore_name;
-        let index: &Index = if explores { &self.exploring } else { &self.simplifying };
-        let mut applied: usize = 0;
+        let explores = rewrite.name == self.explore_name;
+        let index = if explores { &self.exploring } else { &self.simplifying };
+        let mut applied = 0;
         for SearchMatches { eclass, substs, .. } in &matches {
             for subst in substs {
                 if self.room(round, egraph, rewrite) == 0 {
                     return applied;
                 }
-                let before: usize = egraph.nodes().len();
+                let before = egraph.nodes().len();
                 if !rewrite.applier.apply_one(egraph, *eclass, subst, None, rewrite.name).is_empty()
                 {
                     let &Entry { rule, is_shipped, .. } = index.entry(subst);
-                    let added: Range<usize> = before..egraph.nodes().len();
+                    let added = before..egraph.nodes().len();
                     self.trace.borrow_mut().steps.push(Step {
                         rule,
                         is_shipped,

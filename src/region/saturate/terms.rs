@@ -21,7 +21,7 @@ pub(super) fn is_harmless(op: Op, known: &[Option<Const>], module: &Module) -> b
 /// References are left out: equal ones may differ in their static types.
 pub(super) fn is_term(inst: &Inst, body: &Body, module: &Module) -> bool {
     let is_plain = |ty: Type| ty.referent().is_none();
-    let mut known: [Option<Const>; MOST_OPERANDS] = [None; MOST_OPERANDS];
+    let mut known = [None; MOST_OPERANDS];
     matches!(inst.results[..], [result] if is_plain(body.ty(result)))
         && inst.args.len() <= MOST_OPERANDS
         && inst.args.iter().zip(&mut known).all(|(&arg, known)| {
@@ -45,8 +45,8 @@ pub(super) fn spans(
     most: usize,
     promising: impl Fn(&Inst) -> bool,
 ) -> Vec<Span> {
-    let mut spans: Vec<Span> = Vec::new();
-    let mut terms: Vec<usize> = Vec::new();
+    let mut spans = Vec::new();
+    let mut terms = Vec::new();
     for (block, data) in &body.blocks {
         terms.clear();
         terms.extend((0..data.insts.len()).filter(|&at| is_term(&data.insts[at], body, module)));

@@ -61,9 +61,9 @@ impl Window {
         function: &Function,
         analysis: Analysis,
     ) -> (Self, EGraph) {
-        let insts: &[Inst] = &body.blocks[span.block].insts;
+        let insts = &body.blocks[span.block].insts;
         let own = || span.range.clone().filter(|&at| is_term(&insts[at], body, module));
-        let mut loader: Loader = Loader {
+        let mut loader = Loader {
             body,
             module,
             function,
@@ -76,7 +76,7 @@ impl Window {
             loader.inputs.push(Input::new(inst.results[0], class));
         }
         let mut inner_uses: FxHashMap<Value, u32> = FxHashMap::default();
-        let mut terms: Vec<Term> = Vec::new();
+        let mut terms = Vec::new();
         for index in own() {
             let (class, operands) = loader.add(&insts[index]);
             operands.iter().for_each(|&(value, _)| *inner_uses.entry(value).or_default() += 1);
@@ -92,7 +92,7 @@ impl Window {
             term.is_root = function.uses[term.value] > *inner_uses.get(&term.value).unwrap_or(&0);
         }
         let Loader { mut egraph, inputs, .. } = loader;
-        let mut window: Self = Self { block: span.block, terms, inputs };
+        let mut window = Self { block: span.block, terms, inputs };
         window.time_inputs(function);
         egraph.rebuild();
         (window, egraph)
@@ -100,8 +100,8 @@ impl Window {
 
     fn time_inputs(&mut self, function: &Function) {
         let place = |value: Value| -> Option<usize> {
-            let home: Block = function.definitions.block(value)?;
-            let index: usize = function.definitions.index(value).filter(|_| home == self.block)?;
+            let home = function.definitions.block(value)?;
+            let index = function.definitions.index(value).filter(|_| home == self.block)?;
             Some(index)
         };
         for input in &mut self.inputs {
@@ -142,7 +142,7 @@ impl<'a> Loader<'a> {
 
         let reads = |inst: &'a Inst| inst.args.iter().map(|&arg| function.resolve(arg));
         let mut known: Vec<Value> = own.flat_map(reads).collect();
-        let mut room: usize = MOST_CONTEXT;
+        let mut room = MOST_CONTEXT;
         for (inst, taken) in &mut earlier {
             if room > MOST_CONTEXT / 2 && known.contains(&inst.results[0]) {
                 known.extend(reads(inst));
@@ -165,7 +165,7 @@ impl<'a> Loader<'a> {
             if let Some(constant) = self.body.as_const(value) {
                 return self.egraph.add(Node::Const(constant, ty));
             }
-            let class: Id = self.egraph.add(Node::Value(value, ty));
+            let class = self.egraph.add(Node::Value(value, ty));
             self.inputs.push(Input::new(value, class));
             class
         })
@@ -178,11 +178,11 @@ impl<'a> Loader<'a> {
             .map(|value| (value, self.class(value)))
             .collect();
         let classes: SmallVec<[Id; 3]> = operands.iter().map(|operand| operand.1).collect();
-        let result: Value = inst.results[0];
-        let apply: Apply =
+        let result = inst.results[0];
+        let apply =
             Apply::of_op(inst.op, &classes, self.body.ty(result), self.module, |_| classes[0])
                 .expect("every term has an operator");
-        let class: Id = self.egraph.add(Node::Apply(apply.canonical()));
+        let class = self.egraph.add(Node::Apply(apply.canonical()));
         self.classes.insert(result, class);
         (class, operands)
     }

@@ -13,7 +13,7 @@ use super::terms::{self, Span};
 use super::window::{Term, Window};
 use crate::analysis::definitions::Definitions;
 use crate::ir::{Body, Const, Module, Pos, Type};
-use crate::region::matcher::{Build, Match, Matcher, Vars};
+use crate::region::matcher::{Build, Match, Vars};
 use crate::region::trace::{Event, Verdict, applied, head};
 use crate::region::{Analysis, EGraph, Node};
 use crate::rules::{Expr, Operator};
@@ -47,11 +47,10 @@ impl Witness<'_> {
         watched: Option<usize>,
         events: &mut Vec<Event>,
     ) {
-        let mut news: Vec<Event> = Vec::new();
-        let mut told: BTreeSet<usize> = BTreeSet::new();
+        let mut news = Vec::new();
+        let mut told = BTreeSet::new();
         for &(last, pos) in credited {
-            let (mut pending, mut chain): (Vec<usize>, BTreeSet<usize>) =
-                (vec![last], BTreeSet::new());
+            let (mut pending, mut chain) = (vec![last], BTreeSet::new());
             while let Some(at) = pending.pop() {
                 if told.insert(at) {
                     chain.insert(at);
@@ -66,7 +65,7 @@ impl Witness<'_> {
         }
         for (at, step) in trace.steps.iter().enumerate() {
             if Some(step.rule) == watched && !told.contains(&at) {
-                let last: Option<&Term> = self.term_of(step.class).or(self.window.terms.last());
+                let last = self.term_of(step.class).or(self.window.terms.last());
                 news.extend(last.map(|term| self.event(step, self.pos(term), Verdict::LostOnCost)));
             }
         }
@@ -77,8 +76,7 @@ impl Witness<'_> {
         let is_superseded =
             |old: &Event| news.iter().any(|new| (new.rule, new.pos) == (old.rule, old.pos));
         events.retain_mut(|old| {
-            let is_guess: bool =
-                !matches!(old.verdict, Verdict::Fired(_)) && places.contains(&old.pos);
+            let is_guess = !matches!(old.verdict, Verdict::Fired(_)) && places.contains(&old.pos);
             // The search ran to its end, so the rule had nothing new to add.
             if is_guess && !trace.was_cut && old.verdict == Verdict::OutOfBudget {
                 old.verdict = Verdict::LostOnCost("a term that other rules had given".to_owned());
@@ -100,25 +98,25 @@ impl Witness<'_> {
     }
 
     fn event(&self, step: &Step, pos: Pos, verdict: fn(String) -> Verdict) -> Event {
-        let [left, right]: [Side; 2] = self.sides(step);
+        let [left, right] = self.sides(step);
         Event { rule: step.rule, pos, term: left.text, verdict: verdict(right.text) }
     }
 
     fn sides(&self, step: &Step) -> [Side; 2] {
-        let matcher: &Matcher = self.rules.matcher(step);
-        let vars: Vars = matcher.vars_in(&step.subst);
+        let matcher = self.rules.matcher(step);
+        let vars = matcher.vars_in(&step.subst);
         [&matcher.left, &matcher.right].map(|side| self.side(side, &vars, step.class))
     }
 
     fn side(&self, steps: &[Build], vars: &Vars, root: Id) -> Side {
-        let egraph: &EGraph = self.egraph;
+        let egraph = self.egraph;
         let vars: Vars = vars.iter().map(|&class| egraph.find(class)).collect();
-        let matched: Match<'_, EGraph> = Match { terms: egraph, vars, root: egraph[root].data.ty };
-        let mut nodes: Vec<usize> = Vec::new();
+        let matched = Match { terms: egraph, vars, root: egraph[root].data.ty };
+        let mut nodes = Vec::new();
         // A constant's class is left open, and fits any operand.
         let mut built: Vec<(String, Option<Id>)> = Vec::new();
         for step in steps {
-            let part: (String, Option<Id>) = match *step {
+            let part = match *step {
                 Build::Var(var) => {
                     (self.class(matched.vars[var], DEEPEST), Some(matched.vars[var]))
                 }
@@ -129,7 +127,7 @@ impl Witness<'_> {
                 Build::Apply(operator, arity) => {
                     let (texts, operands): (Vec<String>, Vec<Option<Id>>) =
                         built.drain(built.len() - arity..).unzip();
-                    let node: Option<usize> = self.node(operator, &operands);
+                    let node = self.node(operator, &operands);
                     nodes.extend(node);
                     (applied(operator.name(), texts), node.map(|node| egraph.find(Id::from(node))))
                 }
@@ -156,9 +154,8 @@ impl Witness<'_> {
     /// The variable that holds `class`, or else its oldest node.
     fn class(&self, class: Id, depth: usize) -> String {
         let is_it = |other: Id| self.egraph.find(other) == self.egraph.find(class);
-        let oldest: usize =
-            (0..usize::from(class)).find(|&at| is_it(at.into())).unwrap_or(class.into());
-        let node: Node = self.egraph.nodes()[oldest];
+        let oldest = (0..usize::from(class)).find(|&at| is_it(at.into())).unwrap_or(class.into());
+        let node = self.egraph.nodes()[oldest];
         let terms = self.window.terms.iter().map(|term| (term.class, term.value));
         let inputs = self.window.inputs.iter().map(|input| (input.class, input.value));
         let holder =
@@ -170,7 +167,7 @@ impl Witness<'_> {
     }
 
     fn spelled(&self, node: Node, depth: usize) -> String {
-        let text: String = head(node, self.module, Some(self.body));
+        let text = head(node, self.module, Some(self.body));
         match node.children() {
             [] => text,
             _ if depth == 0 => applied(&text, ["..".to_owned()]),
@@ -181,11 +178,11 @@ impl Witness<'_> {
     /// What would stop `rule` at `term` of a window that has not been searched. If nothing would,
     /// it is up to the budget where the window is `promising`, and otherwise cannot gain.
     fn foresee(&self, rule: usize, term: &Term, promising: bool) -> Option<Event> {
-        let node: Node = self.egraph.nodes()[usize::from(term.class)];
+        let node = self.egraph.nodes()[usize::from(term.class)];
         let Node::Apply(root) = node else { return None };
         let entries = self.rules.exploring(root.operator()).iter();
-        let mut verdict: Option<Verdict> = None;
-        let mut shown: String = self.spelled(node, DEEPEST);
+        let mut verdict = None;
+        let mut shown = self.spelled(node, DEEPEST);
         entries.filter(|entry| entry.rule == rule).map(|entry| &entry.matcher).any(|matcher| {
             verdict.get_or_insert(Verdict::NoMatch);
             matcher.find_unguarded(self.egraph, &root, &mut |matched| {
@@ -193,7 +190,7 @@ impl Witness<'_> {
                 let builds = || {
                     matcher.instantiate(&mut self.egraph.clone(), term.class, matched.vars.clone())
                 };
-                let holds: bool = matcher.guard_holds(&matched);
+                let holds = matcher.guard_holds(&matched);
                 shown = text(&matcher.left);
                 verdict = Some(match holds {
                     false => Verdict::GuardFalse,
@@ -217,15 +214,14 @@ pub(super) fn survey(
     (promising, most): (&[Span], usize),
     analysis: &Analysis,
 ) -> Vec<Event> {
-    let function: Function = Function::new(body, Definitions::compute(body));
+    let function = Function::new(body, Definitions::compute(body));
     let starts: BTreeSet<_> = promising.iter().map(|span| (span.block, span.range.start)).collect();
-    let mut events: Vec<Event> = Vec::new();
+    let mut events = Vec::new();
     for span in terms::spans(body, module, most, |_| true) {
         if function.shape.cfg.is_reachable(span.block) {
             let (window, egraph) = Window::load(&span, body, module, &function, analysis.clone());
-            let witness: Witness<'_> =
-                Witness { rules, module, body, window: &window, egraph: &egraph };
-            let searched: bool = starts.contains(&(span.block, span.range.start));
+            let witness = Witness { rules, module, body, window: &window, egraph: &egraph };
+            let searched = starts.contains(&(span.block, span.range.start));
             events.extend(
                 window.terms.iter().filter_map(|term| witness.foresee(rule, term, searched)),
             );

@@ -56,14 +56,14 @@ struct Lowering<'a> {
 impl Claim {
     /// The claim of `case`, with each term at the first type that `typing` allows.
     pub fn new(case: &Case, typing: &Typing, vocabulary: &Vocabulary) -> Self {
-        let mut formula: Formula = Formula::default();
+        let mut formula = Formula::default();
         let vars: Vec<Option<Id>> = (case.vars.iter().zip(&typing.vars))
             .map(|(var, &sort)| {
-                let ty: Type = typing.first_type(sort).unwrap_or(Type::I64);
+                let ty = typing.first_type(sort).unwrap_or(Type::I64);
                 (var.sort != Sort::Heap).then(|| formula.input(ty))
             })
             .collect();
-        let lowering: Lowering = Lowering {
+        let lowering = Lowering {
             case,
             typing,
             vocabulary,
@@ -82,46 +82,46 @@ impl Claim {
 
 impl Lowering<'_> {
     fn claim(mut self) -> Claim {
-        let no_trap: Id = self.formula.constant(trap_code(None));
-        let left: Meaning = self.pattern(&self.case.left);
-        let left_trap: Id = self.traps.pop().unwrap_or(no_trap);
+        let no_trap = self.formula.constant(trap_code(None));
+        let left = self.pattern(&self.case.left);
+        let left_trap = self.traps.pop().unwrap_or(no_trap);
         // The operands have been computed, and the twins among them were made by true rules.
         for trap in std::mem::take(&mut self.traps) {
             self.assumptions.push(self.formula.is_zero(trap));
         }
         self.assumptions.extend(self.needs.drain(..).map(|(need, _)| need));
-        let right: Meaning = self.pattern(&self.case.right);
+        let right = self.pattern(&self.case.right);
         if let Some(guard) = &self.case.guard {
-            let holds: Id = self.guard(guard);
+            let holds = self.guard(guard);
             self.assumptions.push(holds);
         }
 
         let Self { mut formula, mut memory, vars, assumptions, traps, needs, .. } = self;
-        let f: &mut Formula = &mut formula;
-        let right_trap: Id = traps.iter().rev().fold(no_trap, |later, &trap| {
-            let passed: Id = f.is_zero(trap);
+        let f = &mut formula;
+        let right_trap = traps.iter().rev().fold(no_trap, |later, &trap| {
+            let passed = f.is_zero(trap);
             if later == no_trap { trap } else { f.select(passed, later, trap) }
         });
-        let results: Vec<(Id, Id)> = match (left, right) {
+        let results = match (left, right) {
             (Meaning::Scalar(left), Meaning::Scalar(right)) => vec![(left, right)],
             (Meaning::Heap(left), Meaning::Heap(right)) => memory.probe(f, &left, &right),
             _ => unreachable!("both sides have one sort"),
         };
-        let yes: Id = f.constant(Const::Bool(true));
-        let mut right: Id = needs.iter().fold(yes, |all, &(need, _)| f.and(all, need));
-        let returns: Id = f.is_zero(left_trap);
+        let yes = f.constant(Const::Bool(true));
+        let mut right = needs.iter().fold(yes, |all, &(need, _)| f.and(all, need));
+        let returns = f.is_zero(left_trap);
         for &(a, b) in &results {
-            let same: Id = f.same(a, b);
-            let fine: Id = f.select(returns, same, yes);
+            let same = f.same(a, b);
+            let fine = f.select(returns, same, yes);
             right = f.and(right, fine);
         }
-        let same_trap: Id = f.same(left_trap, right_trap);
+        let same_trap = f.same(left_trap, right_trap);
         right = f.and(same_trap, right);
-        let applies: Id = assumptions.iter().fold(yes, |all, &next| f.and(all, next));
-        let fails: Id = f.not(right);
-        let wrong: Id = f.and(applies, fails);
-        let traps: (Id, Id) = (left_trap, right_trap);
-        let is_replayable: bool = self.is_replayable;
+        let applies = assumptions.iter().fold(yes, |all, &next| f.and(all, next));
+        let fails = f.not(right);
+        let wrong = f.and(applies, fails);
+        let traps = (left_trap, right_trap);
+        let is_replayable = self.is_replayable;
         Claim { formula, memory, vars, applies, traps, results, needs, wrong, is_replayable }
     }
 
@@ -130,7 +130,7 @@ impl Lowering<'_> {
     }
 
     fn literal(&mut self, literal: Literal, of: TypeOf) -> Id {
-        let ty: Type = match of {
+        let ty = match of {
             TypeOf::Fixed(ty) => ty,
             TypeOf::Var(var) => self.type_at(self.typing.vars[var]),
             TypeOf::Root => self.type_at(self.typing.applications[0]),
@@ -139,7 +139,7 @@ impl Lowering<'_> {
     }
 
     fn var(&self, var: usize) -> Meaning {
-        let heap: Heap = Heap { start: Start::Var(var), writes: Vec::new() };
+        let heap = Heap { start: Start::Var(var), writes: Vec::new() };
         self.vars[var].map_or(Meaning::Heap(heap), Meaning::Scalar)
     }
 
@@ -148,16 +148,16 @@ impl Lowering<'_> {
             Pattern::Var(var) => self.var(*var),
             Pattern::Literal(literal, of) => Meaning::Scalar(self.literal(*literal, *of)),
             Pattern::Computed(expr) => {
-                let (value, defined): (Id, Id) = self.expr(expr);
+                let (value, defined) = self.expr(expr);
                 self.assumptions.push(defined);
                 Meaning::Scalar(value)
             }
             Pattern::Apply(operator, operands) => {
-                let ty: Type = self.type_at(self.typing.applications[self.applications]);
+                let ty = self.type_at(self.typing.applications[self.applications]);
                 self.applications += 1;
                 let (heap, scalars) = part(operands.iter().map(|operand| self.pattern(operand)));
-                let mut trap: Id = self.formula.constant(trap_code(None));
-                let meaning: Meaning = match heap {
+                let mut trap = self.formula.constant(trap_code(None));
+                let meaning = match heap {
                     Some(heap) => self.on_heap(*operator, heap, &scalars, ty),
                     None if *operator == Operator::Fresh => {
                         Meaning::Heap(Heap { start: Start::Fresh(scalars[0]), writes: Vec::new() })
@@ -183,17 +183,17 @@ impl Lowering<'_> {
             (Operator::PtrEq, &[a, b]) => self.formula.same(a, b),
             (Operator::IsInstance, _) => self.fact(Predicate::IsA, None, operands),
             (Operator::CheckedCast, &[object, _]) => {
-                let passes: Id = self.fact(Predicate::IsA, None, operands);
-                let failure: Id = self.formula.constant(trap_code(Some(Trap::FailedCast)));
+                let passes = self.fact(Predicate::IsA, None, operands);
+                let failure = self.formula.constant(trap_code(Some(Trap::FailedCast)));
                 *trap = self.formula.select(passes, *trap, failure);
                 object
             }
             (Operator::Malloc | Operator::Virtual, &[site]) => {
                 if operator == Operator::Virtual {
-                    let removable: Id = self.fact(Predicate::Removable, None, operands);
+                    let removable = self.fact(Predicate::Removable, None, operands);
                     self.needs.push((removable, "removable"));
                 }
-                let not_null: Id = self.formula.constant(Const::I64(1 << 8));
+                let not_null = self.formula.constant(Const::I64(1 << 8));
                 self.formula.prim(Prim::Or, &[site, not_null])
             }
             (Operator::Custom(name), _) => {
@@ -210,15 +210,15 @@ impl Lowering<'_> {
             self.needs.push((self.memory.is_private(&mut self.formula, &heap), "private"));
         }
         self.is_replayable &= rest.len() > 1;
-        let key: Option<Id> = rest.get(1).map(|&key| self.widened(key));
+        let key = rest.get(1).map(|&key| self.widened(key));
         let (formula, memory, object) = (&mut self.formula, &mut self.memory, rest[0]);
         Meaning::Heap(match (operator, key) {
             (GetField, Some(key)) => {
-                let address: Address = Address { space: Space::Cells(carrier(ty)), object, key };
+                let address = Address { space: Space::Cells(carrier(ty)), object, key };
                 return Meaning::Scalar(memory.read(formula, &heap, address));
             }
             (_, Some(key)) => {
-                let space: Space = Space::Cells(formula.ty(rest[2]));
+                let space = Space::Cells(formula.ty(rest[2]));
                 heap.writes.push((Address { space, object, key }, rest[2]));
                 heap
             }
@@ -237,20 +237,20 @@ impl Lowering<'_> {
     }
 
     fn fact(&mut self, predicate: Predicate, heap: Option<Heap>, operands: &[Id]) -> Id {
-        let denial: Id = match (predicate, heap) {
+        let denial = match (predicate, heap) {
             (_, Some(heap)) => return self.memory.is_private(&mut self.formula, &heap),
             (Predicate::IsA | Predicate::IsNotA, _) => {
-                let classes: Id = self.formula.prim(Prim::ShrU, &[operands[1], operands[0]]);
-                let outside: Id = self.is_even(classes);
+                let classes = self.formula.prim(Prim::ShrU, &[operands[1], operands[0]]);
+                let outside = self.is_even(classes);
                 if predicate == Predicate::IsA { outside } else { return outside }
             }
             (Predicate::Removable, _) => self.is_even(operands[0]),
             (Predicate::Distinct, _) => {
-                let (a, b): (Id, Id) = (self.widened(operands[0]), self.widened(operands[1]));
+                let (a, b) = (self.widened(operands[0]), self.widened(operands[1]));
                 self.formula.same(a, b)
             }
             (Predicate::NonNeg, _) => {
-                let zero: Id = self.formula.constant(Const::zero(self.formula.ty(operands[0])));
+                let zero = self.formula.constant(Const::zero(self.formula.ty(operands[0])));
                 self.formula.prim(Prim::Lt, &[operands[0], zero])
             }
             _ => self.formula.is_zero(operands[0]),
@@ -259,39 +259,39 @@ impl Lowering<'_> {
     }
 
     fn is_even(&mut self, name: Id) -> Id {
-        let one: Id = self.formula.constant(Const::I64(1));
-        let low: Id = self.formula.prim(Prim::And, &[name, one]);
+        let one = self.formula.constant(Const::I64(1));
+        let low = self.formula.prim(Prim::And, &[name, one]);
         self.formula.is_zero(low)
     }
 
     fn guard(&mut self, expr: &Expr) -> Id {
-        let (value, defined): (Id, Id) = self.expr(expr);
+        let (value, defined) = self.expr(expr);
         self.formula.and(defined, value)
     }
 
     /// The value of `expr`, and whether it has one.
     fn expr(&mut self, expr: &Expr) -> (Id, Id) {
-        let mut defined: Id = self.formula.constant(Const::Bool(true));
+        let mut defined = self.formula.constant(Const::Bool(true));
         let mut all = |this: &mut Self, operands: &[Expr]| -> Vec<Id> {
             let one = |operand: &Expr| -> Id {
-                let (value, has_value): (Id, Id) = this.expr(operand);
+                let (value, has_value) = this.expr(operand);
                 defined = this.formula.and(defined, has_value);
                 value
             };
             operands.iter().map(one).collect()
         };
-        let value: Id = match expr {
+        let value = match expr {
             Expr::Var(var) => self.vars[*var].expect("expressions hold only values"),
             Expr::Literal(literal, of) => self.literal(*literal, *of),
             Expr::Prim(prim, operands) => {
-                let operands: Vec<Id> = all(self, operands);
-                let trap: Id = self.formula.trap_of(*prim, &operands);
-                let returns: Id = self.formula.is_zero(trap);
+                let operands = all(self, operands);
+                let trap = self.formula.trap_of(*prim, &operands);
+                let returns = self.formula.is_zero(trap);
                 defined = self.formula.and(defined, returns);
                 self.formula.prim(*prim, &operands)
             }
             Expr::Call(function, operands) => {
-                let operands: Vec<Id> = all(self, operands);
+                let operands = all(self, operands);
                 self.formula.call(function, operands)
             }
             Expr::Holds(predicate, vars) => {
@@ -299,11 +299,11 @@ impl Lowering<'_> {
                 self.fact(*predicate, heap, &scalars)
             }
             Expr::And(a, b) => {
-                let (a, b): (Id, Id) = (self.guard(a), self.guard(b));
+                let (a, b) = (self.guard(a), self.guard(b));
                 self.formula.and(a, b)
             }
             Expr::Or(a, b) => {
-                let (a, b): (Id, Id) = (self.guard(a), self.guard(b));
+                let (a, b) = (self.guard(a), self.guard(b));
                 self.formula.or(a, b)
             }
         };
@@ -313,7 +313,7 @@ impl Lowering<'_> {
 
 /// The heap among `operands`, if there is one, and the others.
 fn part(operands: impl Iterator<Item = Meaning>) -> (Option<Heap>, Vec<Id>) {
-    let (mut heap, mut scalars): (Option<Heap>, Vec<Id>) = (None, Vec::new());
+    let (mut heap, mut scalars) = (None, Vec::new());
     for operand in operands {
         match operand {
             Meaning::Scalar(id) => scalars.push(id),

@@ -98,17 +98,17 @@ impl Counterexample {
         claim: &Claim,
         inputs: &[Const],
     ) -> Option<Self> {
-        let mut at: Vec<Const> = Vec::new();
+        let mut at = Vec::new();
         claim.formula.evaluate(inputs, &mut at);
         if at[claim.wrong] != Const::Bool(true) {
             return None;
         }
-        let has_null: bool = claim.memory.objects().all(|object| at[object] != Const::I64(0));
-        let mut names: Names = Names { seen: Vec::new(), has_null };
+        let has_null = claim.memory.objects().all(|object| at[object] != Const::I64(0));
+        let mut names = Names { seen: Vec::new(), has_null };
         let mut values: Vec<(String, String)> = Vec::new();
         for ((var, &sort), id) in case.vars.iter().zip(&typing.vars).zip(&claim.vars) {
             let Some(value) = id.map(|id| at[id]) else { continue };
-            let shown: String = match (var.sort, typing.first_type(sort)) {
+            let shown = match (var.sort, typing.first_type(sort)) {
                 (_, Some(ty)) if ty.is_pointer() => names.value(Some(ty), value),
                 (_, Some(ty)) => format!("{}:{}", show(value), type_name(ty)),
                 (Sort::Site, _) => names.of("site", value),
@@ -118,14 +118,13 @@ impl Counterexample {
             values.push((var.name.to_string(), shown));
         }
 
-        let differing: Option<(Id, Id)> =
-            claim.results.iter().copied().find(|&(left, right)| at[left] != at[right]);
-        let results: (Id, Id) = differing.unwrap_or(claim.results[0]);
-        let root: Option<Type> = typing.first_type(typing.applications[0]);
-        let mut probed: String = String::new();
+        let differing = claim.results.iter().copied().find(|&(left, right)| at[left] != at[right]);
+        let results = differing.unwrap_or(claim.results[0]);
+        let root = typing.first_type(typing.applications[0]);
+        let mut probed = String::new();
         for read in &claim.memory.reads {
-            let object: String = names.value(Some(Type::any()), at[read.address.object]);
-            let place: String = match read.address.space {
+            let object = names.value(Some(Type::any()), at[read.address.object]);
+            let place = match read.address.space {
                 Space::Cells(_) => format!("key {} of {object}", show(at[read.address.key])),
                 Space::Count => format!("the count of {object}"),
                 Space::Frees => format!("the number of frees of {object}"),
@@ -135,8 +134,7 @@ impl Counterexample {
                 continue;
             }
             if let Start::Var(var) = read.heap.start {
-                let entry: (String, String) =
-                    (format!("{place} in {}", case.vars[var].name), show(at[read.initial]));
+                let entry = (format!("{place} in {}", case.vars[var].name), show(at[read.initial]));
                 values.extend((!values.contains(&entry)).then_some(entry));
             }
             probed = place;
@@ -147,14 +145,14 @@ impl Counterexample {
             None if root.is_none() => format!("leaves {probed} at {}", show(at[result])),
             None => format!("gives {}", names.value(root, at[result])),
         };
-        let mut left: String = outcome(claim.traps.0, results.0);
-        let mut right: String = outcome(claim.traps.1, results.1);
-        let unmet: Option<&(Id, &str)> = claim.needs.iter().find(|n| at[n.0] == Const::Bool(false));
+        let mut left = outcome(claim.traps.0, results.0);
+        let mut right = outcome(claim.traps.1, results.1);
+        let unmet = claim.needs.iter().find(|n| at[n.0] == Const::Bool(false));
         if let Some((_, fact)) = unmet {
             left = "takes effect at once".to_owned();
             right = format!("is lazy where `{fact}` does not hold");
         }
-        let program: Option<Module> = (claim.is_replayable && unmet.is_none())
+        let program = (claim.is_replayable && unmet.is_none())
             .then(|| replay::program(claim, &at, results))
             .flatten();
         Some(Self { matched: outline(case, &case.left), values, left, right, program })

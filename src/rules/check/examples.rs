@@ -116,7 +116,7 @@ impl<'a> Match<'a> {
                         found.into_iter().flat_map(|m| m.extended(case, pattern, term)).collect()
                     })
                 };
-                let mut found: Vec<Self> = in_order(term.operands.iter().collect());
+                let mut found = in_order(term.operands.iter().collect());
                 if operator.is_commutative() && term.operands[0] != term.operands[1] {
                     found.extend(in_order(term.operands.iter().rev().collect()));
                 }
@@ -137,12 +137,12 @@ impl<'a> Match<'a> {
         match pattern {
             Pattern::Var(var) => self.vars[*var].cloned(),
             Pattern::Literal(literal, of) => {
-                let ty: Type = self.type_of(*of)?;
+                let ty = self.type_of(*of)?;
                 Some(Term::constant(literal.at(ty)?, Some(ty)))
             }
             Pattern::Computed(expr) => expr.eval(self).map(|value| Term::constant(value, None)),
             Pattern::Apply(operator, patterns) => {
-                let ty: Option<Type> = types.next().flatten();
+                let ty = types.next().flatten();
                 let operands: Option<Vec<Term>> =
                     patterns.iter().map(|pattern| self.build(pattern, types)).collect();
                 Some(Term { head: Head::Operator(*operator), operands: operands?, ty })
@@ -162,21 +162,21 @@ pub(super) fn run(rule: &Rule, example: &Example) -> Option<Diagnostic> {
         ty: typing.first_type(sort),
     };
     let names: Vec<Term> = typing.vars.iter().enumerate().map(name).collect();
-    let root: Option<Type> = typing.first_type(typing.applications[0]);
-    let itself: Match = Match { example, root, vars: names.iter().map(Some).collect() };
+    let root = typing.first_type(typing.applications[0]);
+    let itself = Match { example, root, vars: names.iter().map(Some).collect() };
     let mut types = typing.applications.iter().map(|&sort| typing.first_type(sort));
-    let input: Term = itself.build(&example.case.left, &mut types)?;
-    let expected: Term = itself.build(&example.case.right, &mut types)?;
+    let input = itself.build(&example.case.left, &mut types)?;
+    let expected = itself.build(&example.case.right, &mut types)?;
 
-    let mut outputs: Vec<Term> = Vec::new();
+    let mut outputs = Vec::new();
     for case in rule.cases().iter().filter(|case| root.is_none_or(|ty| case.root.contains(ty))) {
-        let blank: Match = Match { example, root, vars: vec![None; case.vars.len()] };
-        let mut matches: Vec<Match> = blank.extended(case, &case.left, &input);
+        let blank = Match { example, root, vars: vec![None; case.vars.len()] };
+        let mut matches = blank.extended(case, &case.left, &input);
         matches.retain(|found| case.guard.as_ref().is_none_or(|guard| guard.is_true(found)));
         let build = |found: &Match| found.build(&case.right, &mut std::iter::empty());
         outputs.extend(matches.iter().filter_map(build));
     }
-    let did: String = match outputs.first() {
+    let did = match outputs.first() {
         None if example.stays => return None,
         Some(_) if !example.stays && outputs.contains(&expected) => return None,
         None => "does not apply".to_owned(),

@@ -97,18 +97,18 @@ impl Formula {
     }
 
     pub fn input(&mut self, ty: Type) -> Id {
-        let id: Id = self.add(Term::Input(self.inputs.len()), carrier(ty));
+        let id = self.add(Term::Input(self.inputs.len()), carrier(ty));
         self.inputs.push(id);
         id
     }
 
     pub fn constant(&mut self, constant: Const) -> Id {
-        let ty: Type = constant.scalar_type().unwrap_or(Type::I64);
+        let ty = constant.scalar_type().unwrap_or(Type::I64);
         self.add(Term::Const(from_bits(ty, bits_of(constant))), ty)
     }
 
     pub fn prim(&mut self, prim: Prim, operands: &[Id]) -> Id {
-        let ty: Type = prim.scheme().result.at(self.ty(operands[0]));
+        let ty = prim.scheme().result.at(self.ty(operands[0]));
         self.add(Term::Prim(prim, ordered(prim, operands)), ty)
     }
 
@@ -120,7 +120,7 @@ impl Formula {
     }
 
     pub fn call(&mut self, function: &UserFunction, operands: Vec<Id>) -> Id {
-        let index: usize = self.functions.iter().position(|f| f == function).unwrap_or_else(|| {
+        let index = self.functions.iter().position(|f| f == function).unwrap_or_else(|| {
             self.functions.push(function.clone());
             self.functions.len() - 1
         });
@@ -144,12 +144,12 @@ impl Formula {
     }
 
     pub fn and(&mut self, a: Id, b: Id) -> Id {
-        let no: Id = self.constant(Const::Bool(false));
+        let no = self.constant(Const::Bool(false));
         self.select(a, b, no)
     }
 
     pub fn or(&mut self, a: Id, b: Id) -> Id {
-        let yes: Id = self.constant(Const::Bool(true));
+        let yes = self.constant(Const::Bool(true));
         self.select(a, yes, b)
     }
 
@@ -158,7 +158,7 @@ impl Formula {
         if a == b {
             return self.constant(Const::Bool(true));
         }
-        let bits: [Id; 2] = [a, b].map(|id| match self.ty(id) {
+        let bits = [a, b].map(|id| match self.ty(id) {
             Type::F32 => self.prim(Prim::F32ToBits, &[id]),
             Type::F64 => self.prim(Prim::F64ToBits, &[id]),
             _ => id,
@@ -167,7 +167,7 @@ impl Formula {
     }
 
     pub fn is_zero(&mut self, a: Id) -> Id {
-        let zero: Id = self.constant(Const::zero(self.ty(a)));
+        let zero = self.constant(Const::zero(self.ty(a)));
         self.same(a, zero)
     }
 
@@ -176,7 +176,7 @@ impl Formula {
         values.clear();
         for (term, ty) in &self.terms {
             let of = |ids: &[Id]| ids.iter().map(|&id| values[id]).collect::<SmallVec<[_; 2]>>();
-            let value: Option<Const> = match term {
+            let value = match term {
                 Term::Input(index) => Some(inputs[*index]),
                 Term::Const(constant) => Some(*constant),
                 Term::Prim(prim, ids) => prim.eval(&of(ids)).ok(),
@@ -192,7 +192,7 @@ impl Formula {
 }
 
 fn ordered(prim: Prim, operands: &[Id]) -> Vec<Id> {
-    let mut operands: Vec<Id> = operands.to_vec();
+    let mut operands = operands.to_vec();
     if prim.is_commutative() {
         operands.sort_unstable();
     }

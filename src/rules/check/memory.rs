@@ -58,28 +58,28 @@ pub(super) struct Memory {
 }
 
 fn same_place(formula: &mut Formula, a: Address, b: Address) -> Id {
-    let (object, key): (Id, Id) = (formula.same(a.object, b.object), formula.same(a.key, b.key));
+    let (object, key) = (formula.same(a.object, b.object), formula.same(a.key, b.key));
     formula.and(object, key)
 }
 
 impl Memory {
     pub fn read(&mut self, formula: &mut Formula, heap: &Heap, address: Address) -> Id {
-        let ty: Type = if let Space::Cells(ty) = address.space { ty } else { Type::I64 };
-        let mut initial: Id = formula.input(ty);
+        let ty = if let Space::Cells(ty) = address.space { ty } else { Type::I64 };
+        let mut initial = formula.input(ty);
         for earlier in &self.reads {
             if earlier.heap.start == heap.start && earlier.address.space == address.space {
-                let there: Id = same_place(formula, earlier.address, address);
+                let there = same_place(formula, earlier.address, address);
                 initial = formula.select(there, earlier.initial, initial);
             }
         }
         if let (Start::Fresh(object), Space::Cells(_)) = (heap.start, address.space) {
-            let inside: Id = formula.same(object, address.object);
-            let zero: Id = formula.constant(Const::zero(ty));
+            let inside = formula.same(object, address.object);
+            let zero = formula.constant(Const::zero(ty));
             initial = formula.select(inside, zero, initial);
         }
-        let mut result: Id = initial;
+        let mut result = initial;
         for &(written, value) in heap.writes.iter().filter(|write| write.0.space == address.space) {
-            let there: Id = same_place(formula, written, address);
+            let there = same_place(formula, written, address);
             result = formula.select(there, value, result);
         }
         self.reads.push(Read { heap: heap.clone(), address, initial, result });
@@ -102,20 +102,20 @@ impl Memory {
         (space, change): (Space, i64),
         object: Id,
     ) -> Heap {
-        let address: Address = Address { space, object, key: formula.constant(Const::I64(0)) };
-        let before: Id = self.read(formula, &heap, address);
-        let change: Id = formula.constant(Const::I64(change));
+        let address = Address { space, object, key: formula.constant(Const::I64(0)) };
+        let before = self.read(formula, &heap, address);
+        let change = formula.constant(Const::I64(change));
         heap.writes.push((address, formula.prim(Prim::Add, &[before, change])));
         heap
     }
 
     /// `heap` after a reference to `object` is dropped. Dropping the last one frees it.
     pub fn released(&mut self, formula: &mut Formula, heap: Heap, object: Id) -> Heap {
-        let heap: Heap = self.counted(formula, heap, (Space::Count, -1), object);
-        let (address, left): (Address, Id) = heap.writes[heap.writes.len() - 1];
-        let before: Id = self.read(formula, &heap, Address { space: Space::Frees, ..address });
-        let mut heap: Heap = self.counted(formula, heap, (Space::Frees, 1), object);
-        let last: Id = formula.is_zero(left);
+        let heap = self.counted(formula, heap, (Space::Count, -1), object);
+        let (address, left) = heap.writes[heap.writes.len() - 1];
+        let before = self.read(formula, &heap, Address { space: Space::Frees, ..address });
+        let mut heap = self.counted(formula, heap, (Space::Frees, 1), object);
+        let last = formula.is_zero(left);
         if let Some((_, frees)) = heap.writes.last_mut() {
             *frees = formula.select(last, *frees, before);
         }
@@ -126,23 +126,23 @@ impl Memory {
         if let Some(&(_, flag)) = self.private.iter().find(|known| known.0 == heap.start) {
             return flag;
         }
-        let flag: Id = formula.input(Type::Bool);
+        let flag = formula.input(Type::Bool);
         self.private.push((heap.start, flag));
         flag
     }
 
     /// What two heaps hold at one arbitrary address, in each space. They are equal if all agree.
     pub fn probe(&mut self, formula: &mut Formula, a: &Heap, b: &Heap) -> Vec<(Id, Id)> {
-        let (object, key): (Id, Id) = (formula.input(Type::I64), formula.input(Type::I64));
+        let (object, key) = (formula.input(Type::I64), formula.input(Type::I64));
         let written = a.writes.iter().chain(&b.writes).map(|write| write.0.space);
-        let mut spaces: Vec<Space> = Vec::new();
+        let mut spaces = Vec::new();
         for space in written.chain([Space::Cells(Type::I64)]) {
             if !spaces.contains(&space) {
                 spaces.push(space);
             }
         }
         let both = |space: Space| -> (Id, Id) {
-            let address: Address = Address { space, object, key };
+            let address = Address { space, object, key };
             (self.read(formula, a, address), self.read(formula, b, address))
         };
         spaces.into_iter().map(both).collect()

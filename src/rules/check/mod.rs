@@ -141,7 +141,7 @@ impl Checker {
 
     /// Checks `rule`.
     pub fn check(&self, rule: &Rule) -> Verdict {
-        let verdict: Verdict = self.check_truth(rule);
+        let verdict = self.check_truth(rule);
         let failed = rule.examples.iter().find_map(|example| examples::run(rule, example));
         match (verdict, failed) {
             (verdict @ Verdict::Refuted(_), _) | (verdict, None) => verdict,
@@ -150,16 +150,16 @@ impl Checker {
     }
 
     fn check_truth(&self, rule: &Rule) -> Verdict {
-        let mut doubt: Option<Doubt> = None;
-        let mut instances: Vec<Instance> = Vec::new();
+        let mut doubt = None;
+        let mut instances = Vec::new();
         for (case, typing) in rule.cases().iter().zip(&rule.typings) {
-            let most: usize = (MOST_INSTANCES / rule.cases().len()).clamp(2, MOST_TYPINGS);
-            let typings: Vec<Typing> = typings(typing, most);
+            let most = (MOST_INSTANCES / rule.cases().len()).clamp(2, MOST_TYPINGS);
+            let typings = typings(typing, most);
             if typings.len() >= most {
                 doubt = Some(Doubt::TooManyTypes);
             }
             instances.extend(typings.into_iter().map(|typing| {
-                let claim: Claim = Claim::new(case, &typing, &rule.vocabulary);
+                let claim = Claim::new(case, &typing, &rule.vocabulary);
                 Instance { case, typing, claim }
             }));
         }
@@ -167,11 +167,11 @@ impl Checker {
             instance.claim.formula.as_const(id) == Some(Const::Bool(false))
         };
         instances.retain(|instance| !is_false(instance, instance.claim.applies));
-        let possible: usize = instances.len();
+        let possible = instances.len();
         // Where the sides are the same term, as in constant folding, nothing is left to show.
         instances.retain(|instance| !is_false(instance, instance.claim.wrong));
 
-        let mut applied: bool = instances.len() < possible;
+        let mut applied = instances.len() < possible;
         for instance in &instances {
             match sample::sample(&instance.claim, self.samples) {
                 Sampled::Wrong(inputs) => return instance.verdict_on(&inputs),
@@ -205,8 +205,8 @@ impl Checker {
     }
 
     fn prove(&self, instances: &[Instance]) -> io::Result<Verdict> {
-        let mut solver: Solver = self.start_solver()?;
-        let mut verdict: Verdict = Verdict::Proved;
+        let mut solver = self.start_solver()?;
+        let mut verdict = Verdict::Proved;
         // Narrow types first: they are the quickest to show a fault.
         for instance in instances.iter().rev() {
             match instance.solve(&mut solver)? {
@@ -246,15 +246,15 @@ impl Instance<'_> {
         let Some((input, values)) = telling_values(formula) else {
             return solver.solve(formula, *wrong, &[]);
         };
-        let mut rest: Formula = formula.clone();
-        let mut goal: Id = *wrong;
+        let mut rest = formula.clone();
+        let mut goal = *wrong;
         for value in values {
-            let answer: Answer = solver.solve(formula, *wrong, &[(input, value)])?;
+            let answer = solver.solve(formula, *wrong, &[(input, value)])?;
             if answer != Answer::Impossible {
                 return Ok(answer);
             }
-            let value: Id = rest.constant(value);
-            let other: Id = rest.prim(Prim::Ne, &[input, value]);
+            let value = rest.constant(value);
+            let other = rest.prim(Prim::Ne, &[input, value]);
             goal = rest.and(other, goal);
         }
         solver.solve(&rest, goal, &[])
@@ -264,7 +264,7 @@ impl Instance<'_> {
 /// An input, and values of it that are each worth a question of their own. Products by an unknown
 /// power of two, and shifts by an unknown sum, are slow to prove as a whole.
 fn telling_values(formula: &Formula) -> Option<(Id, Vec<Const>)> {
-    let (input, powers): (Id, bool) = formula.terms.iter().find_map(|(term, _)| match term {
+    let (input, powers) = formula.terms.iter().find_map(|(term, _)| match term {
         Term::Prim(Prim::Popcnt, ids) => Some((ids[0], true)),
         Term::Prim(Prim::Shl | Prim::Shr | Prim::ShrU, ids) => match &formula.terms[ids[1]].0 {
             Term::Prim(Prim::Add, terms) => Some((terms[0], false)),
@@ -272,7 +272,7 @@ fn telling_values(formula: &Formula) -> Option<(Id, Vec<Const>)> {
         },
         _ => None,
     })?;
-    let ty: Type = formula.ty(input);
+    let ty = formula.ty(input);
     let value = |count: u64| from_bits(ty, if powers { 1 << count } else { count });
     let values: Vec<Const> = (0..if ty == Type::I32 { 32 } else { 64 }).map(value).collect();
     formula.inputs.contains(&input).then_some((input, values))
@@ -281,10 +281,10 @@ fn telling_values(formula: &Formula) -> Option<(Id, Vec<Const>)> {
 /// Every choice of types for the terms of a case, up to `most`. Types that are modelled alike
 /// count once.
 fn typings(typing: &Typing, most: usize) -> Vec<Typing> {
-    let mut choices: Vec<Unifier> = vec![typing.unifier.clone()];
+    let mut choices = vec![typing.unifier.clone()];
     for &sort in typing.vars.iter().chain(&typing.applications) {
         let split = |unifier: &Unifier| -> Vec<Unifier> {
-            let types: TypeSet = unifier.kinds(sort).values;
+            let types = unifier.kinds(sort).values;
             let first_like = |ty: Type| members(types).find(|&like| carrier(like) == carrier(ty));
             let among = members(types).filter_map(first_like).map(TypeSet::of);
             unifier.split(sort, among.fold(TypeSet::EMPTY, TypeSet::union))

@@ -10,13 +10,13 @@ use super::claim::Claim;
 use super::formula::{Id, Term};
 use super::memory::{Address, Read, Space};
 use crate::ir::{
-    Block, Body, Const, Exit, Field, Func, HeapType, Inst, Module, Op, Pos, Signature, Terminator,
-    Type, Value,
+    Block, Body, Const, Exit, Field, HeapType, Inst, Module, Op, Pos, Signature, Terminator, Type,
+    Value,
 };
 
 /// The program for `claim` where its terms have the values `at` and its sides give `results`.
 pub(super) fn program(claim: &Claim, at: &[Const], results: (Id, Id)) -> Option<Module> {
-    let mut module: Module = Module::default();
+    let mut module = Module::default();
     let mut keys: Vec<(Space, Const)> = Vec::new();
     let mut fields: Vec<(String, Type)> = Vec::new();
     for read in &claim.memory.reads {
@@ -29,15 +29,14 @@ pub(super) fn program(claim: &Claim, at: &[Const], results: (Id, Id)) -> Option<
         }
     }
     let fields: Vec<(&str, Type)> = fields.iter().map(|(name, ty)| (name.as_str(), *ty)).collect();
-    let layout: Option<HeapType> =
-        (!fields.is_empty()).then(|| module.types.add_struct("Object", &fields));
+    let layout = (!fields.is_empty()).then(|| module.types.add_struct("Object", &fields));
 
-    let ty: Type = claim.formula.ty(results.0);
-    let mut main: Code = Code::new();
+    let ty = claim.formula.ty(results.0);
+    let mut main = Code::new();
     for (name, result, traps) in
         [("left", results.0, claim.traps.0), ("right", results.1, claim.traps.1)]
     {
-        let mut side: Side = Side {
+        let mut side = Side {
             claim,
             at,
             module: &module,
@@ -48,14 +47,14 @@ pub(super) fn program(claim: &Claim, at: &[Const], results: (Id, Id)) -> Option<
             objects: FxHashMap::default(),
         };
         side.traps(traps)?;
-        let value: Value = side.value(result)?;
-        let body: Body = side.code.returning(&[value]);
-        let func: Func = module.declare(name, Signature::new([], [ty]));
+        let value = side.value(result)?;
+        let body = side.code.returning(&[value]);
+        let func = module.declare(name, Signature::new([], [ty]));
         module.funcs[func].body = Some(body);
-        let given: Value = main.compute(Op::Call(func), &[], ty);
+        let given = main.compute(Op::Call(func), &[], ty);
         main.run(Op::Print, &[given], &[]);
     }
-    let func: Func = module.declare("main", Signature::default());
+    let func = module.declare("main", Signature::default());
     module.funcs[func].body = Some(main.returning(&[]));
     Some(module)
 }
@@ -65,8 +64,8 @@ struct Code(Body, Block);
 
 impl Code {
     fn new() -> Self {
-        let mut body: Body = Body::default();
-        let block: Block = body.add_block(None);
+        let mut body = Body::default();
+        let block = body.add_block(None);
         Self(body, block)
     }
 
@@ -75,7 +74,7 @@ impl Code {
     }
 
     fn compute(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
-        let result: Value = self.0.add_value(ty, None);
+        let result = self.0.add_value(ty, None);
         self.run(op, args, &[result]);
         result
     }
@@ -110,7 +109,7 @@ impl Side<'_> {
                 self.traps(if self.at[passed] == Const::Bool(true) { later } else { first })
             }
             Term::TrapOf(prim, ids) => {
-                let ty: Type = prim.scheme().result.at(self.claim.formula.ty(ids[0]));
+                let ty = prim.scheme().result.at(self.claim.formula.ty(ids[0]));
                 self.compute(Op::Prim(*prim), ids, ty).map(drop)
             }
             _ => Some(()),
@@ -128,8 +127,8 @@ impl Side<'_> {
         }
         // A read that the model has already resolved to a stored value is just that value.
         let is_load = |read: &&Read| read.result == id && read.heap.writes.iter().all(|w| w.1 < id);
-        let (term, ty): &(Term, Type) = &self.claim.formula.terms[id];
-        let value: Value = match (self.claim.memory.reads.iter().find(is_load), term) {
+        let (term, ty) = &self.claim.formula.terms[id];
+        let value = match (self.claim.memory.reads.iter().find(is_load), term) {
             (Some(read), _) => self.load(read)?,
             (_, Term::Prim(prim, ids)) => self.compute(Op::Prim(*prim), ids, *ty)?,
             (_, &Term::Select(c, yes, no)) => self.compute(Op::Select, &[c, yes, no], *ty)?,
@@ -140,7 +139,7 @@ impl Side<'_> {
     }
 
     fn load(&mut self, read: &Read) -> Option<Value> {
-        let mut stores: Vec<(Address, Value)> = vec![(read.address, self.constant(read.initial))];
+        let mut stores = vec![(read.address, self.constant(read.initial))];
         for &(address, value) in &read.heap.writes {
             stores.push((address, self.value(value)?));
         }
@@ -153,10 +152,10 @@ impl Side<'_> {
     }
 
     fn place(&mut self, address: Address) -> Option<(Value, Field)> {
-        let layout: HeapType = self.layout?;
-        let key: (Space, Const) = (address.space, self.at[address.key]);
-        let index: usize = self.keys.iter().position(|&known| known == key)?;
-        let object: Value = *(self.objects.entry(self.at[address.object]))
+        let layout = self.layout?;
+        let key = (address.space, self.at[address.key]);
+        let index = self.keys.iter().position(|&known| known == key)?;
+        let object = *(self.objects.entry(self.at[address.object]))
             .or_insert_with(|| self.code.compute(Op::Malloc(layout), &[], Type::Ref(layout)));
         Some((object, self.module.types.fields(layout)[index]))
     }

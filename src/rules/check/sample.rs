@@ -45,10 +45,10 @@ pub(super) fn boundary(ty: Type) -> Vec<Const> {
             FLOATS.map(Const::f64).into_iter().chain(odd.map(Const::F64)).collect()
         }
         _ => {
-            let (min, max): (i64, i64) =
+            let (min, max) =
                 if ty == Type::I32 { (-1 << 31, (1 << 31) - 1) } else { (i64::MIN, i64::MAX) };
-            let near: [i64; 10] = [0, 1, -1, 2, min, max, -2, 3, min + 1, max - 1];
-            let far: [i64; 12] =
+            let near = [0, 1, -1, 2, min, max, -2, 3, min + 1, max - 1];
+            let far =
                 [-5, 4, 31, 32, 63, 64, 128, 0xd800, 0x11_0000, 1 << 31, (1 << 32) - 1, 1 << 32];
             near.into_iter().chain(far).map(|value| from_bits(ty, value as u64)).collect()
         }
@@ -69,9 +69,9 @@ pub(super) fn sample(claim: &Claim, count: usize) -> Sampled {
     };
     let types: Vec<Type> = formula.inputs.iter().map(|&id| formula.ty(id)).collect();
     let pools: Vec<Vec<Const>> = types.iter().map(|&ty| pool(ty)).collect();
-    let mut rng: Rng = Rng::with_seed(0);
-    let (mut inputs, mut values): (Vec<Const>, Vec<Const>) = (Vec::new(), Vec::new());
-    let mut applied: usize = 0;
+    let mut rng = Rng::with_seed(0);
+    let (mut inputs, mut values) = (Vec::new(), Vec::new());
+    let mut applied = 0;
     for round in 0..count {
         inputs.clear();
         for (pool, &ty) in pools.iter().zip(&types) {

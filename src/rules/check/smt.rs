@@ -27,16 +27,16 @@ pub(super) fn name(id: Id) -> String {
 
 /// Commands that assert `goal`, with the inputs in `fixed` set to constants.
 pub(super) fn assertion(formula: &Formula, goal: Id, fixed: &[(Id, Const)]) -> String {
-    let mut commands: Vec<String> = Vec::new();
+    let mut commands = Vec::new();
     for (index, function) in formula.functions.iter().enumerate() {
         let params: Vec<String> = function.params.iter().map(|&ty| sort(ty)).collect();
-        let (params, result): (String, String) = (params.join(" "), sort(function.result));
+        let (params, result) = (params.join(" "), sort(function.result));
         commands.push(format!("(declare-fun f{index} ({params}) {result})"));
     }
-    let mut lets: Vec<String> = Vec::new();
+    let mut lets = Vec::new();
     for (id, (term, ty)) in formula.terms.iter().enumerate() {
-        let own: String = name(id);
-        let value: String = match term {
+        let own = name(id);
+        let value = match term {
             Term::Input(_) => {
                 commands.push(format!("(declare-const {own} {})", sort(*ty)));
                 if *ty == Type::Char {
@@ -58,7 +58,7 @@ pub(super) fn assertion(formula: &Formula, goal: Id, fixed: &[(Id, Const)]) -> S
         };
         lets.push(format!("(let (({own} {value}))"));
     }
-    let closing: String = ")".repeat(lets.len());
+    let closing = ")".repeat(lets.len());
     commands.push(format!("(assert {} (= t{goal} #b1){closing})", lets.join("\n")));
     commands.join("\n")
 }
@@ -74,7 +74,7 @@ fn float_format(ty: Type) -> &'static str {
 
 /// The bits of the float `x`, with the canonical NaN for any NaN.
 fn float_bits(ty: Type, x: &str) -> String {
-    let nan: &str = if ty == Type::F32 { "#x7fc00000" } else { "#x7ff8000000000000" };
+    let nan = if ty == Type::F32 { "#x7fc00000" } else { "#x7ff8000000000000" };
     format!("(let ((x {x})) (ite (fp.isNaN x) {nan} (fp.to_ieee_bv x)))")
 }
 
@@ -97,11 +97,10 @@ impl Operands {
     fn result(&self, prim: Prim) -> String {
         use Prim::*;
         let Self { a, b, ty } = self;
-        let w: u32 = width(*ty);
-        let to_fp: &str = float_format(*ty);
-        let (fa, fb): (String, String) = (format!("({to_fp} {a})"), format!("({to_fp} {b})"));
-        let (sign, mask): (String, String) =
-            (self.number(1 << (w - 1)), self.number((w - 1).into()));
+        let w = width(*ty);
+        let to_fp = float_format(*ty);
+        let (fa, fb) = (format!("({to_fp} {a})"), format!("({to_fp} {b})"));
+        let (sign, mask) = (self.number(1 << (w - 1)), self.number((w - 1).into()));
 
         let ints = |op: &str| format!("({op} {a} {b})");
         let test = |op: &str, a: &str, b: &str| format!("(ite ({op} {a} {b}) #b1 #b0)");
@@ -122,14 +121,14 @@ impl Operands {
         let round = |mode: &str| float_bits(*ty, &format!("(fp.roundToIntegral {mode} {fa})"));
         // Equal floats differ at most in the sign of zero, which `tie` settles.
         let extreme = |wins: &str, tie: &str| {
-            let nan: String = float_bits(*ty, &format!("(ite (fp.isNaN {fa}) {fa} {fb})"));
-            let ordered: String = format!("(ite ({wins} {fa} {fb}) {a} {nan})");
+            let nan = float_bits(*ty, &format!("(ite (fp.isNaN {fa}) {fa} {fb})"));
+            let ordered = format!("(ite ({wins} {fa} {fb}) {a} {nan})");
             format!("(ite (fp.eq {fa} {fb}) {} {ordered})", ints(tie))
         };
         let saturate = |bits: u32| {
             let limit: u64 = 1 << (bits - 1);
-            let bound: String = format!("({to_fp} RNE {limit}.0)");
-            let (min, max): (String, String) =
+            let bound = format!("({to_fp} RNE {limit}.0)");
+            let (min, max) =
                 (format!("(_ bv{limit} {bits})"), format!("(_ bv{} {bits})", limit - 1));
             format!(
                 "(ite (fp.isNaN {fa}) (_ bv0 {bits}) (ite (fp.geq {fa} {bound}) {max} \
@@ -214,17 +213,17 @@ impl Operands {
     fn trap(&self, prim: Prim) -> String {
         use Prim::*;
         let Self { a, b, ty } = self;
-        let w: u32 = width(*ty);
-        let by_zero: (String, Trap) = (format!("(= {b} {})", self.number(0)), Trap::DivisionByZero);
+        let w = width(*ty);
+        let by_zero = (format!("(= {b} {})", self.number(0)), Trap::DivisionByZero);
         let overflow = |op: &str, more: u32| {
             let wide = |x: &str| format!("((_ sign_extend {more}) {x})");
-            let narrow: String = wide(&format!("({op} {a} {b})"));
+            let narrow = wide(&format!("({op} {a} {b})"));
             (format!("(distinct {narrow} ({op} {} {}))", wide(a), wide(b)), Trap::Overflow)
         };
-        let causes: Vec<(String, Trap)> = match prim {
+        let causes = match prim {
             Div | DivU | Rem | RemU => vec![by_zero],
             DivStrict => {
-                let (min, one): (String, String) = (self.number(1 << (w - 1)), self.number(1));
+                let (min, one) = (self.number(1 << (w - 1)), self.number(1));
                 vec![
                     by_zero,
                     (format!("(and (= {a} {min}) (= {b} (bvneg {one})))"), Trap::Overflow),

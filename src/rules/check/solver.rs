@@ -31,7 +31,7 @@ pub(super) struct Solver {
 
 impl Solver {
     pub fn start(program: &Path, timeout: Duration) -> io::Result<Self> {
-        let mut child: Child = Command::new(program)
+        let mut child = Command::new(program)
             .args(["-smt2", "-in"])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -53,9 +53,9 @@ impl Solver {
         goal: Id,
         fixed: &[(Id, Const)],
     ) -> io::Result<Answer> {
-        let assertion: String = smt::assertion(formula, goal, fixed);
+        let assertion = smt::assertion(formula, goal, fixed);
         self.send(&format!("(push)\n{assertion}\n(check-sat-using {STRATEGY})"))?;
-        let answer: Answer = match self.receive()?.as_deref() {
+        let answer = match self.receive()?.as_deref() {
             Some("unsat") => Answer::Impossible,
             Some("sat") => {
                 let value = |&id: &Id| Ok(from_bits(formula.ty(id), self.bits(id)?));
@@ -70,8 +70,8 @@ impl Solver {
 
     fn bits(&mut self, id: Id) -> io::Result<u64> {
         self.send(&format!("(eval {} :completion true)", smt::name(id)))?;
-        let line: String = self.receive()?.unwrap_or_default();
-        let bits: Option<u64> = match line.split_at_checked(2) {
+        let line = self.receive()?.unwrap_or_default();
+        let bits = match line.split_at_checked(2) {
             Some(("#x", digits)) => u64::from_str_radix(digits, 16).ok(),
             Some(("#b", digits)) => u64::from_str_radix(digits, 2).ok(),
             _ => None,

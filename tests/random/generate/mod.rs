@@ -96,7 +96,7 @@ pub fn generate(world: &Module, flavour: Flavour, seed: u64) -> Program {
     rng.shuffle(&mut roles[methods..]);
     roles.push(Role::Main);
 
-    let mut callees: Vec<Callee> = Vec::new();
+    let mut callees = Vec::new();
     for (number, role) in roles.into_iter().enumerate() {
         let signature = mix.signature(&mut rng, &mut module, role);
         let name = if role == Role::Main { "main".to_owned() } else { format!("f{number}") };

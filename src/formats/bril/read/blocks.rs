@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::diagnostic::{Diagnostic, are_too_many};
 use crate::formats::bril::syntax::{Function, Instr, Line};
-use crate::ir::{Block, Body, Edge, Exit, Pos, Symbol, Terminator};
+use crate::ir::{Block, Body, Edge, Exit, Symbol, Terminator};
 
 /// The control flow of one function.
 pub(super) struct Skeleton<'a> {
@@ -31,14 +31,14 @@ fn exit_of(instr: &Instr) -> Option<Exit> {
 
 impl<'a> Skeleton<'a> {
     pub fn of(function: &'a Function, faults: &mut Vec<Diagnostic>) -> Self {
-        let mut skeleton: Self =
+        let mut skeleton =
             Self { body: Body::default(), code: SecondaryMap::new(), under: SecondaryMap::new() };
-        let labels: FxHashMap<Symbol, Block> = skeleton.cut(function, faults);
-        let mut pos: Pos = function.name.pos;
+        let labels = skeleton.cut(function, faults);
+        let mut pos = function.name.pos;
         let mut blocks = skeleton.body.blocks.keys().peekable();
         while let Some(block) = blocks.next() {
-            let last: Option<&Instr> = skeleton.code[block].last().copied();
-            let next: Option<Edge> = blocks.peek().map(|&next| next.into());
+            let last = skeleton.code[block].last().copied();
+            let next = blocks.peek().map(|&next| next.into());
             pos = last.map_or(pos, Instr::pos);
             skeleton.body.blocks[block].term = match last.zip(last.and_then(exit_of)) {
                 Some((instr, exit)) if instr.is("nop") => Terminator::new(exit, &[], next, pos),
@@ -46,7 +46,7 @@ impl<'a> Skeleton<'a> {
                     Terminator::new(exit, &[], edges(instr, &labels, faults), pos)
                 }
                 None => {
-                    let exit: Exit = match (&next, function.result) {
+                    let exit = match (&next, function.result) {
                         (Some(_), _) => Exit::Jump,
                         (None, None) => Exit::Return,
                         (None, Some(_)) => Exit::Unreachable,
@@ -65,7 +65,7 @@ impl<'a> Skeleton<'a> {
         faults: &mut Vec<Diagnostic>,
     ) -> FxHashMap<Symbol, Block> {
         let mut labels: FxHashMap<Symbol, Block> = FxHashMap::default();
-        let mut current: Block = self.body.add_block(None);
+        let mut current = self.body.add_block(None);
         let mut lines = function.lines.iter().peekable();
         while let Some(line) = lines.next() {
             match line {
@@ -73,16 +73,15 @@ impl<'a> Skeleton<'a> {
                     current = self.body.add_block(Some(label.text));
                     self.under[current] = Some(label.text);
                     if labels.insert(label.text, current).is_some() {
-                        let message: String = format!("`.{label}` is defined twice");
+                        let message = format!("`.{label}` is defined twice");
                         faults.push(Diagnostic::new(label.pos, message));
                     }
                 }
                 Line::Instr(instr) => {
                     self.code[current].push(instr);
-                    let goes_on: bool =
-                        instr.is("nop") || matches!(lines.peek(), Some(Line::Instr(_)));
+                    let goes_on = instr.is("nop") || matches!(lines.peek(), Some(Line::Instr(_)));
                     if goes_on && exit_of(instr).is_some() {
-                        let label: Option<Symbol> = self.under[current];
+                        let label = self.under[current];
                         current = self.body.add_block(None);
                         self.under[current] = label;
                     }
@@ -98,7 +97,7 @@ fn edges(
     labels: &FxHashMap<Symbol, Block>,
     faults: &mut Vec<Diagnostic>,
 ) -> Vec<Edge> {
-    let mut edges: Vec<Edge> = Vec::new();
+    let mut edges = Vec::new();
     for label in &instr.labels {
         match labels.get(&label.text) {
             Some(&target) => edges.push(target.into()),

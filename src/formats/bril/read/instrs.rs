@@ -27,10 +27,10 @@ pub(super) fn body(
     faults: &mut Vec<Diagnostic>,
 ) -> Body {
     let Skeleton { body, code, under } = Skeleton::of(function, faults);
-    let mut declarations: Declarations = Declarations::default();
-    let code: Vec<(Block, Vec<Typed<'_>>)> = declare(function, &code, callees, &mut declarations);
+    let mut declarations = Declarations::default();
+    let code = declare(function, &code, callees, &mut declarations);
     let blocks = code.iter().map(|(block, instrs)| (*block, &instrs[..]));
-    let mut reader: Reader<'_> = Reader {
+    let mut reader = Reader {
         function,
         callees,
         types,
@@ -42,9 +42,9 @@ pub(super) fn body(
         shadows: FxHashMap::default(),
         phis: SecondaryMap::new(),
     };
-    let mut params: FxHashSet<Symbol> = FxHashSet::default();
+    let mut params = FxHashSet::default();
     for &(name, ty) in &function.params {
-        let param: Value = reader.assign(name, ty);
+        let param = reader.assign(name, ty);
         if !params.insert(name.text) {
             faults.push(Diagnostic::new(name.pos, format!("two parameters are called `{name}`")));
         }
@@ -75,7 +75,7 @@ fn declare<'a>(
         declarations.add(name.text, ty);
     }
     let mut typed = |&instr: &&'a Instr| -> Typed<'a> {
-        let ty: Option<Ty> = instr.ty.or_else(|| infer(instr, callees, declarations));
+        let ty = instr.ty.or_else(|| infer(instr, callees, declarations));
         if let Some((dest, ty)) = instr.dest.zip(ty) {
             declarations.add(dest.text, ty);
         }
@@ -86,7 +86,7 @@ fn declare<'a>(
 
 /// The type that `instr` gives, for when none is written. It is checked like a written one.
 fn infer(instr: &Instr, callees: &Callees<'_>, declarations: &Declarations) -> Option<Ty> {
-    let dest: Name = instr.dest?;
+    let dest = instr.dest?;
     let latest = |name: &Name| declarations.of(name.text).last().copied();
     match instr.op.text.as_str() {
         "const" => instr.value?.scalar_type().map(Ty::of),
@@ -133,10 +133,10 @@ impl Reader<'_> {
 
     /// The variable that `name` stands for here, which must be a `wanted` if that is given.
     fn read(&mut self, name: Name, wanted: Option<Ty>) -> Checked<(Value, Ty)> {
-        let declared: &[Ty] = self.declarations.of(name.text);
-        let reaching: Option<&[Ty]> = self.reaching.at(self.block, name.text);
+        let declared = self.declarations.of(name.text);
+        let reaching = self.reaching.at(self.block, name.text);
         let fault = |message: String| Err(Diagnostic::new(name.pos, message));
-        let ty: Ty = match (reaching.unwrap_or(declared), wanted) {
+        let ty = match (reaching.unwrap_or(declared), wanted) {
             ([], _) => return Err(self.declarations.undefined(name)),
             (possible, Some(wanted)) if possible.contains(&wanted) => wanted,
             ([found, ..], Some(wanted)) => {
@@ -159,19 +159,19 @@ impl Reader<'_> {
 
     /// The type of the pointer that is the first operand of `instr`, and what it points at.
     fn pointer(&mut self, instr: &Instr) -> Checked<(Ty, Ty)> {
-        let name: Name = instr.args[0];
-        let (_, ty): (Value, Ty) = self.read(name, None)?;
+        let name = instr.args[0];
+        let (_, ty) = self.read(name, None)?;
         let fault =
             || Diagnostic::new(name.pos, format!("expected a pointer, but `{name}` is `{ty}`"));
         Ok((ty, ty.pointee().ok_or_else(fault)?))
     }
 
     fn instr(&mut self, instr: &Instr, declared: Option<Ty>) -> Checked<()> {
-        let operation: Checked<Option<Operation>> = self.operation(instr, declared);
+        let operation = self.operation(instr, declared);
         // Even a faulty instruction assigns, so that it causes no further faults.
-        let dest: Option<Value> = instr.dest.zip(declared).map(|(name, ty)| self.assign(name, ty));
-        let operation: Option<Operation> = operation?;
-        let (op, gives): (Name, Option<Ty>) = (instr.op, operation.as_ref().and_then(|it| it.2));
+        let dest = instr.dest.zip(declared).map(|(name, ty)| self.assign(name, ty));
+        let operation = operation?;
+        let (op, gives) = (instr.op, operation.as_ref().and_then(|it| it.2));
         let subject = || instr.funcs.first().map_or(format!("`{op}`"), |f| format!("`@{f}`"));
         let fault = |message: String| Err(Diagnostic::new(instr.pos(), message));
         match (instr.dest, declared, gives) {
@@ -198,9 +198,9 @@ impl Reader<'_> {
 
     /// What `instr` computes. Terminators and `set` are put in place here, and give `None`.
     fn operation(&mut self, instr: &Instr, declared: Option<Ty>) -> Checked<Option<Operation>> {
-        let name: &str = instr.op.text.as_str();
+        let name = instr.op.text.as_str();
         let untyped = || {
-            let message: String = format!("`{name}` needs a destination with a type");
+            let message = format!("`{name}` needs a destination with a type");
             Diagnostic::new(instr.pos(), message)
         };
         let cells = |pointer: Ty, types: &mut Types| match pointer.to_ir(types) {
@@ -214,45 +214,45 @@ impl Reader<'_> {
         Ok(Some(match name {
             "const" | "undef" => {
                 let missing = || Diagnostic::new(instr.pos(), "`const` needs a \"value\"");
-                let value: Const = match name {
+                let value = match name {
                     "const" => instr.value.ok_or_else(missing)?,
                     _ => Const::Undef,
                 };
-                let ty: Ty = value.scalar_type().map(Ty::of).or(declared).ok_or_else(untyped)?;
-                let constant: Value = self.body.constant(ty.to_ir(self.types), value);
+                let ty = value.scalar_type().map(Ty::of).or(declared).ok_or_else(untyped)?;
+                let constant = self.body.constant(ty.to_ir(self.types), value);
                 (Op::Const, Values::from_elem(constant, 1), Some(ty))
             }
             "id" => {
-                let (value, ty): (Value, Ty) = self.read(instr.args[0], declared)?;
+                let (value, ty) = self.read(instr.args[0], declared)?;
                 (Op::SameAs, Values::from_elem(value, 1), Some(ty))
             }
             "get" => {
-                let (dest, ty): (Name, Ty) = instr.dest.zip(declared).ok_or_else(untyped)?;
+                let (dest, ty) = instr.dest.zip(declared).ok_or_else(untyped)?;
                 (Op::SameAs, Values::from_elem(self.shadow(dest, ty), 1), Some(ty))
             }
             "phi" => {
-                let (dest, ty): (Name, Ty) = instr.dest.zip(declared).ok_or_else(untyped)?;
+                let (dest, ty) = instr.dest.zip(declared).ok_or_else(untyped)?;
                 (Op::SameAs, Values::from_elem(self.phi(instr, dest, ty)?, 1), Some(ty))
             }
             "set" => {
-                let (value, ty): (Value, Ty) = self.read(instr.args[1], None)?;
-                let shadow: Value = self.shadow(instr.args[0], ty);
+                let (value, ty) = self.read(instr.args[1], None)?;
+                let shadow = self.shadow(instr.args[0], ty);
                 self.push(Op::SameAs, &[value], &[shadow], instr);
                 return Ok(None);
             }
             "print" => (Op::Print, self.operands(instr, [])?, None),
             "call" => {
-                let (func, callee): (Func, &Function) = callee(self.callees, instr)?;
+                let (func, callee) = callee(self.callees, instr)?;
                 let params = callee.params.iter().map(|&(_, ty)| ty);
                 (Op::Call(func), self.operands(instr, params)?, callee.result)
             }
             "alloc" => {
-                let ty: Ty = declared.ok_or_else(untyped)?;
+                let ty = declared.ok_or_else(untyped)?;
                 (Op::Alloc(cells(ty, self.types)?), self.operands(instr, [INT])?, Some(ty))
             }
             "free" | "load" | "store" | "ptradd" => {
-                let (ty, pointee): (Ty, Ty) = self.pointer(instr)?;
-                let (op, second, gives): (Op, Ty, Option<Ty>) = match name {
+                let (ty, pointee) = self.pointer(instr)?;
+                let (op, second, gives) = match name {
                     "load" => (Op::Load(cells(ty, self.types)?), INT, Some(pointee)),
                     "store" => (Op::Store(cells(ty, self.types)?), pointee, None),
                     "ptradd" => (Op::PtrAdd, INT, Some(ty)),
@@ -261,14 +261,14 @@ impl Reader<'_> {
                 (op, self.operands(instr, [ty, second])?, gives)
             }
             "jmp" | "nop" | "br" | "ret" => {
-                let wanted: Option<Ty> =
+                let wanted =
                     if name == "br" { Some(Ty::of(Type::Bool)) } else { self.function.result };
                 self.body.blocks[self.block].term.args = self.operands(instr, wanted)?;
                 return Ok(None);
             }
             _ => {
                 let (prim, ty) = scalar_named(name).ok_or_else(|| unknown(name, instr.op.pos))?;
-                let gives: Ty = Ty::of(prim.scheme().result.at(ty));
+                let gives = Ty::of(prim.scheme().result.at(ty));
                 (prim.into(), self.operands(instr, [Ty::of(ty); 2])?, Some(gives))
             }
         }))
@@ -276,9 +276,9 @@ impl Reader<'_> {
 
     /// Checks how many variables, labels and functions `instr` names.
     fn check_counts(&self, instr: &Instr) -> Checked<()> {
-        let name: &str = instr.op.text.as_str();
-        let given: usize = instr.args.len();
-        let (args, labels): (usize, usize) = match name {
+        let name = instr.op.text.as_str();
+        let given = instr.args.len();
+        let (args, labels) = match name {
             "const" | "undef" | "get" | "nop" => (0, 0),
             "id" | "alloc" | "free" | "load" => (1, 0),
             "set" | "store" | "ptradd" => (2, 0),
@@ -292,7 +292,7 @@ impl Reader<'_> {
                 (scalar_named(name).ok_or_else(|| unknown(name, instr.op.pos))?.0.scheme().arity, 0)
             }
         };
-        let counts: [(&str, usize, usize); 3] = [
+        let counts = [
             ("operand", args, given),
             ("label", labels, instr.labels.len()),
             ("function", usize::from(name == "call"), instr.funcs.len()),
@@ -301,23 +301,23 @@ impl Reader<'_> {
         else {
             return Ok(());
         };
-        let subject: String = match (name, what) {
+        let subject = match (name, what) {
             ("call", "operand") => format!("`@{}`", instr.funcs[0]),
             ("ret", "operand") => format!("`ret` in `@{}`", self.function.name),
             _ => format!("`{name}`"),
         };
-        let plural: &str = if wanted == 1 { "" } else { "s" };
-        let message: String = format!("{subject} takes {wanted} {what}{plural}, not {given}");
+        let plural = if wanted == 1 { "" } else { "s" };
+        let message = format!("{subject} takes {wanted} {what}{plural}, not {given}");
         Err(Diagnostic::new(instr.op.pos, message))
     }
 
     /// Adds the block parameter that the `phi` copies, and returns it.
     fn phi(&mut self, instr: &Instr, dest: Name, declared: Ty) -> Checked<Value> {
-        let earlier: usize = self.phis[self.block].len();
+        let earlier = self.phis[self.block].len();
         if self.body.blocks[self.block].name.is_none() {
             return Err(Diagnostic::new(instr.op.pos, "a `phi` must come after a label"));
         }
-        let ty: Type = declared.to_ir(self.types);
+        let ty = declared.to_ir(self.types);
         let mut inputs: FxHashMap<Symbol, Value> = FxHashMap::default();
         for (&arg, label) in instr.args.iter().zip(&instr.labels) {
             // Converters to SSA write a name that nothing assigns where there is no value.
@@ -327,7 +327,7 @@ impl Reader<'_> {
             if !self.declarations.of(arg.text).contains(&declared) {
                 self.read(arg, Some(declared))?;
             }
-            let input: Value = self.variable(arg, declared);
+            let input = self.variable(arg, declared);
             inputs.entry(label.text).or_insert(input);
         }
         let others = self.body.blocks[self.block].insts.iter();
@@ -337,11 +337,11 @@ impl Reader<'_> {
                     && self.phis[self.block].iter().all(|phi| phi.result != set)
             })
         {
-            let message: &str = "a `phi` must come before whatever assigns its operands";
+            let message = "a `phi` must come before whatever assigns its operands";
             return Err(Diagnostic::new(instr.op.pos, message));
         }
-        let result: Value = self.variable(dest, declared);
-        let param: Value = self.body.add_value(ty, Some(dest.text));
+        let result = self.variable(dest, declared);
+        let param = self.body.add_value(ty, Some(dest.text));
         self.phis[self.block].push(Phi { ty, result, inputs });
         self.body.blocks[self.block].params.push(param);
         Ok(param)
@@ -353,6 +353,6 @@ type Operation = (Op, Values, Option<Ty>);
 
 fn callee<'a>(callees: &Callees<'a>, call: &Instr) -> Checked<(Func, &'a Function)> {
     let nameless = || Diagnostic::new(call.op.pos, "`call` needs a function, such as `@f`");
-    let name: &Name = call.funcs.first().ok_or_else(nameless)?;
+    let name = call.funcs.first().ok_or_else(nameless)?;
     callees.get(&name.text).copied().ok_or_else(|| name.unknown("function", "@", callees.keys()))
 }

@@ -13,29 +13,29 @@ use super::operators::target;
 use super::syntax::{Function, Program};
 use crate::analysis::verify;
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::ir::{Body, Func, Module, Signature, Symbol, Type};
+use crate::ir::{Func, Module, Signature, Symbol, Type};
 
 /// The functions of a program by name, and how each is declared.
 type Callees<'a> = FxHashMap<Symbol, (Func, &'a Function)>;
 
 pub(super) fn module(program: &Program) -> Result<Module, Diagnostics> {
-    let mut module: Module = Module { target: target(), ..Module::default() };
-    let mut faults: Vec<Diagnostic> = Vec::new();
-    let mut callees: Callees<'_> = Callees::default();
+    let mut module = Module { target: target(), ..Module::default() };
+    let mut faults = Vec::new();
+    let mut callees = Callees::default();
     for function in &program.functions {
         let Function { name, params, result, .. } = function;
         let params: Vec<Type> = params.iter().map(|(_, ty)| ty.to_ir(&mut module.types)).collect();
         let results: Vec<Type> = result.iter().map(|ty| ty.to_ir(&mut module.types)).collect();
-        let func: Func = module.declare(name.text, Signature::new(params, results));
+        let func = module.declare(name.text, Signature::new(params, results));
         module.funcs[func].pos = name.pos;
         if callees.entry(name.text).or_insert((func, function)).0 != func {
             faults.push(Diagnostic::new(name.pos, format!("`@{name}` is defined twice")));
         }
     }
     // Without an entry point it is a library, and any function may be the one that is wanted.
-    let is_library: bool = module.func_named("main").is_none();
+    let is_library = module.func_named("main").is_none();
     for (made, function) in module.funcs.values_mut().zip(&program.functions) {
-        let body: Body = instrs::body(function, &callees, &mut module.types, &mut faults);
+        let body = instrs::body(function, &callees, &mut module.types, &mut faults);
         (made.body, made.exported) = (Some(body), is_library);
     }
     Diagnostics::check(faults)?;

@@ -21,12 +21,12 @@ pub(super) fn pass_inputs(
     phis: &SecondaryMap<Block, Vec<Phi>>,
     under: &SecondaryMap<Block, Option<Symbol>>,
 ) {
-    let mut passed: Vec<Value> = Vec::new();
+    let mut passed = Vec::new();
     for from in body.blocks.keys() {
         for index in 0..body.blocks[from].term.edges.len() {
             let mut assigned: FxHashMap<Value, Value> = FxHashMap::default();
             for phi in &phis[body.blocks[from].term.edges[index].target] {
-                let input: Value = match under[from].and_then(|label| phi.inputs.get(&label)) {
+                let input = match under[from].and_then(|label| phi.inputs.get(&label)) {
                     Some(input) => *assigned.get(input).unwrap_or(input),
                     None => body.constant(phi.ty, Const::Undef),
                 };
@@ -47,9 +47,9 @@ pub(super) fn pass_inputs(
 /// A phi may pass on an unassigned variable, which a copy may not. So `variables` start out
 /// as `undef`, by an edge that costs nothing.
 fn start_undefined(body: &mut Body, variables: Vec<Value>) {
-    let (entry, start): (Block, Block) = (body.entry(), body.add_block(None));
+    let (entry, start) = (body.entry(), body.add_block(None));
     let undef = |&value: &Value| body.constant(body.ty(value), Const::Undef);
-    let edge: Edge = Edge { target: entry, args: variables.iter().map(undef).collect() };
+    let edge = Edge { target: entry, args: variables.iter().map(undef).collect() };
     body.blocks[entry].params = variables;
     body.blocks[start].term =
         Terminator { implicit: true, ..Terminator::jump(edge, body.blocks[entry].term.pos) };

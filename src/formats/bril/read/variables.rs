@@ -17,7 +17,7 @@ pub(super) struct Declarations(FxHashMap<Symbol, Tys>);
 
 impl Declarations {
     pub fn add(&mut self, name: Symbol, ty: Ty) {
-        let types: &mut Tys = self.0.entry(name).or_default();
+        let types = self.0.entry(name).or_default();
         types.retain(|&mut other| other != ty);
         types.push(ty);
     }
@@ -47,7 +47,7 @@ impl Reaching {
         code: impl Iterator<Item = (Block, &'a [Typed<'a>])>,
         declarations: &Declarations,
     ) -> Self {
-        let mut reaching: Self = Self(FxHashMap::default());
+        let mut reaching = Self(FxHashMap::default());
         if declarations.0.values().all(|types| types.len() == 1) {
             return reaching;
         }
@@ -66,7 +66,7 @@ impl Reaching {
         }
 
         // Backwards to the assignments, then forwards with their types.
-        let cfg: Cfg = Cfg::compute(body);
+        let cfg = Cfg::compute(body);
         let mut live: FxHashSet<(Block, Symbol)> = FxHashSet::default();
         let mut arriving: Vec<(Block, Symbol, Ty)> = Vec::new();
         while let Some((block, name)) = needed.pop() {
@@ -81,7 +81,7 @@ impl Reaching {
             }
         }
         while let Some((block, name, ty)) = arriving.pop() {
-            let types: &mut Tys = reaching.0.entry((block, name)).or_default();
+            let types = reaching.0.entry((block, name)).or_default();
             if types.contains(&ty) {
                 continue;
             }

@@ -22,9 +22,9 @@ pub(super) fn read_body<'a>(
     cursor: &mut Cursor<'a>,
     faults: &mut Vec<Diagnostic>,
 ) -> Parsed<Body> {
-    let (start, earlier_faults): (Pos, usize) = (scope.module.funcs[func].pos, faults.len());
-    let types: Vec<Type> = scope.module.signature(func).params.clone();
-    let mut reader: Statements<'_, 'a> = Statements {
+    let (start, earlier_faults) = (scope.module.funcs[func].pos, faults.len());
+    let types = scope.module.signature(func).params.clone();
+    let mut reader = Statements {
         scope,
         draft: Draft::default(),
         variables: Table::new("variable"),
@@ -35,7 +35,7 @@ pub(super) fn read_body<'a>(
         faults,
     };
     for (name, ty) in params.iter().zip(types) {
-        let param: Value = reader.assign(name.clone(), Some(ty));
+        let param = reader.assign(name.clone(), Some(ty));
         reader.draft.params.push(param);
     }
     loop {
@@ -46,7 +46,7 @@ pub(super) fn read_body<'a>(
         if cursor.at("}") {
             break;
         }
-        let outcome: Parsed<()> = reader.line(cursor);
+        let outcome = reader.line(cursor);
         reader.after_fault = outcome.is_err();
         if let Err(fault) = outcome {
             if are_too_many(reader.faults) {
@@ -56,8 +56,8 @@ pub(super) fn read_body<'a>(
             cursor.skip_line();
         }
     }
-    let draft: Draft<'a> = reader.finish(cursor.advance().pos);
-    let clean: bool = faults.len() == earlier_faults;
+    let draft = reader.finish(cursor.advance().pos);
+    let clean = faults.len() == earlier_faults;
     Ok(infer::build(draft, scope, func, clean, faults))
 }
 
@@ -76,8 +76,8 @@ struct Statements<'r, 'a> {
 
 impl<'a> Statements<'_, 'a> {
     fn line(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
-        let second: Cursor<'a> = cursor.ahead();
-        let is_label: bool = match second.token.text {
+        let second = cursor.ahead();
+        let is_label = match second.token.text {
             ":" => second.ahead().at_line_end(),
             "(" => matches!(second.ahead().ahead().token.text, ":" | "catches"),
             _ => false,
@@ -85,7 +85,7 @@ impl<'a> Statements<'_, 'a> {
         if is_label {
             self.label(cursor)?;
         } else if matches!(second.token.text, "=" | "," | ":") {
-            let results: Values = self.results(cursor)?;
+            let results = self.results(cursor)?;
             self.instruction(cursor, results)?;
         } else if ENDINGS.contains(&cursor.token.text) {
             self.ending(cursor)?;
@@ -115,7 +115,7 @@ impl<'a> Statements<'_, 'a> {
 
     fn close_block(&mut self, pos: Pos) {
         if self.open.take().is_some() && !self.after_fault {
-            let fault: Diagnostic = Diagnostic::new(pos, "the block before this has no ending");
+            let fault = Diagnostic::new(pos, "the block before this has no ending");
             self.faults.push(fault.with_help("end it with `jump`, `branch` or `return`"));
         }
     }
@@ -136,10 +136,10 @@ impl<'a> Statements<'_, 'a> {
             return block;
         }
         if !self.draft.layout.is_empty() && !self.after_fault {
-            let fault: Diagnostic = Diagnostic::new(pos, "this comes after the end of its block");
+            let fault = Diagnostic::new(pos, "this comes after the end of its block");
             self.faults.push(fault.with_help("put a label before it"));
         }
-        let block: Block = self.unnamed_block();
+        let block = self.unnamed_block();
         self.start(block)
     }
 
@@ -152,27 +152,27 @@ impl<'a> Statements<'_, 'a> {
     }
 
     fn label(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
-        let name: Name<'a> = cursor.name("a label")?;
+        let name = cursor.name("a label")?;
         self.close_block(name.pos);
-        let block: Block = self.block_named(name.clone())?;
+        let block = self.block_named(name.clone())?;
         if self.draft.blocks[block].defined {
             return self.labels.define(&name, block);
         }
         self.start(block);
         if cursor.at("(") {
             self.draft.blocks[block].params = cursor.list(PARENS, |cursor| {
-                let name: Name<'a> = cursor.name("the name of a parameter")?;
+                let name = cursor.name("the name of a parameter")?;
                 self.assign(name.clone(), None);
                 cursor.expect(":")?;
-                let ty: Type = self.scope.value_type(cursor)?;
+                let ty = self.scope.value_type(cursor)?;
                 Ok(self.assign(name, Some(ty)))
             })?;
         }
         if cursor.eat("catches") {
             let number = cursor.token.text.parse().map_err(|_| cursor.expected("a tag or `all`"));
-            let tag: Option<u32> = if cursor.at("all") { None } else { Some(number?) };
+            let tag = if cursor.at("all") { None } else { Some(number?) };
             cursor.advance();
-            let with_exception: bool = cursor.eat("with_exception");
+            let with_exception = cursor.eat("with_exception");
             self.draft.blocks[block].catch = Some(Catch { tag, with_exception });
         }
         cursor.expect(":")
@@ -185,16 +185,16 @@ impl<'a> Statements<'_, 'a> {
     }
 
     fn assign(&mut self, name: Name<'a>, ty: Option<Type>) -> Value {
-        let pos: Pos = name.pos;
+        let pos = name.pos;
         if self.scope.generics.bound.constants.contains_key(&*name.text) {
             self.faults.push(Diagnostic::new(pos, format!("`{}` is a constant here", name.text)));
         }
-        let value: Value = self.variable(name);
-        let variable: &mut Variable<'a> = &mut self.draft.variables[value];
+        let value = self.variable(name);
+        let variable = &mut self.draft.variables[value];
         variable.assigned = true;
         match (variable.ty, ty) {
             (Some(old), Some(new)) if old != new => {
-                let old: String = self.scope.module.types.show(old);
+                let old = self.scope.module.types.show(old);
                 let message = format!("`{}` was declared as `{old}` before", variable.name.text);
                 self.faults.push(Diagnostic::new(pos, message));
             }
@@ -205,16 +205,16 @@ impl<'a> Statements<'_, 'a> {
     }
 
     fn results(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Values> {
-        let mut results: Values = Values::new();
+        let mut results = Values::new();
         while results.is_empty() || cursor.eat(",") {
             if OPERAND_WORDS.contains(&cursor.token.text) {
-                let fault: Diagnostic = cursor.expected("the name of a variable");
+                let fault = cursor.expected("the name of a variable");
                 return Err(fault.with_help("put a reserved word in double quotes"));
             }
-            let name: Name<'a> = cursor.name("the name of a variable")?;
+            let name = cursor.name("the name of a variable")?;
             results.push(self.assign(name.clone(), None));
             if cursor.eat(":") {
-                let ty: Type = self.scope.value_type(cursor)?;
+                let ty = self.scope.value_type(cursor)?;
                 self.assign(name, Some(ty));
             }
         }
@@ -222,21 +222,21 @@ impl<'a> Statements<'_, 'a> {
     }
 
     fn instruction(&mut self, cursor: &mut Cursor<'a>, results: Values) -> Parsed<()> {
-        let pos: Pos = cursor.token.pos;
-        let block: Block = self.current(pos);
-        let operation: usize = self.operation(cursor, results, false)?;
+        let pos = cursor.token.pos;
+        let block = self.current(pos);
+        let operation = self.operation(cursor, results, false)?;
         if !cursor.eat("catch") {
             self.draft.blocks[block].operations.push(operation);
             return Ok(());
         }
-        let mut caught: Vec<Value> = Vec::new();
+        let mut caught = Vec::new();
         if cursor.ahead().at(",") {
             caught.push(self.assign(cursor.name("the name of a variable")?, Some(Type::any())));
             cursor.advance();
         }
-        let handler: DraftEdge<'a> = self.edge(cursor)?;
-        let landings: [Block; 2] = [self.unnamed_block(), self.unnamed_block()];
-        let failure: &mut DraftBlock<'a> = &mut self.draft.blocks[landings[1]];
+        let handler = self.edge(cursor)?;
+        let landings = [self.unnamed_block(), self.unnamed_block()];
+        let failure = &mut self.draft.blocks[landings[1]];
         failure.ending = Some(Ending::Plain(Exit::Jump, Operands::new(), pos));
         (failure.params, failure.edges) = (caught, vec![handler]);
         self.failure_landings.push(landings[1]);
@@ -248,12 +248,12 @@ impl<'a> Statements<'_, 'a> {
     }
 
     fn ending(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
-        let pos: Pos = cursor.token.pos;
-        let block: Block = self.current(pos);
+        let pos = cursor.token.pos;
+        let block = self.current(pos);
         self.open = None;
-        let mut edges: Vec<DraftEdge<'a>> = Vec::new();
+        let mut edges = Vec::new();
         let plain = |exit: Exit, args: Operands<'a>| Ending::Plain(exit, args, pos);
-        let ending: Ending<'a> = match cursor.advance().text {
+        let ending = match cursor.advance().text {
             "jump" => {
                 edges.push(self.edge(cursor)?);
                 plain(Exit::Jump, Operands::new())
@@ -276,7 +276,7 @@ impl<'a> Statements<'_, 'a> {
     }
 
     fn edge(&mut self, cursor: &mut Cursor<'a>) -> Parsed<DraftEdge<'a>> {
-        let target: Block = self.block_named(cursor.name("a label")?)?;
+        let target = self.block_named(cursor.name("a label")?)?;
         let args = if cursor.at("(") { self.arguments(cursor)? } else { Operands::new() };
         Ok(DraftEdge { target, args })
     }

@@ -1,13 +1,12 @@
 //! The syntax of each operator and of its operands.
 
 use super::Statements;
-use crate::diagnostic::Diagnostic;
 use crate::formats::eir::cursor::{Cursor, Name, PARENS, Parsed};
 use crate::formats::eir::draft::{Operand, Operands, Operation, Operator};
 use crate::formats::eir::keywords::{PLAIN, SPECIAL, builtins};
 use crate::formats::eir::lexer::Kind;
 use crate::formats::eir::literal::Literal;
-use crate::ir::{Const, HeapType, Op, Pos, Prim, Type, Values};
+use crate::ir::{Const, HeapType, Op, Prim, Values};
 
 impl<'a> Statements<'_, 'a> {
     /// Reads an operator and its operands, and gives its index in the draft.
@@ -17,31 +16,30 @@ impl<'a> Statements<'_, 'a> {
         results: Values,
         tried: bool,
     ) -> Parsed<usize> {
-        let word: &str = cursor.token.text;
-        let name: Name<'a> = cursor.name("an operator")?;
+        let word = cursor.token.text;
+        let name = cursor.name("an operator")?;
         let plain = || PLAIN.iter().find(|(text, _)| *text == word).map(|&(_, op)| op);
-        let (operator, args): (Operator, Operands<'a>) =
-            if let Some(op) = Prim::named(word).map(Op::Prim).or_else(plain) {
-                (Operator::Known(op), self.operands(cursor, tried)?)
-            } else if SPECIAL.contains(&word) {
-                self.special(word, cursor)?
-            } else if let Some(opaque) = self.scope.operators.get(&name.text) {
-                (Operator::Known(Op::Opaque(opaque)), self.operands(cursor, tried)?)
-            } else if self.variables.get(&name.text).is_some() && cursor.at_line_end() {
-                let fault: Diagnostic = self.scope.operators.unknown(&name, [], |_| false);
-                return Err(fault.with_help(format!("a copy is written `same_as {word}`")));
-            } else {
-                return Err(self.scope.operators.unknown(&name, builtins(), |_| true));
-            };
+        let (operator, args) = if let Some(op) = Prim::named(word).map(Op::Prim).or_else(plain) {
+            (Operator::Known(op), self.operands(cursor, tried)?)
+        } else if SPECIAL.contains(&word) {
+            self.special(word, cursor)?
+        } else if let Some(opaque) = self.scope.operators.get(&name.text) {
+            (Operator::Known(Op::Opaque(opaque)), self.operands(cursor, tried)?)
+        } else if self.variables.get(&name.text).is_some() && cursor.at_line_end() {
+            let fault = self.scope.operators.unknown(&name, [], |_| false);
+            return Err(fault.with_help(format!("a copy is written `same_as {word}`")));
+        } else {
+            return Err(self.scope.operators.unknown(&name, builtins(), |_| true));
+        };
         self.draft.operations.push(Operation { operator, args, results, pos: name.pos });
         Ok(self.draft.operations.len() - 1)
     }
 
     fn special(&mut self, word: &str, cursor: &mut Cursor<'a>) -> Parsed<(Operator, Operands<'a>)> {
-        let mut args: Operands<'a> = Operands::new();
-        let op: Op = match word {
+        let mut args = Operands::new();
+        let op = match word {
             "null" => {
-                let (pos, ty): (Pos, Type) = (cursor.token.pos, self.scope.cast_target(cursor)?);
+                let (pos, ty) = (cursor.token.pos, self.scope.cast_target(cursor)?);
                 args.push(Operand::Literal(Literal::Other(Const::Null), Some(ty), pos));
                 Op::Const
             }
@@ -58,7 +56,7 @@ impl<'a> Statements<'_, 'a> {
             "load" => return self.of_operand(Op::Load, cursor, None),
             "store" => return self.of_operand(Op::Store, cursor, None),
             "call_indirect" => {
-                let callee: Operand<'a> = self.operand(cursor)?;
+                let callee = self.operand(cursor)?;
                 return self.of_operand(Op::CallIndirect, cursor, Some(callee));
             }
             _ => {
@@ -87,7 +85,7 @@ impl<'a> Statements<'_, 'a> {
                 return Err(cursor.expected("a field such as `Point.x`"));
             }
             _ => {
-                let owner: HeapType = self.scope.named_type(cursor)?;
+                let owner = self.scope.named_type(cursor)?;
                 cursor.advance();
                 let access = if word == "getfield" { Op::GetField } else { Op::SetField };
                 access(self.scope.field(cursor, owner)?)
@@ -102,7 +100,7 @@ impl<'a> Statements<'_, 'a> {
         cursor: &mut Cursor<'a>,
         callee: Option<Operand<'a>>,
     ) -> Parsed<(Operator, Operands<'a>)> {
-        let mut args: Operands<'a> = match callee {
+        let mut args = match callee {
             Some(_) => self.arguments(cursor)?,
             None => self.operands(cursor, false)?,
         };
@@ -112,7 +110,7 @@ impl<'a> Statements<'_, 'a> {
     }
 
     pub(super) fn arguments(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Operands<'a>> {
-        let mut args: Operands<'a> = Operands::new();
+        let mut args = Operands::new();
         cursor.list(PARENS, |cursor| self.push_operands(cursor, &mut args)).map(|_| args)
     }
 
@@ -125,7 +123,7 @@ impl<'a> Statements<'_, 'a> {
         if cursor.at("(") {
             return self.arguments(cursor);
         }
-        let mut args: Operands<'a> = Operands::new();
+        let mut args = Operands::new();
         if !ends_operand(cursor) {
             self.push_operands(cursor, &mut args)?;
             let at_labels = |at: &Cursor<'a>| at.ahead().ahead().ahead().ahead().at_line_end();
@@ -138,9 +136,9 @@ impl<'a> Statements<'_, 'a> {
 
     pub(super) fn operand(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Operand<'a>> {
         // `ptr` and `ref` are fine names for variables.
-        let typed: bool = self.scope.at_type(cursor) && !ends_operand(&cursor.ahead());
-        let ty: Option<Type> = typed.then(|| self.scope.value_type(cursor)).transpose()?;
-        let pos: Pos = cursor.token.pos;
+        let typed = self.scope.at_type(cursor) && !ends_operand(&cursor.ahead());
+        let ty = typed.then(|| self.scope.value_type(cursor)).transpose()?;
+        let pos = cursor.token.pos;
         match self.scope.literal(cursor)? {
             Some(literal) => Ok(Operand::Literal(literal, ty, pos)),
             None if typed => Err(cursor.expected("a constant")),
@@ -149,8 +147,7 @@ impl<'a> Statements<'_, 'a> {
     }
 
     fn named_operand(&mut self, name: Name<'a>) -> Operand<'a> {
-        let constant: Option<Operand<'a>> =
-            self.scope.generics.bound.constants.get(&*name.text).copied();
+        let constant = self.scope.generics.bound.constants.get(&*name.text).copied();
         constant.unwrap_or_else(|| Operand::Variable(self.variable(name)))
     }
 
@@ -166,14 +163,14 @@ impl<'a> Statements<'_, 'a> {
     }
 
     fn call(&mut self, cursor: &mut Cursor<'a>) -> Parsed<(Operator, Operands<'a>)> {
-        let name: Name<'a> = cursor.sigil_name(Kind::Func)?;
+        let name = cursor.sigil_name(Kind::Func)?;
         if !self.scope.generics.has(&name.text) {
             return Ok((
                 Operator::Known(Op::Call(self.scope.funcs.find(&name)?)),
                 self.arguments(cursor)?,
             ));
         }
-        let mut args: Operands<'a> = Operands::new();
+        let mut args = Operands::new();
         cursor.list(PARENS, |cursor| {
             if ends_operand(&cursor.ahead()) || !cursor.eat("type") {
                 return self.push_operands(cursor, &mut args);

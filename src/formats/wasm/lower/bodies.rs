@@ -28,7 +28,7 @@ impl<'a> Lowering<'a> {
         skeleton: &'a Skeleton,
         faults: &'a mut Vec<Diagnostic>,
     ) -> Self {
-        let mut body: Body = Body::default();
+        let mut body = Body::default();
         Self { source, skeleton, faults, block: body.add_block(None), body, pos: Pos::default() }
     }
 
@@ -37,21 +37,21 @@ impl<'a> Lowering<'a> {
         let (source, types) = (self.source, &self.source.types);
         for (global, data) in &source.globals {
             if let Some(initial) = data.initial {
-                let value: Value = self.constant(data.ty, initial);
+                let value = self.constant(data.ty, initial);
                 self.emit(Op::SetGlobal(self.skeleton.global(global)), &[value], &[]);
             }
         }
         for (object, data) in &source.prebuilt {
             for (at, &content) in data.contents.iter().enumerate() {
-                let field: Option<Field> = types.fields(data.ty).get(at).copied();
+                let field = types.fields(data.ty).get(at).copied();
                 let storage = field.map(|field| types[field].storage).or(types.element(data.ty));
                 let Some(storage) = storage.filter(|it| content != Const::zero(it.ty)) else {
                     continue;
                 };
-                let object: Value = self.constant(Type::Ref(data.ty), Const::Object(object));
-                let value: Value = self.constant(storage.ty, content);
-                let value: Value = self.pack(storage, value);
-                let index: Value = self.body.constant(Type::I32, Const::I32(at as i32));
+                let object = self.constant(Type::Ref(data.ty), Const::Object(object));
+                let value = self.constant(storage.ty, content);
+                let value = self.pack(storage, value);
+                let index = self.body.constant(Type::I32, Const::I32(at as i32));
                 match field {
                     Some(field) => {
                         self.emit(Op::SetField(self.field(field)), &[object, value], &[])
@@ -95,12 +95,12 @@ impl<'a> Lowering<'a> {
             self.block = block;
             for inst in &data.insts {
                 self.pos = inst.pos;
-                let args: Values = read(&mut self, &inst.args);
+                let args = read(&mut self, &inst.args);
                 self.operation(inst.op, &args, &old.types_of(&inst.args), &assigned(&inst.results));
             }
-            let term: &Terminator = &data.term;
+            let term = &data.term;
             self.pos = term.pos;
-            let args: Values = read(&mut self, &term.args);
+            let args = read(&mut self, &term.args);
             let edge =
                 |edge: &Edge| Edge { target: edge.target, args: read(&mut self, &edge.args) };
             let edges: Vec<Edge> = term.edges.iter().map(edge).collect();
@@ -110,7 +110,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn terminator(&mut self, exit: Exit, mut args: Values, types: &[Type], mut edges: Vec<Edge>) {
-        let exit: Exit = match exit {
+        let exit = match exit {
             Exit::Branch => {
                 args[0] = self.truth(args[0]);
                 exit
@@ -131,9 +131,9 @@ impl<'a> Lowering<'a> {
                     Exit::Try(call)
                 }
                 (None, Op::Prim(prim)) if prim.is_checked() => {
-                    let overflows: Values = self.help(Helper::Scalar(prim, types[0]), &args);
-                    let result: Value = self.compute(unchecked(prim).into(), &args, types[0]);
-                    let success: &[Value] = &self.body.blocks[edges[0].target].params;
+                    let overflows = self.help(Helper::Scalar(prim, types[0]), &args);
+                    let result = self.compute(unchecked(prim).into(), &args, types[0]);
+                    let success = &self.body.blocks[edges[0].target].params;
                     edges[0].args = success.iter().map(|_| result).collect();
                     if let Some(&exception) = self.body.blocks[edges[1].target].params.first() {
                         edges[1]
@@ -153,7 +153,7 @@ impl<'a> Lowering<'a> {
 
     /// Makes `landing` take the module's one tag, whose payload is the exception.
     fn catch_at(&mut self, landing: Block) {
-        let exception: Value = self.body.add_value(self.ty(Type::any()), None);
+        let exception = self.body.add_value(self.ty(Type::any()), None);
         let data = &mut self.body.blocks[landing];
         data.catch = Some(Catch { tag: Some(0), with_exception: false });
         if data.params.is_empty() {
@@ -177,16 +177,15 @@ impl<'a> Lowering<'a> {
             return self.emit(call, args, results);
         }
         if let Some(ty) = op.allocated().filter(|&ty| source[ty].finalized) {
-            let name: String = source.show(Type::Ref(ty)).replace("ref ", "");
-            let message: String =
-                format!("`{name}` has a finalizer, which WebAssembly would not run");
+            let name = source.show(Type::Ref(ty)).replace("ref ", "");
+            let message = format!("`{name}` has a finalizer, which WebAssembly would not run");
             return self.faults.push(Diagnostic::new(self.pos, message));
         }
-        let value: Value = match op {
+        let value = match op {
             Op::Const | Op::SameAs | Op::CastPointer(_) => args[0],
             Op::Prim(prim) => self.scalar(prim, args, types[0]),
             Op::Select => {
-                let condition: Value = self.truth(args[0]);
+                let condition = self.truth(args[0]);
                 return self.emit(op, &[condition, args[1], args[2]], results);
             }
             Op::Malloc(ty) => return self.emit(Op::Malloc(self.heap(ty)), &[], results),
@@ -197,17 +196,17 @@ impl<'a> Lowering<'a> {
                 return self.emit(Op::New(self.heap(ty)), &args, results);
             }
             Op::GetField(field) => {
-                let lowered: Field = self.field(field);
-                let held: Type = self.skeleton.module.types[lowered].storage.ty;
-                let value: Value = self.compute(Op::GetField(lowered), args, held);
+                let lowered = self.field(field);
+                let held = self.skeleton.module.types[lowered].storage.ty;
+                let value = self.compute(Op::GetField(lowered), args, held);
                 self.unpack(source[field].storage, value)
             }
             Op::SetField(field) => {
-                let value: Value = self.pack(source[field].storage, args[1]);
+                let value = self.pack(source[field].storage, args[1]);
                 return self.emit(Op::SetField(self.field(field)), &[args[0], value], &[]);
             }
             Op::MallocArray(ty) => {
-                let length: Value = self.index(args[0]);
+                let length = self.index(args[0]);
                 return self.emit(Op::MallocArray(self.heap(ty)), &[length], results);
             }
             Op::NewArray(ty) => {
@@ -215,19 +214,17 @@ impl<'a> Lowering<'a> {
                 return self.emit(Op::NewArray(self.heap(ty)), &args, results);
             }
             Op::GetItem(ty) => {
-                let (array, index): (HeapType, Value) = (self.heap(ty), self.index(args[1]));
-                let held: Type =
-                    self.skeleton.module.types.element(array).map_or(Type::I32, |it| it.ty);
-                let value: Value = self.compute(Op::GetItem(array), &[args[0], index], held);
+                let (array, index) = (self.heap(ty), self.index(args[1]));
+                let held = self.skeleton.module.types.element(array).map_or(Type::I32, |it| it.ty);
+                let value = self.compute(Op::GetItem(array), &[args[0], index], held);
                 self.unpack(element(ty), value)
             }
             Op::SetItem(ty) => {
-                let operands: [Value; 3] =
-                    [args[0], self.index(args[1]), self.pack(element(ty), args[2])];
+                let operands = [args[0], self.index(args[1]), self.pack(element(ty), args[2])];
                 return self.emit(Op::SetItem(self.heap(ty)), &operands, &[]);
             }
             Op::Length => {
-                let length: Value = self.compute(op, args, Type::I32);
+                let length = self.compute(op, args, Type::I32);
                 self.widen(length, self.source.target.index_type, Prim::ExtendU)
             }
             Op::GetGlobal(global) => {
@@ -247,7 +244,7 @@ impl<'a> Lowering<'a> {
             Op::PtrEq => self.test(op, args),
             Op::KeepAlive => return,
             Op::FailResume => {
-                let always: Value = self.body.constant(Type::I32, Const::I32(1));
+                let always = self.body.constant(Type::I32, Const::I32(1));
                 self.help(Helper::TrapIf, &[always]);
                 return;
             }
@@ -258,16 +255,16 @@ impl<'a> Lowering<'a> {
             }
         };
         if let Some(&result) = results.first() {
-            let to: Type = self.body.ty(result);
-            let fits: bool = self.skeleton.module.types.is_subtype(self.body.ty(value), to);
+            let to = self.body.ty(result);
+            let fits = self.skeleton.module.types.is_subtype(self.body.ty(value), to);
             self.emit(if fits { Op::SameAs } else { Op::CastPointer(to) }, &[value], &[result]);
         }
     }
 
     fn scalar(&mut self, prim: Prim, args: &[Value], ty: Type) -> Value {
-        let result: Type = prim.scheme().result.at(ty);
+        let result = prim.scheme().result.at(ty);
         if self.skeleton.helper(Helper::Scalar(prim, ty)).is_some() {
-            let given: Values = self.help(Helper::Scalar(prim, ty), args);
+            let given = self.help(Helper::Scalar(prim, ty), args);
             if !prim.is_checked() {
                 return given[0];
             }
@@ -278,7 +275,7 @@ impl<'a> Lowering<'a> {
             Prim::BoolToI32 => args[0],
             Prim::CharToInt => self.compute(Prim::ExtendU.into(), args, Type::I64),
             Prim::Not if ty == Type::Bool => {
-                let zero: Value = self.body.constant(Type::I32, Const::I32(0));
+                let zero = self.body.constant(Type::I32, Const::I32(0));
                 self.test(Prim::Eq.into(), &[args[0], zero])
             }
             _ if prim.scheme().result == Role::Fixed(Type::Bool) => self.test(prim.into(), args),
@@ -288,9 +285,9 @@ impl<'a> Lowering<'a> {
 
     fn print(&mut self, args: &[Value], types: &[Type]) {
         for (&arg, &ty) in args.iter().zip(types) {
-            let shown: Value = match self.body.ty(arg) {
+            let shown = match self.body.ty(arg) {
                 reference @ Type::Ref(_) => {
-                    let null: Value = self.body.constant(reference, Const::Null);
+                    let null = self.body.constant(reference, Const::Null);
                     self.test(Op::PtrEq, &[arg, null])
                 }
                 _ => arg,
@@ -307,8 +304,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn constant(&mut self, ty: Type, constant: Const) -> Value {
-        let ty: Type = self.ty(ty);
-        let constant: Const = match constant {
+        let ty = self.ty(ty);
+        let constant = match constant {
             Const::Bool(value) => Const::I32(value.into()),
             Const::Char(value) => Const::I32(value as i32),
             Const::Func(func) => Const::Func(self.skeleton.func(func)),
@@ -323,12 +320,12 @@ impl<'a> Lowering<'a> {
 
     /// A value as packed storage takes it.
     fn pack(&mut self, storage: Storage, value: Value) -> Value {
-        let wide: bool = storage.packing.is_some() && storage.ty == Type::I64;
+        let wide = storage.packing.is_some() && storage.ty == Type::I64;
         if wide { self.compute(Prim::Wrap.into(), &[value], Type::I32) } else { value }
     }
 
     fn unpack(&mut self, storage: Storage, value: Value) -> Value {
-        let value: Value = match storage.packing {
+        let value = match storage.packing {
             None => return value,
             Some(Packing::I8) => self.compute(Prim::Extend8.into(), &[value], Type::I32),
             Some(Packing::I16) => self.compute(Prim::Extend16.into(), &[value], Type::I32),
@@ -353,19 +350,18 @@ impl<'a> Lowering<'a> {
 
     /// The `bool` that an `i32` stands for.
     fn truth(&mut self, value: Value) -> Value {
-        let zero: Value = self.body.constant(Type::I32, Const::I32(0));
+        let zero = self.body.constant(Type::I32, Const::I32(0));
         self.compute(Prim::Ne.into(), &[value, zero], Type::Bool)
     }
 
     /// The `bool` that `op` gives, as an `i32`.
     fn test(&mut self, op: Op, args: &[Value]) -> Value {
-        let truth: Value = self.compute(op, args, Type::Bool);
+        let truth = self.compute(op, args, Type::Bool);
         self.compute(Prim::BoolToI32.into(), &[truth], Type::I32)
     }
 
     fn help(&mut self, helper: Helper, args: &[Value]) -> Values {
-        let func: Func =
-            self.skeleton.helper(helper).expect("the skeleton saw what the bodies need");
+        let func = self.skeleton.helper(helper).expect("the skeleton saw what the bodies need");
         let results = self.skeleton.module.signature(func).results.iter();
         let results: Values = results.map(|&ty| self.body.add_value(ty, None)).collect();
         self.emit(Op::Call(func), args, &results);
@@ -373,7 +369,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn compute(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
-        let result: Value = self.body.add_value(ty, None);
+        let result = self.body.add_value(ty, None);
         self.emit(op, args, &[result]);
         result
     }
@@ -387,7 +383,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn refuse(&mut self, op: Op) -> Op {
-        let fault: Diagnostic = Diagnostic::new(
+        let fault = Diagnostic::new(
             self.pos,
             format!("`{}` has no meaning in WebAssembly", op.name(self.source)),
         );

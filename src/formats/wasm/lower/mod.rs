@@ -15,17 +15,17 @@ use crate::ir::{Body, Func, Module};
 
 /// `source` with only the types and operators that Wasm has.
 pub(super) fn lower(source: &Module) -> Result<Module, Diagnostics> {
-    let skeleton: Skeleton = Skeleton::of(source)?;
-    let mut faults: Vec<Diagnostic> = Vec::new();
+    let skeleton = Skeleton::of(source)?;
+    let mut faults = Vec::new();
     let mut bodies: Vec<(Func, Body)> = Vec::new();
     for (func, body) in source.bodies() {
-        let lowered: Body = Lowering::new(source, &skeleton, &mut faults).function(func, body);
+        let lowered = Lowering::new(source, &skeleton, &mut faults).function(func, body);
         // Nothing else is well typed in the IR and not in Wasm.
         if faults.is_empty()
             && verify_body(&skeleton.module, skeleton.func(func), &lowered).is_err()
         {
             let (name, pos) = (source.funcs[func].name, source.funcs[func].pos);
-            let message: String = format!(
+            let message = format!(
                 "`@{name}` uses a function as `any`, or an array as an abstract type, which WebAssembly cannot do"
             );
             faults.push(Diagnostic::new(pos, message).with_help("wrap it in a struct"));
@@ -36,7 +36,7 @@ pub(super) fn lower(source: &Module) -> Result<Module, Diagnostics> {
         bodies.push((start, Lowering::new(source, &skeleton, &mut faults).initializer()));
     }
     Diagnostics::check(faults)?;
-    let mut module: Module = skeleton.module;
+    let mut module = skeleton.module;
     for (func, body) in bodies {
         module.funcs[func].body = Some(body);
     }

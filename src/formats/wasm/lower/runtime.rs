@@ -72,7 +72,7 @@ pub(super) fn definitions(has_tag: bool) -> Vec<(Helper, String, String)> {
         |helper: Helper, name: &str, text: &str| all.push((helper, name.into(), text.into()));
     for (ty, spelled) in [(Type::I32, "i32"), (Type::I64, "i64")] {
         for (prim, text) in ON_INTEGERS {
-            let name: String = format!("{}_{spelled}", prim.name());
+            let name = format!("{}_{spelled}", prim.name());
             add(Helper::Scalar(prim, ty), &name, &text.replace('T', spelled));
         }
     }

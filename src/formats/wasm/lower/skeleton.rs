@@ -38,22 +38,22 @@ struct Indices {
 
 impl Skeleton {
     pub(super) fn of(source: &Module) -> Result<Self, Diagnostics> {
-        let mut text: Text<'_> =
+        let mut text =
             Text { source, indices: Indices::default(), lines: Vec::new(), funcs: 0, globals: 0 };
         text.types();
         text.imports();
         text.variables();
-        let start: Option<Func> = text.functions().map(Func::from_u32);
+        let start = text.functions().map(Func::from_u32);
         let refused = |faults: Diagnostics| {
-            let cause: &str = faults.faults().first().map_or("", |fault| &fault.message);
+            let cause = faults.faults().first().map_or("", |fault| &fault.message);
             Diagnostic::new(
                 Pos::default(),
                 format!("the declarations do not fit WebAssembly: {cause}"),
             )
         };
-        let binary: Vec<u8> = assemble(&text.lines.join("\n")).map_err(refused)?;
-        let module: Module = read::read(&binary).map_err(|fault| refused(fault.into()))?;
-        let origin: Arc<Origin> = origin_of(&module).expect("the reader leaves an origin");
+        let binary = assemble(&text.lines.join("\n")).map_err(refused)?;
+        let module = read::read(&binary).map_err(|fault| refused(fault.into()))?;
+        let origin = origin_of(&module).expect("the reader leaves an origin");
         Ok(Self { module, origin, indices: text.indices, start })
     }
 
@@ -147,7 +147,7 @@ impl Text<'_> {
     }
 
     fn types(&mut self) {
-        let types: &Types = &self.source.types;
+        let types = &self.source.types;
         // Hosts and other modules can only match a function type that is in no group.
         let is_plain = |ty: HeapType| {
             types[ty].name.is_none()
@@ -171,34 +171,32 @@ impl Text<'_> {
 
     /// Mutable storage cannot be narrowed, so it keeps the type that it was first declared with.
     fn definition(&self, ty: HeapType) -> String {
-        let types: &Types = &self.source.types;
+        let types = &self.source.types;
         let family = |ty: HeapType| (types.element(ty).is_some(), types.signature(ty).is_some());
         let line =
             || types.ancestors(ty).take_while(|&up| up != Types::any() && family(up) == family(ty));
-        let layout: String = match &types[ty].kind {
+        let layout = match &types[ty].kind {
             HeapKind::Func(signature) => self.signature(signature),
             &HeapKind::Array(own) => {
-                let first: Storage =
-                    line().last().and_then(|top| types.element(top)).unwrap_or(own);
+                let first = line().last().and_then(|top| types.element(top)).unwrap_or(own);
                 format!("(array {})", self.storage(first))
             }
             _ => {
-                let count: usize = line().map(|up| types.fields(up).len()).max().unwrap_or(0);
+                let count = line().map(|up| types.fields(up).len()).max().unwrap_or(0);
                 let first = |at: usize| line().filter_map(|up| types.fields(up).get(at)).last();
                 let field =
                     |&field: &Field| format!("(field {})", self.storage(types[field].storage));
                 format!("(struct {})", (0..count).filter_map(first).map(field).collect::<String>())
             }
         };
-        let parent: String =
-            line().nth(1).map_or(String::new(), |up| self.indices.types[up].to_string());
+        let parent = line().nth(1).map_or(String::new(), |up| self.indices.types[up].to_string());
         let name = types[ty].name.map(|name| format!("(@name {})", quoted(name.as_str())));
         format!("(type {} (sub {parent} {layout}))", name.unwrap_or_default())
     }
 
     fn imports(&mut self) {
-        let source: &Module = self.source;
-        let mut printed: BTreeSet<Option<Type>> = BTreeSet::new();
+        let source = self.source;
+        let mut printed = BTreeSet::new();
         for (_, body) in source.bodies() {
             let operations = body.blocks.values().flat_map(|block| block.operations());
             for (_, args) in operations.filter(|&(op, _)| op == Op::Print) {
@@ -206,8 +204,8 @@ impl Text<'_> {
             }
         }
         for ty in printed {
-            let helper: Helper = ty.map_or(Helper::PrintLine, runtime::print);
-            let (name, params): (&str, &str) = ty.map_or(("print_line", ""), runtime::printer);
+            let helper = ty.map_or(Helper::PrintLine, runtime::print);
+            let (name, params) = ty.map_or(("print_line", ""), runtime::printer);
             self.indices.helpers.entry(helper).or_insert_with(|| {
                 self.lines.push(format!(
                     "(import \"eggress\" \"{name}\" (func ${name} (param {params})))"
@@ -218,14 +216,13 @@ impl Text<'_> {
         for (func, data) in
             source.funcs.iter().filter(|(_, data)| data.body.is_none() && !data.removed)
         {
-            let (name, ty): (String, u32) =
-                (quoted(data.name.as_str()), self.indices.types[data.ty]);
+            let (name, ty) = (quoted(data.name.as_str()), self.indices.types[data.ty]);
             self.lines.push(format!("(import \"env\" {name} (func (@name {name}) (type {ty})))"));
             self.indices.funcs[func] = next(&mut self.funcs);
         }
         for (global, data) in source.globals.iter().filter(|(_, data)| data.initial.is_none()) {
-            let ty: String = self.value(data.ty);
-            let ty: String = if data.mutable { format!("(mut {ty})") } else { ty };
+            let ty = self.value(data.ty);
+            let ty = if data.mutable { format!("(mut {ty})") } else { ty };
             self.lines
                 .push(format!("(import \"env\" {} (global {ty}))", quoted(data.name.as_str())));
             self.indices.globals[global] = next(&mut self.globals);
@@ -234,10 +231,10 @@ impl Text<'_> {
 
     /// The globals and the prebuilt objects, all zero until the start function has run.
     fn variables(&mut self) {
-        let source: &Module = self.source;
+        let source = self.source;
         for (global, data) in source.globals.iter().filter(|(_, data)| data.initial.is_some()) {
-            let (name, ty): (String, String) = (quoted(data.name.as_str()), self.value(data.ty));
-            let zero: String = match data.ty.referent() {
+            let (name, ty) = (quoted(data.name.as_str()), self.value(data.ty));
+            let zero = match data.ty.referent() {
                 Some(heap) if source.types.signature(heap).is_some() => "ref.null nofunc".into(),
                 Some(_) => "ref.null none".into(),
                 None if ty == "externref" => "ref.null noextern".into(),
@@ -247,9 +244,8 @@ impl Text<'_> {
             self.indices.globals[global] = next(&mut self.globals);
         }
         for (object, data) in &source.prebuilt {
-            let (name, ty): (String, u32) =
-                (quoted(data.name.as_str()), self.indices.types[data.ty]);
-            let new: String = match source.types.element(data.ty) {
+            let (name, ty) = (quoted(data.name.as_str()), self.indices.types[data.ty]);
+            let new = match source.types.element(data.ty) {
                 Some(_) => format!("array.new_default {ty} (i32.const {})", data.contents.len()),
                 None => format!("struct.new_default {ty}"),
             };
@@ -260,13 +256,12 @@ impl Text<'_> {
 
     /// Also gives the index of the start function, if one is needed.
     fn functions(&mut self) -> Option<u32> {
-        let source: &Module = self.source;
-        let mut raises: bool = false;
+        let source = self.source;
+        let mut raises = false;
         for (func, body) in source.bodies() {
             let data = &source.funcs[func];
-            let (name, ty): (String, u32) =
-                (quoted(data.name.as_str()), self.indices.types[data.ty]);
-            let index: u32 = next(&mut self.funcs);
+            let (name, ty) = (quoted(data.name.as_str()), self.indices.types[data.ty]);
+            let index = next(&mut self.funcs);
             self.lines.push(format!("(func (@name {name}) (type {ty}) unreachable)"));
             if data.exported || data.name.as_str() == "main" {
                 self.lines.push(format!("(export {name} (func {index}))"));
@@ -284,7 +279,7 @@ impl Text<'_> {
             self.lines.push(format!("(func $eggress.{name} {text})"));
             self.indices.helpers.insert(helper, next(&mut self.funcs));
         }
-        let has_data: bool = !source.prebuilt.is_empty()
+        let has_data = !source.prebuilt.is_empty()
             || source.globals.values().any(|data| data.initial.is_some());
         has_data.then(|| {
             self.lines.push("(func $eggress.start) (start $eggress.start)".into());

@@ -58,15 +58,15 @@ impl Evaluator<'_> {
     /// Gives the immutable `global` the value of `expression`, where that is known.
     pub(super) fn initialize(&mut self, global: Global, expression: &ConstExpr<'_>) -> Result<()> {
         let mut made: Vec<(HeapType, Vec<Term>)> = Vec::new();
-        let mut stack: Vec<Term> = Vec::new();
+        let mut stack = Vec::new();
         for operator in expression.get_operators_reader() {
-            let term: Term = match operator? {
+            let term = match operator? {
                 Operator::End => break,
                 operator => self.step(&operator, &mut stack, &mut made),
             };
             stack.push(term);
         }
-        let value: Const = match stack.pop().unwrap_or(UNKNOWN) {
+        let value = match stack.pop().unwrap_or(UNKNOWN) {
             Term::Known(constant) => constant,
             Term::Made(root) => self.build(global, root, &made),
         };
@@ -85,12 +85,12 @@ impl Evaluator<'_> {
         let zero = |storage: Storage| Term::Known(Const::zero(storage.ty));
         let filled = |value: Term, length: Term| match (value, length) {
             (_, Term::Known(Const::I32(length @ 0..=LONGEST_FILLED))) => {
-                let value: Term = if matches!(value, Term::Made(_)) { UNKNOWN } else { value };
+                let value = if matches!(value, Term::Made(_)) { UNKNOWN } else { value };
                 Some(vec![value; length as usize])
             }
             _ => None,
         };
-        let (index, contents): (u32, Option<Vec<Term>>) = match *operator {
+        let (index, contents) = match *operator {
             Operator::StructNew { struct_type_index: index } => {
                 (index, Some(take(types.fields(self.types.at(index)).len())))
             }
@@ -102,11 +102,11 @@ impl Evaluator<'_> {
                 (array_type_index, Some(take(array_size as usize)))
             }
             Operator::ArrayNew { array_type_index } => {
-                let operands: Vec<Term> = take(2);
+                let operands = take(2);
                 (array_type_index, filled(operands[0], operands[1]))
             }
             Operator::ArrayNewDefault { array_type_index: index } => {
-                let value: Term = types.element(self.types.at(index)).map_or(UNKNOWN, zero);
+                let value = types.element(self.types.at(index)).map_or(UNKNOWN, zero);
                 (index, filled(value, take(1)[0]))
             }
             Operator::RefNull { .. } => return Term::Known(Const::Null),
@@ -114,7 +114,7 @@ impl Evaluator<'_> {
                 return Term::Known(Const::Func(Func::from_u32(function_index)));
             }
             Operator::GlobalGet { global_index } => {
-                let global: Global = Global::from_u32(global_index);
+                let global = Global::from_u32(global_index);
                 return self.module.globals[global].initial.map_or(UNKNOWN, Term::Known);
             }
             Operator::RefI31 | Operator::AnyConvertExtern | Operator::ExternConvertAny => {
@@ -141,15 +141,15 @@ impl Evaluator<'_> {
 
     /// Makes prebuilt objects of `root` and of what it holds for good.
     fn build(&mut self, global: Global, root: usize, made: &[(HeapType, Vec<Term>)]) -> Const {
-        let first: usize = self.places.len();
-        let mut queue: Vec<usize> = vec![root];
+        let first = self.places.len();
+        let mut queue = vec![root];
         self.places.push(Place::Global(global));
         while let Some(&next) = queue.get(self.module.prebuilt.len() - first) {
-            let object: Prebuilt = self.module.prebuilt.next_key();
-            let (ty, terms): &(HeapType, Vec<Term>) = &made[next];
+            let object = self.module.prebuilt.next_key();
+            let (ty, terms) = &made[next];
             let types = &self.module.types;
             let content = |(at, &term): (usize, &Term)| -> Const {
-                let (storage, place): (Storage, Place) = match types.element(*ty) {
+                let (storage, place) = match types.element(*ty) {
                     Some(element) => (element, Place::Item(object, *ty, at as u32)),
                     None => {
                         let field = types.fields(*ty)[at];
@@ -169,7 +169,7 @@ impl Evaluator<'_> {
                 }
             };
             let contents: Vec<Const> = terms.iter().enumerate().map(content).collect();
-            let name: String = format!("k{}", object.index());
+            let name = format!("k{}", object.index());
             self.module.prebuilt.push(PrebuiltData { name: name.into(), ty: *ty, contents });
         }
         Const::Object(Prebuilt::new(first))

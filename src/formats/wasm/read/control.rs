@@ -10,12 +10,11 @@ use wasmparser::{AbstractHeapType, BlockType, BrTable, Operator, Result};
 use super::frame::{Frame, TypeList};
 use super::function::Translator;
 use crate::ir::{
-    Block, BlockData, Catch, Const, Edge, Exit, HeapType, Inst, Op, Signature, Terminator, Type,
-    Value, Values,
+    Block, Catch, Const, Edge, Exit, HeapType, Inst, Op, Signature, Terminator, Type, Value,
 };
 
 fn clause(catch: &wasmparser::Catch) -> (Catch, u32) {
-    let (tag, with_exception, label): (Option<u32>, bool, u32) = match *catch {
+    let (tag, with_exception, label) = match *catch {
         wasmparser::Catch::One { tag, label } => (Some(tag), false, label),
         wasmparser::Catch::OneRef { tag, label } => (Some(tag), true, label),
         wasmparser::Catch::All { label } => (None, false, label),
@@ -60,34 +59,34 @@ impl Translator<'_> {
                 self.frame(0).clauses = try_table.catches.iter().map(clause).collect();
             }
             O::Rethrow { relative_depth } => {
-                let exception: Value = self.exception(relative_depth);
+                let exception = self.exception(relative_depth);
                 self.stack.push(exception);
                 self.throw(operator, &encoding[..1], vec![self.cx.types.caught()]);
             }
 
             O::Unreachable => self.end_block(Exit::Unreachable, &[], []),
             O::Return => {
-                let results: Values = self.take(self.frames[0].carried.len());
+                let results = self.take(self.frames[0].carried.len());
                 self.end_block(Exit::Return, &results, []);
             }
             O::Br { relative_depth } => self.jump(relative_depth),
             O::BrIf { relative_depth } => {
-                let condition: Value = self.pop_truth();
-                let edge: Edge = self.edge(relative_depth);
+                let condition = self.pop_truth();
+                let edge = self.edge(relative_depth);
                 self.branch(condition, true, edge);
             }
             O::BrTable { ref targets } => self.switch(targets)?,
             O::BrOnNull { relative_depth } => {
-                let reference: Value = self.pop();
-                let is_null: Value = self.is_null(reference);
-                let edge: Edge = self.edge(relative_depth);
+                let reference = self.pop();
+                let is_null = self.is_null(reference);
+                let edge = self.edge(relative_depth);
                 self.branch(is_null, true, edge);
                 self.push_as(reference, self.body.ty(reference).non_null());
             }
             O::BrOnNonNull { relative_depth } => {
-                let reference: Value = self.pop();
-                let is_null: Value = self.is_null(reference);
-                let ty: Type = self.body.ty(reference).non_null();
+                let reference = self.pop();
+                let is_null = self.is_null(reference);
+                let ty = self.body.ty(reference).non_null();
                 self.branch_as(is_null, false, relative_depth, reference, ty);
             }
             O::BrOnCast { relative_depth, to_ref_type, .. } => {
@@ -102,7 +101,7 @@ impl Translator<'_> {
     }
 
     fn frame(&mut self, depth: u32) -> &mut Frame {
-        let at: usize = self.frames.len() - 1 - depth as usize;
+        let at = self.frames.len() - 1 - depth as usize;
         &mut self.frames[at]
     }
 
@@ -118,7 +117,7 @@ impl Translator<'_> {
     }
 
     fn block_with(&mut self, params: &[Type]) -> Block {
-        let block: Block = self.body.add_block(None);
+        let block = self.body.add_block(None);
         self.body.blocks[block].params = self.fresh(params).into_vec();
         block
     }
@@ -131,8 +130,8 @@ impl Translator<'_> {
 
     /// The edge to the label at `depth`, with operands that stay on the stack.
     fn edge(&mut self, depth: u32) -> Edge {
-        let carried: TypeList = self.frame(depth).carried.clone();
-        let target: Block = self.frame(depth).label.unwrap_or_else(|| self.block_with(&carried));
+        let carried = self.frame(depth).carried.clone();
+        let target = self.frame(depth).label.unwrap_or_else(|| self.block_with(&carried));
         self.frame(depth).label = Some(target);
         Edge { target, args: self.peek(carried.len()) }
     }
@@ -140,24 +139,24 @@ impl Translator<'_> {
     /// Jumps to the label at `depth`, if control gets here.
     fn jump(&mut self, depth: u32) {
         if self.block.is_some() {
-            let edge: Edge = self.edge(depth);
+            let edge = self.edge(depth);
             self.end_block(Exit::Jump, &[], [edge]);
         }
     }
 
     /// Takes `edge` if `condition` is `when`, and otherwise goes on in a new block.
     fn branch(&mut self, condition: Value, when: bool, edge: Edge) {
-        let next: Block = self.body.add_block(None);
-        let edges: [Edge; 2] = if when { [edge, next.into()] } else { [next.into(), edge] };
+        let next = self.body.add_block(None);
+        let edges = if when { [edge, next.into()] } else { [next.into(), edge] };
         self.end_block(Exit::Branch, &[condition], edges);
         self.block = Some(next);
     }
 
     /// A branch to the label at `depth` whose last operand is `reference`, known there to be a `ty`.
     fn branch_as(&mut self, condition: Value, when: bool, depth: u32, reference: Value, ty: Type) {
-        let taken: Block = self.body.add_block(None);
+        let taken = self.body.add_block(None);
         self.branch(condition, when, taken.into());
-        let next: Option<Block> = self.block.replace(taken);
+        let next = self.block.replace(taken);
         self.push_as(reference, ty);
         self.jump(depth);
         self.pop();
@@ -165,24 +164,24 @@ impl Translator<'_> {
     }
 
     fn branch_on_cast(&mut self, depth: u32, to: Type, on_success: bool) {
-        let reference: Value = self.pop();
-        let from: Type = self.body.ty(reference);
-        let rest: Type = if matches!(to, Type::Ref(_)) { from.non_null() } else { from };
-        let (taken, stays): (Type, Type) = if on_success { (to, rest) } else { (rest, to) };
-        let passes: Value = self.compute(Op::IsInstance(to), &[reference], Type::Bool);
+        let reference = self.pop();
+        let from = self.body.ty(reference);
+        let rest = if matches!(to, Type::Ref(_)) { from.non_null() } else { from };
+        let (taken, stays) = if on_success { (to, rest) } else { (rest, to) };
+        let passes = self.compute(Op::IsInstance(to), &[reference], Type::Bool);
         self.branch_as(passes, on_success, depth, reference, taken);
         self.push_as(reference, stays);
     }
 
     fn push_as(&mut self, reference: Value, ty: Type) {
-        let already: bool = self.cx.module.types.is_subtype(self.body.ty(reference), ty);
-        let narrowed: Value =
+        let already = self.cx.module.types.is_subtype(self.body.ty(reference), ty);
+        let narrowed =
             if already { reference } else { self.compute(Op::CastPointer(ty), &[reference], ty) };
         self.stack.push(narrowed);
     }
 
     pub(super) fn is_null(&mut self, reference: Value) -> Value {
-        let null: Value = self.body.constant(self.body.ty(reference).nullable(), Const::Null);
+        let null = self.body.constant(self.body.ty(reference).nullable(), Const::Null);
         self.compute(Op::PtrEq, &[reference, null], Type::Bool)
     }
 
@@ -200,7 +199,7 @@ impl Translator<'_> {
             BlockType::Empty => Default::default(),
             BlockType::Type(ty) => (TypeList::new(), [self.cx.types.value(ty)][..].into()),
             BlockType::FuncType(index) => {
-                let signature: Signature = self.signature(self.cx.types.at(index));
+                let signature = self.signature(self.cx.types.at(index));
                 (signature.params.into(), signature.results.into())
             }
         }
@@ -213,35 +212,34 @@ impl Translator<'_> {
     fn open(&mut self, ty: BlockType, catches: bool) {
         // A local may be assigned on only some of the paths through the construct.
         self.settle();
-        let (params, carried): (TypeList, TypeList) = self.shape(ty);
-        let catcher: Option<usize> =
-            if catches { Some(self.frames.len()) } else { self.frame(0).catcher };
-        let height: usize = self.stack.len() - params.len();
+        let (params, carried) = self.shape(ty);
+        let catcher = if catches { Some(self.frames.len()) } else { self.frame(0).catcher };
+        let height = self.stack.len() - params.len();
         self.frames.push(Frame { carried, height, catcher, ..Frame::default() });
     }
 
     fn open_loop(&mut self, ty: BlockType) {
         self.open(ty, false);
-        let (params, _): (TypeList, TypeList) = self.shape(ty);
-        let header: Block = self.block_with(&params);
-        let frame: &mut Frame = self.frame(0);
+        let (params, _) = self.shape(ty);
+        let header = self.block_with(&params);
+        let frame = self.frame(0);
         (frame.carried, frame.label, frame.is_loop) = (params, Some(header), true);
         self.jump(0);
         self.restart(header);
     }
 
     fn open_if(&mut self, ty: BlockType) {
-        let condition: Value = self.pop_truth();
+        let condition = self.pop_truth();
         self.open(ty, false);
-        let otherwise: Block = self.body.add_block(None);
+        let otherwise = self.body.add_block(None);
         self.branch(condition, false, otherwise.into());
-        let height: usize = self.frame(0).height;
+        let height = self.frame(0).height;
         self.frame(0).otherwise = Some((otherwise, self.stack[height..].into()));
     }
 
     /// Goes on in `block` with the stack as it was outside the innermost construct.
     fn restart(&mut self, block: Block) {
-        let height: usize = self.frame(0).height;
+        let height = self.frame(0).height;
         self.truncate(height);
         self.enter(block);
     }
@@ -261,10 +259,10 @@ impl Translator<'_> {
         if self.frame(0).sites.is_empty() {
             return;
         }
-        let catch: Catch = Catch { tag, with_exception: false };
-        let arm: Block = self.block_with(&self.payload(catch));
-        let sites: Vec<Block> = std::mem::take(&mut self.frame(0).sites);
-        let first: usize = self.body.blocks.len();
+        let catch = Catch { tag, with_exception: false };
+        let arm = self.block_with(&self.payload(catch));
+        let sites = std::mem::take(&mut self.frame(0).sites);
+        let first = self.body.blocks.len();
         self.frame(0).sites = self.add_landings(sites, catch, arm);
         self.frame(0).landings = (first..self.body.blocks.len()).map(Block::new).collect();
         self.frame(0).exception = None;
@@ -276,9 +274,9 @@ impl Translator<'_> {
         if let Some(variable) = self.frame(depth).exception {
             return variable;
         }
-        let variable: Value = self.body.add_value(self.cx.types.caught(), None);
+        let variable = self.body.add_value(self.cx.types.caught(), None);
         for landing in std::mem::take(&mut self.frame(depth).landings) {
-            let data: &mut BlockData = &mut self.body.blocks[landing];
+            let data = &mut self.body.blocks[landing];
             data.params.push(variable);
             data.catch = data.catch.map(|catch| Catch { with_exception: true, ..catch });
         }
@@ -288,7 +286,7 @@ impl Translator<'_> {
     /// Ends a construct. What it has not caught goes on as if raised in the construct at `depth`.
     fn close(&mut self, depth: u32) {
         self.else_arm();
-        let joins: bool = self.frame(0).label.is_some() && !self.frame(0).is_loop;
+        let joins = self.frame(0).label.is_some() && !self.frame(0).is_loop;
         if joins {
             self.jump(0);
         }
@@ -298,9 +296,8 @@ impl Translator<'_> {
         };
         for (catch, depth) in clauses {
             if !sites.is_empty() {
-                let carried: TypeList = self.frame(depth).carried.clone();
-                let label: Block =
-                    self.frame(depth).label.unwrap_or_else(|| self.block_with(&carried));
+                let carried = self.frame(depth).carried.clone();
+                let label = self.frame(depth).label.unwrap_or_else(|| self.block_with(&carried));
                 self.frame(depth).label = Some(label);
                 sites = self.add_landings(sites, catch, label);
             }
@@ -311,7 +308,7 @@ impl Translator<'_> {
         }
         if self.frames.is_empty() {
             if self.block.is_some() {
-                let results: Values = self.take(carried.len());
+                let results = self.take(carried.len());
                 self.end_block(Exit::Return, &results, []);
             }
         } else if let Some(catcher) = self.frame(depth).catcher {
@@ -324,7 +321,7 @@ impl Translator<'_> {
     /// What a landing for `catch` receives.
     fn payload(&self, catch: Catch) -> Vec<Type> {
         let tagged = |tag: u32| self.signature(self.cx.tags[tag as usize]).params;
-        let mut payload: Vec<Type> = catch.tag.map(tagged).unwrap_or_default();
+        let mut payload = catch.tag.map(tagged).unwrap_or_default();
         if catch.with_exception {
             payload.push(Type::NonNull(self.cx.types.abstract_type(AbstractHeapType::Exn)));
         }
@@ -333,12 +330,12 @@ impl Translator<'_> {
 
     /// Gives each site a landing that leads to `handler`, and returns those that may still raise.
     fn add_landings(&mut self, sites: Vec<Block>, catch: Catch, handler: Block) -> Vec<Block> {
-        let payload: Vec<Type> = self.payload(catch);
+        let payload = self.payload(catch);
         for &site in &sites {
-            let landing: Block = self.block_with(&payload);
+            let landing = self.block_with(&payload);
             let data = &mut self.body.blocks[landing];
             data.catch = Some(catch);
-            let edge: Edge = Edge { target: handler, args: data.params[..].into() };
+            let edge = Edge { target: handler, args: data.params[..].into() };
             data.term = Terminator::jump(edge, self.pos);
             self.body.blocks[site].term.edges.push(landing.into());
         }
@@ -349,7 +346,7 @@ impl Translator<'_> {
     fn untry_if_unhandled(&mut self, site: Block) {
         let Terminator { exit, args, edges, pos, .. } = self.body.blocks[site].term.clone();
         if let (Exit::Try(op), [success]) = (exit, &edges[..]) {
-            let results: Vec<Value> = std::mem::take(&mut self.body.blocks[success.target].params);
+            let results = std::mem::take(&mut self.body.blocks[success.target].params);
             self.body.blocks[site].insts.push(Inst::new(op, &args, &results, pos));
             self.body.blocks[site].term = Terminator::jump(success.target, pos);
         }
@@ -358,12 +355,12 @@ impl Translator<'_> {
     /// Runs `op`, which may throw, and pushes its results.
     pub(super) fn invoke(&mut self, op: Op, args: &[Value], results: &[Type]) {
         if let (Some(catcher), Some(site)) = (self.frame(0).catcher, self.block) {
-            let success: Block = self.block_with(results);
+            let success = self.block_with(results);
             self.end_block(Exit::Try(op), args, [success.into()]);
             self.frames[catcher].sites.push(site);
             self.enter(success);
         } else {
-            let results: Values = self.fresh(results);
+            let results = self.fresh(results);
             self.emit(op, args, &results);
             self.stack.extend(results);
         }

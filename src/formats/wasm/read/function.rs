@@ -6,7 +6,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use wasmparser::{
-    BinaryReader, FuncToValidate, FuncValidator, FunctionBody, Operator, OperatorsReader, Result,
+    FuncToValidate, FuncValidator, FunctionBody, Operator, OperatorsReader, Result,
     ValidatorResources,
 };
 
@@ -48,25 +48,25 @@ pub(super) fn translate(
     unchecked: FuncToValidate<ValidatorResources>,
     source: &FunctionBody<'_>,
 ) -> Result<Original> {
-    let func: Func = Func::from_u32(unchecked.index);
-    let start: u64 = source.range().start;
-    let mut validator: FuncValidator<_> = unchecked.into_validator(Default::default());
-    let mut reader: BinaryReader<'_> = source.get_binary_reader();
+    let func = Func::from_u32(unchecked.index);
+    let start = source.range().start;
+    let mut validator = unchecked.into_validator(Default::default());
+    let mut reader = source.get_binary_reader();
     validator.read_locals(&mut reader)?;
-    let mut operators: OperatorsReader<'_> = OperatorsReader::new(reader);
-    let mut code: Code = Code { bytes: source.as_bytes().to_vec(), mentions: Vec::new() };
-    let mut translator: Translator<'_> = Translator::new(cx, func, validator);
+    let mut operators = OperatorsReader::new(reader);
+    let mut code = Code { bytes: source.as_bytes().to_vec(), mentions: Vec::new() };
+    let mut translator = Translator::new(cx, func, validator);
     while !operators.eof() {
-        let (operator, offset): (Operator<'_>, u64) = operators.read_with_offset()?;
-        let from: usize = (offset - start) as usize;
-        let to: usize = (operators.original_position() - start) as usize;
+        let (operator, offset) = operators.read_with_offset()?;
+        let from = (offset - start) as usize;
+        let to = (operators.original_position() - start) as usize;
         translator.validator.op(offset, &operator)?;
         if let Operator::Call { function_index }
         | Operator::ReturnCall { function_index }
         | Operator::RefFunc { function_index } = operator
         {
-            let reference: bool = matches!(operator, Operator::RefFunc { .. });
-            let func: Func = Func::from_u32(function_index);
+            let reference = matches!(operator, Operator::RefFunc { .. });
+            let func = Func::from_u32(function_index);
             code.mentions.push(Mention { place: from + 1..to, func, reference });
         }
         if translator.obstacle.is_none() {
@@ -81,9 +81,9 @@ pub(super) fn translate(
     if let Some(obstacle) = obstacle {
         return Ok(Original { code, profile: Err(obstacle), legacy_try });
     }
-    let entry: Block = body.entry();
+    let entry = body.entry();
     body.blocks[entry].insts.splice(0..0, prologue);
-    let profile: Profile = Profile::of(&body);
+    let profile = Profile::of(&body);
     cx.module.funcs[func].body = Some(body);
     Ok(Original { code, profile: Ok(profile), legacy_try })
 }
@@ -91,7 +91,7 @@ pub(super) fn translate(
 impl<'a> Translator<'a> {
     fn new(cx: &'a mut Context, func: Func, validator: FuncValidator<ValidatorResources>) -> Self {
         let Signature { params, results } = cx.module.signature(func).clone();
-        let mut body: Body = Body::default();
+        let mut body = Body::default();
         body.params = params.iter().map(|&ty| body.add_value(ty, None)).collect();
         let mut is_local: SecondaryMap<Value, bool> = SecondaryMap::new();
         body.params.iter().for_each(|&param| is_local[param] = true);
@@ -119,7 +119,7 @@ impl<'a> Translator<'a> {
 
     /// Pops `count` operands, and gives them in the order in which they were pushed.
     pub(super) fn take(&mut self, count: usize) -> Values {
-        let operands: Values = self.peek(count);
+        let operands = self.peek(count);
         self.truncate(self.stack.len() - count);
         operands
     }
@@ -141,7 +141,7 @@ impl<'a> Translator<'a> {
 
     /// The result of a new instruction.
     pub(super) fn compute(&mut self, op: impl Into<Op>, args: &[Value], ty: Type) -> Value {
-        let result: Value = self.body.add_value(ty, None);
+        let result = self.body.add_value(ty, None);
         self.emit(op, args, &[result]);
         result
     }
@@ -152,26 +152,26 @@ impl<'a> Translator<'a> {
 
     /// Pushes a `bool` as Wasm's 0 or 1.
     pub(super) fn push_truth(&mut self, truth: Value) {
-        let number: Value = self.compute(Prim::BoolToI32, &[truth], Type::I32);
+        let number = self.compute(Prim::BoolToI32, &[truth], Type::I32);
         self.stack.push(number);
     }
 
     /// Pops an `i32` as a `bool`.
     pub(super) fn pop_truth(&mut self) -> Value {
-        let number: Value = self.pop();
+        let number = self.pop();
         if let Some(&mut Inst { op: Op::Prim(Prim::BoolToI32), ref args, .. }) = self.maker(number)
         {
-            let truth: Value = args[0];
+            let truth = args[0];
             _ = self.block.and_then(|block| self.body.blocks[block].insts.pop());
             return truth;
         }
-        let zero: Value = self.body.constant(Type::I32, Const::I32(0));
+        let zero = self.body.constant(Type::I32, Const::I32(0));
         self.compute(Prim::Ne, &[number, zero], Type::Bool)
     }
 
     /// The last instruction, if all it gives is the popped `value`, which then has no other use.
     fn maker(&mut self, value: Value) -> Option<&mut Inst> {
-        let last: &mut Inst = self.body.blocks[self.block?].insts.last_mut()?;
+        let last = self.body.blocks[self.block?].insts.last_mut()?;
         (last.results[..] == [value] && !self.is_local[value]).then_some(last)
     }
 
@@ -180,10 +180,10 @@ impl<'a> Translator<'a> {
         if let Some(&variable) = self.locals.get(&index) {
             return variable;
         }
-        let declared: Option<wasmparser::ValType> = self.validator.get_local_type(index);
-        let ty: Type = declared.map_or(Type::I32, |ty| self.cx.types.value(ty));
-        let variable: Value = self.body.add_value(ty, None);
-        let first: Option<Inst> = match (ty, Const::zero(ty)) {
+        let declared = self.validator.get_local_type(index);
+        let ty = declared.map_or(Type::I32, |ty| self.cx.types.value(ty));
+        let variable = self.body.add_value(ty, None);
+        let first = match (ty, Const::zero(ty)) {
             (Type::Opaque(_), _) => {
                 Some(Inst::new(self.zero_vector(ty), &[], &[variable], self.pos))
             }
@@ -200,12 +200,12 @@ impl<'a> Translator<'a> {
 
     /// Pops a value into a local, and gives the local's variable.
     pub(super) fn set_local(&mut self, index: u32) -> Value {
-        let (value, variable): (Value, Value) = (self.pop(), self.local(index));
-        let unsettled: &[Value] = &self.stack[self.settled..];
+        let (value, variable) = (self.pop(), self.local(index));
+        let unsettled = &self.stack[self.settled..];
         if unsettled.len() > SEARCHED || unsettled.contains(&variable) {
             self.settle();
         }
-        let same_type: bool = self.body.ty(value) == self.body.ty(variable);
+        let same_type = self.body.ty(value) == self.body.ty(variable);
         match self.maker(value) {
             Some(maker) if same_type => maker.results[0] = variable,
             _ => self.emit(Op::SameAs, &[value], &[variable]),
@@ -216,7 +216,7 @@ impl<'a> Translator<'a> {
     /// Replaces the locals on the stack with copies of them.
     pub(super) fn settle(&mut self) {
         for at in self.settled..self.stack.len() {
-            let entry: Value = self.stack[at];
+            let entry = self.stack[at];
             if self.is_local[entry] {
                 self.stack[at] = self.compute(Op::SameAs, &[entry], self.body.ty(entry));
             }

@@ -20,7 +20,7 @@ use wasmparser::{
 use self::constants::{Evaluator, mentioned};
 use self::opaque::Opaques;
 use super::names::Names;
-use super::origin::{Features, Origin, Original, Place};
+use super::origin::{Features, Origin, Place};
 use super::types::TypeMap;
 use super::{FEATURES, fault, target};
 use crate::diagnostic::{Diagnostic, Pos};
@@ -58,12 +58,12 @@ pub(super) fn read(bytes: &[u8]) -> Result<Module, Diagnostic> {
         return Err(Diagnostic::new(Pos::new(0, 4), "this is a component, not a core module")
             .with_help("optimize the core modules before they are made into a component"));
     }
-    let mut sections: Sections<'_> = Sections::default();
-    let mut validator: Validator = Validator::new_with_features(FEATURES);
-    let mut parser: Parser = Parser::new(0);
+    let mut sections = Sections::default();
+    let mut validator = Validator::new_with_features(FEATURES);
+    let mut parser = Parser::new(0);
     parser.set_features(FEATURES);
     for payload in parser.parse_all(bytes) {
-        let payload: Payload<'_> = payload.map_err(fault)?;
+        let payload = payload.map_err(fault)?;
         match validator.payload(&payload).map_err(fault)? {
             ValidPayload::Func(func, body) => sections.bodies.push((func, body)),
             ValidPayload::End(types) => return translate(bytes, sections, types.as_ref()),
@@ -82,7 +82,7 @@ impl<'a> Sections<'a> {
             Payload::StartSection { func, .. } => self.start = Some(Func::from_u32(func)),
             Payload::ExportSection(exports) => {
                 for export in exports {
-                    let export: wasmparser::Export<'_> = export?;
+                    let export = export?;
                     if export.kind == ExternalKind::Func {
                         self.roots.push(Func::from_u32(export.index));
                     }
@@ -90,7 +90,7 @@ impl<'a> Sections<'a> {
             }
             Payload::GlobalSection(globals) => {
                 for global in globals {
-                    let initializer: ConstExpr<'a> = global?.init_expr;
+                    let initializer = global?.init_expr;
                     mentioned(&initializer, &mut self.roots)?;
                     self.initializers.push(initializer);
                 }
@@ -129,14 +129,13 @@ fn translate(
     mut sections: Sections<'_>,
     wasm: TypesRef<'_>,
 ) -> Result<Module, Diagnostic> {
-    let mut cx: Context = Context::declare(&mut sections, wasm);
-    let places: PrimaryMap<Prebuilt, Place> =
-        cx.initialize_globals(&sections.initializers).map_err(fault)?;
-    let mut functions: Vec<Original> = Vec::with_capacity(sections.bodies.len());
+    let mut cx = Context::declare(&mut sections, wasm);
+    let places = cx.initialize_globals(&sections.initializers).map_err(fault)?;
+    let mut functions = Vec::with_capacity(sections.bodies.len());
     for (func, body) in sections.bodies {
         let name = cx.module.funcs[Func::from_u32(func.index)].name;
-        let original: Original = function::translate(&mut cx, func, &body).map_err(|error| {
-            let fault: Diagnostic = fault(error);
+        let original = function::translate(&mut cx, func, &body).map_err(|error| {
+            let fault = fault(error);
             Diagnostic::new(fault.pos, format!("in function `{name}`: {}", fault.message))
         })?;
         functions.push(original);
@@ -173,10 +172,10 @@ fn translate(
 impl Context {
     /// A module with the types, functions and globals of `wasm`, and no code yet.
     fn declare(sections: &mut Sections<'_>, wasm: TypesRef<'_>) -> Self {
-        let mut module: Module = Module { target: target(), ..Module::default() };
-        let types: TypeMap = TypeMap::declare(wasm, &mut sections.names, &mut module.types);
+        let mut module = Module { target: target(), ..Module::default() };
+        let types = TypeMap::declare(wasm, &mut sections.names, &mut module.types);
         for index in 0..wasm.function_count() {
-            let ty: HeapType = types.with_id(wasm.core_function_at(index));
+            let ty = types.with_id(wasm.core_function_at(index));
             module.declare_as(sections.names.of_function(index), ty);
         }
         for index in 0..wasm.global_count() {
@@ -186,7 +185,7 @@ impl Context {
         }
         let imported = module.globals.iter().rev().skip(sections.initializers.len());
         let mut first_of_type: FxHashMap<Type, Global> = FxHashMap::default();
-        let mut aliased: FxHashSet<Global> = FxHashSet::default();
+        let mut aliased = FxHashSet::default();
         for (global, data) in imported.filter(|(_, data)| data.mutable) {
             if let Some(other) = first_of_type.insert(data.ty, global) {
                 aliased.extend([global, other]);
@@ -208,12 +207,11 @@ impl Context {
         initializers: &[ConstExpr<'_>],
     ) -> wasmparser::Result<PrimaryMap<Prebuilt, Place>> {
         let mut places: PrimaryMap<Prebuilt, Place> = PrimaryMap::new();
-        let first: usize = self.module.globals.len() - initializers.len();
+        let first = self.module.globals.len() - initializers.len();
         let Self { module, types, imports, .. } = self;
-        let mut evaluator: Evaluator<'_> =
-            Evaluator { module, types, places: &mut places, imports: *imports };
+        let mut evaluator = Evaluator { module, types, places: &mut places, imports: *imports };
         for (at, initializer) in initializers.iter().enumerate() {
-            let global: Global = Global::new(first + at);
+            let global = Global::new(first + at);
             if !evaluator.module.globals[global].mutable {
                 evaluator.initialize(global, initializer)?;
             }

@@ -27,9 +27,9 @@ impl Opaques {
     ) -> Opaque {
         *self.known.entry((encoding.into(), signature)).or_insert_with_key(
             |(encoding, signature)| {
-                let name: &str = name(operator);
-                let unique: String = format!("{name}_{}", self.encodings.len());
-                let opaque: Opaque = self.encodings.push(encoding.clone());
+                let name = name(operator);
+                let unique = format!("{name}_{}", self.encodings.len());
+                let opaque = self.encodings.push(encoding.clone());
                 if matches!(operator, Operator::Rethrow { .. }) {
                     self.rethrow = Some(opaque);
                 }
@@ -58,10 +58,10 @@ fn name(operator: &Operator<'_>) -> &'static str {
 
 fn effects(operator: &Operator<'_>, name: &str) -> Effects {
     use Operator as O;
-    let world: Effects = Effects::READS_WORLD | Effects::WRITES_WORLD | Effects::TRAPS;
-    let makes: Effects = Effects::ALLOCATES | Effects::TRAPS;
-    let fills: Effects = Effects::WRITES | Effects::TRAPS;
-    let numeric: bool = ["i8", "i16", "i32", "i64", "f32", "f64", "v128"]
+    let world = Effects::READS_WORLD | Effects::WRITES_WORLD | Effects::TRAPS;
+    let makes = Effects::ALLOCATES | Effects::TRAPS;
+    let fills = Effects::WRITES | Effects::TRAPS;
+    let numeric = ["i8", "i16", "i32", "i64", "f32", "f64", "v128"]
         .iter()
         .any(|prefix| name.starts_with(prefix));
     match operator {

@@ -8,7 +8,7 @@ use super::function::Translator;
 use crate::formats::wasm::scalars;
 use crate::ir::{
     Const, Exit, Field, Func, Global, GlobalData, HeapType, Op, Packing, Prim, Signature, Storage,
-    Type, Value, Values,
+    Type,
 };
 
 /// `array.new` with a constant length up to this lists its elements, so that it can be dissolved.
@@ -24,12 +24,12 @@ impl Translator<'_> {
             O::Nop => {}
             O::Drop => _ = self.pop(),
             O::LocalGet { local_index } => {
-                let variable: Value = self.local(local_index);
+                let variable = self.local(local_index);
                 self.stack.push(variable);
             }
             O::LocalSet { local_index } => _ = self.set_local(local_index),
             O::LocalTee { local_index } => {
-                let variable: Value = self.set_local(local_index);
+                let variable = self.set_local(local_index);
                 self.stack.push(variable);
             }
             O::GlobalGet { global_index } if !self.is_aliased(global_index) => {
@@ -39,9 +39,9 @@ impl Translator<'_> {
                 self.store(Op::SetGlobal(Global::from_u32(global_index)), 1);
             }
             O::Select | O::TypedSelect { .. } => {
-                let condition: Value = self.pop_truth();
-                let arms: Values = self.take(2);
-                let (a, b): (Type, Type) = (self.body.ty(arms[0]), self.body.ty(arms[1]));
+                let condition = self.pop_truth();
+                let arms = self.take(2);
+                let (a, b) = (self.body.ty(arms[0]), self.body.ty(arms[1]));
                 self.stack.extend([condition, arms[0], arms[1]]);
                 self.apply(Op::Select, 3, self.cx.module.types.join(a, b).unwrap_or(a));
             }
@@ -59,7 +59,7 @@ impl Translator<'_> {
                 self.call_through_table(type_index, table_index, true);
             }
             O::Throw { tag_index } => {
-                let payload: Vec<Type> = self.signature(self.cx.tags[tag_index as usize]).params;
+                let payload = self.signature(self.cx.tags[tag_index as usize]).params;
                 self.throw(operator, encoding, payload);
             }
             O::ThrowRef => {
@@ -70,12 +70,12 @@ impl Translator<'_> {
                 self.push_constant(Type::Ref(self.cx.types.heap(hty)), Const::Null);
             }
             O::RefFunc { function_index } if function_index as usize >= self.cx.imports => {
-                let func: Func = Func::from_u32(function_index);
+                let func = Func::from_u32(function_index);
                 self.push_constant(Type::NonNull(self.cx.module.funcs[func].ty), Const::Func(func));
             }
             O::RefIsNull => {
-                let reference: Value = self.pop();
-                let is_null: Value = self.is_null(reference);
+                let reference = self.pop();
+                let is_null = self.is_null(reference);
                 self.push_truth(is_null);
             }
             O::RefEq => self.apply(Op::PtrEq, 2, Type::Bool),
@@ -90,7 +90,7 @@ impl Translator<'_> {
             }
 
             O::StructNew { struct_type_index: index } => {
-                let count: usize = self.cx.module.types.fields(self.cx.types.at(index)).len();
+                let count = self.cx.module.types.fields(self.cx.types.at(index)).len();
                 self.allocate(Op::New, index, count);
             }
             O::StructNewDefault { struct_type_index: index } if self.has_zeros(index) => {
@@ -99,8 +99,8 @@ impl Translator<'_> {
             O::StructGet { struct_type_index, field_index }
             | O::StructGetU { struct_type_index, field_index }
             | O::StructGetS { struct_type_index, field_index } => {
-                let field: Field = self.field(struct_type_index, field_index);
-                let signed: bool = matches!(operator, O::StructGetS { .. });
+                let field = self.field(struct_type_index, field_index);
+                let signed = matches!(operator, O::StructGetS { .. });
                 self.load(Op::GetField(field), 1, self.cx.module.types[field].storage, signed);
             }
             O::StructSet { struct_type_index, field_index } => {
@@ -114,7 +114,7 @@ impl Translator<'_> {
                 self.allocate(Op::MallocArray, index, 1);
             }
             O::ArrayNew { array_type_index } => {
-                let operands: Values = self.peek(2);
+                let operands = self.peek(2);
                 let Some(Const::I32(length @ 0..=LONGEST_LISTED)) = self.body.as_const(operands[1])
                 else {
                     return self.opaque(operator, encoding);
@@ -126,7 +126,7 @@ impl Translator<'_> {
             O::ArrayGet { array_type_index: index }
             | O::ArrayGetU { array_type_index: index }
             | O::ArrayGetS { array_type_index: index } => {
-                let signed: bool = matches!(operator, O::ArrayGetS { .. });
+                let signed = matches!(operator, O::ArrayGetS { .. });
                 self.load(Op::GetItem(self.cx.types.at(index)), 2, self.element(index), signed);
             }
             O::ArraySet { array_type_index } => {
@@ -149,14 +149,14 @@ impl Translator<'_> {
     }
 
     fn push_constant(&mut self, ty: Type, constant: Const) {
-        let value: Value = self.body.constant(ty, constant);
+        let value = self.body.constant(ty, constant);
         self.stack.push(value);
     }
 
     /// Replaces `count` operands with the result of `op`.
     fn apply(&mut self, op: Op, count: usize, ty: Type) {
-        let args: Values = self.take(count);
-        let result: Value = self.compute(op, &args, ty);
+        let args = self.take(count);
+        let result = self.compute(op, &args, ty);
         if ty == Type::Bool { self.push_truth(result) } else { self.stack.push(result) }
     }
 
@@ -170,20 +170,20 @@ impl Translator<'_> {
     }
 
     fn allocate(&mut self, op: fn(HeapType) -> Op, type_index: u32, count: usize) {
-        let ty: HeapType = self.cx.types.at(type_index);
+        let ty = self.cx.types.at(type_index);
         self.apply(op(ty), count, Type::NonNull(ty));
     }
 
     fn load(&mut self, op: Op, count: usize, storage: Storage, signed: bool) {
         self.apply(op, count, storage.ty);
         if signed {
-            let narrow: bool = storage.packing == Some(Packing::U8);
+            let narrow = storage.packing == Some(Packing::U8);
             self.apply(if narrow { Prim::Extend8 } else { Prim::Extend16 }.into(), 1, Type::I32);
         }
     }
 
     fn store(&mut self, op: Op, count: usize) {
-        let args: Values = self.take(count);
+        let args = self.take(count);
         self.emit(op, &args, &[]);
     }
 
@@ -223,32 +223,32 @@ impl Translator<'_> {
     }
 
     fn call_reference(&mut self, type_index: u32, tail: bool) {
-        let ty: HeapType = self.cx.types.at(type_index);
-        let mut signature: Signature = self.signature(ty);
+        let ty = self.cx.types.at(type_index);
+        let mut signature = self.signature(ty);
         signature.params.push(Type::Ref(ty));
         self.transfer(Op::CallIndirect(ty), signature, tail);
     }
 
     /// A tail call has the operator of the plain one, which it turns into when it is inlined.
     fn call_through_table(&mut self, type_index: u32, table_index: u32, tail: bool) {
-        let mut signature: Signature = self.signature(self.cx.types.at(type_index));
+        let mut signature = self.signature(self.cx.types.at(type_index));
         signature.params.push(self.body.ty(self.peek(1)[0]));
-        let mut encoding: Vec<u8> = Vec::new();
+        let mut encoding = Vec::new();
         Instruction::CallIndirect { type_index, table_index }.encode(&mut encoding);
-        let operator: Operator<'_> = Operator::CallIndirect { type_index, table_index };
-        let op: Op = self.intern(&operator, &encoding, signature.clone());
+        let operator = Operator::CallIndirect { type_index, table_index };
+        let op = self.intern(&operator, &encoding, signature.clone());
         self.transfer(op, signature, tail);
     }
 
     pub(super) fn throw(&mut self, operator: &Operator<'_>, encoding: &[u8], operands: Vec<Type>) {
-        let signature: Signature = Signature::new(operands, []);
-        let op: Op = self.intern(operator, encoding, signature.clone());
+        let signature = Signature::new(operands, []);
+        let op = self.intern(operator, encoding, signature.clone());
         self.transfer(op, signature, false);
         self.end_block(Exit::Unreachable, &[], []);
     }
 
     fn transfer(&mut self, op: Op, signature: Signature, tail: bool) {
-        let args: Values = self.take(signature.params.len());
+        let args = self.take(signature.params.len());
         if tail {
             self.end_block(Exit::TailCall(op), &args, []);
         } else {
@@ -261,9 +261,9 @@ impl Translator<'_> {
     }
 
     pub(super) fn zero_vector(&mut self, vector: Type) -> Op {
-        let mut encoding: Vec<u8> = Vec::new();
+        let mut encoding = Vec::new();
         Instruction::V128Const(0).encode(&mut encoding);
-        let operator: Operator<'_> = Operator::V128Const { value: 0_i128.into() };
+        let operator = Operator::V128Const { value: 0_i128.into() };
         self.intern(&operator, &encoding, Signature::new([], [vector]))
     }
 
@@ -272,14 +272,14 @@ impl Translator<'_> {
             self.obstacle = Some("it has an instruction whose operands are not known");
             return;
         };
-        let args: Values = self.take(takes as usize);
+        let args = self.take(takes as usize);
         let given =
             (0..gives as usize).rev().filter_map(|at| self.validator.get_operand_type(at)?);
         let results: Vec<Type> = given.map(|ty| self.cx.types.value(ty)).collect();
-        let mut params: Vec<Type> = self.body.types_of(&args).into_vec();
+        let mut params = self.body.types_of(&args).into_vec();
         self.widen(operator, &mut params);
-        let values: Values = self.fresh(&results);
-        let op: Op = self.intern(operator, encoding, Signature { params, results });
+        let values = self.fresh(&results);
+        let op = self.intern(operator, encoding, Signature { params, results });
         self.emit(op, &args, &values);
         self.stack.extend(values);
     }

@@ -8,7 +8,7 @@ use super::select::Selector;
 use super::token::{Construct, Demand, Handlers, Label, Token};
 use crate::formats::wasm::origin::{Code, Mention};
 use crate::formats::wasm::scalars;
-use crate::ir::{Block, Body, Catch, Func, Packing, Prim, Type, Value};
+use crate::ir::{Block, Catch, Func, Packing, Prim, Type, Value};
 
 /// `return_call_indirect` has the immediates of `call_indirect`, after this opcode.
 const RETURN_CALL_INDIRECT: u8 = 0x13;
@@ -28,7 +28,7 @@ pub(super) struct Encoder<'a, 'm> {
 
 impl<'a, 'm> Encoder<'a, 'm> {
     pub(super) fn new(cx: Selector<'a, 'm>, locals: &'a Locals, legacy_try: bool) -> Self {
-        let open: Vec<bool> = vec![!cx.module.signature(cx.func).results.is_empty()];
+        let open = vec![!cx.module.signature(cx.func).results.is_empty()];
         Self { cx, locals, legacy_try, open, places: SecondaryMap::new(), code: Code::default() }
     }
 
@@ -43,7 +43,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
                 self.put(I::LocalSet(local));
             }
         }
-        let mut rest: &[Token] = tokens;
+        let mut rest = tokens;
         while let [token, after @ ..] = rest {
             rest = after;
             if let [Token::Plain(I::Unreachable), later @ ..] = after
@@ -76,7 +76,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
         let Token::Plain(first) = token else { return None };
         let types = &self.cx.module.types;
         let widens = |packing: Option<Packing>| {
-            let extension: Prim =
+            let extension =
                 if packing == Some(Packing::U8) { Prim::Extend8 } else { Prim::Extend16 };
             matches!(next, &Token::Prim(prim, Type::I32) if prim == extension)
         };
@@ -121,13 +121,13 @@ impl<'a, 'm> Encoder<'a, 'm> {
             Token::Undefine(_) => {}
 
             Token::Open { construct, label, leads_to } => {
-                let results: Vec<Type> = leads_to.map(|to| self.carried(to)).unwrap_or_default();
+                let results = leads_to.map(|to| self.carried(to)).unwrap_or_default();
                 match label {
                     Some(Label::Forward(block)) => self.places[block].0 = self.open.len(),
                     Some(Label::Back(block)) => self.places[block].1 = self.open.len(),
                     _ => {}
                 }
-                let ty: BlockType = self.begin(&results);
+                let ty = self.begin(&results);
                 self.put(match construct {
                     Construct::Block => I::Block(ty),
                     Construct::Loop => I::Loop(ty),
@@ -152,7 +152,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
             Token::BrIf(label) => self.put(I::BrIf(self.depth(label))),
             Token::BrTable(ref labels) => {
                 let mut depths: Vec<u32> = labels.iter().map(|&label| self.depth(label)).collect();
-                let default: u32 = depths.pop().unwrap_or(0);
+                let default = depths.pop().unwrap_or(0);
                 self.put(I::BrTable(depths.into(), default));
             }
             Token::Try(ref handlers) => self.begin_try(handlers),
@@ -161,7 +161,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
     }
 
     fn scalar(&mut self, prim: Prim, ty: Type) {
-        let kept: Option<i32> = [(Prim::Extend8, 8), (Prim::Extend16, 16), (Prim::Extend32, 32)]
+        let kept = [(Prim::Extend8, 8), (Prim::Extend16, 16), (Prim::Extend32, 32)]
             .into_iter()
             .find_map(|(extension, bits)| (extension == prim).then_some(bits));
         match kept {
@@ -184,7 +184,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
         func: Func,
         reference: bool,
     ) {
-        let start: usize = self.code.bytes.len() + 1;
+        let start = self.code.bytes.len() + 1;
         self.put(instruction(func.as_u32()));
         self.code.mentions.push(Mention { place: start..self.code.bytes.len(), func, reference });
     }
@@ -193,7 +193,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
         if let Some(local) = self.locals.index(variable) {
             self.put(access(local));
         }
-        let typed: bool = self.cx.origin.features.typed_references;
+        let typed = self.cx.origin.features.typed_references;
         if typed && demand == Demand::NonNull && self.locals.is_nullable(variable) {
             self.put(Instruction::RefAsNonNull);
         }
@@ -221,7 +221,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
     }
 
     fn depth(&self, label: Label) -> u32 {
-        let place: usize = match label {
+        let place = match label {
             Label::Forward(block) => self.places[block].0,
             Label::Back(block) => self.places[block].1,
             Label::Return => 0,
@@ -240,7 +240,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
     }
 
     fn begin_bare_try(&mut self) {
-        let ty: BlockType = self.begin(&[]);
+        let ty = self.begin(&[]);
         self.put(Instruction::Try(ty));
     }
 
@@ -252,7 +252,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
 
     fn begin_try(&mut self, handlers: &Handlers) {
         let clause = |&(catch, landing): &(Catch, Block)| {
-            let label: u32 = self.depth(Label::Forward(landing));
+            let label = self.depth(Label::Forward(landing));
             match (catch.tag, catch.with_exception) {
                 (Some(tag), false) => wasm_encoder::Catch::One { tag, label },
                 (Some(tag), true) => wasm_encoder::Catch::OneRef { tag, label },
@@ -262,7 +262,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
         };
         let clauses: Vec<wasm_encoder::Catch> = handlers.landings.iter().map(clause).collect();
         let body = self.cx.body;
-        let ty: BlockType = self.begin(&body.types_of(&body.blocks[handlers.success].params));
+        let ty = self.begin(&body.types_of(&body.blocks[handlers.success].params));
         self.put(match handlers.legacy {
             true => Instruction::Try(ty),
             false => Instruction::TryTable(ty, clauses.into()),
@@ -270,7 +270,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
     }
 
     fn end_try(&mut self, handlers: &Handlers) {
-        let body: &Body = self.cx.body;
+        let body = self.cx.body;
         let holds = |landing: Block| Handlers::holds(handlers.legacy, &body.blocks[landing]);
         if let [(Catch { tag: None, .. }, landing), ..] = handlers.landings[..]
             && holds(landing)

@@ -6,7 +6,6 @@ use super::prepare::{Prepared, prepare};
 use super::select::{Selector, Unwritable};
 use super::stackify::Stackifier;
 use super::structure::Structurer;
-use super::token::Token;
 use super::type_table::TypeTable;
 use crate::formats::wasm::origin::{Code, Features, Origin};
 use crate::ir::{Body, Func, Module};
@@ -22,22 +21,21 @@ pub(super) fn compile<'m>(
     func: Func,
     body: &Body,
 ) -> Result<Code, Unwritable> {
-    let mut body: Body = body.clone();
+    let mut body = body.clone();
     let Prepared { cfg, zeroed, rethrows } = prepare(&mut body, origin)?;
-    let body: &Body = &body;
-    let legacy_try: bool = rethrows || uses_legacy_try(origin, func, body);
+    let body = &body;
+    let legacy_try = rethrows || uses_legacy_try(origin, func, body);
 
-    let stackifier: Stackifier<'_, 'm> =
+    let stackifier =
         Stackifier::new(Selector { module, origin, table, func, body }, cfg.order(), &zeroed);
-    let results: usize = module.signature(func).results.len();
-    let mut tokens: Vec<Token> =
-        Structurer::new(body, &cfg, stackifier, legacy_try).run(results)?;
-    let locals: Locals = Locals::assign(body, &zeroed, &mut tokens);
+    let results = module.signature(func).results.len();
+    let mut tokens = Structurer::new(body, &cfg, stackifier, legacy_try).run(results)?;
+    let locals = Locals::assign(body, &zeroed, &mut tokens);
     if body.params.len() + locals.declared.len() > MOST_LOCALS {
         return Err(Unwritable::Locals);
     }
-    let selector: Selector<'_, 'm> = Selector { module, origin, table, func, body };
-    let code: Code = Encoder::new(selector, &locals, legacy_try).run(&tokens);
+    let selector = Selector { module, origin, table, func, body };
+    let code = Encoder::new(selector, &locals, legacy_try).run(&tokens);
     if code.bytes.len() > MOST_BYTES { Err(Unwritable::Length) } else { Ok(code) }
 }
 
@@ -45,7 +43,7 @@ pub(super) fn compile<'m>(
 /// unless it needs what only `try_table` can say.
 fn uses_legacy_try(origin: &Origin, func: Func, body: &Body) -> bool {
     let Features { try_table, legacy_try, .. } = origin.features;
-    let had_it: bool = origin.original(func).is_some_and(|original| original.legacy_try);
+    let had_it = origin.original(func).is_some_and(|original| original.legacy_try);
     let mut catches = body.blocks.values().filter_map(|data| data.catch);
     legacy_try && (had_it || !try_table) && catches.all(|catch| !catch.with_exception)
 }

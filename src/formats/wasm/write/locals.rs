@@ -44,7 +44,7 @@ pub(super) struct Locals {
 impl Locals {
     /// Also removes from `tokens` the assignments and reads that turn out not to be needed.
     pub(super) fn assign(body: &Body, zeroed: &[Value], tokens: &mut Vec<Token>) -> Self {
-        let mut locals: Self = Self { variables: SecondaryMap::new(), declared: Vec::new() };
+        let mut locals = Self { variables: SecondaryMap::new(), declared: Vec::new() };
         locals.variables.resize(body.values.len());
         locals.count(body, tokens);
         locals.fuse(tokens);
@@ -94,12 +94,12 @@ impl Locals {
 
     /// A read straight after an assignment takes the value from the stack.
     fn fuse(&mut self, tokens: &mut Vec<Token>) {
-        let mut fused: Vec<Token> = Vec::with_capacity(tokens.len());
+        let mut fused = Vec::with_capacity(tokens.len());
         for token in tokens.drain(..) {
             match (fused.last(), &token) {
                 (Some(&Token::Set(set)), &Token::Get(variable, demand)) if set == variable => {
                     fused.pop();
-                    let data: &mut Variable = &mut self.variables[variable];
+                    let data = &mut self.variables[variable];
                     data.reads -= 1;
                     if data.reads > 0 || data.copied_into || data.writes > 1 {
                         fused.push(Token::Tee(variable, demand));
@@ -112,25 +112,24 @@ impl Locals {
     }
 
     fn scan(&mut self, body: &Body, zeroed: &[Value], tokens: &[Token]) {
-        let ends: Vec<usize> = construct_ends(tokens);
+        let ends = construct_ends(tokens);
         // For each open construct: how many assignments were in force before it.
-        let mut scopes: Vec<usize> = Vec::new();
+        let mut scopes = Vec::new();
         // For each open loop: the depth of its body, and its start.
         let mut loops: Vec<(usize, usize)> = Vec::new();
-        let mut in_force: Vec<Value> = Vec::new();
+        let mut in_force = Vec::new();
         for &variable in body.params.iter().chain(zeroed) {
-            let data: &mut Variable = &mut self.variables[variable];
+            let data = &mut self.variables[variable];
             (data.assigned_at, data.span) = (Some(0), Some((0, 0)));
         }
         for (at, token) in (1..).zip(tokens) {
-            let around: (usize, usize) =
-                loops.first().map_or((at, at), |&(_, start)| (start, ends[start]));
+            let around = loops.first().map_or((at, at), |&(_, start)| (start, ends[start]));
             match *token {
                 Token::Get(variable, _) => {
-                    let data: &mut Variable = &mut self.variables[variable];
+                    let data = &mut self.variables[variable];
                     data.unscoped |= data.assigned_at.is_none();
                     // The value must outlast every loop that was entered after it was assigned.
-                    let entered: usize =
+                    let entered =
                         loops.partition_point(|&(depth, _)| Some(depth) <= data.assigned_at);
                     data.mention(
                         at,
@@ -139,7 +138,7 @@ impl Locals {
                     );
                 }
                 Token::Set(variable) | Token::Tee(variable, _) => {
-                    let data: &mut Variable = &mut self.variables[variable];
+                    let data = &mut self.variables[variable];
                     if data.assigned_at.is_none() {
                         data.assigned_at = Some(scopes.len());
                         in_force.push(variable);
@@ -164,7 +163,7 @@ impl Locals {
             }
             if let Token::EndTry(handlers) = token {
                 for &(_, landing) in &handlers.landings {
-                    let payload: &[Value] = &body.blocks[landing].params;
+                    let payload = &body.blocks[landing].params;
                     if Handlers::stores_payload(handlers.legacy, &body.blocks[landing]) {
                         payload.iter().for_each(|&to| self.variables[to].mention(at, at, around));
                     }
@@ -197,9 +196,9 @@ impl Locals {
         let mut slots: Vec<(Type, u32)> = Vec::new();
         let mut busy: FxHashMap<Type, BinaryHeap<Reverse<(usize, u32)>>> = FxHashMap::default();
         for (slot, &param) in (0..).zip(&body.params) {
-            let ty: Type = body.ty(param);
-            let keeps: bool = self.type_of(body, param) == ty || ty == Type::Bool;
-            let until: usize = self.variables[param].stretch().map_or(0, |(_, last)| last);
+            let ty = body.ty(param);
+            let keeps = self.type_of(body, param) == ty || ty == Type::Bool;
+            let until = self.variables[param].stretch().map_or(0, |(_, last)| last);
             self.variables[param].local = keeps.then_some(slot);
             slots.push((ty, 0));
             busy.entry(ty).or_default().push(Reverse((if keeps { until } else { 0 }, slot)));
@@ -210,9 +209,9 @@ impl Locals {
             waiting.filter_map(|(variable, data)| Some((data.stretch()?, variable))).collect();
         waiting.sort_unstable();
         for &((first, last), variable) in &waiting {
-            let ty: Type = self.type_of(body, variable);
-            let of_type: &mut BinaryHeap<Reverse<(usize, u32)>> = busy.entry(ty).or_default();
-            let slot: u32 = match of_type.peek() {
+            let ty = self.type_of(body, variable);
+            let of_type = busy.entry(ty).or_default();
+            let slot = match of_type.peek() {
                 Some(&Reverse((until, slot))) if until < first => {
                     of_type.pop().map_or(slot, |_| slot)
                 }
@@ -222,22 +221,22 @@ impl Locals {
                 }
             };
             of_type.push(Reverse((last, slot)));
-            let data: &mut Variable = &mut self.variables[variable];
+            let data = &mut self.variables[variable];
             data.local = Some(slot);
             slots[slot as usize].1 += data.reads + data.writes;
         }
 
         // The busiest locals get the short indices, and equal types are declared together.
-        let params: usize = body.params.len();
+        let params = body.params.len();
         let mut order: Vec<usize> = (params..slots.len()).collect();
         order.sort_by_key(|&slot| Reverse(slots[slot].1));
-        let short: usize = SHORT_INDICES.saturating_sub(params).min(order.len());
+        let short = SHORT_INDICES.saturating_sub(params).min(order.len());
         order[..short].sort_by_key(|&slot| slots[slot].0);
         order[short..].sort_by_key(|&slot| slots[slot].0);
         let mut index: Vec<u32> = (0..slots.len() as u32).collect();
         (params as u32..).zip(&order).for_each(|(new, &slot)| index[slot] = new);
         for &(_, variable) in &waiting {
-            let local: &mut Option<u32> = &mut self.variables[variable].local;
+            let local = &mut self.variables[variable].local;
             *local = local.map(|slot| index[slot as usize]);
         }
         self.declared = order.iter().map(|&slot| slots[slot].0).collect();
@@ -249,7 +248,7 @@ impl Variable {
         if self.span.is_none() {
             self.loop_span = around;
         }
-        let (first, last): (usize, usize) = self.span.unwrap_or((at, until));
+        let (first, last) = self.span.unwrap_or((at, until));
         self.span = Some((first, last.max(until)));
         self.loop_span.1 = around.1;
     }
@@ -263,8 +262,8 @@ impl Variable {
 
 /// For the index of each token that opens a construct, counted from 1, that of its `End`.
 fn construct_ends(tokens: &[Token]) -> Vec<usize> {
-    let mut ends: Vec<usize> = vec![0; tokens.len() + 1];
-    let mut open: Vec<usize> = Vec::new();
+    let mut ends = vec![0; tokens.len() + 1];
+    let mut open = Vec::new();
     for (at, token) in (1..).zip(tokens) {
         match token {
             Token::Open { .. } => open.push(at),

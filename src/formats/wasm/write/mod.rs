@@ -32,7 +32,7 @@ pub(super) fn write(
     origin: &Origin,
     rewrite: Rewrite,
 ) -> Result<Written, Diagnostic> {
-    let mut table: TypeTable<'_> = TypeTable::new(&module.types, origin);
+    let mut table = TypeTable::new(&module.types, origin);
     let plan =
         Planner { module, origin, table: &mut table, rewrite, unwritable: BTreeMap::new() }.run();
     let functions: Vec<(Func, u32, Chosen<'_>)> = plan
@@ -40,7 +40,7 @@ pub(super) fn write(
         .map(|(func, chosen)| (func, table.index(module.funcs[func].ty), chosen))
         .collect();
 
-    let mut written: Written = Written::default();
+    let mut written = Written::default();
     for (func, _, chosen) in &functions {
         match chosen {
             Chosen::New(..) => written.rewritten += 1,

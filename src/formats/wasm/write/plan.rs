@@ -14,7 +14,7 @@ use super::type_table::TypeTable;
 use crate::formats::wasm::Rewrite;
 use crate::formats::wasm::origin::{Code, Origin, Original};
 use crate::formats::wasm::profile::Profile;
-use crate::ir::{Body, Func, Module};
+use crate::ir::{Func, Module};
 
 /// The code may grow by this share of the input, in percent, or by `LEAST_ROOM` bytes.
 const ROOM_PERCENT: usize = 9;
@@ -57,10 +57,10 @@ type Plan<'m> = BTreeMap<Func, Chosen<'m>>;
 impl<'m> Planner<'_, 'm> {
     /// The code of each function that can still be reached.
     pub(super) fn run(mut self) -> Plan<'m> {
-        let origin: &'m Origin = self.origin;
+        let origin = self.origin;
         let before: usize = origin.functions.iter().map(|original| original.code.bytes.len()).sum();
-        let limit: usize = before + LEAST_ROOM.max(origin.bytes.len() / 100 * ROOM_PERCENT);
-        let mut plan: Plan<'m> = Plan::new();
+        let limit = before + LEAST_ROOM.max(origin.bytes.len() / 100 * ROOM_PERCENT);
+        let mut plan = Plan::new();
         loop {
             self.complete(&mut plan);
             if self.avoid_unwritable(&mut plan) {
@@ -97,7 +97,7 @@ impl<'m> Planner<'_, 'm> {
             Some((func, mentions.find_map(|it| self.unwritable.get(&it.func))?.clone()))
         };
         let blocked: Vec<(Func, String)> = plan.iter().filter_map(blocked).collect();
-        let any: bool = !blocked.is_empty();
+        let any = !blocked.is_empty();
         for (func, reason) in blocked {
             if let Some(original) = self.origin.original(func) {
                 plan.insert(func, Chosen::Copied(&original.code, reason));
@@ -116,7 +116,7 @@ impl<'m> Planner<'_, 'm> {
             let (Chosen::New(new, gain), Some(old)) = (chosen, self.origin.original(func)) else {
                 return None;
             };
-            let growth: usize = new.bytes.len().saturating_sub(old.code.bytes.len());
+            let growth = new.bytes.len().saturating_sub(old.code.bytes.len());
             (growth > 0).then_some((growth as f64 / gain, growth, func, &old.code))
         };
         let mut candidates: Vec<(f64, usize, Func, &'m Code)> =
@@ -138,13 +138,12 @@ impl<'m> Planner<'_, 'm> {
             None if self.unwritable.contains_key(&func) => None,
             None => {
                 let Self { module, origin, .. } = *self;
-                let body: Option<&Body> = module.funcs[func].body.as_ref();
-                let code: Result<Code, Unwritable> = body
+                let body = module.funcs[func].body.as_ref();
+                let code = body
                     .ok_or(Unwritable::Bodiless)
                     .and_then(|body| compile(module, origin, self.table, func, body));
                 let refuse = |why: Unwritable| {
-                    let reason: String =
-                        format!("it needs `{}`, and {why}", module.funcs[func].name);
+                    let reason = format!("it needs `{}`, and {why}", module.funcs[func].name);
                     self.unwritable.insert(func, reason)
                 };
                 code.map_err(refuse).ok().map(|code| Chosen::New(code, 0.0))
@@ -155,14 +154,14 @@ impl<'m> Planner<'_, 'm> {
     fn old_or_new(&mut self, func: Func, original: &'m Original) -> Chosen<'m> {
         let Self { module, origin, .. } = *self;
         let Original { code: old, profile, .. } = original;
-        let (before, body): (&Profile, &Body) = match (profile, &module.funcs[func].body) {
+        let (before, body) = match (profile, &module.funcs[func].body) {
             (Ok(before), Some(body)) => (before, body),
             (Err(reason), _) => return Chosen::Copied(old, reason.to_string()),
             (_, None) => return Chosen::Kept(old),
         };
-        let after: Profile = Profile::of(body);
-        let gain: f64 = after.gain(before);
-        let may_grow: bool = self.rewrite == Rewrite::All || gain > 0.0;
+        let after = Profile::of(body);
+        let gain = after.gain(before);
+        let may_grow = self.rewrite == Rewrite::All || gain > 0.0;
         if !may_grow && !after.may_be_shorter(before) {
             return Chosen::Kept(old);
         }

@@ -13,7 +13,7 @@ use super::select::Unwritable;
 use super::zeros::rely_on_zeros;
 use crate::analysis::Cfg;
 use crate::formats::wasm::origin::Origin;
-use crate::ir::{Block, BlockData, Body, Catch, Edge, Exit, Inst, Op, Type, Value, Values};
+use crate::ir::{Block, BlockData, Body, Catch, Exit, Inst, Op, Type, Value, Values};
 
 /// What is known of a body once it has its shape.
 pub(super) struct Prepared {
@@ -26,11 +26,11 @@ pub(super) struct Prepared {
 
 pub(super) fn prepare(body: &mut Body, origin: &Origin) -> Result<Prepared, Unwritable> {
     copy_edge_arguments(body);
-    let mut cfg: Cfg = make_reducible(body);
-    let zeroed: Vec<Value> = rely_on_zeros(body, &cfg);
+    let mut cfg = make_reducible(body);
+    let zeroed = rely_on_zeros(body, &cfg);
     skip_empty_blocks(body);
     cfg = Cfg::compute(body);
-    let mut rethrows: bool = false;
+    let mut rethrows = false;
     if body.blocks.values().any(|data| data.catch.is_some()) {
         share_landings(body, &cfg);
         rethrows = resolve(body, &Cfg::compute(body), origin)?;
@@ -42,17 +42,17 @@ pub(super) fn prepare(body: &mut Body, origin: &Origin) -> Result<Prepared, Unwr
 
 /// A body that has left SSA has no edge arguments; any other gets plain copies for them.
 fn copy_edge_arguments(body: &mut Body) {
-    let mut targets: Vec<Block> = Vec::new();
+    let mut targets = Vec::new();
     for block in body.blocks.keys().collect::<Vec<Block>>() {
         for index in 0..body.blocks[block].term.edges.len() {
             if body.blocks[block].term.edges[index].args.is_empty() {
                 continue;
             }
-            let jumps: bool = body.blocks[block].term.exit == Exit::Jump;
-            let home: Block = if jumps { block } else { body.split_edge(block, index) };
-            let edge: &mut Edge = &mut body.blocks[home].term.edges[0];
-            let (target, args): (Block, Values) = (edge.target, std::mem::take(&mut edge.args));
-            let params: Vec<Value> = body.blocks[target].params.clone();
+            let jumps = body.blocks[block].term.exit == Exit::Jump;
+            let home = if jumps { block } else { body.split_edge(block, index) };
+            let edge = &mut body.blocks[home].term.edges[0];
+            let (target, args) = (edge.target, std::mem::take(&mut edge.args));
+            let params = body.blocks[target].params.clone();
             let held: Values = params.iter().map(|&to| body.add_value(body.ty(to), None)).collect();
             let moves = args.iter().zip(&held).chain(held.iter().zip(&params).rev());
             let BlockData { insts, term, .. } = &mut body.blocks[home];
@@ -66,9 +66,9 @@ fn copy_edge_arguments(body: &mut Body) {
 /// Leads edges past blocks that only jump. The edges of a `Try` keep their landings.
 fn skip_empty_blocks(body: &mut Body) {
     let mut destination: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
-    let mut path: Vec<Block> = Vec::new();
+    let mut path = Vec::new();
     for start in body.blocks.keys() {
-        let mut block: Block = start;
+        let mut block = start;
         while destination[block].is_none() {
             // Provisional, so that a walk around an empty loop stops.
             destination[block] = Some(block);
@@ -78,7 +78,7 @@ fn skip_empty_blocks(body: &mut Body) {
                 block = term.edges[0].target;
             }
         }
-        let end: Option<Block> = destination[block];
+        let end = destination[block];
         path.drain(..).for_each(|passed| destination[passed] = end);
     }
     for data in body.blocks.values_mut().filter(|data| !matches!(data.term.exit, Exit::Try(_))) {
@@ -122,7 +122,7 @@ fn share_landings(body: &mut Body, cfg: &Cfg) {
         body.blocks.iter().filter(|&(block, data)| data.catch.is_some() && cfg.is_reachable(block))
     {
         // One landing for calls before a loop and in it would become that loop's header.
-        let repeats: bool = data.term.successors().any(|to| cfg.is_retreating(block, to));
+        let repeats = data.term.successors().any(|to| cfg.is_retreating(block, to));
         shared[block] = behaviour(data).map(|does| *first.entry((does, repeats)).or_insert(block));
     }
     for edge in body.blocks.values_mut().flat_map(|data| &mut data.term.edges) {
@@ -148,7 +148,7 @@ fn pass_values_to_joins(body: &mut Body, cfg: &Cfg) {
             continue;
         }
         for from in cfg.predecessors(join) {
-            let passed: Value = body.add_value(body.ty(variable), None);
+            let passed = body.add_value(body.ty(variable), None);
             let BlockData { insts, term, .. } = &mut body.blocks[from];
             insts.last_mut().into_iter().for_each(|last| last.results[0] = passed);
             term.edges[0].args.push(passed);

@@ -7,13 +7,13 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::{Cfg, Dominators, Incoming};
-use crate::ir::{Block, Body, Const, Edge, Exit, Inst, Op, Pos, Terminator, Type, Value};
+use crate::ir::{Block, Body, Const, Edge, Exit, Inst, Op, Terminator, Type};
 
 /// Changes `body`, whose edges have no arguments, where it must, and returns its graph.
 pub(super) fn make_reducible(body: &mut Body) -> Cfg {
     loop {
-        let cfg: Cfg = Cfg::compute(body);
-        let dominators: Dominators = Dominators::compute(&cfg);
+        let cfg = Cfg::compute(body);
+        let dominators = Dominators::compute(&cfg);
         let enters_sideways = |&to: &Block| {
             let sideways =
                 |from: Block| cfg.is_retreating(from, to) && !dominators.dominates(to, from);
@@ -21,10 +21,10 @@ pub(super) fn make_reducible(body: &mut Body) -> Cfg {
         };
         // Cycles that share no block are mended in one round; those around them wait for the next.
         let mut mended: SecondaryMap<Block, bool> = SecondaryMap::new();
-        let mut changed: bool = false;
+        let mut changed = false;
         for first in cfg.order().iter().copied().filter(enters_sideways).collect::<Vec<Block>>() {
             if !mended[first] {
-                let entries: Vec<Block> = entries_of_cycle(&cfg, &dominators, first, &mut mended);
+                let entries = entries_of_cycle(&cfg, &dominators, first, &mut mended);
                 dispatch(body, &cfg, &entries);
                 changed = true;
             }
@@ -43,15 +43,15 @@ fn entries_of_cycle(
     first: Block,
     seen: &mut SecondaryMap<Block, bool>,
 ) -> Vec<Block> {
-    let parent: Option<Block> = dominators.parent(first);
+    let parent = dominators.parent(first);
     let sibling_above = |block: Block| {
         std::iter::successors(Some(block), |&block| dominators.parent(block))
             .find(|&block| dominators.parent(block) == parent)
     };
     // As in Kosaraju's algorithm: what reaches `first` and is not before it is on a cycle with it.
-    let mut entries: Vec<Block> = vec![first];
+    let mut entries = vec![first];
     seen[first] = true;
-    let mut next: usize = 0;
+    let mut next = 0;
     while let Some(&entry) = entries.get(next) {
         next += 1;
         for sibling in cfg.predecessors(entry).filter_map(sibling_above) {
@@ -64,15 +64,15 @@ fn entries_of_cycle(
 }
 
 fn dispatch(body: &mut Body, cfg: &Cfg, entries: &[Block]) {
-    let pos: Pos = body.blocks[entries[0]].term.pos;
-    let chosen: Value = body.add_value(Type::I32, None);
-    let header: Block = body.add_block(None);
+    let pos = body.blocks[entries[0]].term.pos;
+    let chosen = body.add_value(Type::I32, None);
+    let header = body.add_block(None);
     let edges = entries.iter().copied().map(Edge::from);
     body.blocks[header].term = Terminator::new(Exit::Switch, &[chosen], edges, pos);
     for (number, &entry) in entries.iter().enumerate() {
-        let number: Value = body.constant(Type::I32, Const::I32(number as i32));
+        let number = body.constant(Type::I32, Const::I32(number as i32));
         for &Incoming { from, index } in cfg.incoming(entry) {
-            let stub: Block = body.add_block(None);
+            let stub = body.add_block(None);
             body.blocks[stub].insts.push(Inst::new(Op::Const, &[number], &[chosen], pos));
             body.blocks[stub].term = Terminator::jump(header, pos);
             body.blocks[from].term.edges[index as usize].target = stub;

@@ -10,9 +10,7 @@ use cranelift_entity::SecondaryMap;
 use super::select::Unwritable;
 use crate::analysis::{Cfg, Incoming, Liveness};
 use crate::formats::wasm::origin::Origin;
-use crate::ir::{
-    Block, BlockData, Body, Catch, Const, Edge, Exit, Op, Pos, Terminator, Type, Value,
-};
+use crate::ir::{Block, BlockData, Body, Catch, Const, Exit, Op, Terminator, Type, Value};
 
 /// The holder of the exception in each variable.
 type Held = Vec<(Value, Block)>;
@@ -21,17 +19,16 @@ type Held = Vec<(Value, Block)>;
 /// `with_exception`. Returns whether `body`, which is reducible, had any such exception.
 pub(super) fn resolve(body: &mut Body, cfg: &Cfg, origin: &Origin) -> Result<bool, Unwritable> {
     let Some(rethrow) = origin.rethrow.map(Op::Opaque) else { return Ok(false) };
-    let caught: Type = origin.types.caught();
+    let caught = origin.types.caught();
     let mut landings = body.blocks.values().filter(|data| data.catch.is_some());
     if !landings.any(|data| data.params.last().is_some_and(|&last| body.ty(last) == caught)) {
         return Ok(false);
     }
-    let live: Liveness = Liveness::compute_for(body, cfg, |value| body.ty(value) == caught);
-    let mut resolver: Resolver<'_> =
-        Resolver { body, cfg, caught, rethrow, at_end: SecondaryMap::new() };
+    let live = Liveness::compute_for(body, cfg, |value| body.ty(value) == caught);
+    let mut resolver = Resolver { body, cfg, caught, rethrow, at_end: SecondaryMap::new() };
     let mut at_headers: Vec<(Block, Held)> = Vec::new();
     for &block in cfg.order() {
-        let held: Held = resolver.enter(block, live.live_in(block))?;
+        let held = resolver.enter(block, live.live_in(block))?;
         at_headers.extend(cfg.is_header(block).then(|| (block, held.clone())));
         resolver.pass_through(block, held, live.live_out(block))?;
     }
@@ -61,19 +58,19 @@ impl Resolver<'_> {
     /// The holders of the `live` variables on the way into `block`.
     fn enter(&mut self, block: Block, live: &[Value]) -> Result<Held, Unwritable> {
         let is_forward = |edge: &&Incoming| !self.cfg.is_retreating(edge.from, block);
-        let mut held: Held = Held::new();
+        let mut held = Held::new();
         let mut merged: Option<(Vec<Block>, Block)> = None;
         for &variable in live {
             let edges: Vec<Incoming> =
                 self.cfg.incoming(block).iter().filter(is_forward).copied().collect();
             let sources = edges.iter().map(|edge| holder_of(&self.at_end[edge.from], variable));
             let sources: Vec<Block> = sources.collect::<Option<_>>().ok_or(Unwritable::Rethrow)?;
-            let holder: Block = match (&sources[..], &merged) {
+            let holder = match (&sources[..], &merged) {
                 ([first, rest @ ..], _) if rest.iter().all(|other| other == first) => *first,
                 (_, Some((earlier, holder))) if *earlier == sources => *holder,
                 // Only one exception at a time can be on its way, and not to a landing.
                 ([_, ..], None) if self.body.blocks[block].catch.is_none() => {
-                    let holder: Block = self.merge(block, &edges, &sources);
+                    let holder = self.merge(block, &edges, &sources);
                     merged.insert((sources, holder)).1
                 }
                 _ => return Err(Unwritable::Rethrow),
@@ -85,16 +82,16 @@ impl Resolver<'_> {
 
     /// Adds a holder before `join`, for which each of `edges` raises what its source holds.
     fn merge(&mut self, join: Block, edges: &[Incoming], sources: &[Block]) -> Block {
-        let pos: Pos = self.body.blocks[join].term.pos;
-        let holder: Block = self.body.blocks.push(BlockData {
+        let pos = self.body.blocks[join].term.pos;
+        let holder = self.body.blocks.push(BlockData {
             catch: Some(Catch { tag: None, with_exception: true }),
             term: Terminator::jump(join, pos),
             ..BlockData::default()
         });
         for (edge, &source) in edges.iter().zip(sources) {
-            let stub: Block = self.body.split_edge(edge.from, edge.index as usize);
-            let (operand, never): (Value, Block) = (self.number(source), self.body.add_block(None));
-            let edges: [Edge; 2] = [never.into(), holder.into()];
+            let stub = self.body.split_edge(edge.from, edge.index as usize);
+            let (operand, never) = (self.number(source), self.body.add_block(None));
+            let edges = [never.into(), holder.into()];
             self.body.blocks[stub].term =
                 Terminator::new(Exit::Try(self.rethrow), &[operand], edges, pos);
         }
@@ -112,15 +109,14 @@ impl Resolver<'_> {
         mut held: Held,
         live_out: &[Value],
     ) -> Result<(), Unwritable> {
-        let mut data: BlockData = std::mem::take(&mut self.body.blocks[block]);
-        let own: Option<Value> = data.params.pop_if(|param| self.body.ty(*param) == self.caught);
+        let mut data = std::mem::take(&mut self.body.blocks[block]);
+        let own = data.params.pop_if(|param| self.body.ty(*param) == self.caught);
         held.extend(own.map(|variable| (variable, block)));
-        let mut is_needed: bool = false;
+        let mut is_needed = false;
         let mut operands = |this: &mut Self, op: Option<Op>, args: &mut [Value], held: &Held| {
             for arg in args {
                 if this.body.ty(*arg) == this.caught {
-                    let holder: Option<Block> =
-                        holder_of(held, *arg).filter(|_| op == Some(this.rethrow));
+                    let holder = holder_of(held, *arg).filter(|_| op == Some(this.rethrow));
                     is_needed |= holder == Some(block);
                     *arg = this.number(holder.ok_or(Unwritable::Rethrow)?);
                 }
@@ -130,7 +126,7 @@ impl Resolver<'_> {
         for mut inst in std::mem::take(&mut data.insts) {
             match (inst.op, &inst.results[..]) {
                 (Op::SameAs | Op::Const, &[to]) if self.body.ty(to) == self.caught => {
-                    let holder: Option<Block> = holder_of(&held, inst.args[0]);
+                    let holder = holder_of(&held, inst.args[0]);
                     held.retain(|&(variable, _)| variable != to);
                     held.extend(holder.map(|holder| (to, holder)));
                 }

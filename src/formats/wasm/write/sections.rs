@@ -56,7 +56,7 @@ impl<'a> Assembler<'a> {
         let imported = (0..origin.imports).map(|index| (Func::new(index), false));
         let defined = functions.iter().map(|(func, _, chosen)| (*func, chosen.is_new()));
         for (index, (func, is_new)) in (0..).zip(imported.chain(defined)) {
-            let params: u32 = module.signature(func).params.len() as u32;
+            let params = module.signature(func).params.len() as u32;
             moved[func] = Some(Moved { index, rewritten: is_new.then_some(params) });
         }
         let mut declared: SecondaryMap<Func, bool> = SecondaryMap::new();
@@ -69,7 +69,7 @@ impl<'a> Assembler<'a> {
             })
             .filter_map(|mention| Some(moved[mention.func]?.index))
             .collect();
-        let output: wasm_encoder::Module = wasm_encoder::Module::new();
+        let output = wasm_encoder::Module::new();
         Self {
             module,
             origin,
@@ -88,7 +88,7 @@ impl<'a> Assembler<'a> {
 
     /// The binary, and a warning for each section that was left out.
     pub(super) fn run(mut self) -> Result<(Vec<u8>, Vec<String>)> {
-        let mut parser: Parser = Parser::new(0);
+        let mut parser = Parser::new(0);
         parser.set_features(FEATURES);
         for payload in parser.parse_all(&self.origin.bytes) {
             self.section(payload?)?;
@@ -97,49 +97,49 @@ impl<'a> Assembler<'a> {
     }
 
     fn section(&mut self, payload: Payload<'a>) -> Result<()> {
-        let after_elements: bool =
+        let after_elements =
             matches!(payload, Payload::DataCountSection { .. } | Payload::CodeSectionStart { .. });
         if after_elements && !self.undeclared.is_empty() {
             self.finish_elements(ElementSection::new());
         }
         match payload {
             Payload::TypeSection(reader) => {
-                let mut section: TypeSection = TypeSection::new();
+                let mut section = TypeSection::new();
                 self.parse_type_section(&mut section, reader)?;
                 self.added_types.iter().for_each(|ty| section.ty().func_type(ty));
                 self.output.section(&section);
             }
             Payload::FunctionSection(_) => {
-                let mut section: FunctionSection = FunctionSection::new();
+                let mut section = FunctionSection::new();
                 self.functions.iter().for_each(|&(_, ty, _)| _ = section.function(ty));
                 self.output.section(&section);
             }
             Payload::TableSection(reader) => {
-                let mut section: TableSection = TableSection::new();
+                let mut section = TableSection::new();
                 self.parse_table_section(&mut section, reader)?;
                 self.output.section(&section);
             }
             Payload::GlobalSection(reader) => {
-                let mut section: GlobalSection = GlobalSection::new();
+                let mut section = GlobalSection::new();
                 self.parse_global_section(&mut section, reader)?;
                 self.output.section(&section);
             }
             Payload::ExportSection(reader) => {
-                let mut section: ExportSection = ExportSection::new();
+                let mut section = ExportSection::new();
                 self.parse_export_section(&mut section, reader)?;
                 self.output.section(&section);
             }
             Payload::StartSection { func, .. } => {
-                let function_index: u32 = self.index(Func::from_u32(func));
+                let function_index = self.index(Func::from_u32(func));
                 self.output.section(&StartSection { function_index });
             }
             Payload::ElementSection(reader) => {
-                let mut section: ElementSection = ElementSection::new();
+                let mut section = ElementSection::new();
                 self.parse_element_section(&mut section, reader)?;
                 self.finish_elements(section);
             }
             Payload::CodeSectionStart { .. } => {
-                let mut section: CodeSection = CodeSection::new();
+                let mut section = CodeSection::new();
                 for (_, _, chosen) in self.functions {
                     section.raw(&chosen.code().link(|func| self.index(func)));
                 }
@@ -153,7 +153,7 @@ impl<'a> Assembler<'a> {
             }
             other => {
                 if let Some((id, range)) = other.as_section() {
-                    let data: &[u8] = &self.origin.bytes[range.start as usize..range.end as usize];
+                    let data = &self.origin.bytes[range.start as usize..range.end as usize];
                     self.output.section(&RawSection { id, data });
                 }
             }
@@ -174,7 +174,7 @@ impl<'a> Assembler<'a> {
         let added: Vec<(u32, &str)> = added
             .map(|&(func, ..)| (self.index(func), self.module.funcs[func].name.as_str()))
             .collect();
-        let known: usize = self.origin.imports + self.origin.functions.len();
+        let known = self.origin.imports + self.origin.functions.len();
         let moved =
             |index: u32| ((index as usize) < known).then(|| self.moved[Func::from_u32(index)])?;
         match names::rewrite(reader.data(), moved, &added) {

@@ -95,7 +95,7 @@ impl Selector<'_, '_> {
             let Some(Const::I32(holder)) = self.body.as_const(args[0]) else {
                 return Err(Unwritable::Rethrow);
             };
-            let tokens: Tokens = smallvec![Token::Rethrow(Block::from_u32(holder as u32))];
+            let tokens = smallvec![Token::Rethrow(Block::from_u32(holder as u32))];
             return Ok(Selected { tokens, ..Selected::default() });
         }
         let types = &self.module.types;
@@ -103,16 +103,16 @@ impl Selector<'_, '_> {
         let mut operands: SmallVec<[(Value, Want); 3]> =
             args.iter().zip(signature.operands).map(|(&arg, ty)| (arg, ty.into())).collect();
         let is_zero = |arg: &Value| {
-            let zero: Const = Const::zero(self.body.ty(*arg));
+            let zero = Const::zero(self.body.ty(*arg));
             zero != Const::Undef && self.body.as_const(*arg) == Some(zero)
         };
-        let all_zero: bool = args.iter().all(is_zero);
+        let all_zero = args.iter().all(is_zero);
         if op.is_commutative() && is_zero(&args[0]) {
             operands.swap(0, 1);
         }
-        let against_zero: bool = operands.last().is_some_and(|(arg, _)| is_zero(arg));
+        let against_zero = operands.last().is_some_and(|(arg, _)| is_zero(arg));
         let Features { return_call, return_call_ref, .. } = self.origin.features;
-        let tokens: Tokens = match op {
+        let tokens = match op {
             Op::Prim(prim) => self.scalar(prim, &mut operands, against_zero)?,
             Op::Select => {
                 operands.rotate_left(1);
@@ -135,7 +135,7 @@ impl Selector<'_, '_> {
             Op::NewArray(ty) if args.len() > 1 && args.iter().all(|&arg| arg == args[0]) => {
                 operands.truncate(usize::from(!all_zero));
                 let new = if all_zero { I::ArrayNewDefault } else { I::ArrayNew };
-                let new: Token = Token::Plain(new(self.table.index(ty)));
+                let new = Token::Plain(new(self.table.index(ty)));
                 smallvec![integer(Type::I32, args.len() as i32), new]
             }
             Op::NewArray(ty) => plain(I::ArrayNewFixed {
@@ -151,7 +151,7 @@ impl Selector<'_, '_> {
             Op::GetGlobal(global) => plain(I::GlobalGet(global.as_u32())),
             Op::SetGlobal(global) => plain(I::GlobalSet(global.as_u32())),
             Op::CheckedCast(to) => {
-                let from: Type = self.body.ty(args[0]);
+                let from = self.body.ty(args[0]);
                 operands[0].1 = from.into();
                 self.convert(from, to).into_iter().collect()
             }
@@ -173,7 +173,7 @@ impl Selector<'_, '_> {
             }
             // Validators count `return_call_ref` with typed references, and not with tail calls.
             Op::Call(func) if tail && return_call_ref && !return_call => {
-                let ty: u32 = self.table.index(self.module.funcs[func].ty);
+                let ty = self.table.index(self.module.funcs[func].ty);
                 smallvec![Token::RefFunc(func), Token::Plain(I::ReturnCallRef(ty))]
             }
             Op::Call(func) if tail => smallvec![Token::TailCall(func)],
@@ -195,7 +195,7 @@ impl Selector<'_, '_> {
         against_zero: bool,
     ) -> Result<Tokens, Unwritable> {
         use Instruction as I;
-        let ty: Type = operands[0].1.ty;
+        let ty = operands[0].1.ty;
         let with = |prim: Prim| Token::Prim(prim, ty);
         Ok(match prim {
             Prim::Eq | Prim::Ne if against_zero => {
@@ -226,8 +226,7 @@ impl Selector<'_, '_> {
 
     fn get_field(&mut self, field: Field) -> Token {
         let data = &self.module.types[field];
-        let (struct_type_index, field_index): (u32, u32) =
-            (self.table.index(data.owner), data.index);
+        let (struct_type_index, field_index) = (self.table.index(data.owner), data.index);
         Token::Plain(match data.storage.packing {
             Some(_) => Instruction::StructGetU { struct_type_index, field_index },
             None => Instruction::StructGet { struct_type_index, field_index },
@@ -235,7 +234,7 @@ impl Selector<'_, '_> {
     }
 
     fn get_item(&mut self, array: HeapType) -> Token {
-        let index: u32 = self.table.index(array);
+        let index = self.table.index(array);
         Token::Plain(match self.module.types.element(array).and_then(|element| element.packing) {
             Some(_) => Instruction::ArrayGetU(index),
             None => Instruction::ArrayGet(index),
@@ -244,7 +243,7 @@ impl Selector<'_, '_> {
 
     /// The instruction that makes a `to` of a `from`, unless it is one already.
     pub(super) fn convert(&mut self, from: Type, to: Type) -> Option<Token> {
-        let (types, heap): (_, HeapType) = (&self.module.types, to.referent()?);
+        let (types, heap) = (&self.module.types, to.referent()?);
         if types.is_subtype(from, to) || !self.origin.features.typed_references {
             return None;
         }
@@ -262,8 +261,8 @@ impl Selector<'_, '_> {
         want: Want,
         access: fn(Value, Demand) -> Token,
     ) -> Tokens {
-        let cast: Option<Token> = self.convert(self.body.ty(variable), want.ty);
-        let demand: Demand = match want {
+        let cast = self.convert(self.body.ty(variable), want.ty);
+        let demand = match want {
             Want { ty: Type::NonNull(_), into } if cast.is_none() => {
                 into.map_or(Demand::NonNull, Demand::Into)
             }
@@ -273,7 +272,7 @@ impl Selector<'_, '_> {
     }
 
     pub(super) fn global(&mut self, global: Global, want: Want) -> Tokens {
-        let mut tokens: Tokens = plain(Instruction::GlobalGet(global.as_u32()));
+        let mut tokens = plain(Instruction::GlobalGet(global.as_u32()));
         tokens.extend(self.convert(self.module.globals[global].ty, want.ty));
         tokens
     }
@@ -288,7 +287,7 @@ impl Selector<'_, '_> {
             (Const::F32(bits), _) => plain(I::F32Const(wasm_encoder::Ieee32::new(bits))),
             (Const::F64(bits), _) => plain(I::F64Const(wasm_encoder::Ieee64::new(bits))),
             (Const::Func(func), ty) => {
-                let own: Type = Type::NonNull(self.module.funcs[func].ty);
+                let own = Type::NonNull(self.module.funcs[func].ty);
                 std::iter::once(Token::RefFunc(func)).chain(self.convert(own, ty)).collect()
             }
             (Const::Object(object), _) => self.object(object, want)?,
@@ -310,26 +309,25 @@ impl Selector<'_, '_> {
     fn null(&mut self, ty: HeapType) -> Token {
         use AbstractHeapType as A;
         let bottoms = [A::None, A::NoFunc, A::NoExtern, A::NoExn].into_iter();
-        let bottom: Option<HeapType> = bottoms
+        let bottom = bottoms
             .map(|bottom| self.origin.types.abstract_type(bottom))
             .find(|&bottom| self.origin.features.gc && self.module.types.extends(bottom, ty));
-        let is_added: bool = matches!(self.module.types[ty].kind, HeapKind::Func(_))
+        let is_added = matches!(self.module.types[ty].kind, HeapKind::Func(_))
             && self.origin.types.spelling(ty).is_none();
-        let no_func: Option<HeapType> =
-            is_added.then(|| self.origin.types.abstract_type(A::NoFunc));
+        let no_func = is_added.then(|| self.origin.types.abstract_type(A::NoFunc));
         Token::Plain(Instruction::RefNull(self.table.heap(no_func.or(bottom).unwrap_or(ty))))
     }
 
     /// The way from a global to `object`, built from its end.
     fn object(&mut self, mut object: Prebuilt, mut want: Want) -> Result<Tokens, Unwritable> {
         let types = &self.module.types;
-        let mut backwards: Vec<Token> = Vec::new();
+        let mut backwards = Vec::new();
         loop {
             let (holder, owner, held): (Prebuilt, HeapType, Type);
             let access: Tokens = match self.origin.places.get(object) {
                 None => return Err(Unwritable::Operator("object")),
                 Some(&Place::Global(global)) => {
-                    let mut tokens: Tokens = self.global(global, want);
+                    let mut tokens = self.global(global, want);
                     tokens.extend(backwards.into_iter().rev());
                     return Ok(tokens);
                 }
@@ -338,7 +336,7 @@ impl Selector<'_, '_> {
                     smallvec![self.get_field(field)]
                 }
                 Some(&Place::Item(of, array, index)) => {
-                    let element: Type = types.element(array).map_or(want.ty, |element| element.ty);
+                    let element = types.element(array).map_or(want.ty, |element| element.ty);
                     (holder, owner, held) = (of, array, element);
                     smallvec![integer(Type::I32, index as i32), self.get_item(array)]
                 }

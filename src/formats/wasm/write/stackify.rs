@@ -81,7 +81,7 @@ impl<'a, 'm> Stackifier<'a, 'm> {
     }
 
     pub(super) fn block(&mut self, block: Block) -> Result<Stacked, Unwritable> {
-        let data: &'a BlockData = &self.selector.body.blocks[block];
+        let data = &self.selector.body.blocks[block];
         let is_global = |inst: &Inst| inst.results.iter().any(|&v| self.usage[v].global.is_some());
         self.rest = data.insts.iter().filter(|inst| !is_global(inst)).collect();
         if matches!(data.term.exit, Exit::Try(_)) {
@@ -90,9 +90,9 @@ impl<'a, 'm> Stackifier<'a, 'm> {
                 |inst: &&Inst| inst.effects(self.selector.module).intersects(Effects::THROWS);
             self.floor = self.rest.iter().rposition(throws).map_or(0, |at| at + 1);
         }
-        let selected: Selected = self.terminator(&data.term)?;
+        let selected = self.terminator(&data.term)?;
         self.place(selected);
-        let exit: Vec<Token> = self.run()?;
+        let exit = self.run()?;
         self.floor = 0;
         self.tasks.push(Task::Statements(0));
         Ok(Stacked { statements: self.run()?, exit })
@@ -100,7 +100,7 @@ impl<'a, 'm> Stackifier<'a, 'm> {
 
     fn terminator(&mut self, term: &Terminator) -> Result<Selected, Unwritable> {
         let Selector { module, body, func, .. } = self.selector;
-        let wants: Vec<Want> = match term.exit {
+        let wants = match term.exit {
             Exit::Try(op) => return self.selector.select(op, &term.args, false),
             Exit::TailCall(op) => return self.selector.select(op, &term.args, true),
             Exit::Throw => return Err(Unwritable::Operator("throw")),
@@ -149,7 +149,7 @@ impl<'a, 'm> Stackifier<'a, 'm> {
 
     /// Places `inst`. If it is a copy, its operand is asked for what `want` needs of its result.
     fn instruction(&mut self, inst: &Inst, want: Option<Want>) -> Result<(), Unwritable> {
-        let selected: Selected = match want {
+        let selected = match want {
             Some(want) if is_copy(inst.op) => {
                 Selected { operands: [(inst.args[0], want)][..].into(), tokens: Tokens::new() }
             }
@@ -171,7 +171,7 @@ impl<'a, 'm> Stackifier<'a, 'm> {
 
     fn operand(&mut self, value: Value, want: Want) -> Result<(), Unwritable> {
         self.usage[value].pending -= 1;
-        let tokens: Tokens = if let Some(constant) = self.selector.body.as_const(value) {
+        let tokens = if let Some(constant) = self.selector.body.as_const(value) {
             self.selector.constant(constant, want)?
         } else if let Some(global) = self.usage[value].global {
             self.selector.global(global, want)
@@ -191,7 +191,7 @@ impl<'a, 'm> Stackifier<'a, 'm> {
     fn maker_within_reach(&self, value: Value) -> Option<usize> {
         let Usage { reads, assignments, .. } = self.usage[value];
         // A value with other readers goes through its local, unless it was made just now.
-        let reach: usize = if (reads, assignments) == (1, 1) { LONGEST_WAIT } else { 1 };
+        let reach = if (reads, assignments) == (1, 1) { LONGEST_WAIT } else { 1 };
         let candidates = self.rest.iter().enumerate().skip(self.floor).rev().take(reach);
         let movable = |inst: &Inst| inst.results.iter().all(|&v| self.usage[v].pending == 0);
         let (at, maker) = candidates
@@ -205,7 +205,7 @@ impl<'a, 'm> Stackifier<'a, 'm> {
         let Some(maker) = self.rest.pop() else { return Ok(()) };
         let Usage { reads, assignments, .. } = self.usage[value];
         if (reads, assignments) != (1, 1) {
-            let tokens: Tokens = self.selector.read(value, want, Token::Tee);
+            let tokens = self.selector.read(value, want, Token::Tee);
             self.put(tokens);
             return self.instruction(maker, Some(self.storing(value)));
         }

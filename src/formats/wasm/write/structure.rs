@@ -62,7 +62,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
         stackifier: Stackifier<'a, 'm>,
         legacy_try: bool,
     ) -> Self {
-        let dominators: Dominators = Dominators::compute(cfg);
+        let dominators = Dominators::compute(cfg);
         Self {
             body,
             cfg,
@@ -137,7 +137,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
     }
 
     fn begin(&mut self, construct: Construct, label: Option<Label>) {
-        let header: Option<Block> = match label {
+        let header = match label {
             Some(Label::Back(header)) => Some(header),
             _ => None,
         };
@@ -176,7 +176,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
             self.end_finished_loops();
         }
         if follow != Some(label) {
-            let label: Label = self.count(label);
+            let label = self.count(label);
             self.tokens.push(Token::Br(label));
         }
     }
@@ -201,7 +201,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
 
         let joins: Vec<Block> =
             self.dominators.children(block).filter(|&child| self.is_labelled(child)).collect();
-        let own_join: Option<Block> =
+        let own_join =
             joins.first().copied().filter(|&join| !self.holds(join) && self.is_if(block, join));
         for &join in joins.iter().rev() {
             if self.holds(join) {
@@ -217,7 +217,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
             }
         }
         if matches!(term.exit, Exit::Try(_)) {
-            let handlers: Box<Handlers> = Box::new(self.handlers(term));
+            let handlers = Box::new(self.handlers(term));
             exit.insert(0, Token::Try(handlers.clone()));
             exit.push(Token::EndTry(handlers));
         }
@@ -249,7 +249,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
     }
 
     fn handlers(&self, term: &Terminator) -> Handlers {
-        let everything: Catch = Catch { tag: None, with_exception: false };
+        let everything = Catch { tag: None, with_exception: false };
         let mut landings: Vec<(Catch, Block)> = Vec::new();
         for landing in term.successors().skip(1) {
             landings.push((self.body.blocks[landing].catch.unwrap_or(everything), landing));
@@ -272,8 +272,8 @@ impl<'a, 'm> Structurer<'a, 'm> {
     }
 
     fn labelled_if(&mut self, block: Block, join: Follow) {
-        let [mut first, mut second]: [Block; 2] = self.arms(block);
-        let swap: bool = self.label(block, first).is_some()
+        let [mut first, mut second] = self.arms(block);
+        let swap = self.label(block, first).is_some()
             || self.label(block, second).is_none() && is_negated(&self.tokens);
         if swap {
             (first, second) = (second, first);
@@ -287,10 +287,10 @@ impl<'a, 'm> Structurer<'a, 'm> {
     }
 
     fn branch(&mut self, block: Block, follow: Follow) {
-        let arms: [Block; 2] = self.arms(block);
-        let labels: [Option<Label>; 2] = arms.map(|arm| self.label(block, arm));
+        let arms = self.arms(block);
+        let labels = arms.map(|arm| self.label(block, arm));
         // The arm that is dealt with first: by `br_if` if it has a label, or else inside an `if`.
-        let first: usize = match labels {
+        let first = match labels {
             [None, None] => self.arm_to_nest(block, arms),
             [Some(a), Some(b)] => {
                 usize::from(Some(a) == follow || Some(b) != follow && matches!(b, Label::Back(_)))
@@ -299,7 +299,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
         };
         as_condition(&mut self.tokens, first == 1);
         if let Some(label) = labels[first] {
-            let label: Label = self.count(label);
+            let label = self.count(label);
             self.tokens.push(Token::BrIf(label));
             self.tasks.push(Task::Go(block, arms[1 - first], follow));
         } else {
@@ -318,8 +318,8 @@ impl<'a, 'm> Structurer<'a, 'm> {
         let leaves = |arm: Block| {
             self.loops.headed_by(block).is_some_and(|this| !self.loops.contains(this, arm))
         };
-        let sizes: [usize; 2] = arms.map(|arm| self.dominators.subtree(arm).len());
-        let shorter: usize = usize::from(is_negated(&self.tokens));
+        let sizes = arms.map(|arm| self.dominators.subtree(arm).len());
+        let shorter = usize::from(is_negated(&self.tokens));
         match arms.map(leaves) {
             [true, false] if sizes[0] > 1 => 1,
             [false, true] if sizes[1] > 1 => 0,
@@ -330,7 +330,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
 
     /// If the first arm ended by branching to `follow`, an `else` says the same in fewer bytes.
     fn other_arm(&mut self, open: usize, arm: Block, follow: Follow) -> Result<(), Unwritable> {
-        let falls: bool = follow.is_some_and(|to| to != Label::Return && self.drop_branch_to(to));
+        let falls = follow.is_some_and(|to| to != Label::Return && self.drop_branch_to(to));
         if falls {
             self.tokens[open] =
                 Token::Open { construct: Construct::If, label: None, leads_to: follow };

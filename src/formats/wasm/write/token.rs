@@ -127,8 +127,7 @@ pub(super) fn is_negated(tokens: &[Token]) -> bool {
 
 fn opposite(comparison: Prim) -> Option<Prim> {
     use Prim::{Eq, Feq, Fne, Ge, GeU, Gt, GtU, Le, LeU, Lt, LtU, Ne};
-    let pairs: [(Prim, Prim); 6] =
-        [(Eq, Ne), (Lt, Ge), (Gt, Le), (LtU, GeU), (GtU, LeU), (Feq, Fne)];
+    let pairs = [(Eq, Ne), (Lt, Ge), (Gt, Le), (LtU, GeU), (GtU, LeU), (Feq, Fne)];
     let mut both_ways = pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);
     both_ways.find(|&(a, _)| a == comparison).map(|(_, b)| b)
 }

@@ -28,8 +28,7 @@ impl<'a> TypeTable<'a> {
             return index;
         }
         let Signature { params, results } = self.types.signature(ty).cloned().unwrap_or_default();
-        let (params, results): (Vec<ValType>, Vec<ValType>) =
-            (self.values(&params), self.values(&results));
+        let (params, results) = (self.values(&params), self.values(&results));
         self.add(FuncType::new(params, results))
     }
 
@@ -43,7 +42,7 @@ impl<'a> TypeTable<'a> {
     /// `ty`, or the root above it if the input lacks the feature that names it.
     pub(super) fn heap(&mut self, ty: HeapType) -> wasm_encoder::HeapType {
         let features = self.origin.features;
-        let ty: HeapType = match self.types[ty].kind {
+        let ty = match self.types[ty].kind {
             HeapKind::Bottom(root) if !features.gc => root,
             HeapKind::Func(_) if !features.typed_references => {
                 self.origin.types.abstract_type(AbstractHeapType::Func)
@@ -82,7 +81,7 @@ impl<'a> TypeTable<'a> {
             [] => BlockType::Empty,
             [ty] => BlockType::Result(self.value(ty)),
             _ => {
-                let results: Vec<ValType> = self.values(results);
+                let results = self.values(results);
                 BlockType::FunctionType(self.add(FuncType::new([], results)))
             }
         }

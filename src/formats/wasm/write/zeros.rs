@@ -13,14 +13,14 @@ pub(super) fn rely_on_zeros(body: &mut Body, cfg: &Cfg) -> Vec<Value> {
     let Body { values, blocks, params, .. } = body;
     let zeroes = |inst: &Inst| -> bool {
         matches!(inst.op, Op::Const | Op::SameAs) && {
-            let zero: Const = Const::zero(values[inst.results[0]].ty);
+            let zero = Const::zero(values[inst.results[0]].ty);
             zero != Const::Undef && values[inst.args[0]].constant == Some(zero)
         }
     };
     if !blocks.values().flat_map(|data| &data.insts).any(zeroes) {
         return Vec::new();
     }
-    let loops: Loops = Loops::compute(cfg, &Dominators::compute(cfg));
+    let loops = Loops::compute(cfg, &Dominators::compute(cfg));
     // A block leads only to blocks of its own stage or a later one. Parameters are at stage 0.
     let mut stage: SecondaryMap<Block, u32> = SecondaryMap::new();
     let mut earliest: SecondaryMap<Value, u32> = SecondaryMap::with_default(u32::MAX);
@@ -37,10 +37,10 @@ pub(super) fn rely_on_zeros(body: &mut Body, cfg: &Cfg) -> Vec<Value> {
         }
     }
 
-    let mut zeroed: Vec<Value> = Vec::new();
+    let mut zeroed = Vec::new();
     let mut assigned_in: SecondaryMap<Value, Option<Block>> = SecondaryMap::new();
     for &block in cfg.order().iter().filter(|&&block| loops.innermost(block).is_none()) {
-        let before: u32 = cfg.predecessors(block).map(|from| stage[from]).max().unwrap_or(0);
+        let before = cfg.predecessors(block).map(|from| stage[from]).max().unwrap_or(0);
         blocks[block].params.iter().for_each(|&param| assigned_in[param] = Some(block));
         blocks[block].insts.retain(|inst| {
             let untouched = |x: Value| earliest[x] > before && assigned_in[x] != Some(block);
