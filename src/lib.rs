@@ -27,6 +27,7 @@
 //! `docs/library.md` is a guide, and `examples/` has a short program for each kind of experiment.
 
 pub mod analysis;
+mod budgets;
 mod calls;
 mod choice;
 mod classic;
@@ -41,13 +42,14 @@ pub mod region;
 pub mod report;
 pub mod rules;
 
+pub use budgets::Level;
 pub use choice::UnknownName;
 /// The crate whose ids and maps the IR is made of, at the version that eggress uses.
 pub use cranelift_entity as entity;
 /// The e-graph library, at the version that eggress uses.
 pub use egg;
 pub use pipeline::{
-    Coverage, Error, Level, Optimizer, Pass, PassContext, Pipeline, Report, Snapshot, Stats, Usage,
+    Coverage, Error, Optimizer, Pass, PassContext, Pipeline, Report, Snapshot, Stats, Usage,
 };
 
 /// Has `cargo test` run the Rust in the manual.

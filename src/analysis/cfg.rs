@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use crate::ir::{Block, Body};
+use crate::ir::{Block, Body, Exit};
 
 /// An edge, named by the block it leaves and its place among that block's edges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,11 +29,14 @@ const UNREACHED: u32 = u32::MAX;
 impl Cfg {
     /// The graph of `body`.
     pub fn compute(body: &Body) -> Self {
-        let successors = Successors::of(body);
+        Self::of(&Successors::of(body))
+    }
+
+    pub(super) fn of(successors: &Successors) -> Self {
         let order = successors.reverse_postorder();
         let mut rank: SecondaryMap<Block, u32> = SecondaryMap::with_default(UNREACHED);
-        rank.resize(body.blocks.len());
-        let mut starts = vec![0; body.blocks.len() + 2];
+        rank.resize(successors.blocks());
+        let mut starts = vec![0; successors.blocks() + 2];
         for (at, &block) in order.iter().enumerate() {
             rank[block] = at as u32;
             successors.leaving(block).iter().for_each(|to| starts[to.index() + 2] += 1);
@@ -41,7 +44,7 @@ impl Cfg {
         for at in 2..starts.len() {
             starts[at] += starts[at - 1];
         }
-        let blank = Incoming { from: body.entry(), index: 0 };
+        let blank = Incoming { from: Block::new(0), index: 0 };
         let mut incoming = vec![blank; starts[starts.len() - 1] as usize];
         for &from in &order {
             for (index, to) in successors.leaving(from).iter().enumerate() {
@@ -93,32 +96,73 @@ impl Cfg {
 
 /// The targets of all edges. Blocks are large, so they are read once and in order, and the search
 /// runs on this copy.
-struct Successors {
+pub(super) struct Successors {
     /// Those of block `b` are `targets[starts[b]..starts[b + 1]]`.
     starts: Vec<u32>,
     targets: Vec<Block>,
+    endings: Vec<Ending>,
+}
+
+/// How a block ends, as far as that tells how often an edge is taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    Ordinary,
+    /// Every edge but the first is for a failure.
+    Try,
+    /// It traps or raises.
+    Failure,
+}
+
+impl Ending {
+    fn of(exit: Exit) -> Self {
+        match exit {
+            Exit::Try(_) => Self::Try,
+            Exit::Unreachable | Exit::Throw => Self::Failure,
+            _ => Self::Ordinary,
+        }
+    }
 }
 
 impl Successors {
-    fn of(body: &Body) -> Self {
+    pub fn of(body: &Body) -> Self {
         let mut starts = Vec::with_capacity(body.blocks.len() + 1);
         let mut targets = Vec::with_capacity(2 * body.blocks.len());
+        let mut endings = Vec::with_capacity(body.blocks.len());
         starts.push(0);
         for block in body.blocks.values() {
             block.term.successors().for_each(|to| targets.push(to));
             starts.push(targets.len() as u32);
+            endings.push(Ending::of(block.term.exit));
         }
-        Self { starts, targets }
+        Self { starts, targets, endings }
+    }
+
+    /// Whether `body` has just these edges and endings.
+    pub fn describe(&self, body: &Body) -> bool {
+        self.blocks() == body.blocks.len()
+            && body.blocks.iter().all(|(block, data)| {
+                self.ending(block) == Ending::of(data.term.exit)
+                    && data.term.successors().eq(self.leaving(block).iter().copied())
+            })
+    }
+
+    pub fn blocks(&self) -> usize {
+        self.endings.len()
     }
 
     #[inline]
-    fn leaving(&self, block: Block) -> &[Block] {
+    pub fn ending(&self, block: Block) -> Ending {
+        self.endings[block.index()]
+    }
+
+    #[inline]
+    pub fn leaving(&self, block: Block) -> &[Block] {
         &self.targets[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
     }
 
     /// Edges are followed last to first, so that the first successor comes first in the result.
     fn reverse_postorder(&self) -> Vec<Block> {
-        let count = self.starts.len() - 1;
+        let count = self.blocks();
         let mut order = Vec::with_capacity(count);
         let mut seen = vec![false; count];
         let mut path = Vec::with_capacity(count);

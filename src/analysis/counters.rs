@@ -1,20 +1,14 @@
 //! Loop counters: header parameters that change by the same amount in every iteration.
 
-use super::cfg::{Cfg, Incoming};
+use super::cfg::Incoming;
+use super::control_flow::ControlFlow;
 use super::definitions::Definitions;
-use super::dominators::Dominators;
-use super::loops::{Loop, Loops};
+use super::loops::Loop;
 use crate::ir::{Block, Body, Const, Exit, Op, Prim, Type, Value};
 
-/// Larger loops are hardly looked into, which keeps deep nests from taking quadratic time.
-const LARGEST_LOOP: usize = 1024;
-
-/// The analyses that reasoning about the loops of an SSA body needs.
-#[derive(Clone, Debug)]
-pub(crate) struct LoopNest {
-    pub(crate) cfg: Cfg,
-    pub(crate) dominators: Dominators,
-    pub(crate) loops: Loops,
+/// How the values of an SSA body vary in its loops.
+pub(crate) struct Induction<'a> {
+    pub(crate) flow: &'a ControlFlow,
     pub(crate) definitions: Definitions,
 }
 
@@ -49,65 +43,31 @@ struct ExitTest {
     bound: Value,
 }
 
-impl LoopNest {
-    /// The analyses of `body`, unless it has no cycle.
-    pub(crate) fn compute(body: &Body) -> Option<Self> {
-        let cfg = Cfg::compute(body);
-        if !cfg.order().iter().any(|&block| cfg.is_header(block)) {
-            return None;
-        }
-        let dominators = Dominators::compute(&cfg);
-        let loops = Loops::compute(&cfg, &dominators);
-        Some(Self { cfg, dominators, loops, definitions: Definitions::compute(body) })
+/// The value that all of `edges` pass for parameter `index`, if they agree.
+pub(crate) fn passed(
+    body: &Body,
+    edges: impl Iterator<Item = Incoming>,
+    index: usize,
+) -> Option<Value> {
+    let mut args = edges.map(|it| body.blocks[it.from].term.edges[it.index as usize].args[index]);
+    let first = args.next()?;
+    args.all(|arg| arg == first).then_some(first)
+}
+
+impl<'a> Induction<'a> {
+    pub(crate) fn new(body: &Body, flow: &'a ControlFlow) -> Self {
+        Self { flow, definitions: Definitions::compute(body) }
     }
 
     /// Whether `value` is defined outside `of`.
     pub(crate) fn is_invariant(&self, of: Loop, value: Value) -> bool {
-        self.definitions.block(value).is_none_or(|block| !self.loops.contains(of, block))
-    }
-
-    /// The edges that enter `of`.
-    pub(crate) fn entries(&self, of: Loop) -> impl Iterator<Item = Incoming> {
-        let incoming = self.cfg.incoming(self.loops.header(of));
-        incoming.iter().copied().filter(move |edge| !self.loops.contains(of, edge.from))
-    }
-
-    /// The edges that start the next iteration of `of`.
-    pub(crate) fn back_edges(&self, of: Loop) -> impl Iterator<Item = Incoming> {
-        let incoming = self.cfg.incoming(self.loops.header(of));
-        incoming.iter().copied().filter(move |edge| self.loops.contains(of, edge.from))
-    }
-
-    /// Blocks that every full iteration of `of` runs, from the header on.
-    pub(crate) fn spine(&self, of: Loop) -> Vec<Block> {
-        let header = self.loops.header(of);
-        if self.loops.blocks(of).len() > LARGEST_LOOP {
-            return vec![header];
-        }
-        let latches = self.back_edges(of).map(|edge| edge.from);
-        let last = latches.reduce(|a, b| self.dominators.common(a, b));
-        let above = |&block: &Block| self.dominators.parent(block).filter(|_| block != header);
-        let mut spine: Vec<Block> = std::iter::successors(last, above).collect();
-        spine.reverse();
-        spine
-    }
-
-    /// The value that all of `edges` pass for parameter `index`, if they agree.
-    pub(crate) fn passed(
-        body: &Body,
-        edges: impl Iterator<Item = Incoming>,
-        index: usize,
-    ) -> Option<Value> {
-        let mut args =
-            edges.map(|it| body.blocks[it.from].term.edges[it.index as usize].args[index]);
-        let first = args.next()?;
-        args.all(|arg| arg == first).then_some(first)
+        self.definitions.block(value).is_none_or(|block| !self.flow.loops().contains(of, block))
     }
 
     /// The counters of `of`.
     pub(crate) fn counters(&self, body: &Body, of: Loop) -> Vec<Counter> {
         let counter = |(index, &param): (usize, &Value)| {
-            let next = Self::passed(body, self.back_edges(of), index)?;
+            let next = passed(body, self.flow.back_edges(of), index)?;
             let inst = self.definitions.inst(body, next)?;
             let (advance, step) = match (inst.op, &inst.args[..]) {
                 (Op::Prim(prim @ (Prim::Add | Prim::Sub)), &[a, b]) if a == param => (prim, b),
@@ -116,7 +76,12 @@ impl LoopNest {
             };
             self.is_invariant(of, step).then_some(Counter { param, index, next, advance, step })
         };
-        body.blocks[self.loops.header(of)].params.iter().enumerate().filter_map(counter).collect()
+        body.blocks[self.flow.loops().header(of)]
+            .params
+            .iter()
+            .enumerate()
+            .filter_map(counter)
+            .collect()
     }
 
     /// The tests of a counter against a bound that can end `of`.
@@ -124,7 +89,7 @@ impl LoopNest {
         let counters = self.counters(body, of);
         let test = |block: Block| {
             let term = &body.blocks[block].term;
-            let inside = |edge: usize| self.loops.contains(of, term.edges[edge].target);
+            let inside = |edge: usize| self.flow.loops().contains(of, term.edges[edge].target);
             if term.exit != Exit::Branch || inside(0) == inside(1) {
                 return None;
             }
@@ -139,19 +104,14 @@ impl LoopNest {
         if counters.is_empty() {
             return Vec::new();
         }
-        self.spine(of).into_iter().filter_map(test).collect()
+        self.flow.spine(of).into_iter().filter_map(test).collect()
     }
 
     /// Whether every cycle is a loop that surely ends.
     pub(crate) fn all_finite(&self, body: &Body) -> bool {
-        let is_natural = |&to: &Block| {
-            let mut from = self.cfg.predecessors(to);
-            from.all(|from| {
-                !self.cfg.is_retreating(from, to) || self.dominators.dominates(to, from)
-            })
-        };
+        let is_natural = |&block: &Block| self.flow.is_only_entry(block);
         let ends = |of: Loop| self.exit_tests(body, of).iter().any(|test| test.surely_fails(body));
-        self.cfg.order().iter().all(is_natural) && self.loops.iter().all(ends)
+        self.flow.cfg().order().iter().all(is_natural) && self.flow.loops().iter().all(ends)
     }
 }
 

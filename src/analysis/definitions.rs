@@ -5,7 +5,7 @@ use cranelift_entity::SecondaryMap;
 use crate::ir::{Block, Body, Inst, Value};
 
 #[derive(Clone, Copy, Debug, Default)]
-enum Place {
+enum Definition {
     /// A constant, or a parameter of the function.
     #[default]
     Outside,
@@ -15,16 +15,18 @@ enum Place {
 
 /// The definition of each value. Adding or moving an instruction outdates it.
 #[derive(Clone, Debug)]
-pub(crate) struct Definitions(SecondaryMap<Value, Place>);
+pub(crate) struct Definitions(SecondaryMap<Value, Definition>);
 
 impl Definitions {
     /// The definitions in `body`.
     pub(crate) fn compute(body: &Body) -> Self {
         let mut places = body.value_table();
         for (block, data) in &body.blocks {
-            data.params.iter().for_each(|&param| places[param] = Place::Param(block));
+            data.params.iter().for_each(|&param| places[param] = Definition::Param(block));
             for (index, inst) in data.insts.iter().enumerate() {
-                inst.results.iter().for_each(|&it| places[it] = Place::Inst(block, index as u32));
+                inst.results
+                    .iter()
+                    .for_each(|&it| places[it] = Definition::Inst(block, index as u32));
             }
         }
         Self(places)
@@ -33,20 +35,20 @@ impl Definitions {
     /// The block that defines `value`. Constants and the function's parameters have none.
     pub(crate) fn block(&self, value: Value) -> Option<Block> {
         match self.0[value] {
-            Place::Outside => None,
-            Place::Param(block) | Place::Inst(block, _) => Some(block),
+            Definition::Outside => None,
+            Definition::Param(block) | Definition::Inst(block, _) => Some(block),
         }
     }
 
     /// The place in its block of the instruction that defines `value`, if one does.
     pub(crate) fn index(&self, value: Value) -> Option<usize> {
-        if let Place::Inst(_, index) = self.0[value] { Some(index as usize) } else { None }
+        if let Definition::Inst(_, index) = self.0[value] { Some(index as usize) } else { None }
     }
 
     /// The instruction that defines `value`, if one does.
     pub(crate) fn inst<'a>(&self, body: &'a Body, value: Value) -> Option<&'a Inst> {
         match self.0[value] {
-            Place::Inst(block, index) => Some(&body.blocks[block].insts[index as usize]),
+            Definition::Inst(block, index) => Some(&body.blocks[block].insts[index as usize]),
             _ => None,
         }
     }

@@ -6,10 +6,10 @@
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
-use super::cfg::{Cfg, Incoming};
+use super::cfg::{Cfg, Ending, Incoming, Successors};
 use super::dominators::Dominators;
 use super::loops::{Loop, Loops};
-use crate::ir::{Block, Body, Exit, Terminator};
+use crate::ir::{Block, side_table};
 
 const TRIPS: f64 = 8.0;
 /// The weight of an edge to a failure, where an ordinary one has 1.
@@ -31,28 +31,33 @@ pub(crate) struct Frequencies {
 }
 
 impl Frequencies {
-    /// The estimates for `body`.
-    pub(crate) fn compute(body: &Body, cfg: &Cfg, dominators: &Dominators, loops: &Loops) -> Self {
+    pub(super) fn compute(
+        successors: &Successors,
+        cfg: &Cfg,
+        dominators: &Dominators,
+        loops: &Loops,
+    ) -> Self {
         let left = |from: Block, to: Block| {
             let around = std::iter::successors(loops.innermost(from), |&inner| loops.parent(inner));
             around.take_while(|&around| !loops.contains(around, to)).last()
         };
         let mut exits: SecondaryMap<Loop, f64> = SecondaryMap::new();
         for &from in cfg.order().iter().filter(|&&from| loops.innermost(from).is_some()) {
-            let term = &body.blocks[from].term;
-            for (index, to) in term.successors().enumerate() {
-                left(from, to).into_iter().for_each(|of| exits[of] += weight(body, term, index));
+            for (index, &to) in successors.leaving(from).iter().enumerate() {
+                if let Some(of) = left(from, to) {
+                    exits[of] += weight(successors, from, index);
+                }
             }
         }
         let mut found = Self {
-            blocks: body.block_table(),
-            first_edge: body.block_table(),
-            edges: Vec::with_capacity(2 * body.blocks.len()),
-            colder: body.block_table(),
+            blocks: side_table(successors.blocks()),
+            first_edge: side_table(successors.blocks()),
+            edges: Vec::with_capacity(2 * successors.blocks()),
+            colder: side_table(successors.blocks()),
         };
-        found.blocks.resize(body.blocks.len());
-        found.first_edge.resize(body.blocks.len());
-        found.colder.resize(body.blocks.len());
+        found.blocks.resize(successors.blocks());
+        found.first_edge.resize(successors.blocks());
+        found.colder.resize(successors.blocks());
         for &block in cfg.order() {
             let forward = cfg.incoming(block).iter().filter(|e| !cfg.is_retreating(e.from, block));
             let entered = forward.map(|&e| found.edge(e)).reduce(|a, b| a + b).unwrap_or(1.0);
@@ -64,11 +69,11 @@ impl Frequencies {
                     .find(|&above| is_less(found.blocks[above], runs))
                     .into();
 
-            let term = &body.blocks[block].term;
-            let edges = || term.successors().enumerate().map(|(at, to)| (at, left(block, to)));
+            let targets = successors.leaving(block);
+            let edges = || targets.iter().enumerate().map(|(at, &to)| (at, left(block, to)));
             let (mut staying, mut leaving): (f64, f64) = (0.0, 0.0);
             for (index, left) in edges() {
-                *left.map_or(&mut staying, |_| &mut leaving) += weight(body, term, index);
+                *left.map_or(&mut staying, |_| &mut leaving) += weight(successors, block, index);
             }
             let kept = runs * (1.0 - leaving.min(1.0) / TRIPS);
             found.first_edge[block] = found.edges.len() as u32;
@@ -77,7 +82,7 @@ impl Frequencies {
                     Some(of) => found.blocks[loops.header(of)] / TRIPS / exits[of],
                     None => kept / staying,
                 };
-                found.edges.push(unit * weight(body, term, index));
+                found.edges.push(unit * weight(successors, block, index));
             }
         }
         found
@@ -110,8 +115,8 @@ pub(crate) fn is_less(a: f64, b: f64) -> bool {
     a * TOLERANCE < b
 }
 
-fn weight(body: &Body, term: &Terminator, index: usize) -> f64 {
-    let fails = matches!(term.exit, Exit::Try(_)) && index > 0;
-    let next = body.blocks[term.edges[index].target].term.exit;
-    if fails || matches!(next, Exit::Unreachable | Exit::Throw) { RARE } else { 1.0 }
+fn weight(successors: &Successors, from: Block, index: usize) -> f64 {
+    let fails = successors.ending(from) == Ending::Try && index > 0;
+    let next = successors.ending(successors.leaving(from)[index]);
+    if fails || next == Ending::Failure { RARE } else { 1.0 }
 }

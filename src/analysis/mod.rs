@@ -3,6 +3,7 @@
 mod ancestry;
 pub(crate) mod call_graph;
 mod cfg;
+mod control_flow;
 pub(crate) mod counters;
 pub(crate) mod definitions;
 mod dominators;
@@ -20,6 +21,7 @@ pub(crate) mod webs;
 
 pub(crate) use ancestry::Ancestry;
 pub use cfg::{Cfg, Incoming};
+pub(crate) use control_flow::{ControlFlow, FlowCache};
 pub use dominators::Dominators;
 pub(crate) use frequency::{Frequencies, is_less};
 pub use liveness::Liveness;

@@ -1,12 +1,14 @@
 //! Computes [`Summaries`]: callees first, and to a fixed point where functions are recursive.
 
+use rustc_hash::FxHashMap;
+
 use super::call_graph::{CallGraph, Callee};
-use super::counters::LoopNest;
+use super::control_flow::ControlFlow;
+use super::counters::Induction;
 use super::frozen::initialized_late;
 use super::summaries::{Footprint, Summaries, Summary, cannot_trap};
 use super::webs::Webs;
 use crate::ir::{Body, Effects, Exit, Form, Func, HeapType, Module, Op, Type, Value};
-use rustc_hash::FxHashMap;
 
 impl Summaries {
     /// The summaries of all functions of `module`. Loops are only seen to end in SSA form.
@@ -160,5 +162,6 @@ impl Summaries {
 }
 
 fn surely_ends(body: &Body) -> bool {
-    LoopNest::compute(body).is_none_or(|nest| body.form == Form::Ssa && nest.all_finite(body))
+    let flow = ControlFlow::of(body);
+    !flow.has_cycle() || body.form == Form::Ssa && Induction::new(body, &flow).all_finite(body)
 }

@@ -4,11 +4,8 @@ use cranelift_entity::SecondaryMap;
 
 use super::Site;
 use crate::analysis::call_graph::{addresses, static_addresses};
-use crate::flow::loops::Room;
+use crate::budgets::{Room, Share};
 use crate::ir::{Body, Func, Module};
-
-/// A percentage of a small module would not pay for a single copy.
-const SMALL_MODULE_ALLOWANCE: usize = 150;
 
 #[derive(Clone, Debug, Default)]
 struct Entry {
@@ -29,15 +26,14 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    pub(super) fn new(module: &Module, entry_points: &[Func], effort: usize) -> Self {
+    pub(super) fn new(module: &Module, entry_points: &[Func], growth: Share) -> Self {
         let mut ledger = Self { entries: SecondaryMap::new(), total: 0, limit: 0 };
         let taken = module.bodies().flat_map(|(_, body)| addresses(body));
         for func in taken.chain(static_addresses(module)).chain(entry_points.iter().copied()) {
             ledger.entries[func].exposed = true;
         }
         module.bodies().for_each(|(func, body)| ledger.record(func, body));
-        let share = ledger.total * module.target.growth_percent as usize / 100;
-        ledger.limit = ledger.total + (share + SMALL_MODULE_ALLOWANCE) * effort;
+        ledger.limit = ledger.total + growth.of(ledger.total);
         ledger
     }
 

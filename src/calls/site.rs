@@ -4,7 +4,7 @@ use crate::ir::{Block, Body, Exit, Func, Op, Value};
 
 /// A direct call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Site {
+pub(crate) struct Site {
     pub(super) block: Block,
     /// Its place among the instructions; their number, if it is the terminator.
     pub(super) index: usize,
@@ -25,7 +25,7 @@ impl Site {
     /// The terminator's kind, if the call is the terminator.
     pub(super) fn exit(self, body: &Body) -> Option<Exit> {
         let data = &body.blocks[self.block];
-        (self.index == data.insts.len()).then_some(data.term.exit)
+        if self.index == data.insts.len() { Some(data.term.exit) } else { None }
     }
 
     pub(super) fn args(self, body: &Body) -> &[Value] {

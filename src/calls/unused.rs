@@ -5,18 +5,17 @@ use rustc_hash::FxHashMap;
 
 use super::Site;
 use crate::analysis::call_graph::{addresses, operators, static_addresses};
-use crate::analysis::{Cfg, Dominators};
+use crate::flow::Context;
 use crate::flow::clean::{must_run, remove_unreachable_blocks, sweep};
-use crate::flow::loops::Scope;
 use crate::ir::{
     Block, Body, Edge, Effects, Exit, Func, Inst, Module, Op, Terminator, Value, Values,
 };
 
 /// Removes the unused calls that surely have no effect, those that repeat an earlier one, and the
 /// handlers of calls that cannot raise.
-pub(super) fn prune_calls(body: &mut Body, scope: &Scope<'_>) -> bool {
-    let effects = |op: Op| scope.summaries.effects(op, scope.module);
-    let mut changed = reuse_results(body, scope);
+pub(crate) fn prune_calls(body: &mut Body, cx: Context<'_>) -> bool {
+    let effects = |op: Op| cx.summaries.effects(op, cx.module);
+    let mut changed = reuse_results(body, cx);
     for block in body.blocks.keys() {
         if let Exit::Try(op @ (Op::Call(_) | Op::CallIndirect(_))) = body.blocks[block].term.exit
             && !effects(op).intersects(Effects::THROWS)
@@ -30,21 +29,23 @@ pub(super) fn prune_calls(body: &mut Body, scope: &Scope<'_>) -> bool {
             && !effects(op).without(Effects::ALLOCATES | Effects::ESCAPES).is_observable()
     };
     if changed || operators(body).any(is_idle) {
-        let cfg = remove_unreachable_blocks(body);
-        changed |=
-            sweep(body, &cfg, |body, inst| !is_idle(inst.op) && must_run(body, scope.module, inst));
+        let flow = remove_unreachable_blocks(body, cx.flow);
+        changed |= sweep(body, flow.cfg(), |body, inst| {
+            !is_idle(inst.op) && must_run(body, cx.module, inst)
+        });
     }
     changed
 }
 
 /// Unlike value numbering, this also covers calls that may not finish: the first one did.
-fn reuse_results(body: &mut Body, scope: &Scope<'_>) -> bool {
+fn reuse_results(body: &mut Body, cx: Context<'_>) -> bool {
     let is_repeatable =
-        |inst: &Inst| inst.results.len() == 1 && scope.summaries.is_repeatable(inst.op);
+        |inst: &Inst| inst.results.len() == 1 && cx.summaries.is_repeatable(inst.op);
     if body.insts().filter(|inst| is_repeatable(inst)).nth(1).is_none() {
         return false;
     }
-    let dominators = Dominators::compute(&Cfg::compute(body));
+    let flow = cx.flow.of(body);
+    let dominators = flow.dominators();
     let mut latest: FxHashMap<(Op, Values), (Block, Value)> = FxHashMap::default();
     let mut changed = false;
     for &block in dominators.preorder() {

@@ -6,18 +6,18 @@
 use cranelift_entity::SecondaryMap;
 
 use super::identities::{Operand, fold};
-use crate::flow::{Address, Contents, Engine, Region, StoreFate};
+use crate::flow::{Address, Contents, Cursor, Engine, StoreFate};
 use crate::ir::{Body, Const, HeapType, Op, Pos, Type, Value};
 
 #[derive(Default)]
-pub(super) struct Memory {
+pub(crate) struct Memory {
     /// The pointers that are another one plus a constant.
     offsets: SecondaryMap<Value, Option<(Value, i64)>>,
 }
 
 /// The result of `op`, if it follows from what is known about its operands.
-fn evaluate(region: &mut Region<'_>, op: Op, args: &[Value], ty: Type) -> Option<Value> {
-    let body = region.body();
+fn evaluate(cursor: &mut Cursor<'_, '_>, op: Op, args: &[Value], ty: Type) -> Option<Value> {
+    let body = cursor.body();
     let constant = match (op, args) {
         (Op::Prim(prim), &[x, ..]) => {
             let y = Operand::of(args[args.len() - 1], body);
@@ -27,12 +27,12 @@ fn evaluate(region: &mut Region<'_>, op: Op, args: &[Value], ty: Type) -> Option
             }
         }
         (Op::SameAs | Op::CastPointer(_), &[x]) => return Some(x),
-        (Op::CheckedCast(to), &[x]) => return region.is_instance(x, to)?.then_some(x),
-        (Op::IsInstance(to), &[x]) => Const::Bool(region.is_instance(x, to)?),
+        (Op::CheckedCast(to), &[x]) => return cursor.is_instance(x, to)?.then_some(x),
+        (Op::IsInstance(to), &[x]) => Const::Bool(cursor.is_instance(x, to)?),
         (Op::PtrEq, &[x, y]) => {
             let is_null = |value: Value| body.as_const(value) == Some(Const::Null);
             let same = x == y || is_null(x) && is_null(y);
-            Const::Bool((same || region.are_distinct(x, y)).then_some(same)?)
+            Const::Bool((same || cursor.are_distinct(x, y)).then_some(same)?)
         }
         (Op::Select, &[condition, yes, no]) => {
             return match body.as_const(condition) {
@@ -42,21 +42,27 @@ fn evaluate(region: &mut Region<'_>, op: Op, args: &[Value], ty: Type) -> Option
         }
         _ => return None,
     };
-    region.module().target.may_create(constant).then(|| region.constant(ty, constant))
+    cursor.module().target.may_create(constant).then(|| cursor.constant(ty, constant))
 }
 
 impl Memory {
     /// `pointer` plus `step`. Constant offsets add up, so that each cell has one address.
-    fn offset(&mut self, region: &mut Region<'_>, pointer: Value, step: i64, ty: Type) -> Value {
+    fn offset(
+        &mut self,
+        cursor: &mut Cursor<'_, '_>,
+        pointer: Value,
+        step: i64,
+        ty: Type,
+    ) -> Value {
         let summed = self.offsets[pointer].map(|(base, before)| (base, before.wrapping_add(step)));
         let writable =
-            |&(_, sum): &(Value, i64)| region.module().target.may_create(Const::I64(sum));
+            |&(_, sum): &(Value, i64)| cursor.module().target.may_create(Const::I64(sum));
         let (base, offset) = summed.filter(writable).unwrap_or((pointer, step));
         if offset == 0 {
             return base;
         }
-        let constant = region.constant(Type::I64, Const::I64(offset));
-        let result = region.emit(Op::PtrAdd, &[base, constant], ty);
+        let constant = cursor.constant(Type::I64, Const::I64(offset));
+        let result = cursor.emit(Op::PtrAdd, &[base, constant], ty);
         self.offsets[result] = Some((base, offset));
         result
     }
@@ -69,38 +75,43 @@ impl Engine for Memory {
         self.offsets.clear();
     }
 
-    fn compute(&mut self, region: &mut Region<'_>, op: Op, args: &[Value], ty: Type) -> Value {
+    fn compute(&mut self, cursor: &mut Cursor<'_, '_>, op: Op, args: &[Value], ty: Type) -> Value {
         if op == Op::PtrAdd
-            && let Some(Const::I64(step)) = region.body().as_const(args[1])
+            && let Some(Const::I64(step)) = cursor.body().as_const(args[1])
         {
-            return self.offset(region, args[0], step, ty);
+            return self.offset(cursor, args[0], step, ty);
         }
-        evaluate(region, op, args, ty).unwrap_or_else(|| region.emit(op, args, ty))
+        evaluate(cursor, op, args, ty).unwrap_or_else(|| cursor.emit(op, args, ty))
     }
 
     fn compute_unchecked(
         &mut self,
-        region: &mut Region<'_>,
+        cursor: &mut Cursor<'_, '_>,
         op: Op,
         args: &[Value],
     ) -> Option<Value> {
-        evaluate(region, op, args, region.body().ty(args[0]))
+        evaluate(cursor, op, args, cursor.body().ty(args[0]))
     }
 
-    fn defers_allocation(&mut self, region: &mut Region<'_>, _: Value, ty: HeapType) -> bool {
-        !region.module().types[ty].finalized
+    fn defers_allocation(&mut self, cursor: &mut Cursor<'_, '_>, _: Value, ty: HeapType) -> bool {
+        !cursor.module().types[ty].finalized
     }
 
-    fn defers(&mut self, _: &mut Region<'_>, _: Op, _: Value) -> bool {
+    fn defers(&mut self, _: &mut Cursor<'_, '_>, _: Op, _: Value) -> bool {
         true
     }
 
-    fn load(&mut self, region: &mut Region<'_>, at: Address, contents: Contents) -> Option<Value> {
+    fn load(
+        &mut self,
+        cursor: &mut Cursor<'_, '_>,
+        address: Address,
+        contents: Contents,
+    ) -> Option<Value> {
         match contents {
             Contents::Unknown => None,
             Contents::Fresh => {
-                let ty = region.module().storage(at.slot).ty;
-                Some(region.constant(ty, Const::zero(ty)))
+                let ty = cursor.module().storage(address.slot).ty;
+                Some(cursor.constant(ty, Const::zero(ty)))
             }
             Contents::Deferred(value) | Contents::Stored(value) | Contents::Known(value) => {
                 Some(value)
@@ -110,7 +121,7 @@ impl Engine for Memory {
 
     fn store(
         &mut self,
-        _: &mut Region<'_>,
+        _: &mut Cursor<'_, '_>,
         _: Address,
         contents: Contents,
         value: Value,

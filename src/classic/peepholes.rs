@@ -14,14 +14,14 @@ use crate::ir::{Body, Const, Inst, Module, Op, Target, Type, Value};
 const MOST_STEPS: usize = 6;
 
 /// A scalar operator with its first and last operand.
-type Term = (Prim, Operand, Operand);
+type Operation = (Prim, Operand, Operand);
 
 /// An operand, and how it was computed.
-type Defined = (Operand, Option<Term>);
+type Defined = (Operand, Option<Operation>);
 
 enum Simpler {
     Operand(Operand),
-    Term(Term),
+    Operation(Operation),
 }
 
 /// Folds constants and applies the peepholes, and returns whether any did.
@@ -63,7 +63,9 @@ impl Peepholes<'_> {
                 Some(Simpler::Operand(operand)) if operand.is_allowed(self.target) => {
                     return Some(value_of(operand, ty, body));
                 }
-                Some(Simpler::Term(term)) if self.replace(body, inst, term, ty) => prim = term.0,
+                Some(Simpler::Operation(term)) if self.replace(body, inst, term, ty) => {
+                    prim = term.0
+                }
                 _ => {
                     self.definitions[inst.results[0]] = Some((prim, first, last));
                     break;
@@ -74,7 +76,13 @@ impl Peepholes<'_> {
     }
 
     /// Makes `inst` compute `term`, unless the target lacks some part of that.
-    fn replace(&mut self, body: &mut Body, inst: &mut Inst, (prim, x, y): Term, ty: Type) -> bool {
+    fn replace(
+        &mut self,
+        body: &mut Body,
+        inst: &mut Inst,
+        (prim, x, y): Operation,
+        ty: Type,
+    ) -> bool {
         let first = match x {
             Variable(value) => body.ty(value),
             Constant(constant) => constant.scalar_type().unwrap_or(ty),
@@ -90,31 +98,31 @@ impl Peepholes<'_> {
     }
 
     /// How `operand` was computed. A constant operand of a commutative operator comes last.
-    fn definition(&self, body: &Body, operand: Operand) -> Option<Term> {
+    fn definition(&self, body: &Body, operand: Operand) -> Option<Operation> {
         let Variable(value) = operand else { return None };
         let (prim, first, last) = self.definitions[value]?;
         Some(ordered((prim, Operand::of(first, body), Operand::of(last, body))))
     }
 
-    fn combine(&self, body: &Body, term: Term, ty: Type) -> Option<Simpler> {
+    fn combine(&self, body: &Body, term: Operation, ty: Type) -> Option<Simpler> {
         let (prim, x, y) = ordered(term);
         if let Some(mirror) = mirrored(prim) {
-            return Some(Simpler::Term((mirror, y, x)));
+            return Some(Simpler::Operation((mirror, y, x)));
         }
         let (left, right) = (self.definition(body, x), self.definition(body, y));
         if prim.scheme().arity == 1 {
             return undo(prim, left?);
         }
         if let Some(narrow) = compare_narrow(prim, (x, left), (y, right)) {
-            return Some(Simpler::Term(narrow));
+            return Some(Simpler::Operation(narrow));
         }
         match (y, y.as_bits()) {
             (_, Some(bits)) => {
                 let merged = left.and_then(|inner| with_constant(prim, inner, bits, ty));
-                merged.or_else(|| reduce_strength(prim, x, bits, ty).map(Simpler::Term))
+                merged.or_else(|| reduce_strength(prim, x, bits, ty).map(Simpler::Operation))
             }
             (Constant(two), _) if prim == Fmul && two.as_float() == Some(2.0) => {
-                Some(Simpler::Term((Fadd, x, x)))
+                Some(Simpler::Operation((Fadd, x, x)))
             }
             _ => cancel(prim, (x, left), (y, right))
                 .or_else(|| prim.is_commutative().then(|| cancel(prim, (y, right), (x, left)))?),
@@ -136,7 +144,7 @@ impl Peepholes<'_> {
     }
 }
 
-fn ordered(term: Term) -> Term {
+fn ordered(term: Operation) -> Operation {
     match term {
         (prim, x @ Constant(_), y) if prim.is_commutative() => (prim, y, x),
         _ => term,
@@ -157,8 +165,8 @@ fn mirrored(prim: Prim) -> Option<Prim> {
 }
 
 /// The unary operator `outer` on the result of another operation.
-fn undo(outer: Prim, (inner, x, y): Term) -> Option<Simpler> {
-    Some(Simpler::Term(match (outer, inner) {
+fn undo(outer: Prim, (inner, x, y): Operation) -> Option<Simpler> {
+    Some(Simpler::Operation(match (outer, inner) {
         (Not, Not) | (Neg, Neg) | (Fneg, Fneg) | (Wrap, Extend | ExtendU) => {
             return Some(Simpler::Operand(x));
         }
@@ -182,10 +190,10 @@ fn undo(outer: Prim, (inner, x, y): Term) -> Option<Simpler> {
 }
 
 /// `outer` on the result of another operation and the constant `c`.
-fn with_constant(outer: Prim, (inner, x, y): Term, c: i64, ty: Type) -> Option<Simpler> {
+fn with_constant(outer: Prim, (inner, x, y): Operation, c: i64, ty: Type) -> Option<Simpler> {
     let constant = |bits: i64| Operand::bits(ty, bits);
     let width = if ty == Type::I32 { 32 } else { 64 };
-    Some(Simpler::Term(match (outer, c, inner, y.as_bits()) {
+    Some(Simpler::Operation(match (outer, c, inner, y.as_bits()) {
         (Ne, 0, BoolToI32, _) | (Eq, 1, BoolToI32, _) => return Some(Simpler::Operand(x)),
         (Eq, 0, BoolToI32, _) | (Ne, 1, BoolToI32, _) => (Not, x, x),
         (Eq | Ne, 0, Sub | Xor, _) => (outer, x, y),
@@ -208,7 +216,7 @@ fn with_constant(outer: Prim, (inner, x, y): Term, c: i64, ty: Type) -> Option<S
 }
 
 /// A comparison of two operands that were widened alike, or of one and a constant that fits.
-fn compare_narrow(prim: Prim, x: Defined, y: Defined) -> Option<Term> {
+fn compare_narrow(prim: Prim, x: Defined, y: Defined) -> Option<Operation> {
     let (widen, ..) = x.1.or(y.1)?;
     let narrow = match (prim, widen) {
         (Lt, ExtendU) => LtU,
@@ -227,7 +235,7 @@ fn compare_narrow(prim: Prim, x: Defined, y: Defined) -> Option<Term> {
 }
 
 /// A cheaper operator for `prim` on `x` and the constant `c`.
-fn reduce_strength(prim: Prim, x: Operand, c: i64, ty: Type) -> Option<Term> {
+fn reduce_strength(prim: Prim, x: Operand, c: i64, ty: Type) -> Option<Operation> {
     let is_power = c > 0 && c.count_ones() == 1;
     let log = Operand::bits(ty, c.trailing_zeros().into());
     Some(match (prim, c) {
@@ -250,16 +258,16 @@ fn cancel(prim: Prim, (x, left): Defined, (y, right): Defined) -> Option<Simpler
         }
         (Add, Some((Sub, a, b)), _) if b == y => Simpler::Operand(a),
         (Sub, _, Some((Sub, a, b))) if a == x => Simpler::Operand(b),
-        (Sub, ..) if x.as_bits() == Some(0) => Simpler::Term((Neg, y, y)),
-        (Add, _, Some((Neg, b, _))) => Simpler::Term((Sub, x, b)),
-        (Sub, _, Some((Neg, b, _))) => Simpler::Term((Add, x, b)),
+        (Sub, ..) if x.as_bits() == Some(0) => Simpler::Operation((Neg, y, y)),
+        (Add, _, Some((Neg, b, _))) => Simpler::Operation((Sub, x, b)),
+        (Sub, _, Some((Neg, b, _))) => Simpler::Operation((Add, x, b)),
         (And | Or, Some((inner, a, b)), _) if inner == prim && (a == y || b == y) => {
             Simpler::Operand(x)
         }
         (Or, Some((less @ (Lt | Flt), a, b)), Some((Eq | Feq, c, d)))
             if (a, b) == (c, d) || (a, b) == (d, c) =>
         {
-            Simpler::Term((if less == Lt { Le } else { Fle }, a, b))
+            Simpler::Operation((if less == Lt { Le } else { Fle }, a, b))
         }
         _ => return None,
     })

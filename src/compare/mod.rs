@@ -9,11 +9,12 @@ mod table;
 pub use samples::{Sample, samples_in};
 pub use table::{Loss, Table};
 
+use crate::budgets::Level;
 use serde::Serialize;
 
 use crate::interp::{Counts, Interpreter, Observation, Outcome, parse_arguments};
 use crate::ir::{Const, Form, Func, Module};
-use crate::pipeline::{Error, Level, Optimizer, Pipeline};
+use crate::pipeline::{Error, Optimizer, Pipeline};
 use crate::rules::RuleSet;
 
 /// Some named optimizers. The first is the baseline that the others should not lose to.

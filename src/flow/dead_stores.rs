@@ -6,13 +6,10 @@
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::clean_up;
-use super::stitch::{Context, Engine};
-use crate::analysis::Cfg;
+use super::context::Context;
+use super::stitch::Engine;
+use crate::flow::clean::tidy;
 use crate::ir::{Block, Body, Effects, Exit, Inst, Op, Slot, Value};
-
-/// How many overwritten locations are tracked at once.
-const MOST_TRACKED: usize = 32;
 
 /// A location that a later store writes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,10 +35,10 @@ pub(crate) fn remove_dead_stores(
     if body.insts().filter(|inst| inst.op.is_store()).nth(1).is_none() {
         return false;
     }
-    let cfg = Cfg::compute(body);
+    let flow = cx.flow.of(body);
     let mut on_entry: SecondaryMap<Block, Locations> = SecondaryMap::new();
     let (mut removed_any, mut released_object) = (false, false);
-    for &block in cfg.order().iter().rev() {
+    for &block in flow.cfg().order().iter().rev() {
         let term = &body.blocks[block].term;
         let mut later = Locations::new();
         if matches!(term.exit, Exit::Jump | Exit::Branch | Exit::Switch) {
@@ -68,7 +65,7 @@ pub(crate) fn remove_dead_stores(
             {
                 dead.push(index);
                 released_object |= cx.module.storage(location.slot).ty.is_pointer();
-                if let Some(heir) = heir.filter(|_| traps) {
+                if traps && let Some(heir) = heir {
                     body.blocks[block].insts[heir].safe = false;
                     later.retain(|other| other.adjacent == Some(heir));
                 }
@@ -76,7 +73,7 @@ pub(crate) fn remove_dead_stores(
             }
             later.retain(|other| !traps && !same(&&*other));
             later.iter_mut().for_each(|other| other.adjacent = None);
-            if later.len() < MOST_TRACKED {
+            if later.len() < cx.budgets.walk.overwritten {
                 later.push(location);
             }
         }
@@ -88,7 +85,7 @@ pub(crate) fn remove_dead_stores(
         later.iter_mut().for_each(|location| location.adjacent = None);
         on_entry[block] = later;
     }
-    removed_any && (clean_up(body, cx.module) || released_object || puts_back(body, cx))
+    removed_any && (tidy(body, cx.module, cx.flow) || released_object || puts_back(body, cx))
 }
 
 /// Whether some store writes what was loaded from its own location, and so may change nothing.
@@ -106,7 +103,10 @@ fn puts_back(body: &Body, cx: Context<'_>) -> bool {
 }
 
 fn written_by(inst: &Inst, index: usize, cx: Context<'_>) -> Option<Overwritten> {
-    let slot = inst.op.slot(&cx.module.types).filter(|_| inst.op.is_store())?;
+    if !inst.op.is_store() {
+        return None;
+    }
+    let slot = inst.op.slot(&cx.module.types)?;
     let (_, address) = inst.args.split_last()?;
     let address = [address.first().copied(), address.get(1).copied()];
     Some(Overwritten { slot, address, adjacent: Some(index) })

@@ -3,17 +3,7 @@
 use crate::choice::choices;
 
 choices! {
-    /// How hard to try.
-    Level "level" {
-        /// Changes nothing.
-        O0 "0",
-        /// Everything, with each operation rewritten by the one-way rules as it is reached.
-        O1 "1",
-        /// The same, then bounded equality saturation where it can pay.
-        O2 "2",
-        /// Larger budgets.
-        O3 "3",
-    }
+
 
     /// What simplifies straight-line code.
     Pipeline "pipeline" {
@@ -72,5 +62,35 @@ choices! {
         ..
         /// The pass that was [added](super::Optimizer::add_pass) under this name.
         Own,
+    }
+}
+
+impl Pass {
+    /// Whether `part` runs when this pass is asked for.
+    pub(super) fn includes(self, part: Self) -> bool {
+        match self {
+            Self::Calls => true,
+            // These keep values out of a generator's frame.
+            Self::Spill => matches!(
+                part,
+                Self::Regions | Self::PruneCalls | Self::Thread | Self::Inline | Self::Unbox
+            ),
+            // These cannot judge their code before it is simplified.
+            Self::Unbox | Self::Defer => part == self || part == Self::Regions,
+            _ => part == self,
+        }
+    }
+
+    /// Whether all that it gains is speed, and never an allocation.
+    pub(super) fn is_for_speed(self) -> bool {
+        matches!(
+            self,
+            Self::TailRecursion
+                | Self::InlineRecursion
+                | Self::Rotate
+                | Self::Hoist
+                | Self::ReduceStrength
+                | Self::DuplicateTails
+        )
     }
 }

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::names::{Level, Pass, Pipeline};
+use crate::budgets::Level;
+
+use super::names::{Pass, Pipeline};
 use super::own::{OwnPass, PassContext};
 use crate::flow::{Grouping, Strategy};
 use crate::ir::Form;

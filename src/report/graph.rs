@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use cranelift_entity::EntityRef;
 
 use super::Explanation;
-use crate::analysis::{Cfg, Dominators, Loops};
+use crate::analysis::ControlFlow;
 use crate::flow::place_phis;
 use crate::formats::eir::{Line, Listing};
 use crate::ir::check::counted;
@@ -71,8 +71,8 @@ impl Explanation<'_> {
     fn e_graph(&self, func: Func, rewrites: &[Rewrite]) -> Option<Graph> {
         let mut body = self.input.funcs.get(func)?.body.clone()?;
         place_phis(&mut body);
-        let cfg = Cfg::compute(&body);
-        let loops = Loops::compute(&cfg, &Dominators::compute(&cfg));
+        let flow = ControlFlow::of(&body);
+        let (cfg, loops) = (flow.cfg(), flow.loops());
         let length = |block: Block| body.blocks[block].insts.len();
         let block = (cfg.order().iter().copied())
             .filter(|&block| (1..=LONGEST_REGION).contains(&length(block)))

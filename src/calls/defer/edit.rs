@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::plan::{Deferral, Place, forwards};
+use super::plan::{Deferral, Point, forwards};
 use crate::calls::unbox::{blank_object, copy_object};
 use crate::ir::{
     Block, BlockData, Body, Const, Edge, Exit, Inst, Module, Op, Pos, Terminator, Type, Value,
@@ -50,7 +50,7 @@ pub(super) fn defer(body: &mut Body, deferrals: &[Deferral], module: &Module) {
     let objects: Vec<Object<'_>> = deferrals.iter().map(|it| editor.declare(it)).collect();
     editor.split_params();
 
-    let mut roles: BTreeMap<Place, (Role, &Object<'_>)> = BTreeMap::new();
+    let mut roles: BTreeMap<Point, (Role, &Object<'_>)> = BTreeMap::new();
     for object in &objects {
         let Deferral { site, accesses, escapes, .. } = object.deferral;
         roles.insert(*site, (Role::Site, object));
@@ -119,7 +119,7 @@ impl Editor<'_> {
         (start, insts)
     }
 
-    fn rewrite(&mut self, block: Block, roles: &BTreeMap<Place, (Role, &Object<'_>)>) {
+    fn rewrite(&mut self, block: Block, roles: &BTreeMap<Point, (Role, &Object<'_>)>) {
         let insts = std::mem::take(&mut self.body.blocks[block].insts);
         let term = std::mem::take(&mut self.body.blocks[block].term);
         let count = insts.len();

@@ -11,31 +11,28 @@
 mod edit;
 mod plan;
 
+use self::plan::Deferral;
 use super::unbox::has_private;
-use super::{Step, Work};
-use crate::flow::place_phis;
-use crate::ir::{Form, HeapType};
+use crate::flow::{Context, place_phis};
+use crate::ir::{Body, Form};
 
-/// Objects that share a variable are deferred in different rounds, and so is one held by another.
-const ROUNDS: usize = 3;
+/// Allocations of one body that can be deferred together.
+pub(crate) struct Deferrals(Vec<Deferral>);
 
-pub(super) fn defer_allocations(work: &mut Work<'_>) {
-    for _ in 0..ROUNDS {
-        let deferrals = plan::deferrals(work.body(), work.scope());
-        if deferrals.is_empty() {
-            return;
-        }
-        let before = work.body().clone();
-        let applied = work.apply(Step::Defer, |body, scope| {
-            edit::defer(body, &deferrals, scope.module);
-            body.form = Form::Locals;
-            place_phis(body);
-            true
-        });
-        work.settle();
-        let is_deferred = |ty: HeapType| deferrals.iter().any(|it| it.shape.ty == ty);
-        if !applied || has_private(work.body(), work.scope(), is_deferred) {
-            return work.restore(before);
-        }
+impl Deferrals {
+    pub fn find(body: &Body, cx: Context<'_>) -> Option<Self> {
+        let deferrals = plan::deferrals(body, cx);
+        if deferrals.is_empty() { None } else { Some(Self(deferrals)) }
+    }
+
+    pub fn apply(&self, body: &mut Body, cx: Context<'_>) {
+        edit::defer(body, &self.0, cx.module);
+        body.form = Form::Locals;
+        place_phis(body);
+    }
+
+    /// Whether the stand-ins are gone from `body`, now that it has been simplified.
+    pub fn succeeded(&self, body: &Body, cx: Context<'_>) -> bool {
+        !has_private(body, cx, |ty| self.0.iter().any(|it| it.shape.ty == ty))
     }
 }

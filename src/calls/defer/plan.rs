@@ -6,32 +6,25 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
+use crate::analysis::Liveness;
 use crate::analysis::webs::Shape;
-use crate::analysis::{Cfg, Dominators, Liveness};
-use crate::flow::loops::{Room, Scope};
+use crate::budgets::Room;
+use crate::flow::Context;
 use crate::ir::{Block, BlockData, Body, Const, Exit, Field, Inst, Module, Op, Type, Value};
 
-/// The most that one object may cost.
-const MOST_PARTS: usize = 10;
-const MOST_VARIABLES: usize = 40;
-const MOST_ACCESSES: usize = 24;
-const MOST_ESCAPING_BLOCKS: usize = 2;
-/// All searches in one body may visit each block this often on average.
-const VISITS_PER_BLOCK: usize = 32;
-
 /// An instruction, or the terminator if the index is their number.
-pub(super) type Place = (Block, usize);
+pub(super) type Point = (Block, usize);
 
 /// One allocation, and all that happens to its object.
 pub(super) struct Deferral {
-    pub site: Place,
+    pub site: Point,
     pub shape: Shape,
     /// Those that may hold the object. The first is the result of the site.
     pub variables: Vec<Value>,
     /// The instructions that copy, cast, test, read or write it as their first operand.
-    pub accesses: Vec<Place>,
+    pub accesses: Vec<Point>,
     /// The other operations that use it, in order.
-    pub escapes: Vec<Place>,
+    pub escapes: Vec<Point>,
     /// A block before which none of the variables is assigned.
     pub start: Block,
 }
@@ -44,34 +37,34 @@ pub(super) fn forwards(op: Op) -> bool {
 #[derive(Clone, Copy)]
 enum Use {
     /// As this operand of an operation.
-    Operand(Place, usize),
+    Operand(Point, usize),
     /// On an edge, for this parameter of this block.
     Edge(Block, Value),
 }
 
 /// Deferrals for `body` that share no variable and no instruction.
-pub(super) fn deferrals(body: &Body, scope: &Scope<'_>) -> Vec<Deferral> {
+pub(super) fn deferrals(body: &Body, cx: Context<'_>) -> Vec<Deferral> {
     let has_phi = |data: &BlockData| data.params.iter().any(|&it| body.ty(it).referent().is_some());
-    let sites = sites(body, scope.module);
+    let sites = sites(body, cx);
     if sites.is_empty() || !body.blocks.values().any(has_phi) {
         return Vec::new();
     }
     let uses = uses(body);
-    let follow = |&(site, shape): &(Place, Shape)| follow(body, &uses, site, shape, scope.module);
+    let follow = |&(site, shape): &(Point, Shape)| follow(body, &uses, site, shape, cx);
     let mut found: Vec<(Deferral, Vec<Block>)> = sites.iter().filter_map(follow).collect();
-    let mut visits = Room(body.blocks.len() * VISITS_PER_BLOCK);
+    let mut visits = Room(body.blocks.len() * cx.budgets.defer.visits_per_block);
     found.retain(|(deferral, _)| pays(body, deferral, &mut visits));
     if found.is_empty() {
         return Vec::new();
     }
 
-    let cfg = Cfg::compute(body);
-    let dominators = Dominators::compute(&cfg);
+    let flow = cx.flow.of(body);
+    let dominators = flow.dominators();
     let followed: FxHashSet<Value> =
         found.iter().flat_map(|(it, _)| &it.variables).copied().collect();
-    let live = Liveness::compute_for(body, &cfg, |value| followed.contains(&value));
+    let live = Liveness::compute_for(body, flow.cfg(), |value| followed.contains(&value));
     let mut variables: FxHashSet<Value> = FxHashSet::default();
-    let mut places: FxHashSet<Place> = FxHashSet::default();
+    let mut places: FxHashSet<Point> = FxHashSet::default();
     let mut chosen = Vec::new();
     for (mut deferral, joins) in found {
         let home = deferral.site.0;
@@ -92,21 +85,21 @@ pub(super) fn deferrals(body: &Body, scope: &Scope<'_>) -> Vec<Deferral> {
     chosen
 }
 
-fn sites(body: &Body, module: &Module) -> Vec<(Place, Shape)> {
+fn sites(body: &Body, cx: Context<'_>) -> Vec<(Point, Shape)> {
     let shape = |inst: &Inst| {
         let (ty, parts) = match inst.op {
-            Op::New(ty) | Op::Malloc(ty) => (ty, module.types.fields(ty).len()),
+            Op::New(ty) | Op::Malloc(ty) => (ty, cx.module.types.fields(ty).len()),
             Op::NewArray(ty) => (ty, inst.args.len()),
             _ => return None,
         };
-        let types = &module.types;
+        let types = &cx.module.types;
         let has_zero = |&field: &Field| Const::zero(types[field].storage.ty) != Const::Undef;
         let is_filled = inst.op != Op::Malloc(ty) || types.fields(ty).iter().all(has_zero);
         let is_plain =
             !types[ty].finalized && !types[ty].counted && types.generator_of(ty).is_none();
-        (is_plain && is_filled && parts <= MOST_PARTS).then_some(Shape { ty, parts })
+        (is_plain && is_filled && parts <= cx.budgets.defer.parts).then_some(Shape { ty, parts })
     };
-    let mut sites: Vec<(Place, Shape)> = Vec::new();
+    let mut sites: Vec<(Point, Shape)> = Vec::new();
     for (block, data) in &body.blocks {
         let insts = data.insts.iter().enumerate();
         sites.extend(insts.filter_map(|(at, inst)| Some(((block, at), shape(inst)?))));
@@ -145,12 +138,12 @@ fn uses(body: &Body) -> SecondaryMap<Value, Vec<Use>> {
 fn follow(
     body: &Body,
     uses: &SecondaryMap<Value, Vec<Use>>,
-    site: Place,
+    site: Point,
     shape: Shape,
-    module: &Module,
+    cx: Context<'_>,
 ) -> Option<(Deferral, Vec<Block>)> {
     let mut variables = vec![body.blocks[site.0].insts[site.1].results[0]];
-    let (mut accesses, mut escapes): (Vec<Place>, Vec<Place>) = Default::default();
+    let (mut accesses, mut escapes): (Vec<Point>, Vec<Point>) = Default::default();
     let mut joins = Vec::new();
     let mut next = 0;
     while let Some(&variable) = variables.get(next) {
@@ -163,16 +156,18 @@ fn follow(
                     joins.push(join);
                 }
                 Use::Operand(place, index) => match body.blocks[place.0].insts.get(place.1) {
-                    Some(inst) if index == 0 && is_access(body, inst, shape, module)? => {
+                    Some(inst) if index == 0 && is_access(body, inst, shape, cx.module)? => {
                         accesses.push(place);
-                        variables.extend(forwards(inst.op).then(|| inst.results[0]));
+                        if forwards(inst.op) {
+                            variables.push(inst.results[0]);
+                        }
                     }
                     _ => escapes.push(place),
                 },
             }
-            if variables.len() > MOST_VARIABLES
-                || accesses.len() > MOST_ACCESSES
-                || escapes.len() > MOST_VARIABLES
+            if variables.len() > cx.budgets.defer.variables
+                || accesses.len() > cx.budgets.defer.accesses
+                || escapes.len() > cx.budgets.defer.variables
             {
                 return None;
             }
@@ -180,7 +175,7 @@ fn follow(
     }
     escapes.sort_unstable();
     escapes.dedup();
-    let is_cheap = escapes.chunk_by(|a, b| a.0 == b.0).count() <= MOST_ESCAPING_BLOCKS;
+    let is_cheap = escapes.chunk_by(|a, b| a.0 == b.0).count() <= cx.budgets.defer.escaping_blocks;
     let deferral = Deferral { site, shape, variables, accesses, escapes, start: site.0 };
     (is_cheap && !joins.is_empty()).then_some((deferral, joins))
 }
@@ -210,8 +205,8 @@ fn is_access(body: &Body, inst: &Inst, shape: Shape, module: &Module) -> Option<
 fn pays(body: &Body, deferral: &Deferral, visits: &mut Room) -> bool {
     let Deferral { site: (home, _), accesses, escapes, .. } = deferral;
     let escapes_in = |block: Block| escapes.iter().any(|place| place.0 == block);
-    let follows = |access: &Place| escapes.iter().any(|it| it.0 == access.0 && it.1 <= access.1);
-    let touches_field = |&&(block, at): &&Place| {
+    let follows = |access: &Point| escapes.iter().any(|it| it.0 == access.0 && it.1 <= access.1);
+    let touches_field = |&&(block, at): &&Point| {
         let op = body.blocks[block].insts[at].op;
         op.is_store() || op.is_load() && op != Op::Length
     };
@@ -223,7 +218,9 @@ fn pays(body: &Body, deferral: &Deferral, visits: &mut Room) -> bool {
         let mut seen = FxHashSet::default();
         let mut pending = from;
         while let Some(block) = pending.pop() {
-            visits.take(1).then_some(())?;
+            if !visits.take(1) {
+                return None;
+            }
             let onward = body.blocks[block].term.successors();
             pending.extend(onward.filter(|&next| seen.insert(next) && !stops(next)));
         }

@@ -1,18 +1,10 @@
-//! Which calls are worth inlining.
+//! Which calls are worth inlining. A call is refused if no [`Reason`] applies at its callee's size,
+//! as the table of budgets has it, or later if better wishes have used up the module's room.
 
 use crate::analysis::webs::{Traits, Webs};
-use crate::analysis::{Cfg, Dominators, Loops};
-use crate::calls::{Ledger, Site};
-use crate::flow::loops::Scope;
-use crate::ir::{Body, Exit, Op, Value};
-
-/// The largest callees, in operations, that are inlined for each reason.
-const FOR_OBJECT: usize = 48;
-const FOR_ONLY_CALL: usize = 400;
-const FOR_SPEED: usize = 24;
-const IN_LOOP: usize = 64;
-const PER_CONSTANT_ARGUMENT: usize = 8;
-const INTO_ITSELF: usize = 32;
+use crate::calls::{Program, Site};
+use crate::flow::Context;
+use crate::ir::{Body, Exit, Func, Op, Value};
 
 /// Why a call is inlined. Earlier reasons get their share of the budget first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,55 +21,61 @@ pub(super) enum Reason {
 
 /// A call that should be inlined if there is room.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Wish {
+pub(crate) struct Wish {
     pub(super) site: Site,
     pub(super) reason: Reason,
     /// By how much the module would grow.
     pub(super) growth: usize,
 }
 
-/// The calls in `body` that are worth inlining, among those that `considers` accepts.
-pub(super) fn wishes(
+/// The calls in `body` that are worth inlining, among those whose callee `considers` accepts.
+pub(crate) fn wishes(
     body: &Body,
-    scope: &Scope<'_>,
-    ledger: &Ledger,
-    considers: impl Fn(Site) -> bool,
+    cx: Context<'_>,
+    program: &Program<'_>,
+    considers: impl Fn(Func) -> bool,
 ) -> Vec<Wish> {
+    let (ledger, largest) = (&program.ledger, &cx.budgets.inline);
     let is_possible = |site: &Site| {
-        let callee = &scope.module.funcs[site.callee];
+        let callee = &cx.module.funcs[site.callee];
         callee.body.is_some()
             && !callee.noinline
             && !callee.generator
-            && ledger.size(site.callee) <= FOR_ONLY_CALL * scope.effort
-            && considers(*site)
+            && largest.only_call.admits(ledger.size(site.callee))
+            && considers(site.callee)
     };
     let sites: Vec<Site> = Site::all(body).filter(is_possible).collect();
     if sites.is_empty() {
         return Vec::new();
     }
-    let webs = scope.webs(body);
-    let loops = scope.for_speed().then(|| {
-        let cfg = Cfg::compute(body);
-        Loops::compute(&cfg, &Dominators::compute(&cfg))
-    });
+    let webs = cx.webs(body);
+    let flow = if largest.in_loop.admits_any() { Some(cx.flow.of(body)) } else { None };
     let wish = |site: Site| {
         let args = site.args(body);
         let size = ledger.size(site.callee);
-        let fits = |limit: usize| size <= limit * scope.effort;
-        let is_only_call = ledger.has_one_use(site.callee) && site.callee != scope.func;
+        let is_only_call = ledger.has_one_use(site.callee) && site.callee != cx.func;
         // The call, its operands and the return all go.
         let growth = if is_only_call { 0 } else { size.saturating_sub(2 + args.len() / 2) };
         let fails = matches!(body.blocks[site.block].term.exit, Exit::Throw | Exit::Unreachable);
-        let frees_object = !fails && frees_object(body, site, &webs, scope);
+        let frees_object = !fails && frees_object(body, site, &webs, cx);
         let constants = args.iter().filter(|&&arg| body.as_const(arg).is_some()).count();
-        let bonus = constants * PER_CONSTANT_ARGUMENT;
-        let reason = match &loops {
-            _ if site.callee == scope.func => fits(INTO_ITSELF).then_some(Reason::Small)?,
-            _ if growth == 0 && (frees_object || scope.for_speed()) => Reason::Free,
-            _ if frees_object && fits(FOR_OBJECT) => Reason::Object,
-            Some(loops) if loops.depth(site.block) > 0 && fits(IN_LOOP + bonus) => Reason::Loop,
-            Some(_) if !fails && fits(FOR_SPEED + bonus) => Reason::Small,
-            _ => return None,
+        let folded = size.saturating_sub(constants * largest.per_constant);
+        let is_in_loop = flow.as_ref().is_some_and(|flow| flow.loops().depth(site.block) > 0);
+        let reason = if site.callee == cx.func {
+            if !largest.into_itself.admits(size) {
+                return None;
+            }
+            Reason::Small
+        } else if growth == 0 && (frees_object || cx.budgets.for_speed) {
+            Reason::Free
+        } else if frees_object && largest.for_object.admits(size) {
+            Reason::Object
+        } else if is_in_loop && largest.in_loop.admits(folded) {
+            Reason::Loop
+        } else if !fails && largest.elsewhere.admits(folded) {
+            Reason::Small
+        } else {
+            return None;
         };
         Some(Wish { site, reason, growth })
     };
@@ -85,13 +83,13 @@ pub(super) fn wishes(
 }
 
 /// Whether the call is among the last things that keep an argument or its result in memory.
-fn frees_object(body: &Body, site: Site, webs: &Webs, scope: &Scope<'_>) -> bool {
+fn frees_object(body: &Body, site: Site, webs: &Webs, cx: Context<'_>) -> bool {
     let stays_here = |value: Value| {
         body.as_const(value).is_none()
             && webs.of(value).could_vanish()
-            && (scope.for_speed() || !webs.of(value).traits.intersects(Traits::RETURNED))
+            && (cx.budgets.for_speed || !webs.of(value).traits.intersects(Traits::RETURNED))
     };
-    let made = scope.summaries.of(Op::Call(site.callee)).into_iter().flat_map(|it| &it.results);
+    let made = cx.summaries.of(Op::Call(site.callee)).into_iter().flat_map(|it| &it.results);
     site.args(body).iter().any(|&arg| stays_here(arg))
         || site
             .results(body)

@@ -16,7 +16,7 @@ use crate::ir::{
 };
 
 /// Inlines the calls at `sites`, which are in layout order.
-pub(super) fn inline_calls(
+pub(crate) fn inline_calls(
     body: &mut Body,
     sites: &[Site],
     module: &Module,

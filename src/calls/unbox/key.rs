@@ -22,7 +22,7 @@ pub(super) enum Passing {
 
 /// Calls with equal keys share one copy.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Key {
+pub(crate) struct Key {
     pub(super) callee: Func,
     pub(super) args: SmallVec<[Passing; 4]>,
     pub(super) results: SmallVec<[Passing; 1]>,

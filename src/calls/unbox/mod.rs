@@ -11,25 +11,23 @@ mod plan;
 
 use rustc_hash::FxHashMap;
 
-pub(super) use self::boxes::{blank_object, copy_object};
 use self::key::Key;
-use self::plan::Planner;
-use super::{Program, Site, Step};
+use super::{Program, Site};
+use crate::analysis::FlowCache;
 use crate::analysis::webs::Traits;
-use crate::flow::loops::Scope;
+use crate::flow::Context;
 use crate::ir::staging::FreshNames;
 use crate::ir::{Body, Func, Function, HeapType, Op};
 
-/// A call, its key, and the copy that it will call.
-type Redirect = (Site, Key, Func);
+pub(crate) use self::boxes::redirect_calls;
+pub(super) use self::boxes::{blank_object, copy_object};
+pub(crate) use self::plan::Planner;
 
-/// The largest callee that is copied in each round. Small ones get the budget first, and each
-/// round can unbox the objects that the one before took out of others.
-const LARGEST_CALLEES: [usize; 4] = [100, 400, 1000, 1000];
-/// How many copies may wait for the copies of their own callees.
-const DEEPEST_NESTING: usize = 12;
-/// How often the plan for one body is made anew after a copy failed.
-const ATTEMPTS: usize = 4;
+/// A call, its key, and the copy that it will call.
+pub(crate) type Redirect = (Site, Key, Func);
+
+/// Simplifies a new copy, which is not in the module yet.
+pub(crate) type Simplify<'a> = &'a dyn Fn(&Program<'_>, Func, &mut Body);
 
 #[derive(Clone, Copy)]
 enum State {
@@ -42,8 +40,9 @@ enum State {
     Failed,
 }
 
-struct Unboxer<'p, 'a> {
-    program: &'p mut Program<'a>,
+/// The copies that have been made or tried so far.
+pub(crate) struct Unboxer<'a> {
+    simplify: Simplify<'a>,
     states: FxHashMap<Key, State>,
     /// The keys whose copies were made, in order.
     made: Vec<Key>,
@@ -53,59 +52,46 @@ struct Unboxer<'p, 'a> {
     unbooked: usize,
 }
 
-impl Program<'_> {
-    /// Specializes callees on the shapes of the private objects that they take and return.
-    pub(super) fn unbox(&mut self) {
-        let names = FreshNames::default();
-        let mut funcs = self.open_functions();
-        let (states, made) = (FxHashMap::default(), Vec::new());
-        let mut unboxer =
-            Unboxer { program: self, states, made, names, largest_callee: 0, unbooked: 0 };
-        for largest in LARGEST_CALLEES {
-            unboxer.largest_callee = largest * unboxer.program.effort;
-            funcs = unboxer.round(&funcs);
-        }
+impl<'a> Unboxer<'a> {
+    pub fn new(simplify: Simplify<'a>) -> Self {
+        let (states, made, names) = Default::default();
+        Self { simplify, states, made, names, largest_callee: 0, unbooked: 0 }
     }
-}
 
-impl Unboxer<'_, '_> {
-    /// Returns the functions that are worth another look.
-    fn round(&mut self, funcs: &[Func]) -> Vec<Func> {
-        let first_copy = self.program.module.funcs.len();
-        let planners = self.program.survey(funcs, Planner::new);
-        let mut again: Vec<Func> = planners.iter().map(|&(func, _)| func).collect();
-        let mut changes: Vec<(Func, Vec<Redirect>)> = Vec::new();
-        self.unbooked = 0;
+    /// Makes the copies that `planners` ask for, and returns the calls to redirect in each function.
+    pub fn make_copies(
+        &mut self,
+        program: &mut Program<'_>,
+        planners: Vec<(Func, Planner)>,
+        largest_callee: usize,
+    ) -> Vec<(Func, Vec<Redirect>)> {
+        (self.largest_callee, self.unbooked) = (largest_callee, 0);
+        let mut changes = Vec::new();
         for (func, planner) in planners {
-            let Some(body) = self.program.module.funcs[func].body.clone() else { continue };
-            let calls = self.resolve(func, &body, planner, 0);
-            changes.extend((!calls.is_empty()).then_some((func, calls)));
+            let Some(body) = program.module.funcs[func].body.clone() else { continue };
+            let calls = self.resolve(program, func, &body, planner, 0);
+            if !calls.is_empty() {
+                changes.push((func, calls));
+            }
         }
-        self.program.rewrite(&changes, |work, calls| {
-            work.apply(Step::Unbox, |body, scope| {
-                boxes::redirect_calls(body, calls, scope.module);
-                true
-            });
-            work.settle();
-        });
-        again.extend(self.program.module.funcs.keys().skip(first_copy));
-        again
+        changes
     }
 
     /// The calls of `body` to redirect, with the copy for each.
     fn resolve(
         &mut self,
+        program: &mut Program<'_>,
         func: Func,
         body: &Body,
         mut planner: Planner,
         depth: usize,
     ) -> Vec<Redirect> {
-        for _ in 0..ATTEMPTS {
-            let keys = planner.keys(body, &self.program.scope(func));
+        for _ in 0..program.budgets.unbox.attempts {
+            let keys = planner.keys(body, program.context(func, &FlowCache::default()));
             let wanted = keys.len();
             let mut calls = Vec::new();
             for (site, key) in keys {
-                match self.copy_for(&key, depth) {
+                match self.copy_for(program, &key, depth) {
                     Some(copy) => calls.push((site, key, copy)),
                     None => planner.give_up(body, site),
                 }
@@ -117,7 +103,7 @@ impl Unboxer<'_, '_> {
         Vec::new()
     }
 
-    fn copy_for(&mut self, key: &Key, depth: usize) -> Option<Func> {
+    fn copy_for(&mut self, program: &mut Program<'_>, key: &Key, depth: usize) -> Option<Func> {
         match self.states.get_mut(key) {
             Some(State::Pending { copy, needed }) => {
                 *needed = true;
@@ -127,10 +113,10 @@ impl Unboxer<'_, '_> {
             Some(State::Failed) => return None,
             None => {}
         }
-        let ledger = &self.program.ledger;
+        let ledger = &program.ledger;
         let size = ledger.size(key.callee);
         let growth = if depth == 0 && ledger.has_one_use(key.callee) { 0 } else { size };
-        if depth == DEEPEST_NESTING
+        if depth == program.budgets.unbox.nesting
             || size > self.largest_callee
             || !ledger.room().take(self.unbooked + growth)
         {
@@ -138,9 +124,9 @@ impl Unboxer<'_, '_> {
         }
         let (made_before, unbooked_before) = (self.made.len(), self.unbooked);
         self.unbooked += growth;
-        let copy = self.declare(key);
+        let copy = self.declare(program, key);
         self.states.insert(key.clone(), State::Pending { copy, needed: false });
-        if self.define(key, copy, depth) {
+        if self.define(program, key, copy, depth) {
             self.states.insert(key.clone(), State::Made(copy));
             self.made.push(key.clone());
             return Some(copy);
@@ -154,8 +140,8 @@ impl Unboxer<'_, '_> {
         None
     }
 
-    fn declare(&mut self, key: &Key) -> Func {
-        let Program { module, summaries, .. } = &mut *self.program;
+    fn declare(&mut self, program: &mut Program<'_>, key: &Key) -> Func {
+        let Program { module, summaries, .. } = program;
         let copy = self.names.declare(module, &key.name(module), key.signature(module));
         let Function { noinline, pos, .. } = module.funcs[key.callee];
         (module.funcs[copy].noinline, module.funcs[copy].pos) = (noinline, pos);
@@ -166,37 +152,30 @@ impl Unboxer<'_, '_> {
     }
 
     /// Gives `copy` its code, and tells whether that does without the objects.
-    fn define(&mut self, key: &Key, copy: Func, depth: usize) -> bool {
-        let Some(mut body) = self.program.module.funcs[key.callee].body.clone() else {
+    fn define(&mut self, program: &mut Program<'_>, key: &Key, copy: Func, depth: usize) -> bool {
+        let Some(mut body) = program.module.funcs[key.callee].body.clone() else {
             return false;
         };
-        boxes::wrap_callee(&mut body, key, self.program.module);
-        if let Some(planner) = Planner::new(&body, &self.program.scope(copy)) {
-            let calls = self.resolve(copy, &body, planner, depth + 1);
-            boxes::redirect_calls(&mut body, &calls, self.program.module);
+        boxes::wrap_callee(&mut body, key, program.module);
+        if let Some(planner) = Planner::new(&body, program.context(copy, &FlowCache::default())) {
+            let calls = self.resolve(program, copy, &body, planner, depth + 1);
+            boxes::redirect_calls(&mut body, &calls, program.module);
         }
-        let mut work = self.program.work(copy, body);
-        work.apply(Step::Unbox, |_, _| true);
-        work.settle();
-        let body = work.finish();
+        (self.simplify)(program, copy, &mut body);
 
         let is_box = |ty: HeapType| key.shapes().any(|shape| shape.ty == ty);
-        let is_unboxed = !has_private(&body, &self.program.scope(copy), is_box);
-        self.program.install(copy, body);
+        let is_unboxed = !has_private(&body, program.context(copy, &FlowCache::default()), is_box);
+        program.install(copy, body);
         is_unboxed
     }
 }
 
 /// Whether `body` allocates an object of a `wanted` type that never leaves it. An object that was
 /// put in only to be taken apart never escapes, so one that is left is among these.
-pub(super) fn has_private(
-    body: &Body,
-    scope: &Scope<'_>,
-    wanted: impl Fn(HeapType) -> bool,
-) -> bool {
+pub(super) fn has_private(body: &Body, cx: Context<'_>, wanted: impl Fn(HeapType) -> bool) -> bool {
     let mut sites = body.insts().filter(|inst| inst.op.allocated().is_some_and(&wanted)).peekable();
     sites.peek().is_some() && {
-        let webs = scope.webs(body);
+        let webs = cx.webs(body);
         let leaves = Traits::ESCAPES | Traits::RETURNED;
         sites.any(|inst| !webs.of(inst.results[0]).traits.intersects(leaves))
     }

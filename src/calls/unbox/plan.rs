@@ -9,14 +9,11 @@ use super::key::{Key, Passing};
 use crate::analysis::summaries::Summary;
 use crate::analysis::webs::{Shape, Traits, Webs};
 use crate::calls::Site;
-use crate::flow::loops::Scope;
+use crate::flow::Context;
 use crate::ir::{Body, Const, Effects, Exit, Op, Signature, Type, Value};
 
-/// The most parameters, and the most results, that a copy may have.
-const MOST_VALUES: usize = 24;
-
 /// The calls of one body that involve a private object.
-pub(super) struct Planner {
+pub(crate) struct Planner {
     webs: Webs,
     sites: Vec<Site>,
     /// The webs that stay boxed.
@@ -25,7 +22,7 @@ pub(super) struct Planner {
 
 impl Planner {
     /// The planner for `body`, unless there is nothing to unbox in it.
-    pub(super) fn new(body: &Body, scope: &Scope<'_>) -> Option<Self> {
+    pub(crate) fn new(body: &Body, cx: Context<'_>) -> Option<Self> {
         let has_references = |site: &Site| {
             site.args(body)
                 .iter()
@@ -33,19 +30,21 @@ impl Planner {
                 .any(|&it| body.ty(it).referent().is_some())
         };
         let sites: Vec<Site> = Site::all(body).filter(has_references).collect();
-        sites.first()?;
-        let mut planner = Self { webs: scope.webs(body), sites, boxed: FxHashSet::default() };
-        planner.sites = planner.keys(body, scope).into_iter().map(|(site, _)| site).collect();
-        (!planner.sites.is_empty()).then_some(planner)
+        if sites.is_empty() {
+            return None;
+        }
+        let mut planner = Self { webs: cx.webs(body), sites, boxed: FxHashSet::default() };
+        planner.sites = planner.keys(body, cx).into_iter().map(|(site, _)| site).collect();
+        if planner.sites.is_empty() { None } else { Some(planner) }
     }
 
     /// The calls to specialize, in layout order.
-    pub(super) fn keys(&mut self, body: &Body, scope: &Scope<'_>) -> Vec<(Site, Key)> {
+    pub(super) fn keys(&mut self, body: &Body, cx: Context<'_>) -> Vec<(Site, Key)> {
         loop {
             let boxed_before = self.boxed.len();
             let mut keys: Vec<(Site, Key)> = Vec::new();
             for site in self.sites.clone() {
-                match self.key(body, site, scope) {
+                match self.key(body, site, cx) {
                     Some(key)
                         if key.args.iter().chain(&key.results).all(|&it| it == Passing::Whole) => {}
                     Some(key) => keys.push((site, key)),
@@ -69,24 +68,29 @@ impl Planner {
         let web = self.webs.of(value);
         let is_kept =
             web.traits.intersects(Traits::RETURNED) || self.boxed.contains(&self.webs.id(value));
-        web.private_shape().filter(|_| !is_kept)
+        if is_kept { None } else { web.private_shape() }
     }
 
     /// The key for `site`, or `None` if its objects cannot be unboxed.
-    fn key(&self, body: &Body, site: Site, scope: &Scope<'_>) -> Option<Key> {
-        let Scope { module, summaries, .. } = *scope;
+    fn key(&self, body: &Body, site: Site, cx: Context<'_>) -> Option<Key> {
+        let Context { module, summaries, .. } = cx;
         let summary = summaries.of(Op::Call(site.callee))?;
         let callee = module.funcs[site.callee].body.as_ref()?;
         let signature = module.signature(site.callee);
-        let args =
-            (0..site.args(body).len()).map(|at| self.argument(body, site, at, summary, scope));
+        let args = (0..site.args(body).len()).map(|at| self.argument(body, site, at, summary, cx));
         let args = args.collect::<Option<_>>()?;
         let result = |at: usize| {
             let wanted = site.results(body).get(at).and_then(|&it| self.shape(it));
             match wanted {
-                Some(shape) => (summary.results[at].private_shape() == wanted
-                    && module.types.is_subtype(Type::NonNull(shape.ty), signature.results[at]))
-                .then_some(Passing::Parts(shape)),
+                Some(shape)
+                    if summary.results[at].private_shape() == wanted
+                        && module
+                            .types
+                            .is_subtype(Type::NonNull(shape.ty), signature.results[at]) =>
+                {
+                    Some(Passing::Parts(shape))
+                }
+                Some(_) => None,
                 None => Some(Passing::Whole),
             }
         };
@@ -101,9 +105,9 @@ impl Planner {
         let is_possible = (key.written.is_empty() || !loses_writes)
             // Work after a tail call would make the stack grow where it did not.
             && !(key.has_epilogue() && callee.blocks.values().any(|it| is_tail_call(it.term.exit)))
-            && params.len() <= MOST_VALUES.max(signature.params.len())
-            && results.len() <= if module.target.multiple_results { MOST_VALUES } else { 1 }.max(signature.results.len());
-        is_possible.then_some(key)
+            && params.len() <= cx.budgets.unbox.values.max(signature.params.len())
+            && results.len() <= if module.target.multiple_results { cx.budgets.unbox.values } else { 1 }.max(signature.results.len());
+        if is_possible { Some(key) } else { None }
     }
 
     fn argument(
@@ -112,11 +116,11 @@ impl Planner {
         site: Site,
         at: usize,
         summary: &Summary,
-        scope: &Scope<'_>,
+        cx: Context<'_>,
     ) -> Option<Passing> {
         let args = site.args(body);
         let is_called = summary.params[at].intersects(Traits::CALLED)
-            && scope.for_speed()
+            && cx.budgets.for_speed
             && !self.boxed.contains(&self.webs.id(args[at]));
         let shape = match (body.as_const(args[at]), self.shape(args[at])) {
             (Some(constant @ Const::Func(_)), _) if is_called => {
@@ -125,12 +129,12 @@ impl Planner {
             (None, Some(shape)) => shape,
             _ => return Some(Passing::Whole),
         };
-        let param = scope.module.signature(site.callee).params[at];
+        let param = cx.module.signature(site.callee).params[at];
         // Two variables of one web may or may not be one object, so the callee must not care.
         let cares = |it: usize| summary.params[it].intersects(Traits::WRITTEN | Traits::COMPARED);
         let may_alias =
             |it: usize| args[it] != args[at] && self.webs.id(args[it]) == self.webs.id(args[at]);
-        if !scope.module.types.is_subtype(Type::NonNull(shape.ty), param)
+        if !cx.module.types.is_subtype(Type::NonNull(shape.ty), param)
             || cares(at) && (0..args.len()).any(may_alias)
         {
             return None;

@@ -1,32 +1,35 @@
 //! Blocks and branches that do nothing: unreachable ones, empty ones, chains, and choices between
 //! equal edges. Loop headers are never bypassed, so even an empty loop stays a loop.
 
+use std::rc::Rc;
+
 use cranelift_entity::EntityRef;
 
-use crate::analysis::Cfg;
+use crate::analysis::{Cfg, ControlFlow, FlowCache};
 use crate::ir::{Block, BlockData, Body, Edge, Exit, Terminator, Value};
 
 /// How many more arguments an edge may come to carry by skipping a block that other edges share.
 const MAX_ADDED_ARGS: usize = 16;
 
-/// Drops the blocks that no path reaches, and returns the graph of the others.
-pub(crate) fn remove_unreachable_blocks(body: &mut Body) -> Cfg {
-    let cfg = Cfg::compute(body);
-    if cfg.order().len() == body.blocks.len() {
-        return cfg;
+/// Drops the blocks that no path reaches, and returns the control flow of the others.
+pub(crate) fn remove_unreachable_blocks(body: &mut Body, cache: &FlowCache) -> Rc<ControlFlow> {
+    let flow = cache.of(body);
+    if flow.cfg().order().len() == body.blocks.len() {
+        return flow;
     }
-    let kept: Vec<Block> = body.blocks.keys().filter(|&block| cfg.is_reachable(block)).collect();
+    let kept: Vec<Block> = body.blocks.keys().filter(|&it| flow.cfg().is_reachable(it)).collect();
+    drop(flow);
     body.reorder(&kept);
-    Cfg::compute(body)
+    cache.of(body)
 }
 
-/// Bypasses empty blocks, turns branches between equal edges into jumps and merges chains, keeping
-/// `cfg` up to date. Returns whether that may have made more code dead or more parameters trivial.
-pub(crate) fn simplify_blocks(body: &mut Body, cfg: &mut Cfg) -> bool {
+/// Bypasses empty blocks, turns branches between equal edges into jumps and merges chains. Returns
+/// whether that may have made more code dead or more parameters trivial.
+pub(crate) fn simplify_blocks(body: &mut Body, cfg: &Cfg, cache: &FlowCache) -> bool {
     let merged = merge_chains(body, cfg);
     let Bypassed { redirected, dropped_uses } = bypass_empty_blocks(body, cfg);
     if merged || redirected || dropped_uses {
-        *cfg = remove_unreachable_blocks(body);
+        remove_unreachable_blocks(body, cache);
     }
     dropped_uses
 }

@@ -66,7 +66,9 @@ impl Marks {
     fn mark_args(&mut self, body: &Body, cfg: &Cfg, block: Block, at: u32) {
         for edge in cfg.incoming(block) {
             let args = &body.blocks[edge.from].term.edges[edge.index as usize].args;
-            args.get(at as usize).into_iter().for_each(|&arg| self.mark(arg));
+            if let Some(&arg) = args.get(at as usize) {
+                self.mark(arg);
+            }
         }
     }
 }
@@ -96,7 +98,9 @@ pub(crate) fn sweep(body: &mut Body, cfg: &Cfg, is_root: impl Fn(&Body, &Inst) -
             };
             marks.visit(inst, is_root, Source::Inst(block, at as u32));
         }
-        doubtful.extend(in_doubt.then_some(block));
+        if in_doubt {
+            doubtful.push(block);
+        }
         for (at, param) in (0..).zip(&data.params) {
             if marks.live[param.index()] {
                 marks.mark_args(body, cfg, block, at);

@@ -11,6 +11,7 @@ pub(crate) use blocks::{remove_unreachable_blocks, simplify_blocks};
 pub(crate) use dead_code::{must_run, remove_dead_code, sweep};
 pub(crate) use params::{remove_trivial_params, remove_trivial_params_if};
 
+use crate::analysis::FlowCache;
 use crate::ir::{Body, Module};
 
 /// Each round strips one more level from a nest of branches that decide nothing.
@@ -20,12 +21,17 @@ const MAX_ROUNDS: usize = 8;
 ///
 /// Returns whether a parameter was replaced by another value, after which rules may find more.
 pub fn clean_up(body: &mut Body, module: &Module) -> bool {
+    tidy(body, module, &FlowCache::default())
+}
+
+/// [`clean_up`], sharing the control flow with the passes before and after it.
+pub(crate) fn tidy(body: &mut Body, module: &Module, cache: &FlowCache) -> bool {
     let mut replaced = false;
-    let mut cfg = remove_unreachable_blocks(body);
     for _ in 0..MAX_ROUNDS {
-        replaced |= remove_trivial_params(body, module, &cfg);
-        remove_dead_code(body, module, &cfg);
-        if !simplify_blocks(body, &mut cfg) {
+        let flow = remove_unreachable_blocks(body, cache);
+        replaced |= remove_trivial_params(body, module, flow.cfg());
+        remove_dead_code(body, module, flow.cfg());
+        if !simplify_blocks(body, flow.cfg(), cache) {
             break;
         }
     }

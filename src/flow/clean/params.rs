@@ -63,9 +63,11 @@ pub(crate) fn remove_trivial_params_if(
         candidates.retain(|&(param, block, at)| {
             let agrees = |edge: &Incoming| stands_for[arg(edge, at)] == stands_for[param.index()];
             let trivial = cfg.incoming(block).iter().all(agrees);
-            needed.extend((!trivial).then_some(param));
-            if !trivial && round >= EXACT_ROUNDS {
-                stands_for[param.index()] = param;
+            if !trivial {
+                needed.push(param);
+                if round >= EXACT_ROUNDS {
+                    stands_for[param.index()] = param;
+                }
             }
             trivial
         });

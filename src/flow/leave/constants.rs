@@ -8,14 +8,13 @@
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use crate::analysis::{Dominators, is_less};
-use crate::flow::shape::Shape;
+use crate::analysis::{ControlFlow, Dominators, is_less};
 use crate::ir::{Block, BlockData, Body, Inst, Op, Pos, Value};
 
 /// Replaces each constant operand by a variable. The arguments of edges stay constants, since a
 /// `const` can write the parameter directly.
-pub(super) fn place(body: &mut Body, shape: &Shape) {
-    let dominators = &shape.dominators;
+pub(super) fn place(body: &mut Body, flow: &ControlFlow) {
+    let dominators = flow.dominators();
     let mut uses: Vec<(Value, Block)> = Vec::new();
     for &block in dominators.preorder() {
         let BlockData { insts, term, .. } = &body.blocks[block];
@@ -27,7 +26,7 @@ pub(super) fn place(body: &mut Body, shape: &Shape) {
     uses.sort_by_key(|&(constant, _)| constant);
     uses.dedup();
     let mut placed: SecondaryMap<Block, Vec<Value>> = SecondaryMap::new();
-    let mut cover = Cover { shape, open: Vec::new(), chosen: Vec::new() };
+    let mut cover = Cover { flow, open: Vec::new(), chosen: Vec::new() };
     for uses in uses.chunk_by(|a, b| a.0 == b.0) {
         for &block in cover.cheapest(uses.iter().map(|&(_, block)| block)) {
             placed[block].push(uses[0].0);
@@ -49,7 +48,7 @@ struct Subtree {
 }
 
 struct Cover<'a> {
-    shape: &'a Shape,
+    flow: &'a ControlFlow,
     open: Vec<Subtree>,
     chosen: Vec<Block>,
 }
@@ -57,7 +56,7 @@ struct Cover<'a> {
 impl Cover<'_> {
     /// The cheapest blocks that between them dominate all of `uses`, which come in preorder.
     fn cheapest(&mut self, uses: impl Iterator<Item = Block>) -> &[Block] {
-        let dominators = &self.shape.dominators;
+        let dominators = self.flow.dominators();
         self.chosen.clear();
         for block in uses {
             if let Some(previous) = self.open.last() {
@@ -71,7 +70,7 @@ impl Cover<'_> {
 
     /// Settles the subtrees strictly below `fork`, and leaves `fork` as the innermost open one.
     fn close_below(&mut self, fork: Option<Block>) {
-        let Shape { dominators, frequencies, .. } = self.shape;
+        let (dominators, frequencies) = (self.flow.dominators(), self.flow.frequencies());
         let is_below = |top: Option<Block>, block: Block| {
             top.is_none_or(|top| dominators.depth(top) < dominators.depth(block))
         };

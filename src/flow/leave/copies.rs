@@ -7,14 +7,13 @@ use super::classes::Classes;
 use super::parallel::{Move, Sequencer};
 use super::ranges::Ranges;
 use super::sites::{self, Site, Transfer};
-use crate::analysis::Incoming;
-use crate::flow::shape::Shape;
+use crate::analysis::{ControlFlow, Incoming};
 use crate::ir::{Block, BlockData, Body, Const, Edge, Exit, Form, Op, Value};
 
 /// Replaces each value by its local, and each edge's arguments by copies.
 pub(super) fn lower(
     body: &mut Body,
-    shape: &Shape,
+    flow: &ControlFlow,
     ranges: &Ranges<'_>,
     classes: &mut Classes,
 ) -> Savings {
@@ -23,12 +22,12 @@ pub(super) fn lower(
         locals_after: ranges.defined().iter().filter(|&&v| classes.local(v) == v).count(),
         ..Savings::default()
     };
-    for block in body.blocks.keys().filter(|&block| !shape.cfg.is_reachable(block)) {
+    for block in body.blocks.keys().filter(|&block| !flow.cfg().is_reachable(block)) {
         body.blocks[block] = BlockData::default();
     }
-    let copied = copied_params(body, shape, classes);
+    let copied = copied_params(body, flow, classes);
     let mut transfers = Vec::new();
-    for &from in shape.cfg.order() {
+    for &from in flow.cfg().order() {
         for (index, edge) in (0..).zip(&body.blocks[from].term.edges) {
             let mut needed = Vec::new();
             for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {
@@ -41,14 +40,14 @@ pub(super) fn lower(
                 }
             }
             if !needed.is_empty() {
-                transfers.push(Transfer::new(body, shape, Incoming { from, index }, needed));
+                transfers.push(Transfer::new(body, flow, Incoming { from, index }, needed));
             }
         }
         savings.copies_before += rename(body, from, classes);
     }
 
-    sites::hoist(body, shape, ranges, classes, &mut transfers);
-    drop_params(body, shape, classes);
+    sites::hoist(body, flow, ranges, classes, &mut transfers);
+    drop_params(body, flow, classes);
     let mut sequencer = Sequencer::default();
     for Transfer { edge, moves, site } in transfers {
         let pos = body.blocks[edge.from].term.pos;
@@ -70,7 +69,7 @@ pub(super) fn lower(
 
 /// The block parameters whose local a remaining copy may read. Copying an unassigned local is an
 /// error, so these must be assigned even by an edge that passes [`Const::Undef`].
-fn copied_params(body: &Body, shape: &Shape, classes: &mut Classes) -> EntitySet<Value> {
+fn copied_params(body: &Body, flow: &ControlFlow, classes: &mut Classes) -> EntitySet<Value> {
     let mut copied = EntitySet::new();
     let mut edges = body.blocks.values().flat_map(|block| &block.term.edges);
     if !edges.any(|edge| edge.args.iter().any(|&arg| body.as_const(arg) == Some(Const::Undef))) {
@@ -78,7 +77,7 @@ fn copied_params(body: &Body, shape: &Shape, classes: &mut Classes) -> EntitySet
     }
     // Each pair of a value and one that it is taken from, with or without an instruction.
     let mut sources: Vec<(Value, Value)> = Vec::new();
-    for &block in shape.cfg.order() {
+    for &block in flow.cfg().order() {
         let BlockData { insts, term, .. } = &body.blocks[block];
         let written = insts.iter().filter(|inst| inst.op == Op::SameAs);
         sources.extend(written.filter_map(|inst| Some((*inst.results.first()?, inst.args[0]))));
@@ -133,11 +132,11 @@ fn rename(body: &mut Body, block: Block, classes: &mut Classes) -> usize {
 }
 
 /// Removes every edge argument, and the parameters of every block but the landings.
-fn drop_params(body: &mut Body, shape: &Shape, classes: &mut Classes) {
+fn drop_params(body: &mut Body, flow: &ControlFlow, classes: &mut Classes) {
     body.params.iter_mut().for_each(|param| *param = classes.local(*param));
-    for &block in shape.cfg.order() {
+    for &block in flow.cfg().order() {
         let is_try = |from: Block| matches!(body.blocks[from].term.exit, Exit::Try(_));
-        let is_landing = shape.cfg.predecessors(block).next().is_some_and(is_try);
+        let is_landing = flow.cfg().predecessors(block).next().is_some_and(is_try);
         let BlockData { params, term, .. } = &mut body.blocks[block];
         if is_landing {
             params.iter_mut().for_each(|param| *param = classes.local(*param));

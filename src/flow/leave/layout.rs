@@ -4,30 +4,28 @@
 //! the hottest jump that leads to it, which puts a loop's body before its test, and the hottest
 //! plain `return` comes last. A jump that is left may be replaced by a copy of a short target.
 
+use crate::budgets::Level;
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
-use crate::analysis::{Cfg, Frequencies, is_less};
-use crate::flow::shape::Shape;
+use crate::analysis::{Cfg, ControlFlow, Frequencies, is_less};
+use crate::budgets::Budgets;
 use crate::ir::{Block, BlockData, Body, Exit, Form, Inst, Module, Terminator};
-
-/// The most instructions that are copied to save a jump.
-const MAX_COPIED: usize = 6;
-const MAX_COPIED_IN_LOOP: usize = 16;
 
 /// Orders the blocks of `body`, drops unreachable ones, and marks as implicit the jumps that fall
 /// through and a `return` of nothing at the very end.
 pub fn lay_out(body: &mut Body, module: &Module) {
     if body.blocks.len() > 1 {
         skip_empty_blocks(body);
-        let shape = Shape::compute(body);
-        let mut chains = Chains::link(body, &shape);
-        chains.end_with_return(body, &shape.frequencies);
-        if body.form == Form::Locals && !module.target.optimized_later {
-            copy_short_targets(body, module, &shape, &chains);
+        let flow = ControlFlow::of(body);
+        let mut chains = Chains::link(body, &flow);
+        chains.end_with_return(body, flow.frequencies());
+        if body.form == Form::Locals {
+            // The layout is the same at every level.
+            copy_short_targets(body, &Budgets::new(Level::O1, &module.target), &flow, &chains);
         }
-        let order = chains.order(body, &shape.cfg);
+        let order = chains.order(body, flow.cfg());
         body.reorder(&order);
     }
     let next = body.blocks.keys().skip(1).map(Some).chain([None]);
@@ -76,13 +74,13 @@ struct Chains {
 }
 
 impl Chains {
-    fn link(body: &Body, shape: &Shape) -> Self {
+    fn link(body: &Body, flow: &ControlFlow) -> Self {
         let mut before: SecondaryMap<Block, PackedOption<Block>> = body.block_table();
         before.resize(body.blocks.len());
         // Of equals the later one wins, as it does in code that was laid out by hand.
-        for from in body.blocks.keys().filter(|&block| shape.cfg.is_reachable(block)) {
+        for from in body.blocks.keys().filter(|&block| flow.cfg().is_reachable(block)) {
             let hotter =
-                |rival| is_less(shape.frequencies.block(from), shape.frequencies.block(rival));
+                |rival| is_less(flow.frequencies().block(from), flow.frequencies().block(rival));
             if let Some(to) = plain_jump(&body.blocks[from].term)
                 && to != body.entry()
                 && !before[to].expand().is_some_and(hotter)
@@ -114,7 +112,9 @@ impl Chains {
                 (best, self.last) = ((gain, cut), Some(end));
             }
         }
-        best.1.into_iter().for_each(|cut| self.before[cut] = None.into());
+        if let Some(cut) = best.1 {
+            self.before[cut] = None.into();
+        }
     }
 
     /// The reachable blocks chain by chain, otherwise in the order that they had.
@@ -122,7 +122,9 @@ impl Chains {
         let mut after: SecondaryMap<Block, PackedOption<Block>> = body.block_table();
         after.resize(body.blocks.len());
         for &to in cfg.order() {
-            self.before[to].expand().into_iter().for_each(|from| after[from] = to.into());
+            if let Some(from) = self.before[to].expand() {
+                after[from] = to.into();
+            }
         }
         let last_chain: Vec<Block> =
             self.last.into_iter().flat_map(|end| self.backwards_from(end)).collect();
@@ -143,14 +145,21 @@ impl Chains {
 
 /// Replaces jumps that cannot fall through, hottest first, by the rest of their target's chain if
 /// that is short. The target's other ways in are unaffected, so no path gets longer.
-fn copy_short_targets(body: &mut Body, module: &Module, shape: &Shape, chains: &Chains) {
-    let mut room = (body.size() * module.target.growth_percent as usize) / 100;
+fn copy_short_targets(body: &mut Body, budgets: &Budgets, flow: &ControlFlow, chains: &Chains) {
+    let mut room = budgets.growth.layout.of(body.size());
+    if room == 0 {
+        return;
+    }
     let is_paid = |from: Block, to: Block| chains.before[to] != from.into();
-    let mut jumps = shape.cfg.order().to_vec();
+    let mut jumps = flow.cfg().order().to_vec();
     jumps.retain(|&from| plain_jump(&body.blocks[from].term).is_some_and(|to| is_paid(from, to)));
-    jumps.sort_by(|&a, &b| shape.frequencies.block(b).total_cmp(&shape.frequencies.block(a)));
+    jumps.sort_by(|&a, &b| flow.frequencies().block(b).total_cmp(&flow.frequencies().block(a)));
     for from in jumps {
-        let limit = if shape.loops.depth(from) > 0 { MAX_COPIED_IN_LOOP } else { MAX_COPIED };
+        let limit = if flow.loops().depth(from) > 0 {
+            budgets.loops.laid_out_hot_tail
+        } else {
+            budgets.loops.laid_out_tail
+        };
         let next = |block: Block| plain_jump(&body.blocks[block].term);
         let rest = std::iter::successors(next(from), |&b| next(b).filter(|&to| !is_paid(b, to)));
         let rest: SmallVec<[Block; 4]> = rest.take(limit + 1).collect();

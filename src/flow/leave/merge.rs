@@ -10,8 +10,7 @@ use rustc_hash::FxHashMap;
 use super::classes::Classes;
 use super::grouping::{Group, Grouping};
 use super::ranges::{FarUse, Point, Ranges};
-use crate::analysis::Incoming;
-use crate::flow::shape::Shape;
+use crate::analysis::{ControlFlow, Incoming};
 use crate::ir::{Body, Exit, Op, Type, Value};
 
 /// A copy on the edge of a branch may also cost a jump.
@@ -31,13 +30,13 @@ struct Passing {
 }
 
 /// The arguments that `wanted` picks, costliest first, and among equals those that keep a name.
-fn passings(body: &Body, shape: &Shape, wanted: impl Fn(Value) -> bool) -> Vec<Passing> {
+fn passings(body: &Body, flow: &ControlFlow, wanted: impl Fn(Value) -> bool) -> Vec<Passing> {
     let mut found = Vec::new();
-    for &block in shape.cfg.order() {
-        for &edge in shape.cfg.incoming(block) {
+    for &block in flow.cfg().order() {
+        for &edge in flow.cfg().incoming(block) {
             let term = &body.blocks[edge.from].term;
             let penalty = if term.exit == Exit::Jump { 1.0 } else { BRANCH_PENALTY };
-            let cost = ((shape.frequencies.edge(edge) * penalty) as f32).to_bits();
+            let cost = ((flow.frequencies().edge(edge) * penalty) as f32).to_bits();
             let pairs = body.blocks[block].params.iter().zip(&term.edges[edge.index as usize].args);
             for (at, (&param, &arg)) in (0..).zip(pairs).filter(|(_, pair)| wanted(*pair.1)) {
                 let renames = body.values[param].name != body.values[arg].name;
@@ -57,15 +56,20 @@ fn may_share(body: &Body, grouping: &dyn Grouping, to: Value, from: Value) -> bo
 ///
 /// Edges go before `same_as`. The phis of a variable that no pass has touched never conflict, so
 /// this way a round trip through SSA adds no copy.
-pub(super) fn copies(body: &Body, shape: &Shape, classes: &mut Classes, grouping: &dyn Grouping) {
+pub(super) fn copies(
+    body: &Body,
+    flow: &ControlFlow,
+    classes: &mut Classes,
+    grouping: &dyn Grouping,
+) {
     let is_variable = |value: Value| body.as_const(value).is_none();
-    let on_edges = passings(body, shape, is_variable);
+    let on_edges = passings(body, flow, is_variable);
     let mut written: Vec<(f64, Value, Value)> = Vec::new();
-    for &block in shape.cfg.order() {
+    for &block in flow.cfg().order() {
         for inst in &body.blocks[block].insts {
             if let (Op::SameAs, &[to], &[from]) = (inst.op, &inst.results[..], &inst.args[..]) {
                 written
-                    .extend(is_variable(from).then(|| (shape.frequencies.block(block), to, from)));
+                    .extend(is_variable(from).then(|| (flow.frequencies().block(block), to, from)));
             }
         }
     }
@@ -82,7 +86,7 @@ pub(super) fn copies(body: &Body, shape: &Shape, classes: &mut Classes, grouping
 /// can be the parameter's local, passes the variable instead.
 pub(super) fn constants(
     body: &mut Body,
-    shape: &Shape,
+    flow: &ControlFlow,
     ranges: &mut Ranges<'_>,
     classes: &mut Classes,
     grouping: &dyn Grouping,
@@ -97,13 +101,12 @@ pub(super) fn constants(
         return;
     }
     let mut range = Vec::new();
-    for Passing { param, arg, edge, at, .. } in passings(body, shape, |v| holders.contains_key(&v))
-    {
+    for Passing { param, arg, edge, at, .. } in passings(body, flow, |v| holders.contains_key(&v)) {
         let block = edge.from;
         let point = ranges.way_out(block);
         let earlier = holders[&arg].partition_point(|&v| ranges.way_in(ranges.home(v)) < point);
         let Some(&value) = holders[&arg][..earlier].last() else { continue };
-        if shape.dominators.dominates(ranges.home(value), block)
+        if flow.dominators().dominates(ranges.home(value), block)
             && may_share(body, grouping, param, value)
             && let extra = ranges.reaching(value, &[FarUse { value, point, block }], &mut range)
             && classes.try_merge_over(param, value, extra)
@@ -117,11 +120,11 @@ pub(super) fn constants(
 /// save a local, but could close a cycle, and breaking that takes a copy and a local.
 pub(super) fn protect_copies(
     body: &Body,
-    shape: &Shape,
+    flow: &ControlFlow,
     ranges: &Ranges<'_>,
     classes: &mut Classes,
 ) {
-    for &block in shape.cfg.order() {
+    for &block in flow.cfg().order() {
         for edge in &body.blocks[block].term.edges {
             for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {
                 if body.as_const(arg).is_none() && classes.local(param) != classes.local(arg) {

@@ -12,6 +12,7 @@ mod copies;
 mod grouping;
 mod layout;
 mod merge;
+mod offsets;
 mod parallel;
 mod ranges;
 mod segments;
@@ -19,15 +20,17 @@ mod sites;
 
 use std::ops::AddAssign;
 
+use classes::Classes;
+use ranges::Ranges;
+
+use super::phis::place_phis;
+use crate::analysis::ControlFlow;
+use crate::ir::{Body, Module};
+
 pub use check::{CoalesceError, check_coalescing};
 pub use grouping::{Group, Grouping, Strategy};
 pub use layout::lay_out;
-
-use super::phis::place_phis;
-use super::shape::Shape;
-use crate::ir::{Body, Module};
-use classes::Classes;
-use ranges::Ranges;
+pub(crate) use offsets::rebase_offsets;
 
 /// What coalescing saved, counted in the code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -67,8 +70,8 @@ impl AddAssign for Savings {
 /// Turns `body` into mutable locals: [`coalesce`], then [`lay_out`]. If the target has no
 /// immediate operands, `const` instructions are placed first, where the fewest will run.
 pub fn leave_ssa(body: &mut Body, module: &Module, grouping: &dyn Grouping) -> Savings {
-    let shape = prepare(body, module);
-    let savings = coalesce_in(body, &shape, grouping);
+    let flow = prepare(body, module);
+    let savings = coalesce_in(body, &flow, grouping);
     lay_out(body, module);
     savings
 }
@@ -81,8 +84,8 @@ pub fn leave_ssa_checked(
 ) -> Result<Savings, CoalesceError> {
     place_phis(body);
     let before = body.clone();
-    let shape = prepare(body, module);
-    let savings = coalesce_in(body, &shape, grouping);
+    let flow = prepare(body, module);
+    let savings = coalesce_in(body, &flow, grouping);
     check_coalescing(&before, body)?;
     lay_out(body, module);
     Ok(savings)
@@ -94,24 +97,24 @@ pub fn leave_ssa_checked(
 /// a block for its copies gets a new one at the end. Landings keep their parameters.
 pub fn coalesce(body: &mut Body, grouping: &dyn Grouping) -> Savings {
     place_phis(body);
-    coalesce_in(body, &Shape::compute(body), grouping)
+    coalesce_in(body, &ControlFlow::of(body), grouping)
 }
 
-fn prepare(body: &mut Body, module: &Module) -> Shape {
+fn prepare(body: &mut Body, module: &Module) -> ControlFlow {
     place_phis(body);
-    let shape = Shape::compute(body);
+    let flow = ControlFlow::of(body);
     if !module.target.immediates {
-        constants::place(body, &shape);
+        constants::place(body, &flow);
     }
-    shape
+    flow
 }
 
-fn coalesce_in(body: &mut Body, shape: &Shape, grouping: &dyn Grouping) -> Savings {
-    let mut ranges = Ranges::compute(body, shape);
+fn coalesce_in(body: &mut Body, flow: &ControlFlow, grouping: &dyn Grouping) -> Savings {
+    let mut ranges = Ranges::compute(body, flow);
     let mut classes = Classes::new(body, &mut ranges, grouping.writes_parameters());
-    merge::copies(body, shape, &mut classes, grouping);
-    merge::constants(body, shape, &mut ranges, &mut classes, grouping);
-    merge::protect_copies(body, shape, &ranges, &mut classes);
+    merge::copies(body, flow, &mut classes, grouping);
+    merge::constants(body, flow, &mut ranges, &mut classes, grouping);
+    merge::protect_copies(body, flow, &ranges, &mut classes);
     merge::groups(body, &ranges, &mut classes, grouping);
-    copies::lower(body, shape, &ranges, &mut classes)
+    copies::lower(body, flow, &ranges, &mut classes)
 }

@@ -10,8 +10,7 @@
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 
-use crate::analysis::Ancestry;
-use crate::flow::shape::Shape;
+use crate::analysis::{Ancestry, ControlFlow};
 use crate::ir::{Block, BlockData, Body, Op, Value};
 
 /// The edges that a search may follow for each use.
@@ -58,7 +57,7 @@ struct Stretch {
 }
 
 pub(super) struct Ranges<'a> {
-    shape: &'a Shape,
+    flow: &'a ControlFlow,
     spans: SecondaryMap<Block, Span>,
     /// Each value's block, and its segment from the definition to the last use in that block.
     homes: Vec<(Block, Segment)>,
@@ -75,10 +74,10 @@ pub(super) struct Ranges<'a> {
 }
 
 impl<'a> Ranges<'a> {
-    pub(super) fn compute(body: &Body, shape: &'a Shape) -> Self {
+    pub(super) fn compute(body: &Body, flow: &'a ControlFlow) -> Self {
         let nowhere = |holds: Value| (body.entry(), Segment { start: 0, end: 0, holds });
         let mut ranges = Self {
-            shape,
+            flow,
             spans: body.block_table(),
             homes: body.values.keys().map(nowhere).collect(),
             defined: Vec::new(),
@@ -91,7 +90,7 @@ impl<'a> Ranges<'a> {
         };
         body.params.iter().for_each(|&param| ranges.define(param, body.entry(), 1));
         let mut start = 0;
-        for &block in shape.dominators.preorder() {
+        for &block in flow.dominators().preorder() {
             let BlockData { params, insts, term, .. } = &body.blocks[block];
             params.iter().for_each(|&param| ranges.define(param, block, start + 1));
             let mut point = start + 2;
@@ -129,7 +128,7 @@ impl<'a> Ranges<'a> {
     }
 
     fn find_cycles(&mut self) {
-        let Shape { cfg, dominators, .. } = self.shape;
+        let (cfg, dominators) = (self.flow.cfg(), self.flow.dominators());
         for &header in dominators.preorder().iter().filter(|&&block| cfg.is_header(block)) {
             let start = self.spans[header].start;
             let end = cfg.predecessors(header).map(|b| self.spans[b].end).fold(0, Point::max);
@@ -215,14 +214,14 @@ impl<'a> Ranges<'a> {
         };
         uses.iter().for_each(|far| live_until(self, far.block, far.point + 1));
 
-        let shape = self.shape;
+        let flow = self.flow;
 
         let mut done = 0;
         while let Some(&block) = self.queue.get(done)
-            && let Some(left) = steps.checked_sub(shape.cfg.incoming(block).len())
+            && let Some(left) = steps.checked_sub(flow.cfg().incoming(block).len())
         {
             (steps, done) = (left, done + 1);
-            for from in shape.cfg.predecessors(block) {
+            for from in flow.cfg().predecessors(block) {
                 live_until(self, from, self.spans[from].end);
             }
         }
@@ -283,10 +282,10 @@ mod tests {
         let mut inexact = 0;
         for _ in 0..300 {
             let body = random_body(&mut rng);
-            let shape = Shape::compute(&body);
-            let mut ranges = Ranges::compute(&body, &shape);
-            for &home in shape.cfg.order() {
-                for &block in &shape.dominators.subtree(home)[1..] {
+            let flow = ControlFlow::of(&body);
+            let mut ranges = Ranges::compute(&body, &flow);
+            for &home in flow.cfg().order() {
+                for &block in &flow.dominators().subtree(home)[1..] {
                     let value = body.blocks[home].params[0];
                     let uses = [FarUse { value, point: ranges.way_out(block), block }];
                     let [exact, rough] = [1000, rng.usize(..6)].map(|steps| {

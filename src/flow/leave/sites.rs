@@ -10,8 +10,7 @@ use rustc_hash::FxHashSet;
 use super::classes::Classes;
 use super::parallel::Move;
 use super::ranges::Ranges;
-use crate::analysis::{Incoming, is_less};
-use crate::flow::shape::Shape;
+use crate::analysis::{ControlFlow, Incoming, is_less};
 use crate::ir::{Block, Body, Exit, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,10 +29,10 @@ pub(super) struct Transfer {
 
 impl Transfer {
     /// The moves of `edge`, in the place that is always right for them.
-    pub(super) fn new(body: &Body, shape: &Shape, edge: Incoming, moves: Vec<Move>) -> Self {
+    pub(super) fn new(body: &Body, flow: &ControlFlow, edge: Incoming, moves: Vec<Move>) -> Self {
         let site = match target(body, edge) {
             _ if body.blocks[edge.from].term.exit == Exit::Jump => Site::Source,
-            target if shape.cfg.incoming(target).len() == 1 => Site::Target(target),
+            target if flow.cfg().incoming(target).len() == 1 => Site::Target(target),
             _ => Site::NewBlock,
         };
         Self { edge, moves, site }
@@ -49,7 +48,7 @@ fn target(body: &Body, edge: Incoming) -> Block {
 /// is spared the moves that they share.
 pub(super) fn hoist(
     body: &Body,
-    shape: &Shape,
+    flow: &ControlFlow,
     ranges: &Ranges<'_>,
     classes: &mut Classes,
     transfers: &mut Vec<Transfer>,
@@ -57,10 +56,10 @@ pub(super) fn hoist(
     if transfers.iter().all(|transfer| transfer.site != Site::NewBlock) {
         return;
     }
-    let rivals = hottest_jumps(body, shape, transfers);
+    let rivals = hottest_jumps(body, flow, transfers);
     // Only one jump can fall through into a target: a new one or its strongest rival pays.
     let cost = |transfer: &Transfer, moves: usize| {
-        let taken = shape.frequencies.edge(transfer.edge);
+        let taken = flow.frequencies().edge(transfer.edge);
         let jumps = moves > 0 && transfer.site == Site::NewBlock;
         let jump = taken.min(rivals[target(body, transfer.edge)][1]);
         moves as f64 * taken + if jumps { jump } else { 0.0 }
@@ -76,7 +75,7 @@ pub(super) fn hoist(
             let left = both
                 .get(1 - at)
                 .map_or(0.0, |other| cost(other, without(&other.moves, &own.moves).len()));
-            let total = own.moves.len() as f64 * shape.frequencies.block(from) + left;
+            let total = own.moves.len() as f64 * flow.frequencies().block(from) + left;
             let other = &term.edges[1 - own.edge.index as usize];
             let read: FxHashSet<Value> = term.args.iter().chain(&other.args).copied().collect();
             let way_in = ranges.way_in(other.target);
@@ -103,15 +102,16 @@ fn without(moves: &[Move], done: &[Move]) -> Vec<Move> {
 /// For each block, the two highest frequencies of the jumps that may come to lead there.
 fn hottest_jumps(
     body: &Body,
-    shape: &Shape,
+    flow: &ControlFlow,
     transfers: &[Transfer],
 ) -> SecondaryMap<Block, [f64; 2]> {
-    let plain = shape.cfg.order().iter().filter(|&&from| body.blocks[from].term.exit == Exit::Jump);
+    let plain =
+        flow.cfg().order().iter().filter(|&&from| body.blocks[from].term.exit == Exit::Jump);
     let split = transfers.iter().filter(|own| own.site == Site::NewBlock).map(|own| own.edge);
     let mut jumps: SecondaryMap<Block, [f64; 2]> = body.block_table();
     jumps.resize(body.blocks.len());
     for edge in plain.map(|&from| Incoming { from, index: 0 }).chain(split) {
-        let ([first, second], new) = (jumps[target(body, edge)], shape.frequencies.edge(edge));
+        let ([first, second], new) = (jumps[target(body, edge)], flow.frequencies().edge(edge));
         jumps[target(body, edge)] = [first.max(new), second.max(first.min(new))];
     }
     jumps

@@ -3,10 +3,10 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::counters::LoopNest;
-use crate::analysis::{Cfg, Incoming, Loop};
+use crate::analysis::counters::Induction;
+use crate::analysis::{Cfg, ControlFlow, Incoming, Loop};
 use crate::flow::clean::simplify_blocks;
-use crate::flow::place_phis;
+use crate::flow::{Context, place_phis};
 use crate::ir::{Block, BlockData, Body, Edge, Exit, Form, Terminator};
 
 /// The number of operations in `blocks`.
@@ -34,12 +34,12 @@ pub(super) fn copy_block(body: &mut Body, block: Block) -> Block {
 
 /// Puts `count` copies of the loop `of` before it, each of which runs one iteration.
 ///
-/// When several loops are peeled with one `nest`, later ones must go first.
-pub(super) fn peel(body: &mut Body, nest: &LoopNest, of: Loop, count: usize) {
-    let header = nest.loops.header(of);
+/// When several loops are peeled with one `flow`, later ones must go first.
+pub(super) fn peel(body: &mut Body, flow: &ControlFlow, of: Loop, count: usize) {
+    let header = flow.loops().header(of);
     let mut first = header;
     for _ in 0..count {
-        let blocks = nest.loops.blocks(of);
+        let blocks = flow.loops().blocks(of);
         let copies: Vec<Block> = blocks.iter().map(|&block| copy_block(body, block)).collect();
         let mut renamed: FxHashMap<Block, Block> =
             blocks.iter().copied().zip(copies.clone()).collect();
@@ -51,7 +51,7 @@ pub(super) fn peel(body: &mut Body, nest: &LoopNest, of: Loop, count: usize) {
         }
         first = copies[0];
     }
-    nest.entries(of).for_each(|entry| edge_mut(body, entry).target = first);
+    flow.entries(of).for_each(|entry| edge_mut(body, entry).target = first);
 }
 
 /// Restores SSA after copying, and tells whether anything was copied.
@@ -96,33 +96,34 @@ pub(crate) fn landing_for(body: &mut Body, model: Block) -> Block {
 /// Runs `pass` while each loop has one way in, a jump. Both tell whether the body changed.
 pub(super) fn with_preheaders(
     body: &mut Body,
-    pass: impl FnOnce(&mut Body, &LoopNest) -> bool,
+    cx: Context<'_>,
+    pass: impl FnOnce(&mut Body, &Induction<'_>) -> bool,
 ) -> bool {
-    let Some(nest) = LoopNest::compute(body) else { return false };
+    let flow = cx.flow.of(body);
+    if !flow.has_cycle() {
+        return false;
+    }
     let blocks_before = body.blocks.len();
-    for of in nest.loops.iter() {
-        let entries: Vec<Incoming> = nest.entries(of).collect();
+    for of in flow.loops().iter() {
+        let entries: Vec<Incoming> = flow.entries(of).collect();
         if let [only] = entries[..]
             && body.blocks[only.from].term.exit == Exit::Jump
         {
             continue;
         }
-        let preheader = landing_for(body, nest.loops.header(of));
+        let preheader = landing_for(body, flow.loops().header(of));
         body.blocks[preheader].name = None;
         entries.iter().for_each(|&entry| edge_mut(body, entry).target = preheader);
     }
-    if body.blocks.len() == blocks_before {
-        return pass(body, &nest);
-    }
-    let Some(mut nest) = LoopNest::compute(body) else { return false };
-    let changed = pass(body, &nest);
-    if !changed {
-        simplify_blocks(body, &mut nest.cfg);
+    let flow = cx.flow.of(body);
+    let changed = pass(body, &Induction::new(body, &flow));
+    if !changed && body.blocks.len() > blocks_before {
+        simplify_blocks(body, flow.cfg(), cx.flow);
     }
     changed
 }
 
 /// The block before `of`, during [`with_preheaders`].
-pub(super) fn preheader(nest: &LoopNest, of: Loop) -> Block {
-    nest.cfg.incoming(nest.loops.header(of))[0].from
+pub(super) fn preheader(flow: &ControlFlow, of: Loop) -> Block {
+    flow.cfg().incoming(flow.loops().header(of))[0].from
 }

@@ -6,13 +6,12 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
-use super::Scope;
 use super::copy::{preheader, with_preheaders};
 use super::invariants::Invariants;
-use crate::analysis::Loop;
-use crate::analysis::counters::LoopNest;
-use crate::analysis::possibly_undefined;
+use crate::analysis::counters::Induction;
 use crate::analysis::summaries::cannot_trap;
+use crate::analysis::{Loop, possibly_undefined};
+use crate::flow::Context;
 use crate::ir::{Block, Body, Effects, Exit, Inst, Op, Value};
 
 /// What may have happened between the start of an iteration and some point in it.
@@ -26,34 +25,36 @@ enum Before {
 }
 
 /// Moves invariant operations to the block before their loop.
-pub(crate) fn hoist_invariants(body: &mut Body, scope: &Scope<'_>) -> bool {
-    scope.for_speed() && with_preheaders(body, |body, nest| hoist_all(body, nest, scope))
+pub(crate) fn hoist_invariants(body: &mut Body, cx: Context<'_>) -> bool {
+    with_preheaders(body, cx, |body, induction| hoist_all(body, induction, cx))
 }
 
-fn hoist_all(body: &mut Body, nest: &LoopNest, scope: &Scope<'_>) -> bool {
+fn hoist_all(body: &mut Body, induction: &Induction<'_>, cx: Context<'_>) -> bool {
     let mut own_blocks: SecondaryMap<Loop, Vec<Block>> = SecondaryMap::new();
-    for &block in nest.cfg.order() {
-        nest.loops.innermost(block).into_iter().for_each(|of| own_blocks[of].push(block));
+    for &block in induction.flow.cfg().order() {
+        if let Some(of) = induction.flow.loops().innermost(block) {
+            own_blocks[of].push(block);
+        }
     }
     let mut hoister = Hoister {
-        scope,
-        nest,
-        invariants: Invariants::compute(body, nest, scope),
+        cx,
+        induction,
+        invariants: Invariants::compute(body, induction.flow, cx),
         doubtful: possibly_undefined(body),
         moved_to: SecondaryMap::new(),
     };
     let mut changed = false;
-    for of in nest.loops.iter() {
+    for of in induction.flow.loops().iter() {
         let hoisted = hoister.take_invariants(body, of, &own_blocks[of]);
         changed |= !hoisted.is_empty();
-        body.blocks[preheader(nest, of)].insts.extend(hoisted);
+        body.blocks[preheader(induction.flow, of)].insts.extend(hoisted);
     }
     changed
 }
 
 struct Hoister<'a> {
-    scope: &'a Scope<'a>,
-    nest: &'a LoopNest,
+    cx: Context<'a>,
+    induction: &'a Induction<'a>,
     invariants: Invariants<'a>,
     doubtful: FxHashSet<Value>,
     moved_to: SecondaryMap<Value, Option<Block>>,
@@ -61,8 +62,8 @@ struct Hoister<'a> {
 
 impl Hoister<'_> {
     fn take_invariants(&mut self, body: &mut Body, of: Loop, blocks: &[Block]) -> Vec<Inst> {
-        let nest = self.nest;
-        let spine: FxHashSet<Block> = nest.spine(of).into_iter().collect();
+        let induction = self.induction;
+        let spine: FxHashSet<Block> = induction.flow.spine(of).into_iter().collect();
         let mut hoisted = Vec::new();
         let mut before = Before::Nothing;
         for &block in blocks {
@@ -76,7 +77,7 @@ impl Hoister<'_> {
                     inst.safe = false;
                     inst.results
                         .iter()
-                        .for_each(|&it| self.moved_to[it] = Some(preheader(nest, of)));
+                        .for_each(|&it| self.moved_to[it] = Some(preheader(induction.flow, of)));
                 } else {
                     before = before.max(self.after(body, inst));
                 }
@@ -84,8 +85,10 @@ impl Hoister<'_> {
             };
             hoisted.extend(insts.extract_if(.., moves));
             body.blocks[block].insts = insts;
-            let goes_on =
-                |to: Block| nest.loops.innermost(to) == Some(of) && !nest.cfg.is_header(to);
+            let goes_on = |to: Block| {
+                induction.flow.loops().innermost(to) == Some(of)
+                    && !induction.flow.cfg().is_header(to)
+            };
             let term = &body.blocks[block].term;
             if matches!(term.exit, Exit::Try(_)) || !term.successors().all(goes_on) {
                 before = Before::Anything;
@@ -96,13 +99,13 @@ impl Hoister<'_> {
 
     fn is_invariant(&self, of: Loop, value: Value) -> bool {
         match self.moved_to[value] {
-            Some(block) => !self.nest.loops.contains(of, block),
-            None => self.nest.is_invariant(of, value),
+            Some(block) => !self.induction.flow.loops().contains(of, block),
+            None => self.induction.is_invariant(of, value),
         }
     }
 
     fn traps(&self, body: &Body, inst: &Inst) -> bool {
-        self.scope.summaries.effects(inst.op, self.scope.module).intersects(Effects::TRAPS)
+        self.cx.summaries.effects(inst.op, self.cx.module).intersects(Effects::TRAPS)
             && !cannot_trap(body, inst.op, &inst.args)
     }
 
@@ -128,12 +131,12 @@ impl Hoister<'_> {
     }
 
     fn after(&self, body: &Body, inst: &Inst) -> Before {
-        let effects = self.scope.summaries.effects(inst.op, self.scope.module);
+        let effects = self.cx.summaries.effects(inst.op, self.cx.module);
         let may_stall = effects.intersects(Effects::THROWS | Effects::WRITES_WORLD);
         if !inst.safe && self.traps(body, inst) || may_stall && inst.op != Op::Print {
             Before::Anything
         } else if effects.intersects(Effects::WRITES | Effects::WRITES_WORLD)
-            || inst.op.makes_finalized(&self.scope.module.types)
+            || inst.op.makes_finalized(&self.cx.module.types)
         {
             Before::Effects
         } else {

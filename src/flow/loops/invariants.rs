@@ -3,11 +3,10 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
-use super::Scope;
-use crate::analysis::Loop;
-use crate::analysis::counters::LoopNest;
 use crate::analysis::summaries::Slots;
 use crate::analysis::webs::{Traits, Webs};
+use crate::analysis::{ControlFlow, Loop};
+use crate::flow::Context;
 use crate::ir::{Body, Effects, Inst, Op, Value};
 
 /// The memory that a loop may write.
@@ -21,22 +20,22 @@ struct Writes {
 
 /// What each loop of a body leaves unchanged.
 pub(super) struct Invariants<'a> {
-    scope: &'a Scope<'a>,
+    cx: Context<'a>,
     webs: Webs,
     writes: SecondaryMap<Loop, Writes>,
 }
 
 impl<'a> Invariants<'a> {
-    pub(super) fn compute(body: &Body, nest: &LoopNest, scope: &'a Scope<'a>) -> Self {
-        let mut found = Self { scope, webs: scope.webs(body), writes: SecondaryMap::new() };
-        for &block in nest.cfg.order() {
-            let Some(of) = nest.loops.innermost(block) else { continue };
+    pub(super) fn compute(body: &Body, flow: &ControlFlow, cx: Context<'a>) -> Self {
+        let mut found = Self { cx, webs: cx.webs(body), writes: SecondaryMap::new() };
+        for &block in flow.cfg().order() {
+            let Some(of) = flow.loops().innermost(block) else { continue };
             for (op, args) in body.blocks[block].operations() {
                 found.record(body, of, op, args);
             }
         }
-        for of in nest.loops.iter() {
-            if let Some(parent) = nest.loops.parent(of) {
+        for of in flow.loops().iter() {
+            if let Some(parent) = flow.loops().parent(of) {
                 let Writes { shared, private } = found.writes[of].clone();
                 found.writes[parent].shared.extend(&shared);
                 found.writes[parent].private.extend(private);
@@ -47,7 +46,7 @@ impl<'a> Invariants<'a> {
 
     /// Whether `inst` would do the same in every iteration of `of` if its operands were the same.
     pub(super) fn is_steady(&self, body: &Body, of: Loop, inst: &Inst) -> bool {
-        let Scope { module, summaries, .. } = *self.scope;
+        let Context { module, summaries, .. } = self.cx;
         match inst.op.slot(&module.types).filter(|_| inst.op.is_load()) {
             None => summaries.effects(inst.op, module).is_functional(),
             Some(slot) if !module.can_change(slot) => true,
@@ -66,7 +65,7 @@ impl<'a> Invariants<'a> {
     }
 
     fn record(&mut self, body: &Body, of: Loop, op: Op, args: &[Value]) {
-        let Scope { module, summaries, .. } = *self.scope;
+        let Context { module, summaries, .. } = self.cx;
         if !summaries.effects(op, module).intersects(Effects::WRITES) {
             return;
         }

@@ -3,7 +3,7 @@
 //! The call may be followed by one associative and commutative operation, as in `n * f(n - 1)`.
 //! The other operands then gather in an accumulator, which every return applies.
 
-use super::Scope;
+use crate::flow::Context;
 use crate::ir::{
     Block, BlockData, Body, Const, Edge, Effects, Exit, Inst, Op, Prim, Terminator, Type, Value,
     Values,
@@ -19,15 +19,18 @@ struct Site {
 }
 
 /// Makes a loop of tail recursion.
-pub(crate) fn loop_tail_recursion(body: &mut Body, scope: &Scope<'_>) -> bool {
-    if !scope.for_speed() || scope.module.funcs[scope.func].generator {
+pub(crate) fn loop_tail_recursion(body: &mut Body, cx: Context<'_>) -> bool {
+    if cx.module.funcs[cx.func].generator {
         return false;
     }
-    let mut sites: Vec<Site> = body.blocks.keys().filter_map(|b| site(body, b, scope)).collect();
+    let mut sites: Vec<Site> = body.blocks.keys().filter_map(|b| site(body, b, cx)).collect();
     // Nothing can be applied to the result of another function's tail call.
-    let leaves = |exit: Exit| matches!(exit, Exit::TailCall(op) if op != Op::Call(scope.func));
-    let operator = sites.iter().find_map(|site| Some(site.combine?.1));
-    let operator = operator.filter(|_| !body.blocks.values().any(|b| leaves(b.term.exit)));
+    let leaves = |exit: Exit| matches!(exit, Exit::TailCall(op) if op != Op::Call(cx.func));
+    let operator = if body.blocks.values().any(|block| leaves(block.term.exit)) {
+        None
+    } else {
+        sites.iter().find_map(|site| Some(site.combine?.1))
+    };
     sites.retain(|site| site.combine.is_none_or(|(_, prim, _)| Some(prim) == operator));
     if sites.is_empty() {
         return false;
@@ -37,7 +40,7 @@ pub(crate) fn loop_tail_recursion(body: &mut Body, scope: &Scope<'_>) -> bool {
     body.params = params.iter().map(|&param| body.import(body.values[param])).collect();
     let mut start: Values = body.params[..].into();
     let accumulator = operator.map(|prim| {
-        let ty = scope.module.signature(scope.func).results[0];
+        let ty = cx.module.signature(cx.func).results[0];
         start.push(body.constant(ty, identity(prim, ty)));
         params.push(body.add_value(ty, Some("accumulator".into())));
         (prim, params[params.len() - 1])
@@ -65,14 +68,14 @@ pub(crate) fn loop_tail_recursion(body: &mut Body, scope: &Scope<'_>) -> bool {
     true
 }
 
-fn site(body: &Body, block: Block, scope: &Scope<'_>) -> Option<Site> {
+fn site(body: &Body, block: Block, cx: Context<'_>) -> Option<Site> {
     let BlockData { insts, term, .. } = &body.blocks[block];
-    let own_call = Op::Call(scope.func);
+    let own_call = Op::Call(cx.func);
     if term.exit == Exit::TailCall(own_call) {
         return Some(Site { block, call: None, combine: None });
     }
     let returned = returned(body, term)?;
-    let call = insts.iter().rposition(|inst| inst.op.effects(scope.module) != Effects::NONE)?;
+    let call = insts.iter().rposition(|inst| inst.op.effects(cx.module) != Effects::NONE)?;
     let results = &insts[call].results;
     if insts[call].op != own_call {
         return None;

@@ -4,14 +4,11 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Scope;
 use super::copy::{edge, edge_mut, preheader, with_preheaders};
-use crate::analysis::counters::{Counter, LoopNest};
+use crate::analysis::counters::{Counter, Induction};
 use crate::analysis::{Incoming, Loop, possibly_undefined};
+use crate::flow::Context;
 use crate::ir::{Block, Body, Const, Inst, Op, Prim, Type, Value};
-
-/// The most operations between a counter and a value that follows it.
-const LONGEST_CHAIN: usize = 8;
 
 /// A value that is a linear function of a counter.
 #[derive(Clone)]
@@ -24,19 +21,19 @@ struct Linear {
 }
 
 /// Replaces computations on a counter by one addition per iteration, where that is cheaper.
-pub(crate) fn reduce_strength(body: &mut Body, scope: &Scope<'_>) -> bool {
-    scope.for_speed() && with_preheaders(body, |body, nest| reduce_all(body, nest, scope))
+pub(crate) fn reduce_strength(body: &mut Body, cx: Context<'_>) -> bool {
+    with_preheaders(body, cx, |body, induction| reduce_all(body, induction, cx))
 }
 
-fn reduce_all(body: &mut Body, nest: &LoopNest, scope: &Scope<'_>) -> bool {
+fn reduce_all(body: &mut Body, induction: &Induction<'_>, cx: Context<'_>) -> bool {
     let mut uses = body.value_table();
     body.blocks.values().flat_map(|block| block.uses()).for_each(|value| uses[value] += 1);
-    let finder = Finder { body, scope, nest, uses, doubtful: possibly_undefined(body) };
+    let finder = Finder { body, cx, induction, uses, doubtful: possibly_undefined(body) };
     let found: Vec<(Loop, Value, Linear)> =
-        nest.loops.iter().flat_map(|of| finder.find(of)).collect();
+        induction.flow.loops().iter().flat_map(|of| finder.find(of)).collect();
     let mut replaced: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
     for (of, value, linear) in &found {
-        replaced[*value] = Some(add_counter(body, nest, *of, *value, linear));
+        replaced[*value] = Some(add_counter(body, induction, *of, *value, linear));
     }
     for value in body.blocks.values_mut().flat_map(|block| block.uses_mut()) {
         *value = replaced[*value].unwrap_or(*value);
@@ -46,30 +43,36 @@ fn reduce_all(body: &mut Body, nest: &LoopNest, scope: &Scope<'_>) -> bool {
 
 struct Finder<'a> {
     body: &'a Body,
-    scope: &'a Scope<'a>,
-    nest: &'a LoopNest,
+    cx: Context<'a>,
+    induction: &'a Induction<'a>,
     uses: SecondaryMap<Value, u32>,
     doubtful: FxHashSet<Value>,
 }
 
 impl Finder<'_> {
     fn find(&self, of: Loop) -> Vec<(Loop, Value, Linear)> {
-        let cost = self.scope.module.target.cost;
-        let counters = self.nest.counters(self.body, of).into_iter();
+        let cost = self.cx.module.target.cost;
+        let counters = self.induction.counters(self.body, of).into_iter();
         let mut linear: FxHashMap<Value, Linear> = counters
             .filter(|it| !self.doubtful.contains(&it.param) && !self.doubtful.contains(&it.step))
             .map(|counter| (counter.param, Linear { counter, chain: Vec::new(), cost: 0 }))
             .collect();
-        if linear.is_empty() || self.nest.back_edges(of).count() > 1 {
+        if linear.is_empty() || self.induction.flow.back_edges(of).count() > 1 {
             return Vec::new();
         }
         let mut order = Vec::new();
-        let own =
-            self.nest.spine(of).into_iter().filter(|&b| self.nest.loops.innermost(b) == Some(of));
+        let own = self
+            .induction
+            .flow
+            .spine(of)
+            .into_iter()
+            .filter(|&b| self.induction.flow.loops().innermost(b) == Some(of));
         for inst in own.flat_map(|block| &self.body.blocks[block].insts) {
             let Some(varying) = self.varying_operand(of, inst) else { continue };
             let operand = inst.args[varying];
-            let Some(from) = linear.get_mut(&operand).filter(|it| it.chain.len() < LONGEST_CHAIN)
+            let Some(from) = linear
+                .get_mut(&operand)
+                .filter(|it| it.chain.len() < self.cx.budgets.loops.linear_chain)
             else {
                 continue;
             };
@@ -88,7 +91,7 @@ impl Finder<'_> {
     /// The place of the one operand of `inst` that varies, if the result is linear in it.
     fn varying_operand(&self, of: Loop, inst: &Inst) -> Option<usize> {
         let is_fixed = |index: usize| {
-            self.nest.is_invariant(of, inst.args[index])
+            self.induction.is_invariant(of, inst.args[index])
                 && !self.doubtful.contains(&inst.args[index])
         };
         match inst.op {
@@ -102,9 +105,15 @@ impl Finder<'_> {
 }
 
 /// Adds a parameter to the header of `of` that equals `value` in every iteration, and returns it.
-fn add_counter(body: &mut Body, nest: &LoopNest, of: Loop, value: Value, linear: &Linear) -> Value {
+fn add_counter(
+    body: &mut Body,
+    induction: &Induction<'_>,
+    of: Loop,
+    value: Value,
+    linear: &Linear,
+) -> Value {
     let Linear { counter, chain, .. } = linear;
-    let before = preheader(nest, of);
+    let before = preheader(induction.flow, of);
     let entry = Incoming { from: before, index: 0 };
     let pos = chain[chain.len() - 1].0.pos;
     let emit = |body: &mut Body, block: Block, op: Op, args: [Value; 2]| {
@@ -138,9 +147,9 @@ fn add_counter(body: &mut Body, nest: &LoopNest, of: Loop, value: Value, linear:
         _ => Prim::Add.into(),
     };
     let param = body.import(body.values[value]);
-    body.blocks[nest.loops.header(of)].params.push(param);
+    body.blocks[induction.flow.loops().header(of)].params.push(param);
     edge_mut(body, entry).args.push(first);
-    for back in nest.back_edges(of) {
+    for back in induction.flow.back_edges(of) {
         let next = emit(body, back.from, advance, [param, step]);
         body.values[next].name = body.values[param].name;
         edge_mut(body, back).args.push(next);

@@ -3,47 +3,42 @@
 
 use smallvec::SmallVec;
 
-use super::Scope;
 use super::copy::{copy_block, edge, edge_mut, repair};
 use super::predict::{Fact, Path};
 use crate::analysis::definitions::Definitions;
-use crate::analysis::{Cfg, Dominators, Incoming, Loops};
+use crate::analysis::{Cfg, Incoming};
+use crate::flow::Context;
 use crate::ir::{Block, Body, Const, Edge, Exit, Terminator, Value};
 
-/// The most instructions that are copied to spare one branch.
-const LONGEST_JOIN: usize = 8;
 /// How many blocks back the conditions that led to an edge are looked for.
 const LOOK_BACK: usize = 4;
-/// Any change costs a walk over the whole body, and a large body always has a few more threads. So
-/// past the first size, there must be one for every so many operations.
-const ALWAYS_THREADED: usize = 10_000;
-const OPERATIONS_PER_THREAD: usize = 1_000;
 
 /// Takes edges past the branches that they decide.
-pub(crate) fn thread_jumps(body: &mut Body, scope: &Scope<'_>) -> bool {
-    let cfg = Cfg::compute(body);
+pub(crate) fn thread_jumps(body: &mut Body, cx: Context<'_>) -> bool {
+    let flow = cx.flow.of(body);
+    let (cfg, budgets) = (flow.cfg(), &cx.budgets.loops);
     let is_candidate = |&block: &Block| {
         let data = &body.blocks[block];
         cfg.incoming(block).len() > 1
             && matches!(data.term.exit, Exit::Branch | Exit::Switch)
-            && data.insts.len() <= LONGEST_JOIN * scope.effort
+            && data.insts.len() <= budgets.threaded_join
     };
     let joins: Vec<Block> = cfg.order().iter().copied().filter(is_candidate).collect();
     if joins.is_empty() {
         return false;
     }
-    let finder = Finder { body, scope, cfg: &cfg, definitions: Definitions::compute(body) };
-    let mut loops = None;
-    let mut room = scope.room(body);
+    let finder = Finder { body, cx, cfg, definitions: Definitions::compute(body) };
+    let mut room = cx.room(body);
     let mut threads: Vec<(Block, usize, Vec<Incoming>)> = Vec::new();
-    for &join in joins.iter().filter(|&&join| scope.for_speed() || finder.merges_new_object(join)) {
+    for &join in
+        joins.iter().filter(|&&join| cx.budgets.for_speed || finder.merges_new_object(join))
+    {
         let incoming = cfg.incoming(join).iter();
         let mut decided: Vec<(usize, Incoming)> =
             incoming.filter_map(|&at| Some((finder.choice(at)?, at))).collect();
         if cfg.is_header(join) && decided.len() < cfg.incoming(join).len() {
             // A new way into the middle of a loop would leave it without a header.
-            let loops =
-                loops.get_or_insert_with(|| Loops::compute(&cfg, &Dominators::compute(&cfg)));
+            let loops = flow.loops();
             decided.retain(|&(choice, at)| {
                 let leaves = !loops.headed_by(join).is_none_or(|of| {
                     loops.contains(of, body.blocks[join].term.edges[choice].target)
@@ -58,7 +53,7 @@ pub(crate) fn thread_jumps(body: &mut Body, scope: &Scope<'_>) -> bool {
             }
         }
     }
-    if body.size() > ALWAYS_THREADED + threads.len() * OPERATIONS_PER_THREAD {
+    if body.size() > budgets.always_threaded + threads.len() * budgets.operations_per_thread {
         return false;
     }
     // The copies take their jumps last, so that they inherit the threads of the edges they keep.
@@ -75,7 +70,7 @@ pub(crate) fn thread_jumps(body: &mut Body, scope: &Scope<'_>) -> bool {
 
 struct Finder<'a> {
     body: &'a Body,
-    scope: &'a Scope<'a>,
+    cx: Context<'a>,
     cfg: &'a Cfg,
     definitions: Definitions,
 }
@@ -92,7 +87,7 @@ impl Finder<'_> {
 
     /// The edge by which the target of `at` is left, when it is entered by `at`.
     fn choice(&self, at: Incoming) -> Option<usize> {
-        let mut path = Path::new(self.body, &self.scope.module.types);
+        let mut path = Path::new(self.body, &self.cx.module.types);
         let only_way_in = |at: &Incoming| match self.cfg.incoming(at.from) {
             &[only] => Some(only),
             _ => None,

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use self::frontiers::{Frontiers, earliest_reachable, frontiers};
 use super::clean::{remove_trivial_params_if, remove_unreachable_blocks, sweep};
-use crate::analysis::{Cfg, Dominators};
+use crate::analysis::{Cfg, ControlFlow, Dominators, FlowCache};
 use crate::ir::{Block, Body, Const, Form, Terminator, Value, side_table};
 
 /// Puts `body` in SSA form, unless it says that it is already.
@@ -26,21 +26,21 @@ pub fn place_phis(body: &mut Body) {
     if std::mem::replace(&mut body.form, Form::Ssa) == Form::Ssa || body.blocks.is_empty() {
         return;
     }
-    let mut cfg = remove_unreachable_blocks(body);
-    if !cfg.incoming(body.entry()).is_empty() {
+    let mut flow = remove_unreachable_blocks(body, &FlowCache::default());
+    if !flow.cfg().incoming(body.entry()).is_empty() {
         add_entry(body);
-        cfg = Cfg::compute(body);
+        flow = ControlFlow::of(body).into();
     }
-    let dominators = Dominators::compute(&cfg);
-    let mut broken = Broken::find(body, &dominators);
+    let (cfg, dominators) = (flow.cfg(), flow.dominators());
+    let mut broken = Broken::find(body, dominators);
     if !broken.variables.is_empty() {
-        broken.survey(body, &dominators);
-        let added = broken.add_params(body, &cfg, &dominators);
-        broken.rename(body, &dominators, &added);
+        broken.survey(body, dominators);
+        let added = broken.add_params(body, cfg, dominators);
+        broken.rename(body, dominators, &added);
     }
     if body.blocks.values().any(|block| !block.params.is_empty()) {
-        sweep(body, &cfg, |_, _| true);
-        remove_trivial_params_if(body, &cfg, |param, value| param == value);
+        sweep(body, cfg, |_, _| true);
+        remove_trivial_params_if(body, cfg, |param, value| param == value);
     }
 }
 

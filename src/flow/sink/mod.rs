@@ -9,26 +9,27 @@ mod delay;
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use super::shape::Shape;
-use crate::analysis::is_less;
+use crate::analysis::{ControlFlow, is_less};
+use crate::flow::Context;
 use crate::ir::{Block, BlockData, Body, Effects, Inst, Module, Value};
 
 /// Moves the pure instructions of an SSA body off the paths that do not use them, and within a block
 /// past the last read of the value that they replace.
-pub fn sink(body: &mut Body, module: &Module) {
+pub(crate) fn sink(body: &mut Body, cx: Context<'_>) {
+    let module = cx.module;
     if body.blocks.len() < 2 {
         return;
     }
-    let shape = Shape::compute(body);
+    let flow = cx.flow.of(body);
     let mut sinker = Sinker {
-        shape: &shape,
-        superseded_in: superseded_in(body, &shape),
+        flow: &flow,
+        superseded_in: superseded_in(body, &flow),
         needed_in: vec![None.into(); body.values.len()],
     };
     // Both the blocks and what arrives in them are in reverse, so users move before operands.
     let mut arrivals: SecondaryMap<Block, Vec<Inst>> = SecondaryMap::new();
     let mut targets = Vec::new();
-    for &block in shape.dominators.preorder().iter().rev() {
+    for &block in flow.dominators().preorder().iter().rev() {
         let BlockData { insts, term, .. } = &mut body.blocks[block];
         term.uses().for_each(|value| sinker.need(value, block));
         for inst in insts.iter().rev() {
@@ -48,7 +49,7 @@ pub fn sink(body: &mut Body, module: &Module) {
 }
 
 struct Sinker<'a> {
-    shape: &'a Shape,
+    flow: &'a ControlFlow,
     superseded_in: Vec<PackedOption<Block>>,
     /// The nearest block that dominates the uses seen so far.
     needed_in: Vec<PackedOption<Block>>,
@@ -58,11 +59,12 @@ impl Sinker<'_> {
     #[inline]
     fn need(&mut self, value: Value, block: Block) {
         let needed = &mut self.needed_in[value.index()];
-        *needed = needed.expand().map_or(block, |b| self.shape.dominators.common(block, b)).into();
+        *needed = needed.expand().map_or(block, |b| self.flow.dominators().common(block, b)).into();
     }
 
     fn target(&self, module: &Module, inst: &Inst, home: Block) -> Option<Block> {
-        let Shape { dominators, loops, frequencies, .. } = self.shape;
+        let (dominators, loops, frequencies) =
+            (self.flow.dominators(), self.flow.loops(), self.flow.frequencies());
         let &[result] = &inst.results[..] else { return None };
         let latest = self.needed_in[result.index()].expand().filter(|&b| b != home)?;
         let target = frequencies.coldest_above(latest, |b| dominators.dominates(home, b));
@@ -79,19 +81,19 @@ impl Sinker<'_> {
 
 /// For each value that an edge passes or receives, the first block, in dominator preorder, to
 /// define a later value that would like to have the same local.
-fn superseded_in(body: &Body, shape: &Shape) -> Vec<PackedOption<Block>> {
-    let position = |block: Block| shape.dominators.position(block);
+fn superseded_in(body: &Body, flow: &ControlFlow) -> Vec<PackedOption<Block>> {
+    let position = |block: Block| flow.dominators().position(block);
     let mut homes = vec![body.entry(); body.values.len()];
-    for &block in shape.cfg.order() {
+    for &block in flow.cfg().order() {
         body.blocks[block].defs().for_each(|value| homes[value.index()] = block);
     }
     let mut found: Vec<PackedOption<Block>> = vec![None.into(); body.values.len()];
-    for edge in shape.cfg.order().iter().flat_map(|&block| &body.blocks[block].term.edges) {
+    for edge in flow.cfg().order().iter().flat_map(|&block| &body.blocks[block].term.edges) {
         for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {
             if param == arg || body.as_const(arg).is_some() {
                 continue;
             }
-            let is_next = shape.dominators.dominates(edge.target, homes[arg.index()]);
+            let is_next = flow.dominators().dominates(edge.target, homes[arg.index()]);
             let (old, new) = if is_next { (param, arg) } else { (arg, param) };
             let home = homes[new.index()];
             if found[old.index()].expand().is_none_or(|other| position(home) < position(other)) {

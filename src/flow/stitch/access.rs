@@ -1,48 +1,131 @@
 //! Loads and stores: finding what the location holds, and acting on the engine's answer.
+//!
+//! This is where a load is forwarded. The walk looks the address up, in the description of a
+//! virtual object or else in the table of known cells, and tells the engine what it found. The
+//! load goes only if the engine answers, which for the e-graph means that a rule matched.
 
+use super::aliasing::Aliasing;
+use super::cursor::Cursor;
 use super::engine::{Engine, StoreFate};
-use super::facts::Fact;
 use super::memory::{Address, Cell, Contents};
-use super::objects::{Layout, Object, Part, Shape};
-use super::region::{Origin, Region};
-use super::walk::Walk;
-use crate::ir::{Const, Op, Packing, Prim, Slot, Storage, Type, Value, Values};
+use super::object::{Blueprint, Layout, Object, Part};
+use super::references::{Fact, Origin};
+use super::step::Step;
+use crate::ir::{Const, Op, Prim, Slot, Storage, Type, Value, Values};
 
-impl Region<'_> {
+impl<E: Engine> Step<'_, '_, E> {
+    /// The result of a load. If it has to run, that is of type `ty`, or else of the type stored.
+    pub fn load(&mut self, op: Op, args: &[Value], ty: Option<Type>) -> Value {
+        let at = self.address(op, args);
+        let stored = self.at.module().storage(at.slot).ty;
+        if let Some(shape) = self.selectable(at, 1) {
+            return self.load_by_selection(op, args, shape);
+        }
+        let contents = self.contents(at);
+        if let Contents::Deferred(value) | Contents::Stored(value) | Contents::Known(value) =
+            contents
+        {
+            self.gaps.note_load(value);
+        }
+        if let Some(value) = self.engine.load(&mut self.at, at, contents) {
+            return value;
+        }
+        let result = self.at.out.add_value(ty.unwrap_or(stored), self.at.source.name);
+        self.access(op, args, &[result], at);
+        self.at.objects.remember(at, result, false);
+        result
+    }
+
+    pub fn store(&mut self, op: Op, args: &[Value]) {
+        let module = self.at.module();
+        let at = self.address(op, args);
+        let Some(&given) = args.last() else { return };
+        if let Some(shape) = self.selectable(at, 2)
+            && !self.at.is_virtual(given)
+        {
+            return self.store_by_selection(op, args, shape);
+        }
+        let held = self.narrowed(given, module.storage(at.slot));
+        if let Some(object) = at.object.expand()
+            && !self.can_defer(at, held)
+        {
+            self.at.materialize(object);
+        }
+        let contents = self.contents(at);
+        let fate = self.engine.store(&mut self.at, at, contents, held);
+        let (StoreFate::Run(value) | StoreFate::Defer(value)) = fate else { return };
+
+        // An object allocated after a mirror was made cannot be its original.
+        let site = at.object.expand().filter(|&object| self.at.refs.origin(object) == Origin::Site);
+        self.at.objects.spoil_mirrors(module, |mirror, slot| {
+            slot == at.slot && site.is_none_or(|site| site <= mirror)
+        });
+
+        let part = self.virtual_part(at).map(|(name, _, index)| (name, index));
+        if let (StoreFate::Defer(_), Some((name, index))) = (fate, part) {
+            if let Some(object) = self.at.objects.edit(name) {
+                object.parts[index] = Part::Holds(value);
+            }
+            return;
+        }
+        // The store narrows for itself, so it keeps its operand unless a rule changed the value.
+        let mut args: Values = args.into();
+        if let Some(last) = args.last_mut()
+            && value != held
+        {
+            *last = value;
+        }
+        self.access(op, &args, &[], at);
+        let Cursor { out, refs, objects, .. } = &mut self.at;
+        objects.forget_in(at.slot, |objects, other| {
+            other != at && Aliasing { out, refs, objects }.may_alias(at, other)
+        });
+        self.at.objects.remember(at, value, true);
+    }
+
+    /// Whether `at` is in a virtual object that could still be built once it holds `value`.
+    fn can_defer(&self, at: Address, value: Value) -> bool {
+        self.virtual_part(at).is_some_and(|(name, object, index)| {
+            let closes_cycle = || self.at.objects.may_reach(self.at.out, value, name);
+            object.mirror.is_none()
+                && (object.shape.is_patchable(self.at.module(), index) || !closes_cycle())
+        })
+    }
+
     /// The location that a load or a store with these operands touches.
-    pub(super) fn address(&mut self, op: Op, args: &[Value]) -> Address {
-        let slot = op.slot(&self.cx.module.types).unwrap_or(Slot::Length);
+    pub fn address(&mut self, op: Op, args: &[Value]) -> Address {
+        let slot = op.slot(&self.at.module().types).unwrap_or(Slot::Length);
         let (object, index) = match slot {
             Slot::Global(_) => (None, None),
             Slot::Field(_) | Slot::Length => (Some(args[0]), None),
-            Slot::Item(_) => (Some(args[0]), Some(self.sharpened(args[1]))),
-            Slot::Cell(_) => match self.info[args[0]].definition {
+            Slot::Item(_) => (Some(args[0]), Some(self.at.sharpened(args[1]))),
+            Slot::Cell(_) => match self.at.out.definition(args[0]) {
                 Some((Op::PtrAdd, from, offset)) => (Some(from), Some(offset)),
-                _ => (Some(args[0]), Some(self.int_constant(Type::I64, 0))),
+                _ => (Some(args[0]), Some(self.at.out.int_constant(Type::I64, 0))),
             },
         };
         Address { slot, object: object.into(), index: index.into() }
     }
 
     /// Which part of an object of `shape` is `at`. Code that never runs may ask for one it lacks.
-    fn part_at(&self, shape: Shape, at: Address) -> Option<usize> {
-        let types = &self.cx.module.types;
+    fn part_at(&self, shape: Blueprint, at: Address) -> Option<usize> {
+        let types = &self.at.module().types;
         let index = match at.slot {
             Slot::Field(field) if types.extends(shape.ty, types[field].owner) => {
                 types[field].index as usize
             }
             Slot::Item(ty) | Slot::Cell(ty) if types.extends(shape.ty, ty) => {
-                self.int(at.index.expand()?)?.try_into().ok()?
+                self.at.out.int(at.index.expand()?)?.try_into().ok()?
             }
             _ => return None,
         };
-        (index < shape.len as usize).then_some(index)
+        if index < shape.len as usize { Some(index) } else { None }
     }
 
     /// The virtual object that `at` lies in, and the part.
     fn virtual_part(&self, at: Address) -> Option<(Value, &Object, usize)> {
         let name = at.object.expand()?;
-        let object = self.object(name).filter(|object| object.count > 0)?;
+        let object = self.at.objects.get(name).filter(|object| object.count > 0)?;
         Some((name, object, self.part_at(object.shape, at)?))
     }
 
@@ -56,171 +139,98 @@ impl Region<'_> {
         }
         match self.fixed_contents(at) {
             Some(constant) => {
-                Contents::Known(self.constant(self.cx.module.storage(at.slot).ty, constant))
+                Contents::Known(self.at.constant(self.at.module().storage(at.slot).ty, constant))
             }
-            None => self.state.memory.get(at).map_or(Contents::Unknown, Cell::contents),
+            None => self.at.objects.memory().get(at).map_or(Contents::Unknown, Cell::contents),
         }
     }
 
     /// What `at` holds for the whole run, if that is known.
     fn fixed_contents(&self, at: Address) -> Option<Const> {
-        let module = self.cx.module;
+        let module = self.at.module();
         let length = |len: usize| Const::int(module.target.index_type, len as i64);
-        let constant = match (at.slot, at.object.expand().map(|object| self.body.as_const(object)))
-        {
-            (Slot::Global(global), _) => module.globals[global].initial?,
-            (Slot::Length, Some(None)) => length(self.info[at.object.expand()?].length?.into())?,
-            (_, Some(Some(Const::Object(object)))) => {
-                let data = &module.prebuilt[object];
-                let shape =
-                    Shape { layout: Layout::Struct, ty: data.ty, len: data.contents.len() as u32 };
-                match at.slot {
-                    Slot::Length => {
-                        module.types.element(data.ty).and(length(data.contents.len()))?
-                    }
-                    _ => data.contents[self.part_at(shape, at)?],
+        let constant =
+            match (at.slot, at.object.expand().map(|object| self.at.out.as_const(object))) {
+                (Slot::Global(global), _) => module.globals[global].initial?,
+                (Slot::Length, Some(None)) => {
+                    length(self.at.refs.length(at.object.expand()?)?.into())?
                 }
-            }
-            _ => return None,
-        };
+                (_, Some(Some(Const::Object(object)))) => {
+                    let data = &module.prebuilt[object];
+                    let shape = Blueprint {
+                        layout: Layout::Struct,
+                        ty: data.ty,
+                        len: data.contents.len() as u32,
+                    };
+                    match at.slot {
+                        Slot::Length => {
+                            module.types.element(data.ty).and(length(data.contents.len()))?
+                        }
+                        _ => data.contents[self.part_at(shape, at)?],
+                    }
+                }
+                _ => return None,
+            };
         let Storage { ty, packing, .. } = module.storage(at.slot);
         let narrowed = packing
             .zip(constant.as_int())
             .and_then(|(packing, value)| Const::int(ty, packing.narrow(value)));
         let usable = constant != Const::Undef && (module.target.has_const)(constant);
-        (usable && self.cx.summaries.is_frozen(at.slot, module))
-            .then_some(narrowed.unwrap_or(constant))
+        if !usable || !self.at.input.cx.summaries.is_frozen(at.slot, module) {
+            return None;
+        }
+        Some(narrowed.unwrap_or(constant))
     }
 
     /// Emits a load or a store. Afterwards its object is known not to be null.
     fn access(&mut self, op: Op, args: &[Value], results: &[Value], at: Address) {
-        let object = at.object.expand().filter(|_| !matches!(at.slot, Slot::Cell(_)));
-        let nonnull = object.is_some_and(|object| self.is_nonnull(object));
+        // A pointer to cells is never null, and misusing it is no trap.
+        let object = if let Slot::Cell(_) = at.slot { None } else { at.object.expand() };
+        let nonnull = object.is_some_and(|object| self.at.is_nonnull(object));
         let in_bounds = |index: Value| {
-            let length = object.and_then(|object| self.info[object].length);
-            let known = self.int(index).zip(length);
+            let length = object.and_then(|object| self.at.refs.length(object));
+            let known = self.at.out.int(index).zip(length);
+            // A known cell has been accessed before.
             known.is_some_and(|(index, length)| (0..length.into()).contains(&index))
-                || self.state.memory.get(at).is_some()
+                || self.at.objects.memory().get(at).is_some()
         };
         let safe = nonnull && at.index.expand().is_none_or(in_bounds);
-        self.run(op, args, results, safe);
-        if let Some(object) = object.filter(|_| !nonnull) {
-            self.learn(object, Fact::NonNull);
-        }
-    }
-}
-
-impl<E: Engine> Walk<'_, E> {
-    /// The result of a load. If it has to run, that is of type `ty`, or else of the type stored.
-    pub fn load(&mut self, op: Op, args: &[Value], ty: Option<Type>) -> Value {
-        let at = self.out.address(op, args);
-        let stored = self.out.cx.module.storage(at.slot).ty;
-        if let Some(shape) = self.selectable(at, 1) {
-            return self.load_by_selection(op, args, shape);
-        }
-        let contents = self.out.contents(at);
-        if let Contents::Deferred(value) | Contents::Stored(value) | Contents::Known(value) =
-            contents
+        self.at.run(op, args, results, safe);
+        if let Some(object) = object
+            && !nonnull
         {
-            self.out.info[value].loaded = true;
-        }
-        if let Some(value) = self.engine.load(&mut self.out, at, contents) {
-            return value;
-        }
-        let result = self.out.body.add_value(ty.unwrap_or(stored), self.out.name);
-        self.out.access(op, args, &[result], at);
-        self.out.remember(at, result, false);
-        result
-    }
-
-    pub fn store(&mut self, op: Op, args: &[Value]) {
-        let module = self.out.cx.module;
-        let at = self.out.address(op, args);
-        let Some(&given) = args.last() else { return };
-        if let Some(shape) = self.selectable(at, 2).filter(|_| !self.out.is_virtual(given)) {
-            return self.store_by_selection(op, args, shape);
-        }
-        let held = self.narrowed(given, module.storage(at.slot));
-        if let Some(object) = at.object.expand().filter(|_| !self.can_defer(at, held)) {
-            self.out.materialize(object);
-        }
-        let contents = self.out.contents(at);
-        let fate = self.engine.store(&mut self.out, at, contents, held);
-        let (StoreFate::Run(value) | StoreFate::Defer(value)) = fate else { return };
-
-        // An object allocated after a mirror was made cannot be its original.
-        let site =
-            at.object.expand().filter(|&object| self.out.info[object].origin == Origin::Site);
-        self.out.state.spoil_mirrors(module, |mirror, slot| {
-            slot == at.slot && site.is_none_or(|site| site <= mirror)
-        });
-
-        let part = self.out.virtual_part(at).map(|(name, _, index)| (name, index));
-        if let (StoreFate::Defer(_), Some((name, index))) = (fate, part) {
-            if let Some(object) = self.out.state.edit(name) {
-                object.parts[index] = Part::Holds(value);
-            }
-            return;
-        }
-        let mut args: Values = args.into();
-        if let Some(last) = args.last_mut().filter(|_| value != held) {
-            *last = value;
-        }
-        self.out.access(op, &args, &[], at);
-        let mut memory = std::mem::take(&mut self.out.state.memory);
-        memory.forget_in(at.slot, |other| other != at && self.out.may_alias(at, other));
-        self.out.state.memory = memory;
-        self.out.remember(at, value, true);
-    }
-
-    /// Whether `at` is in a virtual object that could still be built once it holds `value`.
-    fn can_defer(&self, at: Address, value: Value) -> bool {
-        self.out.virtual_part(at).is_some_and(|(name, object, index)| {
-            let closes_cycle = || self.out.may_reach(value, name);
-            object.mirror.is_none()
-                && (self.out.is_patchable(object.shape, index) || !closes_cycle())
-        })
-    }
-
-    /// What a load gives after `value` was put in `storage`.
-    pub fn narrowed(&mut self, value: Value, storage: Storage) -> Value {
-        let mut masked = |mask: i64| {
-            let mask = self.out.int_constant(storage.ty, mask);
-            self.compute(Prim::And.into(), &[value, mask], storage.ty)
-        };
-        match storage.packing {
-            None => value,
-            Some(Packing::U8) => masked(0xff),
-            Some(Packing::U16) => masked(0xffff),
-            Some(Packing::I8) => self.compute(Prim::Extend8.into(), &[value], storage.ty),
-            Some(Packing::I16) => self.compute(Prim::Extend16.into(), &[value], storage.ty),
+            self.at.refs.learn(self.at.out, object, Fact::NonNull);
         }
     }
 
     /// The shape of the virtual array that `at` indexes with a variable, if `weight` selections
     /// among its elements still cost less than allocating it. They are charged to it.
-    fn selectable(&mut self, at: Address, weight: u32) -> Option<Shape> {
+    fn selectable(&mut self, at: Address, weight: u32) -> Option<Blueprint> {
         let (Slot::Item(ty), Some(index)) = (at.slot, at.index.expand()) else { return None };
-        let module = self.out.cx.module;
+        let module = self.at.module();
         let (name, target) = (at.object.expand()?, module.target);
-        let object = self.out.object(name).filter(|_| self.out.int(index).is_none())?;
+        let object = self.at.objects.get(name)?;
         let each = target.cost(Op::Select) + target.cost(Prim::Eq.into());
         let allowance = object.allowance.checked_sub(each * object.shape.len * weight)?;
         let shape = object.shape;
         let pays = shape.len > 0
+            && self.at.out.int(index).is_none()
             && module.types.extends(shape.ty, ty)
             && (object.mirror, object.count) == (None, 1)
-            && self.input.loops.depth(self.visiting) <= object.depth
-            && !object.values().any(|value| self.out.is_virtual(value))
+            && self.depth() <= object.depth
+            && !object.values().any(|value| self.at.is_virtual(value))
             && target.has_op(Op::Select, Type::Bool)
             && target.has_op(Prim::CheckIndex.into(), target.index_type);
-        self.out.state.edit(name).filter(|_| pays)?.allowance = allowance;
+        if !pays {
+            return None;
+        }
+        self.at.objects.edit(name)?.allowance = allowance;
         Some(shape)
     }
 
-    fn check_index(&mut self, index: Value, shape: Shape) {
-        let length = self.out.index_constant(shape, shape.len as usize);
-        self.compute(Prim::CheckIndex.into(), &[index, length], self.out.body.ty(index));
+    fn check_index(&mut self, index: Value, shape: Blueprint) {
+        let length = self.at.out.index_constant(shape, shape.len as usize);
+        self.compute(Prim::CheckIndex.into(), &[index, length], self.at.out.ty(index));
     }
 
     /// `value` if `index` is `position`, and otherwise `other`.
@@ -230,28 +240,28 @@ impl<E: Engine> Walk<'_, E> {
         position: Value,
         value: Value,
         other: Value,
-        shape: Shape,
+        shape: Blueprint,
     ) -> Value {
         let chosen = self.compute(Prim::Eq.into(), &[index, position], Type::Bool);
-        self.compute(Op::Select, &[chosen, value, other], self.out.storage_of(shape, 0).ty)
+        self.compute(Op::Select, &[chosen, value, other], shape.storage(self.at.module(), 0).ty)
     }
 
-    fn load_by_selection(&mut self, op: Op, args: &[Value], shape: Shape) -> Value {
+    fn load_by_selection(&mut self, op: Op, args: &[Value], shape: Blueprint) -> Value {
         self.check_index(args[1], shape);
-        let first = self.out.index_constant(shape, 0);
+        let first = self.at.out.index_constant(shape, 0);
         let mut result = self.load(op, &[args[0], first], None);
         for position in 1..shape.len as usize {
-            let position = self.out.index_constant(shape, position);
+            let position = self.at.out.index_constant(shape, position);
             let element = self.load(op, &[args[0], position], None);
             result = self.select_at(args[1], position, element, result, shape);
         }
         result
     }
 
-    fn store_by_selection(&mut self, op: Op, args: &[Value], shape: Shape) {
+    fn store_by_selection(&mut self, op: Op, args: &[Value], shape: Blueprint) {
         self.check_index(args[1], shape);
         for position in 0..shape.len as usize {
-            let position = self.out.index_constant(shape, position);
+            let position = self.at.out.index_constant(shape, position);
             let old = self.load(Op::GetItem(shape.ty), &[args[0], position], None);
             let new = self.select_at(args[1], position, args[2], old, shape);
             self.store(op, &[args[0], position, new]);

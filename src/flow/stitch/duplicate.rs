@@ -1,5 +1,8 @@
 //! Copies the code after a join, so that an object which is virtual on some edges can stay so.
 //!
+//! Say that `p` is new in one arm and comes from outside in the other, and is then written. No one
+//! description fits both. With a copy of that code for the first arm there is nothing to merge.
+//!
 //! The copy runs from the join to the object's last use. Where the object escapes anyway, the copy
 //! leads back into the original. Copies reuse the original's values, and phi placement repairs that.
 
@@ -7,10 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::input::{Input, lets_escape};
 use crate::analysis::Incoming;
+use crate::budgets::Room;
 use crate::ir::{Block, BlockData, Body, Exit, Form, Op, Value};
-
-/// The most operations that are copied for one object.
-const MOST_COPIED: usize = 120;
 
 /// An object that had to be allocated only because of a join.
 pub(super) struct Conflict {
@@ -28,14 +29,16 @@ pub(super) struct Plan {
 }
 
 /// Chooses copies that do not overlap, and takes their size from `budget`.
-pub(super) fn plan(input: &Input<'_>, conflicts: Vec<Conflict>, budget: &mut usize) -> Vec<Plan> {
+pub(super) fn plan(input: &Input<'_>, conflicts: Vec<Conflict>, budget: &mut Room) -> Vec<Plan> {
     let mut taken = FxHashSet::default();
     let mut plans = Vec::new();
     for Conflict { join, root, edges } in conflicts {
-        if edges.is_empty() || input.cfg.is_header(join) || taken.contains(&join) {
+        if edges.is_empty() || input.flow.cfg().is_header(join) || taken.contains(&join) {
             continue;
         }
-        let Some((blocks, size)) = extent(input, join, root, MOST_COPIED.min(*budget)) else {
+        let Some((blocks, size)) =
+            extent(input, join, root, input.cx.budgets.walk.copied.min(budget.0))
+        else {
             continue;
         };
         // The source of a redirected edge must not be copied either, or its copy would miss that.
@@ -43,7 +46,7 @@ pub(super) fn plan(input: &Input<'_>, conflicts: Vec<Conflict>, budget: &mut usi
             blocks.iter().copied().chain(edges.iter().map(|edge| edge.from)).collect();
         if !touched.iter().any(|block| taken.contains(block)) {
             taken.extend(touched);
-            *budget -= size;
+            budget.take(size);
             plans.push(Plan { blocks, edges });
         }
     }
@@ -52,7 +55,7 @@ pub(super) fn plan(input: &Input<'_>, conflicts: Vec<Conflict>, budget: &mut usi
 
 /// The blocks to copy and their size, if that lets the object die unallocated on some path.
 fn extent(input: &Input<'_>, join: Block, root: Value, most: usize) -> Option<(Vec<Block>, usize)> {
-    let (body, loops) = (input.body, &input.loops);
+    let (body, loops) = (input.body, input.flow.loops());
     let mut aliases = vec![root];
     let mut blocks: Vec<Block> = Vec::new();
     let mut pending = vec![join];
@@ -68,7 +71,8 @@ fn extent(input: &Input<'_>, join: Block, root: Value, most: usize) -> Option<(V
         // A landing belongs to its `try`, so it is copied with it whatever it does.
         let escapes = escapes_in(data, &mut aliases);
         let is_landing = input
-            .cfg
+            .flow
+            .cfg()
             .predecessors(block)
             .take(1)
             .any(|from| matches!(body.blocks[from].term.exit, Exit::Try(_)));

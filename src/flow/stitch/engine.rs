@@ -3,8 +3,8 @@
 //! The walk finds out what is known at each operation, and an [`Engine`] decides what follows from
 //! it. No load is forwarded and no allocation or store is put off unless the engine says so.
 
+use super::cursor::Cursor;
 use super::memory::{Address, Contents};
-use super::region::Region;
 use crate::ir::{Body, HeapType, Op, Pos, Type, Value};
 
 /// What becomes of a store.
@@ -19,7 +19,7 @@ pub(crate) enum StoreFate {
 }
 
 /// Rewrites the operations of a body one by one, as the walk reaches them. Operands and answers
-/// are values of the output, which the [`Region`] describes and extends.
+/// are values of the output, which the [`Cursor`] describes and extends.
 pub(crate) trait Engine {
     /// A walk over `input` starts.
     fn begin(&mut self, input: &Body);
@@ -37,31 +37,36 @@ pub(crate) trait Engine {
 
     /// The result, of type `ty`, of an operator that depends on its operands alone. The engine
     /// emits whatever is needed, and the operator's trap with it.
-    fn compute(&mut self, region: &mut Region<'_>, op: Op, args: &[Value], ty: Type) -> Value;
+    fn compute(&mut self, at: &mut Cursor<'_, '_>, op: Op, args: &[Value], ty: Type) -> Value;
 
     /// The result of a checked operator, if it can be had without any chance of overflow.
     fn compute_unchecked(
         &mut self,
-        region: &mut Region<'_>,
+        at: &mut Cursor<'_, '_>,
         op: Op,
         args: &[Value],
     ) -> Option<Value>;
 
     /// Whether allocating `object`, of exact type `ty`, can wait until it is needed.
-    fn defers_allocation(&mut self, region: &mut Region<'_>, object: Value, ty: HeapType) -> bool;
+    fn defers_allocation(&mut self, at: &mut Cursor<'_, '_>, object: Value, ty: HeapType) -> bool;
 
     /// Whether a `free`, `incref`, `decref` or `keepalive` of an object that has not been
     /// allocated yet can be applied to its description.
-    fn defers(&mut self, region: &mut Region<'_>, op: Op, object: Value) -> bool;
+    fn defers(&mut self, at: &mut Cursor<'_, '_>, op: Op, object: Value) -> bool;
 
     /// What a load gives, if it need not run.
-    fn load(&mut self, region: &mut Region<'_>, at: Address, contents: Contents) -> Option<Value>;
+    fn load(
+        &mut self,
+        at: &mut Cursor<'_, '_>,
+        address: Address,
+        contents: Contents,
+    ) -> Option<Value>;
 
     /// What becomes of a store of `value`.
     fn store(
         &mut self,
-        region: &mut Region<'_>,
-        at: Address,
+        at: &mut Cursor<'_, '_>,
+        address: Address,
         contents: Contents,
         value: Value,
     ) -> StoreFate;

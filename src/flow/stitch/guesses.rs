@@ -1,6 +1,9 @@
 //! The optimistic assumptions of a walk, and which of them have proved wrong.
 //!
-//! A walk that relied on a wrong guess is thrown away, and the next one does not make that guess.
+//! At a loop header the walk has not seen the loop yet, and at a join not the code after it. So it
+//! guesses, for example that a virtual object will still be virtual on the edge back. A walk that
+//! relied on a wrong guess is thrown away, and the next one does not make that guess.
+//!
 //! All loops and joins of a body learn in the same walk, so nesting does not multiply the work.
 //! Guesses are named in terms of the input, which is the same for every walk.
 
@@ -10,22 +13,18 @@ use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use smallvec::SmallVec;
 
+use crate::budgets::Walk;
 use crate::ir::{Block, Slot, Value};
 
-/// After this many spoilt walks, a block makes no more guesses.
-const MOST_STRIKES: u8 = 4;
-/// After this many spoilt walks, no block does, and the next walk cannot fail.
-const MOST_WALKS: u8 = 9;
-
-/// How an object is reached at the start of a block: from a value, through some parts.
+/// How an object is reached at the start of a block: from a value of the input, through some parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Place {
+pub(super) struct Route {
     pub root: Value,
     /// A hash of the parts. A collision only makes a guess be refused too early.
     path: u64,
 }
 
-impl Place {
+impl Route {
     pub fn of(root: Value) -> Self {
         Self { root, path: 0 }
     }
@@ -42,11 +41,11 @@ impl Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Claim {
     /// After this join the object is only read, and only before anything can change it.
-    OnlyRead(Place),
+    OnlyRead(Route),
     /// Every edge back to this header brings a virtual object like the one that entered.
-    StaysVirtual(Place),
-    /// As `OnlyRead`, for an object that enters a loop.
-    OnlyReadInLoop(Place),
+    StaysVirtual(Route),
+    /// The same for an object that enters a loop, so that a mirror will do for it.
+    OnlyReadInLoop(Route),
     /// Every edge back to this header knows the cells of the slot that were known on entry.
     StaysKnown(Slot),
     /// No edge back to this header is live unless one from before it is.
@@ -55,7 +54,7 @@ pub(super) enum Claim {
 
 pub(super) type Guess = (Block, Claim);
 
-/// The reasons to trust one mirror.
+/// The number of a mirror.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Mirror(u32);
 entity_impl!(Mirror, "mirror");
@@ -67,21 +66,56 @@ struct Grounds {
     sources: SmallVec<[Mirror; 2]>,
 }
 
+/// The mirrors of one walk, each with the guess that it rests on.
 #[derive(Default)]
-pub(super) struct Guesses {
+pub(super) struct Mirrors {
+    grounds: PrimaryMap<Mirror, Grounds>,
+    refuted: Vec<Guess>,
+}
+
+impl Mirrors {
+    pub fn add(&mut self, guess: Guess, sources: impl IntoIterator<Item = Mirror>) -> Mirror {
+        self.grounds.push(Grounds { guess: Some(guess), sources: sources.into_iter().collect() })
+    }
+
+    pub fn add_source(&mut self, mirror: Mirror, source: Mirror) {
+        self.grounds[mirror].sources.push(source);
+    }
+
+    /// Records that `mirror` was needed for more than it can do.
+    pub fn refute(&mut self, mirror: Mirror) {
+        let mut pending = vec![mirror];
+        while let Some(mirror) = pending.pop() {
+            self.refuted.extend(self.grounds[mirror].guess.take());
+            pending.extend(std::mem::take(&mut self.grounds[mirror].sources));
+        }
+    }
+}
+
+pub(super) struct Guesses<'a> {
+    budget: &'a Walk,
     refused: FxHashSet<Guess>,
     strikes: SecondaryMap<Block, u8>,
     spoilt_walks: u8,
-    /// A header turned out to be entered from behind only, so no branch may fold.
-    pub keep_branches: bool,
+    keep_branches: bool,
     refuted: Vec<Guess>,
-    mirrors: PrimaryMap<Mirror, Grounds>,
 }
 
-impl Guesses {
+impl<'a> Guesses<'a> {
+    pub fn new(budget: &'a Walk) -> Self {
+        let (refused, strikes, spoilt_walks, keep_branches, refuted) = Default::default();
+        Self { budget, refused, strikes, spoilt_walks, keep_branches, refuted }
+    }
+
+    /// Whether branches on constants must stay. Folding one has left a cycle that is entered only
+    /// in its middle, where the order of the walk does not fit it.
+    pub fn keep_branches(&self) -> bool {
+        self.keep_branches
+    }
+
     pub fn allows(&self, guess: Guess) -> bool {
-        self.spoilt_walks < MOST_WALKS
-            && self.strikes[guess.0] < MOST_STRIKES
+        self.spoilt_walks < self.budget.spoilt_walks
+            && self.strikes[guess.0] < self.budget.strikes
             && !self.refused.contains(&guess)
     }
 
@@ -89,30 +123,10 @@ impl Guesses {
         self.refuted.push(guess);
     }
 
-    pub fn add_mirror(
-        &mut self,
-        guess: Guess,
-        sources: impl IntoIterator<Item = Mirror>,
-    ) -> Mirror {
-        self.mirrors.push(Grounds { guess: Some(guess), sources: sources.into_iter().collect() })
-    }
-
-    pub fn add_source(&mut self, mirror: Mirror, source: Mirror) {
-        self.mirrors[mirror].sources.push(source);
-    }
-
-    /// Records that `mirror` was needed for more than it can do.
-    pub fn refute_mirror(&mut self, mirror: Mirror) {
-        let mut pending = vec![mirror];
-        while let Some(mirror) = pending.pop() {
-            self.refuted.extend(self.mirrors[mirror].guess.take());
-            pending.extend(std::mem::take(&mut self.mirrors[mirror].sources));
-        }
-    }
-
     /// Ends a walk, and says whether all its guesses held.
-    pub fn settle(&mut self) -> bool {
-        self.mirrors.clear();
+    pub fn settle(&mut self, mirrors: &mut Mirrors) -> bool {
+        self.refuted.append(&mut mirrors.refuted);
+
         if self.refuted.is_empty() {
             return true;
         }

@@ -1,77 +1,127 @@
 //! Loop headers: guessing a state that holds in every iteration. `back_edge.rs` checks the guess.
 //!
 //! The guess is that virtual objects keep the shape and the sharing that they enter with, while
-//! everything that the loop may assign becomes a parameter. A header never gains objects, so a loop
-//! that builds a list allocates each node on the edge back.
+//! everything that the loop may assign becomes a parameter. For a sum that is boxed anew in each
+//! iteration, the header has a virtual box whose field is a parameter:
+//!
+//! ```text
+//! test(sum: ref Box):       test(value: i64):
+//!   ..                        ..
+//!   next = new Box(total)
+//!   jump test(next)           jump test(total)
+//! ```
+//!
+//! A header never gains objects, so a loop that builds a list allocates each node on the edge back.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::assumed::{Assumed, Header, claim_for};
+use super::cursor::Source;
 use super::engine::Engine;
-use super::guesses::{Claim, Place};
+use super::guesses::{Claim, Route};
 use super::input::Writes;
-use super::join::MOST_MIRRORED;
-use super::objects::{Object, Part, State};
-use super::region::{Origin, Purpose};
+use super::memory::Address;
+use super::object::{Object, Part};
+use super::objects::State;
+use super::references::Origin;
 use super::walk::Walk;
 use crate::flow::remarks::Reason;
-use crate::ir::{Block, BlockData, Slot, Value, ValueData, Values};
+use crate::ir::{Block, BlockData, Pos, Slot, Value, ValueData, Values};
+
+/// What a header assumes, and so what every edge back to it must supply.
+pub(super) struct Header {
+    /// Its output block.
+    pub block: Block,
+    /// What the input's parameters stand for.
+    pub args: Values,
+    /// Each parameter of the output block, with its position.
+    pub params: FxHashMap<Value, usize>,
+    pub objects: FxHashMap<Value, Assumed>,
+    /// The objects that the loop knows by the name they had before it.
+    pub invariant: Vec<Value>,
+    /// The cells that are carried in parameters.
+    pub cells: Vec<(Address, Value)>,
+}
+
+pub(super) struct Assumed {
+    pub object: Rc<Object>,
+    pub route: Route,
+}
+
+/// The claim that keeps `object`, at `route` in a header, as it is.
+pub(super) fn claim_for(object: &Object, route: Route) -> Claim {
+    if object.mirror.is_some() { Claim::OnlyReadInLoop(route) } else { Claim::StaysVirtual(route) }
+}
 
 /// One attempt at a header's state.
-struct Widening<'w, 'a, E> {
-    walk: &'w mut Walk<'a, E>,
+struct Widening<'m, 'w, 'a, E> {
+    walk: &'m mut Walk<'w, 'a, E>,
     block: Block,
+    /// The output block that dominates the header.
+    dominator: Block,
     /// What the loop may write; unknown for a cycle with several entries.
     writes: Option<&'a Writes>,
     header: Header,
+    /// What the parameters of the output block get on the way in.
     entering: Values,
     /// The header's object for each entering one.
     names: FxHashMap<Value, Value>,
-    unfinished: VecDeque<(Value, Place, Object)>,
+    unfinished: VecDeque<(Value, Route, Object)>,
     /// Entering objects that have to be real.
     refused: Vec<Value>,
     /// How many mirrors have been made.
     mirrored: usize,
 }
 
-impl<E: Engine> Walk<'_, E> {
-    /// Continues in a new output block for the header `block`, and returns the values of its
-    /// parameters.
-    pub fn enter_loop(&mut self, block: Block, args: &[Value]) -> Values {
-        self.out.purpose = Purpose::Other(Reason::Loop);
-        let input = self.input;
+impl<E: Engine> Walk<'_, '_, E> {
+    /// Continues in a new output block for the header `block`, which is entered with `args`.
+    /// `above` is the output block in which its immediate dominator started.
+    pub fn enter_loop(
+        &mut self,
+        block: Block,
+        pos: Pos,
+        args: &[Value],
+        above: Option<Block>,
+    ) -> Header {
+        let (input, source) = (self.input, Source::for_edge(Reason::Loop, pos));
         let writes = input.natural_loop(block).map(|of| input.writes(of));
+        // A cycle with several entries can also be reached without passing the current block.
+        let dominator = if writes.is_some() { None } else { above }.unwrap_or(self.out.block());
         loop {
             let (args_now, params, objects, invariant, cells) = Default::default();
+            let header = Header { block, args: args_now, params, objects, invariant, cells };
+            let (entering, names, unfinished, refused, mirrored) = Default::default();
             let mut widening = Widening {
-                header: Header { block, args: args_now, params, objects, invariant, cells },
                 walk: self,
                 block,
+                dominator,
                 writes,
-                entering: Values::new(),
-                names: FxHashMap::default(),
-                unfinished: VecDeque::new(),
-                refused: Vec::new(),
-                mirrored: 0,
+                header,
+                entering,
+                names,
+                unfinished,
+                refused,
+                mirrored,
             };
             widening.reach_all(args);
             if widening.refused.is_empty() {
-                return widening.commit();
+                return widening.commit(source);
             }
+            // That takes other objects along, so the attempt starts again.
             for value in widening.refused {
-                self.out.counts.allocated_on_edges += 1;
-                self.out.materialize(value);
+                self.counts.allocated_on_edges += 1;
+                self.at(source).materialize(value);
             }
         }
     }
 }
 
-impl<E: Engine> Widening<'_, '_, E> {
+impl<'a, E: Engine> Widening<'_, '_, 'a, E> {
+    /// Whether the loop may change `slot` of `object`. No call can reach one that is really virtual.
     fn may_change(&self, slot: Slot, object: &Object) -> bool {
-        let cx = self.walk.out.cx;
+        let cx = self.walk.input.cx;
         self.writes.is_none_or(|writes| {
             writes.stores(slot) || (object.mirror.is_some() && writes.clobbers(cx, slot))
         })
@@ -79,32 +129,31 @@ impl<E: Engine> Widening<'_, '_, E> {
 
     /// Keeps the names of the objects that the loop knows by name, or through parts it leaves alone.
     fn keep_invariant_objects(&mut self) {
-        let module = self.walk.out.cx.module;
-        let roots = self.walk.out.state.roots.clone();
-        let mut pending: VecDeque<(Value, Place)> =
-            roots.iter().map(|&root| (self.walk.value(root), Place::of(root))).collect();
-        while let Some((value, place)) = pending.pop_front() {
+        let module = self.walk.out.module();
+        let roots = self.walk.objects.roots().to_vec();
+        let mut pending: VecDeque<(Value, Route)> =
+            roots.iter().map(|&root| (self.walk.value(root), Route::of(root))).collect();
+        while let Some((value, route)) = pending.pop_front() {
             let name = self.walk.out.base(value);
-            let Some(object) =
-                self.walk.out.object(name).filter(|_| !self.names.contains_key(&name))
-            else {
+            let Some(object) = self.walk.objects.get(name) else { continue };
+            if self.names.contains_key(&name) {
                 continue;
-            };
-            let claim = claim_for(object, place);
-            if !self.walk.out.guesses.allows((self.block, claim)) {
+            }
+            let claim = claim_for(object, route);
+            if !self.walk.guesses.allows((self.block, claim)) {
                 self.refused.push(name);
                 continue;
             }
             for (index, part) in object.parts.iter().enumerate() {
                 if !self.may_change(object.shape.slot(module, index), object) {
-                    pending.extend(part.value().map(|value| (value, place.part(index))));
+                    pending.extend(part.value().map(|value| (value, route.part(index))));
                 }
             }
-            let mut object = object.clone();
+            let mut object = Object::clone(object);
             if let Some(source) = object.mirror {
                 object.mirror =
-                    Some(self.walk.out.guesses.add_mirror((self.block, claim), [source]));
-                object.entry = self.walk.out.ledger.add_merge([object.entry]);
+                    Some(self.walk.objects.mirrors().add((self.block, claim), [source]));
+                object.entry = self.walk.objects.ledger().add_merge([object.entry]);
             }
             // Pointers computed since the dominator of a cycle with several entries are unknown on
             // its other entries, where the object may be allocated without them.
@@ -113,108 +162,104 @@ impl<E: Engine> Widening<'_, '_, E> {
                 .retain(|&pointer| self.writes.is_some() || self.is_known_on_all_entries(pointer));
             self.names.insert(name, name);
             self.header.invariant.push(name);
-            self.unfinished.push_back((name, place, object));
+            self.unfinished.push_back((name, route, object));
         }
     }
 
+    /// Describes all that the header can reach.
     fn reach_all(&mut self, args: &[Value]) {
-        let module = self.walk.out.cx.module;
+        let module = self.walk.out.module();
         self.keep_invariant_objects();
         for (&param, &arg) in self.walk.input.body.blocks[self.block].params.iter().zip(args) {
-            let value = self.widen(arg, self.walk.input.body.values[param], Place::of(param));
+            let value = self.widen(arg, self.walk.input.body.values[param], Route::of(param));
             self.header.args.push(value);
         }
-        while let Some((name, place, mut object)) = self.unfinished.pop_front() {
+        while let Some((name, route, mut object)) = self.unfinished.pop_front() {
             let invariant = self.names.get(&name) == Some(&name);
             for index in 0..object.parts.len() {
                 if invariant && !self.may_change(object.shape.slot(module, index), &object) {
                     continue;
                 }
-                let like = self.walk.part_data(object.shape, index);
-                if object.parts[index] == Part::Unwritten && self.walk.lacks_default(object.shape) {
+                let like = object.shape.part_data(self.walk.out.module(), index);
+                if object.parts[index] == Part::Unwritten && object.shape.lacks_default(module) {
                     continue;
                 }
                 if let Some(value) = self.walk.part_value(&object, index) {
-                    object.parts[index] = Part::Holds(self.widen(value, like, place.part(index)));
+                    object.parts[index] = Part::Holds(self.widen(value, like, route.part(index)));
                 }
             }
-            self.header.objects.insert(name, Assumed { object: Rc::new(object), place });
+            self.header.objects.insert(name, Assumed { object: Rc::new(object), route });
         }
     }
 
     fn is_known_on_all_entries(&self, value: Value) -> bool {
-        let home = self.walk.out.info[value].home.expand();
-        home.is_some_and(|home| self.walk.out.scopes.dominates(home, self.dominator()))
-    }
-
-    /// The output block that dominates the header.
-    fn dominator(&self) -> Block {
-        let outside =
-            self.walk.input.dominators.parent(self.block).filter(|_| self.writes.is_none());
-        outside
-            .and_then(|block| self.walk.started_in[block].expand())
-            .unwrap_or(self.walk.out.block)
+        let home = self.walk.out.home(value);
+        home.is_some_and(|home| self.walk.out.dominates(home, self.dominator))
     }
 
     /// What stands in the loop for something that enters as `value` and may change.
-    fn widen(&mut self, value: Value, like: ValueData, place: Place) -> Value {
-        if !self.walk.out.is_virtual(value) {
+    fn widen(&mut self, value: Value, like: ValueData, route: Route) -> Value {
+        if !self.walk.is_virtual(value) {
             return self.add_param(value, like);
         }
         let (exact, mirrored) =
-            ((self.block, Claim::StaysVirtual(place)), (self.block, Claim::OnlyReadInLoop(place)));
-        let Some(object) = self.walk.out.object(value) else {
+            ((self.block, Claim::StaysVirtual(route)), (self.block, Claim::OnlyReadInLoop(route)));
+        let Some(object) = self.walk.objects.get(value) else {
             self.refused.push(value);
             return value;
         };
-        let stays = object.mirror.is_none() && self.walk.out.guesses.allows(exact);
-        if let Some(&name) = self.names.get(&value).filter(|_| stays) {
+        // The first guess is that it stays virtual, and the second that a mirror will do.
+        let stays = object.mirror.is_none() && self.walk.guesses.allows(exact);
+        if let Some(&name) = self.names.get(&value)
+            && stays
+        {
             return name;
         }
-        if !stays && !self.walk.may_mirror(mirrored, place, object) {
+        if !stays && !self.walk.may_mirror(mirrored, route, object) {
             self.refused.push(value);
             return value;
         }
         let mut object = Object {
             interior: Vec::new(),
-            depth: self.walk.input.loops.depth(self.block),
-            ..object.clone()
+            depth: self.walk.input.flow.loops().depth(self.block),
+            ..Object::clone(object)
         };
-        object.entry = self.walk.out.ledger.add_merge([object.entry]);
+        object.entry = self.walk.objects.ledger().add_merge([object.entry]);
         let origin = if stays { Origin::Merge } else { Origin::Unknown };
-        let name = self.walk.out.name_object(object.shape.ty, like, origin, Some(object.shape));
+        let name = self.walk.name_object(object.shape, like, origin);
         if stays {
             self.names.insert(value, name);
         } else {
-            object.mirror = Some(self.walk.out.guesses.add_mirror(mirrored, object.mirror));
+            object.mirror = Some(self.walk.objects.mirrors().add(mirrored, object.mirror));
             self.mirrored += 1;
         }
-        if self.mirrored > MOST_MIRRORED {
+        if self.mirrored > self.walk.input.cx.budgets.walk.mirrors {
             self.refused.push(value);
         } else {
-            self.unfinished.push_back((name, place, object));
+            self.unfinished.push_back((name, route, object));
         }
         name
     }
 
     fn add_param(&mut self, entering: Value, like: ValueData) -> Value {
-        let param = self.walk.out.body.add_value(like.ty, like.name);
+        let param = self.walk.out.add_value(like.ty, like.name);
         self.header.params.insert(param, self.entering.len());
         self.entering.push(entering);
         param
     }
 
-    fn commit(mut self) -> Values {
-        let cx = self.walk.out.cx;
+    /// Makes the block, with the known cells that the loop leaves alone or is guessed to keep known.
+    fn commit(mut self, source: Source<'a>) -> Header {
+        let cx = self.walk.input.cx;
         let mut cells = Vec::new();
         if let Some(writes) = self.writes {
-            for mut cell in self.walk.out.state.memory.cells().to_vec() {
+            for mut cell in self.walk.objects.memory().cells().to_vec() {
                 let slot = cell.at.slot;
                 if writes.clobbers(cx, slot) {
                     continue;
                 }
                 if writes.stores(slot) {
-                    if !self.walk.out.guesses.allows((self.block, Claim::StaysKnown(slot))) {
+                    if !self.walk.guesses.allows((self.block, Claim::StaysKnown(slot))) {
                         continue;
                     }
                     let like =
@@ -225,23 +270,21 @@ impl<E: Engine> Widening<'_, '_, E> {
                 cells.push(cell);
             }
         }
-        let dominator = self.dominator();
-        let Self { walk, block, mut header, entering, .. } = self;
+
+        let Self { walk, block, dominator, mut header, entering, .. } = self;
         let mut params: Vec<Value> = header.params.keys().copied().collect();
         params.sort_unstable();
         let data = BlockData { params, ..walk.input.body.blocks[block].blank_copy() };
-        header.block = walk.add_block(data, Some(dominator), block);
-        walk.jump(header.block, &entering);
+        header.block = walk.out.add_block(data, Some(dominator), block);
+        walk.at(source).jump(header.block, &entering);
 
-        let roots = std::mem::take(&mut walk.out.state.roots);
-        walk.out.state = State { roots, memory: cells.into_iter().collect(), ..State::default() };
+        let mut state = State::new(walk.objects.roots().to_vec(), cells.into_iter().collect());
         for (&name, assumed) in &header.objects {
-            walk.out.state.insert(name, assumed.object.clone());
+            state.insert(name, assumed.object.clone());
         }
-        walk.out.counts.merged_objects += header.objects.len() - header.invariant.len();
-        walk.out.block = header.block;
-        let args = header.args.clone();
-        walk.headers.insert(block, header);
-        args
+        walk.objects.set_state(state);
+        walk.counts.merged_objects += header.objects.len() - header.invariant.len();
+        walk.out.move_to(header.block);
+        header
     }
 }

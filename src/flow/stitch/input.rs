@@ -1,20 +1,26 @@
-//! The body being rewritten, with the analyses that every walk over it shares.
+//! The body being rewritten, with what every walk over it wants to know in advance.
+//!
+//! A walk only learns about code that it has passed. These questions look ahead: what will this loop
+//! write, is this object used again, is it sure to be needed? Each is worked out when first asked,
+//! since most bodies have no virtual object that crosses an edge.
 
 use std::cell::{OnceCell, RefCell};
 use std::hash::BuildHasher;
+use std::rc::Rc;
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::Context;
-use crate::analysis::{Cfg, Dominators, Loop, Loops, possibly_undefined};
+use crate::analysis::{ControlFlow, Loop, possibly_undefined};
+use crate::flow::Context;
 use crate::ir::{Block, Body, Effects, Inst, Op, Slot, Value};
 
 /// A loop with more different calls than this is taken to write everything.
 const MOST_WRITERS: usize = 16;
 /// How many blocks may be visited for exact liveness, per block of the body.
 const LIVENESS_EFFORT: usize = 64;
+/// How many instructions at the end of a block are searched for an escape.
 const MOST_SCANNED: usize = 128;
 
 /// What the code of a loop may write.
@@ -71,9 +77,7 @@ struct LiveRanges {
 pub(super) struct Input<'a> {
     pub cx: Context<'a>,
     pub body: &'a Body,
-    pub cfg: Cfg,
-    pub dominators: Dominators,
-    pub loops: Loops,
+    pub flow: Rc<ControlFlow>,
     writes: OnceCell<SecondaryMap<Loop, Writes>>,
     uses: OnceCell<FxHashMap<Value, Uses>>,
     live: RefCell<LiveRanges>,
@@ -101,20 +105,13 @@ pub(super) fn lets_escape(inst: &Inst, index: usize) -> bool {
 
 impl<'a> Input<'a> {
     pub fn new(cx: Context<'a>, body: &'a Body) -> Self {
-        let cfg = Cfg::compute(body);
-        let dominators = Dominators::compute(&cfg);
-        let loops = Loops::compute(&cfg, &dominators);
         let (writes, uses, live, undefined, last_reads) = Default::default();
-        Self { cx, body, cfg, dominators, loops, writes, uses, live, undefined, last_reads }
+        Self { cx, body, flow: cx.flow.of(body), writes, uses, live, undefined, last_reads }
     }
 
     /// The loop that `header` heads, unless it can also be entered elsewhere.
     pub fn natural_loop(&self, header: Block) -> Option<Loop> {
-        let mut back =
-            self.cfg.predecessors(header).filter(|&from| self.cfg.is_retreating(from, header));
-        self.loops
-            .headed_by(header)
-            .filter(|_| back.all(|from| self.dominators.dominates(header, from)))
+        if self.flow.is_only_entry(header) { self.flow.loops().headed_by(header) } else { None }
     }
 
     pub fn writes(&self, of: Loop) -> &Writes {
@@ -124,8 +121,8 @@ impl<'a> Input<'a> {
     fn find_writes(&self) -> SecondaryMap<Loop, Writes> {
         let Context { module, summaries, .. } = self.cx;
         let mut all: SecondaryMap<Loop, Writes> = SecondaryMap::new();
-        for &block in self.cfg.order() {
-            let Some(inside) = self.loops.innermost(block) else { continue };
+        for &block in self.flow.cfg().order() {
+            let Some(inside) = self.flow.loops().innermost(block) else { continue };
             let data = &self.body.blocks[block];
             for op in data.insts.iter().map(|inst| inst.op).chain(data.term.op()) {
                 if summaries.effects(op, module).intersects(Effects::WRITES) {
@@ -136,8 +133,8 @@ impl<'a> Input<'a> {
                 }
             }
         }
-        for inner in self.loops.iter() {
-            let Some(outer) = self.loops.parent(inner) else { continue };
+        for inner in self.flow.loops().iter() {
+            let Some(outer) = self.flow.loops().parent(inner) else { continue };
             let Writes { stored, writers } = all[inner].clone();
             all[outer].stored |= stored;
             writers.into_iter().for_each(|op| all[outer].add_writer(op));
@@ -152,7 +149,7 @@ impl<'a> Input<'a> {
     fn find_uses(&self) -> FxHashMap<Value, Uses> {
         let mut all: FxHashMap<Value, Uses> = FxHashMap::default();
         let is_pointer = |value: &Value| self.body.ty(*value).is_pointer();
-        for &block in self.dominators.preorder() {
+        for &block in self.flow.dominators().preorder() {
             let data = &self.body.blocks[block];
             for value in data.defs().filter(is_pointer) {
                 all.insert(value, Uses { defined: Some(block), ..Uses::default() });
@@ -188,23 +185,23 @@ impl<'a> Input<'a> {
     pub fn read_from(&self, block: Block, index: usize) -> impl Iterator<Item = Value> {
         let last_reads = self.last_reads.get_or_init(|| {
             let mut last = self.body.value_table();
-            for (place, &block) in (0..).zip(self.dominators.preorder()) {
+            for (route, &block) in (0..).zip(self.flow.dominators().preorder()) {
                 let data = &self.body.blocks[block];
                 for (at, inst) in (0..).zip(&data.insts) {
-                    inst.args.iter().for_each(|&arg| last[arg] = (place, at));
+                    inst.args.iter().for_each(|&arg| last[arg] = (route, at));
                 }
-                data.term.uses().for_each(|arg| last[arg] = (place, u32::MAX));
+                data.term.uses().for_each(|arg| last[arg] = (route, u32::MAX));
             }
             last
         });
-        let here = (self.dominators.position(block), index as u32);
+        let here = (self.flow.dominators().position(block), index as u32);
         last_reads.iter().filter(move |&(_, &last)| last >= here).map(|(value, _)| value)
     }
 
     /// Whether `value` is surely used for more than reading, at or after `block`.
     pub fn is_pinned_after(&self, value: Value, block: Block) -> bool {
         let pinned = self.uses(value).and_then(|uses| uses.last_pinned);
-        pinned.is_some_and(|pinned| self.dominators.dominates(block, pinned))
+        pinned.is_some_and(|pinned| self.flow.dominators().dominates(block, pinned))
     }
 
     /// Whether `value` is passed on, stored or returned in `block`, within a few operations of its end.
@@ -222,7 +219,10 @@ impl<'a> Input<'a> {
         let Some(Uses { defined: Some(defined), blocks, .. }) = self.uses(value) else {
             return false;
         };
-        if blocks.is_empty() || *defined == block || !self.dominators.dominates(*defined, block) {
+        if blocks.is_empty()
+            || *defined == block
+            || !self.flow.dominators().dominates(*defined, block)
+        {
             return false;
         }
         let LiveRanges { ranges, visitor, effort } = &mut *self.live.borrow_mut();
@@ -236,7 +236,7 @@ impl<'a> Input<'a> {
                 }
                 if block != *defined && visitor[block].replace(value) != Some(value) {
                     range.push(block);
-                    pending.extend(self.cfg.predecessors(block));
+                    pending.extend(self.flow.cfg().predecessors(block));
                 }
             }
             range.sort_unstable();

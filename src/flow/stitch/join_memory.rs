@@ -1,24 +1,25 @@
 //! What is known about real objects after a join: the cells that every edge knows.
+//!
+//! If one arm stores 1 in `p.x` and the other 2, then `p.x` holds a new parameter, to which they pass
+//! 1 and 2. Most such parameters are never read, and go with the dead code.
 
 use super::engine::Engine;
-use super::guesses::Place;
-use super::join::{Merge, Tuple};
+use super::guesses::Route;
 use super::memory::{Address, Cell, Memory};
+use super::merge::{Merge, Tuple};
 use super::walk::Arrival;
 use crate::ir::{Effects, Op, Value, ValueData};
 
-/// How far into a join a load is looked for that some edges already know the answer to.
-const MOST_LOOKED_AHEAD: usize = 16;
-
-impl<E: Engine> Merge<'_, '_, E> {
+impl<E: Engine> Merge<'_, '_, '_, E> {
     /// If the block starts with a load whose answer some edges know, runs it on the other edges.
     pub fn anticipate_loads(&mut self) {
-        let (input, module) = (self.walk.input, self.walk.out.cx.module);
-        let insts = input.body.blocks[self.block].insts.iter().take(MOST_LOOKED_AHEAD);
+        let (input, module) = (self.walk.input, self.walk.out.module());
+        let insts =
+            input.body.blocks[self.block].insts.iter().take(input.cx.budgets.walk.look_ahead);
         for inst in insts.take_while(|inst| !inst.op.effects(module).intersects(Effects::WRITES)) {
             let (Op::GetField(_), &[old]) = (inst.op, &inst.args[..]) else { continue };
             let Some(object) = self.walk.visited_value(old) else { continue };
-            let at = self.walk.out.address(inst.op, &[object]);
+            let at = self.walk.step(self.source).address(inst.op, &[object]);
             let knows = |edge: &Arrival| edge.state.memory.get(at).is_some();
             if self.state.objects.contains_key(&object)
                 || !self.edges.iter().any(knows)
@@ -27,9 +28,11 @@ impl<E: Engine> Merge<'_, '_, E> {
                 continue;
             }
             let mut others = self.edges.iter_mut().filter(|edge| !knows(edge));
-            if others.all(|edge| self.walk.on_edge(edge, |walk| walk.out.is_nonnull(object))) {
+            if others.all(|edge| self.walk.on_edge(edge, |walk| walk.is_nonnull(object))) {
                 for edge in self.edges.iter_mut().filter(|edge| !knows(edge)) {
-                    self.walk.on_edge(edge, |walk| walk.load(inst.op, &[object], None));
+                    self.walk.on_edge(edge, |walk| {
+                        walk.step(self.source).load(inst.op, &[object], None)
+                    });
                 }
             }
         }
@@ -39,7 +42,7 @@ impl<E: Engine> Merge<'_, '_, E> {
     pub fn merge_memory(&mut self) -> Memory {
         let first = self.edges[0].state.memory.clone();
         let mut renamed = self.params.clone();
-        renamed.retain(|(_, tuple)| self.walk.out.body.ty(tuple[0]).referent().is_some());
+        renamed.retain(|(_, tuple)| self.walk.out.ty(tuple[0]).referent().is_some());
         if renamed.is_empty()
             && self.edges.iter().all(|edge| edge.state.memory.is_shared_with(&first))
         {
@@ -70,11 +73,11 @@ impl<E: Engine> Merge<'_, '_, E> {
             tuple.push(edge.state.memory.get(on_edge(index))?.value);
         }
         let like = ValueData {
-            ty: self.walk.out.cx.module.storage(at.slot).ty,
+            ty: self.walk.out.module().storage(at.slot).ty,
             name: None,
             constant: None,
         };
-        let value = self.merge(tuple, like, Place::of(first.value), true)?;
+        let value = self.merge(tuple, like, Route::of(first.value), true)?;
         Some(Cell { at, value, stored: first.stored && value == first.value, age: first.age })
     }
 }

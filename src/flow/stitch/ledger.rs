@@ -1,4 +1,8 @@
 //! Follows objects from their sites through merges to their ends, to make remarks.
+//!
+//! Each site has an entry, and so has each object that was merged from others. An entry notes what
+//! *forced* the object to be allocated, and whether some path *spared* it. At the end, what happened
+//! to a merged object is passed back to all the sites that it may have come from.
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
@@ -62,7 +66,9 @@ impl Ledger {
     pub fn force(&mut self, entry: Entry, cause: Cause) -> bool {
         let causes = &mut self.records[entry].causes;
         let news = causes.len() < MOST_CAUSES && !causes.contains(&cause);
-        causes.extend(news.then_some(cause));
+        if news {
+            causes.push(cause);
+        }
         news
     }
 
@@ -76,7 +82,9 @@ impl Ledger {
                 let mut news = spared && !self.records[source].spared;
                 self.records[source].spared |= spared;
                 causes.iter().for_each(|&cause| news |= self.force(source, cause));
-                pending.extend(news.then_some(source));
+                if news {
+                    pending.push(source);
+                }
             }
         }
         let function = module.funcs[func].name.as_str();

@@ -1,67 +1,73 @@
 //! Allocates a virtual object at the point where it is needed, with all that it reaches.
 //!
-//! Objects are built after those they point at. A cycle is closed by stores afterwards, which only
-//! a patchable part allows; the walk never lets a cycle form without one.
+//! Objects are built after those they point at, each with one `new` if it can be. In a cycle some
+//! object has to come first, and it is *patched* by a store once the others exist:
+//!
+//! ```text
+//! a.next = b      b = new Node(null)
+//! b.next = a      a = new Node(b)
+//! escape a        setfield b, Node.next, a
+//! ```
+//!
+//! An immutable or non-null part may not allow that. The walk never lets a cycle form without a
+//! part that does.
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::memory::{Address, Cell};
-use super::objects::{Layout, Object, Shape};
-use super::region::{Purpose, Region};
-use crate::flow::remarks::{Cause, Reason};
-use crate::ir::{Const, Op, Storage, Type, Value, Values};
+use super::memory::Address;
+use super::object::{Blueprint, Layout, Object};
+use super::objects::Objects;
+use super::output::Output;
+use super::references::References;
+use crate::flow::{Cause, Reason};
+use crate::ir::{Op, Pos, Symbol, Type, Value, Values};
 
 /// A store that is left for when every object exists: the object, its shape, the part, the value.
-type Patch = (Value, Shape, usize, Value);
+type Patch = (Value, Blueprint, usize, Value);
 
-impl Region<'_> {
-    /// Makes `value` real, if it names a virtual object or points into one.
-    #[inline]
-    pub(super) fn materialize(&mut self, value: Value) {
-        if self.is_virtual(value) {
-            self.materialize_from(self.base(value));
-        }
-    }
+/// What is needed to make objects real at one place.
+pub(super) struct Materializer<'w, 'a> {
+    pub out: &'w mut Output<'a>,
+    pub refs: &'w mut References,
+    pub objects: &'w mut Objects<'a>,
+    /// The position of the operation that needs them, and the name of its result.
+    pub pos: Pos,
+    pub name: Option<Symbol>,
+}
 
-    fn materialize_from(&mut self, root: Value) {
-        let reason = match self.purpose {
-            Purpose::Op(op) => Reason::Operation(op.name(self.cx.module)),
-            Purpose::Other(reason) => reason,
-        };
-        let (cause, pos) = (Cause { pos: self.pos, reason }, self.pos);
+impl Materializer<'_, '_> {
+    /// Makes the virtual object `root` real. The ledger gets `reason` as the cause.
+    pub fn run(&mut self, root: Value, reason: Reason) {
         let (order, mut unbuilt) = self.detach(root);
         let objects: SmallVec<[Rc<Object>; 2]> =
             order.iter().map(|name| unbuilt[name].clone()).collect();
         let mut patches = Vec::new();
         for &name in &order {
-            let mut pending: SmallVec<[Value; 4]> = smallvec![name];
+            // Within a cycle, an object waits for those that it cannot be patched to point at.
+            let mut pending: Values = smallvec![name];
             while let Some(&next) = pending.last() {
-                match unbuilt.get(&next).map(|object| self.prerequisite(object, &unbuilt)) {
-                    Some(Some(first)) if !pending.contains(&first) => pending.push(first),
-                    _ => {
-                        pending.pop();
-                        if let Some(object) = unbuilt.get(&next).cloned() {
-                            self.ledger.force(object.entry, cause);
-                            self.pos = self.ledger.pos(object.entry);
-                            self.build(next, &object, &unbuilt, &mut patches);
-                            unbuilt.remove(&next);
-                        }
-                    }
+                let first =
+                    unbuilt.get(&next).and_then(|object| self.prerequisite(object, &unbuilt));
+                if let Some(first) = first
+                    && !pending.contains(&first)
+                {
+                    pending.push(first);
+                    continue;
+                }
+                pending.pop();
+                if let Some(object) = unbuilt.get(&next).cloned() {
+                    self.objects.ledger().force(object.entry, Cause { pos: self.pos, reason });
+                    self.build(next, &object, &unbuilt, &mut patches);
+                    unbuilt.remove(&next);
                 }
             }
         }
-        self.pos = pos;
         for (name, shape, index, value) in patches {
-            self.patch(
-                name,
-                shape,
-                index,
-                value,
-                order.iter().position(|&n| n == name).map(|at| &*objects[at]),
-            );
+            let object = order.iter().position(|&it| it == name).map(|at| &*objects[at]);
+            self.patch(name, shape, index, value, object);
         }
         for (&name, object) in order.iter().zip(&objects) {
             self.finish(name, object);
@@ -76,34 +82,18 @@ impl Region<'_> {
         while let Some((name, entered)) = pending.pop() {
             if entered {
                 order.push(name);
-            } else if let Some(object) = self.state.objects.remove(&name) {
+            } else if let Some(object) = self.objects.remove(name) {
+                // A mirror cannot be allocated, so this walk will be thrown away.
                 if let Some(mirror) = object.mirror {
-                    self.guesses.refute_mirror(mirror);
+                    self.objects.mirrors().refute(mirror);
                     continue;
                 }
                 pending.push((name, true));
-                pending.extend(object.values().rev().map(|value| (self.base(value), false)));
+                pending.extend(object.values().rev().map(|value| (self.out.base(value), false)));
                 detached.insert(name, object);
             }
         }
         (order, detached)
-    }
-
-    /// Whether a part can be set after its object is allocated.
-    pub(super) fn is_patchable(&self, shape: Shape, index: usize) -> bool {
-        let Storage { ty, mutable, .. } = self.storage_of(shape, index);
-        let types = &self.cx.module.types;
-        if types.fields(shape.ty).get(index).is_some_and(|&field| types.is_narrowed(field)) {
-            return false;
-        }
-        shape.layout == Layout::Cells
-            || (Const::zero(ty) != Const::Undef
-                && (mutable || self.cx.module.target.initializing_stores))
-    }
-
-    pub(super) fn storage_of(&self, shape: Shape, index: usize) -> Storage {
-        let types = &self.cx.module.types;
-        types.element(shape.ty).unwrap_or_else(|| types[types.fields(shape.ty)[index]].storage)
     }
 
     /// An object that must be built before `object` can be.
@@ -112,11 +102,15 @@ impl Region<'_> {
         object: &Object,
         unbuilt: &FxHashMap<Value, Rc<Object>>,
     ) -> Option<Value> {
-        object.parts.iter().enumerate().find_map(|(index, part)| {
-            let target = self.base(part.value()?);
-            (unbuilt.contains_key(&target) && !self.is_patchable(object.shape, index))
-                .then_some(target)
-        })
+        let is_needed = |&(index, target): &(usize, Value)| {
+            unbuilt.contains_key(&target) && !object.shape.is_patchable(self.out.module(), index)
+        };
+        let mut targets = object
+            .parts
+            .iter()
+            .enumerate()
+            .filter_map(|(index, part)| Some((index, self.out.base(part.value()?))));
+        targets.find(is_needed).map(|(_, target)| target)
     }
 
     fn build(
@@ -126,26 +120,30 @@ impl Region<'_> {
         unbuilt: &FxHashMap<Value, Rc<Object>>,
         patches: &mut Vec<Patch>,
     ) {
-        let shape = object.shape;
+        let (shape, pos) = (object.shape, self.objects.ledger().pos(object.entry));
+        // `new` takes every part. A mostly empty array is cheaper zero-filled, with a few stores.
         let written = object.values().count();
         let at_once = match shape.layout {
             Layout::Cells => false,
             Layout::Struct if written > 0 => true,
             Layout::Array if written * 2 > object.parts.len() => true,
-            Layout::Array => !self.is_patchable(shape, 0),
-            Layout::Struct => (0..object.parts.len()).any(|index| !self.is_patchable(shape, index)),
+            Layout::Array => !shape.is_patchable(self.out.module(), 0),
+            Layout::Struct => {
+                (0..object.parts.len()).any(|index| !shape.is_patchable(self.out.module(), index))
+            }
         };
         let mut args = Values::new();
         for (index, part) in object.parts.iter().enumerate() {
-            let ready = |&value: &Value| at_once && !unbuilt.contains_key(&self.base(value));
-            let value = part.value().filter(ready);
-            patches.extend(
-                part.value().filter(|_| value.is_none()).map(|value| (name, shape, index, value)),
-            );
+            let mut value = part.value();
+            if let Some(late) =
+                value.take_if(|it| !at_once || unbuilt.contains_key(&self.out.base(*it)))
+            {
+                patches.push((name, shape, index, late));
+            }
             if at_once {
-                let ty = self.storage_of(shape, index).ty;
-                let value = value.unwrap_or_else(|| self.body.constant(ty, Const::zero(ty)));
-                args.push(self.view(value, ty));
+                let ty = shape.storage(self.out.module(), index).ty;
+                let value = value.unwrap_or_else(|| self.out.zero(ty));
+                args.push(self.refs.view(self.out, value, ty, pos));
             }
         }
         let op = match (shape.layout, at_once) {
@@ -156,25 +154,21 @@ impl Region<'_> {
             (Layout::Cells, _) => Op::Alloc(shape.ty),
         };
         if !at_once && shape.layout != Layout::Struct {
-            args.push(self.index_constant(shape, object.parts.len()));
+            args.push(self.out.index_constant(shape, object.parts.len()));
         }
-        self.assign(name, op, args);
+        self.out.assign(name, op, args, pos);
+        // Pointers into it have only been described so far.
         for &pointer in &object.interior {
-            if let Some((op, from, offset)) = self.info[pointer].definition {
-                self.assign(pointer, op, [from, offset][..].into());
+            if let Some((op, from, offset)) = self.out.definition(pointer) {
+                self.out.assign(pointer, op, [from, offset][..].into(), pos);
             }
         }
-    }
-
-    fn assign(&mut self, name: Value, op: Op, args: Values) {
-        self.needs_phis |= std::mem::replace(&mut self.info[name].assigned, true);
-        self.push(op, args, &[name], matches!(op, Op::MallocArray(_)));
     }
 
     fn patch(
         &mut self,
         name: Value,
-        shape: Shape,
+        shape: Blueprint,
         index: usize,
         value: Value,
         object: Option<&Object>,
@@ -182,24 +176,36 @@ impl Region<'_> {
         let mut args = smallvec![name];
         match shape.layout {
             Layout::Struct => {}
-            Layout::Array => args.push(self.index_constant(shape, index)),
+            Layout::Array => args.push(self.out.index_constant(shape, index)),
             Layout::Cells if index == 0 => {}
             Layout::Cells => {
-                let offset = self.index_constant(shape, index);
+                let offset = self.out.index_constant(shape, index);
                 let wanted = Some((Op::PtrAdd, name, offset));
                 let mut interior = object.into_iter().flat_map(|object| &object.interior).copied();
                 args[0] = interior
-                    .find(|&pointer| self.info[pointer].definition == wanted)
-                    .unwrap_or_else(|| self.emit(Op::PtrAdd, &[name, offset], Type::Ptr(shape.ty)));
+                    .find(|&pointer| self.out.definition(pointer) == wanted)
+                    .unwrap_or_else(|| {
+                        let pointer = self.out.add_result(
+                            Op::PtrAdd,
+                            &[name, offset],
+                            Type::Ptr(shape.ty),
+                            self.name,
+                        );
+                        self.out.push(
+                            Op::PtrAdd,
+                            smallvec![name, offset],
+                            &[pointer],
+                            false,
+                            self.pos,
+                        );
+                        pointer
+                    });
             }
         }
-        args.push(self.view(value, self.storage_of(shape, index).ty));
-        self.push(
-            shape.accessors(self.cx.module, index).1,
-            args,
-            &[],
-            shape.layout != Layout::Cells,
-        );
+        let module = self.out.module();
+        args.push(self.refs.view(self.out, value, shape.storage(module, index).ty, self.pos));
+        let store = shape.accessors(module, index).1;
+        self.out.push(store, args, &[], shape.layout != Layout::Cells, self.pos);
     }
 
     /// Brings the count up to date, and remembers what the real object holds.
@@ -207,41 +213,32 @@ impl Region<'_> {
         let shape = object.shape;
         if object.count == 0 {
             let release = if shape.layout == Layout::Cells { Op::Free } else { Op::DecRef };
-            return self.push(release, smallvec![name], &[], false);
+            return self.out.push(release, smallvec![name], &[], false, self.pos);
         }
         for _ in 1..object.count {
-            self.push(Op::IncRef, smallvec![name], &[], false);
+            self.out.push(Op::IncRef, smallvec![name], &[], false, self.pos);
         }
         for (index, part) in object.parts.iter().enumerate() {
-            let ty = self.storage_of(shape, index).ty;
+            let ty = shape.storage(self.out.module(), index).ty;
             let at = self.address_in(name, shape, index);
             match part.value() {
-                Some(value) => self.remember(at, value, true),
+                Some(value) => self.objects.remember(at, value, true),
                 None if shape.layout == Layout::Cells => {}
                 None => {
-                    let zero = self.body.constant(ty, Const::zero(ty));
-                    self.remember(at, zero, false);
+                    let zero = self.out.zero(ty);
+                    self.objects.remember(at, zero, false);
                 }
             }
         }
     }
 
-    pub(super) fn index_constant(&mut self, shape: Shape, index: usize) -> Value {
-        let cells = shape.layout == Layout::Cells;
-        self.int_constant(
-            if cells { Type::I64 } else { self.cx.module.target.index_type },
-            index as i64,
-        )
-    }
-
-    fn address_in(&mut self, name: Value, shape: Shape, index: usize) -> Address {
-        let slot = shape.slot(self.cx.module, index);
-        let index = (shape.layout != Layout::Struct).then(|| self.index_constant(shape, index));
+    fn address_in(&mut self, name: Value, shape: Blueprint, index: usize) -> Address {
+        let slot = shape.slot(self.out.module(), index);
+        let index = if shape.layout == Layout::Struct {
+            None
+        } else {
+            Some(self.out.index_constant(shape, index))
+        };
         Address { slot, object: name.into(), index: index.into() }
-    }
-
-    pub(super) fn remember(&mut self, at: Address, value: Value, stored: bool) {
-        self.clock += 1;
-        self.state.memory.set(Cell { at, value, stored, age: self.clock });
     }
 }

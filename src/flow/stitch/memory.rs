@@ -1,15 +1,14 @@
-//! What real objects are known to hold on one path.
+//! What real objects are known to hold on one path: a table from addresses to values.
 //!
-//! The table is bounded, so that copying and merging it at every edge keeps the walk linear.
+//! A load that finds its address here need not run. A store removes the cells that it may alias, and
+//! a call those that it may write, so a cell is always the last word on its location. The table is
+//! bounded, so that copying and merging it at every edge keeps the walk linear.
 
 use std::rc::Rc;
 
 use cranelift_entity::packed_option::PackedOption;
 
 use crate::ir::{Slot, Value};
-
-const MOST_IN_REGION: usize = 512;
-const MOST_ON_EDGE: usize = 64;
 
 /// One memory location, in terms of the output's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,7 +69,6 @@ impl Memory {
     }
 
     pub fn set(&mut self, cell: Cell) {
-        self.trim(MOST_IN_REGION);
         let cells = Rc::make_mut(&mut self.0);
         match cells.binary_search_by_key(&cell.at, |cell| cell.at) {
             Ok(index) => cells[index] = cell,
@@ -95,12 +93,8 @@ impl Memory {
         }
     }
 
-    pub fn trim_for_edge(&mut self) {
-        self.trim(MOST_ON_EDGE);
-    }
-
     /// Past `most` cells, keeps the newest three quarters, so that trimming is rare.
-    fn trim(&mut self, most: usize) {
+    pub fn trim(&mut self, most: usize) {
         if self.0.len() > most {
             let mut ages: Vec<u32> = self.0.iter().map(|cell| cell.age).collect();
             let cut = ages.len() - most * 3 / 4;

@@ -4,47 +4,60 @@
 //! Analysis and Scalar Replacement for Java", with an [`Engine`] as its transfer function. The same
 //! walk numbers values, folds branches and forwards loads. An object is allocated only on the paths
 //! where it escapes, and no path allocates more than it did before.
+//!
+//! A *walk* reads one body, the *input*, and builds another, the *output*. From the bottom up:
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `output`, `references`, `conditions`, `objects` | each owns one kind of knowledge about the output |
+//! | `materialize`, `cursor` | emit code, making objects real where it needs them |
+//! | `engine` | the questions that rules, or the classic pipeline, answer |
+//! | `step`, `access`, `lifetime`, `transfer` | one instruction |
+//! | `merge`, `join`, `header`, `back_edge` | the places where paths meet |
+//! | `visit` | the order of the blocks, and their edges |
 
 mod access;
-mod assumed;
+mod aliasing;
 mod back_edge;
-mod context;
-mod deduce;
+mod conditions;
+mod counts;
+mod cursor;
 mod duplicate;
 mod engine;
-mod facts;
+mod gaps;
 mod guesses;
 mod header;
 mod holds;
-mod identity;
 mod input;
 mod join;
 mod join_memory;
 mod ledger;
+mod lifetime;
 mod materialize;
 mod memory;
+mod merge;
+mod object;
 mod objects;
-mod region;
-mod scopes;
+mod output;
+mod references;
+mod scoped;
 mod selections;
+mod step;
 mod transfer;
+mod visit;
 mod walk;
 
-pub(crate) use context::Context;
-pub use context::Counts;
+pub use counts::Counts;
+pub(crate) use cursor::Cursor;
 pub(crate) use engine::{Engine, StoreFate};
 pub(crate) use memory::{Address, Contents};
-pub(crate) use region::Region;
 
 use self::guesses::Guesses;
 use self::input::Input;
-use self::walk::Walk;
-use super::place_phis;
-use super::remarks::Remark;
+use self::visit::taken_edge;
+use crate::budgets::Room;
+use crate::flow::{Context, Remark, place_phis};
 use crate::ir::{Body, Exit, Terminator};
-
-/// How often code is duplicated in one body. Each time can only take copies that do not overlap.
-const MOST_DUPLICATIONS: usize = 4;
 
 /// The outcome of [`stitch`].
 pub(crate) struct Stitched {
@@ -56,58 +69,52 @@ pub(crate) struct Stitched {
 
 /// Rewrites `body`, which is in SSA form and stays so. It leaves dead code behind.
 ///
-/// The operations that it duplicates are taken from `budget`.
+/// The operations that it duplicates are taken from `room`.
 pub(crate) fn stitch(
     body: &mut Body,
     cx: Context<'_>,
     engine: &mut impl Engine,
-    budget: &mut usize,
+    room: &mut Room,
 ) -> Stitched {
     fold_constant_branches(body);
     let mut earlier = Counts::default();
-    let mut duplications = 0;
+    let mut reshapings = 0;
     loop {
         let input = Input::new(cx, body);
-        let mut guesses = Guesses::default();
-        let mut walk = loop {
+        let mut guesses = Guesses::new(&cx.budgets.walk);
+        let visited = loop {
             earlier.walks += 1;
-            let mut walk = Walk::run(&input, &mut *engine, guesses);
-            if walk.out.guesses.settle() {
-                break walk;
+            if let Some(visited) = visit::visit(&input, engine, &mut guesses) {
+                break visited;
             }
-            guesses = walk.out.guesses;
         };
-        if !walk.selections.is_empty() && duplications < MOST_DUPLICATIONS {
-            duplications += 1;
-            let results = walk.selections;
-            selections::expand(body, &results);
-            continue;
+        // If an object was allocated only because of the shape of the input, change that shape.
+        reshapings += 1;
+        if reshapings <= cx.budgets.walk.duplications {
+            if !visited.selections.is_empty() {
+                selections::expand(body, &visited.selections);
+                continue;
+            }
+            let plans = duplicate::plan(&input, visited.conflicts, room);
+            if !plans.is_empty() {
+                earlier.duplicated_joins += plans.len();
+                duplicate::apply(body, &plans);
+                place_phis(body);
+                continue;
+            }
         }
-        let conflicts = std::mem::take(&mut walk.conflicts);
-        let plans = if duplications < MOST_DUPLICATIONS {
-            duplicate::plan(&input, conflicts, budget)
-        } else {
-            Vec::new()
-        };
-        if plans.is_empty() {
-            let output = walk.take_body();
-            let Region { ledger, mut counts, guesses, .. } = walk.out;
-            // A use in a block that turned out dead may have kept an object alive at a join.
-            let unfinished = counts.folded_branches > 0
-                && (counts.allocated_on_edges > 0 || guesses.keep_branches);
-            counts += earlier;
-            *body = output;
-            place_phis(body);
-            return Stitched {
-                remarks: ledger.into_remarks(cx.module, cx.func),
-                counts,
-                unfinished,
-            };
-        }
-        duplications += 1;
-        earlier.duplicated_joins += plans.len();
-        duplicate::apply(body, &plans);
+        let mut counts = visited.counts;
+        // A use in a block that turned out dead may have kept an object alive at a join.
+        let unfinished = counts.folded_branches > 0
+            && (counts.allocated_on_edges > 0 || guesses.keep_branches());
+        counts += earlier;
+        *body = visited.body;
         place_phis(body);
+        return Stitched {
+            remarks: visited.ledger.into_remarks(cx.module, cx.func),
+            counts,
+            unfinished,
+        };
     }
 }
 
@@ -116,7 +123,7 @@ fn fold_constant_branches(body: &mut Body) {
     for block in body.blocks.keys() {
         let term = &body.blocks[block].term;
         if matches!(term.exit, Exit::Branch | Exit::Switch)
-            && let Some(taken) = walk::taken_edge(body, term.args[0], term.edges.len() - 1)
+            && let Some(taken) = taken_edge(body.as_const(term.args[0]), term)
         {
             body.blocks[block].term = Terminator::jump(term.edges[taken].clone(), term.pos);
         }

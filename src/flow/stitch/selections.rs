@@ -1,4 +1,6 @@
 //! Turns a `select` between objects into a branch, so that a join can keep them virtual.
+//!
+//! `r = select c, p, q` needs both objects for real. `branch c, next(p), next(q)` needs neither.
 
 use rustc_hash::FxHashSet;
 

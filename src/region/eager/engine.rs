@@ -2,8 +2,8 @@
 
 use egg::{Id, Language};
 
-use super::{Eager, Outcome, Term};
-use crate::flow::{Address, Contents, Engine, Region, StoreFate};
+use super::{Built, Eager, Outcome};
+use crate::flow::{Address, Contents, Cursor, Engine, StoreFate};
 use crate::ir::{Body, HeapType, Op, Pos, Slot, Type, Value};
 use crate::region::language::{Apply, MOST_OPERANDS, Node};
 use crate::rules::Operator;
@@ -14,28 +14,34 @@ const LEAST_HEADROOM: usize = 3000;
 const MOST_PRUNINGS: usize = 100;
 
 impl Eager<'_> {
-    fn term_for(&mut self, region: &Region<'_>, op: Op, args: &[Value], ty: Type) -> Option<Apply> {
+    fn term_for(
+        &mut self,
+        cursor: &Cursor<'_, '_>,
+        op: Op,
+        args: &[Value],
+        ty: Type,
+    ) -> Option<Apply> {
         let mut operands = [Id::from(0); MOST_OPERANDS];
         let operands = operands.get_mut(..args.len())?;
         for (operand, &arg) in operands.iter_mut().zip(args) {
-            *operand = self.class_of(region, arg);
+            *operand = self.class_of(cursor, arg);
         }
         Apply::of_op(op, operands, ty, self.module, |ty| self.graph.add(Node::Type(ty)))
     }
 
     /// The object and the key of an access.
-    fn location(&mut self, region: &Region<'_>, at: Address) -> [Id; 2] {
+    fn location(&mut self, cursor: &Cursor<'_, '_>, address: Address) -> [Id; 2] {
         self.graph.next_operation();
-        [(at.object, Node::Globals), (at.index, Node::Key(at.slot))].map(
+        [(address.object, Node::Globals), (address.index, Node::Key(address.slot))].map(
             |(value, leaf)| match value.expand() {
-                Some(value) => self.class_of(region, value),
+                Some(value) => self.class_of(cursor, value),
                 None => self.graph.add(leaf),
             },
         )
     }
 
     /// A heap with these `contents` at a location.
-    fn heap(&mut self, region: &Region<'_>, [object, key]: [Id; 2], contents: Contents) -> Id {
+    fn heap(&mut self, cursor: &Cursor<'_, '_>, [object, key]: [Id; 2], contents: Contents) -> Id {
         let (write, before, value) = match contents {
             Contents::Unknown => return self.graph.add(Node::Heap(0)),
             Contents::Fresh => {
@@ -45,13 +51,13 @@ impl Eager<'_> {
             Contents::Stored(value) => (Operator::SetField, Node::Heap(0), value),
             Contents::Known(value) => (Operator::Known, Node::Heap(0), value),
         };
-        let operands = [self.graph.add(before), object, key, self.class_of(region, value)];
+        let operands = [self.graph.add(before), object, key, self.class_of(cursor, value)];
         self.graph.add(Node::Apply(Apply::new(write, &operands, None)))
     }
 
     /// The operator that the rules turn `root` into.
-    fn simplified_operator(&mut self, region: &Region<'_>, root: Apply) -> Option<Operator> {
-        self.simplify(Some(region), region.pos(), root).and_then(|term| self.node(term).operator())
+    fn simplified_operator(&mut self, cursor: &Cursor<'_, '_>, root: Apply) -> Option<Operator> {
+        self.simplify(Some(cursor), cursor.pos(), root).and_then(|term| self.node(term).operator())
     }
 }
 
@@ -84,21 +90,21 @@ impl Engine for Eager<'_> {
         self.graph.clear();
     }
 
-    fn compute(&mut self, region: &mut Region<'_>, op: Op, args: &[Value], ty: Type) -> Value {
-        let Some(root) = self.term_for(region, op, args, ty) else {
-            return region.emit(op, args, ty);
+    fn compute(&mut self, cursor: &mut Cursor<'_, '_>, op: Op, args: &[Value], ty: Type) -> Value {
+        let Some(root) = self.term_for(cursor, op, args, ty) else {
+            return cursor.emit(op, args, ty);
         };
-        let simpler = self.simplify(Some(region), region.pos(), root);
-        if let Some(value) = simpler.and_then(|term| self.extract(region, term)) {
+        let simpler = self.simplify(Some(cursor), cursor.pos(), root);
+        if let Some(value) = simpler.and_then(|term| self.extract(cursor, term)) {
             return value;
         }
         // Sharing a copy would be folding it.
         if op == Op::SameAs {
-            return region.emit(op, args, ty);
+            return cursor.emit(op, args, ty);
         }
-        let class = self.class(Term::New(Node::Apply(root)));
-        self.graph.available(region, class).unwrap_or_else(|| {
-            let value = region.emit(op, args, ty);
+        let class = self.class(Built::New(Node::Apply(root)));
+        self.graph.available(cursor, class).unwrap_or_else(|| {
+            let value = cursor.emit(op, args, ty);
             self.associate(class, value);
             value
         })
@@ -106,29 +112,34 @@ impl Engine for Eager<'_> {
 
     fn compute_unchecked(
         &mut self,
-        region: &mut Region<'_>,
+        cursor: &mut Cursor<'_, '_>,
         op: Op,
         args: &[Value],
     ) -> Option<Value> {
-        let root = self.term_for(region, op, args, region.body().ty(args[0]))?;
+        let root = self.term_for(cursor, op, args, cursor.body().ty(args[0]))?;
         let fired = self.outcome.firings.len();
-        let simpler = self.simplify(Some(region), region.pos(), root)?;
+        let simpler = self.simplify(Some(cursor), cursor.pos(), root)?;
         if !self.trapping.is_empty() {
             self.outcome.firings.truncate(fired);
             return None;
         }
-        self.extract(region, simpler)
+        self.extract(cursor, simpler)
     }
 
-    fn defers_allocation(&mut self, region: &mut Region<'_>, object: Value, ty: HeapType) -> bool {
+    fn defers_allocation(
+        &mut self,
+        cursor: &mut Cursor<'_, '_>,
+        object: Value,
+        ty: HeapType,
+    ) -> bool {
         self.graph.next_operation();
         let site =
             self.graph.add(Node::Site { object, removable: !self.module.types[ty].finalized });
-        let root = Apply::new(Operator::Malloc, &[site], Some(region.body().ty(object)));
-        self.simplified_operator(region, root) == Some(Operator::Virtual)
+        let root = Apply::new(Operator::Malloc, &[site], Some(cursor.body().ty(object)));
+        self.simplified_operator(cursor, root) == Some(Operator::Virtual)
     }
 
-    fn defers(&mut self, region: &mut Region<'_>, op: Op, object: Value) -> bool {
+    fn defers(&mut self, cursor: &mut Cursor<'_, '_>, op: Op, object: Value) -> bool {
         let (operator, twin) = match op {
             Op::Free => (Operator::Free, Operator::VFree),
             Op::IncRef => (Operator::IncRef, Operator::VIncRef),
@@ -136,41 +147,47 @@ impl Engine for Eager<'_> {
             _ => (Operator::KeepAlive, Operator::VKeepAlive),
         };
         self.graph.next_operation();
-        let operands = [self.graph.add(Node::PrivateHeap), self.class_of(region, object)];
-        self.simplified_operator(region, Apply::new(operator, &operands, None)) == Some(twin)
+        let operands = [self.graph.add(Node::PrivateHeap), self.class_of(cursor, object)];
+        self.simplified_operator(cursor, Apply::new(operator, &operands, None)) == Some(twin)
     }
 
-    fn load(&mut self, region: &mut Region<'_>, at: Address, contents: Contents) -> Option<Value> {
-        let [object, key] = self.location(region, at);
-        let operands = [self.heap(region, [object, key], contents), object, key];
-        let root = Apply::new(Operator::GetField, &operands, Some(self.module.storage(at.slot).ty));
-        let simpler = self.simplify(Some(region), region.pos(), root)?;
+    fn load(
+        &mut self,
+        cursor: &mut Cursor<'_, '_>,
+        address: Address,
+        contents: Contents,
+    ) -> Option<Value> {
+        let [object, key] = self.location(cursor, address);
+        let operands = [self.heap(cursor, [object, key], contents), object, key];
+        let root =
+            Apply::new(Operator::GetField, &operands, Some(self.module.storage(address.slot).ty));
+        let simpler = self.simplify(Some(cursor), cursor.pos(), root)?;
         (self.node(simpler).operator() != Some(Operator::GetField))
-            .then(|| self.extract(region, simpler))?
+            .then(|| self.extract(cursor, simpler))?
     }
 
     fn store(
         &mut self,
-        region: &mut Region<'_>,
-        at: Address,
+        cursor: &mut Cursor<'_, '_>,
+        address: Address,
         contents: Contents,
         value: Value,
     ) -> StoreFate {
-        let [object, key] = self.location(region, at);
+        let [object, key] = self.location(cursor, address);
         let heap = match contents {
             // What a virtual object held makes no difference.
             Contents::Fresh | Contents::Deferred(_) => self.graph.add(Node::PrivateHeap),
             // Whether an earlier store is dead is not for this one to say.
-            Contents::Stored(old) => self.heap(region, [object, key], Contents::Known(old)),
-            _ => self.heap(region, [object, key], contents),
+            Contents::Stored(old) => self.heap(cursor, [object, key], Contents::Known(old)),
+            _ => self.heap(cursor, [object, key], contents),
         };
         let root = Apply::new(
             Operator::SetField,
-            &[heap, object, key, self.class_of(region, value)],
+            &[heap, object, key, self.class_of(cursor, value)],
             None,
         );
         let Some(after) =
-            self.simplify(Some(region), region.pos(), root).map(|term| self.node(term))
+            self.simplify(Some(cursor), cursor.pos(), root).map(|term| self.node(term))
         else {
             return StoreFate::Run(value);
         };
@@ -179,7 +196,7 @@ impl Engine for Eager<'_> {
         }
         let written = match *after.children() {
             [_, same_object, same_key, new] if (same_object, same_key) == (object, key) => {
-                self.extract(region, Term::Class(new))
+                self.extract(cursor, Built::Class(new))
             }
             _ => None,
         };

@@ -7,7 +7,7 @@
 use cranelift_entity::packed_option::PackedOption;
 use egg::{Id, Language};
 
-use crate::flow::Region;
+use crate::flow::Cursor;
 use crate::ir::{Const, Type, Value};
 use crate::region::EGraph;
 use crate::region::analysis::{Analysis, Facts, always_holds};
@@ -144,13 +144,13 @@ impl Graph {
 
     /// That value, if it can be used at the current operation.
     #[inline]
-    pub fn available(&self, region: &Region<'_>, class: Id) -> Option<Value> {
-        self.value(class).filter(|&value| region.is_available(value))
+    pub fn available(&self, cursor: &Cursor<'_, '_>, class: Id) -> Option<Value> {
+        self.value(class).filter(|&value| cursor.is_available(value))
     }
 
-    /// The terms, with what `region` knows about their values at the current operation.
-    pub fn view<'a, 'b>(&'a self, region: Option<&'a Region<'b>>) -> View<'a, 'b> {
-        View { graph: self, region }
+    /// The terms, with what `cursor` knows about their values at the current operation.
+    pub fn view<'a, 'b>(&'a self, cursor: Option<&'a Cursor<'a, 'b>>) -> View<'a, 'b> {
+        View { graph: self, cursor }
     }
 }
 
@@ -164,7 +164,7 @@ fn is_lasting(node: &Node) -> bool {
 
 pub(super) struct View<'a, 'b> {
     graph: &'a Graph,
-    region: Option<&'a Region<'b>>,
+    cursor: Option<&'a Cursor<'a, 'b>>,
 }
 
 impl Terms for View<'_, '_> {
@@ -191,14 +191,14 @@ impl Terms for View<'_, '_> {
 
 impl View<'_, '_> {
     fn holds_here(&self, predicate: Predicate, classes: &[Id]) -> Option<bool> {
-        let region = self.region?;
-        let value = |index: usize| self.graph.available(region, classes[index]);
-        let tested = || region.is_instance(value(0)?, self.graph.node(classes[1]).as_type()?);
+        let cursor = self.cursor?;
+        let value = |index: usize| self.graph.available(cursor, classes[index]);
+        let tested = || cursor.is_instance(value(0)?, self.graph.node(classes[1]).as_type()?);
         match predicate {
-            Predicate::Distinct => Some(region.are_distinct(value(0)?, value(1)?)),
-            Predicate::NonNull => Some(region.is_nonnull(value(0)?)),
-            Predicate::NonNeg => Some(region.is_nonneg(value(0)?)),
-            Predicate::NonZero => Some(region.is_nonzero(value(0)?)),
+            Predicate::Distinct => Some(cursor.are_distinct(value(0)?, value(1)?)),
+            Predicate::NonNull => Some(cursor.is_nonnull(value(0)?)),
+            Predicate::NonNeg => Some(cursor.is_nonneg(value(0)?)),
+            Predicate::NonZero => Some(cursor.is_nonzero(value(0)?)),
             Predicate::IsA => tested(),
             Predicate::IsNotA => tested().map(|truth| !truth),
             _ => None,

@@ -20,14 +20,10 @@ use super::matcher::{Build, Matcher, Vars};
 use super::rewrite::Entry;
 use super::table::RuleTable;
 use super::trace::{Event, Tracing};
-use crate::flow::Region;
+use crate::budgets::Rewriting;
+use crate::flow::{Context, Cursor};
 use crate::ir::{Const, Effects, Module, Pos, Type, Value, Values};
 use crate::rules::Operator;
-
-/// How often a right side may be rewritten in turn.
-const MOST_DEPTH: usize = 8;
-/// How many rules may be applied for one operation.
-const MOST_FIRINGS: usize = 64;
 
 /// One application of a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +63,7 @@ pub(crate) struct Outcome {
 
 /// A term that may not have been added to the graph yet.
 #[derive(Clone, Copy, PartialEq)]
-enum Term {
+enum Built {
     Class(Id),
     New(Node),
 }
@@ -75,6 +71,7 @@ enum Term {
 pub(crate) struct Eager<'a> {
     table: &'a RuleTable,
     module: &'a Module,
+    budget: &'a Rewriting,
     graph: Graph,
     classes: SecondaryMap<Value, Option<Id>>,
     /// The values that have a class.
@@ -93,14 +90,15 @@ pub(crate) struct Eager<'a> {
 impl<'a> Eager<'a> {
     pub fn new(
         table: &'a RuleTable,
-        module: &'a Module,
+        cx: Context<'a>,
         analysis: Analysis,
         trace: Option<Tracing>,
     ) -> Self {
         let (classes, classed, outcome, pos, fuel, trapping) = Default::default();
         Self {
             table,
-            module,
+            module: cx.module,
+            budget: &cx.budgets.rewriting,
             graph: Graph::new(analysis),
             classes,
             classed,
@@ -119,25 +117,25 @@ impl<'a> Eager<'a> {
         std::mem::take(&mut self.outcome)
     }
 
-    fn node(&self, term: Term) -> Node {
+    fn node(&self, term: Built) -> Node {
         match term {
-            Term::Class(class) => *self.graph.node(class),
-            Term::New(node) => node,
+            Built::Class(class) => *self.graph.node(class),
+            Built::New(node) => node,
         }
     }
 
-    fn class(&mut self, term: Term) -> Id {
+    fn class(&mut self, term: Built) -> Id {
         match term {
-            Term::Class(class) => class,
-            Term::New(Node::Apply(apply)) => self.graph.add(Node::Apply(apply.canonical())),
-            Term::New(node) => self.graph.add(node),
+            Built::Class(class) => class,
+            Built::New(Node::Apply(apply)) => self.graph.add(Node::Apply(apply.canonical())),
+            Built::New(node) => self.graph.add(node),
         }
     }
 
     #[inline]
-    fn class_of(&mut self, region: &Region<'_>, value: Value) -> Id {
+    fn class_of(&mut self, cursor: &Cursor<'_, '_>, value: Value) -> Id {
         self.classes[value].unwrap_or_else(|| {
-            let data = region.body().values[value];
+            let data = cursor.body().values[value];
             let class =
                 self.graph.add(data.constant.map_or(Node::Value(value, data.ty), |constant| {
                     Node::Const(constant, data.ty)
@@ -153,36 +151,46 @@ impl<'a> Eager<'a> {
     }
 
     /// What the rules make of the operation at `pos`, if any applies.
-    fn simplify(&mut self, region: Option<&Region<'_>>, pos: Pos, root: Apply) -> Option<Term> {
-        (self.pos, self.fuel) = (pos, MOST_FIRINGS);
+    fn simplify(
+        &mut self,
+        cursor: Option<&Cursor<'_, '_>>,
+        pos: Pos,
+        root: Apply,
+    ) -> Option<Built> {
+        (self.pos, self.fuel) = (pos, self.budget.firings);
         self.trapping.clear();
-        self.rewrite(region, root, 0)
+        self.rewrite(cursor, root, 0)
     }
 
-    fn rewrite(&mut self, region: Option<&Region<'_>>, root: Apply, depth: usize) -> Option<Term> {
+    fn rewrite(
+        &mut self,
+        cursor: Option<&Cursor<'_, '_>>,
+        root: Apply,
+        depth: usize,
+    ) -> Option<Built> {
         match self.trace {
-            None => self.apply_first_rule(region, root, depth),
-            Some(trace) => self.rewrite_traced(region, root, depth, trace),
+            None => self.apply_first_rule(cursor, root, depth),
+            Some(trace) => self.rewrite_traced(cursor, root, depth, trace),
         }
     }
 
     fn has_budget(&self, depth: usize) -> bool {
-        depth < MOST_DEPTH && self.fuel > 0
+        depth < self.budget.depth && self.fuel > 0
     }
 
     fn apply_first_rule(
         &mut self,
-        region: Option<&Region<'_>>,
+        cursor: Option<&Cursor<'_, '_>>,
         root: Apply,
         depth: usize,
-    ) -> Option<Term> {
+    ) -> Option<Built> {
         for (sieve, cases) in self.table.sieved(root.operator()) {
             for place in sieve.sift(&root, |class| self.graph.node(class)) {
                 let Entry { rule, matcher, .. } = &cases[place];
                 // Users' operators share one place in the table.
                 let is_own = matcher.operator == root.operator();
                 let Some(found) =
-                    is_own.then(|| self.first_match(region, matcher, &root)).flatten()
+                    is_own.then(|| self.first_match(cursor, matcher, &root)).flatten()
                 else {
                     continue;
                 };
@@ -191,7 +199,7 @@ impl<'a> Eager<'a> {
                     over.extend((!over.contains(rule)).then_some(*rule));
                     return None;
                 }
-                if let Some(right) = self.fire(region, &root, &cases[place], found, depth) {
+                if let Some(right) = self.fire(cursor, &root, &cases[place], found, depth) {
                     return Some(right);
                 }
             }
@@ -202,17 +210,17 @@ impl<'a> Eager<'a> {
     /// Applies `case` where it matched, unless its right side could not run.
     fn fire(
         &mut self,
-        region: Option<&Region<'_>>,
+        cursor: Option<&Cursor<'_, '_>>,
         root: &Apply,
         case: &Entry,
         (vars, constants): (Vars, Constants),
         depth: usize,
-    ) -> Option<Term> {
+    ) -> Option<Built> {
         self.fuel -= 1;
         let marks = (self.outcome.firings.len(), self.trapping.len());
         self.outcome.firings.push(Firing { rule: case.rule, pos: self.pos });
         let ty = Node::Apply(*root).ty();
-        let Some(right) = self.build(region, &case.matcher, &vars, constants, ty, depth) else {
+        let Some(right) = self.build(cursor, &case.matcher, &vars, constants, ty, depth) else {
             self.outcome.firings.truncate(marks.0);
             self.trapping.truncate(marks.1);
             return None;
@@ -220,19 +228,19 @@ impl<'a> Eager<'a> {
         if self.table.has_unshipped
             && let Some(constant) = self.node(right).constant()
         {
-            self.check_agreement(region, root, case.rule, constant);
+            self.check_agreement(cursor, root, case.rule, constant);
         }
         Some(right)
     }
 
     fn first_match(
         &self,
-        region: Option<&Region<'_>>,
+        cursor: Option<&Cursor<'_, '_>>,
         matcher: &Matcher,
         root: &Apply,
     ) -> Option<(Vars, Constants)> {
         let mut found: Option<(Vars, Constants)> = None;
-        matcher.find(&self.graph.view(region), root, &mut |matched| {
+        matcher.find(&self.graph.view(cursor), root, &mut |matched| {
             found = matcher
                 .constants(&matched, &self.module.target)
                 .map(|constants| (matched.vars, constants));
@@ -244,18 +252,18 @@ impl<'a> Eager<'a> {
     /// Builds a right side, rewriting each new node. Fails if some part of it could not run.
     fn build(
         &mut self,
-        region: Option<&Region<'_>>,
+        cursor: Option<&Cursor<'_, '_>>,
         matcher: &Matcher,
         vars: &[Id],
         mut constants: Constants,
         root: Option<Type>,
         depth: usize,
-    ) -> Option<Term> {
-        let mut built: SmallVec<[Term; 4]> = SmallVec::new();
+    ) -> Option<Built> {
+        let mut built: SmallVec<[Built; 4]> = SmallVec::new();
         for step in &matcher.right {
             let term = match *step {
-                Build::Var(var) => Term::Class(vars[var]),
-                Build::Constant(_) => Term::New(constants.pop()?),
+                Build::Var(var) => Built::Class(vars[var]),
+                Build::Constant(_) => Built::New(constants.pop()?),
                 Build::Apply(operator, arity) => {
                     let mut operands: SmallVec<[Id; 4]> = SmallVec::new();
                     for term in built.drain(built.len() - arity..) {
@@ -269,7 +277,7 @@ impl<'a> Eager<'a> {
                         &operands,
                         root,
                     )?;
-                    self.rewrite(region, apply, depth + 1).or_else(|| self.admit(apply))?
+                    self.rewrite(cursor, apply, depth + 1).or_else(|| self.admit(apply))?
                 }
             };
             built.push(term);
@@ -278,20 +286,20 @@ impl<'a> Eager<'a> {
     }
 
     /// `apply` as a term, if the target can run it.
-    fn admit(&mut self, apply: Apply) -> Option<Term> {
+    fn admit(&mut self, apply: Apply) -> Option<Built> {
         self.graph.analysis().allows(&self.graph.view(None), &apply).then_some(())?;
         let op = apply.to_op(|class| self.graph.node(class).as_type());
         if op.is_some_and(|(op, _)| op.effects(self.module).intersects(Effects::TRAPS)) {
-            let class = self.class(Term::New(Node::Apply(apply)));
+            let class = self.class(Built::New(Node::Apply(apply)));
             self.trapping.push(class);
         }
-        Some(Term::New(Node::Apply(apply)))
+        Some(Built::New(Node::Apply(apply)))
     }
 
     /// Looks for a rule that makes `root` a constant other than the one that rule `first` gave.
     fn check_agreement(
         &mut self,
-        region: Option<&Region<'_>>,
+        cursor: Option<&Cursor<'_, '_>>,
         root: &Apply,
         first: usize,
         given: Const,
@@ -303,7 +311,7 @@ impl<'a> Eager<'a> {
             .filter(|case| case.matcher.operator == root.operator())
         {
             let other =
-                self.first_match(region, matcher, root).and_then(|(vars, constants)| match matcher
+                self.first_match(cursor, matcher, root).and_then(|(vars, constants)| match matcher
                     .right[..]
                 {
                     [Build::Var(var)] => self.graph.node(vars[var]).constant(),
@@ -322,23 +330,23 @@ impl<'a> Eager<'a> {
     }
 
     /// Emits what is missing to have `term` as a value, after the new operations that can trap.
-    fn extract(&mut self, region: &mut Region<'_>, term: Term) -> Option<Value> {
+    fn extract(&mut self, cursor: &mut Cursor<'_, '_>, term: Built) -> Option<Value> {
         let root = self.class(term);
         let mut pending: SmallVec<[Id; 8]> = smallvec![root];
         pending.extend(self.trapping.drain(..).rev());
         while let Some(&class) = pending.last() {
-            if self.graph.available(region, class).is_some() {
+            if self.graph.available(cursor, class).is_some() {
                 pending.pop();
                 continue;
             }
             let node = *self.graph.node(class);
             let value = match node {
-                Node::Const(constant, ty) => region.constant(ty, constant),
+                Node::Const(constant, ty) => cursor.constant(ty, constant),
                 Node::Apply(apply) => {
                     let (op, operands) = apply.to_op(|class| self.graph.node(class).as_type())?;
                     let missing = operands
                         .iter()
-                        .filter(|&&class| self.graph.available(region, class).is_none());
+                        .filter(|&&class| self.graph.available(cursor, class).is_none());
                     let before = pending.len();
                     pending.extend(missing.copied());
                     if pending.len() > before {
@@ -346,18 +354,18 @@ impl<'a> Eager<'a> {
                     }
                     let mut args: Values = operands
                         .iter()
-                        .filter_map(|&class| self.graph.available(region, class))
+                        .filter_map(|&class| self.graph.available(cursor, class))
                         .collect();
-                    if op.is_commutative() && region.body().as_const(args[0]).is_some() {
+                    if op.is_commutative() && cursor.body().as_const(args[0]).is_some() {
                         args.swap(0, 1);
                     }
-                    region.emit(op, &args, node.ty()?)
+                    cursor.emit(op, &args, node.ty()?)
                 }
                 _ => return None,
             };
             self.associate(class, value);
         }
-        self.graph.available(region, root)
+        self.graph.available(cursor, root)
     }
 }
 

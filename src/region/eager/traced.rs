@@ -2,8 +2,8 @@
 
 use egg::{Id, Language};
 
-use super::{Eager, Term};
-use crate::flow::Region;
+use super::{Built, Eager};
+use crate::flow::Cursor;
 use crate::ir::Body;
 use crate::region::language::{Apply, Node};
 use crate::region::matcher::{Build, Matcher};
@@ -17,19 +17,19 @@ const DEEPEST: usize = 5;
 impl Eager<'_> {
     pub(super) fn rewrite_traced(
         &mut self,
-        region: Option<&Region<'_>>,
+        cursor: Option<&Cursor<'_, '_>>,
         root: Apply,
         depth: usize,
         trace: Tracing,
-    ) -> Option<Term> {
+    ) -> Option<Built> {
         let place = self.outcome.firings.len();
         self.align_steps();
         let starved = !self.has_budget(depth);
-        let result = self.apply_first_rule(region, root, depth);
+        let result = self.apply_first_rule(cursor, root, depth);
         self.align_steps();
         let fired = result.map(|_| self.outcome.firings[place].rule);
         if let Some(rule) = fired {
-            self.outcome.steps[place] = self.step(region, rule, root);
+            self.outcome.steps[place] = self.step(cursor, rule, root);
         }
         if let Some(watched) = trace.watched.filter(|&rule| fired != Some(rule)) {
             let obstacle = match fired {
@@ -37,7 +37,7 @@ impl Eager<'_> {
                 _ if starved => Verdict::OutOfBudget,
                 _ => Verdict::Unwritable,
             };
-            self.outcome.misses.extend(self.miss(region, watched, root, obstacle));
+            self.outcome.misses.extend(self.miss(cursor, watched, root, obstacle));
         }
         result
     }
@@ -55,11 +55,11 @@ impl Eager<'_> {
         own.map(|case| &case.matcher)
     }
 
-    fn step(&self, region: Option<&Region<'_>>, rule: usize, root: Apply) -> Option<Event> {
+    fn step(&self, cursor: Option<&Cursor<'_, '_>>, rule: usize, root: Apply) -> Option<Event> {
         let (matcher, (vars, mut constants)) = self
             .cases(rule, root)
-            .find_map(|matcher| Some((matcher, self.first_match(region, matcher, &root)?)))?;
-        let body = region.map(Region::body);
+            .find_map(|matcher| Some((matcher, self.first_match(cursor, matcher, &root)?)))?;
+        let body = cursor.map(Cursor::body);
         let mut built = Vec::new();
         for step in &matcher.right {
             let text = match *step {
@@ -77,7 +77,7 @@ impl Eager<'_> {
     /// reason in case it matches.
     fn miss(
         &self,
-        region: Option<&Region<'_>>,
+        cursor: Option<&Cursor<'_, '_>>,
         rule: usize,
         root: Apply,
         obstacle: Verdict,
@@ -85,7 +85,7 @@ impl Eager<'_> {
         self.cases(rule, root).next()?;
         let (mut verdict, mut vars) = (Verdict::NoMatch, None);
         self.cases(rule, root).any(|matcher| {
-            matcher.find_unguarded(&self.graph.view(region), &root, &mut |matched| {
+            matcher.find_unguarded(&self.graph.view(cursor), &root, &mut |matched| {
                 let holds = matcher.guard_holds(&matched);
                 verdict = if holds { obstacle.clone() } else { Verdict::GuardFalse };
                 vars = Some(matched.vars);
@@ -93,7 +93,7 @@ impl Eager<'_> {
             })
         });
         let depth = if vars.is_some() { DEEPEST } else { GLIMPSE };
-        let body = region.map(Region::body);
+        let body = cursor.map(Cursor::body);
         let term = self.show(body, Node::Apply(root), &vars.unwrap_or_default(), depth);
         Some(Event { rule, pos: self.pos, term, verdict })
     }

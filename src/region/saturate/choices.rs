@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::cost::CostModel;
 use super::function::Function;
 use super::terms::is_harmless;
-use super::window::{Input, Term, Window};
+use super::window::{Input, Member, Window};
 use crate::ir::{Block, Body, Const, Module, Op, Type, Value};
 use crate::region::{EGraph, Node};
 
@@ -47,7 +47,7 @@ impl Prices<'_> {
 
     /// How often `other` runs for each run of the window.
     pub fn share(&self, other: Block) -> f64 {
-        let frequencies = &self.function.shape.frequencies;
+        let frequencies = self.function.flow.frequencies();
         frequencies.block(other) / frequencies.block(self.window.block)
     }
 
@@ -63,7 +63,7 @@ impl Prices<'_> {
         if price == 0.0 || self.body.find_constant(ty, constant).is_some_and(is_at_hand) {
             0.0
         } else if self.model.counts_executions() {
-            price * self.share(self.function.shape.frequencies.coldest_above(block, |_| true))
+            price * self.share(self.function.flow.frequencies().coldest_above(block, |_| true))
         } else {
             price
         }
@@ -71,8 +71,10 @@ impl Prices<'_> {
 
     /// The block before the window's loop, if invariant operations are to go there.
     pub fn outside(&self) -> Option<Block> {
-        let wanted = self.model.counts_executions() && !self.module.target.optimized_later;
-        self.function.way_out(self.window.block).filter(|_| wanted).map(|(_, before)| before)
+        if !self.model.counts_executions() || !self.function.hoists {
+            return None;
+        }
+        self.function.way_out(self.window.block).map(|(_, before)| before)
     }
 
     pub fn is_invariant(&self, input: &Input) -> bool {
@@ -89,7 +91,7 @@ impl Prices<'_> {
         read.dedup();
         let constants =
             read.iter().filter_map(|&v| Some(self.constant(body.as_const(v)?, body.ty(v))));
-        let op = |term: &Term| body.blocks[window.block].insts[term.index].op;
+        let op = |term: &Member| body.blocks[window.block].insts[term.index].op;
         let operations = window.terms.iter().map(|t| self.operation(op(t), body.ty(t.value)));
         constants.chain(operations).sum()
     }

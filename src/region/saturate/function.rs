@@ -3,21 +3,24 @@
 //! Edits are only recorded until every window is done, so positions stay valid throughout. Use
 //! counts are kept up to date, so that no window drops a value that another has come to rely on.
 
+use std::rc::Rc;
+
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::analysis::Loop;
 use crate::analysis::definitions::Definitions;
-use crate::analysis::possibly_undefined;
-use crate::flow::shape::Shape;
+use crate::analysis::{ControlFlow, Loop, possibly_undefined};
+use crate::budgets::Budgets;
 use crate::ir::{Block, Body, Inst, Value};
 
 /// How many of the blocks that use a constant are asked whether they provide it.
 const MOST_PROVIDERS: usize = 16;
 
 pub(super) struct Function {
-    pub shape: Shape,
+    pub flow: Rc<ControlFlow>,
+    /// Whether invariant operations may leave their loop.
+    pub hoists: bool,
     pub definitions: Definitions,
     /// How often each variable is read.
     pub uses: SecondaryMap<Value, u32>,
@@ -35,9 +38,15 @@ pub(super) struct Function {
 }
 
 impl Function {
-    pub fn new(body: &Body, definitions: Definitions) -> Self {
+    pub fn new(
+        body: &Body,
+        flow: Rc<ControlFlow>,
+        definitions: Definitions,
+        budgets: &Budgets,
+    ) -> Self {
         let mut function = Self {
-            shape: Shape::compute(body),
+            flow,
+            hoists: budgets.for_speed,
             definitions,
             uses: body.value_table(),
             doubtful: possibly_undefined(body),
@@ -53,7 +62,7 @@ impl Function {
             }
             for edge in &data.term.edges {
                 edge.args.iter().for_each(|&arg| function.uses[arg] += 1);
-                let cfg = &function.shape.cfg;
+                let cfg = function.flow.cfg();
                 if cfg.is_reachable(block) && cfg.is_retreating(block, edge.target) {
                     let params = body.blocks[edge.target].params.iter().copied();
                     function.successors.extend(params.zip(edge.args.iter().copied()));
@@ -80,8 +89,8 @@ impl Function {
     pub fn has_at_hand(&self, constant: Value, block: Block, own: u32) -> bool {
         self.constants.get(&constant).into_iter().flatten().any(|&(user, uses)| {
             uses > if user == block { own } else { 0 }
-                && self.shape.cfg.is_reachable(user)
-                && self.shape.dominators.dominates(user, block)
+                && self.flow.cfg().is_reachable(user)
+                && self.flow.dominators().dominates(user, block)
         })
     }
 
@@ -100,16 +109,21 @@ impl Function {
 
     /// The loop around `block` and the block before that loop, if that runs less often.
     pub fn way_out(&self, block: Block) -> Option<(Loop, Block)> {
-        let Shape { loops, dominators, frequencies, .. } = &self.shape;
+        let (loops, dominators, frequencies) =
+            (self.flow.loops(), self.flow.dominators(), self.flow.frequencies());
         let around = loops.innermost(block)?;
         let before = dominators.parent(loops.header(around))?;
-        (frequencies.block(before) < frequencies.block(block)).then_some((around, before))
+        if frequencies.block(before) < frequencies.block(block) {
+            Some((around, before))
+        } else {
+            None
+        }
     }
 
     /// Whether `value` is surely assigned before `of` starts.
     pub fn is_invariant(&self, value: Value, of: Loop) -> bool {
         !self.doubtful.contains(&value)
-            && self.definitions.block(value).is_none_or(|at| !self.shape.loops.contains(of, at))
+            && self.definitions.block(value).is_none_or(|at| !self.flow.loops().contains(of, at))
     }
 
     pub fn remove(&mut self, body: &Body, block: Block, inst: &Inst) {

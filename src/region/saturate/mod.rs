@@ -15,78 +15,62 @@ mod terms;
 mod window;
 mod witness;
 
+use crate::budgets::Level;
 use egg::Id;
 
 use self::choices::Prices;
-pub use self::cost::{CostModel, Size, Speed};
 use self::function::Function;
 use self::plan::Plan;
-pub(crate) use self::record::Record;
-pub use self::record::{Effort, Windows};
 use self::scout::Scout;
-pub(crate) use self::search::SearchRules;
 use self::terms::Span;
 use self::window::Window;
 use self::witness::{Witness, survey};
 use super::trace::Tracing;
 use super::{Analysis, EGraph};
+use crate::analysis::ControlFlow;
 use crate::analysis::definitions::Definitions;
-use crate::flow::place_phis;
+use crate::budgets::Budgets;
+use crate::flow::{Context, place_phis};
 use crate::ir::{Body, Module, Pos};
 
-/// How far saturation goes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Budget {
-    /// The most operations in a window.
-    window: usize,
-    /// The rounds of exploring in a window.
-    rounds: usize,
-    /// The nodes that a window may grow to: so many, and so many more per operation.
-    window_nodes: (usize, usize),
-    /// The nodes that all windows of a function may grow to, in the same way.
-    function_nodes: (usize, f64),
-}
-
-impl Budget {
-    pub const USUAL: Self =
-        Self { window: 24, rounds: 3, window_nodes: (40, 6), function_nodes: (150, 0.25) };
-    pub const LARGE: Self =
-        Self { window: 64, rounds: 6, window_nodes: (600, 30), function_nodes: (20_000, 8.0) };
-}
+pub use self::cost::{CostModel, Size, Speed};
+pub(crate) use self::record::Record;
+pub use self::record::{Effort, Windows};
+pub(crate) use self::search::SearchRules;
 
 /// Saturates the windows of an SSA body and keeps what is cheaper. Dead code may be left.
 pub(crate) fn saturate(
     body: &mut Body,
-    module: &Module,
-    (rules, model, budget): (&SearchRules, &dyn CostModel, Budget),
+    cx: Context<'_>,
+    (rules, model): (&SearchRules, &dyn CostModel),
     analysis: &Analysis,
     tracing: Option<Tracing>,
 ) -> Record {
+    let (module, budget) = (cx.module, &cx.budgets.saturation);
     let mut record = Record::default();
     let definitions = Definitions::compute(body);
     let scout = Scout { body, module, rules, model, definitions: &definitions };
     let mut spans = terms::spans(body, module, budget.window, |inst| scout.might_pay(inst));
     let watched = tracing.and_then(|tracing| tracing.watched);
     if let Some(rule) = watched {
-        record.events = survey(body, module, (rules, rule), (&spans, budget.window), analysis);
+        record.events = survey(body, cx, (rules, rule), &spans, analysis);
     }
     if spans.is_empty() {
         return record;
     }
-    let mut function = Function::new(body, definitions);
-    spans.retain(|span| function.shape.cfg.is_reachable(span.block));
-    let runs = |span: &Span| function.shape.frequencies.block(span.block);
+    let mut function = Function::new(body, cx.flow.of(body), definitions, cx.budgets);
+    spans.retain(|span| function.flow.cfg().is_reachable(span.block));
+    let runs = |span: &Span| function.flow.frequencies().block(span.block);
     spans.sort_by(|a, b| runs(b).total_cmp(&runs(a)));
 
-    let (base, per_operation) = budget.function_nodes;
-    let mut left = base + (body.size() as f64 * per_operation) as usize;
+    let mut left = budget.function_nodes.of(body.size());
     let mut analysis = analysis.clone();
     for span in &spans {
         if left == 0 {
             break;
         }
         let (window, egraph) = Window::load(span, body, module, &function, analysis);
-        let nodes = budget.window_nodes.0 + budget.window_nodes.1 * window.terms.len();
+        let nodes = budget.window_nodes.of(window.terms.len());
         let (egraph, trace) = rules.run(egraph, nodes, budget.rounds);
         left = left.saturating_sub(egraph.nodes().len());
         record.add_search(&trace);
@@ -160,9 +144,10 @@ pub fn search_windows(
     mut search: impl FnMut(EGraph) -> EGraph,
 ) -> bool {
     place_phis(body);
-    let mut function = Function::new(body, Definitions::compute(body));
+    let (flow, budgets) = (ControlFlow::of(body), Budgets::new(Level::O2, &module.target));
+    let mut function = Function::new(body, flow.into(), Definitions::compute(body), &budgets);
     for span in terms::spans(body, module, most_operations.max(1), |_| true) {
-        if !function.shape.cfg.is_reachable(span.block) {
+        if !function.flow.cfg().is_reachable(span.block) {
             continue;
         }
         let (window, egraph) = Window::load(&span, body, module, &function, Analysis::new(module));

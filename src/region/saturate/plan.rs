@@ -7,7 +7,7 @@ use egg::Id;
 use super::choices::{Choices, Class, Prices, Source, Way};
 use super::extract::{NOISE, Selection};
 use super::function::Function;
-use super::window::{Term, Window};
+use super::window::{Member, Window};
 use crate::ir::{Block, Body, Inst, Op, Values};
 use crate::region::EGraph;
 
@@ -96,12 +96,12 @@ impl Plan {
         &'a self,
         window: &'a Window,
         egraph: &'a EGraph,
-    ) -> impl Iterator<Item = (Id, Vec<Id>, &'a Term)> {
+    ) -> impl Iterator<Item = (Id, Vec<Id>, &'a Member)> {
         self.items.iter().filter_map(|item| {
             let operands: Vec<Id> =
                 item.way.operands.iter().map(|&class| self.ids[class]).collect();
             let mut old = window.terms.iter().zip(&self.terms).filter(|old| *old.1 == item.class);
-            let is_as_before = |term: &Term| {
+            let is_as_before = |term: &Member| {
                 term.operands
                     .iter()
                     .map(|operand| egraph.find(operand.1))

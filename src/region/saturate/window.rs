@@ -17,7 +17,7 @@ const LOOK_BACK: usize = 32;
 const MOST_CONTEXT: usize = 8;
 
 /// An instruction of the window.
-pub(super) struct Term {
+pub(super) struct Member {
     /// Its place in the block.
     pub index: usize,
     pub value: Value,
@@ -40,7 +40,7 @@ pub(super) struct Input {
 
 pub(super) struct Window {
     pub block: Block,
-    pub terms: Vec<Term>,
+    pub terms: Vec<Member>,
     pub inputs: Vec<Input>,
 }
 
@@ -80,7 +80,7 @@ impl Window {
         for index in own() {
             let (class, operands) = loader.add(&insts[index]);
             operands.iter().for_each(|&(value, _)| *inner_uses.entry(value).or_default() += 1);
-            terms.push(Term {
+            terms.push(Member {
                 index,
                 value: insts[index].results[0],
                 class,
@@ -105,7 +105,8 @@ impl Window {
             Some(index)
         };
         for input in &mut self.inputs {
-            let reads = |term: &&Term| term.operands.iter().any(|operand| operand.0 == input.value);
+            let reads =
+                |term: &&Member| term.operands.iter().any(|operand| operand.0 == input.value);
             let readers = || self.terms.iter().filter(reads).map(|term| term.index);
             input.ready = place(input.value).map_or(0, |index| index + 1);
             if function.doubtful.contains(&input.value) {
@@ -113,7 +114,7 @@ impl Window {
             }
             if let Some(&next) = function.successors.get(&input.value)
                 && let Some(home) = function.definitions.block(next)
-                && function.shape.dominators.dominates(home, self.block)
+                && function.flow.dominators().dominates(home, self.block)
             {
                 input.expires = readers().chain(place(next)).max().unwrap_or(0);
             }
@@ -132,7 +133,7 @@ impl<'a> Loader<'a> {
     /// those read. Each comes after the ones that it reads.
     fn context(&self, span: &Span, own: impl Iterator<Item = &'a Inst>) -> Vec<&'a Inst> {
         let Self { body, module, function, .. } = *self;
-        let dominators = &function.shape.dominators;
+        let dominators = function.flow.dominators();
         let above = std::iter::successors(dominators.parent(span.block), |&b| dominators.parent(b));
         let earlier = (body.blocks[span.block].insts[..span.range.start].iter().rev())
             .chain(above.take(LOOK_BACK).flat_map(|block| body.blocks[block].insts.iter().rev()))

@@ -10,8 +10,9 @@ use egg::{Id, Language};
 use super::function::Function;
 use super::search::{SearchRules, Step, Trace};
 use super::terms::{self, Span};
-use super::window::{Term, Window};
+use super::window::{Member, Window};
 use crate::analysis::definitions::Definitions;
+use crate::flow::Context;
 use crate::ir::{Body, Const, Module, Pos, Type};
 use crate::region::matcher::{Build, Match, Vars};
 use crate::region::trace::{Event, Verdict, applied, head};
@@ -86,11 +87,11 @@ impl Witness<'_> {
         events.extend(news);
     }
 
-    fn pos(&self, term: &Term) -> Pos {
+    fn pos(&self, term: &Member) -> Pos {
         self.body.blocks[self.window.block].insts[term.index].pos
     }
 
-    fn term_of(&self, class: Id) -> Option<&Term> {
+    fn term_of(&self, class: Id) -> Option<&Member> {
         self.window
             .terms
             .iter()
@@ -177,7 +178,7 @@ impl Witness<'_> {
 
     /// What would stop `rule` at `term` of a window that has not been searched. If nothing would,
     /// it is up to the budget where the window is `promising`, and otherwise cannot gain.
-    fn foresee(&self, rule: usize, term: &Term, promising: bool) -> Option<Event> {
+    fn foresee(&self, rule: usize, term: &Member, promising: bool) -> Option<Event> {
         let node = self.egraph.nodes()[usize::from(term.class)];
         let Node::Apply(root) = node else { return None };
         let entries = self.rules.exploring(root.operator()).iter();
@@ -206,19 +207,20 @@ impl Witness<'_> {
 }
 
 /// A first verdict on `rule` for every operation of `body` with its operator. It stands wherever
-/// the search of the `promising` spans, which hold at most `most` terms, does not apply the rule.
+/// the search of the `promising` spans does not apply the rule.
 pub(super) fn survey(
     body: &Body,
-    module: &Module,
+    cx: Context<'_>,
     (rules, rule): (&SearchRules, usize),
-    (promising, most): (&[Span], usize),
+    promising: &[Span],
     analysis: &Analysis,
 ) -> Vec<Event> {
-    let function = Function::new(body, Definitions::compute(body));
+    let module = cx.module;
+    let function = Function::new(body, cx.flow.of(body), Definitions::compute(body), cx.budgets);
     let starts: BTreeSet<_> = promising.iter().map(|span| (span.block, span.range.start)).collect();
     let mut events = Vec::new();
-    for span in terms::spans(body, module, most, |_| true) {
-        if function.shape.cfg.is_reachable(span.block) {
+    for span in terms::spans(body, module, cx.budgets.saturation.window, |_| true) {
+        if function.flow.cfg().is_reachable(span.block) {
             let (window, egraph) = Window::load(&span, body, module, &function, analysis.clone());
             let witness = Witness { rules, module, body, window: &window, egraph: &egraph };
             let searched = starts.contains(&(span.block, span.range.start));

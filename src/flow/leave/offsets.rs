@@ -11,28 +11,31 @@ use std::ops::Range;
 use cranelift_entity::{EntityRef, EntitySet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Cfg, Dominators};
+use crate::analysis::Dominators;
+use crate::flow::Context;
 use crate::ir::{Block, BlockData, Body, Const, Inst, Module, Op, Prim, Type, Value};
 
 const ADD: Op = Op::Prim(Prim::Add);
 const SUB: Op = Op::Prim(Prim::Sub);
 
 /// Lets the constant offsets of an SSA body start from the values that make them cheapest.
-pub fn rebase_offsets(body: &mut Body, module: &Module) {
+pub(crate) fn rebase_offsets(body: &mut Body, cx: Context<'_>) {
+    let module = cx.module;
     let may_gain =
         !module.target.immediates || body.blocks.values().any(|block| !block.params.is_empty());
     if !may_gain || body.insts().filter_map(|inst| with_constant(body, inst)).nth(1).is_none() {
         return;
     }
-    let dominators = Dominators::compute(&Cfg::compute(body));
-    let mut survey = Survey::new(body, module, &dominators);
+    let flow = cx.flow.of(body);
+    let dominators = flow.dominators();
+    let mut survey = Survey::new(body, module, dominators);
     for &block in dominators.preorder() {
         let BlockData { insts, term, .. } = &body.blocks[block];
         insts.iter().enumerate().for_each(|(at, inst)| survey.visit(block, at, inst));
         term.uses().for_each(|value| survey.read(value, block));
     }
     let Survey { sites, ways, kept_alive, .. } = survey;
-    let mut constants = Constants::new(&dominators);
+    let mut constants = Constants::new(dominators);
     if !module.target.immediates && !sites.is_empty() {
         constants.count(body, &sites, &ways);
     }

@@ -1,15 +1,4 @@
-//! What a walk is given besides the body, and what it counts.
-
-use crate::analysis::Summaries;
-use crate::ir::{Func, Module};
-
-/// The surroundings of the body being optimized.
-#[derive(Clone, Copy)]
-pub(crate) struct Context<'a> {
-    pub module: &'a Module,
-    pub summaries: &'a Summaries,
-    pub func: Func,
-}
+//! What the walks over a body did, for the statistics.
 
 /// What the dataflow layer did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]

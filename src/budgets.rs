@@ -1,0 +1,326 @@
+//! How far each pass goes: one table, chosen by the level and the target.
+//!
+//! Sizes count operations, and nothing counts time, so the output is the same on every machine.
+//! Past a budget a pass leaves the code as it is, or forgets a fact. It never fails.
+
+use crate::choice::choices;
+use crate::ir::Target;
+
+choices! {
+    /// How hard to try.
+    Level "level" {
+        /// Changes nothing.
+        O0 "0",
+        /// Everything, with each operation rewritten by the one-way rules as it is reached.
+        O1 "1",
+        /// The same, then bounded equality saturation where it can pay.
+        O2 "2",
+        /// Larger budgets.
+        O3 "3",
+    }
+}
+
+/// The largest size at which a transformation is made, if it is made at all.
+#[derive(Clone, Copy)]
+pub(crate) struct Limit(Option<usize>);
+
+impl Limit {
+    pub fn admits(self, size: usize) -> bool {
+        self.0.is_some_and(|most| size <= most)
+    }
+
+    pub fn admits_any(self) -> bool {
+        self.0.is_some()
+    }
+}
+
+/// The number of operations that may still be added.
+pub(crate) struct Room(pub usize);
+
+impl Room {
+    /// Takes `size` operations, if there is room for them.
+    pub fn take(&mut self, size: usize) -> bool {
+        let fits = size <= self.0;
+        if fits {
+            self.0 -= size;
+        }
+        fits
+    }
+}
+
+/// A budget that grows with the code that it is for.
+#[derive(Clone, Copy)]
+pub(crate) struct Share {
+    /// A percentage of something small would not pay for a single copy.
+    base: usize,
+    percent: usize,
+    factor: usize,
+}
+
+impl Share {
+    pub fn of(self, size: usize) -> usize {
+        (self.base + size * self.percent / 100) * self.factor
+    }
+}
+
+pub(crate) struct Budgets {
+    /// Whether code is reshaped merely to run fewer instructions. If an optimizing compiler runs
+    /// next, it does that itself, and knows its machine. Then only a removed object pays.
+    pub for_speed: bool,
+    pub rounds: Rounds,
+    pub growth: Growth,
+    pub walk: Walk,
+    pub rewriting: Rewriting,
+    pub saturation: Saturation,
+    pub inline: Inline,
+    pub unbox: Unbox,
+    pub defer: Defer,
+    pub loops: Loops,
+}
+
+/// How often the schedule repeats a step that keeps finding more.
+pub(crate) struct Rounds {
+    /// Tidying up after a walk can uncover more for the next.
+    pub regions: usize,
+    /// The classic passes each do one thing, so a chain of gains takes more rounds.
+    pub classic: usize,
+    /// The largest body that gets a second round. What that finds is mostly scalar, and an
+    /// optimizing compiler that runs next finds it itself.
+    pub largest_repeated: usize,
+    /// Each round can thread the jumps that the one before exposed.
+    pub settle: usize,
+    /// Each round looks at the calls that the last one brought in or made direct.
+    pub inline: usize,
+    /// Objects that share a variable are deferred in different rounds, as is one held by another.
+    pub defer: usize,
+    /// Unrolling a loop can make the trip count of another constant.
+    pub unroll: usize,
+}
+
+/// How much larger code may get.
+pub(crate) struct Growth {
+    /// By inlining and unboxing together.
+    pub module: Share,
+    /// By one loop pass, in one body.
+    pub body: Share,
+    /// By copying the targets of jumps, as the blocks of one body are laid out.
+    pub layout: Share,
+    percent: usize,
+}
+
+impl Growth {
+    /// By all the copies that keep objects virtual past a join, in a body of `size`.
+    pub fn duplication(&self, size: usize) -> usize {
+        40 + (size + 400) * self.percent / 200
+    }
+}
+
+/// What a walk over the regions keeps track of. Most of these keep it linear.
+pub(crate) struct Walk {
+    /// Each part of a virtual struct or array may need a parameter at every join.
+    pub fields: usize,
+    pub elements: usize,
+    /// Pointers into one virtual object are all computed again where it is allocated.
+    pub interior_pointers: usize,
+    /// Virtual objects that cross the edges of a body, in all. Each edge has its share of that.
+    pub carried: usize,
+    pub carried_per_edge: std::ops::RangeInclusive<usize>,
+    /// Mirrors made at one block. Shared and cyclic objects unfold into ever more.
+    pub mirrors: usize,
+    /// Known locations of real objects. The table is copied and merged at edges.
+    pub cells_in_region: usize,
+    pub cells_on_edge: usize,
+    /// How far into a join a load is looked for that some edges know the answer to.
+    pub look_ahead: usize,
+    /// After this many walks were spoilt by one block's guesses, it makes no more.
+    pub strikes: u8,
+    /// After this many spoilt walks no block guesses, so the next walk cannot fail.
+    pub spoilt_walks: u8,
+    /// Operations copied to keep one object virtual past a join.
+    pub copied: usize,
+    /// How often that is done in one body. Each time can only take copies that do not overlap.
+    pub duplications: usize,
+    /// Overwritten locations that the search for dead stores follows at once.
+    pub overwritten: usize,
+}
+
+/// What the one-way rules may spend on one operation. This is what stops a rule that loops.
+pub(crate) struct Rewriting {
+    /// How often a right side may be rewritten in turn.
+    pub depth: usize,
+    pub firings: usize,
+}
+
+/// Associativity alone makes an e-graph grow exponentially, so every search is cut short.
+pub(crate) struct Saturation {
+    /// Whether the usual schedule saturates.
+    pub is_on: bool,
+    /// The operations in a window.
+    pub window: usize,
+    /// The rounds of `~>` and `<=>` rules in a window.
+    pub rounds: usize,
+    /// The e-nodes of one window, and of all the windows of a function.
+    pub window_nodes: Share,
+    pub function_nodes: Share,
+}
+
+/// The largest callee that is inlined for each reason.
+pub(crate) struct Inline {
+    /// Its only call goes, so the module does not grow. No larger callee is ever inlined.
+    pub only_call: Limit,
+    /// An allocation is worth much more than a call.
+    pub for_object: Limit,
+    pub in_loop: Limit,
+    pub elsewhere: Limit,
+    /// What is expected to fold for each constant argument.
+    pub per_constant: usize,
+    pub into_itself: Limit,
+}
+
+pub(crate) struct Unbox {
+    /// The largest callee that is copied in each round. Small ones get the room first, and each
+    /// round can unbox the objects that the one before took out of others.
+    pub callees: [usize; 4],
+    /// How many copies may wait for the copies of their own callees.
+    pub nesting: usize,
+    /// How often the plan for one body is made anew after a copy failed.
+    pub attempts: usize,
+    /// The parameters, and the results, of a copy. More would be passed in memory anyway.
+    pub values: usize,
+}
+
+/// The most that one deferred object may have, since each costs a flag, a test or a copy.
+pub(crate) struct Defer {
+    pub parts: usize,
+    pub variables: usize,
+    pub accesses: usize,
+    pub escaping_blocks: usize,
+    /// How often all searches in one body may visit a block, on average.
+    pub visits_per_block: usize,
+}
+
+pub(crate) struct Loops {
+    /// How often a loop that is unrolled may start an iteration.
+    pub trips: usize,
+    /// What may be left of an unrolled loop: to spare its tests, or its array.
+    pub unrolled_for_speed: Limit,
+    pub unrolled_for_array: Limit,
+    /// A loop that is peeled to remove an allocation, and to remove a load.
+    pub peeled_for_object: Limit,
+    pub peeled_for_invariant: Limit,
+    /// Loops of more blocks are not measured, which keeps deep nests linear.
+    pub unrolled_blocks: usize,
+    pub peeled_blocks: usize,
+    /// The test of a loop that rotation copies.
+    pub rotated_test: usize,
+    /// A join that is copied to spare a branch.
+    pub threaded_join: usize,
+    /// Any change costs a walk over the body, and a large one always has a few more jumps to
+    /// thread. So past this size there must be one for every so many operations.
+    pub always_threaded: usize,
+    pub operations_per_thread: usize,
+    /// A join that is copied to spare a jump in a loop, and elsewhere.
+    pub hot_tail: usize,
+    pub tail: usize,
+    /// The copied joins on one path. On a longer ladder every variable needs a phi at each rung.
+    pub ladder: u32,
+    /// The same as `hot_tail` and `tail`, once the copies out of SSA are in place.
+    pub laid_out_hot_tail: usize,
+    pub laid_out_tail: usize,
+    /// The operations between a counter and a value that is made to follow it.
+    pub linear_chain: usize,
+}
+
+impl Budgets {
+    pub fn new(level: Level, target: &Target) -> Self {
+        let for_speed = !target.optimized_later;
+        let is_large = level == Level::O3;
+        let factor = if is_large { 2 } else { 1 };
+        let percent = target.growth_percent as usize;
+        let size = |most: usize| Limit(Some(most * factor));
+        let speed = |most: usize| if for_speed { size(most) } else { Limit(None) };
+        let share = |base: usize, percent: usize| Share { base, percent, factor: 1 };
+        Self {
+            for_speed,
+            rounds: Rounds {
+                regions: 4,
+                classic: 8,
+                largest_repeated: if for_speed { usize::MAX } else { 200 },
+                settle: 4,
+                inline: 4,
+                defer: 3,
+                unroll: 3,
+            },
+            growth: Growth {
+                module: Share { base: 150, percent, factor },
+                body: Share { base: 120, percent, factor },
+                layout: share(0, if for_speed { percent } else { 0 }),
+                percent,
+            },
+            walk: Walk {
+                fields: 128,
+                elements: 32,
+                interior_pointers: 256,
+                carried: 1 << 18,
+                carried_per_edge: 16..=1024,
+                mirrors: 64,
+                cells_in_region: 512,
+                cells_on_edge: 64,
+                look_ahead: 16,
+                strikes: 4,
+                spoilt_walks: 9,
+                copied: 120,
+                duplications: 4,
+                overwritten: 32,
+            },
+            rewriting: Rewriting { depth: 8, firings: 64 },
+            saturation: Saturation {
+                is_on: level >= Level::O2,
+                window: if is_large { 64 } else { 24 },
+                rounds: if is_large { 6 } else { 3 },
+                window_nodes: if is_large { share(600, 3000) } else { share(40, 600) },
+                function_nodes: if is_large { share(20_000, 800) } else { share(150, 25) },
+            },
+            inline: Inline {
+                only_call: size(400),
+                for_object: size(48),
+                in_loop: speed(64),
+                elsewhere: speed(24),
+                per_constant: 8 * factor,
+                into_itself: size(32),
+            },
+            unbox: Unbox {
+                callees: [100, 400, 1000, 1000].map(|most| most * factor),
+                nesting: 12,
+                attempts: 4,
+                values: 24,
+            },
+            defer: Defer {
+                parts: 10,
+                variables: 40,
+                accesses: 24,
+                escaping_blocks: 2,
+                visits_per_block: 32,
+            },
+            loops: Loops {
+                trips: 17 * factor,
+                unrolled_for_speed: speed(100),
+                unrolled_for_array: size(200),
+                peeled_for_object: size(120),
+                peeled_for_invariant: speed(24),
+                unrolled_blocks: 200,
+                peeled_blocks: 120,
+                rotated_test: 16 * factor,
+                threaded_join: 8 * factor,
+                always_threaded: 10_000,
+                operations_per_thread: 1_000,
+                hot_tail: 8 * factor,
+                tail: 3 * factor,
+                ladder: 8,
+                laid_out_hot_tail: 16,
+                laid_out_tail: 6,
+                linear_chain: 8,
+            },
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! One operation on its way through the engine. This file has those that only compute.
+
+use super::cursor::Cursor;
+use super::engine::Engine;
+use super::gaps::Gaps;
+use super::references::Fact;
+use crate::ir::{Block, Const, Op, Packing, Prim, Storage, Type, Value, Values};
+
+/// The engine, with what it needs to rewrite one operation.
+pub(super) struct Step<'w, 'a, E> {
+    pub engine: &'w mut E,
+    pub at: Cursor<'w, 'a>,
+    pub gaps: &'w mut Gaps,
+    /// The block of the input that holds the operation.
+    pub block: Block,
+}
+
+impl<E: Engine> Step<'_, '_, E> {
+    /// How many loops are around the operation.
+    pub fn depth(&self) -> u32 {
+        self.at.input.flow.loops().depth(self.block)
+    }
+
+    /// The result of an operator that depends on its operands alone.
+    pub fn compute(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
+        // A constant in place of a copied variable would only cost an instruction.
+        if op == Op::SameAs {
+            let ty = self.at.out.ty(args[0]);
+            return self.engine.compute(&mut self.at, op, args, ty);
+        }
+        let args: Values = args.iter().map(|&arg| self.at.sharpened(arg)).collect();
+        if let Op::Prim(prim) = op
+            && let Some(truth) = self.at.conditions.decided(self.at.out, prim, &args)
+        {
+            return self.at.constant(ty, Const::Bool(truth));
+        }
+        self.engine.compute(&mut self.at, op, &args, ty)
+    }
+
+    /// A cast's result is its operand. The static type is kept beside it as a view, so that the
+    /// one cast serves all later uses, and goes if none needs it.
+    pub fn cast(&mut self, op: Op, value: Value, to: Type) -> Value {
+        let result = self.engine.compute(&mut self.at, op, &[value], to);
+        if result == value {
+            if !self.at.is_virtual(value) {
+                self.at.view(value, to);
+            }
+        } else if self.at.out.definition(result) == Some((Op::CheckedCast(to), value, value)) {
+            self.at.refs.learn(self.at.out, value, Fact::Instance(to, true));
+            self.at.refs.learn(self.at.out, value, Fact::View(result));
+            return value;
+        }
+        result
+    }
+
+    /// What a load gives after `value` was put in `storage`.
+    pub fn narrowed(&mut self, value: Value, storage: Storage) -> Value {
+        let mut masked = |mask: i64| {
+            let mask = self.at.out.int_constant(storage.ty, mask);
+            self.compute(Prim::And.into(), &[value, mask], storage.ty)
+        };
+        match storage.packing {
+            None => value,
+            Some(Packing::U8) => masked(0xff),
+            Some(Packing::U16) => masked(0xffff),
+            Some(Packing::I8) => self.compute(Prim::Extend8.into(), &[value], storage.ty),
+            Some(Packing::I16) => self.compute(Prim::Extend16.into(), &[value], storage.ty),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! What has happened to one function, and its part in the report of the run.
+
+use super::error::Error;
+use super::report::{Report, Snapshot};
+use crate::budgets::Room;
+use crate::flow::{Counts, Remark, Savings, Stitched};
+use crate::ir::{Func, Module};
+use crate::region::{Contradiction, Event, Firing, Outcome, Record};
+
+#[derive(Default)]
+pub(super) struct Log {
+    pub savings: Savings,
+    pub snapshots: Vec<Snapshot>,
+    pub error: Option<Error>,
+    /// How many operations may still be duplicated to keep objects virtual.
+    pub duplication: Option<Room>,
+    counts: Counts,
+    remarks: Vec<Remark>,
+    firings: Vec<Firing>,
+    events: Vec<Event>,
+    over_budget: Vec<usize>,
+    contradiction: Option<Contradiction>,
+    searches: Vec<Record>,
+}
+
+impl Log {
+    pub fn add_walk(&mut self, stitched: Stitched) {
+        self.counts += stitched.counts;
+        Remark::update(&mut self.remarks, stitched.remarks);
+    }
+
+    pub fn add_firings(&mut self, outcome: Outcome) {
+        self.firings.extend(outcome.firings);
+        self.events.extend(outcome.steps.into_iter().flatten().chain(outcome.misses));
+        self.over_budget.extend(outcome.over_budget);
+        self.contradiction = self.contradiction.take().or(outcome.contradiction);
+    }
+
+    pub fn add_search(&mut self, mut record: Record) {
+        self.firings.append(&mut record.firings);
+        self.events.append(&mut record.events);
+        self.over_budget.append(&mut record.over_budget);
+        self.searches.push(record);
+    }
+
+    /// Adds the log of `func` to `report`, or gives its error. `names` are those of the rules.
+    pub fn enter(
+        self,
+        report: &mut Report,
+        func: Func,
+        module: &Module,
+        names: &[String],
+    ) -> Result<(), Error> {
+        let (function, stats) = (module.funcs[func].name.as_str(), &mut report.stats);
+        if let Some(source) = self.contradiction {
+            return Err(Error::FalseRule { function, source });
+        }
+        for Record { windows, efforts, merge, .. } in self.searches {
+            if let Some(merge) = merge {
+                let rules = merge.rules.iter().map(|&rule| names[rule].clone()).collect();
+                return Err(Error::MergedConstants {
+                    function,
+                    pos: merge.pos,
+                    values: merge.values,
+                    rules,
+                });
+            }
+            stats.windows += windows;
+            for (rule, effort) in efforts {
+                *stats.saturation.entry(names[rule].clone()).or_default() += effort;
+            }
+        }
+        if let Some(error) = self.error {
+            return Err(error);
+        }
+        stats.over_budget.extend(self.over_budget.iter().map(|&rule| names[rule].clone()));
+        stats.flow += self.counts;
+        stats.coalescing += self.savings;
+        for mut remark in self.remarks {
+            remark.in_removed_function = module.funcs[func].removed;
+            stats.remarks.push(remark);
+        }
+        report.snapshots.extend(self.snapshots);
+        report.firings.push((func, self.firings));
+        report.events.push((func, self.events));
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! The order of the passes, and every round in which they repeat.
+
+use super::across::Across;
+use super::names::Pass;
+use super::names::Pass::*;
+use super::session::Session;
+use super::task::{Task, each_body};
+use crate::budgets::Budgets;
+use crate::calls::prune_calls;
+use crate::flow::loops;
+use crate::flow::spill::Spiller;
+use crate::ir::Module;
+
+/// What runs when no passes are named. `Spill`, `Calls` and `Regions` are spelled out below.
+pub(super) fn usual(session: &Session<'_>) -> Vec<Pass> {
+    let mut passes = vec![Phis, Regions, Spill, Calls];
+    passes.extend(session.options.own.iter().flat_map(|own| [Own(own.name), Regions]));
+    if session.budgets.saturation.is_on {
+        passes.push(Saturate);
+    }
+    passes.push(Sink);
+    passes
+}
+
+pub(super) fn calls(program: &mut Across<'_>, budgets: &Budgets) {
+    program.each(settle);
+    program.inline(budgets.rounds.inline, settle);
+    program.unbox(&budgets.unbox.callees, settle);
+    program.defer(budgets.rounds.defer, settle);
+    program.inline_recursion(settle);
+    program.each(shape_loops);
+    program.remove_functions();
+}
+
+fn shape_loops(task: &mut Task<'_>) {
+    for _ in 0..task.cx.budgets.rounds.unroll {
+        if !task.apply(Unroll, loops::unroll_loops) {
+            break;
+        }
+        settle(task);
+    }
+    if task.apply(Rotate, loops::rotate_loops) {
+        settle(task);
+    }
+    task.apply(Hoist, loops::hoist_invariants);
+    task.apply(Peel, loops::peel_loops);
+    simplify(task);
+    task.apply(ReduceStrength, loops::reduce_strength);
+    task.apply(Hoist, loops::hoist_invariants);
+    simplify(task);
+    task.apply(DuplicateTails, loops::duplicate_tails);
+    simplify(task);
+}
+
+/// Simplifies a body, and takes the cheap steps that this opens up.
+fn settle(task: &mut Task<'_>) {
+    simplify(task);
+    for _ in 0..task.cx.budgets.rounds.settle {
+        task.apply(PruneCalls, prune_calls);
+        task.apply(TailRecursion, loops::loop_tail_recursion);
+        task.apply(Thread, loops::thread_jumps);
+        if !simplify(task) {
+            break;
+        }
+    }
+}
+
+/// Rewrites the regions again if a pass has changed the body, and tells whether one had.
+fn simplify(task: &mut Task<'_>) -> bool {
+    let is_stale = task.take_stale();
+    if is_stale {
+        task.clean();
+        if task.start(Regions) {
+            regions(task);
+            task.passed(Regions);
+        }
+    }
+    is_stale
+}
+
+pub(super) fn regions(task: &mut Task<'_>) {
+    for _ in 0..task.prepare_walks() {
+        if !task.walk() {
+            break;
+        }
+    }
+}
+
+/// Lowers the generators, innermost first, with the passes in between that let frames dissolve.
+pub(super) fn spill(session: &Session<'_>, module: &mut Module) {
+    let mut spiller = Spiller::new(module, session.options.verify_each);
+    // A pass that is asked for by name shows only its own work.
+    let is_alone = session.options.passes.is_some();
+    while !spiller.is_done() && !session.has_failed() {
+        if !is_alone && spiller.awaits_inlining(module) {
+            Across::run(session, module, Spill, calls);
+        }
+        session.guard(Spill, || spiller.round(module).map_err(|fault| fault.to_string()));
+        each_body(session, module, Spill, |_| {});
+        if !is_alone {
+            each_body(session, module, Regions, regions);
+        }
+    }
+    session.add_frames(spiller.frames);
+}

@@ -1,0 +1,137 @@
+//! One function while passes work on it. Its body is out of the module for that time.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::error::Error;
+use super::log::Log;
+use super::report::Snapshot;
+use super::session::{Session, catching};
+use crate::analysis::{FlowCache, Summaries, verify_body};
+use crate::flow::{Context, place_phis};
+use crate::ir::{Body, Func, Module};
+use crate::pipeline::Pass;
+
+pub(super) struct Task<'a> {
+    pub session: &'a Session<'a>,
+    pub cx: Context<'a>,
+    pub body: &'a mut Body,
+    pub log: &'a mut Log,
+    /// The pass that the module is going through, which may be made of others.
+    asked: Pass,
+    /// The pass that is to blame for a failure.
+    running: Pass,
+    /// The body changed since its regions were last rewritten.
+    is_stale: bool,
+    has_changed: bool,
+}
+
+impl Task<'_> {
+    /// Has `work` change `body`, and tells whether it did. A panic becomes an error that names the
+    /// function and the pass.
+    pub fn run(
+        session: &Session<'_>,
+        asked: Pass,
+        cx: Context<'_>,
+        body: &mut Body,
+        work: impl FnOnce(&mut Task<'_>),
+    ) -> bool {
+        let mut log = session.logs().remove(&cx.func).unwrap_or_default();
+        let mut task = Task {
+            session,
+            cx,
+            body,
+            log: &mut log,
+            asked,
+            running: asked,
+            is_stale: false,
+            has_changed: false,
+        };
+        if let Err(panic) = catching(|| work(&mut task)) {
+            task.fail(panic);
+        }
+        let has_changed = task.has_changed;
+        session.logs().insert(cx.func, log);
+        has_changed
+    }
+
+    /// Whether `pass` is to run. If so, it is the one that is running from now on.
+    pub fn start(&mut self, pass: Pass) -> bool {
+        let is_wanted = self.session.wants(self.asked, pass);
+        if is_wanted {
+            self.running = pass;
+        }
+        is_wanted
+    }
+
+    /// Runs `pass` by calling `edit`, if it is wanted. Both tell whether the body changed.
+    pub fn apply(&mut self, pass: Pass, edit: impl FnOnce(&mut Body, Context<'_>) -> bool) -> bool {
+        let changed = self.start(pass) && edit(self.body, self.cx);
+        if changed {
+            (self.is_stale, self.has_changed) = (true, true);
+            self.passed(pass);
+        }
+        changed
+    }
+
+    /// Whether the body was changed by [`Task::apply`] since this was last asked.
+    pub fn take_stale(&mut self) -> bool {
+        std::mem::take(&mut self.is_stale)
+    }
+
+    /// Does what the options ask for after `pass`.
+    pub fn passed(&mut self, pass: Pass) {
+        let (options, func) = (self.session.options, self.cx.func);
+        if options.snapshots.contains(&pass) {
+            self.log.snapshots.push(Snapshot { pass, func, body: self.body.clone() });
+        }
+        if options.verify_each
+            && let Err(faults) = verify_body(self.cx.module, func, self.body)
+        {
+            self.fail(faults);
+        }
+    }
+
+    pub fn fail(&mut self, cause: impl ToString) {
+        let function = self.cx.module.funcs[self.cx.func].name.as_str();
+        let message = cause.to_string();
+        self.log.error.get_or_insert(match self.running {
+            Pass::Own(name) => Error::OwnPass { function, name, message },
+            pass => Error::Internal { function: Some(function), pass, message },
+        });
+        self.session.fail();
+    }
+}
+
+/// Runs `pass` by calling `work` on every body that is not finished, in SSA form.
+pub(super) fn each_body(
+    session: &Session<'_>,
+    module: &mut Module,
+    pass: Pass,
+    work: impl Fn(&mut Task<'_>) + Sync,
+) {
+    if session.has_failed() {
+        return;
+    }
+    // Without summaries, a call may do anything.
+    let summaries =
+        if pass == Pass::Regions { Summaries::compute(module) } else { Summaries::default() };
+    let open = module.funcs.iter_mut().filter(|(_, function)| !function.finished);
+    let mut bodies: Vec<(Func, Body)> =
+        open.filter_map(|(func, function)| Some((func, function.body.take()?))).collect();
+    let (done, total) = (AtomicUsize::new(0), bodies.len());
+    session.map(bodies.iter_mut().collect(), |(func, body)| {
+        let (budgets, flow) = (&session.budgets, &FlowCache::default());
+        let cx = Context { module, summaries: &summaries, budgets, func: *func, flow };
+        Task::run(session, pass, cx, body, |task| {
+            place_phis(task.body);
+            work(task);
+            task.passed(pass);
+        });
+        if let Some(progress) = &session.options.progress {
+            progress(pass, done.fetch_add(1, Ordering::Relaxed) + 1, total);
+        }
+    });
+    for (func, body) in bodies {
+        module.funcs[func].body = Some(body);
+    }
+}
