@@ -211,7 +211,9 @@ fn open_types(module: &Module) -> SecondaryMap<HeapType, bool> {
 
     let mut subtypes: SecondaryMap<HeapType, Vec<HeapType>> = SecondaryMap::new();
     for (ty, data) in module.types.iter() {
-        data.parent.into_iter().for_each(|parent| subtypes[parent].push(ty));
+        if let Some(parent) = data.parent {
+            subtypes[parent].push(ty);
+        }
     }
     let mut open: SecondaryMap<HeapType, bool> = SecondaryMap::new();
     while let Some(ty) = pending.pop() {

@@ -11,7 +11,10 @@ use crate::ir::{Body, Module, Slot, Value};
 /// The immutable slots that some code initializes in an object that another frame may already see.
 pub(super) fn initialized_late(module: &Module) -> FxHashSet<Slot> {
     let mut late = FxHashSet::default();
-    for (func, body) in module.bodies().filter(|_| module.target.initializing_stores) {
+    if !module.target.initializing_stores {
+        return late;
+    }
+    for (func, body) in module.bodies() {
         let mut foreign = None;
         for inst in body.insts().filter(|inst| inst.op.is_store()) {
             let slot = inst.op.slot(&module.types);

@@ -39,7 +39,9 @@ impl Liveness {
                 if insert(&mut found.live_in[block], value) {
                     for from in cfg.predecessors(block) {
                         insert(&mut found.live_out[from], value);
-                        pending.extend((assigns[from] != value.into()).then_some(from));
+                        if assigns[from] != value.into() {
+                            pending.push(from);
+                        }
                     }
                 }
             }
@@ -71,7 +73,9 @@ impl Liveness {
 /// Variables are followed one by one, so one that is already in a set is its last.
 fn insert(set: &mut Vec<Value>, value: Value) -> bool {
     let is_new = set.last() != Some(&value);
-    set.extend(is_new.then_some(value));
+    if is_new {
+        set.push(value);
+    }
     is_new
 }
 

@@ -262,7 +262,9 @@ impl Flow<'_> {
             }
         }
         if op.is_store() {
-            self.overwritten(at).into_iter().for_each(|old| state.add(old, 1));
+            if let Some(old) = self.overwritten(at) {
+                state.add(old, 1);
+            }
         } else if op == Op::Yield {
             self.at_yields.insert(at, state.clone());
         }
@@ -350,7 +352,9 @@ impl Flow<'_> {
             Exit::Try(op) if index == 0 => self.results(&mut state, op, params),
             Exit::Branch if index == 0 => {
                 let null = self.known_immortal(&state, data);
-                null.into_iter().for_each(|variable| _ = state.take(variable, Share::Immortal));
+                if let Some(variable) = null {
+                    state.take(variable, Share::Immortal);
+                }
                 state.shares.extend(null.map(|variable| (variable, Share::Immortal)));
             }
             _ => {}

@@ -108,11 +108,12 @@ impl Summaries {
     fn footprint_of_body(&self, body: &Body, webs: &Webs, module: &Module) -> Footprint {
         let mut total = Footprint::default();
         let mut add = |op: Op, args: &[Value], mut absent: Effects| {
-            let object = args
-                .first()
-                .copied()
-                .filter(|_| (op.is_load() || op.is_store()) && !matches!(op, Op::SetGlobal(_)));
-            if object.is_some_and(|it| body.as_const(it).is_none() && webs.of(it).is_new()) {
+            let has_object = (op.is_load() || op.is_store()) && !matches!(op, Op::SetGlobal(_));
+            if has_object
+                && args
+                    .first()
+                    .is_some_and(|&it| body.as_const(it).is_none() && webs.of(it).is_new())
+            {
                 absent = absent | Effects::READS | Effects::WRITES;
             }
             if op.effects(module).intersects(Effects::TRAPS) && cannot_trap(body, op, args) {

@@ -103,7 +103,7 @@ impl Web {
     /// The one shape of its objects, if they are new, never null, and reachable in no other way.
     pub(crate) fn private_shape(self) -> Option<Shape> {
         let shared = Traits::NULL | Traits::ESCAPES | Traits::PINNED;
-        self.shape.filter(|_| self.is_new() && !self.traits.intersects(shared))
+        if self.is_new() && !self.traits.intersects(shared) { self.shape } else { None }
     }
 
     /// Whether inlining the calls that it takes part in would let one of its allocations go.

@@ -27,12 +27,15 @@ fn evaluate(cursor: &mut Cursor<'_, '_>, op: Op, args: &[Value], ty: Type) -> Op
             }
         }
         (Op::SameAs | Op::CastPointer(_), &[x]) => return Some(x),
-        (Op::CheckedCast(to), &[x]) => return cursor.is_instance(x, to)?.then_some(x),
+        (Op::CheckedCast(to), &[x]) if cursor.is_instance(x, to)? => return Some(x),
         (Op::IsInstance(to), &[x]) => Const::Bool(cursor.is_instance(x, to)?),
         (Op::PtrEq, &[x, y]) => {
             let is_null = |value: Value| body.as_const(value) == Some(Const::Null);
             let same = x == y || is_null(x) && is_null(y);
-            Const::Bool((same || cursor.are_distinct(x, y)).then_some(same)?)
+            if !same && !cursor.are_distinct(x, y) {
+                return None;
+            }
+            Const::Bool(same)
         }
         (Op::Select, &[condition, yes, no]) => {
             return match body.as_const(condition) {

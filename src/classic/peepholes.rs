@@ -124,8 +124,10 @@ impl Peepholes<'_> {
             (Constant(two), _) if prim == Fmul && two.as_float() == Some(2.0) => {
                 Some(Simpler::Operation((Fadd, x, x)))
             }
-            _ => cancel(prim, (x, left), (y, right))
-                .or_else(|| prim.is_commutative().then(|| cancel(prim, (y, right), (x, left)))?),
+            _ if prim.is_commutative() => {
+                cancel(prim, (x, left), (y, right)).or_else(|| cancel(prim, (y, right), (x, left)))
+            }
+            _ => cancel(prim, (x, left), (y, right)),
         }
     }
 
@@ -138,7 +140,8 @@ impl Peepholes<'_> {
         let chosen = match [condition, yes, no].map(|value| body.as_const(value)) {
             [Some(Const::Bool(truth)), ..] => [no, yes][usize::from(truth)],
             [_, Some(Const::Bool(true)), Some(Const::Bool(false))] => condition,
-            _ => (yes == no).then_some(yes)?,
+            _ if yes == no => yes,
+            _ => return None,
         };
         (body.ty(chosen) == body.ty(inst.results[0])).then_some(chosen)
     }

@@ -96,7 +96,7 @@ pub(super) const MOST_CAUSES: usize = 8;
 impl Remark {
     /// Copies of one site share its position. Built code has none, so names stand in.
     fn site(&self) -> (Pos, Option<&'static str>) {
-        (self.pos, self.variable.filter(|_| !self.pos.is_known()))
+        (self.pos, if self.pos.is_known() { None } else { self.variable })
     }
 
     /// Brings the remarks of one function up to date with those of a `later` walk over it.

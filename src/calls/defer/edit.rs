@@ -130,7 +130,9 @@ impl Editor<'_> {
                 Some(&(Role::Site, object)) => self.site(&inst, object),
                 Some(&(Role::Access, object)) => self.access(&inst, object),
                 role => {
-                    role.into_iter().for_each(|(_, object)| self.escape(&inst.args, object));
+                    if let Some((_, object)) = role {
+                        self.escape(&inst.args, object);
+                    }
                     self.body.blocks[self.block].insts.push(inst);
                 }
             }

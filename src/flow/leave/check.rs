@@ -141,7 +141,9 @@ impl Checker<'_> {
         if !new.params.is_empty() {
             let old = &old.filter(|old| old.params.len() == new.params.len())?.params;
             let from = self.cfg.predecessors(block).next()?;
-            matches!(self.after.blocks[from].term.exit, Exit::Try(_)).then_some(())?;
+            if !matches!(self.after.blocks[from].term.exit, Exit::Try(_)) {
+                return None;
+            }
             self.define(block, 0, &new.params, old);
         }
         let mut operations = old.iter().flat_map(|old| &old.insts).filter(|inst| !is_copy(inst));
@@ -169,7 +171,7 @@ impl Checker<'_> {
                     && targets.eq(old.term.successors().map(Some))
             }
         };
-        (intact && operations.next().is_none()).then_some(())
+        if intact && operations.next().is_none() { Some(()) } else { None }
     }
 
     /// Confirms `claim`, refutes it, or replaces it by claims about earlier points.

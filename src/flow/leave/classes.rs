@@ -117,7 +117,9 @@ impl Classes {
             return false;
         }
         if self.classes[large].live.conflicts_with(&self.classes[small].live) {
-            self.refused.extend(costly.then_some((small, large)));
+            if costly {
+                self.refused.insert((small, large));
+            }
             return false;
         }
         self.parents[small] = large as u32;

@@ -88,7 +88,9 @@ impl Cover<'_> {
                 self.chosen.truncate(first);
                 self.chosen.push(coldest);
             }
-            self.open.last_mut().into_iter().for_each(|outer| outer.cost += cost);
+            if let Some(outer) = self.open.last_mut() {
+                outer.cost += cost;
+            }
         }
     }
 }

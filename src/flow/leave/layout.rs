@@ -37,7 +37,11 @@ pub fn lay_out(body: &mut Body, module: &Module) {
 
 /// The target of a jump that passes nothing.
 fn plain_jump(term: &Terminator) -> Option<Block> {
-    (term.exit == Exit::Jump && term.edges[0].args.is_empty()).then(|| term.edges[0].target)
+    if term.exit == Exit::Jump && term.edges[0].args.is_empty() {
+        Some(term.edges[0].target)
+    } else {
+        None
+    }
 }
 
 fn is_plain_return(term: &Terminator) -> bool {
@@ -47,7 +51,7 @@ fn is_plain_return(term: &Terminator) -> bool {
 /// Leads edges past the blocks that coalescing has left with nothing but a jump.
 fn skip_empty_blocks(body: &mut Body) {
     let passes_to = |data: &BlockData| {
-        plain_jump(&data.term).filter(|_| data.params.is_empty() && data.insts.is_empty())
+        if data.params.is_empty() && data.insts.is_empty() { plain_jump(&data.term) } else { None }
     };
     if !body.blocks.values().any(|data| passes_to(data).is_some()) {
         return;

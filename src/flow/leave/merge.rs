@@ -67,9 +67,10 @@ pub(super) fn copies(
     let mut written: Vec<(f64, Value, Value)> = Vec::new();
     for &block in flow.cfg().order() {
         for inst in &body.blocks[block].insts {
-            if let (Op::SameAs, &[to], &[from]) = (inst.op, &inst.results[..], &inst.args[..]) {
-                written
-                    .extend(is_variable(from).then(|| (flow.frequencies().block(block), to, from)));
+            if let (Op::SameAs, &[to], &[from]) = (inst.op, &inst.results[..], &inst.args[..])
+                && is_variable(from)
+            {
+                written.push((flow.frequencies().block(block), to, from));
             }
         }
     }

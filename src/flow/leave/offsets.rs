@@ -185,8 +185,9 @@ impl<'a> Survey<'a> {
         let next = at_hand(self.next.get(&root));
         let mut others = [next, None, None, None];
         if !self.module.target.immediates {
-            let near =
-                |by: i64| self.at_offset.get(&(root, offset.wrapping_add(by))).filter(|_| is_step);
+            let near = |by: i64| {
+                if is_step { self.at_offset.get(&(root, offset.wrapping_add(by))) } else { None }
+            };
             // A value that an edge passes should not outlive that edge.
             let harmless =
                 |member: &Member| member.home == block || !self.passed.contains(member.value);

@@ -47,7 +47,8 @@ impl<'a> Invariants<'a> {
     /// Whether `inst` would do the same in every iteration of `of` if its operands were the same.
     pub(super) fn is_steady(&self, body: &Body, of: Loop, inst: &Inst) -> bool {
         let Context { module, summaries, .. } = self.cx;
-        match inst.op.slot(&module.types).filter(|_| inst.op.is_load()) {
+        let loaded = if inst.op.is_load() { inst.op.slot(&module.types) } else { None };
+        match loaded {
             None => summaries.effects(inst.op, module).is_functional(),
             Some(slot) if !module.can_change(slot) => true,
             Some(slot) => match inst.args.first().and_then(|&it| self.private_web(body, it)) {

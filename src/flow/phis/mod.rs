@@ -219,7 +219,9 @@ impl Broken {
             let mut pending = std::mem::take(&mut exposed[variable]);
             while let Some(block) = pending.pop() {
                 if std::mem::replace(&mut live_in[block], variable.into()) != variable.into() {
-                    phis.extend((cfg.incoming(block).len() > 1).then_some((data.value, block)));
+                    if cfg.incoming(block).len() > 1 {
+                        phis.push((data.value, block));
+                    }
                     let from = cfg.predecessors(block);
                     pending.extend(from.filter(|&from| assigns[from] != variable.into()));
                 }

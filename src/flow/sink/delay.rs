@@ -91,7 +91,10 @@ impl Variables {
             if at == 0
                 || waiting().any(|w| w.results.iter().any(|result| inst.args.contains(result)))
             {
-                (can_wait(inst) && (at == 0 || !reads_old(inst))).then(|| delayed.push(at))?;
+                if !can_wait(inst) || at > 0 && reads_old(inst) {
+                    return None;
+                }
+                delayed.push(at);
                 continue;
             }
             // Passing the next value of an operand would only trade one overlap for another.
