@@ -13,6 +13,7 @@ pub fn trials() -> Vec<Trial> {
         a_variable_may_change_its_type,
         annotations_may_be_left_out,
         literals_are_exact,
+        json_is_read_as_upstreams_interpreter_reads_it,
         set_and_get_swap,
         phis_run_one_after_another,
         a_phi_may_pass_on_an_unassigned_variable,
@@ -65,12 +66,24 @@ fn annotations_may_be_left_out() {
     prints(text, "", "1.50000000000000000 true\n");
 }
 
+fn json_is_read_as_upstreams_interpreter_reads_it() {
+    let json = r#"{"imports": null, "functions": [{"name": "main", "args": null, "instrs": [
+        {"op": "const", "dest": "x", "type": "int", "value": 1e3, "args": null},
+        {"op": "const", "dest": "y", "type": "int", "value": 4.0},
+        {"op": "const", "dest": "z", "type": "int", "value": -0.5},
+        {"op": "print", "args": ["x", "y", "z"], "funcs": null, "labels": null}]}]}"#;
+    assert_eq!(run(&bril::parse_json(json).unwrap(), "").unwrap().0, "1000 4 -1\n");
+}
+
 fn literals_are_exact() {
     let cases = [
         ("int", "9007199254740993", "9007199254740993"),
         ("int", "-9223372036854775808", "-9223372036854775808"),
         ("int", "+7", "7"),
         ("float", "-0.0", "-0.00000000000000000"),
+        ("int", "1e3", "1000"),
+        ("int", "-1.5", "-2"),
+        ("int", "-9223372036854775808.0", "-9223372036854775808"),
         ("float", "-0", "0.00000000000000000"),
         ("float", "3", "3.00000000000000000"),
         ("float", "5e-324", "4.94065645841246544e-324"),
@@ -168,7 +181,9 @@ fn bad_text_is_located() {
         ("x: int = add n;", "2:10: `add` takes 2 operands, not 1"),
         ("x: int = add n c;", "2:16: expected `int`, but `c` is `bool`"),
         ("x: int = lt n n;", "2:1: `lt` gives `bool`, but `x` is declared `int`"),
-        ("x: int = const 1.5;", "2:1: `const` gives `float`, but `x` is declared `int`"),
+        ("x: bool = const 1.5;", "2:1: `const` gives `float`, but `x` is declared `bool`"),
+        ("x: int = const 9.3e18;", "2:16: this number does not fit in the 64 bits of an `int`"),
+        ("x: int = const 1e999;", "2:16: this number does not fit in the 64 bits of an `int`"),
         ("x: float = const 1e999;", "2:18: this number does not fit in a `float`"),
         ("x: int = alloc n;", "2:1: `alloc` gives a pointer, not `int`"),
         ("add n n;", "2:1: `add` needs a destination"),

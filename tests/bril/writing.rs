@@ -1,5 +1,6 @@
 //! What the writer makes of modules, and what it refuses.
 
+use eggress::Optimizer;
 use eggress::formats::{bril, eir};
 use libtest_mimic::Trial;
 
@@ -14,6 +15,9 @@ pub fn trials() -> Vec<Trial> {
         undefined_values_get_a_legal_spelling,
         constants_and_block_parameters_are_written,
         what_bril_lacks_is_refused_by_name,
+        a_get_that_nothing_sets_is_written_so_that_it_reads_back,
+        a_function_with_a_result_always_has_a_ret,
+        main_has_no_result,
     ]
 }
 
@@ -144,12 +148,49 @@ fn what_bril_lacks_is_refused_by_name() {
     }
 }
 
-#[test]
 fn a_get_that_nothing_sets_is_written_so_that_it_reads_back() {
     for ty in ["int", "ptr<bool>"] {
         let module =
             bril::parse_text(&format!("@main {{ x: {ty} = get; y: {ty} = id x; }}")).unwrap();
         bril::parse_text(&bril::print_text(&module).unwrap()).unwrap();
         bril::parse_json(&bril::print_json(&module).unwrap()).unwrap();
+    }
+}
+
+fn a_function_with_a_result_always_has_a_ret() {
+    for ty in ["int", "float", "ptr<bool>"] {
+        let mut module = read(&format!(
+            "@serve(x: {ty}, n: int): {ty} {{
+               stop: bool = const false; .again: print n; br stop .out .again; .out: ret x; }}"
+        ));
+        Optimizer::new().optimize(&mut module).unwrap();
+        let text = bril::print_text(&module).unwrap();
+        assert!(!text.contains("br ") && text.matches("  ret ").count() == 1, "{text}");
+        assert_eq!(bril::print_text(&read(&text)).unwrap().matches("  ret ").count(), 1);
+    }
+    // The `ret` that is added must not be reached.
+    for module in rewritten(&read("@f: int { print; } @main { x: int = call @f; }")) {
+        assert!(bril::print_text(&module).unwrap().contains("  ret "));
+        run(&module, "").unwrap_err();
+    }
+}
+
+fn main_has_no_result() {
+    let text = "func @main(result: i64) -> i64 {
+        entry:
+          print result
+          more = gt result, 0
+          branch more, again, done
+        again:
+          less = sub result, 1
+          inner = call @main(less)
+          print inner
+          jump done
+        done:
+          return result
+        }";
+    for module in rewritten(&eir::parse(text).unwrap()) {
+        assert!(module.signature(module.func_named("main").unwrap()).results.is_empty());
+        assert_eq!(run(&module, "1").unwrap().0, "1\n0\n0\n");
     }
 }

@@ -4,7 +4,7 @@
 //! where it stands, for messages, and keeps every digit of a number.
 
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
@@ -20,16 +20,16 @@ use crate::ir::{Const, Pos};
 #[serde(expecting = "a Bril program: an object with \"functions\"")]
 struct ProgramObject<F> {
     functions: Vec<F>,
-    #[serde(default, skip_serializing)]
+    #[serde(default, deserialize_with = "list", skip_serializing)]
     imports: Vec<IgnoredAny>,
-    #[serde(default, skip_serializing)]
+    #[serde(default, deserialize_with = "list", skip_serializing)]
     structs: Vec<IgnoredAny>,
 }
 
 #[derive(Deserialize, Serialize)]
 #[serde(expecting = "a function: an object with \"name\" and \"instrs\"")]
 struct FunctionObject<L> {
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     args: Vec<ParamObject>,
     #[serde(default = "Vec::new")]
     instrs: Vec<L>,
@@ -47,16 +47,29 @@ struct ParamObject {
 
 #[derive(Deserialize, Serialize)]
 #[serde(expecting = "an instruction: an object with \"op\" or \"label\"")]
+#[serde(bound(deserialize = "S: Deserialize<'de>, V: Deserialize<'de>"))]
 struct LineObject<S, V> {
-    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default = "Vec::new",
+        deserialize_with = "list",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     args: Vec<S>,
     #[serde(skip_serializing_if = "Option::is_none")]
     dest: Option<S>,
-    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default = "Vec::new",
+        deserialize_with = "list",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     funcs: Vec<S>,
     #[serde(skip_serializing_if = "Option::is_none")]
     label: Option<S>,
-    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default = "Vec::new",
+        deserialize_with = "list",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     labels: Vec<S>,
     #[serde(skip_serializing_if = "Option::is_none")]
     op: Option<S>,
@@ -64,6 +77,11 @@ struct LineObject<S, V> {
     r#type: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     value: Option<V>,
+}
+
+/// A list, for which upstream's interpreter also takes `null`.
+fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 /// The tree of `source`, with a fault for each object that is not as Bril describes it.

@@ -151,11 +151,17 @@ impl fmt::Display for Ty {
 }
 
 /// The constant that the number `digits` spells, where a `ty` is declared. Integers are exact.
+/// An `int` with a point or an exponent is rounded down, as upstream's interpreter does.
 pub(super) fn number(digits: &str, ty: Option<Ty>, pos: Pos) -> Result<Const, Diagnostic> {
     let too_large = |ty: &str| Diagnostic::new(pos, format!("this number does not fit in {ty}"));
+    let no_int = || too_large("the 64 bits of an `int`");
     if ty != Some(Ty::of(Type::F64)) && !digits.contains(['.', 'e', 'E']) {
-        return digits.parse().map(Const::I64).map_err(|_| too_large("the 64 bits of an `int`"));
+        return digits.parse().map(Const::I64).map_err(|_| no_int());
     }
     let value = digits.parse().ok().filter(|value: &f64| value.is_finite());
+    if ty == Some(Ty::of(Type::I64)) {
+        let whole = value.ok_or_else(no_int)?.floor() as i128;
+        return whole.try_into().map(Const::I64).map_err(|_| no_int());
+    }
     value.map(Const::f64).ok_or_else(|| too_large("a `float`"))
 }

@@ -27,18 +27,43 @@ pub(super) fn program(module: &Module, spelling: Spelling) -> Result<Program, Di
     verify(module)?;
     let wishes = module.funcs.iter().map(|(func, function)| (func, Some(function.name)));
     let mut names = Names::new(spelling, wishes);
-    let funcs: Vec<Symbol> =
+    let mut funcs: Vec<Symbol> =
         module.funcs.iter().map(|(f, it)| names.of(f, Some(it.name), "f")).collect();
+    let displaced =
+        module.func_named("main").filter(|&it| !module.signature(it).results.is_empty());
+    if let Some(main) = displaced {
+        funcs[main.index()] = names.fresh("main");
+    }
     let mut functions = Vec::new();
     let mut faults = Vec::new();
     for func in module.funcs.keys().filter(|&func| !module.funcs[func].removed) {
         match function(module, func, &funcs, spelling) {
+            Ok(function) if displaced == Some(func) => {
+                functions.extend([main_that_calls(&function, spelling), function]);
+            }
             Ok(function) => functions.push(function),
             Err(fault) => faults.push(fault),
         }
     }
     Diagnostics::check(faults)?;
     Ok(Program { functions })
+}
+
+/// Bril's `@main` has no result. So one that has gets another name, and this takes its place.
+fn main_that_calls(callee: &Function, spelling: Spelling) -> Function {
+    let name = |text: Symbol| Name::new(text, callee.name.pos);
+    let params = callee.params.iter().map(|param| param.0);
+    let taken = params.clone().enumerate().map(|(at, it)| (Value::new(at), Some(it.text)));
+    let mut variables = Names::new(spelling, taken);
+    let call = Instr {
+        dest: Some(name(variables.fresh("result"))),
+        ty: callee.result,
+        args: params.collect(),
+        funcs: vec![callee.name],
+        ..Instr::new(name("call".into()))
+    };
+    let (params, lines) = (callee.params.clone(), vec![Line::Instr(call)]);
+    Function { name: name("main".into()), params, result: None, lines }
 }
 
 fn function(
@@ -76,7 +101,7 @@ fn function(
     let param = |&value: &Value| Ok((writer.variable(value), writer.ty(body.ty(value))?));
     let params = body.params.iter().map(param).collect::<Written<_>>()?;
     let result = results.first().map(|&ty| writer.ty(ty)).transpose()?;
-    writer.blocks(result.is_some())?;
+    writer.blocks(result)?;
     Ok(Function {
         name: Name::new(funcs[func.index()], declared.pos),
         params,
@@ -181,6 +206,17 @@ impl Writer<'_> {
         self.lines.push(Line::Instr(Instr { labels, ..self.instr(op, None, args) }));
     }
 
+    /// Puts some real value in `dest`. A dangling pointer is one, and is no leak.
+    fn emit_anything(&mut self, dest: Name, ty: Ty) {
+        if ty.pointers == 0 {
+            return self.emit_const(dest, ty, Const::zero(ty.scalar));
+        }
+        let one = self.temporary();
+        self.emit_const(one, INT, Const::I64(1));
+        self.emit("alloc", Some((dest, ty)), &[one]);
+        self.emit("free", None, &[dest]);
+    }
+
     /// Puts `value`, a variable or a constant, in `dest`.
     fn copy(&mut self, dest: Name, value: Value, inspected: bool) -> Written<()> {
         let ty = self.ty(self.body.ty(value))?;
@@ -189,16 +225,7 @@ impl Writer<'_> {
                 let source = self.variable(value);
                 self.emit("id", Some((dest, ty)), &[source]);
             }
-            Some(Const::Undef) if ty.pointers == 0 => {
-                self.emit_const(dest, ty, Const::zero(ty.scalar))
-            }
-            Some(Const::Undef) if inspected => {
-                // A dangling pointer is a real one, and is no leak.
-                let one = self.temporary();
-                self.emit_const(one, INT, Const::I64(1));
-                self.emit("alloc", Some((dest, ty)), &[one]);
-                self.emit("free", None, &[dest]);
-            }
+            Some(Const::Undef) if ty.pointers == 0 || inspected => self.emit_anything(dest, ty),
             Some(Const::Undef) => self.emit("undef", Some((dest, ty)), &[]),
             Some(constant) if (target().has_const)(constant) => self.emit_const(dest, ty, constant),
             Some(_) => return Err(self.refuse("literal for a NaN or an infinity".to_owned())),
@@ -217,8 +244,10 @@ impl Writer<'_> {
         values.iter().map(operand).collect()
     }
 
-    fn blocks(&mut self, has_result: bool) -> Written<()> {
+    fn blocks(&mut self, result: Option<Ty>) -> Written<()> {
         let body = self.body;
+        let returns = |data: &BlockData| matches!(data.term.exit, Exit::Return | Exit::TailCall(_));
+        let has_ret = body.blocks.values().any(returns);
         let mut named: SecondaryMap<Block, bool> = SecondaryMap::new();
         for (block, data) in body.blocks.iter() {
             if !falls_through(block, &data.term) {
@@ -238,9 +267,15 @@ impl Writer<'_> {
                 Exit::Jump if falls_through(block, term) => self.pass(&term.edges[0])?,
                 Exit::Return if is_last && term.implicit && term.args.is_empty() => {}
                 // Running off the end is an error where a result is due.
-                Exit::Unreachable if is_last && has_result => {}
+                Exit::Unreachable if is_last && result.is_some() && has_ret => {}
                 _ => self.terminator(term)?,
             }
+        }
+        // Upstream's checker demands a `ret` where a result is due, even one that never runs.
+        if !has_ret && let Some(ty) = result {
+            let value = self.temporary();
+            self.emit_anything(value, ty);
+            self.emit("ret", None, &[value]);
         }
         Ok(())
     }
