@@ -3,6 +3,8 @@
 //! The file tests and the random tests put both pipelines through everything else.
 
 mod comparison;
+#[path = "../support/figures.rs"]
+mod figures;
 mod peepholes;
 mod programs;
 #[path = "../../benches/support/mod.rs"]

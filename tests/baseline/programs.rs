@@ -4,11 +4,13 @@ use eggress::compare::{Comparison, samples_in};
 use eggress::interp::{Datum, Interpreter, parse_arguments};
 use eggress::ir::{Const, Module};
 
+use crate::figures;
 use crate::support::shapes::Shape;
 use crate::support::{PROGRAMS, parse, pipelines};
 
 #[test]
 fn realistic_programs_print_what_they_say_in_every_pipeline() {
+    let mut measured = Vec::new();
     for (name, text) in PROGRAMS {
         let line = text.lines().find_map(|line| line.strip_prefix("// run ")).unwrap();
         let (arg, expected) = line.split_once(": prints ").unwrap();
@@ -24,9 +26,32 @@ fn realistic_programs_print_what_they_say_in_every_pipeline() {
         let entry = Comparison::of_pipelines().measure(name, &module, &samples_in(text)).unwrap();
         for row in &entry.rows[1..] {
             assert!(!row.differs, "{name} under {}", row.name);
-            assert!(row.counts.unwrap().allocs <= entry.rows[0].counts.unwrap().allocs, "{name}");
+            let counts = row.counts.unwrap();
+            assert!(counts.allocs <= entry.rows[0].counts.unwrap().allocs, "{name}");
+            for (what, count) in [("allocs", counts.allocs), ("instructions", counts.instructions)]
+            {
+                measured.push((format!("{what} {name} {}", row.name), count as f64));
+            }
         }
     }
+    figures::hold("tests/baseline/programs.tsv", measured);
+}
+
+#[test]
+fn a_figure_may_move_by_one_percent_either_way_and_no_name_may_come_or_go() {
+    let differences = |measured: &[(&str, f64)]| {
+        let measured = measured.iter().map(|&(name, value)| (name.to_owned(), value));
+        figures::differences("a b\t200\nnone\t0\n", measured.collect())
+    };
+    for value in [198.0, 202.0] {
+        assert_eq!(differences(&[("a b", value), ("none", 0.0)]), [""; 0]);
+    }
+    for value in [197.0, 203.0] {
+        let expected = [format!("a b: was 200, is {value}"), "none: was 0, is 1".to_owned()];
+        assert_eq!(differences(&[("a b", value), ("none", 1.0)]), expected);
+    }
+    let expected = ["none: was 0, is not measured", "other: new, 0"];
+    assert_eq!(differences(&[("a b", 200.0), ("other", 0.0)]), expected);
 }
 
 #[test]

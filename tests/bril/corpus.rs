@@ -15,7 +15,7 @@ use libtest_mimic::Trial;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::{read, rewritten, run, trial};
+use crate::{figures, read, rewritten, run, trial};
 
 pub fn trials() -> Vec<Trial> {
     let kinds = [
@@ -168,25 +168,31 @@ fn ssa_is_free(folder: &Path) {
     }
 }
 
-/// What the oracle prints for `program`, and how many instructions it executes.
-fn consult(oracle: &Path, program: &str, args: &str) -> Result<(String, u64), String> {
+/// What one run executes.
+#[derive(Clone, Copy, serde::Deserialize)]
+struct Executed {
+    instructions: u64,
+    allocs: u64,
+}
+
+/// What the oracle prints for `program`, and what it executes.
+fn consult(oracle: &Path, program: &str, args: &str) -> Result<(String, Executed), String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, program).unwrap();
     let mut command = Command::new("node");
     let done = command.arg(oracle).arg(file.path()).args(args.split_whitespace()).output().unwrap();
     let [output, report] =
         [done.stdout, done.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    let counts: Value = serde_json::from_str(&report).map_err(|_| report)?;
-    Ok((output, counts["instructions"].as_u64().unwrap()))
+    Ok((output, serde_json::from_str(&report).map_err(|_| report)?))
 }
 
-/// The ratio of instructions executed after each of the `optimizers` to those before.
+/// What `benchmark` executes after each of the `optimizers`.
 fn optimize_one(
     benchmark: &Benchmark,
     optimizers: &[(&str, Optimizer)],
     oracle: &Path,
-) -> Vec<f64> {
-    let Benchmark { name, path, args, counts } = benchmark;
+) -> Vec<Executed> {
+    let Benchmark { name, path, args, .. } = benchmark;
     let source = text(path, "bril");
     let expected = fs::read_to_string(path.with_extension("out"))
         .unwrap_or_else(|_| consult(oracle, &source, args).unwrap().0);
@@ -198,18 +204,17 @@ fn optimize_one(
     };
     // Pipelines often agree, and the oracle is slow to start.
     let mut known = HashMap::new();
-    let mut ratios = Vec::new();
+    let mut all = Vec::new();
     for (by, optimizer) in optimizers {
         let mut module = read(&source);
         optimizer.optimize(&mut module).unwrap_or_else(|error| panic!("{name}, {by}: {error}"));
         let (text, json) = (bril::print_text(&module).unwrap(), bril::print_json(&module).unwrap());
         assert_eq!(bril::print_text(&bril::parse_json(&json).unwrap()).unwrap(), text, "{name}");
         // Both forms hold one program, so the optimizers take turns at which the oracle reads.
-        let written = [&text, &json][(ratios.len() + name.len()) % 2].clone();
-        let count = *known.entry(text).or_insert_with(|| executed(&written, by));
-        ratios.push(count as f64 / counts[0] as f64);
+        let written = [&text, &json][(all.len() + name.len()) % 2].clone();
+        all.push(*known.entry(text).or_insert_with(|| executed(&written, by)));
     }
-    ratios
+    all
 }
 
 fn optimize_all(folder: &Path, oracle: &Path) {
@@ -219,17 +224,26 @@ fn optimize_all(folder: &Path, oracle: &Path) {
         ("-O1", base.clone().level(Level::O1)),
         ("-O2", base.level(Level::O2)),
     ];
-    let ratios: Vec<Vec<f64>> =
-        benchmarks(folder).par_iter().map(|it| optimize_one(it, &optimizers, oracle)).collect();
-    let mut scores = Vec::new();
+    let benchmarks = benchmarks(folder);
+    let executed: Vec<Vec<Executed>> =
+        benchmarks.par_iter().map(|it| optimize_one(it, &optimizers, oracle)).collect();
+    let (mut scores, mut measured) = (Vec::new(), Vec::new());
     for (at, (by, _)) in optimizers.iter().enumerate() {
-        let logs: f64 = ratios.iter().map(|ratios| ratios[at].max(0.1).ln()).sum();
-        let score = (logs / ratios.len() as f64).exp();
-        println!("{by}: score {score:.3} over {} programs", ratios.len());
-        let target = if *by == "classic" { 0.60 } else { 0.54 };
-        assert!(score <= target, "{by} misses the target of {target}");
-        assert!(ratios.iter().all(|ratios| ratios[at] <= 1.0), "{by} made a program slower");
+        let mut logs = 0.0;
+        for (Benchmark { name, counts, .. }, executed) in benchmarks.iter().zip(&executed) {
+            let Executed { instructions, allocs } = executed[at];
+            assert!(instructions <= counts[0], "{by} made {name} slower");
+            assert!(allocs <= counts[1], "{by} made {name} allocate more");
+            logs += (instructions as f64 / counts[0] as f64).max(0.1).ln();
+            if counts[1] > 0 {
+                measured.push((format!("allocs {name} {by}"), allocs as f64));
+            }
+        }
+        let score = (logs / benchmarks.len() as f64).exp();
+        println!("{by}: score {score:.3} over {} programs", benchmarks.len());
+        measured.push((format!("score {by}"), score));
         scores.push(score);
     }
     assert!(scores[2] < scores[0].min(scores[1]), "saturation gains nothing");
+    figures::hold("tests/bril/corpus.tsv", measured);
 }

@@ -1,6 +1,8 @@
 //! Bril, read and written: small programs of our own, and the upstream corpus where there is one.
 
 mod corpus;
+#[path = "../support/figures.rs"]
+mod figures;
 mod reading;
 mod writing;
 

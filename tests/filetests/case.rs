@@ -3,7 +3,7 @@
 use eggress::flow::Strategy;
 use eggress::formats::eir;
 use eggress::interp::{Cause, Limit, Outcome, parse_arguments};
-use eggress::ir::{Body, Exit, Form, Module};
+use eggress::ir::{self, Body, Exit, Field, Form, Func, Global, HeapType, Module, Op, Type};
 use eggress::report::Explanation;
 use eggress::rules::RuleSet;
 use eggress::{Level, Optimizer, Pass, Pipeline, Report};
@@ -193,13 +193,26 @@ fn check_same_behaviour(run: &Run<'_>, before: &Seen, after: &Seen) -> Result<()
     Ok(())
 }
 
-/// A misspelled name would count as zero, and so pass.
+/// Whether [`occurrences`] could ever find `what`. A misspelt name would count as zero, and so pass.
 fn is_countable(module: &Module, what: &str) -> bool {
-    let mut manual =
-        include_str!("../../docs/eir.md").split(|c: char| !c.is_alphanumeric() && c != '_');
+    use Op::*;
+    // A name does not depend on the type, field, global or function that an operator is for.
+    let (ty, field) = (HeapType::from_u32(0), Field::from_u32(0));
+    let (global, func, cast) = (Global::from_u32(0), Func::from_u32(0), Type::any());
+    #[rustfmt::skip]
+    let built_in = [
+        Const, SameAs, Select, Malloc(ty), New(ty), GetField(field), SetField(field),
+        MallocArray(ty), NewArray(ty), GetItem(ty), SetItem(ty), Length, Alloc(ty), PtrAdd, Load(ty),
+        Store(ty), Free, GetGlobal(global), SetGlobal(global), CastPointer(cast), CheckedCast(cast),
+        IsInstance(cast), PtrEq, IdentityHash, KeepAlive, IncRef, DecRef, Call(func),
+        CallIndirect(ty), Print, Yield, Resume, ResumeThrow, Close, FailResume,
+    ];
+    let mut operators = built_in.into_iter().chain(module.opaques.keys().map(Opaque));
     ["ops", "params", "blocks", "funcs"].contains(&what)
-        || module.opaques.values().any(|opaque| opaque.name.as_str() == what)
-        || manual.any(|word| word == what)
+        || ["jump", "branch", "switch", "return", "throw", "unreachable", "tail", "try"]
+            .contains(&what)
+        || ir::Prim::named(what).is_some()
+        || operators.any(|op| op.name(module) == what)
 }
 
 fn occurrences(module: &Module, body: &Body, what: &str) -> usize {

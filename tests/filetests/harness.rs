@@ -19,13 +19,15 @@ const SEEN_FROM_OUTSIDE: &str = "// run $k 5: stores 2
       return
     }";
 
-pub fn trials() -> [Trial; 3] {
+pub fn trials() -> [Trial; 4] {
     let trial = |name: &str, text: String, complaint: &'static str| {
         Trial::test(format!("harness/{name}"), move || is_refused(&text, complaint))
     };
     let printing = SEEN_FROM_OUTSIDE.replace("call @io()", "print b");
     let harmless = SEEN_FROM_OUTSIDE.replace("popcnt", "neg").replace("stores 2", "stores 1");
+    let misspelt = harmless.replace(": stores 1", ":\n// code: loads 0");
     [
+        trial("notices_a_count_of_no_operator", misspelt, "cannot count `loads`"),
         trial("notices_other_output", printing, "the behaviour changed"),
         trial("notices_other_memory_at_a_call", SEEN_FROM_OUTSIDE.into(), "outside calls changed"),
         trial("notices_a_missed_count", harmless, "stores should be = 1, and is 2"),
