@@ -5,6 +5,7 @@ mod compare;
 mod explain;
 mod failure;
 mod input;
+mod interrupts;
 mod last_resort;
 mod opt;
 mod options;

@@ -4,8 +4,8 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::STANDARD;
 use super::failure::Failure;
+use super::{STANDARD, interrupts};
 
 /// Rises only when a key of some `--stats` file goes away or changes its meaning.
 const STATS_VERSION: u32 = 1;
@@ -24,7 +24,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
         return written.map_err(|cause| Failure::of_io("write the output", cause));
     }
     let written = replaceable(path).and_then(|file| match file {
-        Some(file) => replace(&file, bytes),
+        Some(file) => replace(&file, |new| new.write_all(bytes)),
         None => File::options().append(true).open(path)?.write_all(bytes),
     });
     written.map_err(|cause| Failure::of_io(&format!("write {}", path.display()), cause))
@@ -74,15 +74,21 @@ fn replaceable(path: &Path) -> io::Result<Option<PathBuf>> {
     Err(io::Error::other("its links form a loop"))
 }
 
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let create = |temporary: &Path| File::create_new(temporary);
-    let mut new = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), create)?;
-    if let Ok(old) = fs::metadata(path) {
-        inherit(new.as_file(), &old)?;
-    }
-    new.as_file_mut().write_all(bytes)?;
-    new.as_file().sync_all()?;
-    new.persist(path).map(drop).map_err(|failed| failed.error)
+/// Has `fill` write a temporary file, which then takes the place of `path` or else is removed.
+fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    interrupts::postponed(|is_interrupted| {
+        let create = |temporary: &Path| File::create_new(temporary);
+        let mut new = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), create)?;
+        if let Ok(old) = fs::metadata(path) {
+            inherit(new.as_file(), &old)?;
+        }
+        fill(new.as_file_mut())?;
+        new.as_file().sync_all()?;
+        if is_interrupted() {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        new.persist(path).map(drop).map_err(|failed| failed.error)
+    })
 }
 
 /// Gives `new` the owner and the permissions of the file that it replaces.
@@ -97,4 +103,43 @@ fn inherit(new: &File, old: &Metadata) -> io::Result<()> {
         let _ = fchown(new, Some(old.uid()), Some(old.gid()));
     }
     new.set_permissions(old.permissions())
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::env;
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::Command;
+
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+    use signal_hook::low_level::raise;
+
+    use super::*;
+
+    /// It runs itself again as the process that gets the signal.
+    #[test]
+    fn a_signal_during_a_write_leaves_no_temporary_file() {
+        if let Ok(task) = env::var("EGGRESS_TEST_SIGNAL") {
+            let (when, signal) = task.split_once(' ').unwrap();
+            let send =
+                |now: &str| if now == when { raise(signal.parse().unwrap()) } else { Ok(()) };
+            replace(Path::new("./out"), |new| send("during").and(new.write_all(b"new"))).unwrap();
+            return send("after").unwrap();
+        }
+        for (when, signal, ends, contents) in [
+            ("during", SIGINT, true, "old"),
+            ("during", SIGTERM, true, "old"),
+            ("during", SIGHUP, false, "new"),
+            ("after", SIGINT, true, "new"),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            fs::write(folder.path().join("out"), "old").unwrap();
+            let mut child = Command::new(env::current_exe().unwrap());
+            child.arg("a_signal_during_a_write").current_dir(&folder);
+            let ended = child.env("EGGRESS_TEST_SIGNAL", format!("{when} {signal}")).output();
+            assert_eq!(ended.unwrap().status.signal(), ends.then_some(signal));
+            assert_eq!(fs::read_to_string(folder.path().join("out")).unwrap(), contents);
+            assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+        }
+    }
 }
