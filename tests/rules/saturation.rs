@@ -148,6 +148,33 @@ fn rules_that_merge_two_constants_stop_the_run_and_are_named() {
 }
 
 #[test]
+fn a_result_never_comes_to_depend_on_an_input_that_may_be_undefined() {
+    // `q` equals `r`, and is computed anyway. No input makes `k` true.
+    const CANCELLED: &str = "p = add a, d; s = add p, b; q = sub s, d; k = eq a, 77";
+    const USES: &str = "r = add a, b; t = select k, q, a; u = select k, s, t";
+    let six_conditions: String = (0..6)
+        .map(|n| format!("k{n} = eq b, 7{n}; w{n} = select k{n}, a, b; print w{n}; "))
+        .collect();
+    for code in [
+        format!("{CANCELLED}; {USES}; print r; return u"),
+        format!(
+            "{CANCELLED}; branch k, on, on; on:; {USES}; z = sub s, d; y = select k, z, a; print r, y; return u"
+        ),
+        format!("{CANCELLED}; {USES}; z = select k, a, r; print z; return u"),
+        format!("{six_conditions} {CANCELLED}; {USES}; z = select k, a, r; print z; return u"),
+    ] {
+        let text = format!(
+            "func @f(a: i64, b: i64, c: i64, d: i64) -> i64 {{\n r = call @g(a, b, undef)\n return r\n}}
+             func @g(a: i64, b: i64, d: i64) -> i64 {{\nentry:\n{}\n}}",
+            code.replace(';', "\n")
+        );
+        let optimizer = Optimizer::new().level(Level::O3).passes([Pass::Saturate]);
+        let (_, stats) = optimize(optimizer, &eir::parse(&text).unwrap());
+        assert!(stats.windows.searched > 0, "{code}");
+    }
+}
+
+#[test]
 fn a_rule_that_explodes_is_named_and_the_output_stays_right() {
     let optimizer = with_rules("rule grow: (mul ?x ?y) ~> (sub (mul ?x (add ?y 3)) (mul ?x 3))");
     let (after, stats) = optimize(optimizer, &function(FACTOR));

@@ -5,6 +5,7 @@
 
 mod choices;
 mod cost;
+mod definedness;
 mod extract;
 mod function;
 mod plan;
@@ -91,6 +92,8 @@ pub(crate) fn saturate(
         left = left.saturating_sub(egraph.nodes().len());
         record.add_search(&trace);
         let pos = |index: usize| -> Pos { body.blocks[span.block].insts[index].pos };
+        // No term of a window traps and no fact depends on the path, so even in code that cannot
+        // be reached, only a false rule merges two constants.
         if let Some((a, b)) = egraph.analysis.conflict {
             let is_merged = |class: Id| [Some(a), Some(b)].contains(&egraph[class].data.constant);
             let term = window.terms.iter().find(|term| is_merged(term.class));

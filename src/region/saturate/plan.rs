@@ -5,6 +5,7 @@
 use egg::Id;
 
 use super::choices::{Choices, Class, Prices, Source, Way};
+use super::definedness;
 use super::extract::{NOISE, Selection};
 use super::function::Function;
 use super::window::{Term, Window};
@@ -64,7 +65,12 @@ impl Plan {
             items.push(Item { class, way, slot: tops[next].0, is_hoisted });
         }
         let plan = Self { items, terms: choices.terms.clone(), ids: choices.ids, outside };
-        (plan.price(prices) < prices.of_original() - NOISE).then_some(plan)
+        let ways = plan.items.iter().map(|item| (item.class, &item.way));
+        let is_better = plan.price(prices) < prices.of_original() - NOISE
+            // Where computing with `undef` is a fault, the window's inputs are defined.
+            && (prices.module.target.strict_undef
+                || definedness::is_kept(egraph, window, (&plan.ids, &plan.terms), ways));
+        is_better.then_some(plan)
     }
 
     fn price(&self, prices: &Prices) -> f64 {
