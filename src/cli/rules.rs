@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use eggress::diagnostic::Diagnostic;
 use eggress::formats::{Format, eir};
 use eggress::rules::{Checker, Doubt, Refutation, Rule, RuleSet, Verdict};
 use eggress::{Coverage, Optimizer, Usage};
@@ -21,6 +22,7 @@ const BATCH: usize = 16;
 pub const EXAMPLES: &str = "\
 Examples:
   eggress rules check mine.rules --replay wrong.eir
+  eggress rules check rules/ --strict
   eggress rules list --verbose
   eggress rules coverage *.bril --rules mine.rules";
 
@@ -63,6 +65,9 @@ pub struct Check {
     /// Write a program for `eggress run` that shows the first counterexample.
     #[arg(long, value_name = "FILE.eir")]
     replay: Option<PathBuf>,
+    /// Fail unless every rule is proved.
+    #[arg(long)]
+    strict: bool,
 }
 
 pub fn execute(command: &Command) -> Result<(), Failure> {
@@ -93,6 +98,7 @@ fn check(args: &Check) -> Result<(), Failure> {
     if rules.is_empty() {
         rules.extend(set.iter());
     }
+    rules.iter().for_each(|rule| warn_about(rule));
 
     let checker = Checker::new().timeout(Duration::from_secs(args.timeout.into()));
     let mut verdicts = Vec::new();
@@ -116,6 +122,10 @@ fn check(args: &Check) -> Result<(), Failure> {
         .filter_map(|verdict| if let Verdict::Refuted(why) = verdict { Some(why) } else { None })
         .collect();
     if refutations.is_empty() {
+        let unproved = verdicts.iter().filter(|it| !matches!(it, Verdict::Proved)).count();
+        if args.strict && unproved > 0 {
+            return Err(some_are(unproved, rules.len(), "not proved"));
+        }
         return Ok(());
     }
     if let Some(path) = &args.replay {
@@ -128,9 +138,21 @@ fn check(args: &Check) -> Result<(), Failure> {
             None => remark("note: no counterexample here can be written as a program"),
         }
     }
-    let (wrong, all) = (refutations.len(), rules.len());
-    let verb = if wrong == 1 { "is" } else { "are" };
-    Err(Failure::Input(format!("{wrong} of the {all} checked {verb} wrong")))
+    Err(some_are(refutations.len(), rules.len(), "wrong"))
+}
+
+fn some_are(some: usize, all: usize, what: &str) -> Failure {
+    let verb = if some == 1 { "is" } else { "are" };
+    Failure::Input(format!("{some} of the {all} checked {verb} {what}"))
+}
+
+fn warn_about(rule: &Rule) {
+    for Diagnostic { pos, message, help, .. } in rule.warnings() {
+        remark(&format!("warning: in `{}`, {message}\n  --> {}:{pos}", rule.name(), rule.file()));
+        if let Some(help) = help {
+            remark(&format!("  help: {help}"));
+        }
+    }
 }
 
 fn describe((rule, verdict): (&&Rule, &Verdict)) -> String {

@@ -99,7 +99,10 @@ impl Format {
             Self::Eir => module.target.ssa = true,
             Self::Bril | Self::BrilJson => module.target = bril::target(),
             #[cfg(feature = "wasm")]
-            Self::Wasm | Self::Wat => module.target.ssa = false,
+            Self::Wasm | Self::Wat => {
+                module.target.ssa = false;
+                module.target.open_nans = true;
+            }
         }
     }
 

@@ -286,6 +286,15 @@ impl<'m, 'a> Machine<'m, 'a> {
                 let constants: Option<Vec<Const>> =
                     args.iter().map(|&arg| self.heap.constant(arg)).collect();
                 match (&data.meaning, constants) {
+                    // Rules and passes move a pure operator as freely as a built-in one.
+                    (Some(_), Some(constants))
+                        if data.effects == Effects::NONE && constants.contains(&Const::Undef) =>
+                    {
+                        if self.module.target.strict_undef {
+                            return Err(Fault::Undefined.into());
+                        }
+                        Ok(Step::Give(Data::from_slice(&[Datum::UNDEF])))
+                    }
                     (Some(meaning), Some(constants)) => {
                         let result = [meaning.eval(&constants)?.into()];
                         self.check_foreign(data.name, &result, &data.signature.results)?;

@@ -27,6 +27,9 @@ pub struct Target {
     /// Whether computing with an undefined value is a fault at once. If not, an operator that
     /// cannot trap gives an undefined value in turn.
     pub strict_undef: bool,
+    /// Whether the engine picks the sign and payload of a computed NaN, within what WebAssembly
+    /// promises. If not, it is the canonical one, or its bits are not preserved.
+    pub open_nans: bool,
     /// Whether `switch` exists.
     pub switch: bool,
     /// Whether a store may initialize an immutable field. If not, only `new` can.
@@ -52,6 +55,7 @@ impl Default for Target {
             multiple_results: true,
             ssa: true,
             strict_undef: false,
+            open_nans: false,
             switch: true,
             initializing_stores: true,
             index_type: Type::I64,

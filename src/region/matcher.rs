@@ -10,7 +10,7 @@ use super::language::{Apply, Node};
 use super::sieve::{Hints, Shapes};
 use crate::ir::{Const, Target, Type, TypeSet};
 use crate::rules::{
-    Bindings, Case, Expr, Literal, Operator, Pattern, Predicate, Sort, TypeOf, Var,
+    Bindings, Case, Expr, Literal, NanChoice, Operator, Pattern, Predicate, Sort, TypeOf, Var,
 };
 
 /// The e-classes that a match looks at.
@@ -91,6 +91,7 @@ pub(super) struct Matcher {
     vars: Vec<Option<Register>>,
     guard: Option<Expr>,
     pub hints: Hints,
+    pub nan_choice: Option<NanChoice>,
 }
 
 fn postfix(pattern: &Pattern) -> Vec<Build> {
@@ -131,6 +132,7 @@ impl Matcher {
             vars: vec![None; case.vars.len()],
             hints: Hints::needed_by(operands),
             guard: case.guard.clone(),
+            nan_choice: NanChoice::of(case),
         };
         matcher.compile_operands(operands, 0, case);
         Some(matcher)

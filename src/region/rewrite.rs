@@ -10,11 +10,12 @@ use super::language::Node;
 use super::matcher::{Build, Match, Matcher, Vars};
 use super::sieve::{Shapes, shape_of};
 use super::{EGraph, Rewrite};
-use crate::rules::{Operator, Rule, RuleSet};
+use crate::rules::{NanChoice, Operator, Rule, RuleSet};
 
 /// One rewrite for each rule, under the rule's name.
 ///
-/// A right side that the module's target cannot run is not added.
+/// A right side is not added if the module's target cannot run it, or if it allows fewer NaNs there
+/// than the left side. The terms of a class are equal wherever none of their inputs is `undef`.
 pub fn rewrites(rules: &RuleSet) -> Vec<Rewrite> {
     rules.iter().enumerate().map(|rule| Index::new([rule]).rewrite(rule.1.name())).collect()
 }
@@ -146,10 +147,14 @@ impl Matcher {
         (0..self.var_count()).map(|index| subst[var(index)]).collect()
     }
 
-    /// Adds the right side for a match of `eclass`, if the target can run it.
+    /// Adds the right side for a match of `eclass`, if the target can run it and it is an equal there.
     pub(super) fn instantiate(&self, egraph: &mut EGraph, eclass: Id, vars: Vars) -> Option<Id> {
         let root = egraph[eclass].data.ty;
         let matched = Match { terms: egraph, vars: vars.clone(), root };
+        let narrows = |choice: &NanChoice| !choice.is_kept(&matched);
+        if egraph.analysis.target.open_nans && self.nan_choice.as_ref().is_some_and(narrows) {
+            return None;
+        }
         let mut constants = self.constants(&matched, &egraph.analysis.target)?;
         let mut built: SmallVec<[Id; 8]> = SmallVec::new();
         for step in &self.right {

@@ -2,7 +2,7 @@
 
 use super::rewrite::{Entry, Index};
 use super::sieve::Sieve;
-use crate::rules::{Operator, RuleSet};
+use crate::rules::{Operator, RuleSet, Suspects};
 
 pub(crate) struct RuleTable {
     /// The cases in priority order. Saturation shares them.
@@ -13,6 +13,7 @@ pub(crate) struct RuleTable {
     names: Vec<String>,
     /// Some rule is a user's, and so may be false.
     pub(super) has_unshipped: bool,
+    pub(super) suspects: Suspects,
 }
 
 impl RuleTable {
@@ -29,6 +30,7 @@ impl RuleTable {
             index,
             names: rules.iter().map(|rule| rule.name().to_owned()).collect(),
             has_unshipped: rules.iter().any(|rule| !rule.is_shipped()),
+            suspects: Suspects::new(rules),
         }
     }
 

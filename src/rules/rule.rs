@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::infer::{Member, Reading};
 use super::kinds::Typing;
 use super::pattern::Case;
-use super::settle;
 use super::syntax::{Arrow, Equation, Family, RuleSyntax};
 use super::vocabulary::Vocabulary;
+use super::{settle, warnings};
 use crate::diagnostic::{Diagnostic, Pos, are_too_many};
 
 const MOST_MEMBERS: usize = 1000;
@@ -177,6 +177,19 @@ impl Rule {
     /// How many `test` lines it has.
     pub fn example_count(&self) -> usize {
         self.examples.len()
+    }
+
+    /// What is valid in it but probably not meant: a variable without `:const` that its guard
+    /// lets match only constants.
+    ///
+    /// ```
+    /// let mut rules = eggress::rules::RuleSet::empty();
+    /// rules.add_text("mine.rules", "rule plain: (abs ?x) => ?x if ?x >= 0")?;
+    /// assert!(rules.named("plain")?.warnings()[0].message.contains("only constants"));
+    /// # Ok::<(), eggress::rules::RuleError>(())
+    /// ```
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        warnings::about(&self.cases, self.pos)
     }
 
     /// Whether it is embedded in this crate.

@@ -64,6 +64,28 @@ fn a_refuted_rule_or_a_bad_file_fails_the_check() {
 }
 
 #[test]
+fn a_strict_check_fails_unless_every_rule_is_proved() {
+    let folder = Folder::new()
+        .with("true.rules", "rule a: (add ?x 0) => ?x")
+        .with("idle.rules", "rule b: (add ?x ?c:const) => ?x if ?c < ?c");
+    assert_eq!(folder.piped("rules check true.rules idle.rules", "").status, 0);
+    folder.fails("rules check idle.rules --strict", 1, "1 of the 1 checked is not proved");
+    let strict = || folder.command("rules check true.rules --strict");
+    assert_eq!(strict().env("PATH", "").output().unwrap().status.code(), Some(1));
+    let has_solver = Command::new("z3").arg("-version").output().is_ok();
+    assert_eq!(strict().output().unwrap().status.success(), has_solver);
+}
+
+#[test]
+fn a_warning_names_the_rule_and_does_not_fail_the_check() {
+    let folder = Folder::new().with("a.rules", "rule plain: (abs ?x) => ?x if ?x >= 0");
+    let warning = "warning: in `plain`, the guard computes with `?x`, so it matches only constants
+  --> a.rules:1:6
+  help: write `?x:const`, or ask for a fact such as `nonneg(?x)` instead\n";
+    folder.fails("rules check a.rules", 0, warning);
+}
+
+#[test]
 fn the_list_follows_the_flags() {
     let folder =
         Folder::new().with("a.rules", "/// Why.\nrule a for op in [add, or]: (op ?x 0) => ?x");

@@ -6,15 +6,15 @@ use eggress::rules::{Checker, Counterexample, Doubt, Refutation, RuleSet, Verdic
 
 use crate::load;
 
-fn check(checker: &Checker, rule: &str) -> Verdict {
+pub fn check(checker: &Checker, rule: &str) -> Verdict {
     checker.check(load(&format!("rule r: {rule}")).named("r").unwrap())
 }
 
-fn sampler() -> Checker {
+pub fn sampler() -> Checker {
     Checker::new().solver(None)
 }
 
-fn refute(checker: &Checker, rule: &str) -> Counterexample {
+pub fn refute(checker: &Checker, rule: &str) -> Counterexample {
     match check(checker, rule) {
         Verdict::Refuted(Refutation::Counterexample(found)) => *found,
         other => panic!("{rule}: {other:?}"),
@@ -105,6 +105,31 @@ fn a_time_out_is_no_proof() {
     let hard = "(add (mul (div ?x ?y) ?y) (rem ?x ?y)) => ?x";
     let verdict = check(&Checker::new().timeout(Duration::from_millis(200)), hard);
     assert!(matches!(verdict, Verdict::Tested(Doubt::TimedOut)), "{verdict:?}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_solver_that_gives_up_has_not_run_out_of_time() {
+    let solver = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rules/undecided_solver.sh");
+    let verdict = check(&Checker::new().solver(Some(solver.into())), "(add ?x 0) => ?x");
+    assert!(matches!(verdict, Verdict::Tested(Doubt::GaveUp)), "{verdict:?}");
+}
+
+#[test]
+fn a_guard_that_makes_a_variable_a_constant_is_warned_about() {
+    for (rule, expected) in [
+        ("(shr (shl ?x ?n:const) ?n) => ?x if ?x >= 0 and ?x < shr_u(max, ?n)", &["?x"][..]),
+        ("(lt ?x ?y) => true if ?x < ?y", &["?x", "?y"]),
+        ("(abs ?x) => ?x if ?x == 1 or ?x == 2", &["?x"]),
+        ("(abs ?x) => ?x if ?x >= 0 or nonneg(?x)", &[]),
+        ("(abs ?x:const) => ?x if ?x >= 0", &[]),
+        ("(mul ?x ?c) => (shl ?x {log2(?c)}) if pow2(?c)", &[]),
+        ("(ptr_eq ?p ?q) => false if ?p != ?q", &[]),
+    ] {
+        let warnings = load(&format!("rule r: {rule}")).named("r").unwrap().warnings();
+        let named = warnings.iter().map(|warning| warning.message.split('`').nth(1).unwrap());
+        assert_eq!(named.collect::<Vec<_>>(), expected, "{rule}");
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The rule language, the checker, and the shipped rules.
 
 mod checking;
+mod formats;
 mod language;
 mod saturation;
 mod shipped;

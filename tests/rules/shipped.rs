@@ -36,6 +36,7 @@ fn every_rule_has_a_reason_and_an_example() {
     assert!(rules.iter().count() >= 150);
     for rule in rules.iter() {
         assert!(rule.doc().ends_with('.') && rule.example_count() > 0, "{}", rule.name());
+        assert_eq!(rule.warnings(), [], "{}", rule.name());
     }
 }
 

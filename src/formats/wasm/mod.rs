@@ -59,6 +59,7 @@ fn target() -> Target {
         initializing_stores: false,
         index_type: Type::I32,
         ssa: false,
+        open_nans: true,
         growth_percent: 7,
         optimized_later: true,
         ..Target::default()

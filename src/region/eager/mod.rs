@@ -39,7 +39,7 @@ pub struct Firing {
     pub pos: Pos,
 }
 
-/// Two rules say that one term is two different constants, so one of them is false.
+/// Two rules say that one term is two different constants, and one of them is false.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{pos}: rule `{}` gives {}, but rule `{}` gives {}; `eggress rules check` shows which is false", rules[0], values[0], rules[1], values[1])]
 #[non_exhaustive]
@@ -311,6 +311,12 @@ impl<'a> Eager<'a> {
                     _ => None,
                 });
             if let Some(other) = other.filter(|&other| other != given) {
+                let operands = root.operands().iter();
+                let matched: Vec<Const> =
+                    operands.filter_map(|&class| self.graph.node(class).constant()).collect();
+                if ![first, *rule].iter().any(|&it| self.table.suspects.is_false(it, &matched)) {
+                    continue;
+                }
                 let rules = [first, *rule].map(|rule| self.table.names()[rule].clone());
                 self.outcome.contradiction.get_or_insert(Contradiction {
                     pos: self.pos,

@@ -1,28 +1,36 @@
-//! What one case claims at one choice of types, as a formula that is true where it is wrong.
+//! What one case claims at one choice of types, as a formula that is true where it is wrong. The
+//! claim is that every outcome of the right side is one that the left side allows.
 //!
 //! Objects, keys, sites and types are 64-bit names. A type is a set of classes, and an object's
 //! class is the low six bits of its name. A fact in a guard is taken to be known whenever it is
 //! true, which covers every analysis that could supply it.
 
+use rustc_hash::FxHashMap;
+
 use super::formula::{Formula, Id, carrier, trap_code};
 use super::memory::{Address, Heap, Memory, Space, Start};
+use super::model::Model;
+use super::nans::Nans;
+use super::undef::{self, Scalar};
 use crate::ir::{Const, Prim, Trap, Type};
 use crate::rules::kinds::{Typing, Unknown};
+use crate::rules::nan_choice::computes_nans;
 use crate::rules::operator::{Operator, Predicate};
 use crate::rules::pattern::{Case, Expr, Literal, Pattern, Sort, TypeOf};
 use crate::rules::vocabulary::Vocabulary;
 
 pub(super) struct Claim {
+    pub model: Model,
     pub formula: Formula,
     pub memory: Memory,
     /// The unknown for each variable that is not a heap.
-    pub vars: Vec<Option<Id>>,
+    pub vars: Vec<Option<Scalar>>,
     /// The match is possible and the guard holds.
     pub applies: Id,
     /// The trap of the left side and of the right.
     pub traps: (Id, Id),
-    /// What must be equal on the left and on the right if there is no trap.
-    pub results: Vec<(Id, Id)>,
+    /// What the sides give if there is no trap.
+    pub results: Vec<Results>,
     /// What the lazy twins on the right require, with the fact's name.
     pub needs: Vec<(Id, &'static str)>,
     /// It applies, and one of the above fails.
@@ -31,8 +39,16 @@ pub(super) struct Claim {
     pub is_replayable: bool,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Results {
+    pub left: Scalar,
+    pub right: Scalar,
+    /// The right one may stand for the left one.
+    pub is_allowed: Id,
+}
+
 enum Meaning {
-    Scalar(Id),
+    Scalar(Scalar),
     Heap(Heap),
 }
 
@@ -40,9 +56,10 @@ struct Lowering<'a> {
     case: &'a Case,
     typing: &'a Typing,
     vocabulary: &'a Vocabulary,
+    model: Model,
     formula: Formula,
     memory: Memory,
-    vars: Vec<Option<Id>>,
+    vars: Vec<Option<Scalar>>,
     /// How many operators have been read.
     applications: usize,
     assumptions: Vec<Id>,
@@ -50,23 +67,36 @@ struct Lowering<'a> {
     traps: Vec<Id>,
     /// What the lazy twins of the current side require.
     needs: Vec<(Id, &'static str)>,
+    /// The engine's result for each exact one. A term that appears twice is computed once.
+    picked: FxHashMap<Id, Id>,
+    /// Some operator computes a NaN. Otherwise open NaNs add nothing to the exact claim.
+    has_nan: Id,
+    /// The NaNs that the left side may give, if its root computes them.
+    root_nans: Option<Nans>,
     is_replayable: bool,
 }
 
 impl Claim {
-    /// The claim of `case`, with each term at the first type that `typing` allows.
-    pub fn new(case: &Case, typing: &Typing, vocabulary: &Vocabulary) -> Self {
+    /// The claim of `case` in `model`, with each term at the first type that `typing` allows.
+    pub fn new(case: &Case, typing: &Typing, vocabulary: &Vocabulary, model: Model) -> Self {
         let mut formula = Formula::default();
-        let vars: Vec<Option<Id>> = (case.vars.iter().zip(&typing.vars))
-            .map(|(var, &sort)| {
-                let ty = typing.first_type(sort).unwrap_or(Type::I64);
-                (var.sort != Sort::Heap).then(|| formula.input(ty))
-            })
-            .collect();
+        let never = formula.constant(Const::Bool(false));
+        let mut vars = Vec::new();
+        for (var, &sort) in case.vars.iter().zip(&typing.vars) {
+            if var.sort == Sort::Heap {
+                vars.push(None);
+                continue;
+            }
+            let bits = formula.input(typing.first_type(sort).unwrap_or(Type::I64));
+            let is_open = model.has_undef() && matches!(var.sort, Sort::Value(_)) && !var.constant;
+            let is_undef = if is_open { formula.input(Type::Bool) } else { never };
+            vars.push(Some(Scalar { bits, is_undef }));
+        }
         let lowering = Lowering {
             case,
             typing,
             vocabulary,
+            model,
             formula,
             memory: Memory::default(),
             vars,
@@ -74,7 +104,10 @@ impl Claim {
             assumptions: Vec::new(),
             traps: Vec::new(),
             needs: Vec::new(),
-            is_replayable: true,
+            picked: FxHashMap::default(),
+            has_nan: never,
+            root_nans: None,
+            is_replayable: matches!(model, Model::Exact | Model::SpreadingUndef),
         };
         lowering.claim()
     }
@@ -95,24 +128,28 @@ impl Lowering<'_> {
             let holds = self.guard(guard);
             self.assumptions.push(holds);
         }
+        if self.model.has_undef() {
+            // After a fault, anything may happen.
+            let fault = self.formula.constant(trap_code(Some(Trap::Undefined)));
+            let faults = self.formula.same(left_trap, fault);
+            self.assumptions.push(self.formula.not(faults));
+        }
+        if self.model == Model::OpenNans {
+            self.assumptions.push(self.has_nan);
+        }
+        let results = self.results(left, right);
 
-        let Self { mut formula, mut memory, vars, assumptions, traps, needs, .. } = self;
+        let Self { model, mut formula, memory, vars, assumptions, traps, needs, .. } = self;
         let f = &mut formula;
         let right_trap = traps.iter().rev().fold(no_trap, |later, &trap| {
             let passed = f.is_zero(trap);
             if later == no_trap { trap } else { f.select(passed, later, trap) }
         });
-        let results = match (left, right) {
-            (Meaning::Scalar(left), Meaning::Scalar(right)) => vec![(left, right)],
-            (Meaning::Heap(left), Meaning::Heap(right)) => memory.probe(f, &left, &right),
-            _ => unreachable!("both sides have one sort"),
-        };
         let yes = f.constant(Const::Bool(true));
         let mut right = needs.iter().fold(yes, |all, &(need, _)| f.and(all, need));
         let returns = f.is_zero(left_trap);
-        for &(a, b) in &results {
-            let same = f.same(a, b);
-            let fine = f.select(returns, same, yes);
+        for result in &results {
+            let fine = f.select(returns, result.is_allowed, yes);
             right = f.and(right, fine);
         }
         let same_trap = f.same(left_trap, right_trap);
@@ -122,7 +159,47 @@ impl Lowering<'_> {
         let wrong = f.and(applies, fails);
         let traps = (left_trap, right_trap);
         let is_replayable = self.is_replayable;
-        Claim { formula, memory, vars, applies, traps, results, needs, wrong, is_replayable }
+        Claim { model, formula, memory, vars, applies, traps, results, needs, wrong, is_replayable }
+    }
+
+    /// What the sides give: one value each, or what their heaps hold at an arbitrary address.
+    ///
+    /// With `undef`, only definedness is compared. A defined result does not depend on the bits
+    /// of an undefined operand, so it is the one that the exact claim is about.
+    fn results(&mut self, left: Meaning, right: Meaning) -> Vec<Results> {
+        let f = &mut self.formula;
+        let [never, always] = [false, true].map(|truth| f.constant(Const::Bool(truth)));
+        let stays_defined = |f: &mut Formula, left: Id, right: Id| {
+            let is_defined = f.not(right);
+            if left == right { always } else { f.or(left, is_defined) }
+        };
+        match (left, right) {
+            (Meaning::Scalar(mut left), Meaning::Scalar(right)) => {
+                if let Some(nans) = self.root_nans {
+                    left.bits = nans.result_like(f, left.bits, right.bits);
+                }
+                let is_allowed = if self.model.has_undef() {
+                    stays_defined(f, left.is_undef, right.is_undef)
+                } else {
+                    f.same(left.bits, right.bits)
+                };
+                vec![Results { left, right, is_allowed }]
+            }
+            (Meaning::Heap(left), Meaning::Heap(right)) => {
+                let mut results = Vec::new();
+                for (space, left, right) in self.memory.probe(f, &left, &right) {
+                    let is_allowed = match space {
+                        Space::Undefs(_) => stays_defined(f, left, right),
+                        _ if self.model.has_undef() => always,
+                        _ => f.same(left, right),
+                    };
+                    let [left, right] = [left, right].map(|bits| Scalar { bits, is_undef: never });
+                    results.push(Results { left, right, is_allowed });
+                }
+                results
+            }
+            _ => unreachable!("both sides have one sort"),
+        }
     }
 
     fn type_at(&self, sort: Unknown) -> Type {
@@ -143,31 +220,69 @@ impl Lowering<'_> {
         self.vars[var].map_or(Meaning::Heap(heap), Meaning::Scalar)
     }
 
+    fn defined(&mut self, bits: Id) -> Scalar {
+        Scalar { bits, is_undef: self.formula.constant(Const::Bool(false)) }
+    }
+
     fn pattern(&mut self, pattern: &Pattern) -> Meaning {
-        match pattern {
-            Pattern::Var(var) => self.var(*var),
-            Pattern::Literal(literal, of) => Meaning::Scalar(self.literal(*literal, *of)),
+        let constant = match pattern {
+            Pattern::Var(var) => return self.var(*var),
+            Pattern::Apply(operator, operands) => return self.application(*operator, operands),
+            Pattern::Literal(literal, of) => self.literal(*literal, *of),
             Pattern::Computed(expr) => {
-                let (value, defined) = self.expr(expr);
-                self.assumptions.push(defined);
-                Meaning::Scalar(value)
+                let (value, has_value) = self.expr(expr);
+                self.assumptions.push(has_value);
+                value
             }
-            Pattern::Apply(operator, operands) => {
-                let ty = self.type_at(self.typing.applications[self.applications]);
-                self.applications += 1;
-                let (heap, scalars) = part(operands.iter().map(|operand| self.pattern(operand)));
-                let mut trap = self.formula.constant(trap_code(None));
-                let meaning = match heap {
-                    Some(heap) => self.on_heap(*operator, heap, &scalars, ty),
-                    None if *operator == Operator::Fresh => {
-                        Meaning::Heap(Heap { start: Start::Fresh(scalars[0]), writes: Vec::new() })
-                    }
-                    None => Meaning::Scalar(self.on_scalars(*operator, &scalars, &mut trap)),
-                };
-                self.traps.push(trap);
-                meaning
+        };
+        Meaning::Scalar(self.defined(constant))
+    }
+
+    fn application(&mut self, operator: Operator, operands: &[Pattern]) -> Meaning {
+        let is_root = self.applications == 0;
+        let ty = self.type_at(self.typing.applications[self.applications]);
+        self.applications += 1;
+        let (heap, scalars) = part(operands.iter().map(|operand| self.pattern(operand)));
+        let operands = bits_of_all(&scalars);
+        let (is_undef, faults) = undef::spread(&mut self.formula, self.model, operator, &scalars);
+        let mut trap = self.formula.constant(trap_code(None));
+        let meaning = match (heap, operator) {
+            (Some(heap), _) => self.on_heap(operator, heap, &scalars, ty),
+            (None, Operator::Fresh) => {
+                Meaning::Heap(Heap { start: Start::Fresh(operands[0]), writes: Vec::new() })
             }
+            (None, Operator::Prim(prim))
+                if self.model == Model::OpenNans && computes_nans(prim) =>
+            {
+                Meaning::Scalar(Scalar {
+                    bits: self.with_open_nan(prim, &operands, is_root),
+                    is_undef,
+                })
+            }
+            (None, _) => Meaning::Scalar(Scalar {
+                bits: self.on_scalars(operator, &operands, &mut trap),
+                is_undef,
+            }),
+        };
+        let fault = self.formula.constant(trap_code(Some(Trap::Undefined)));
+        self.traps.push(self.formula.select(faults, fault, trap));
+        meaning
+    }
+
+    /// The result of float arithmetic whose NaN the engine picks.
+    ///
+    /// Only the left side's root may pick to suit the right side. Its operands may have other
+    /// users, who have seen their NaNs already.
+    fn with_open_nan(&mut self, prim: Prim, operands: &[Id], is_root: bool) -> Id {
+        let formula = &mut self.formula;
+        let exact = formula.prim(prim, operands);
+        let nans = Nans::of(formula, exact, operands);
+        self.has_nan = formula.or(self.has_nan, nans.occur);
+        if is_root {
+            self.root_nans = Some(nans);
+            return exact;
         }
+        *self.picked.entry(exact).or_insert_with(|| nans.any_result(formula, exact))
     }
 
     fn on_scalars(&mut self, operator: Operator, operands: &[Id], trap: &mut Id) -> Id {
@@ -177,6 +292,10 @@ impl Lowering<'_> {
             (Operator::Prim(prim), _) => {
                 *trap = self.formula.trap_of(prim, operands);
                 self.formula.prim(prim, operands)
+            }
+            // A replay needs the selection, since its condition may be what is undefined.
+            (Operator::Select, &[condition, yes, no]) if self.model.has_undef() => {
+                self.formula.select_as_written(condition, yes, no)
             }
             (Operator::Select, &[condition, yes, no]) => self.formula.select(condition, yes, no),
             (Operator::PtrAdd, _) => self.formula.prim(Prim::Add, operands),
@@ -204,22 +323,38 @@ impl Lowering<'_> {
         }
     }
 
-    fn on_heap(&mut self, operator: Operator, mut heap: Heap, rest: &[Id], ty: Type) -> Meaning {
+    fn on_heap(
+        &mut self,
+        operator: Operator,
+        mut heap: Heap,
+        rest: &[Scalar],
+        ty: Type,
+    ) -> Meaning {
         use Operator::*;
         if matches!(operator, VSet | VFree | VIncRef | VDecRef | VKeepAlive) {
             self.needs.push((self.memory.is_private(&mut self.formula, &heap), "private"));
         }
-        self.is_replayable &= rest.len() > 1;
-        let key = rest.get(1).map(|&key| self.widened(key));
-        let (formula, memory, object) = (&mut self.formula, &mut self.memory, rest[0]);
+        self.is_replayable &= rest.len() > 1 && self.model == Model::Exact;
+        let key = rest.get(1).map(|key| self.widened(key.bits));
+        let (formula, memory, object) = (&mut self.formula, &mut self.memory, rest[0].bits);
         Meaning::Heap(match (operator, key) {
             (GetField, Some(key)) => {
                 let address = Address { space: Space::Cells(carrier(ty)), object, key };
-                return Meaning::Scalar(memory.read(formula, &heap, address));
+                let bits = memory.read(formula, &heap, address);
+                if !self.model.has_undef() {
+                    return Meaning::Scalar(self.defined(bits));
+                }
+                let address = Address { space: Space::Undefs(carrier(ty)), ..address };
+                let is_undef = memory.read(formula, &heap, address);
+                return Meaning::Scalar(Scalar { bits, is_undef });
             }
             (_, Some(key)) => {
-                let space = Space::Cells(formula.ty(rest[2]));
-                heap.writes.push((Address { space, object, key }, rest[2]));
+                let Scalar { bits, is_undef } = rest[2];
+                let ty = formula.ty(bits);
+                heap.writes.push((Address { space: Space::Cells(ty), object, key }, bits));
+                if self.model.has_undef() {
+                    heap.writes.push((Address { space: Space::Undefs(ty), object, key }, is_undef));
+                }
                 heap
             }
             (Free | VFree, _) => memory.counted(formula, heap, (Space::Frees, 1), object),
@@ -281,7 +416,10 @@ impl Lowering<'_> {
             operands.iter().map(one).collect()
         };
         let value = match expr {
-            Expr::Var(var) => self.vars[*var].expect("expressions hold only values"),
+            Expr::Var(var) => {
+                let var = self.vars[*var].expect("expressions hold only values");
+                return (var.bits, self.formula.not(var.is_undef));
+            }
             Expr::Literal(literal, of) => self.literal(*literal, *of),
             Expr::Prim(prim, operands) => {
                 let operands = all(self, operands);
@@ -296,7 +434,7 @@ impl Lowering<'_> {
             }
             Expr::Holds(predicate, vars) => {
                 let (heap, scalars) = part(vars.iter().map(|&var| self.var(var)));
-                self.fact(*predicate, heap, &scalars)
+                self.fact(*predicate, heap, &bits_of_all(&scalars))
             }
             Expr::And(a, b) => {
                 let (a, b) = (self.guard(a), self.guard(b));
@@ -312,13 +450,17 @@ impl Lowering<'_> {
 }
 
 /// The heap among `operands`, if there is one, and the others.
-fn part(operands: impl Iterator<Item = Meaning>) -> (Option<Heap>, Vec<Id>) {
+fn part(operands: impl Iterator<Item = Meaning>) -> (Option<Heap>, Vec<Scalar>) {
     let (mut heap, mut scalars) = (None, Vec::new());
     for operand in operands {
         match operand {
-            Meaning::Scalar(id) => scalars.push(id),
+            Meaning::Scalar(scalar) => scalars.push(scalar),
             Meaning::Heap(found) => heap = Some(found),
         }
     }
     (heap, scalars)
+}
+
+fn bits_of_all(scalars: &[Scalar]) -> Vec<Id> {
+    scalars.iter().map(|scalar| scalar.bits).collect()
 }

@@ -6,7 +6,8 @@ use super::claim::Claim;
 use super::formula::{Id, trap_of_code};
 use super::memory::{Space, Start};
 use super::replay;
-use crate::ir::{Const, Module, Type};
+use super::undef::Scalar;
+use crate::ir::{Const, Module, Trap, Type};
 use crate::rules::kinds::{Typing, type_name};
 use crate::rules::pattern::{Case, Pattern, Sort};
 
@@ -22,8 +23,11 @@ pub struct Counterexample {
     pub left: String,
     /// What the right side does.
     pub right: String,
+    /// Where that happens, if not in `.eir`: the point on which Bril or WebAssembly differs.
+    pub note: Option<&'static str>,
     /// A program whose functions `left` and `right` run the two sides on these values, and whose
-    /// `main` prints both. There is one if the rule uses only scalars, loads and stores.
+    /// `main` prints both. There is one if the rule uses only scalars, loads and stores, and the
+    /// interpreter can show the difference.
     pub program: Option<Module>,
 }
 
@@ -33,7 +37,8 @@ impl fmt::Display for Counterexample {
         for (index, (name, value)) in self.values.iter().enumerate() {
             write!(f, "{} {name} = {value}", if index == 0 { " with" } else { "," })?;
         }
-        write!(f, "\nthe left side {}, but the right side {}", self.left, self.right)
+        write!(f, "\nthe left side {}, but the right side {}", self.left, self.right)?;
+        self.note.map_or(Ok(()), |note| write!(f, "\n{note}"))
     }
 }
 
@@ -49,6 +54,7 @@ pub(super) fn show(constant: Const) -> String {
         Const::F32(bits) => format!("{:?}", f32::from_bits(bits)),
         Const::F64(bits) => format!("{:?}", f64::from_bits(bits)),
         Const::Char(value) => format!("{value:?}"),
+        Const::Undef => "undef".to_owned(),
         _ => "null".to_owned(),
     }
 }
@@ -84,7 +90,7 @@ impl Names {
     fn value(&mut self, ty: Option<Type>, value: Const) -> String {
         match ty {
             Some(Type::Ref(_)) if self.has_null && value == Const::I64(0) => "null".to_owned(),
-            Some(ty) if ty.is_pointer() => self.of("object", value),
+            Some(ty) if ty.is_pointer() && value != Const::Undef => self.of("object", value),
             _ => show(value),
         }
     }
@@ -106,8 +112,12 @@ impl Counterexample {
         let has_null = claim.memory.objects().all(|object| at[object] != Const::I64(0));
         let mut names = Names { seen: Vec::new(), has_null };
         let mut values: Vec<(String, String)> = Vec::new();
-        for ((var, &sort), id) in case.vars.iter().zip(&typing.vars).zip(&claim.vars) {
-            let Some(value) = id.map(|id| at[id]) else { continue };
+        let value_of = |scalar: Scalar| match at[scalar.is_undef] {
+            Const::Bool(true) => Const::Undef,
+            _ => at[scalar.bits],
+        };
+        for ((var, &sort), scalar) in case.vars.iter().zip(&typing.vars).zip(&claim.vars) {
+            let Some(value) = scalar.map(value_of) else { continue };
             let shown = match (var.sort, typing.first_type(sort)) {
                 (_, Some(ty)) if ty.is_pointer() => names.value(Some(ty), value),
                 (_, Some(ty)) => format!("{}:{}", show(value), type_name(ty)),
@@ -118,19 +128,23 @@ impl Counterexample {
             values.push((var.name.to_string(), shown));
         }
 
-        let differing = claim.results.iter().copied().find(|&(left, right)| at[left] != at[right]);
-        let results = differing.unwrap_or(claim.results[0]);
+        let differing = claim.results.iter().find(|it| at[it.is_allowed] == Const::Bool(false));
+        let results = differing.unwrap_or(&claim.results[0]);
+        let sides = (results.left.bits, results.right.bits);
         let root = typing.first_type(typing.applications[0]);
         let mut probed = String::new();
         for read in &claim.memory.reads {
             let object = names.value(Some(Type::any()), at[read.address.object]);
             let place = match read.address.space {
                 Space::Cells(_) => format!("key {} of {object}", show(at[read.address.key])),
+                Space::Undefs(_) => {
+                    format!("whether key {} of {object} is undef", show(at[read.address.key]))
+                }
                 Space::Count => format!("the count of {object}"),
                 Space::Frees => format!("the number of frees of {object}"),
                 Space::Keeps => format!("the number of keepalives of {object}"),
             };
-            if root.is_none() && read.result != results.0 && read.result != results.1 {
+            if root.is_none() && read.result != sides.0 && read.result != sides.1 {
                 continue;
             }
             if let Start::Var(var) = read.heap.start {
@@ -140,21 +154,22 @@ impl Counterexample {
             probed = place;
         }
 
-        let mut outcome = |trap: Id, result: Id| match trap_of_code(at[trap]) {
+        let mut outcome = |trap: Id, result: Scalar| match trap_of_code(at[trap]) {
+            Some(fault @ Trap::Undefined) => format!("faults ({fault})"),
             Some(trap) => format!("traps ({trap})"),
-            None if root.is_none() => format!("leaves {probed} at {}", show(at[result])),
-            None => format!("gives {}", names.value(root, at[result])),
+            None if root.is_none() => format!("leaves {probed} at {}", show(value_of(result))),
+            None => format!("gives {}", names.value(root, value_of(result))),
         };
-        let mut left = outcome(claim.traps.0, results.0);
-        let mut right = outcome(claim.traps.1, results.1);
+        let mut left = outcome(claim.traps.0, results.left);
+        let mut right = outcome(claim.traps.1, results.right);
         let unmet = claim.needs.iter().find(|n| at[n.0] == Const::Bool(false));
         if let Some((_, fact)) = unmet {
             left = "takes effect at once".to_owned();
             right = format!("is lazy where `{fact}` does not hold");
         }
-        let program = (claim.is_replayable && unmet.is_none())
-            .then(|| replay::program(claim, &at, results))
-            .flatten();
-        Some(Self { matched: outline(case, &case.left), values, left, right, program })
+        let is_replayable = claim.is_replayable && unmet.is_none();
+        let program = if is_replayable { replay::program(claim, &at, sides) } else { None };
+        let (matched, note) = (outline(case, &case.left), claim.model.note());
+        Some(Self { matched, values, left, right, note, program })
     }
 }

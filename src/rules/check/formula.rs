@@ -25,15 +25,16 @@ pub(super) enum Term {
     Call(usize, Vec<Id>),
 }
 
-const TRAPS: [Trap; 5] = [
+const TRAPS: [Trap; 6] = [
     Trap::DivisionByZero,
     Trap::Overflow,
     Trap::NotACharacter,
     Trap::OutOfBounds,
     Trap::FailedCast,
+    Trap::Undefined,
 ];
 
-/// A trap as an `i32`, where 0 is none.
+/// A trap as an `i32`, where 0 is none. [`Trap::Undefined`] stands for the fault of using `undef`.
 pub(super) fn trap_code(trap: Option<Trap>) -> Const {
     Const::I32(TRAPS.iter().position(|&known| Some(known) == trap).map_or(0, |at| at as i32 + 1))
 }
@@ -107,6 +108,11 @@ impl Formula {
         self.add(Term::Const(from_bits(ty, bits_of(constant))), ty)
     }
 
+    /// The constant of type `ty` that has the low `bits`.
+    pub fn number(&mut self, ty: Type, bits: u64) -> Id {
+        self.constant(from_bits(ty, bits))
+    }
+
     pub fn prim(&mut self, prim: Prim, operands: &[Id]) -> Id {
         let ty = prim.scheme().result.at(self.ty(operands[0]));
         self.add(Term::Prim(prim, ordered(prim, operands)), ty)
@@ -132,8 +138,13 @@ impl Formula {
             Some(Const::Bool(false)) => no,
             Some(_) => yes,
             None if yes == no => yes,
-            None => self.add(Term::Select(condition, yes, no), self.ty(yes)),
+            None => self.select_as_written(condition, yes, no),
         }
+    }
+
+    /// A selection that stays one, even between equal arms.
+    pub fn select_as_written(&mut self, condition: Id, yes: Id, no: Id) -> Id {
+        self.add(Term::Select(condition, yes, no), self.ty(yes))
     }
 
     pub fn not(&mut self, a: Id) -> Id {

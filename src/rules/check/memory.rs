@@ -12,6 +12,8 @@ use crate::rules::pattern::Var;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Space {
     Cells(Type),
+    /// Whether each cell of this type holds `undef`.
+    Undefs(Type),
     /// Each object's reference count.
     Count,
     /// How often each object was freed.
@@ -64,7 +66,11 @@ fn same_place(formula: &mut Formula, a: Address, b: Address) -> Id {
 
 impl Memory {
     pub fn read(&mut self, formula: &mut Formula, heap: &Heap, address: Address) -> Id {
-        let ty = if let Space::Cells(ty) = address.space { ty } else { Type::I64 };
+        let ty = match address.space {
+            Space::Cells(ty) => ty,
+            Space::Undefs(_) => Type::Bool,
+            _ => Type::I64,
+        };
         let mut initial = formula.input(ty);
         for earlier in &self.reads {
             if earlier.heap.start == heap.start && earlier.address.space == address.space {
@@ -72,7 +78,9 @@ impl Memory {
                 initial = formula.select(there, earlier.initial, initial);
             }
         }
-        if let (Start::Fresh(object), Space::Cells(_)) = (heap.start, address.space) {
+        if let (Start::Fresh(object), Space::Cells(_) | Space::Undefs(_)) =
+            (heap.start, address.space)
+        {
             let inside = formula.same(object, address.object);
             let zero = formula.constant(Const::zero(ty));
             initial = formula.select(inside, zero, initial);
@@ -132,7 +140,7 @@ impl Memory {
     }
 
     /// What two heaps hold at one arbitrary address, in each space. They are equal if all agree.
-    pub fn probe(&mut self, formula: &mut Formula, a: &Heap, b: &Heap) -> Vec<(Id, Id)> {
+    pub fn probe(&mut self, formula: &mut Formula, a: &Heap, b: &Heap) -> Vec<(Space, Id, Id)> {
         let (object, key) = (formula.input(Type::I64), formula.input(Type::I64));
         let written = a.writes.iter().chain(&b.writes).map(|write| write.0.space);
         let mut spaces = Vec::new();
@@ -141,9 +149,9 @@ impl Memory {
                 spaces.push(space);
             }
         }
-        let both = |space: Space| -> (Id, Id) {
+        let both = |space: Space| {
             let address = Address { space, object, key };
-            (self.read(formula, a, address), self.read(formula, b, address))
+            (space, self.read(formula, a, address), self.read(formula, b, address))
         };
         spaces.into_iter().map(both).collect()
     }

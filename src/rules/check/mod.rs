@@ -1,18 +1,21 @@
 //! Decides whether rules are true: by their examples, by evaluation, and then by proof.
 //!
-//! Each case, at each choice of types, becomes one formula over scalars. The sampler and the
-//! solver read that same formula, and whatever the solver finds is evaluated before it is
-//! believed.
+//! Each case, at each choice of types and in each format's model, becomes one formula over scalars.
+//! The sampler and the solver read that same formula, and whatever the solver finds is evaluated
+//! before it is believed.
 
 mod claim;
 mod counterexample;
 mod examples;
 mod formula;
 mod memory;
+mod model;
+mod nans;
 mod replay;
 mod sample;
 mod smt;
 mod solver;
+mod undef;
 
 use std::io;
 use std::path::PathBuf;
@@ -21,6 +24,7 @@ use std::time::Duration;
 use self::claim::Claim;
 pub use self::counterexample::Counterexample;
 use self::formula::{Formula, Id, Term, carrier, from_bits};
+use self::model::Model;
 use self::sample::Sampled;
 use self::solver::{Answer, Solver};
 use super::kinds::{Typing, Unifier, members};
@@ -37,7 +41,7 @@ const MOST_INSTANCES: usize = 20_000;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Verdict {
-    /// The solver showed that it holds at every type that it applies to.
+    /// The solver showed that it holds at every type that it applies to, in every format.
     Proved,
     /// Nothing was found against it, but there is no proof.
     Tested(Doubt),
@@ -69,7 +73,7 @@ pub enum Doubt {
     /// It is true only because it applies to nothing.
     #[error("it can never apply: no values pass its guard")]
     Vacuous,
-    /// The solver ran out of time or gave up.
+    /// The solver ran out of time.
     #[error("the solver ran out of time")]
     TimedOut,
     /// The solver broke down.
@@ -81,6 +85,9 @@ pub enum Doubt {
     /// Only some choices of types were checked.
     #[error("it applies at too many combinations of types")]
     TooManyTypes,
+    /// The solver answered `unknown`, so more time would not help.
+    #[error("the solver gave up")]
+    GaveUp,
 }
 
 /// Why a rule is wrong.
@@ -150,32 +157,24 @@ impl Checker {
     }
 
     fn check_truth(&self, rule: &Rule) -> Verdict {
-        let mut doubt = None;
+        let (typed, doubt) = typed_cases(rule);
         let mut instances = Vec::new();
-        for (case, typing) in rule.cases().iter().zip(&rule.typings) {
-            let most = (MOST_INSTANCES / rule.cases().len()).clamp(2, MOST_TYPINGS);
-            let typings = typings(typing, most);
-            if typings.len() >= most {
-                doubt = Some(Doubt::TooManyTypes);
-            }
-            instances.extend(typings.into_iter().map(|typing| {
-                let claim = Claim::new(case, &typing, &rule.vocabulary);
-                Instance { case, typing, claim }
-            }));
-        }
-        let is_false = |instance: &Instance, id: Id| {
-            instance.claim.formula.as_const(id) == Some(Const::Bool(false))
-        };
-        instances.retain(|instance| !is_false(instance, instance.claim.applies));
-        let possible = instances.len();
-        // Where the sides are the same term, as in constant folding, nothing is left to show.
-        instances.retain(|instance| !is_false(instance, instance.claim.wrong));
-
-        let mut applied = instances.len() < possible;
-        for instance in &instances {
-            match sample::sample(&instance.claim, self.samples) {
-                Sampled::Wrong(inputs) => return instance.verdict_on(&inputs),
-                Sampled::Passed(count) => applied |= count > 0,
+        let mut applied = false;
+        for model in Model::ALL {
+            for (case, typing) in &typed {
+                let claim = Claim::new(case, typing, &rule.vocabulary, model);
+                let is_false = |id: Id| claim.formula.as_const(id) == Some(Const::Bool(false));
+                // Where the sides are the same term, as in constant folding, nothing is left to show.
+                if is_false(claim.wrong) {
+                    applied |= model == Model::Exact && !is_false(claim.applies);
+                    continue;
+                }
+                let instance = Instance { case, typing, claim };
+                match sample::sample(&instance.claim, self.samples, &[]) {
+                    Sampled::Wrong(inputs) => return instance.verdict_on(&inputs),
+                    Sampled::Passed(count) => applied |= count > 0,
+                }
+                instances.push(instance);
             }
         }
         match self.prove(&instances) {
@@ -207,11 +206,13 @@ impl Checker {
     fn prove(&self, instances: &[Instance]) -> io::Result<Verdict> {
         let mut solver = self.start_solver()?;
         let mut verdict = Verdict::Proved;
-        // Narrow types first: they are the quickest to show a fault.
-        for instance in instances.iter().rev() {
+        // Within each model, narrow types first: they are the quickest to show a fault.
+        let by_model = instances.chunk_by(|a, b| a.claim.model == b.claim.model);
+        for instance in by_model.flat_map(|instances| instances.iter().rev()) {
             match instance.solve(&mut solver)? {
                 Answer::Impossible => {}
-                Answer::Unknown => return Ok(Verdict::Tested(Doubt::TimedOut)),
+                Answer::Unknown => return Ok(Verdict::Tested(Doubt::GaveUp)),
+                Answer::TimedOut => return Ok(Verdict::Tested(Doubt::TimedOut)),
                 Answer::Possible(inputs) => verdict = instance.verdict_on(&inputs),
             }
             if matches!(verdict, Verdict::Refuted(_)) {
@@ -222,16 +223,38 @@ impl Checker {
     }
 }
 
-/// One case at one choice of types.
+/// Whether evaluation finds operands on which the sides of `rule` differ, trying `hints` first.
+pub(super) fn differs_on_a_sample(rule: &Rule, samples: usize, hints: &[Const]) -> bool {
+    typed_cases(rule).0.iter().any(|(case, typing)| {
+        let claim = Claim::new(case, typing, &rule.vocabulary, Model::Exact);
+        matches!(sample::sample(&claim, samples, hints), Sampled::Wrong(_))
+    })
+}
+
+/// Each case of `rule` at each choice of types, with a doubt if some choices are left out.
+fn typed_cases(rule: &Rule) -> (Vec<(&Case, Typing)>, Option<Doubt>) {
+    let (mut typed, mut doubt) = (Vec::new(), None);
+    for (case, typing) in rule.cases().iter().zip(&rule.typings) {
+        let most = (MOST_INSTANCES / rule.cases().len()).clamp(2, MOST_TYPINGS);
+        let typings = typings(typing, most);
+        if typings.len() >= most {
+            doubt = Some(Doubt::TooManyTypes);
+        }
+        typed.extend(typings.into_iter().map(|typing| (case, typing)));
+    }
+    (typed, doubt)
+}
+
+/// One case at one choice of types, in one model.
 struct Instance<'a> {
     case: &'a Case,
-    typing: Typing,
+    typing: &'a Typing,
     claim: Claim,
 }
 
 impl Instance<'_> {
     fn verdict_on(&self, inputs: &[Const]) -> Verdict {
-        match Counterexample::new(self.case, &self.typing, &self.claim, inputs) {
+        match Counterexample::new(self.case, self.typing, &self.claim, inputs) {
             Some(found) => Verdict::Refuted(Refutation::Counterexample(Box::new(found))),
             None if !self.claim.formula.functions.is_empty() => {
                 Verdict::Tested(Doubt::UserFunction)
@@ -242,8 +265,9 @@ impl Instance<'_> {
 
     /// Looks for inputs on which the claim is wrong.
     fn solve(&self, solver: &mut Solver) -> io::Result<Answer> {
-        let Claim { formula, wrong, .. } = &self.claim;
-        let Some((input, values)) = telling_values(formula) else {
+        let Claim { model, formula, wrong, .. } = &self.claim;
+        let telling = if *model == Model::Exact { telling_values(formula) } else { None };
+        let Some((input, values)) = telling else {
             return solver.solve(formula, *wrong, &[]);
         };
         let mut rest = formula.clone();

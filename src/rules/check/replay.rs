@@ -99,12 +99,19 @@ struct Side<'a> {
 
 impl Side<'_> {
     fn constant(&mut self, id: Id) -> Value {
-        self.code.0.constant(self.claim.formula.ty(id), self.at[id])
+        let mut vars = self.claim.vars.iter().flatten();
+        let is_undef = vars.any(|var| var.bits == id && self.at[var.is_undef] == Const::Bool(true));
+        let constant = if is_undef { Const::Undef } else { self.at[id] };
+        self.code.0.constant(self.claim.formula.ty(id), constant)
     }
 
     /// Runs the operator that the trap code `id` comes from, even if no result needs it.
     fn traps(&mut self, id: Id) -> Option<()> {
         match &self.claim.formula.terms[id].0 {
+            // Whether it faults or traps, it is the same operator that has to run.
+            &Term::Select(_, fault, trap) if self.claim.formula.as_const(fault).is_some() => {
+                self.traps(trap)
+            }
             &Term::Select(passed, later, first) => {
                 self.traps(if self.at[passed] == Const::Bool(true) { later } else { first })
             }

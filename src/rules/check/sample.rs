@@ -55,8 +55,8 @@ pub(super) fn boundary(ty: Type) -> Vec<Const> {
     }
 }
 
-/// Evaluates `claim` on `count` inputs.
-pub(super) fn sample(claim: &Claim, count: usize) -> Sampled {
+/// Evaluates `claim` on `count` inputs. It tries the values in `hints` before any others.
+pub(super) fn sample(claim: &Claim, count: usize, hints: &[Const]) -> Sampled {
     let formula = &claim.formula;
     let pool = |ty: Type| -> Vec<Const> {
         let own =
@@ -65,7 +65,8 @@ pub(super) fn sample(claim: &Claim, count: usize) -> Sampled {
                 _ => None,
             });
         let around = own.flat_map(|bits| [bits, bits.wrapping_add(1), bits.wrapping_sub(1)]);
-        boundary(ty).into_iter().chain(around.map(|bits| from_bits(ty, bits))).collect()
+        let hints = hints.iter().copied().filter(|hint| hint.scalar_type() == Some(ty));
+        hints.chain(boundary(ty)).chain(around.map(|bits| from_bits(ty, bits))).collect()
     };
     let types: Vec<Type> = formula.inputs.iter().map(|&id| formula.ty(id)).collect();
     let pools: Vec<Vec<Const>> = types.iter().map(|&ty| pool(ty)).collect();

@@ -20,7 +20,9 @@ pub(super) enum Answer {
     Impossible,
     /// A value for each input.
     Possible(Vec<Const>),
+    /// The solver gave up.
     Unknown,
+    TimedOut,
 }
 
 pub(super) struct Solver {
@@ -46,7 +48,7 @@ impl Solver {
     }
 
     /// Whether some inputs make `goal` true, with those in `fixed` given. After an error or
-    /// [`Answer::Unknown`], the solver is of no more use.
+    /// [`Answer::TimedOut`], the solver is of no more use.
     pub fn solve(
         &mut self,
         formula: &Formula,
@@ -61,7 +63,8 @@ impl Solver {
                 let value = |&id: &Id| Ok(from_bits(formula.ty(id), self.bits(id)?));
                 Answer::Possible(formula.inputs.iter().map(value).collect::<io::Result<_>>()?)
             }
-            Some("unknown") | None => return Ok(Answer::Unknown),
+            Some("unknown") => Answer::Unknown,
+            None => return Ok(Answer::TimedOut),
             Some(other) => return Err(io::Error::other(format!("it said {other}"))),
         };
         self.send("(pop)")?;
