@@ -15,7 +15,7 @@ use criterion::{
 use eggress::flow::Strategy;
 use eggress::ir::Module;
 use eggress::{Optimizer, Pass, Pipeline};
-use support::shapes::Shape;
+use support::shapes::ProgramShape;
 use support::{PROGRAMS, SIZES, parse, pipelines, time};
 
 /// The size that single passes are timed at.
@@ -45,7 +45,7 @@ fn programs(criterion: &mut Criterion) {
 }
 
 fn shapes(criterion: &mut Criterion) {
-    for shape in Shape::MAIN {
+    for shape in ProgramShape::MAIN {
         let mut group = group(criterion, shape.name());
         group.plot_config(PlotConfiguration::default().summary_scale(AxisScale::Logarithmic));
         for size in SIZES {
@@ -65,7 +65,7 @@ fn shapes(criterion: &mut Criterion) {
 fn one_pass(
     criterion: &mut Criterion,
     name: &str,
-    shapes: &[Shape],
+    shapes: &[ProgramShape],
     (before, pass): (&[Pass], Pass),
     variants: &[(&str, Optimizer)],
 ) {
@@ -87,7 +87,7 @@ fn one_pass(
 }
 
 fn passes(criterion: &mut Criterion) {
-    let (main, ssa) = (&Shape::MAIN, &[Pass::Phis]);
+    let (main, ssa) = (&ProgramShape::MAIN, &[Pass::Phis]);
     let pipeline = |&it: &Pipeline| (it.name(), Optimizer::new().pipeline(it));
     let pipelines: Vec<(&str, Optimizer)> = Pipeline::ALL.iter().map(pipeline).collect();
     let strategy = |&it: &Strategy| (it.name(), Optimizer::new().coalesce(it));
@@ -97,7 +97,7 @@ fn passes(criterion: &mut Criterion) {
     one_pass(criterion, "phi_placement", main, (&[], Pass::Phis), &plain);
     one_pass(criterion, "rewriting", main, (ssa, Pass::Regions), &pipelines);
     one_pass(criterion, "coalescing", main, (ssa, Pass::Coalesce), &strategies);
-    one_pass(criterion, "spilling", &[Shape::Generator], (ssa, Pass::Spill), &plain);
+    one_pass(criterion, "spilling", &[ProgramShape::Generator], (ssa, Pass::Spill), &plain);
 }
 
 criterion_group! {

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 /// How the operations of a program are arranged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum ProgramShape {
     /// Functions of about 100 operations, each a loop around a few branches.
     Functions,
     /// One function of one block.
@@ -31,7 +31,7 @@ const PAIRS: u32 = 3;
 const FUNCTION: usize = 120;
 const LONGEST_DIAMOND: usize = 26;
 
-impl Shape {
+impl ProgramShape {
     /// The shapes that the whole pipeline is measured on.
     pub const MAIN: [Self; 3] = [Self::Functions, Self::Block, Self::Diamonds];
 
@@ -75,16 +75,18 @@ impl Writer {
         }
     }
 
-    fn function(&mut self, shape: Shape, total: usize) {
+    fn function(&mut self, shape: ProgramShape, total: usize) {
         let (start, params) = (self.operations, "n: i64, shared: ref Pair");
         match shape {
-            Shape::Generator => self.write(&format!("export generator @f({params}) yields i64 {{")),
+            ProgramShape::Generator => {
+                self.write(&format!("export generator @f({params}) yields i64 {{"))
+            }
             _ => self.write(&format!("export func @f{start}({params}) -> i64 {{")),
         }
         self.write("entry:");
         (0..INTEGERS).for_each(|i| self.write(&format!("x{i} = xor n, {i}")));
         (0..PAIRS).for_each(|i| self.write(&format!("p{i} = new Pair(x{i}, n)")));
-        let looped = shape == Shape::Functions;
+        let looped = shape == ProgramShape::Functions;
         if looped {
             self.write("jump test; test:; more = lt 0, n; branch more, body, done; body:");
         }
@@ -93,10 +95,10 @@ impl Writer {
         let epilogue = (INTEGERS + 2 * PAIRS + 1) as usize + if looped { 2 } else { 0 };
         while self.operations + LONGEST_DIAMOND + epilogue <= end {
             match shape {
-                Shape::Block => self.statement(),
+                ProgramShape::Block => self.statement(),
                 _ => self.diamond(),
             }
-            if shape == Shape::Generator {
+            if shape == ProgramShape::Generator {
                 self.write("yield x0");
             }
         }

@@ -17,7 +17,7 @@ use std::process::Command;
 use eggress::Optimizer;
 use eggress::compare::{Comparison, Table, samples_in};
 use eggress::ir::Module;
-use support::shapes::Shape;
+use support::shapes::ProgramShape;
 use support::{PROGRAMS, SIZES, parse, pipelines, time};
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
@@ -45,7 +45,7 @@ fn main() -> Outcome<()> {
     );
     println!("|---|--:|--:|--:|--:|--:|--:|");
     let programs = PROGRAMS.map(|(name, text)| time_pipelines(name, &[(parse(text), 40)]));
-    let shapes = Shape::MAIN.map(|shape| {
+    let shapes = ProgramShape::MAIN.map(|shape| {
         time_pipelines(shape.name(), &SIZES.map(|size| (shape.module(size), SAMPLE.div_ceil(size))))
     });
     plot::draw(&plot, &shapes)?;
@@ -53,18 +53,18 @@ fn main() -> Outcome<()> {
     let ratios = programs.iter().chain(&shapes).flatten().map(|times| times[1] / times[0]);
     let mut rows = vec![("`-O1` time against classic".to_owned(), "1.5 or less", spread(ratios))];
     rows.push(("Programs worse than under classic".to_owned(), "none", worse_than_classic()?));
-    for (shape, timings) in Shape::MAIN.iter().zip(&shapes) {
+    for (shape, timings) in ProgramShape::MAIN.iter().zip(&shapes) {
         let steepest = |pipeline: usize| {
             timings.windows(2).map(|pair| pair[1][pipeline] / pair[0][pipeline]).fold(0.0, f64::max)
         };
         let what = format!("Time for ten times the operations, worst step, {}", shape.name());
         rows.push((what, "13 or less", per_pipeline(|at| Ok(format!("{:.1}", steepest(at))))?));
     }
-    for shape in Shape::MAIN {
+    for shape in ProgramShape::MAIN {
         let what = format!("Peak memory for 1,000,000 operations, {}", shape.name());
         rows.push((what, "1 GB or less", per_pipeline(|at| peak_memory(shape, at))?));
     }
-    let many = [(Shape::Functions.module(SAMPLE), 1)];
+    let many = [(ProgramShape::Functions.module(SAMPLE), 1)];
     let speedup = |at: usize| {
         let optimizer = &pipelines()[at].1;
         let [one, two] = least_times([1, 2].map(|n| optimizer.clone().threads(n)), &many)[0];
@@ -134,7 +134,7 @@ fn worse_than_classic() -> Outcome<String> {
 }
 
 /// The peak of a process of its own that generates, reads and optimizes the largest program.
-fn peak_memory(shape: Shape, pipeline: usize) -> Outcome<String> {
+fn peak_memory(shape: ProgramShape, pipeline: usize) -> Outcome<String> {
     let args = [PEAK_OF, shape.name(), pipelines()[pipeline].0];
     let output = Command::new(std::env::current_exe()?).args(args).output()?;
     if !output.status.success() {
@@ -150,7 +150,8 @@ fn print_peak(shape: &str, pipeline: &str) -> Outcome<()> {
         print!("unknown");
         return Ok(());
     }
-    let shape = Shape::MAIN.into_iter().find(|it| it.name() == shape).ok_or("no such shape")?;
+    let shape =
+        ProgramShape::MAIN.into_iter().find(|it| it.name() == shape).ok_or("no such shape")?;
     let (_, optimizer) =
         pipelines().into_iter().find(|it| it.0 == pipeline).ok_or("no such pipeline")?;
     optimizer.optimize(&mut shape.module(LARGEST))?;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use plotters::prelude::*;
 
-use crate::support::shapes::Shape;
+use crate::support::shapes::ProgramShape;
 use crate::support::{SIZES, pipelines};
 use crate::{LARGEST, Outcome, Timings};
 
@@ -17,7 +17,9 @@ pub fn draw(path: &Path, shapes: &[Timings; 3]) -> Outcome<()> {
     page.fill(&WHITE)?;
     let all = || shapes.iter().flatten().flatten().map(|seconds| seconds * 1e3);
     let (least, most) = (all().fold(f64::INFINITY, f64::min), all().fold(0.0, f64::max));
-    for ((panel, shape), timings) in page.split_evenly((1, 3)).iter().zip(Shape::MAIN).zip(shapes) {
+    for ((panel, shape), timings) in
+        page.split_evenly((1, 3)).iter().zip(ProgramShape::MAIN).zip(shapes)
+    {
         let sizes = (SIZES[0] as f64 / 1.5..LARGEST as f64 * 1.5).log_scale();
         let mut chart = ChartBuilder::on(panel)
             .caption(shape.name(), ("sans-serif", 18))

@@ -44,7 +44,8 @@ pub fn write_stats(path: &Path, figures: &impl serde::Serialize) -> Result<(), F
 
 /// Refuses to write a `report` over one of the `others` that the command reads or writes.
 pub fn keep_apart(report: Option<&Path>, others: &[impl AsRef<Path>]) -> Result<(), Failure> {
-    let file = |path: &Path| replaceable(path).ok()?.filter(|_| path != Path::new(STANDARD));
+    let file =
+        |path: &Path| if path == Path::new(STANDARD) { None } else { replaceable(path).ok()? };
     match report.and_then(|report| Some((report, file(report)?))) {
         Some((report, own)) if others.iter().any(|it| file(it.as_ref()).as_ref() == Some(&own)) => {
             let name = report.display();

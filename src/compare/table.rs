@@ -139,7 +139,9 @@ fn line(program: &str, row: &Row) -> Line {
     line.extend(COUNTS.map(|count| row.counts.map_or("-".to_owned(), |c| count(c).to_string())));
     line.push(row.size.to_string());
     line.push(row.seconds.map_or("-".to_owned(), |seconds| format!("{:.2}", seconds * 1e3)));
-    line.extend(row.differs.then(|| "BEHAVES DIFFERENTLY".to_owned()));
+    if row.differs {
+        line.push("BEHAVES DIFFERENTLY".to_owned());
+    }
     line
 }
 

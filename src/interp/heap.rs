@@ -223,7 +223,8 @@ impl<'m> Heap<'m> {
     /// Element `index` of `object`, if that is an array of more elements.
     pub fn item(&self, object: Object, index: u64) -> Option<Datum> {
         let data = self.data(object);
-        self.module.types.element(data.ty).filter(|_| index < data.length).map(|_| data.get(index))
+        let is_array = self.module.types.element(data.ty).is_some();
+        if is_array && index < data.length { Some(data.get(index)) } else { None }
     }
 
     /// What `global` holds.

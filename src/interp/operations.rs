@@ -151,8 +151,10 @@ impl Machine<'_, '_> {
             Op::CastPointer(_) => return self.read(args[0]),
             Op::CheckedCast(ty) => {
                 let reference = self.defined(args[0])?;
-                let cast = self.is_instance(reference, ty).then_some(reference);
-                return Ok(cast.ok_or(Trap::FailedCast)?);
+                if !self.is_instance(reference, ty) {
+                    return Err(Trap::FailedCast.into());
+                }
+                return Ok(reference);
             }
             Op::IsInstance(ty) => {
                 return Ok(Const::Bool(self.is_instance(self.defined(args[0])?, ty)).into());

@@ -83,7 +83,7 @@ impl Code<'_> {
         let name = || op.name(self.module);
         let first = args.first().map_or(Type::Bool, |&arg| self.body.ty(arg));
         let on =
-            || args.first().map(|_| format!(" on `{}`", types.show(first))).unwrap_or_default();
+            || if args.is_empty() { String::new() } else { format!(" on `{}`", types.show(first)) };
         require!(target.has_op(op, first), "{} has no `{}`{}", target.name, name(), on())?;
         self.check_constants(args)?;
         let has_zero = |storage: Storage| !matches!(storage.ty, Type::NonNull(_));

@@ -225,7 +225,7 @@ impl Module {
 
     /// What `func` yields and receives, if it is a generator function.
     pub fn generator_types(&self, func: Func) -> Option<(Type, Option<Type>)> {
-        self.returned_generator(func).filter(|_| self.funcs[func].generator)
+        if self.funcs[func].generator { self.returned_generator(func) } else { None }
     }
 
     /// What the generator that `func` returns yields and receives, if it returns one.

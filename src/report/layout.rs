@@ -49,7 +49,9 @@ impl Layout {
                 places.push(Rect::default());
                 row_of.push(row);
             }
-            route.extend((top != bottom).then_some(bottom));
+            if top != bottom {
+                route.push(bottom);
+            }
             routes.push(route);
         }
         let mut layout = Self { places, routes, width: 0.0, height: GAP };
@@ -121,12 +123,17 @@ fn rows(count: usize, arrows: &[Arrow]) -> Vec<usize> {
     }
     let (mut seen, mut postorder) = (vec![false; count], Vec::new());
     for start in 0..count {
-        let mut path = Vec::new();
-        path.extend((!std::mem::replace(&mut seen[start], true)).then_some(start));
+        if seen[start] {
+            continue;
+        }
+        seen[start] = true;
+        let mut path = vec![start];
         while let Some(&last) = path.last() {
             match unvisited[last].pop() {
+                Some(next) if seen[next] => {}
                 Some(next) => {
-                    path.extend((!std::mem::replace(&mut seen[next], true)).then_some(next))
+                    seen[next] = true;
+                    path.push(next);
                 }
                 None => postorder.extend(path.pop()),
             }

@@ -85,7 +85,10 @@ impl<'a> Explanation<'a> {
                 result,
             ));
         }
-        let result = self.output.funcs[func].body.iter().filter(|_| !changes.is_empty());
+        if changes.is_empty() {
+            return Vec::new();
+        }
+        let result = self.output.funcs[func].body.iter();
         let lines: Vec<Line> = result.flat_map(|body| self.placed_lines(func, body)).collect();
         for line in lines.iter().filter(|line| !index.source(line.pos).is_empty()) {
             changes.entry(line.pos).and_modify(|change| change.now.push(line.text()));

@@ -8,7 +8,7 @@ use super::lexer::{Kind, Token};
 use super::operator::Predicate;
 use super::pattern::{Expr, Literal, NAMED_LITERALS, Pattern, TypeOf, Var};
 use super::syntax::{Atom, Tree};
-use super::vocabulary::{self, PREDICATES, Place, Shape, Vocabulary};
+use super::vocabulary::{self, PREDICATES, SortRole, SortScheme, Vocabulary};
 use crate::diagnostic::{Diagnostic, Pos};
 use crate::ir::{Prim, Type, TypeSet};
 
@@ -202,13 +202,13 @@ impl<'a> Inference<'a> {
             let fault = Diagnostic::new(head.pos, format!("unknown operator `{}`", head.text));
             self.faults.push(fault.suggesting(head.text, known));
         }
-        let shape = operator.map(|operator| self.vocabulary.shape(operator));
-        let sorts = self.instantiate(head, shape.as_ref(), trees.len(), wanted);
+        let scheme = operator.map(|operator| self.vocabulary.scheme(operator));
+        let sorts = self.instantiate(head, scheme.as_ref(), trees.len(), wanted);
         let operands: Vec<Pattern> =
             trees.iter().zip(&sorts).map(|(tree, &sort)| self.pattern(tree, sort)).collect();
         // One key holds one type, which ties a load to the store that it reads.
-        if let (Some(shape), Some(key)) = (shape, operands.get(2))
-            && (shape.result == Place::Content || shape.operands.contains(&Place::Content))
+        if let (Some(scheme), Some(key)) = (scheme, operands.get(2))
+            && (scheme.result == SortRole::Content || scheme.operands.contains(&SortRole::Content))
         {
             let content = sorts.get(3).copied().unwrap_or(wanted);
             match self.contents.iter().find(|(known, _)| known == key) {
@@ -223,21 +223,22 @@ impl<'a> Inference<'a> {
     fn instantiate(
         &mut self,
         head: Token<'a>,
-        shape: Option<&Shape>,
+        scheme: Option<&SortScheme>,
         count: usize,
         wanted: Unknown,
     ) -> Vec<Unknown> {
-        let Some(shape) = shape.filter(|shape| self.has_arity(head, shape.operands.len(), count))
+        let Some(scheme) =
+            scheme.filter(|scheme| self.has_arity(head, scheme.operands.len(), count))
         else {
             return (0..count).map(|_| self.unifier.fresh(Kinds::ANY)).collect();
         };
-        let shared = self.unifier.fresh(shape.shared);
-        let mut sort = |place: &Place| match *place {
-            Place::Shared | Place::Content => shared,
-            Place::Within(kinds) => self.unifier.fresh(kinds),
+        let shared = self.unifier.fresh(scheme.shared);
+        let mut sort = |role: &SortRole| match *role {
+            SortRole::Shared | SortRole::Content => shared,
+            SortRole::Within(kinds) => self.unifier.fresh(kinds),
         };
-        let result = sort(&shape.result);
-        let operands: Vec<Unknown> = shape.operands.iter().map(sort).collect();
+        let result = sort(&scheme.result);
+        let operands: Vec<Unknown> = scheme.operands.iter().map(sort).collect();
         self.expect(head.pos, result, wanted);
         operands
     }
@@ -346,8 +347,8 @@ impl<'a> Inference<'a> {
                     trees.iter().map(|tree| self.expr(tree, shared, needed)).collect();
                 let floats = self.unifier.kinds(shared).is_within(Kinds::values(TypeSet::FLOAT));
                 let prim = vocabulary::sign_meaning(sign.text, trees.len(), floats);
-                let shape = Shape::of_prim(prim);
-                let sorts = self.instantiate(*sign, Some(&shape), trees.len(), wanted);
+                let scheme = SortScheme::of_prim(prim);
+                let sorts = self.instantiate(*sign, Some(&scheme), trees.len(), wanted);
                 self.expect(sign.pos, shared, sorts[0]);
                 Expr::Prim(prim, operands)
             }
@@ -359,13 +360,14 @@ impl<'a> Inference<'a> {
     fn call(&mut self, head: Token<'a>, trees: &[Tree<'a>], wanted: Unknown, needed: bool) -> Expr {
         let name = head.text;
         let (prim, function) = (Prim::named(name), self.vocabulary.function(name));
-        let shape = match (name, prim, function) {
-            ("log2", ..) => Shape::of_prim(Prim::Clz),
-            ("pow2", ..) => {
-                Shape { result: Place::Within(Kinds::of(Type::Bool)), ..Shape::of_prim(Prim::Clz) }
-            }
-            (_, Some(prim), _) => Shape::of_prim(prim),
-            (_, _, Some(function)) => Shape::of_function(function),
+        let scheme = match (name, prim, function) {
+            ("log2", ..) => SortScheme::of_prim(Prim::Clz),
+            ("pow2", ..) => SortScheme {
+                result: SortRole::Within(Kinds::of(Type::Bool)),
+                ..SortScheme::of_prim(Prim::Clz)
+            },
+            (_, Some(prim), _) => SortScheme::of_prim(prim),
+            (_, _, Some(function)) => SortScheme::of_function(function),
             _ => {
                 self.faults.push(if PREDICATES.iter().any(|named| named.0 == name) {
                     Diagnostic::new(head.pos, format!("`{name}` can only be required by a guard"))
@@ -377,7 +379,7 @@ impl<'a> Inference<'a> {
                 return Expr::Literal(Literal::Zero, TypeOf::Var(wanted));
             }
         };
-        let sorts = self.instantiate(head, Some(&shape), trees.len(), wanted);
+        let sorts = self.instantiate(head, Some(&scheme), trees.len(), wanted);
         let operands: Vec<Expr> =
             trees.iter().zip(&sorts).map(|(tree, &sort)| self.expr(tree, sort, needed)).collect();
         let sort = TypeOf::Var(sorts.first().copied().unwrap_or(wanted));

@@ -142,7 +142,9 @@ impl RuleSet {
                 .and_then(|opened| opened.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes))
                 .map_err(unreadable(&file))?;
             let name = file.display().to_string();
-            faults.extend(grown.add_bytes(&name, &bytes).map_err(|it| it.in_file(&name)).err());
+            if let Err(found) = grown.add_bytes(&name, &bytes) {
+                faults.push(found.in_file(&name));
+            }
         }
         if !faults.is_empty() {
             return Err(RuleError::Invalid(faults));
@@ -162,8 +164,13 @@ impl RuleSet {
         let parsed = syntax::parse(text, &mut faults);
         let mut file =
             File { name: name.into(), shipped, vocabulary: &self.vocabulary, faults, terms: 0 };
-        let build = |rule| (!file.is_hopeless()).then(|| Rule::build(rule, &mut file));
-        let added: Vec<Rule> = parsed.iter().map_while(build).collect();
+        let mut added = Vec::new();
+        for rule in &parsed {
+            if file.is_hopeless() {
+                break;
+            }
+            added.push(Rule::build(rule, &mut file));
+        }
         let mut faults = file.faults;
 
         let peers = || self.rules.iter().filter(|rule| rule.is_shipped() == shipped);

@@ -8,8 +8,8 @@ use crate::ir::{Prim, Role, Type, TypeSet};
 
 /// The sort of an operand or a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Place {
-    /// The one sort that all such places of this use of the operator have.
+pub(super) enum SortRole {
+    /// The one sort that all such roles of this use of the operator have.
     Shared,
     /// Any of these.
     Within(Kinds),
@@ -17,27 +17,28 @@ pub(super) enum Place {
     Content,
 }
 
-pub(super) struct Shape {
-    /// What [`Place::Shared`] may be.
+/// The sorts that an operator takes and gives.
+pub(super) struct SortScheme {
+    /// What [`SortRole::Shared`] may be.
     pub shared: Kinds,
-    pub operands: Vec<Place>,
-    pub result: Place,
+    pub operands: Vec<SortRole>,
+    pub result: SortRole,
 }
 
-impl Shape {
+impl SortScheme {
     pub fn of_prim(prim: Prim) -> Self {
         let result = match prim.scheme().result {
-            Role::Same => Place::Shared,
-            Role::Fixed(ty) => Place::Within(Kinds::of(ty)),
+            Role::Same => SortRole::Shared,
+            Role::Fixed(ty) => SortRole::Within(Kinds::of(ty)),
         };
-        let operands = vec![Place::Shared; prim.scheme().arity];
+        let operands = vec![SortRole::Shared; prim.scheme().arity];
         Self { shared: Kinds::values(prim.scheme().domain), operands, result }
     }
 
     pub fn of_function(function: &UserFunction) -> Self {
-        let place = |&ty: &Type| Place::Within(Kinds::of(ty));
-        let operands: Vec<Place> = function.params.iter().map(place).collect();
-        Self { shared: Kinds::VALUE, operands, result: place(&function.result) }
+        let role = |&ty: &Type| SortRole::Within(Kinds::of(ty));
+        let operands: Vec<SortRole> = function.params.iter().map(role).collect();
+        Self { shared: Kinds::VALUE, operands, result: role(&function.result) }
     }
 }
 
@@ -146,22 +147,24 @@ impl Vocabulary {
             .chain(self.functions.iter().map(|function| function.name.as_str()))
     }
 
-    pub fn shape(&self, operator: Operator) -> Shape {
+    pub fn scheme(&self, operator: Operator) -> SortScheme {
         use Operator::*;
-        use Place::{Content, Shared, Within};
-        const HEAP: Place = Within(Kinds::HEAP);
-        const OBJECT: Place = Within(Kinds::OBJECT);
-        const KEY: Place = Within(Kinds::KEY);
-        const TYPE: Place = Within(Kinds::TYPE);
-        const REF: Place = Within(Kinds::values(TypeSet::REF));
-        const BOOL: Place = Within(Kinds::of(Type::Bool));
-        const PTR: Place = Within(Kinds::values(TypeSet::PTR));
+        use SortRole::{Content, Shared, Within};
+        const HEAP: SortRole = Within(Kinds::HEAP);
+        const OBJECT: SortRole = Within(Kinds::OBJECT);
+        const KEY: SortRole = Within(Kinds::KEY);
+        const TYPE: SortRole = Within(Kinds::TYPE);
+        const REF: SortRole = Within(Kinds::values(TypeSet::REF));
+        const BOOL: SortRole = Within(Kinds::of(Type::Bool));
+        const PTR: SortRole = Within(Kinds::values(TypeSet::PTR));
 
-        let (operands, result): (&[Place], Place) = match operator {
-            Prim(prim) => return Shape::of_prim(prim),
+        let (operands, result): (&[SortRole], SortRole) = match operator {
+            Prim(prim) => return SortScheme::of_prim(prim),
             Custom(name) => {
                 let function = self.function(name.as_str());
-                return Shape::of_function(function.expect("operators come from this vocabulary"));
+                return SortScheme::of_function(
+                    function.expect("operators come from this vocabulary"),
+                );
             }
             SameAs => (&[Shared], Shared),
             Select => (&[BOOL, Shared, Shared], Shared),
@@ -177,6 +180,6 @@ impl Vocabulary {
                 (&[HEAP, OBJECT], HEAP)
             }
         };
-        Shape { shared: Kinds::VALUE, operands: operands.to_vec(), result }
+        SortScheme { shared: Kinds::VALUE, operands: operands.to_vec(), result }
     }
 }

@@ -5,7 +5,7 @@ use eggress::interp::{Datum, Interpreter, parse_arguments};
 use eggress::ir::{Const, Module};
 
 use crate::figures;
-use crate::support::shapes::Shape;
+use crate::support::shapes::ProgramShape;
 use crate::support::{PROGRAMS, parse, pipelines};
 
 #[test]
@@ -56,7 +56,12 @@ fn a_figure_may_move_by_one_percent_either_way_and_no_name_may_come_or_go() {
 
 #[test]
 fn shapes_have_the_size_asked_for() {
-    for shape in [Shape::Functions, Shape::Block, Shape::Diamonds, Shape::Generator] {
+    for shape in [
+        ProgramShape::Functions,
+        ProgramShape::Block,
+        ProgramShape::Diamonds,
+        ProgramShape::Generator,
+    ] {
         for size in [100, 239, 240, 1_000, 3_001] {
             assert_eq!(shape.module(size).size(), size, "{shape:?}");
         }
@@ -72,9 +77,9 @@ fn shapes_behave_the_same_in_every_pipeline() {
         assert!(run.result.is_ok());
         run.observation()
     };
-    for shape in Shape::MAIN {
+    for shape in ProgramShape::MAIN {
         let input = parse(
-            &(shape.text(if shape == Shape::Functions { 2_000 } else { 10_000 })
+            &(shape.text(if shape == ProgramShape::Functions { 2_000 } else { 10_000 })
                 + "object $shared: Pair { a: 1 }\n"),
         );
         for (name, optimizer) in pipelines() {

@@ -95,12 +95,13 @@ fn runs(path: &Path) {
     let module = read(&source);
     let (output, counts) = run(&module, args).unwrap();
     assert_eq!(output, text(path, "out"));
-    if counts.instructions < QUICK {
-        for module in rewritten(&module) {
-            assert_eq!(run(&module, args).unwrap().0, output);
-        }
+    if counts.instructions >= QUICK {
+        return;
     }
-    for &pipeline in Pipeline::ALL.iter().filter(|_| counts.instructions < QUICK) {
+    for module in rewritten(&module) {
+        assert_eq!(run(&module, args).unwrap().0, output);
+    }
+    for &pipeline in Pipeline::ALL {
         let mut module = module.clone();
         Optimizer::new().pipeline(pipeline).verify_each(true).optimize(&mut module).unwrap();
         assert_eq!(run(&rewritten(&module)[0], args).unwrap().0, output, "{pipeline}");

@@ -129,11 +129,14 @@ fn compare(
     let reread = round_trip(&optimized, setup)?;
     let mut versions = vec![(optimized.clone(), String::new())];
     versions.push((reread, " once it is printed and read back".to_owned()));
-    for strategy in Strategy::ALL.iter().copied().filter(|_| setup.flavour == Flavour::Generators) {
-        let (mut module, leave) = (optimized.clone(), Optimizer::new().passes([Pass::Coalesce]));
-        let left = leave.coalesce(strategy).verify_each(true).threads(1).optimize(&mut module);
-        left.map_err(|error| Failure::quoting("coalescing", error))?;
-        versions.push((module, format!(" once it is coalesced by {strategy}")));
+    if setup.flavour == Flavour::Generators {
+        for &strategy in Strategy::ALL {
+            let (mut module, leave) =
+                (optimized.clone(), Optimizer::new().passes([Pass::Coalesce]));
+            let left = leave.coalesce(strategy).verify_each(true).threads(1).optimize(&mut module);
+            left.map_err(|error| Failure::quoting("coalescing", error))?;
+            versions.push((module, format!(" once it is coalesced by {strategy}")));
+        }
     }
     (tally.programs, tally.runs) = (1, program.inputs.len() as u64);
     for (input, expected, allocs_before) in before {

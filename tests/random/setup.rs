@@ -68,9 +68,11 @@ impl Setup {
     fn without_some_rules(self, rng: &mut Rng) -> Self {
         let (mut rules, percent) = (SHIPPED.clone(), [5, 20, 50][rng.usize(..3)]);
         let mut flags = Vec::new();
-        for rule in SHIPPED.iter().filter(|_| rng.u32(..100) < percent) {
-            rules.disable(rule.name()).unwrap();
-            flags.push(format!("--disable-rule {}", rule.name()));
+        for rule in SHIPPED.iter() {
+            if rng.u32(..100) < percent {
+                rules.disable(rule.name()).unwrap();
+                flags.push(format!("--disable-rule {}", rule.name()));
+            }
         }
         flags.dedup();
         self.with(&flags.join(" "), |it| it.rules(rules))

@@ -90,7 +90,9 @@ pub(super) fn parse(source: &str) -> Result<Program, Diagnostics> {
     let program: ProgramObject<&RawValue> = decode(rest.text, rest.pos)?;
     let mut reader = Reader { rest, faults: Vec::new() };
     for (word, uses) in [("imports", &program.imports), ("structs", &program.structs)] {
-        reader.faults.extend(unsupported(word, Pos::START).filter(|_| !uses.is_empty()));
+        if !uses.is_empty() {
+            reader.faults.extend(unsupported(word, Pos::START));
+        }
     }
     let functions = reader.each(&program.functions, Reader::function);
     Diagnostics::check(reader.faults)?;

@@ -114,7 +114,7 @@ impl<'a> Parser<'a> {
     }
 
     fn annotation(&mut self) -> Parsed<Option<Ty>> {
-        self.eat(':').then(|| self.ty()).transpose()
+        if self.eat(':') { self.ty().map(Some) } else { Ok(None) }
     }
 
     fn ty(&mut self) -> Parsed<Ty> {

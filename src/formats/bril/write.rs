@@ -172,8 +172,10 @@ impl Writer<'_> {
 
     /// What `value` always holds. Bril cannot name a variable that nothing assigns.
     fn constant(&self, value: Value) -> Option<Const> {
-        let unassigned = || (!self.assigned.contains(&value)).then_some(Const::Undef);
-        self.body.as_const(value).or_else(unassigned)
+        match self.body.as_const(value) {
+            None if !self.assigned.contains(&value) => Some(Const::Undef),
+            constant => constant,
+        }
     }
 
     fn variable(&mut self, value: Value) -> Name {
@@ -371,7 +373,9 @@ impl Writer<'_> {
         for (&param, &arg) in params.iter().zip(&edge.args) {
             let dest = if overlaps { self.temporary() } else { self.variable(param) };
             self.copy(dest, arg, self.inspected.contains(&param))?;
-            delayed.extend(overlaps.then_some((param, dest)));
+            if overlaps {
+                delayed.push((param, dest));
+            }
         }
         for (param, temporary) in delayed {
             let dest = (self.variable(param), self.ty(self.body.ty(param))?);

@@ -12,7 +12,7 @@ use crate::ir::{Block, Body, Edge, Exit, Func, Inst, Module, Op, Pos, Terminator
 const FOREIGN: &str = "mentions something of another module";
 
 /// Where a step was taken: in the front end's Rust, and in the program that it translates.
-pub(super) type Place = (&'static Location<'static>, Pos);
+pub(super) type StepOrigin = (&'static Location<'static>, Pos);
 
 pub(super) struct Draft<'m> {
     pub module: &'m mut Module,
@@ -22,8 +22,8 @@ pub(super) struct Draft<'m> {
     pub pos: Pos,
     pub ended: EntitySet<Block>,
     /// Where the user's blocks and variables were made.
-    pub blocks_made: SecondaryMap<Block, Option<Place>>,
-    pub variables_made: SecondaryMap<Value, Option<Place>>,
+    pub blocks_made: SecondaryMap<Block, Option<StepOrigin>>,
+    pub variables_made: SecondaryMap<Value, Option<StepOrigin>>,
     owner: Owner,
 }
 
@@ -130,7 +130,7 @@ impl<'m> Draft<'m> {
     }
 
     /// The first thing that `blocks` lack, and where the block or variable at fault was made.
-    pub fn gap_in(&self, blocks: &[Block]) -> Option<(String, Option<Place>)> {
+    pub fn gap_in(&self, blocks: &[Block]) -> Option<(String, Option<StepOrigin>)> {
         if let Some(&open) = blocks.iter().find(|&&block| !self.ended.contains(block)) {
             let cause = format!("the block `{}` has no terminator", self.name(open));
             return Some((cause, self.blocks_made[open]));

@@ -11,7 +11,7 @@ use std::panic::Location;
 
 pub use operands::{Label, Operand, Operands, Var};
 
-use self::draft::{Draft, Place};
+use self::draft::{Draft, StepOrigin};
 use super::check::{Checked, counted, require};
 use super::{Const, Exit, Func, Inst, Module, Op, Pos, Symbol, Type, Value, ValueData, Values};
 
@@ -293,11 +293,11 @@ impl<'m> FunctionBuilder<'m> {
     }
 
     #[track_caller]
-    fn here(&self) -> Place {
+    fn here(&self) -> StepOrigin {
         (Location::caller(), self.draft.pos)
     }
 
-    fn fail(&mut self, cause: String, (caller, pos): Place) {
+    fn fail(&mut self, cause: String, (caller, pos): StepOrigin) {
         let declared = self.draft.module.funcs.get(self.func()).map(|it| it.name);
         let func = declared.unwrap_or_else(|| self.func().to_string().into());
         self.mistake = Some(BuildError { func, cause, caller, pos });

@@ -103,7 +103,7 @@ impl Stage {
     /// The value of `constant`, once [`Stage::finish`] has resolved it.
     pub fn value_of(&self, module: &Module, constant: Delayed) -> Result<Const, StageError> {
         let GlobalData { name, ty, initial, .. } = module.globals[constant.0];
-        let resolved = initial.filter(|_| !self.constants.contains(&constant.0));
+        let resolved = if self.constants.contains(&constant.0) { None } else { initial };
         resolved.ok_or_else(|| StageError::Unfinished { name, declared: module.types.show(ty) })
     }
 

@@ -149,7 +149,9 @@ impl Counterexample {
             }
             if let Start::Var(var) = read.heap.start {
                 let entry = (format!("{place} in {}", case.vars[var].name), show(at[read.initial]));
-                values.extend((!values.contains(&entry)).then_some(entry));
+                if !values.contains(&entry) {
+                    values.push(entry);
+                }
             }
             probed = place;
         }

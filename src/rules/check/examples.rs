@@ -7,9 +7,9 @@ use crate::rules::pattern::{Bindings, Case, Expr, Pattern, Sort, TypeOf, Var};
 use crate::rules::rule::{Example, Rule};
 
 #[derive(Clone, Debug)]
-struct Term {
+struct ExampleTerm {
     head: Head,
-    operands: Vec<Term>,
+    operands: Vec<ExampleTerm>,
     /// Its type, if it is a value.
     ty: Option<Type>,
 }
@@ -22,7 +22,7 @@ enum Head {
     Operator(Operator),
 }
 
-impl PartialEq for Term {
+impl PartialEq for ExampleTerm {
     fn eq(&self, other: &Self) -> bool {
         let swapped = || {
             matches!(self.head, Head::Operator(operator) if operator.is_commutative())
@@ -32,7 +32,7 @@ impl PartialEq for Term {
     }
 }
 
-impl Term {
+impl ExampleTerm {
     fn constant(constant: Const, ty: Option<Type>) -> Self {
         Self { head: Head::Const(constant), operands: Vec::new(), ty }
     }
@@ -54,7 +54,7 @@ impl Term {
 struct Match<'a> {
     example: &'a Example,
     root: Option<Type>,
-    vars: Vec<Option<&'a Term>>,
+    vars: Vec<Option<&'a ExampleTerm>>,
 }
 
 impl Bindings for Match<'_> {
@@ -97,10 +97,10 @@ fn gives(given: &Expr, predicate: Predicate, heads: &[Head]) -> bool {
 
 impl<'a> Match<'a> {
     /// Every way to extend this match so that `pattern` stands for `term`.
-    fn extended(mut self, case: &Case, pattern: &Pattern, term: &'a Term) -> Vec<Self> {
+    fn extended(mut self, case: &Case, pattern: &Pattern, term: &'a ExampleTerm) -> Vec<Self> {
         let fits: bool = match pattern {
             &Pattern::Var(var) => {
-                let first: &Term = self.vars[var].get_or_insert(term);
+                let first: &ExampleTerm = self.vars[var].get_or_insert(term);
                 let typed: bool = match case.vars[var].sort {
                     Sort::Value(types) => term.ty.is_some_and(|ty| types.contains(ty)),
                     _ => true,
@@ -111,7 +111,7 @@ impl<'a> Match<'a> {
                 term.ty.and_then(|ty| literal.at(ty)).map(Head::Const) == Some(term.head)
             }
             Pattern::Apply(operator, patterns) if term.head == Head::Operator(*operator) => {
-                let in_order = |terms: Vec<&'a Term>| -> Vec<Self> {
+                let in_order = |terms: Vec<&'a ExampleTerm>| -> Vec<Self> {
                     patterns.iter().zip(terms).fold(vec![self.clone()], |found, (pattern, term)| {
                         found.into_iter().flat_map(|m| m.extended(case, pattern, term)).collect()
                     })
@@ -133,19 +133,21 @@ impl<'a> Match<'a> {
         &self,
         pattern: &Pattern,
         types: &mut dyn Iterator<Item = Option<Type>>,
-    ) -> Option<Term> {
+    ) -> Option<ExampleTerm> {
         match pattern {
             Pattern::Var(var) => self.vars[*var].cloned(),
             Pattern::Literal(literal, of) => {
                 let ty = self.type_of(*of)?;
-                Some(Term::constant(literal.at(ty)?, Some(ty)))
+                Some(ExampleTerm::constant(literal.at(ty)?, Some(ty)))
             }
-            Pattern::Computed(expr) => expr.eval(self).map(|value| Term::constant(value, None)),
+            Pattern::Computed(expr) => {
+                expr.eval(self).map(|value| ExampleTerm::constant(value, None))
+            }
             Pattern::Apply(operator, patterns) => {
                 let ty = types.next().flatten();
-                let operands: Option<Vec<Term>> =
+                let operands: Option<Vec<ExampleTerm>> =
                     patterns.iter().map(|pattern| self.build(pattern, types)).collect();
-                Some(Term { head: Head::Operator(*operator), operands: operands?, ty })
+                Some(ExampleTerm { head: Head::Operator(*operator), operands: operands?, ty })
             }
         }
     }
@@ -156,12 +158,12 @@ const MOST_MATCHES: usize = 256;
 /// Why `example` is not what `rule` does, if it is not.
 pub(super) fn run(rule: &Rule, example: &Example) -> Option<Diagnostic> {
     let typing = &example.typing;
-    let name = |(var, &sort): (Var, &usize)| Term {
+    let name = |(var, &sort): (Var, &usize)| ExampleTerm {
         head: Head::Name(var),
         operands: Vec::new(),
         ty: typing.first_type(sort),
     };
-    let names: Vec<Term> = typing.vars.iter().enumerate().map(name).collect();
+    let names: Vec<ExampleTerm> = typing.vars.iter().enumerate().map(name).collect();
     let root = typing.first_type(typing.applications[0]);
     let itself = Match { example, root, vars: names.iter().map(Some).collect() };
     let mut types = typing.applications.iter().map(|&sort| typing.first_type(sort));

@@ -12,7 +12,7 @@ use crate::rules::function::UserFunction;
 pub(super) type Id = usize;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Term {
+pub(super) enum Subformula {
     /// The unknown with this index in [`Formula::inputs`].
     Input(usize),
     Const(Const),
@@ -75,14 +75,14 @@ pub(super) fn carrier(ty: Type) -> Type {
 
 #[derive(Clone, Default)]
 pub(super) struct Formula {
-    pub terms: Vec<(Term, Type)>,
+    pub terms: Vec<(Subformula, Type)>,
     pub inputs: Vec<Id>,
     pub functions: Vec<UserFunction>,
-    known: FxHashMap<Term, Id>,
+    known: FxHashMap<Subformula, Id>,
 }
 
 impl Formula {
-    fn add(&mut self, term: Term, ty: Type) -> Id {
+    fn add(&mut self, term: Subformula, ty: Type) -> Id {
         *self.known.entry(term).or_insert_with_key(|term| {
             self.terms.push((term.clone(), ty));
             self.terms.len() - 1
@@ -94,18 +94,18 @@ impl Formula {
     }
 
     pub fn as_const(&self, id: Id) -> Option<Const> {
-        if let Term::Const(constant) = self.terms[id].0 { Some(constant) } else { None }
+        if let Subformula::Const(constant) = self.terms[id].0 { Some(constant) } else { None }
     }
 
     pub fn input(&mut self, ty: Type) -> Id {
-        let id = self.add(Term::Input(self.inputs.len()), carrier(ty));
+        let id = self.add(Subformula::Input(self.inputs.len()), carrier(ty));
         self.inputs.push(id);
         id
     }
 
     pub fn constant(&mut self, constant: Const) -> Id {
         let ty = constant.scalar_type().unwrap_or(Type::I64);
-        self.add(Term::Const(from_bits(ty, bits_of(constant))), ty)
+        self.add(Subformula::Const(from_bits(ty, bits_of(constant))), ty)
     }
 
     /// The constant of type `ty` that has the low `bits`.
@@ -115,14 +115,14 @@ impl Formula {
 
     pub fn prim(&mut self, prim: Prim, operands: &[Id]) -> Id {
         let ty = prim.scheme().result.at(self.ty(operands[0]));
-        self.add(Term::Prim(prim, ordered(prim, operands)), ty)
+        self.add(Subformula::Prim(prim, ordered(prim, operands)), ty)
     }
 
     pub fn trap_of(&mut self, prim: Prim, operands: &[Id]) -> Id {
         if !prim.can_trap() {
             return self.constant(trap_code(None));
         }
-        self.add(Term::TrapOf(prim, ordered(prim, operands)), Type::I32)
+        self.add(Subformula::TrapOf(prim, ordered(prim, operands)), Type::I32)
     }
 
     pub fn call(&mut self, function: &UserFunction, operands: Vec<Id>) -> Id {
@@ -130,7 +130,7 @@ impl Formula {
             self.functions.push(function.clone());
             self.functions.len() - 1
         });
-        self.add(Term::Call(index, operands), carrier(function.result))
+        self.add(Subformula::Call(index, operands), carrier(function.result))
     }
 
     pub fn select(&mut self, condition: Id, yes: Id, no: Id) -> Id {
@@ -144,7 +144,7 @@ impl Formula {
 
     /// A selection that stays one, even between equal arms.
     pub fn select_as_written(&mut self, condition: Id, yes: Id, no: Id) -> Id {
-        self.add(Term::Select(condition, yes, no), self.ty(yes))
+        self.add(Subformula::Select(condition, yes, no), self.ty(yes))
     }
 
     pub fn not(&mut self, a: Id) -> Id {
@@ -188,14 +188,14 @@ impl Formula {
         for (term, ty) in &self.terms {
             let of = |ids: &[Id]| ids.iter().map(|&id| values[id]).collect::<SmallVec<[_; 2]>>();
             let value = match term {
-                Term::Input(index) => Some(inputs[*index]),
-                Term::Const(constant) => Some(*constant),
-                Term::Prim(prim, ids) => prim.eval(&of(ids)).ok(),
-                Term::TrapOf(prim, ids) => Some(trap_code(prim.eval(&of(ids)).err())),
-                &Term::Select(condition, yes, no) => {
+                Subformula::Input(index) => Some(inputs[*index]),
+                Subformula::Const(constant) => Some(*constant),
+                Subformula::Prim(prim, ids) => prim.eval(&of(ids)).ok(),
+                Subformula::TrapOf(prim, ids) => Some(trap_code(prim.eval(&of(ids)).err())),
+                &Subformula::Select(condition, yes, no) => {
                     Some(values[if values[condition] == Const::Bool(true) { yes } else { no }])
                 }
-                Term::Call(index, ids) => self.functions[*index].call(&of(ids)),
+                Subformula::Call(index, ids) => self.functions[*index].call(&of(ids)),
             };
             values.push(value.unwrap_or(Const::zero(*ty)));
         }

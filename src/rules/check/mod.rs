@@ -23,7 +23,7 @@ use std::time::Duration;
 
 use self::claim::Claim;
 pub use self::counterexample::Counterexample;
-use self::formula::{Formula, Id, Term, carrier, from_bits};
+use self::formula::{Formula, Id, Subformula, carrier, from_bits};
 use self::model::Model;
 use self::sample::Sampled;
 use self::solver::{Answer, Solver};
@@ -289,9 +289,10 @@ impl Instance<'_> {
 /// power of two, and shifts by an unknown sum, are slow to prove as a whole.
 fn telling_values(formula: &Formula) -> Option<(Id, Vec<Const>)> {
     let (input, powers) = formula.terms.iter().find_map(|(term, _)| match term {
-        Term::Prim(Prim::Popcnt, ids) => Some((ids[0], true)),
-        Term::Prim(Prim::Shl | Prim::Shr | Prim::ShrU, ids) => match &formula.terms[ids[1]].0 {
-            Term::Prim(Prim::Add, terms) => Some((terms[0], false)),
+        Subformula::Prim(Prim::Popcnt, ids) => Some((ids[0], true)),
+        Subformula::Prim(Prim::Shl | Prim::Shr | Prim::ShrU, ids) => match &formula.terms[ids[1]].0
+        {
+            Subformula::Prim(Prim::Add, terms) => Some((terms[0], false)),
             _ => None,
         },
         _ => None,

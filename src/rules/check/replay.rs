@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use super::claim::Claim;
-use super::formula::{Id, Term};
+use super::formula::{Id, Subformula};
 use super::memory::{Address, Read, Space};
 use crate::ir::{
     Block, Body, Const, Exit, Field, HeapType, Inst, Module, Op, Pos, Signature, Terminator, Type,
@@ -109,13 +109,13 @@ impl Side<'_> {
     fn traps(&mut self, id: Id) -> Option<()> {
         match &self.claim.formula.terms[id].0 {
             // Whether it faults or traps, it is the same operator that has to run.
-            &Term::Select(_, fault, trap) if self.claim.formula.as_const(fault).is_some() => {
+            &Subformula::Select(_, fault, trap) if self.claim.formula.as_const(fault).is_some() => {
                 self.traps(trap)
             }
-            &Term::Select(passed, later, first) => {
+            &Subformula::Select(passed, later, first) => {
                 self.traps(if self.at[passed] == Const::Bool(true) { later } else { first })
             }
-            Term::TrapOf(prim, ids) => {
+            Subformula::TrapOf(prim, ids) => {
                 let ty = prim.scheme().result.at(self.claim.formula.ty(ids[0]));
                 self.compute(Op::Prim(*prim), ids, ty).map(drop)
             }
@@ -137,8 +137,8 @@ impl Side<'_> {
         let (term, ty) = &self.claim.formula.terms[id];
         let value = match (self.claim.memory.reads.iter().find(is_load), term) {
             (Some(read), _) => self.load(read)?,
-            (_, Term::Prim(prim, ids)) => self.compute(Op::Prim(*prim), ids, *ty)?,
-            (_, &Term::Select(c, yes, no)) => self.compute(Op::Select, &[c, yes, no], *ty)?,
+            (_, Subformula::Prim(prim, ids)) => self.compute(Op::Prim(*prim), ids, *ty)?,
+            (_, &Subformula::Select(c, yes, no)) => self.compute(Op::Select, &[c, yes, no], *ty)?,
             _ => self.constant(id),
         };
         self.values.insert(id, value);

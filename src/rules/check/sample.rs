@@ -4,7 +4,7 @@
 use fastrand::Rng;
 
 use super::claim::Claim;
-use super::formula::{Term, bits_of, from_bits};
+use super::formula::{Subformula, bits_of, from_bits};
 use crate::ir::{Const, Type};
 
 pub(super) enum Sampled {
@@ -61,7 +61,7 @@ pub(super) fn sample(claim: &Claim, count: usize, hints: &[Const]) -> Sampled {
     let pool = |ty: Type| -> Vec<Const> {
         let own =
             formula.terms.iter().filter(|term| term.1 == ty).filter_map(|term| match term.0 {
-                Term::Const(constant) => Some(bits_of(constant)),
+                Subformula::Const(constant) => Some(bits_of(constant)),
                 _ => None,
             });
         let around = own.flat_map(|bits| [bits, bits.wrapping_add(1), bits.wrapping_sub(1)]);

@@ -2,7 +2,7 @@
 //!
 //! Terms and functions are named by number: no text from a rule reaches the solver.
 
-use super::formula::{Formula, Id, Term, bits_of, trap_code};
+use super::formula::{Formula, Id, Subformula, bits_of, trap_code};
 use crate::ir::{Const, Prim, Trap, Type};
 
 fn width(ty: Type) -> u32 {
@@ -37,7 +37,7 @@ pub(super) fn assertion(formula: &Formula, goal: Id, fixed: &[(Id, Const)]) -> S
     for (id, (term, ty)) in formula.terms.iter().enumerate() {
         let own = name(id);
         let value = match term {
-            Term::Input(_) => {
+            Subformula::Input(_) => {
                 commands.push(format!("(declare-const {own} {})", sort(*ty)));
                 if *ty == Type::Char {
                     commands.push(format!("(assert {})", is_character(&own, 32)));
@@ -46,12 +46,14 @@ pub(super) fn assertion(formula: &Formula, goal: Id, fixed: &[(Id, Const)]) -> S
                 commands.push(format!("(assert (= {own} {}))", constant(value)));
                 constant(value)
             }
-            Term::Const(value) => constant(*value),
-            Term::Prim(prim, ids) => Operands::of(formula, ids).result(*prim),
-            Term::TrapOf(prim, ids) => Operands::of(formula, ids).trap(*prim),
-            Term::Select(condition, yes, no) => format!("(ite (= t{condition} #b1) t{yes} t{no})"),
-            Term::Call(index, ids) if ids.is_empty() => format!("f{index}"),
-            Term::Call(index, ids) => {
+            Subformula::Const(value) => constant(*value),
+            Subformula::Prim(prim, ids) => Operands::of(formula, ids).result(*prim),
+            Subformula::TrapOf(prim, ids) => Operands::of(formula, ids).trap(*prim),
+            Subformula::Select(condition, yes, no) => {
+                format!("(ite (= t{condition} #b1) t{yes} t{no})")
+            }
+            Subformula::Call(index, ids) if ids.is_empty() => format!("f{index}"),
+            Subformula::Call(index, ids) => {
                 let names: Vec<String> = ids.iter().copied().map(name).collect();
                 format!("(f{index} {})", names.join(" "))
             }

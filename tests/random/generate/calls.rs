@@ -101,7 +101,10 @@ impl Writer<'_> {
 
     /// Calls one of two methods, which may have been through a closure.
     fn call_method(&mut self) {
-        let Some(first) = self.method().filter(|_| self.this.role != Role::Method) else { return };
+        let Some(first) = self.method() else { return };
+        if self.this.role == Role::Method {
+            return;
+        }
         let (ty, closure) = (self.body.ty(first), self.module.heap("Closure"));
         let boxed = self.chance(60);
         let holder = self.variable(if boxed { Type::Ref(closure) } else { ty.nullable() });
@@ -176,10 +179,10 @@ impl Writer<'_> {
                 && (this.throws || !callee.throws)
                 && self.can_call(**callee)
         });
-        let Some(&callee) = self.pick(fitting.collect::<Vec<_>>()).filter(|_| self.chance(40))
-        else {
+        let Some(&callee) = self.pick(fitting.collect::<Vec<_>>()) else { return false };
+        if !self.chance(40) {
             return false;
-        };
+        }
         let args = self.arguments(callee);
         end(self, callee, &args);
         true

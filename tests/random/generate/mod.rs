@@ -169,7 +169,11 @@ impl Mix {
                 references.push(module.reference("File"));
             }
         }
-        scalars.extend(others.into_iter().filter(|_| rng.u32(..4) == 0));
+        for ty in others {
+            if rng.u32(..4) == 0 {
+                scalars.push(ty);
+            }
+        }
         let risk = [0, 0, 2, 5, 20][rng.usize(..5)];
         Self {
             flavour,

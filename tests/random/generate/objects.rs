@@ -33,7 +33,7 @@ const GLOBALS: &[&str] = &["total", "last_box", "last_node", "last_any"];
 
 /// A field or an element.
 #[derive(Clone)]
-struct Place {
+struct Accessor {
     load: Op,
     store: Op,
     address: Vec<Value>,
@@ -69,7 +69,10 @@ impl Writer<'_> {
         let made = MADE.iter().map(|name| self.module.heap(name));
         let choices: Vec<HeapType> = made.filter(|&heap| self.fits(Type::Ref(heap), ty)).collect();
         let exact = choices.iter().copied().find(|&heap| Some(heap) == ty.referent());
-        exact.filter(|_| self.chance(60)).unwrap_or_else(|| self.one_of(&choices))
+        match exact {
+            Some(exact) if self.chance(60) => exact,
+            _ => self.one_of(&choices),
+        }
     }
 
     /// What to put in a new object. Nesting ends, since most references are left null.
@@ -169,7 +172,12 @@ impl Writer<'_> {
     }
 
     /// Chooses a field or an element of `object`, at times behind a type test.
-    fn with_place(&mut self, object: Value, mutable: bool, write: impl FnOnce(&mut Self, Place)) {
+    fn with_place(
+        &mut self,
+        object: Value,
+        mutable: bool,
+        write: impl FnOnce(&mut Self, Accessor),
+    ) {
         let (ty, types) = (self.body.ty(object), &self.module.types);
         let mut heap = ty.referent().unwrap();
         if types[heap].kind == HeapKind::Abstract || self.chance(25) {
@@ -179,14 +187,17 @@ impl Writer<'_> {
             if let Some(element) = types.element(heap) {
                 let address = vec![object, w.index(object)];
                 let (load, store) = (Op::GetItem(heap), Op::SetItem(heap));
-                return write(w, Place { load, store, address, ty: element.ty });
+                return write(w, Accessor { load, store, address, ty: element.ty });
             }
             let fields = types.fields(heap).iter().copied();
             let fields: Vec<Field> =
                 fields.filter(|&f| !mutable || types[f].storage.mutable).collect();
             if let Some(field) = w.pick(fields) {
                 let (load, store) = (Op::GetField(field), Op::SetField(field));
-                write(w, Place { load, store, address: vec![object], ty: types[field].storage.ty });
+                write(
+                    w,
+                    Accessor { load, store, address: vec![object], ty: types[field].storage.ty },
+                );
             }
         };
         if Some(heap) == ty.referent() {
