@@ -29,14 +29,14 @@ const SHOW: &str = "generic func @show(x: T) {\nprint x\nreturn\n}";
 const SHOW_CONSTANT: &str = "generic func @show(const x: T) {\nprint x\nreturn\n}";
 
 #[test]
-fn p1_ordinary_arguments_key_on_their_type() {
+fn ordinary_arguments_key_on_their_type() {
     let module = parse(&source(SHOW, "call @show(1); call @show(2); call @show(1.0)")).unwrap();
     assert_eq!(names(&module), ["main", "show.i64", "show.f64"]);
     assert!(output(&module).starts_with("1\n2\n1."));
 }
 
 #[test]
-fn p2_marked_arguments_key_on_their_bits() {
+fn marked_arguments_key_on_their_bits() {
     let calls =
         ["1", "true", "1.0", "0.0", "-0.0", "nan", "nan"].map(|it| format!("call @show({it})"));
     let module = parse(&source(SHOW_CONSTANT, &calls.join(";"))).unwrap();
@@ -46,7 +46,7 @@ fn p2_marked_arguments_key_on_their_bits() {
 }
 
 #[test]
-fn p2_types_functions_and_null_key_on_their_value() {
+fn types_functions_and_null_key_on_their_value() {
     let templates = "struct Box { x: i64 }
         func @one() -> i64 {\nreturn 1\n}
         func @two() -> i64 {\nreturn 2\n}
@@ -68,12 +68,12 @@ fn p2_types_functions_and_null_key_on_their_value() {
 }
 
 #[test]
-fn p2_a_variable_in_a_marked_place_is_refused() {
+fn a_variable_in_a_marked_place_is_refused() {
     refused(SHOW_CONSTANT, "x = add 1, 2; call @show(x)", "so it must be a constant");
 }
 
 #[test]
-fn p3_the_number_of_arguments_is_part_of_the_key() {
+fn the_number_of_arguments_is_part_of_the_key() {
     let templates = "generic func @sum(x: T) -> T {\nreturn x\n}
         generic func @sum(x: T, rest: ...) -> T {\ny = call @sum(rest)\nz = add x, y\nreturn z\n}";
     let main = "a = call @sum(1, 2); b = call @sum(1, 2, 3); print a, b";
@@ -82,7 +82,7 @@ fn p3_the_number_of_arguments_is_part_of_the_key() {
 }
 
 #[test]
-fn p4_recursion_with_one_key_makes_one_copy_each() {
+fn recursion_with_one_key_makes_one_copy_each() {
     let step = |name: &str, other: &str, end: bool| {
         format!(
             "generic func @{name}(n: T) -> bool {{\nz = eq n, 0\nbranch z, end, more\nend:
@@ -94,7 +94,7 @@ fn p4_recursion_with_one_key_makes_one_copy_each() {
 }
 
 #[test]
-fn p4_a_growing_key_stops_at_a_limit() {
+fn a_growing_key_stops_at_a_limit() {
     let grow = "generic func @grow(T: type) {
         call @grow(type ref [T])\ncall @grow(type ptr T)\nreturn\n}";
     refused(grow, "call @grow(type i64)", "the key of `@grow` keeps growing");

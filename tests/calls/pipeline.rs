@@ -41,7 +41,7 @@ fn chain(count: usize) -> Module {
 }
 
 #[test]
-fn p6_only_new_functions_are_optimized() {
+fn only_new_functions_are_optimized() {
     let old = "struct Box { x: i64 }
         func @get(p: ref Box) -> i64 {\nx = getfield p, Box.x\nx = add x, 1\nreturn x\n}
         func @main() {\nreturn\n}";

@@ -42,7 +42,7 @@ fn main(module: &mut Module, code: impl FnOnce(&mut FunctionBuilder<'_>)) {
 }
 
 #[test]
-fn p2_equal_looking_constants_are_different_keys() {
+fn equal_looking_constants_are_different_keys() {
     let (mut module, mut stage) = (Module::default(), Stage::default());
     stage.add_helper(show().with_policy(Marked::new([0])));
     let floats = [1.0, 0.0, -0.0, f64::NAN, f64::NAN].map(Const::f64);
@@ -59,7 +59,7 @@ fn p2_equal_looking_constants_are_different_keys() {
 }
 
 #[test]
-fn p3_types_with_one_name_get_copies_with_different_names() {
+fn types_with_one_name_get_copies_with_different_names() {
     let (mut module, mut stage) = (Module::default(), Stage::default());
     stage.add_helper(show());
     let types = [0, 1].map(|_| Type::Ref(module.types.add_struct("Node", &[])));
@@ -101,7 +101,7 @@ fn a_policy_decides_what_is_shared() {
 }
 
 #[test]
-fn p4_p5_a_growing_key_fails_and_leaves_nothing_behind() {
+fn a_growing_key_fails_and_leaves_nothing_behind() {
     let (mut module, mut stage) = (Module::default(), Stage::default());
     stage.add_helper(show());
     stage.add_helper(Helper::new(
@@ -125,7 +125,7 @@ fn p4_p5_a_growing_key_fails_and_leaves_nothing_behind() {
 }
 
 #[test]
-fn p4_a_helper_can_call_itself() {
+fn a_helper_can_call_itself() {
     let (mut module, mut stage) = (Module::default(), Stage::default());
     stage.add_helper(Helper::new(
         "count",
@@ -149,7 +149,7 @@ fn p4_a_helper_can_call_itself() {
 }
 
 #[test]
-fn p5_declarations_are_used_at_once_and_resolved_by_finish() {
+fn declarations_are_used_at_once_and_resolved_by_finish() {
     let (mut module, mut stage) = (Module::default(), Stage::default());
     let unary = || Signature::new([Type::I64], [Type::I64]);
     let pair = stage.declare_struct(&mut module, "Pair", None);
@@ -190,7 +190,7 @@ fn p5_declarations_are_used_at_once_and_resolved_by_finish() {
 }
 
 #[test]
-fn p5_a_definition_that_differs_names_both_types() {
+fn a_definition_that_differs_names_both_types() {
     let (mut module, mut stage) = (Module::default(), Stage::default());
     let [ints, floats] = [Type::I64, Type::F64].map(|ty| Signature::new([ty], []));
     let func = stage.declare_function(&mut module, "f", ints.clone());

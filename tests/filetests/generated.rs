@@ -10,11 +10,15 @@ use crate::{case, ensure};
 
 pub fn trials() -> Vec<Trial> {
     vec![
-        Trial::test("generated/t10_doubling_200_times", || case::check(&doubling())),
-        Trial::test("generated/t10_sum_of_60_terms", || case::check(&long_sum())),
-        Trial::test("generated/s10_20000_diamonds", || on_a_small_stack(&diamonds(20_000))),
-        Trial::test("generated/s10_100000_operations", || on_a_small_stack(&block(100_000))),
-        Trial::test("generated/s10_same_output_every_time", || {
+        Trial::test("generated/doubling_200_times", || case::check(&doubling())),
+        Trial::test("generated/sum_of_60_terms", || case::check(&long_sum())),
+        Trial::test("generated/20000_diamonds_fit_a_small_stack", || {
+            on_a_small_stack(&diamonds(20_000))
+        }),
+        Trial::test("generated/100000_operations_fit_a_small_stack", || {
+            on_a_small_stack(&block(100_000))
+        }),
+        Trial::test("generated/same_output_every_time", || {
             [diamonds(300), block(2000)].iter().try_for_each(|text| repeatable(text))
         }),
     ]

@@ -112,7 +112,7 @@ fn traps_stay_and_keep_their_order() {
 }
 
 #[test]
-fn t10_doubling_chains_and_long_sums_stay_bounded() {
+fn doubling_chains_and_long_sums_stay_bounded() {
     let doubling = "a = add a, a;".repeat(200) + "return a";
     let terms: String = (0..60).map(|n| format!("t{n} = div {}, b;", n + 2)).collect();
     let sum: String = (0..60).map(|n| format!("a = add a, t{n};")).collect();

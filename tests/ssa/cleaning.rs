@@ -14,7 +14,7 @@ fn clean(text: &str) -> Module {
 }
 
 #[test]
-fn s8_a_counter_read_only_by_its_increment_goes() {
+fn a_counter_read_only_by_its_increment_goes() {
     let text = "func @main(n: i64) {
         count = const i64 0
         jump top

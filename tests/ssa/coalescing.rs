@@ -34,7 +34,7 @@ fn variables(module: &Module) -> BTreeSet<Value> {
 const THREE: &str = "a = add n, 1\nb = add n, 2\nc = add n, 3";
 
 #[test]
-fn c1_a_cycle_needs_one_temporary() {
+fn a_cycle_needs_one_temporary() {
     copies_per_iteration(
         &looping(THREE, "t = same_as a\na = same_as b\nb = same_as t", "print a, b"),
         3,
@@ -44,12 +44,12 @@ fn c1_a_cycle_needs_one_temporary() {
 }
 
 #[test]
-fn c2_the_last_but_one_value_survives() {
+fn the_last_but_one_value_survives() {
     copies_per_iteration(&looping("i = neg n", "old = same_as i\ni = add i, 1", "print old"), 1);
 }
 
 #[test]
-fn c3_the_branch_reads_the_old_value() {
+fn the_branch_reads_the_old_value() {
     let source = read(
         "func @main(n: i64) {
             jump top(true, 0)
@@ -66,7 +66,7 @@ fn c3_the_branch_reads_the_old_value() {
 }
 
 #[test]
-fn c4_one_edge_fans_out_swaps_and_sets_a_constant() {
+fn one_edge_fans_out_swaps_and_sets_a_constant() {
     let source = read(
         "func @main(n: i64) {
             jump top(1, 2, 3, 4)
@@ -83,14 +83,14 @@ fn c4_one_edge_fans_out_swaps_and_sets_a_constant() {
 }
 
 #[test]
-fn c5_counters_need_no_copy_and_fibonacci_two() {
+fn counters_need_no_copy_and_fibonacci_two() {
     let sum = "next = add i, 1\ni = same_as next\ns = add s, i";
     copies_per_iteration(&looping("i = neg n\ns = const i64 0", sum, "print s"), 0);
     copies_per_iteration(&read(include_str!("../../examples/programs/fibonacci.eir")), 2);
 }
 
 #[test]
-fn c6_overlapping_ranges_of_one_value_share() {
+fn overlapping_ranges_of_one_value_share() {
     let source =
         read("func @main(x: i64) {\ny = same_as x\nz = same_as y\nprint x, y, z\nreturn\n}");
     for &strategy in Strategy::ALL {
@@ -103,7 +103,7 @@ fn c6_overlapping_ranges_of_one_value_share() {
 }
 
 #[test]
-fn c7_dead_results_and_unused_parameters_keep_places_of_their_own() {
+fn dead_results_and_unused_parameters_keep_places_of_their_own() {
     let source = read(
         "func @pair() -> (i64, i64) {\nreturn 1, 2\n}
          func @main(n: i64, unused: i64, idle: i64) {
@@ -137,7 +137,7 @@ const DISJOINT: &str = "struct Box { x: i64 }
 }";
 
 #[test]
-fn c8_names_or_types_decide_what_merges() {
+fn names_or_types_decide_what_merges() {
     let source = read(DISJOINT);
     for (strategy, expected) in Strategy::ALL.iter().copied().zip([4, 4, 2]) {
         let result = locals(&source, &strategy);
@@ -163,7 +163,7 @@ fn a_grouping_of_ones_own_is_followed() {
 }
 
 #[test]
-fn c9_a_parameter_is_written_only_where_the_strategy_allows() {
+fn a_parameter_is_written_only_where_the_strategy_allows() {
     let source = looping("", "", "print n");
     for &strategy in Strategy::ALL {
         let result = locals(&source, &strategy);
@@ -176,7 +176,7 @@ fn c9_a_parameter_is_written_only_where_the_strategy_allows() {
 }
 
 #[test]
-fn c10_a_handler_keeps_the_old_value() {
+fn a_handler_keeps_the_old_value() {
     let source = read(
         "func @main(x: i64) {
           top:

@@ -20,7 +20,7 @@ fn places(text: &str, expected: &[&str]) {
 }
 
 #[test]
-fn s1_only_what_differs_and_is_read_gets_a_phi() {
+fn only_what_differs_and_is_read_gets_a_phi() {
     let text = "func @main(n: i64) {
         y = add n, 1
         z = add n, 2
@@ -41,7 +41,7 @@ fn s1_only_what_differs_and_is_read_gets_a_phi() {
 }
 
 #[test]
-fn s2_an_assignment_in_an_inner_loop_reaches_both_headers() {
+fn an_assignment_in_an_inner_loop_reaches_both_headers() {
     let text = "func @main(n: i64) {
         x = const i64 7
         jump outer
@@ -81,14 +81,14 @@ const SOMETIMES_ASSIGNED: &str = "func @main(n: i64) {
 }";
 
 #[test]
-fn s3_a_variable_may_be_unassigned_where_it_is_not_read() {
+fn a_variable_may_be_unassigned_where_it_is_not_read() {
     places(&SOMETIMES_ASSIGNED.replace("LIMIT", "1"), &["d"]);
     let careless = ssa(&read(&SOMETIMES_ASSIGNED.replace("LIMIT", "9")));
     assert!(matches!(run(&careless, &[3]).0.outcome, Outcome::Failed(_)));
 }
 
 #[test]
-fn s4_a_loop_at_the_entry_merges_with_the_argument() {
+fn a_loop_at_the_entry_merges_with_the_argument() {
     let text = "func @main(n: i64) {
       top:
         print n
@@ -102,7 +102,7 @@ fn s4_a_loop_at_the_entry_merges_with_the_argument() {
 }
 
 #[test]
-fn s5_an_unreachable_assignment_adds_no_input() {
+fn an_unreachable_assignment_adds_no_input() {
     let text = "func @main(n: i64) {
         jump join
       dead:
@@ -116,7 +116,7 @@ fn s5_an_unreachable_assignment_adds_no_input() {
 }
 
 #[test]
-fn s6_a_loop_may_have_two_entries_and_blocks_any_order() {
+fn a_loop_may_have_two_entries_and_blocks_any_order() {
     let text = "func @main(n: i64) {
         k = add n, 9
         jump start
@@ -140,7 +140,7 @@ fn s6_a_loop_may_have_two_entries_and_blocks_any_order() {
 }
 
 #[test]
-fn s7_two_edges_to_one_block_keep_their_own_values() {
+fn two_edges_to_one_block_keep_their_own_values() {
     let text = "func @main(n: i64) {
         switch n, join(10), join(20), join(n)
       join(x: i64):
@@ -151,7 +151,7 @@ fn s7_two_edges_to_one_block_keep_their_own_values() {
 }
 
 #[test]
-fn s8_phis_that_only_pass_one_value_round_go() {
+fn phis_that_only_pass_one_value_round_go() {
     let text = "func @main(n: i64) {
         k = add n, 9
         c = lt n, 2
@@ -170,7 +170,7 @@ fn s8_phis_that_only_pass_one_value_round_go() {
 }
 
 #[test]
-fn s9_a_handler_sees_the_value_from_before_the_failure() {
+fn a_handler_sees_the_value_from_before_the_failure() {
     let text = "func @main(n: i64) {
         x = const i64 1
         x = mul_ovf n, 0x4000000000000000 catch failed
@@ -188,7 +188,7 @@ fn s9_a_handler_sees_the_value_from_before_the_failure() {
 }
 
 #[test]
-fn s10_many_variables_live_across_many_diamonds() {
+fn many_variables_live_across_many_diamonds() {
     let source = diamonds(5_000);
     let placed = ssa(&source);
     assert_eq!(phis(&placed).len(), 10_000);
