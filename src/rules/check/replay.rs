@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use super::claim::Claim;
-use super::formula::{Id, Term};
+use super::formula::{Id, Subformula};
 use super::memory::{Address, Read, Space};
 use crate::ir::{
     Block, Body, Const, Exit, Field, HeapType, Inst, Module, Op, Pos, Signature, Terminator, Type,
@@ -99,16 +99,23 @@ struct Side<'a> {
 
 impl Side<'_> {
     fn constant(&mut self, id: Id) -> Value {
-        self.code.0.constant(self.claim.formula.ty(id), self.at[id])
+        let mut vars = self.claim.vars.iter().flatten();
+        let is_undef = vars.any(|var| var.bits == id && self.at[var.is_undef] == Const::Bool(true));
+        let constant = if is_undef { Const::Undef } else { self.at[id] };
+        self.code.0.constant(self.claim.formula.ty(id), constant)
     }
 
     /// Runs the operator that the trap code `id` comes from, even if no result needs it.
     fn traps(&mut self, id: Id) -> Option<()> {
         match &self.claim.formula.terms[id].0 {
-            &Term::Select(passed, later, first) => {
+            // Whether it faults or traps, it is the same operator that has to run.
+            &Subformula::Select(_, fault, trap) if self.claim.formula.as_const(fault).is_some() => {
+                self.traps(trap)
+            }
+            &Subformula::Select(passed, later, first) => {
                 self.traps(if self.at[passed] == Const::Bool(true) { later } else { first })
             }
-            Term::TrapOf(prim, ids) => {
+            Subformula::TrapOf(prim, ids) => {
                 let ty = prim.scheme().result.at(self.claim.formula.ty(ids[0]));
                 self.compute(Op::Prim(*prim), ids, ty).map(drop)
             }
@@ -130,8 +137,8 @@ impl Side<'_> {
         let (term, ty) = &self.claim.formula.terms[id];
         let value = match (self.claim.memory.reads.iter().find(is_load), term) {
             (Some(read), _) => self.load(read)?,
-            (_, Term::Prim(prim, ids)) => self.compute(Op::Prim(*prim), ids, *ty)?,
-            (_, &Term::Select(c, yes, no)) => self.compute(Op::Select, &[c, yes, no], *ty)?,
+            (_, Subformula::Prim(prim, ids)) => self.compute(Op::Prim(*prim), ids, *ty)?,
+            (_, &Subformula::Select(c, yes, no)) => self.compute(Op::Select, &[c, yes, no], *ty)?,
             _ => self.constant(id),
         };
         self.values.insert(id, value);

@@ -4,7 +4,7 @@
 use fastrand::Rng;
 
 use super::claim::Claim;
-use super::formula::{Term, bits_of, from_bits};
+use super::formula::{Subformula, bits_of, from_bits};
 use crate::ir::{Const, Type};
 
 pub(super) enum Sampled {
@@ -55,17 +55,18 @@ pub(super) fn boundary(ty: Type) -> Vec<Const> {
     }
 }
 
-/// Evaluates `claim` on `count` inputs.
-pub(super) fn sample(claim: &Claim, count: usize) -> Sampled {
+/// Evaluates `claim` on `count` inputs. It tries the values in `hints` before any others.
+pub(super) fn sample(claim: &Claim, count: usize, hints: &[Const]) -> Sampled {
     let formula = &claim.formula;
     let pool = |ty: Type| -> Vec<Const> {
         let own =
             formula.terms.iter().filter(|term| term.1 == ty).filter_map(|term| match term.0 {
-                Term::Const(constant) => Some(bits_of(constant)),
+                Subformula::Const(constant) => Some(bits_of(constant)),
                 _ => None,
             });
         let around = own.flat_map(|bits| [bits, bits.wrapping_add(1), bits.wrapping_sub(1)]);
-        boundary(ty).into_iter().chain(around.map(|bits| from_bits(ty, bits))).collect()
+        let hints = hints.iter().copied().filter(|hint| hint.scalar_type() == Some(ty));
+        hints.chain(boundary(ty)).chain(around.map(|bits| from_bits(ty, bits))).collect()
     };
     let types: Vec<Type> = formula.inputs.iter().map(|&id| formula.ty(id)).collect();
     let pools: Vec<Vec<Const>> = types.iter().map(|&ty| pool(ty)).collect();
