@@ -103,7 +103,8 @@ impl Format {
         }
     }
 
-    /// Writes a program, unless it uses something that this format lacks.
+    /// Writes a program, unless it uses something that this format lacks. For the warnings, use
+    /// [`write_with_notes`](Self::write_with_notes).
     pub fn write(self, module: &Module) -> Result<Vec<u8>, Diagnostics> {
         Ok(self.write_with_notes(module)?.bytes)
     }

@@ -5,6 +5,7 @@
 //! `wasm-real`), and `EGGRESS_WASM_REAL` (where the real programs are installed).
 
 mod backend;
+mod binaryen;
 mod corpus;
 mod engine;
 mod exceptions;
@@ -12,6 +13,7 @@ mod exceptions;
 #[path = "../random/generate/mod.rs"]
 mod generate;
 mod modules;
+mod sections;
 mod smith;
 mod spec;
 
@@ -28,6 +30,7 @@ const REAL: &str = "EGGRESS_WASM_REAL";
 fn main() {
     let groups = [
         modules::trials,
+        sections::trials,
         backend::trials,
         smith::trials,
         exceptions::trials,

@@ -20,7 +20,6 @@ pub fn trials() -> Vec<Trial> {
         the_caller_of_a_copy_that_cannot_be_written_keeps_its_code,
         growth_is_limited_and_the_least_gain_goes_first,
         names_follow_renumbered_functions,
-        sections_that_point_into_code_are_dropped_with_a_warning,
         expressions_need_no_locals,
         a_local_assigned_while_on_the_stack_keeps_its_old_value,
         a_reference_assigned_in_both_arms_is_valid,
@@ -37,18 +36,18 @@ pub fn trials() -> Vec<Trial> {
 }
 
 /// A function that gains something, to make the writer assemble a new module.
-const GAINS: &str = r#"(type $box (struct (field i32)))
+pub const GAINS: &str = r#"(type $box (struct (field i32)))
     (func $gains (export "gains") (param $x i32) (result i32)
       (struct.get $box 0 (struct.new $box (local.get $x))))"#;
 
-fn improve(text: &str) -> (Written, String) {
+pub fn improve(text: &str) -> (Written, String) {
     let written = optimize(read(&assemble(text)), Level::O2, Rewrite::Improved);
     let text = wasm::print(&written.bytes).unwrap();
     (written, text)
 }
 
 /// What `$f` gives on `x`, and how much it allocates.
-fn run(binary: &[u8], x: i32) -> (Outcome, u64) {
+pub fn run(binary: &[u8], x: i32) -> (Outcome, u64) {
     let module = read(binary);
     let run = Interpreter::new(&module).run(module.func_named("f").unwrap(), &[Const::I32(x)]);
     (run.observation().outcome, run.counts.allocs)
@@ -189,15 +188,6 @@ fn names_follow_renumbered_functions() {
     assert!(!text.contains("$gone"), "{text}");
 }
 
-fn sections_that_point_into_code_are_dropped_with_a_warning() {
-    let (written, text) = improve(&format!(
-        r#"{GAINS} (@custom "mine" "stays") (@custom ".debug_info" "x") (@custom "sourceMappingURL" "x")"#
-    ));
-    assert!(text.contains("stays") && !text.contains("debug") && !text.contains("URL"), "{text}");
-    assert_eq!(written.warnings.len(), 2);
-    assert!(written.warnings[0].contains("`.debug_info`"));
-}
-
 fn expressions_need_no_locals() {
     let text = behaves(
         r#"(global $g (mut i32) (i32.const 5))
@@ -336,21 +326,22 @@ fn a_tail_call_by_reference_stays_one() {
     assert!(text.contains("return_call_ref") && !text.contains("return_call "), "{text}");
 }
 
+/// `$f` allocates nothing if `$fib` can give two results. On 20 it gives 6765.
+pub const FIBONACCI: &str = r#"(type $pair (struct (field i32) (field i32)))
+    (func $fib (param i32) (result (ref $pair)) (local $p (ref $pair))
+      (if (i32.eqz (local.get 0)) (then (return (struct.new $pair (i32.const 0) (i32.const 1)))))
+      (local.set $p (call $fib (i32.sub (local.get 0) (i32.const 1))))
+      (struct.new $pair (struct.get $pair 1 (local.get $p))
+        (i32.add (struct.get $pair 0 (local.get $p)) (struct.get $pair 1 (local.get $p)))))
+    (func $f (export "f") (param i32) (result i32) (struct.get $pair 0 (call $fib (local.get 0))))"#;
+
 fn multiple_results_can_be_turned_off() {
     let mut has_them =
         read(&assemble(r#"(func (export "f") (result i32 i32) i32.const 1 i32.const 2)"#));
     has_them.target.multiple_results = false;
     assert_eq!(optimize(has_them, Level::O2, Rewrite::All).rewritten, 1);
 
-    let original = assemble(
-        r#"(type $pair (struct (field i32) (field i32)))
-           (func $fib (param i32) (result (ref $pair)) (local $p (ref $pair))
-             (if (i32.eqz (local.get 0)) (then (return (struct.new $pair (i32.const 0) (i32.const 1)))))
-             (local.set $p (call $fib (i32.sub (local.get 0) (i32.const 1))))
-             (struct.new $pair (struct.get $pair 1 (local.get $p))
-               (i32.add (struct.get $pair 0 (local.get $p)) (struct.get $pair 1 (local.get $p)))))
-           (func $f (export "f") (param i32) (result i32) (struct.get $pair 0 (call $fib (local.get 0))))"#,
-    );
+    let original = assemble(FIBONACCI);
     for allowed in [true, false] {
         let mut module = read(&original);
         module.target.multiple_results = allowed;

@@ -12,8 +12,9 @@
 //! # Ok::<(), eggress::diagnostic::Diagnostics>(())
 //! ```
 
+mod custom;
 mod lower;
-mod names;
+mod moves;
 mod origin;
 mod profile;
 mod read;
@@ -103,6 +104,17 @@ pub fn assemble(text: &str) -> Result<Vec<u8>, Diagnostics> {
 ///
 /// A module that was not read from Wasm is written as Wasm GC, unless it has an operation with no
 /// meaning there. `docs/wasm.md` lists what it then imports and exports.
+///
+/// Custom sections are brought up to date, or dropped with one of the [`Written::warnings`]:
+///
+/// ```
+/// use eggress::formats::wasm::{self, Rewrite};
+///
+/// let module = wasm::parse(r#"(func (export "f")) (@custom "build_id" "\01x")"#)?;
+/// let written = wasm::write(&module, Rewrite::All)?;
+/// assert!(written.warnings[0].starts_with("dropped the section `build_id`"));
+/// # Ok::<(), eggress::diagnostic::Diagnostics>(())
+/// ```
 pub fn write(module: &Module, rewrite: Rewrite) -> Result<Written, Diagnostics> {
     if let Some(origin) = origin_of(module) {
         return Ok(write::write(module, &origin, rewrite)?);

@@ -7,6 +7,7 @@ use std::ops::Range;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use wasm_encoder::Encode;
 
+use super::moves::Shift;
 use super::profile::Profile;
 use super::types::TypeMap;
 use crate::ir::{Field, Func, Global, HeapType, Opaque, Prebuilt};
@@ -78,8 +79,9 @@ pub(super) struct Mention {
 }
 
 impl Code {
-    /// The bytes, with each function at its `index`.
-    pub(super) fn link(&self, index: impl Fn(Func) -> u32) -> Vec<u8> {
+    /// The bytes with each function at its `index`, and how that shifts them.
+    pub(super) fn link(&self, index: impl Fn(Func) -> u32) -> (Vec<u8>, Vec<Shift>) {
+        let mut shifts = Vec::new();
         let mut linked = Vec::with_capacity(self.bytes.len());
         let mut done = 0;
         for Mention { place, func, .. } in &self.mentions {
@@ -87,10 +89,11 @@ impl Code {
                 linked.extend(&self.bytes[done..place.start]);
                 index(*func).encode(&mut linked);
                 done = place.end;
+                shifts.push(Shift { old: done as u32, new: linked.len() as u32 });
             }
         }
         linked.extend(&self.bytes[done..]);
-        linked
+        (linked, shifts)
     }
 }
 

@@ -11,7 +11,7 @@ use wasmparser::{
     ValType,
 };
 
-use super::names::Names;
+use super::custom::names::Names;
 use crate::ir::{Field, FieldData, HeapKind, HeapType, Packing, Signature, Storage, Type, Types};
 
 /// How Wasm spells a heap type.

@@ -19,7 +19,8 @@ use wasmparser::{
 
 use self::constants::{Evaluator, mentioned};
 use self::opaque::Opaques;
-use super::names::Names;
+use super::custom::features;
+use super::custom::names::Names;
 use super::origin::{Features, Origin, Place};
 use super::types::TypeMap;
 use super::{FEATURES, fault, target};
@@ -33,6 +34,7 @@ struct Sections<'a> {
     initializers: Vec<ConstExpr<'a>>,
     roots: Vec<Func>,
     start: Option<Func>,
+    forbids_multiple_results: bool,
     bodies: Vec<(FuncToValidate<ValidatorResources>, FunctionBody<'a>)>,
 }
 
@@ -78,6 +80,9 @@ impl<'a> Sections<'a> {
         match payload {
             Payload::CustomSection(section) if section.name() == "name" => {
                 self.names.add(section.data());
+            }
+            Payload::CustomSection(section) if section.name() == features::SECTION => {
+                self.forbids_multiple_results |= features::forbids_multiple_results(section.data());
             }
             Payload::StartSection { func, .. } => self.start = Some(Func::from_u32(func)),
             Payload::ExportSection(exports) => {
@@ -173,6 +178,7 @@ impl Context {
     /// A module with the types, functions and globals of `wasm`, and no code yet.
     fn declare(sections: &mut Sections<'_>, wasm: TypesRef<'_>) -> Self {
         let mut module = Module { target: target(), ..Module::default() };
+        module.target.multiple_results = !sections.forbids_multiple_results;
         let types = TypeMap::declare(wasm, &mut sections.names, &mut module.types);
         for index in 0..wasm.function_count() {
             let ty = types.with_id(wasm.core_function_at(index));

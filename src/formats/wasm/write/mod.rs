@@ -20,8 +20,9 @@ use std::collections::BTreeMap;
 use wasmparser::Validator;
 
 use self::plan::{Chosen, Planner};
-use self::sections::Assembler;
+use self::sections::{Assembled, Assembler};
 use self::type_table::TypeTable;
+use super::custom::{self, Output};
 use super::origin::Origin;
 use super::{Copied, FEATURES, Rewrite, Written};
 use crate::diagnostic::{Diagnostic, Pos};
@@ -55,8 +56,10 @@ pub(super) fn write(
         written.bytes = origin.bytes.clone();
         return Ok(written);
     }
-    (written.bytes, written.warnings) =
+    let Assembled { binary, customs, moves } =
         Assembler::new(module, origin, &functions, &table.added).run().map_err(invalid_output)?;
+    (written.bytes, written.warnings) =
+        custom::insert(&Output { binary: &binary, moves: &moves }, &customs);
     Validator::new_with_features(FEATURES).validate_all(&written.bytes).map_err(invalid_output)?;
     Ok(written)
 }

@@ -1,4 +1,4 @@
-//! The output's sections: the input's own, with new code and with functions renumbered.
+//! The output's standard sections: the input's own, with new code and with functions renumbered.
 
 use std::convert::Infallible;
 
@@ -8,15 +8,23 @@ use wasm_encoder::{
     CodeSection, ElementSection, Elements, ExportSection, FuncType, FunctionSection, GlobalSection,
     RawSection, StartSection, TableSection, TypeSection,
 };
-use wasmparser::{CustomSectionReader, Parser, Payload};
+use wasmparser::{Parser, Payload};
 
 use super::plan::Chosen;
 use crate::formats::wasm::FEATURES;
-use crate::formats::wasm::names::{self, Moved};
+use crate::formats::wasm::custom::Custom;
+use crate::formats::wasm::moves::{Change, Moved, Moves};
 use crate::formats::wasm::origin::Origin;
 use crate::ir::{Func, Module};
 
 type Result<T> = std::result::Result<T, reencode::Error>;
+
+/// A module that still lacks its custom sections.
+pub(super) struct Assembled<'a> {
+    pub binary: Vec<u8>,
+    pub customs: Vec<Custom<'a>>,
+    pub moves: Moves,
+}
 
 pub(super) struct Assembler<'a> {
     module: &'a Module,
@@ -24,25 +32,20 @@ pub(super) struct Assembler<'a> {
     /// The functions to define, in order, each with its type index.
     functions: &'a [(Func, u32, Chosen<'a>)],
     added_types: &'a [FuncType],
-    moved: SecondaryMap<Func, Option<Moved>>,
+    indices: SecondaryMap<Func, u32>,
     /// The targets of `ref.func` that no section of the input declares.
     undeclared: Vec<u32>,
     output: wasm_encoder::Module,
-    warnings: Vec<String>,
+    customs: Vec<Custom<'a>>,
+    moves: Moves,
 }
 
 impl Reencode for Assembler<'_> {
     type Error = Infallible;
 
     fn function_index(&mut self, func: u32) -> Result<u32> {
-        Ok(self.index(Func::from_u32(func)))
+        Ok(self.indices[Func::from_u32(func)])
     }
-}
-
-/// Whether a custom section of this name holds offsets into the code, or leads to a file that does.
-fn points_into_code(name: &str) -> bool {
-    [".debug_", "metadata.code.", "reloc."].iter().any(|prefix| name.starts_with(prefix))
-        || ["sourceMappingURL", "external_debug_info", "linking"].contains(&name)
 }
 
 impl<'a> Assembler<'a> {
@@ -52,13 +55,15 @@ impl<'a> Assembler<'a> {
         functions: &'a [(Func, u32, Chosen<'a>)],
         added_types: &'a [FuncType],
     ) -> Self {
-        let mut moved: SecondaryMap<Func, Option<Moved>> = SecondaryMap::new();
-        let imported = (0..origin.imports).map(|index| (Func::new(index), false));
-        let defined = functions.iter().map(|(func, _, chosen)| (*func, chosen.is_new()));
-        for (index, (func, is_new)) in (0..).zip(imported.chain(defined)) {
-            let params = module.signature(func).params.len() as u32;
-            moved[func] = Some(Moved { index, rewritten: is_new.then_some(params) });
+        let mut indices: SecondaryMap<Func, u32> = SecondaryMap::new();
+        let imported = (0..origin.imports).map(Func::new);
+        for (index, func) in (0..).zip(imported.chain(functions.iter().map(|&(func, ..)| func))) {
+            indices[func] = index;
         }
+        let mut moves = Moves::default();
+        let unmoved = |index: u32| Some(Moved { index, change: Change::Relinked(Vec::new()) });
+        moves.functions.extend((0..origin.imports as u32).map(unmoved));
+        moves.functions.resize(origin.imports + origin.functions.len(), None);
         let mut declared: SecondaryMap<Func, bool> = SecondaryMap::new();
         origin.roots.iter().for_each(|&func| declared[func] = true);
         let undeclared: Vec<u32> = functions
@@ -67,7 +72,7 @@ impl<'a> Assembler<'a> {
             .filter(|mention| {
                 mention.reference && !std::mem::replace(&mut declared[mention.func], true)
             })
-            .filter_map(|mention| Some(moved[mention.func]?.index))
+            .map(|mention| indices[mention.func])
             .collect();
         let output = wasm_encoder::Module::new();
         Self {
@@ -75,25 +80,21 @@ impl<'a> Assembler<'a> {
             origin,
             functions,
             added_types,
-            moved,
+            indices,
             undeclared,
             output,
-            warnings: Vec::new(),
+            customs: Vec::new(),
+            moves,
         }
     }
 
-    fn index(&self, func: Func) -> u32 {
-        self.moved[func].map_or(func.as_u32(), |moved| moved.index)
-    }
-
-    /// The binary, and a warning for each section that was left out.
-    pub(super) fn run(mut self) -> Result<(Vec<u8>, Vec<String>)> {
+    pub(super) fn run(mut self) -> Result<Assembled<'a>> {
         let mut parser = Parser::new(0);
         parser.set_features(FEATURES);
         for payload in parser.parse_all(&self.origin.bytes) {
             self.section(payload?)?;
         }
-        Ok((self.output.finish(), self.warnings))
+        Ok(Assembled { binary: self.output.finish(), customs: self.customs, moves: self.moves })
     }
 
     fn section(&mut self, payload: Payload<'a>) -> Result<()> {
@@ -130,7 +131,7 @@ impl<'a> Assembler<'a> {
                 self.output.section(&section);
             }
             Payload::StartSection { func, .. } => {
-                let function_index = self.index(Func::from_u32(func));
+                let function_index = self.indices[Func::from_u32(func)];
                 self.output.section(&StartSection { function_index });
             }
             Payload::ElementSection(reader) => {
@@ -138,18 +139,10 @@ impl<'a> Assembler<'a> {
                 self.parse_element_section(&mut section, reader)?;
                 self.finish_elements(section);
             }
-            Payload::CodeSectionStart { .. } => {
-                let mut section = CodeSection::new();
-                for (_, _, chosen) in self.functions {
-                    section.raw(&chosen.code().link(|func| self.index(func)));
-                }
-                self.output.section(&section);
-            }
-            Payload::CustomSection(reader) if reader.name() == "name" => self.names(&reader),
-            Payload::CustomSection(reader) if points_into_code(reader.name()) => {
-                let name = reader.name().escape_debug();
-                self.warnings
-                    .push(format!("dropped the section `{name}`: it points into the old code"));
+            Payload::CodeSectionStart { .. } => self.code(),
+            Payload::CustomSection(reader) => {
+                let offset = self.output.len();
+                self.customs.push(Custom { name: reader.name(), data: reader.data(), offset });
             }
             other => {
                 if let Some((id, range)) = other.as_section() {
@@ -168,18 +161,23 @@ impl<'a> Assembler<'a> {
         self.output.section(&section);
     }
 
-    fn names(&mut self, reader: &CustomSectionReader<'a>) {
-        let added =
-            self.functions.iter().filter(|(func, ..)| self.origin.original(*func).is_none());
-        let added: Vec<(u32, &str)> = added
-            .map(|&(func, ..)| (self.index(func), self.module.funcs[func].name.as_str()))
-            .collect();
-        let known = self.origin.imports + self.origin.functions.len();
-        let moved =
-            |index: u32| ((index as usize) < known).then(|| self.moved[Func::from_u32(index)])?;
-        match names::rewrite(reader.data(), moved, &added) {
-            Ok(section) => _ = self.output.section(&section),
-            Err(error) => self.warnings.push(format!("dropped the broken section `name`: {error}")),
+    fn code(&mut self) {
+        let mut section = CodeSection::new();
+        for &(func, _, ref chosen) in self.functions {
+            let (bytes, shifts) = chosen.code().link(|func| self.indices[func]);
+            section.raw(&bytes);
+            let index = self.indices[func];
+            if self.origin.original(func).is_none() {
+                self.moves.added.push((index, self.module.funcs[func].name.as_str()));
+                continue;
+            }
+            let change = if chosen.is_new() {
+                Change::Rewritten { params: self.module.signature(func).params.len() as u32 }
+            } else {
+                Change::Relinked(shifts)
+            };
+            self.moves.functions[func.index()] = Some(Moved { index, change });
         }
+        self.output.section(&section);
     }
 }
