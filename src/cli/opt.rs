@@ -40,7 +40,7 @@ pub struct Args {
     /// Print the code to standard error after this pass.
     #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = choice(Pass::ALL, Pass::name))]
     print_after: Vec<Pass>,
-    /// Add no functions with several results, for engines without that feature.
+    /// Add no functions with several results, for engines without that feature. Generators are then not lowered.
     #[arg(long)]
     no_multiple_results: bool,
     #[command(flatten)]

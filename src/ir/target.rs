@@ -20,8 +20,10 @@ pub struct Target {
     pub(crate) cost: fn(Op) -> u32,
     /// Whether operands can be constants. If not, a `const` instruction has to run for each.
     pub immediates: bool,
-    /// Whether a function can have several results.
+    /// Whether passes may add functions with several results. If not, generators are not lowered.
     pub multiple_results: bool,
+    /// The most results that any function can have, the program's own included.
+    pub(crate) most_results: usize,
     /// Whether its writer takes SSA form. If not, the pipeline always leaves it.
     pub ssa: bool,
     /// Whether computing with an undefined value is a fault at once. If not, an operator that
@@ -50,6 +52,7 @@ impl Default for Target {
             cost: latency,
             immediates: true,
             multiple_results: true,
+            most_results: usize::MAX,
             ssa: true,
             strict_undef: false,
             switch: true,

@@ -50,6 +50,17 @@ fn flags_choose_what_runs() {
 }
 
 #[test]
+fn no_multiple_results_forbids_only_new_ones() {
+    let folder = Folder::new()
+        .with("two.eir", "export func @two() -> (i64, i64) {\n  return 1, 2\n}")
+        .with("generator.eir", include_str!("../../examples/programs/generator.eir"));
+    assert!(folder.ok("opt two.eir --no-multiple-results").contains("return 1, 2"));
+    folder.ok("opt generator.eir --no-multiple-results --verify-each -o out.eir");
+    assert!(!folder.read("out.eir").contains("-> ("));
+    assert_eq!(folder.ok("run out.eir -- 7"), folder.ok("run generator.eir -- 7"));
+}
+
+#[test]
 fn rules_come_from_files_and_folders() {
     let twice = "func @main(x: i64) {\n  y = popcnt x\n  z = popcnt y\n  print z\n  return\n}";
     let folder = Folder::new().with("twice.eir", twice);

@@ -206,8 +206,7 @@ fn check_header(module: &Module, func: Func) -> Checked {
     let results = module.signature(func).results.len();
     let makes_one = results == 1 && module.generator_types(func).is_some();
     require!(!generator || makes_one, "a generator function has one result, the generator")?;
-    // A Wasm module keeps the ones that it came with; it is only given no more.
-    let allowed = results < 2 || module.target.multiple_results || module.origin.is_some();
+    let allowed = results <= module.target.most_results;
     require!(allowed, "{} has no functions with several results", module.target.name)
 }
 

@@ -60,9 +60,13 @@ pub(crate) struct Spiller {
 }
 
 impl Spiller {
-    /// Generators must list their holds. Finished functions are left alone.
+    /// Generators must list their holds. Finished functions are left alone. So are all, if the
+    /// target takes no new function with two results, as `resume` would become.
     pub fn new(module: &Module, checks: bool) -> Self {
-        let is_open = |func: &Func| module.funcs[*func].generator && !module.funcs[*func].finished;
+        let is_open = |func: &Func| {
+            let function = &module.funcs[*func];
+            function.generator && !function.finished && module.target.multiple_results
+        };
         Self {
             frames: Vec::new(),
             checks,

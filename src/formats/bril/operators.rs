@@ -101,6 +101,7 @@ pub fn target() -> Target {
         cost: |_| 1,
         immediates: false,
         multiple_results: false,
+        most_results: 1,
         ssa: false,
         strict_undef: true,
         switch: false,
