@@ -23,11 +23,11 @@ pub fn trials() -> Vec<Trial> {
     all
 }
 
-fn parse(text: &str) -> Module {
+pub fn parse(text: &str) -> Module {
     eir::parse(text).unwrap_or_else(|faults| panic!("{}", faults.with_text(text)))
 }
 
-fn refusal(text: &str) -> String {
+pub fn refusal(text: &str) -> String {
     wasm::write(&parse(text), Rewrite::Improved).unwrap_err().to_string()
 }
 
@@ -79,14 +79,14 @@ fn the_output_can_be_read_back_and_run() {
 
 /// Programs to run, each with what the interpreter makes of it.
 #[derive(Default)]
-struct Batch {
+pub struct Batch {
     jobs: Vec<Value>,
     expected: Vec<(String, String, bool)>,
 }
 
 impl Batch {
     /// Adds `module` as written at `level`, and that output as optimized once more.
-    fn add(&mut self, name: &str, module: &Module, level: Level, inputs: &[Vec<Const>]) {
+    pub fn add(&mut self, name: &str, module: &Module, level: Level, inputs: &[Vec<Const>]) {
         let write = |module, level| match try_optimize(module, level, Rewrite::All) {
             Ok(written) => written.bytes,
             Err(error) => panic!("{name}: {error}"),
@@ -107,7 +107,7 @@ impl Batch {
         }
     }
 
-    fn check(self) {
+    pub fn check(self) {
         let runs = engine::run("program", self.jobs.into());
         assert_eq!(runs.as_array().unwrap().len(), self.expected.len());
         assert!(self.expected.iter().any(|(_, output, _)| !output.is_empty()));

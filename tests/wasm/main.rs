@@ -12,6 +12,8 @@ mod exceptions;
 #[allow(dead_code, unused_imports, reason = "the random-program tests use the rest")]
 #[path = "../random/generate/mod.rs"]
 mod generate;
+mod generators;
+mod limits;
 mod modules;
 mod sections;
 mod smith;
@@ -32,6 +34,8 @@ fn main() {
         modules::trials,
         sections::trials,
         backend::trials,
+        generators::trials,
+        limits::trials,
         smith::trials,
         exceptions::trials,
         spec::trials,

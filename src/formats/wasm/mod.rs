@@ -13,6 +13,7 @@
 //! ```
 
 mod custom;
+mod limits;
 mod lower;
 mod moves;
 mod origin;
@@ -123,7 +124,8 @@ pub fn write(module: &Module, rewrite: Rewrite) -> Result<Written, Diagnostics> 
     let written = write(&lower::lower(module)?, Rewrite::All)?;
     // Here there is no original code to fall back on.
     let refuse = |Copied { function, reason }: &Copied| {
-        Diagnostic::new(Pos::default(), format!("cannot write `@{function}`: {reason}"))
+        let pos = module.func_named(function).map_or(Pos::default(), |it| module.funcs[it].pos);
+        Diagnostic::new(pos, format!("cannot write `@{function}`: {reason}"))
     };
     Diagnostics::check(written.copied.iter().map(refuse).collect())?;
     Ok(written)

@@ -43,6 +43,7 @@ impl Origin {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Features {
     pub gc: bool,
+    pub multiple_results: bool,
     pub typed_references: bool,
     pub sign_extension: bool,
     pub return_call: bool,

@@ -6,12 +6,20 @@
 use cranelift_entity::SecondaryMap;
 
 use super::runtime::{self, Helper};
-use super::skeleton::Skeleton;
+use super::skeleton::{STORES_PER_INITIALIZER, Skeleton};
 use crate::diagnostic::{Diagnostic, Pos};
+use crate::formats::wasm::limits;
 use crate::ir::{
-    Block, Body, Catch, Const, Edge, Exit, Field, Func, HeapType, Inst, Module, Op, Packing, Prim,
-    Role, Storage, Terminator, Type, Value, Values,
+    Block, Body, Catch, Const, Edge, Exit, Field, Global, HeapType, Inst, Module, Op, Packing,
+    Prebuilt, Prim, Role, Storage, Terminator, Type, Value, Values,
 };
+
+/// Where an initializer stores a constant.
+enum Destination {
+    Global(Global),
+    /// The field or element at this index.
+    Content(Prebuilt, usize),
+}
 
 pub(super) struct Lowering<'a> {
     source: &'a Module,
@@ -32,46 +40,58 @@ impl<'a> Lowering<'a> {
         Self { source, skeleton, faults, block: body.add_block(None), body, pos: Pos::default() }
     }
 
-    /// The body of the start function.
-    pub(super) fn initializer(mut self) -> Body {
-        let (source, types) = (self.source, &self.source.types);
-        for (global, data) in &source.globals {
-            if let Some(initial) = data.initial {
-                let value = self.constant(data.ty, initial);
-                self.emit(Op::SetGlobal(self.skeleton.global(global)), &[value], &[]);
+    /// The body of this one of the skeleton's initializers.
+    pub(super) fn initializer(mut self, part: usize) -> Body {
+        let (source, skeleton) = (self.source, self.skeleton);
+        let globals = source
+            .globals
+            .iter()
+            .filter_map(|(global, data)| Some((Destination::Global(global), data.initial?)));
+        let contents = source.prebuilt.iter().flat_map(|(object, data)| {
+            let contents = data.contents.iter().enumerate();
+            contents.map(move |(at, &content)| (Destination::Content(object, at), content))
+        });
+        let stores = globals.chain(contents).skip(part * STORES_PER_INITIALIZER);
+        for (destination, constant) in stores.take(STORES_PER_INITIALIZER) {
+            match destination {
+                Destination::Global(global) => {
+                    let value = self.constant(source.globals[global].ty, constant);
+                    self.emit(Op::SetGlobal(skeleton.global(global)), &[value], &[]);
+                }
+                Destination::Content(object, at) => self.fill(object, at, constant),
             }
         }
-        for (object, data) in &source.prebuilt {
-            for (at, &content) in data.contents.iter().enumerate() {
-                let field = types.fields(data.ty).get(at).copied();
-                let storage = field.map(|field| types[field].storage).or(types.element(data.ty));
-                let Some(storage) = storage.filter(|it| content != Const::zero(it.ty)) else {
-                    continue;
-                };
-                let object = self.constant(Type::Ref(data.ty), Const::Object(object));
-                let value = self.constant(storage.ty, content);
-                let value = self.pack(storage, value);
-                let index = self.body.constant(Type::I32, Const::I32(at as i32));
-                match field {
-                    Some(field) => {
-                        self.emit(Op::SetField(self.field(field)), &[object, value], &[])
-                    }
-                    None => {
-                        self.emit(Op::SetItem(self.heap(data.ty)), &[object, index, value], &[])
-                    }
-                }
+        if part == 0 {
+            for &other in &skeleton.initializers[1..] {
+                self.emit(Op::Call(other), &[], &[]);
             }
         }
         self.end(Exit::Return, &[], Vec::new());
         self.body
     }
 
-    pub(super) fn function(mut self, func: Func, old: &Body) -> Body {
-        if self.source.funcs[func].generator {
-            self.pos = self.source.funcs[func].pos;
-            self.refuse(Op::Yield);
-            return self.body;
+    /// Stores `content` in the field or element `at` of `object`, which starts as all zeros.
+    fn fill(&mut self, object: Prebuilt, at: usize, content: Const) {
+        let (types, ty) = (&self.source.types, self.source.prebuilt[object].ty);
+        let field = types.fields(ty).get(at).copied();
+        let storage = field.map(|field| types[field].storage).or(types.element(ty));
+        let Some(storage) = storage.filter(|it| content != Const::zero(it.ty)) else { return };
+        let object = self.constant(Type::Ref(ty), Const::Object(object));
+        let value = self.constant(storage.ty, content);
+        let value = self.pack(storage, value);
+        match field {
+            Some(field) => self.emit(Op::SetField(self.field(field)), &[object, value], &[]),
+            None => self.set_item(ty, object, at, value),
         }
+    }
+
+    /// Stores a packed `value` in an `array` that has the type `ty` in the source.
+    fn set_item(&mut self, ty: HeapType, array: Value, at: usize, value: Value) {
+        let index = self.body.constant(Type::I32, Const::I32(at as i32));
+        self.emit(Op::SetItem(self.heap(ty)), &[array, index, value], &[]);
+    }
+
+    pub(super) fn function(mut self, old: &Body) -> Body {
         let mut variables: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
         for (value, data) in old.values.iter().filter(|(_, data)| data.constant.is_none()) {
             variables[value] = Some(self.body.add_value(self.ty(data.ty), None));
@@ -208,6 +228,16 @@ impl<'a> Lowering<'a> {
             Op::MallocArray(ty) => {
                 let length = self.index(args[0]);
                 return self.emit(Op::MallocArray(self.heap(ty)), &[length], results);
+            }
+            Op::NewArray(ty) if args.len() > limits::FIXED_ELEMENTS => {
+                let length = self.body.constant(Type::I32, Const::I32(args.len() as i32));
+                let made = Type::NonNull(self.heap(ty));
+                let array = self.compute(Op::MallocArray(self.heap(ty)), &[length], made);
+                for (at, &arg) in args.iter().enumerate() {
+                    let value = self.pack(element(ty), arg);
+                    self.set_item(ty, array, at, value);
+                }
+                array
             }
             Op::NewArray(ty) => {
                 let args: Values = args.iter().map(|&arg| self.pack(element(ty), arg)).collect();
@@ -388,9 +418,6 @@ impl<'a> Lowering<'a> {
             format!("`{}` has no meaning in WebAssembly", op.name(self.source)),
         );
         self.faults.push(match op {
-            Op::Yield | Op::Resume | Op::ResumeThrow | Op::Close => {
-                fault.with_help("generators are lowered at `-O1` and above")
-            }
             Op::Opaque(_) => fault.with_help("declare it as an `extern func` to import it"),
             Op::PtrEq => fault.with_help("there, a function can only be compared with null"),
             _ => fault,

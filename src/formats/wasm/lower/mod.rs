@@ -4,6 +4,8 @@
 //! other. The bodies are then translated into that module, and the ordinary writer does the rest.
 
 mod bodies;
+mod fit;
+mod resumptions;
 mod runtime;
 mod skeleton;
 
@@ -15,11 +17,12 @@ use crate::ir::{Body, Func, Module};
 
 /// `source` with only the types and operators that Wasm has.
 pub(super) fn lower(source: &Module) -> Result<Module, Diagnostics> {
+    let source: &Module = &*resumptions::replace(source)?;
     let skeleton = Skeleton::of(source)?;
     let mut faults = Vec::new();
     let mut bodies: Vec<(Func, Body)> = Vec::new();
     for (func, body) in source.bodies() {
-        let lowered = Lowering::new(source, &skeleton, &mut faults).function(func, body);
+        let lowered = Lowering::new(source, &skeleton, &mut faults).function(body);
         // Nothing else is well typed in the IR and not in Wasm.
         if faults.is_empty()
             && verify_body(&skeleton.module, skeleton.func(func), &lowered).is_err()
@@ -32,8 +35,8 @@ pub(super) fn lower(source: &Module) -> Result<Module, Diagnostics> {
         }
         bodies.push((skeleton.func(func), lowered));
     }
-    if let Some(start) = skeleton.start {
-        bodies.push((start, Lowering::new(source, &skeleton, &mut faults).initializer()));
+    for (part, &func) in skeleton.initializers.iter().enumerate() {
+        bodies.push((func, Lowering::new(source, &skeleton, &mut faults).initializer(part)));
     }
     Diagnostics::check(faults)?;
     let mut module = skeleton.module;

@@ -10,6 +10,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use wasmparser::AbstractHeapType;
 
+use super::fit::{self, Counts, is_exported, lineage};
 use super::runtime::{self, Helper};
 use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
 use crate::formats::wasm::origin::Origin;
@@ -19,12 +20,17 @@ use crate::ir::{
     Storage, Type, Types,
 };
 
+/// How many globals, fields and elements one function fills. A store takes less than 50 bytes, so
+/// this keeps it shorter than engines demand.
+pub(super) const STORES_PER_INITIALIZER: usize = 100_000;
+
 pub(super) struct Skeleton {
     pub module: Module,
     origin: Arc<Origin>,
     indices: Indices,
-    /// The function that fills the globals and the prebuilt objects, if there are any.
-    pub start: Option<Func>,
+    /// The functions that fill the globals and the prebuilt objects. The first is the start
+    /// function, and calls the others.
+    pub initializers: Vec<Func>,
 }
 
 #[derive(Default)]
@@ -38,12 +44,19 @@ struct Indices {
 
 impl Skeleton {
     pub(super) fn of(source: &Module) -> Result<Self, Diagnostics> {
-        let mut text =
-            Text { source, indices: Indices::default(), lines: Vec::new(), funcs: 0, globals: 0 };
+        fit::check_sizes(source)?;
+        let (indices, counts) = (Indices::default(), Counts::default());
+        let mut text = Text { source, indices, counts, lines: Vec::new(), funcs: 0, globals: 0 };
         text.types();
         text.imports();
+        let (imported_funcs, imported_globals) = (text.funcs, text.globals);
         text.variables();
-        let start = text.functions().map(Func::from_u32);
+        text.functions();
+        let initializers = text.initializers();
+        text.counts.imports = (imported_funcs + imported_globals) as usize;
+        text.counts.functions = (text.funcs - imported_funcs) as usize;
+        text.counts.globals = (text.globals - imported_globals) as usize;
+        text.counts.check()?;
         let refused = |faults: Diagnostics| {
             let cause = faults.faults().first().map_or("", |fault| &fault.message);
             Diagnostic::new(
@@ -54,7 +67,7 @@ impl Skeleton {
         let binary = assemble(&text.lines.join("\n")).map_err(refused)?;
         let module = read::read(&binary).map_err(|fault| refused(fault.into()))?;
         let origin = origin_of(&module).expect("the reader leaves an origin");
-        Ok(Self { module, origin, indices: text.indices, start })
+        Ok(Self { module, origin, indices: text.indices, initializers })
     }
 
     pub(super) fn func(&self, func: Func) -> Func {
@@ -102,6 +115,7 @@ impl Skeleton {
 struct Text<'a> {
     source: &'a Module,
     indices: Indices,
+    counts: Counts,
     lines: Vec<String>,
     funcs: u32,
     globals: u32,
@@ -167,14 +181,13 @@ impl Text<'_> {
         let grouped: String = grouped.iter().map(|&ty| self.definition(ty)).collect();
         // The last type is there to tell the writer that it may use all of GC.
         self.lines.push(format!("(rec {grouped} (type (struct)))"));
+        self.counts.types = order.len() + 1;
     }
 
     /// Mutable storage cannot be narrowed, so it keeps the type that it was first declared with.
     fn definition(&self, ty: HeapType) -> String {
         let types = &self.source.types;
-        let family = |ty: HeapType| (types.element(ty).is_some(), types.signature(ty).is_some());
-        let line =
-            || types.ancestors(ty).take_while(|&up| up != Types::any() && family(up) == family(ty));
+        let line = || lineage(types, ty);
         let layout = match &types[ty].kind {
             HeapKind::Func(signature) => self.signature(signature),
             &HeapKind::Array(own) => {
@@ -254,8 +267,7 @@ impl Text<'_> {
         }
     }
 
-    /// Also gives the index of the start function, if one is needed.
-    fn functions(&mut self) -> Option<u32> {
+    fn functions(&mut self) {
         let source = self.source;
         let mut raises = false;
         for (func, body) in source.bodies() {
@@ -263,7 +275,8 @@ impl Text<'_> {
             let (name, ty) = (quoted(data.name.as_str()), self.indices.types[data.ty]);
             let index = next(&mut self.funcs);
             self.lines.push(format!("(func (@name {name}) (type {ty}) unreachable)"));
-            if data.exported || data.name.as_str() == "main" {
+            if is_exported(data) {
+                self.counts.exports += 1;
                 self.lines.push(format!("(export {name} (func {index}))"));
             }
             self.indices.funcs[func] = index;
@@ -273,17 +286,27 @@ impl Text<'_> {
             });
         }
         if raises {
+            self.counts.exports += 1;
             self.lines.push("(tag (export \"eggress.exception\") (param eqref))".into());
         }
         for (helper, name, text) in runtime::definitions(raises) {
             self.lines.push(format!("(func $eggress.{name} {text})"));
             self.indices.helpers.insert(helper, next(&mut self.funcs));
         }
-        let has_data = !source.prebuilt.is_empty()
-            || source.globals.values().any(|data| data.initial.is_some());
-        has_data.then(|| {
-            self.lines.push("(func $eggress.start) (start $eggress.start)".into());
-            next(&mut self.funcs)
-        })
+    }
+
+    fn initializers(&mut self) -> Vec<Func> {
+        let source = self.source;
+        let stores = source.globals.values().filter(|data| data.initial.is_some()).count()
+            + source.prebuilt.values().map(|data| data.contents.len()).sum::<usize>();
+        let mut initializers = Vec::new();
+        for part in 0..stores.div_ceil(STORES_PER_INITIALIZER) {
+            self.lines.push(match part {
+                0 => "(func $eggress.start) (start $eggress.start)".into(),
+                _ => format!("(func $eggress.start.{part})"),
+            });
+            initializers.push(Func::from_u32(next(&mut self.funcs)));
+        }
+        initializers
     }
 }

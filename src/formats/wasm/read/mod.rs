@@ -157,6 +157,9 @@ fn translate(
     };
     let is_object = |kind: &HeapKind| matches!(kind, HeapKind::Struct(_) | HeapKind::Array(_));
     features.gc = module.types.iter().any(|(_, ty)| is_object(&ty.kind)) || needs(WasmFeatures::GC);
+    let gives_several =
+        |kind: &HeapKind| matches!(kind, HeapKind::Func(it) if it.results.len() > 1);
+    features.multiple_results = module.types.iter().any(|(_, ty)| gives_several(&ty.kind));
     features.typed_references =
         features.gc || needs(WasmFeatures::GC | WasmFeatures::FUNCTION_REFERENCES);
     module.origin = Some(Arc::new(Origin {

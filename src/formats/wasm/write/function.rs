@@ -7,12 +7,10 @@ use super::select::{Selector, Unwritable};
 use super::stackify::Stackifier;
 use super::structure::Structurer;
 use super::type_table::TypeTable;
+use crate::analysis::Cfg;
+use crate::formats::wasm::limits;
 use crate::formats::wasm::origin::{Code, Features, Origin};
-use crate::ir::{Body, Func, Module};
-
-/// The limits that the JavaScript API sets, and that other engines follow.
-const MOST_LOCALS: usize = 50_000;
-const MOST_BYTES: usize = 7_654_321;
+use crate::ir::{Body, Exit, Func, Module};
 
 pub(super) fn compile<'m>(
     module: &'m Module,
@@ -25,18 +23,40 @@ pub(super) fn compile<'m>(
     let Prepared { cfg, zeroed, rethrows } = prepare(&mut body, origin)?;
     let body = &body;
     let legacy_try = rethrows || uses_legacy_try(origin, func, body);
+    if !legacy_try {
+        check_try_tables(module, origin, body, &cfg)?;
+    }
 
     let stackifier =
         Stackifier::new(Selector { module, origin, table, func, body }, cfg.order(), &zeroed);
     let results = module.signature(func).results.len();
     let mut tokens = Structurer::new(body, &cfg, stackifier, legacy_try).run(results)?;
     let locals = Locals::assign(body, &zeroed, &mut tokens);
-    if body.params.len() + locals.declared.len() > MOST_LOCALS {
+    if body.params.len() + locals.declared.len() > limits::LOCALS {
         return Err(Unwritable::Locals);
     }
     let selector = Selector { module, origin, table, func, body };
     let code = Encoder::new(selector, &locals, legacy_try).run(&tokens);
-    if code.bytes.len() > MOST_BYTES { Err(Unwritable::Length) } else { Ok(code) }
+    if code.bytes.len() > limits::BODY_BYTES { Err(Unwritable::Length) } else { Ok(code) }
+}
+
+/// One `try_table` stands for all the handlers around a call, and passes each payload to a label.
+fn check_try_tables(
+    module: &Module,
+    origin: &Origin,
+    body: &Body,
+    cfg: &Cfg,
+) -> Result<(), Unwritable> {
+    let multiple_results = module.target.multiple_results || origin.features.multiple_results;
+    for data in cfg.order().iter().map(|&block| &body.blocks[block]) {
+        if matches!(data.term.exit, Exit::Try(_)) && data.term.edges[1..].len() > limits::CATCHES {
+            return Err(Unwritable::Catches);
+        }
+        if data.catch.is_some() && data.params.len() > 1 && !multiple_results {
+            return Err(Unwritable::MultipleResults);
+        }
+    }
+    Ok(())
 }
 
 /// Handlers go back in the form that the module has. If it has both, each function keeps its own,

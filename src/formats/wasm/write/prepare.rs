@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::reducible::make_reducible;
 use super::rethrows::resolve;
 use super::select::Unwritable;
+use super::switches::split_long_switches;
 use super::zeros::rely_on_zeros;
 use crate::analysis::Cfg;
 use crate::formats::wasm::origin::Origin;
@@ -29,6 +30,7 @@ pub(super) fn prepare(body: &mut Body, origin: &Origin) -> Result<Prepared, Unwr
     let mut cfg = make_reducible(body);
     let zeroed = rely_on_zeros(body, &cfg);
     skip_empty_blocks(body);
+    split_long_switches(body);
     cfg = Cfg::compute(body);
     let mut rethrows = false;
     if body.blocks.values().any(|data| data.catch.is_some()) {

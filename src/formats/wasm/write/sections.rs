@@ -24,6 +24,7 @@ pub(super) struct Assembled<'a> {
     pub binary: Vec<u8>,
     pub customs: Vec<Custom<'a>>,
     pub moves: Moves,
+    pub element_segments: usize,
 }
 
 pub(super) struct Assembler<'a> {
@@ -38,6 +39,7 @@ pub(super) struct Assembler<'a> {
     output: wasm_encoder::Module,
     customs: Vec<Custom<'a>>,
     moves: Moves,
+    element_segments: usize,
 }
 
 impl Reencode for Assembler<'_> {
@@ -85,6 +87,7 @@ impl<'a> Assembler<'a> {
             output,
             customs: Vec::new(),
             moves,
+            element_segments: 0,
         }
     }
 
@@ -94,7 +97,8 @@ impl<'a> Assembler<'a> {
         for payload in parser.parse_all(&self.origin.bytes) {
             self.section(payload?)?;
         }
-        Ok(Assembled { binary: self.output.finish(), customs: self.customs, moves: self.moves })
+        let Self { output, customs, moves, element_segments, .. } = self;
+        Ok(Assembled { binary: output.finish(), customs, moves, element_segments })
     }
 
     fn section(&mut self, payload: Payload<'a>) -> Result<()> {
@@ -158,6 +162,7 @@ impl<'a> Assembler<'a> {
         if !self.undeclared.is_empty() {
             section.declared(Elements::Functions(std::mem::take(&mut self.undeclared).into()));
         }
+        self.element_segments = section.len() as usize;
         self.output.section(&section);
     }
 

@@ -10,7 +10,7 @@ use wasmparser::AbstractHeapType;
 use super::token::{Demand, Token};
 use super::type_table::TypeTable;
 use crate::formats::wasm::origin::{Features, Origin, Place};
-use crate::formats::wasm::scalars;
+use crate::formats::wasm::{limits, scalars};
 use crate::ir::{
     Block, Body, Const, Field, Func, Global, HeapKind, HeapType, Module, Op, Prebuilt, Prim, Type,
     Value,
@@ -23,10 +23,16 @@ pub(super) enum Unwritable {
     Operator(&'static str),
     #[error("it needs an undefined value of a non-nullable type")]
     Undefined,
-    #[error("it would have more locals than engines accept")]
+    #[error("it would have more than the {} locals that engines accept", limits::LOCALS)]
     Locals,
-    #[error("it would be longer than engines accept")]
+    #[error("it would be longer than the {} bytes that engines accept", limits::BODY_BYTES)]
     Length,
+    #[error("it would list more than the {} elements that engines accept", limits::FIXED_ELEMENTS)]
+    Elements,
+    #[error("a call would have more than the {} handlers that engines accept", limits::CATCHES)]
+    Catches,
+    #[error("a handler would need multiple results")]
+    MultipleResults,
     #[error("no one `catch` could hold the exception of its `rethrow`")]
     Rethrow,
     #[error("it has no code")]
@@ -137,6 +143,9 @@ impl Selector<'_, '_> {
                 let new = if all_zero { I::ArrayNewDefault } else { I::ArrayNew };
                 let new = Token::Plain(new(self.table.index(ty)));
                 smallvec![integer(Type::I32, args.len() as i32), new]
+            }
+            Op::NewArray(_) if args.len() > limits::FIXED_ELEMENTS => {
+                return Err(Unwritable::Elements);
             }
             Op::NewArray(ty) => plain(I::ArrayNewFixed {
                 array_type_index: self.table.index(ty),
