@@ -7,14 +7,18 @@
 mod backend;
 mod binaryen;
 mod corpus;
+mod counting;
 mod engine;
 mod exceptions;
+#[path = "../support/figures.rs"]
+mod figures;
 #[allow(dead_code, unused_imports, reason = "the random-program tests use the rest")]
 #[path = "../random/generate/mod.rs"]
 mod generate;
 mod generators;
 mod limits;
 mod modules;
+mod real;
 mod sections;
 mod smith;
 mod spec;
@@ -40,6 +44,7 @@ fn main() {
         exceptions::trials,
         spec::trials,
         corpus::trials,
+        real::trials,
     ];
     let trials = groups.into_iter().flat_map(|group| group()).collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

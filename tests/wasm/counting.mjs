@@ -1,0 +1,18 @@
+// node --import ./counting.mjs PROGRAM: ends the output with the allocations of the modules that
+// `counting.rs` has prepared. Each program has its own loader, so this watches all instances.
+import { writeSync } from "node:fs";
+
+const counters = [];
+const { Instance, instantiate } = WebAssembly;
+
+function watched(made) {
+  const { allocations } = (made.instance ?? made).exports;
+  if (allocations) counters.push(allocations);
+  return made;
+}
+
+WebAssembly.instantiate = (...args) => instantiate(...args).then(watched);
+WebAssembly.Instance = new Proxy(Instance, { construct: (_, args) => watched(new Instance(...args)) });
+process.on("exit", () => {
+  if (counters.length > 0) writeSync(1, `${counters.reduce((sum, { value }) => sum + value, 0n)}\n`);
+});

@@ -1,0 +1,107 @@
+//! Real compilers' output prints the same once optimized, and again after `wasm-opt`.
+//!
+//! Its allocations and its size are held to the tables in `figures/`.
+
+use std::fs;
+use std::process::Command;
+
+use eggress::Level;
+use eggress::formats::wasm::Rewrite;
+use libtest_mimic::Trial;
+use wasmparser::{Parser, Payload};
+
+use crate::binaryen::wasm_opt;
+use crate::counting::with_counter;
+use crate::{CORPUS, NODE, REAL, figures, optimize, path_in, read, trial};
+
+const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/wasm");
+
+const WASM_OPT_FLAGS: &str = "-O1 --enable-gc --enable-reference-types --enable-multivalue
+    --enable-exception-handling --enable-nontrapping-float-to-int --enable-sign-ext
+    --enable-bulk-memory --enable-simd --enable-threads --enable-tail-call";
+
+/// The module, the case of the corpus's runner, and that case's input.
+type Program = (&'static str, &'static str, &'static str);
+
+const SMALL: [Program; 5] = [
+    ("dart_fmt", "dart_fmt", "env/lib/collection"),
+    ("stdlib", "dart", "modules/stdlib.mjs"),
+    ("stdlib.unopt", "dart", "modules/stdlib.unopt.mjs"),
+    ("raytrace", "dart", "modules/raytrace.mjs"),
+    ("raytrace.unopt", "dart", "modules/raytrace.unopt.mjs"),
+];
+
+/// These need `--release`.
+const LARGE: [Program; 4] = [
+    ("dart_fmt.unopt", "dart_fmt", "env/lib/collection"),
+    ("moonc", "moonc", "moonbit"),
+    ("vf", "vf", "lang3"),
+    ("cfr", "cfr", "lang3"),
+];
+
+pub fn trials() -> Vec<Trial> {
+    let mut all = vec![trial("wasm::real::large::devtools", &[REAL], devtools_comes_out_valid)];
+    for (size, programs) in [("small", &SMALL[..]), ("large", &LARGE[..])] {
+        for &program in programs {
+            let name = format!("wasm::real::{size}::{}", program.0);
+            all.push(trial(name, &[CORPUS, NODE, REAL], move || prints_the_same(program)));
+        }
+    }
+    all
+}
+
+fn original(name: &str) -> Vec<u8> {
+    fs::read(path_in(REAL).join(format!("modules/{name}.wasm"))).unwrap()
+}
+
+fn optimized(name: &str) -> Vec<u8> {
+    let written = optimize(read(&original(name)), Level::O2, Rewrite::Improved);
+    assert!(written.rewritten > 0 && written.copied.len() * 100 < written.rewritten + written.kept);
+    written.bytes
+}
+
+fn devtools_comes_out_valid() {
+    read(&optimized("devtools"));
+}
+
+fn prints_the_same(program: Program) {
+    let name = program.0;
+    let (digest, binary) = (run(program, &original(name)), optimized(name));
+    assert_eq!(digest.lines().count(), 1, "{digest}");
+    assert_eq!(run(program, &binary), digest);
+    assert_eq!(run(program, &wasm_opt(&binary, WASM_OPT_FLAGS)), digest, "after wasm-opt");
+
+    let counted = run(program, &with_counter(&binary));
+    let allocations = counted.strip_prefix(&digest).and_then(|rest| rest.trim().parse().ok());
+    let measured = [
+        ("allocations".to_owned(), allocations.unwrap_or_else(|| panic!("{counted}"))),
+        ("code bytes".to_owned(), code_bytes(&binary).into()),
+    ];
+    figures::hold(format!("{HERE}/figures/{name}.tsv"), measured);
+}
+
+/// The digest of what `binary` prints in place of the module, and then its count if it has one.
+fn run((_, case, input): Program, binary: &[u8]) -> String {
+    let file = tempfile::Builder::new().suffix(".wasm").tempfile().unwrap();
+    fs::write(&file, binary).unwrap();
+    let output = Command::new(path_in(NODE))
+        .current_dir(path_in(REAL))
+        .args(["--import", &format!("{HERE}/counting.mjs")])
+        .arg(path_in(CORPUS).join("wasm-real/run.mjs"))
+        .arg(case)
+        .arg(file.path())
+        .arg(input)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// The size of the whole module varies with the folder that it was built in, which its names hold.
+fn code_bytes(binary: &[u8]) -> u32 {
+    let size = Parser::new(0).parse_all(binary).find_map(|payload| match payload.unwrap() {
+        Payload::CodeSectionStart { size, .. } => Some(size),
+        _ => None,
+    });
+    size.unwrap()
+}
