@@ -373,12 +373,13 @@ impl<'a> Reader<'a> {
         if generator {
             cursor.expect("yields")?;
             let yields = scope.value_type(cursor)?;
-            let receives = cursor.eat("receives").then(|| scope.value_type(cursor)).transpose()?;
+            let receives =
+                if cursor.eat("receives") { Some(scope.value_type(cursor)?) } else { None };
             made = Some(HeapKind::Generator { yields, receives });
         } else {
             results = scope.results(cursor)?;
         }
-        let stated = cursor.eat("as").then(|| scope.heap_type(cursor)).transpose()?;
+        let stated = if cursor.eat("as") { Some(scope.heap_type(cursor)?) } else { None };
         let types = &mut scope.module.types;
         let ty = stated.unwrap_or_else(|| {
             results.extend(made.clone().map(|kind| Type::Ref(types.intern(kind))));
@@ -407,11 +408,12 @@ impl<'a> Reader<'a> {
         match item.entity {
             Declaration::Global(global) if !item.is("extern") => {
                 let ty = self.scope.module.globals[global].ty;
-                let given = item.cursor.eat("=").then(|| self.scope.constant(&mut item.cursor, ty));
-                self.scope.module.globals[global].initial = Some(match given {
-                    Some(constant) => constant?,
-                    None => zero(ty, &item.name, &item.name.text)?,
-                });
+                let initial = if item.cursor.eat("=") {
+                    self.scope.constant(&mut item.cursor, ty)?
+                } else {
+                    zero(ty, &item.name, &item.name.text)?
+                };
+                self.scope.module.globals[global].initial = Some(initial);
             }
             Declaration::Object(object) => {
                 let ty = self.scope.module.prebuilt[object].ty;

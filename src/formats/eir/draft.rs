@@ -50,7 +50,10 @@ pub(super) fn implied_type(op: Op, count: usize) -> Option<(HeapType, usize)> {
 /// The array or function type that an operand of type `ty` implies.
 pub(super) fn pointee(ty: Type, module: &Module) -> Option<HeapType> {
     let (Type::Ref(heap) | Type::NonNull(heap) | Type::Ptr(heap)) = ty else { return None };
-    matches!(module.types[heap].kind, HeapKind::Array(_) | HeapKind::Func(_)).then_some(heap)
+    match module.types[heap].kind {
+        HeapKind::Array(_) | HeapKind::Func(_) => Some(heap),
+        _ => None,
+    }
 }
 
 /// The type that a variable gets from a result of `op`. A variable that starts with a new object

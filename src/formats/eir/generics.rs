@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Name, PARENS, Parsed};
 use super::draft::{Operand, Operation, Operator};
-use super::literal::{Literal, Shape};
+use super::literal::{Literal, TypeClue};
 use super::names::TYPE_WORDS;
 use super::scope::Scope;
 use super::statements::read_body;
@@ -79,9 +79,9 @@ impl<'a> Scope<'a> {
         &mut self,
         name: Symbol,
         call: &Operation<'a>,
-        shapes: &[Shape],
+        clues: &[TypeClue],
     ) -> Option<Vec<Type>> {
-        self.match_call(name, call, shapes).ok().map(|matched| matched.results)
+        self.match_call(name, call, clues).ok().map(|matched| matched.results)
     }
 
     /// Makes `call` a call of the copy for its key, which is declared if it is new.
@@ -89,10 +89,10 @@ impl<'a> Scope<'a> {
         &mut self,
         name: Symbol,
         call: &mut Operation<'a>,
-        shapes: &[Shape],
+        clues: &[TypeClue],
     ) -> Parsed<()> {
         let Matched { key, results, noinline, bindings, params, cursor } =
-            self.match_call(name, call, shapes)?;
+            self.match_call(name, call, clues)?;
         let Generics { copies, unread, depth, .. } = &mut self.generics;
         let func = match copies.get(name, &key) {
             Some(func) => func,
@@ -162,7 +162,7 @@ impl<'a> Scope<'a> {
         &mut self,
         name: Symbol,
         call: &Operation<'a>,
-        shapes: &[Shape],
+        clues: &[TypeClue],
     ) -> Parsed<Matched<'a>> {
         let count = call.args.len();
         if count > MOST_ARGUMENTS {
@@ -176,10 +176,10 @@ impl<'a> Scope<'a> {
         let template = self.generics.templates[&name].iter().find(fits).cloned();
         let template = template
             .ok_or_else(|| fault(call.pos, format!("no `@{name}` takes {count} arguments")))?;
-        let types = self.bind_types(&template, call, shapes)?;
+        let types = self.bind_types(&template, call, clues)?;
         let callers =
             std::mem::replace(&mut self.generics.bound, Bindings { types, ..Bindings::default() });
-        let matched = self.match_bound(&template, call, shapes);
+        let matched = self.match_bound(&template, call, clues);
         self.generics.bound = callers;
         matched
     }
@@ -189,7 +189,7 @@ impl<'a> Scope<'a> {
         &self,
         template: &Template<'a>,
         call: &Operation<'a>,
-        shapes: &[Shape],
+        clues: &[TypeClue],
     ) -> Parsed<FxHashMap<String, Type>> {
         let mut types: FxHashMap<String, Type> = FxHashMap::default();
         for (index, &arg) in call.args.iter().enumerate() {
@@ -211,15 +211,14 @@ impl<'a> Scope<'a> {
                 }
             }
         }
-        for (param, &shape) in template.params.iter().zip(shapes) {
+        for (param, &clue) in template.params.iter().zip(clues) {
             let ParamKind::Open(variable) = param.kind else { continue };
-            let shares = |(other, _): &(&Param<'a>, &Shape)| matches!(other.kind, ParamKind::Open(it) if it == variable);
-            let peers =
-                || template.params.iter().zip(shapes).filter(shares).map(|(_, &shape)| shape);
-            let typed = peers().filter_map(Shape::own_type);
+            let shares = |(other, _): &(&Param<'a>, &TypeClue)| matches!(other.kind, ParamKind::Open(it) if it == variable);
+            let peers = || template.params.iter().zip(clues).filter(shares).map(|(_, &clue)| clue);
+            let typed = peers().filter_map(TypeClue::own_type);
             let joined = typed.reduce(|a, b| self.module.types.join(a, b).unwrap_or(a));
-            let ty = joined.unwrap_or(shape.resolve(None));
-            let ty = if peers().any(|it| it == Shape::Null) { ty.nullable() } else { ty };
+            let ty = joined.unwrap_or(clue.resolve(None));
+            let ty = if peers().any(|it| it == TypeClue::Null) { ty.nullable() } else { ty };
             types.entry(variable.to_owned()).or_insert(ty);
         }
         Ok(types)
@@ -229,13 +228,13 @@ impl<'a> Scope<'a> {
         &mut self,
         template: &Template<'a>,
         call: &Operation<'a>,
-        shapes: &[Shape],
+        clues: &[TypeClue],
     ) -> Parsed<Matched<'a>> {
         let param = |index: usize| &template.params[index.min(template.params.len() - 1)];
         let mut arguments = Vec::new();
-        for (index, (&arg, &shape)) in call.args.iter().zip(shapes).enumerate() {
+        for (index, (&arg, &clue)) in call.args.iter().zip(clues).enumerate() {
             let ty = match param(index).kind {
-                ParamKind::Type | ParamKind::Rest => shape.resolve(None),
+                ParamKind::Type | ParamKind::Rest => clue.resolve(None),
                 ParamKind::Open(variable) => self.generics.bound.types[variable],
                 ParamKind::Stated(mut cursor) => self.value_type(&mut cursor)?,
             };

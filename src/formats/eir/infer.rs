@@ -13,7 +13,7 @@ use super::draft::{
     Draft, DraftBlock, DraftEdge, Ending, Operand, Operation, Operator, Variable, assigned_type,
     implied_type, pointee,
 };
-use super::literal::{Shape, op_types};
+use super::literal::{TypeClue, op_types};
 use super::names::without_version;
 use super::scope::Scope;
 use crate::diagnostic::Diagnostic;
@@ -37,9 +37,9 @@ pub(super) fn build<'a>(
     let earlier_faults = faults.len();
     for call in &mut draft.operations {
         if let Operator::Generic(name) = call.operator
-            && let Some(shapes) = shapes(call, &draft.variables, &scope.module)
+            && let Some(clues) = clues(call, &draft.variables, &scope.module)
         {
-            faults.extend(scope.bind_call(name, call, &shapes).err());
+            faults.extend(scope.bind_call(name, call, &clues).err());
         }
     }
     let module = &scope.module;
@@ -100,15 +100,19 @@ fn assigned_types<'a>(
     func: Func,
 ) -> Option<SmallVec<[Type; 3]>> {
     if let Operator::Generic(name) = operation.operator {
-        let shapes = shapes(operation, variables, &scope.module)?;
-        return scope.generic_results(name, operation, &shapes).map(SmallVec::from_vec);
+        let clues = clues(operation, variables, &scope.module)?;
+        return scope.generic_results(name, operation, &clues).map(SmallVec::from_vec);
     }
     let (op, found) = resolve(operation, variables, &scope.module, func)?.ok()?;
     Some(found.results.into_iter().map(|ty| assigned_type(op, ty)).collect())
 }
 
-fn shapes(call: &Operation<'_>, variables: &Variables<'_>, module: &Module) -> Option<Vec<Shape>> {
-    call.args.iter().map(|&arg| shape(arg, variables, module)).collect()
+fn clues(
+    call: &Operation<'_>,
+    variables: &Variables<'_>,
+    module: &Module,
+) -> Option<Vec<TypeClue>> {
+    call.args.iter().map(|&arg| clue(arg, variables, module)).collect()
 }
 
 /// Whether the results of `op` have types that depend on those of its operands.
@@ -125,11 +129,11 @@ pub(super) fn is_polymorphic(op: Op) -> bool {
     )
 }
 
-fn shape(operand: Operand<'_>, variables: &Variables<'_>, module: &Module) -> Option<Shape> {
+fn clue(operand: Operand<'_>, variables: &Variables<'_>, module: &Module) -> Option<TypeClue> {
     match operand {
-        Operand::Variable(value) => variables[value].ty.map(Shape::Typed),
-        Operand::Type(ty) => Some(Shape::Typed(ty)),
-        Operand::Literal(literal, ty, _) => Some(ty.map_or(literal.shape(module), Shape::Typed)),
+        Operand::Variable(value) => variables[value].ty.map(TypeClue::Typed),
+        Operand::Type(ty) => Some(TypeClue::Typed(ty)),
+        Operand::Literal(literal, ty, _) => Some(ty.map_or(literal.clue(module), TypeClue::Typed)),
     }
 }
 
@@ -140,7 +144,7 @@ fn resolve(
     module: &Module,
     func: Func,
 ) -> Option<Result<(Op, OpTypes), String>> {
-    let known = |&operand: &Operand<'_>| shape(operand, variables, module);
+    let known = |&operand: &Operand<'_>| clue(operand, variables, module);
     let op = match operation.operator {
         Operator::Known(op) => op,
         Operator::Generic(_) => return None,
@@ -162,13 +166,14 @@ fn resolve(
     if !complete && is_polymorphic(op) {
         return None;
     }
-    let shapes: SmallVec<[Shape; 4]> =
-        operation.args.iter().map(|operand| known(operand).unwrap_or(Shape::Undef)).collect();
+    let clues: SmallVec<[TypeClue; 4]> =
+        operation.args.iter().map(|operand| known(operand).unwrap_or(TypeClue::Undef)).collect();
     let result = operation.results.first().map(|&value| &variables[value]);
     let declared = result.filter(|it| it.declared).and_then(|it| it.ty);
-    match op_types(op, module, func, &shapes, declared) {
+    match op_types(op, module, func, &clues, declared) {
         Ok(found) => Some(Ok((op, found))),
-        Err(error) => complete.then(|| Err(error.to_string())),
+        Err(error) if complete => Some(Err(error.to_string())),
+        Err(_) => None,
     }
 }
 
@@ -238,8 +243,8 @@ impl Lowering<'_, '_> {
     fn values(&mut self, operands: &[Operand<'_>], wanted: &[Type]) -> Option<Values> {
         let mut values = Values::new();
         for (at, &operand) in operands.iter().enumerate() {
-            let ty = shape(operand, &self.draft.variables, self.module)?
-                .resolve(wanted.get(at).copied());
+            let ty =
+                clue(operand, &self.draft.variables, self.module)?.resolve(wanted.get(at).copied());
             match operand {
                 Operand::Variable(value) => values.push(value),
                 Operand::Type(_) => return None,
@@ -249,13 +254,13 @@ impl Lowering<'_, '_> {
                 },
             }
         }
-        (values.len() == operands.len()).then_some(values)
+        if values.len() == operands.len() { Some(values) } else { None }
     }
 
     fn edge(&mut self, edge: &DraftEdge<'_>) -> Option<Edge> {
         let target = &self.draft.blocks[edge.target];
         let args = self.values(&edge.args, &self.body.types_of(&target.params))?;
-        target.defined.then_some(Edge { target: edge.target, args })
+        if target.defined { Some(Edge { target: edge.target, args }) } else { None }
     }
 
     fn terminator(&mut self, block: Block) -> Option<Terminator> {

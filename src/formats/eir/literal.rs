@@ -13,7 +13,7 @@ pub(super) enum Literal<'a> {
 
 /// What an operand says about its own type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Shape {
+pub(super) enum TypeClue {
     Typed(Type),
     Integer,
     Float,
@@ -21,8 +21,8 @@ pub(super) enum Shape {
     Undef,
 }
 
-impl Shape {
-    /// The shape of `constant` when it is written without a type.
+impl TypeClue {
+    /// What `constant` says when it is written without a type.
     pub fn bare(constant: Const, module: &Module) -> Self {
         match constant {
             Const::I32(_) | Const::I64(_) => Self::Integer,
@@ -50,19 +50,19 @@ impl Shape {
     }
 }
 
-/// The types of `op` on operands of these shapes. `result` is the declared type of its result.
+/// The types of `op` on operands that give these `clues`. `result` is the declared type of its result.
 pub(super) fn op_types(
     op: Op,
     module: &Module,
     within: Func,
-    shapes: &[Shape],
+    clues: &[TypeClue],
     result: Option<Type>,
 ) -> Result<OpTypes, TypeError> {
-    let peer = |from: usize| shapes.iter().skip(from).find_map(|shape| shape.own_type());
+    let peer = |from: usize| clues.iter().skip(from).find_map(|clue| clue.own_type());
     let context = match op {
         Op::Prim(prim) => {
-            let same = result.filter(|_| prim.scheme().result == Role::Same);
-            let float = shapes.contains(&Shape::Float).then_some(Type::F64);
+            let same = if prim.scheme().result == Role::Same { result } else { None };
+            let float = if clues.contains(&TypeClue::Float) { Some(Type::F64) } else { None };
             peer(0).or(same).or(float.filter(|&ty| prim.scheme().domain.contains(ty))).or_else(
                 || {
                     prim.scheme()
@@ -77,16 +77,16 @@ pub(super) fn op_types(
         Op::Const | Op::SameAs => result,
         _ => None,
     };
-    let guesses: SmallVec<[Type; 4]> = shapes.iter().map(|shape| shape.resolve(context)).collect();
+    let guesses: SmallVec<[Type; 4]> = clues.iter().map(|clue| clue.resolve(context)).collect();
     op.types(module, within, &guesses)
 }
 
 impl Literal<'_> {
-    pub fn shape(self, module: &Module) -> Shape {
+    pub fn clue(self, module: &Module) -> TypeClue {
         match self {
-            Self::Number(text) if integer(text).is_some() => Shape::Integer,
-            Self::Number(_) => Shape::Float,
-            Self::Other(constant) => Shape::bare(constant, module),
+            Self::Number(text) if integer(text).is_some() => TypeClue::Integer,
+            Self::Number(_) => TypeClue::Float,
+            Self::Other(constant) => TypeClue::bare(constant, module),
         }
     }
 
@@ -170,7 +170,7 @@ impl FloatLayout {
             _ => integer(text.strip_prefix("nan:")?)?.try_into().ok()?,
         };
         let high = (self.sign - 1 - self.mantissa) | if negative { self.sign } else { 0 };
-        (1..=self.mantissa).contains(&payload).then_some(high | payload)
+        if (1..=self.mantissa).contains(&payload) { Some(high | payload) } else { None }
     }
 
     fn spell_nan(&self, bits: u64) -> String {

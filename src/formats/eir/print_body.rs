@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::draft::{assigned_type, implied_type, pointee};
 use super::infer::{exit_types, is_polymorphic};
-use super::literal::{Shape, op_types};
+use super::literal::{TypeClue, op_types};
 use super::names::{Namer, OPERAND_WORDS, quoted, without_version};
 use super::spelling::{Spelling, commas};
 use crate::ir::{
@@ -42,8 +42,10 @@ impl<'p> BodyPrinter<'p> {
         for (&value, name) in variables.iter().zip(Namer::all(variables.iter().map(wish), "v")) {
             names[value] = quoted(name, |word| OPERAND_WORDS.contains(&word));
         }
-        let wishes = body.blocks.iter().map(|(block, data)| {
-            data.name.map(|name| name.as_str()).or((block == body.entry()).then_some("entry"))
+        let wishes = body.blocks.iter().map(|(block, data)| match data.name {
+            Some(name) => Some(name.as_str()),
+            None if block == body.entry() => Some("entry"),
+            None => None,
         });
         let labels = Namer::all(wishes, "b").into_iter().map(|it| quoted(it, |_| false)).collect();
         let mut declared: SecondaryMap<Value, bool> = SecondaryMap::new();
@@ -185,7 +187,7 @@ impl<'p> BodyPrinter<'p> {
             Some(callee) => format!("{name} {callee}({})", commas(parts)),
             None => spaced(name, &commas(parts)),
         };
-        let implies = |&arg: &Value| pointee(self.shape(arg).resolve(None), self.module);
+        let implies = |&arg: &Value| pointee(self.clue(arg).resolve(None), self.module);
         match implied_type(op, args.len()) {
             Some((ty, at)) if args.get(at).and_then(implies) != Some(ty) => {
                 format!("{text} as {}", heaps[ty])
@@ -197,37 +199,40 @@ impl<'p> BodyPrinter<'p> {
     /// The operands of `op`. Writing the type of one literal can change the context of another, so
     /// this goes on until all come out right.
     fn operands(&self, op: Op, args: &[Value]) -> Vec<String> {
-        let mut shapes: SmallVec<[Shape; 4]> = args.iter().map(|&arg| self.shape(arg)).collect();
-        let exact = |arg: Value| Shape::Typed(self.body.ty(arg));
+        let mut clues: SmallVec<[TypeClue; 4]> = args.iter().map(|&arg| self.clue(arg)).collect();
+        let exact = |arg: Value| TypeClue::Typed(self.body.ty(arg));
         let mut changed = args.iter().any(|&arg| self.literal(arg).is_some());
         while std::mem::take(&mut changed) {
-            let wanted = op_types(op, self.module, self.func, &shapes, None);
+            let wanted = op_types(op, self.module, self.func, &clues, None);
             let wanted = wanted.map(|it| it.operands).unwrap_or_default();
             for (at, &arg) in args.iter().enumerate() {
-                if shapes[at].resolve(wanted.get(at).copied()) != self.body.ty(arg) {
-                    (shapes[at], changed) = (exact(arg), true);
+                if clues[at].resolve(wanted.get(at).copied()) != self.body.ty(arg) {
+                    (clues[at], changed) = (exact(arg), true);
                 }
             }
         }
-        let written = |(&arg, shape): (&Value, Shape)| self.operand(arg, shape != self.shape(arg));
-        args.iter().zip(shapes).map(written).collect()
+        let written = |(&arg, clue): (&Value, TypeClue)| self.operand(arg, clue != self.clue(arg));
+        args.iter().zip(clues).map(written).collect()
     }
 
     /// Values in places that want these types.
     fn passed(&self, args: &[Value], wanted: &[Type]) -> impl Iterator<Item = String> {
         args.iter().enumerate().map(|(at, &arg)| {
-            self.operand(arg, self.shape(arg).resolve(wanted.get(at).copied()) != self.body.ty(arg))
+            self.operand(arg, self.clue(arg).resolve(wanted.get(at).copied()) != self.body.ty(arg))
         })
     }
 
     /// What `value` is written as, if not as a name. A variable that nothing assigns is undefined.
     fn literal(&self, value: Value) -> Option<Const> {
-        self.body.as_const(value).or(self.names[value].is_empty().then_some(Const::Undef))
+        match self.body.as_const(value) {
+            None if self.names[value].is_empty() => Some(Const::Undef),
+            constant => constant,
+        }
     }
 
-    fn shape(&self, value: Value) -> Shape {
-        let bare = |constant: Const| Shape::bare(constant, self.module);
-        self.literal(value).map_or(Shape::Typed(self.body.ty(value)), bare)
+    fn clue(&self, value: Value) -> TypeClue {
+        let bare = |constant: Const| TypeClue::bare(constant, self.module);
+        self.literal(value).map_or(TypeClue::Typed(self.body.ty(value)), bare)
     }
 
     pub fn operand(&self, value: Value, typed: bool) -> String {

@@ -22,14 +22,16 @@ impl Spelling<'_> {
         let index = module.target.index_type;
         let declared =
             module.types.iter().skip(1).map(|(ty, _)| ty).filter(|&ty| self.declared[ty]);
-        let mut text: String = (index != Type::I64)
-            .then(|| format!("index {}\n", self.ty(index)))
-            .into_iter()
-            .chain(declared.map(|ty| self.type_declaration(ty)))
+        let mut text = String::new();
+        if index != Type::I64 {
+            text += &format!("index {}\n", self.ty(index));
+        }
+        let declarations = declared
+            .map(|ty| self.type_declaration(ty))
             .chain(module.globals.keys().map(|global| self.global(global)))
             .chain(module.prebuilt.keys().map(|object| self.object(object)))
-            .chain(module.opaques.keys().map(|opaque| self.operator(opaque)))
-            .collect();
+            .chain(module.opaques.keys().map(|opaque| self.operator(opaque)));
+        text.extend(declarations);
         for (func, function) in module.funcs.iter().filter(|(_, function)| !function.removed) {
             if !text.is_empty() {
                 text.push('\n');

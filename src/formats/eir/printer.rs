@@ -31,9 +31,11 @@ pub(crate) struct Line {
 
 impl Line {
     fn new(pos: Pos, marked: &str) -> Self {
-        let piece = |(at, text): (usize, &str)| match text.split_once(' ').filter(|_| at % 2 == 1) {
-            Some((number, name)) => (name.to_owned(), number.parse().ok().map(Value::from_u32)),
-            None => (text.to_owned(), None),
+        let piece = |(at, text): (usize, &str)| match text.split_once(' ') {
+            Some((number, name)) if at % 2 == 1 => {
+                (name.to_owned(), number.parse().ok().map(Value::from_u32))
+            }
+            _ => (text.to_owned(), None),
         };
         Self { pos, pieces: marked.split(MARK).enumerate().map(piece).collect() }
     }

@@ -189,12 +189,12 @@ impl<'a> Scope<'a> {
         } else if cursor.eat("generator") {
             cursor.expect("(")?;
             let yields = self.value_type(cursor)?;
-            let receives = cursor.eat(",").then(|| self.value_type(cursor)).transpose()?;
+            let receives = if cursor.eat(",") { Some(self.value_type(cursor)?) } else { None };
             cursor.expect(")")?;
             HeapKind::Generator { yields, receives }
         } else if cursor.eat("none") {
-            let root = cursor.eat("of").then(|| self.named_type(cursor)).transpose()?;
-            HeapKind::Bottom(root.unwrap_or(Types::any()))
+            let root = if cursor.eat("of") { self.named_type(cursor)? } else { Types::any() };
+            HeapKind::Bottom(root)
         } else {
             return Ok(None);
         };

@@ -71,7 +71,7 @@ impl<'m> Spelling<'m> {
         }
         for (ty, data) in types.iter().filter(|(_, data)| data.name.is_none()) {
             let plain = data.parent == Some(Types::any()) && !data.finalized && !data.counted;
-            let layout = self.layout(&data.kind).filter(|_| plain);
+            let layout = if plain { self.layout(&data.kind) } else { None };
             let layout = layout.filter(|text| text.len() <= LONGEST_SPELLING);
             self.declared[ty] = layout.is_none();
             self.heaps[ty] = layout.unwrap_or_else(|| namer.numbered("T"));

@@ -29,7 +29,7 @@ pub(super) struct Origin {
     pub instructions: PrimaryMap<Opaque, Box<[u8]>>,
     /// The operator for the legacy `rethrow`, if the input has it. Its operand is the exception.
     pub rethrow: Option<Opaque>,
-    pub places: PrimaryMap<Prebuilt, Place>,
+    pub paths: PrimaryMap<Prebuilt, ObjectPath>,
 }
 
 impl Origin {
@@ -100,7 +100,7 @@ impl Code {
 
 /// Where code finds a prebuilt object. Every step is immutable.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Place {
+pub(super) enum ObjectPath {
     Global(Global),
     Field(Prebuilt, Field),
     Item(Prebuilt, HeapType, u32),

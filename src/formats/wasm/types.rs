@@ -75,7 +75,7 @@ impl TypeMap {
             let name = names.reserve_type(name);
             let parent = parent.map(|parent| self.abstracts[&parent]);
             let ty = if wasm == A::Any { Types::any() } else { types.declare(name, parent) };
-            if let Some(root) = parent.filter(|_| bottom) {
+            if bottom && let Some(root) = parent {
                 types.edit(ty).kind = HeapKind::Bottom(root);
             }
             self.abstracts.insert(wasm, ty);

@@ -105,7 +105,7 @@ impl<'a> Statements<'_, 'a> {
             None => self.operands(cursor, false)?,
         };
         args.extend(callee);
-        let stated = cursor.eat("as").then(|| self.scope.heap_type(cursor)).transpose()?;
+        let stated = if cursor.eat("as") { Some(self.scope.heap_type(cursor)?) } else { None };
         Ok((stated.map_or(Operator::OfOperand(make), |ty| Operator::Known(make(ty))), args))
     }
 
@@ -137,7 +137,7 @@ impl<'a> Statements<'_, 'a> {
     pub(super) fn operand(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Operand<'a>> {
         // `ptr` and `ref` are fine names for variables.
         let typed = self.scope.at_type(cursor) && !ends_operand(&cursor.ahead());
-        let ty = typed.then(|| self.scope.value_type(cursor)).transpose()?;
+        let ty = if typed { Some(self.scope.value_type(cursor)?) } else { None };
         let pos = cursor.token.pos;
         match self.scope.literal(cursor)? {
             Some(literal) => Ok(Operand::Literal(literal, ty, pos)),

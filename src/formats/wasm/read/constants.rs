@@ -6,7 +6,7 @@
 use cranelift_entity::{EntityRef, PrimaryMap};
 use wasmparser::{ConstExpr, Operator, Result};
 
-use crate::formats::wasm::origin::Place;
+use crate::formats::wasm::origin::ObjectPath;
 use crate::formats::wasm::scalars;
 use crate::formats::wasm::types::TypeMap;
 use crate::ir::{Const, Func, Global, HeapType, Module, Prebuilt, PrebuiltData, Storage};
@@ -16,13 +16,13 @@ const LONGEST_FILLED: i32 = 256;
 
 /// A value of the expression being evaluated.
 #[derive(Clone, Copy)]
-enum Term {
+enum Evaluated {
     Known(Const),
     /// An index into the objects that the expression has made.
     Made(usize),
 }
 
-const UNKNOWN: Term = Term::Known(Const::Undef);
+const UNKNOWN: Evaluated = Evaluated::Known(Const::Undef);
 
 /// The constant that `operator` pushes, if it is a number.
 pub(super) fn number(operator: &Operator<'_>) -> Option<Const> {
@@ -48,7 +48,7 @@ pub(super) fn mentioned(expression: &ConstExpr<'_>, roots: &mut Vec<Func>) -> Re
 pub(super) struct Evaluator<'a> {
     pub module: &'a mut Module,
     pub types: &'a TypeMap,
-    pub places: &'a mut PrimaryMap<Prebuilt, Place>,
+    pub paths: &'a mut PrimaryMap<Prebuilt, ObjectPath>,
     /// How many functions are imported. Their real types may be narrower than declared, so they
     /// are no constants.
     pub imports: usize,
@@ -57,35 +57,36 @@ pub(super) struct Evaluator<'a> {
 impl Evaluator<'_> {
     /// Gives the immutable `global` the value of `expression`, where that is known.
     pub(super) fn initialize(&mut self, global: Global, expression: &ConstExpr<'_>) -> Result<()> {
-        let mut made: Vec<(HeapType, Vec<Term>)> = Vec::new();
+        let mut made: Vec<(HeapType, Vec<Evaluated>)> = Vec::new();
         let mut stack = Vec::new();
         for operator in expression.get_operators_reader() {
-            let term = match operator? {
+            let evaluated = match operator? {
                 Operator::End => break,
                 operator => self.step(&operator, &mut stack, &mut made),
             };
-            stack.push(term);
+            stack.push(evaluated);
         }
         let value = match stack.pop().unwrap_or(UNKNOWN) {
-            Term::Known(constant) => constant,
-            Term::Made(root) => self.build(global, root, &made),
+            Evaluated::Known(constant) => constant,
+            Evaluated::Made(root) => self.build(global, root, &made),
         };
-        self.module.globals[global].initial = Some(value).filter(|&value| value != Const::Undef);
+        self.module.globals[global].initial =
+            if value == Const::Undef { None } else { Some(value) };
         Ok(())
     }
 
     fn step(
         &self,
         operator: &Operator<'_>,
-        stack: &mut Vec<Term>,
-        made: &mut Vec<(HeapType, Vec<Term>)>,
-    ) -> Term {
+        stack: &mut Vec<Evaluated>,
+        made: &mut Vec<(HeapType, Vec<Evaluated>)>,
+    ) -> Evaluated {
         let types = &self.module.types;
-        let mut take = |count: usize| -> Vec<Term> { stack.split_off(stack.len() - count) };
-        let zero = |storage: Storage| Term::Known(Const::zero(storage.ty));
-        let filled = |value: Term, length: Term| match (value, length) {
-            (_, Term::Known(Const::I32(length @ 0..=LONGEST_FILLED))) => {
-                let value = if matches!(value, Term::Made(_)) { UNKNOWN } else { value };
+        let mut take = |count: usize| -> Vec<Evaluated> { stack.split_off(stack.len() - count) };
+        let zero = |storage: Storage| Evaluated::Known(Const::zero(storage.ty));
+        let filled = |value: Evaluated, length: Evaluated| match (value, length) {
+            (_, Evaluated::Known(Const::I32(length @ 0..=LONGEST_FILLED))) => {
+                let value = if matches!(value, Evaluated::Made(_)) { UNKNOWN } else { value };
                 Some(vec![value; length as usize])
             }
             _ => None,
@@ -109,13 +110,13 @@ impl Evaluator<'_> {
                 let value = types.element(self.types.at(index)).map_or(UNKNOWN, zero);
                 (index, filled(value, take(1)[0]))
             }
-            Operator::RefNull { .. } => return Term::Known(Const::Null),
+            Operator::RefNull { .. } => return Evaluated::Known(Const::Null),
             Operator::RefFunc { function_index } if function_index as usize >= self.imports => {
-                return Term::Known(Const::Func(Func::from_u32(function_index)));
+                return Evaluated::Known(Const::Func(Func::from_u32(function_index)));
             }
             Operator::GlobalGet { global_index } => {
                 let global = Global::from_u32(global_index);
-                return self.module.globals[global].initial.map_or(UNKNOWN, Term::Known);
+                return self.module.globals[global].initial.map_or(UNKNOWN, Evaluated::Known);
             }
             Operator::RefI31 | Operator::AnyConvertExtern | Operator::ExternConvertAny => {
                 take(1);
@@ -123,11 +124,11 @@ impl Evaluator<'_> {
             }
             _ => {
                 let Some((prim, _)) = scalars::prim(operator) else {
-                    return number(operator).map_or(UNKNOWN, Term::Known);
+                    return number(operator).map_or(UNKNOWN, Evaluated::Known);
                 };
                 return match take(2)[..] {
-                    [Term::Known(a), Term::Known(b)] => {
-                        prim.eval(&[a, b]).map_or(UNKNOWN, Term::Known)
+                    [Evaluated::Known(a), Evaluated::Known(b)] => {
+                        prim.eval(&[a, b]).map_or(UNKNOWN, Evaluated::Known)
                     }
                     _ => UNKNOWN,
                 };
@@ -135,36 +136,36 @@ impl Evaluator<'_> {
         };
         contents.map_or(UNKNOWN, |contents| {
             made.push((self.types.at(index), contents));
-            Term::Made(made.len() - 1)
+            Evaluated::Made(made.len() - 1)
         })
     }
 
     /// Makes prebuilt objects of `root` and of what it holds for good.
-    fn build(&mut self, global: Global, root: usize, made: &[(HeapType, Vec<Term>)]) -> Const {
-        let first = self.places.len();
+    fn build(&mut self, global: Global, root: usize, made: &[(HeapType, Vec<Evaluated>)]) -> Const {
+        let first = self.paths.len();
         let mut queue = vec![root];
-        self.places.push(Place::Global(global));
+        self.paths.push(ObjectPath::Global(global));
         while let Some(&next) = queue.get(self.module.prebuilt.len() - first) {
             let object = self.module.prebuilt.next_key();
             let (ty, terms) = &made[next];
             let types = &self.module.types;
-            let content = |(at, &term): (usize, &Term)| -> Const {
-                let (storage, place) = match types.element(*ty) {
-                    Some(element) => (element, Place::Item(object, *ty, at as u32)),
+            let content = |(at, &evaluated): (usize, &Evaluated)| -> Const {
+                let (storage, path) = match types.element(*ty) {
+                    Some(element) => (element, ObjectPath::Item(object, *ty, at as u32)),
                     None => {
                         let field = types.fields(*ty)[at];
-                        (types[field].storage, Place::Field(object, field))
+                        (types[field].storage, ObjectPath::Field(object, field))
                     }
                 };
-                match (term, storage.packing) {
+                match (evaluated, storage.packing) {
                     _ if storage.mutable => Const::Undef,
-                    (Term::Known(Const::I32(value)), Some(packing)) => {
+                    (Evaluated::Known(Const::I32(value)), Some(packing)) => {
                         Const::I32(packing.narrow(value.into()) as i32)
                     }
-                    (Term::Known(constant), _) => constant,
-                    (Term::Made(inner), _) => {
+                    (Evaluated::Known(constant), _) => constant,
+                    (Evaluated::Made(inner), _) => {
                         queue.push(inner);
-                        Const::Object(self.places.push(place))
+                        Const::Object(self.paths.push(path))
                     }
                 }
             };

@@ -302,7 +302,7 @@ impl Translator<'_> {
                 sites = self.add_landings(sites, catch, label);
             }
         }
-        if let Some(join) = label.filter(|_| joins) {
+        if joins && let Some(join) = label {
             self.truncate(height);
             self.enter(join);
         }

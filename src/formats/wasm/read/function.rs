@@ -162,7 +162,9 @@ impl<'a> Translator<'a> {
         if let Some(&mut Inst { op: Op::Prim(Prim::BoolToI32), ref args, .. }) = self.maker(number)
         {
             let truth = args[0];
-            _ = self.block.and_then(|block| self.body.blocks[block].insts.pop());
+            if let Some(block) = self.block {
+                self.body.blocks[block].insts.pop();
+            }
             return truth;
         }
         let zero = self.body.constant(Type::I32, Const::I32(0));
@@ -172,7 +174,7 @@ impl<'a> Translator<'a> {
     /// The last instruction, if all it gives is the popped `value`, which then has no other use.
     fn maker(&mut self, value: Value) -> Option<&mut Inst> {
         let last = self.body.blocks[self.block?].insts.last_mut()?;
-        (last.results[..] == [value] && !self.is_local[value]).then_some(last)
+        if last.results[..] == [value] && !self.is_local[value] { Some(last) } else { None }
     }
 
     /// The variable of a local, made on first use: a function may declare thousands.

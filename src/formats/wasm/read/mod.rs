@@ -21,7 +21,7 @@ use self::constants::{Evaluator, mentioned};
 use self::opaque::Opaques;
 use super::custom::features;
 use super::custom::names::Names;
-use super::origin::{Features, Origin, Place};
+use super::origin::{Features, ObjectPath, Origin};
 use super::types::TypeMap;
 use super::{FEATURES, fault, target};
 use crate::diagnostic::{Diagnostic, Pos};
@@ -135,7 +135,7 @@ fn translate(
     wasm: TypesRef<'_>,
 ) -> Result<Module, Diagnostic> {
     let mut cx = Context::declare(&mut sections, wasm);
-    let places = cx.initialize_globals(&sections.initializers).map_err(fault)?;
+    let paths = cx.initialize_globals(&sections.initializers).map_err(fault)?;
     let mut functions = Vec::with_capacity(sections.bodies.len());
     for (func, body) in sections.bodies {
         let name = cx.module.funcs[Func::from_u32(func.index)].name;
@@ -172,7 +172,7 @@ fn translate(
         start: sections.start,
         rethrow: opaques.rethrow,
         instructions: opaques.encodings,
-        places,
+        paths,
     }));
     Ok(module)
 }
@@ -214,17 +214,17 @@ impl Context {
     fn initialize_globals(
         &mut self,
         initializers: &[ConstExpr<'_>],
-    ) -> wasmparser::Result<PrimaryMap<Prebuilt, Place>> {
-        let mut places: PrimaryMap<Prebuilt, Place> = PrimaryMap::new();
+    ) -> wasmparser::Result<PrimaryMap<Prebuilt, ObjectPath>> {
+        let mut paths: PrimaryMap<Prebuilt, ObjectPath> = PrimaryMap::new();
         let first = self.module.globals.len() - initializers.len();
         let Self { module, types, imports, .. } = self;
-        let mut evaluator = Evaluator { module, types, places: &mut places, imports: *imports };
+        let mut evaluator = Evaluator { module, types, paths: &mut paths, imports: *imports };
         for (at, initializer) in initializers.iter().enumerate() {
             let global = Global::new(first + at);
             if !evaluator.module.globals[global].mutable {
                 evaluator.initialize(global, initializer)?;
             }
         }
-        Ok(places)
+        Ok(paths)
     }
 }

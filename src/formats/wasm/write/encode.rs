@@ -83,11 +83,16 @@ impl<'a, 'm> Encoder<'a, 'm> {
         match *first {
             I::StructGetU { struct_type_index, field_index } => {
                 let fields = types.fields(self.cx.origin.types.at(struct_type_index));
-                widens(types[fields[field_index as usize]].storage.packing)
-                    .then_some(I::StructGetS { struct_type_index, field_index })
+                if widens(types[fields[field_index as usize]].storage.packing) {
+                    Some(I::StructGetS { struct_type_index, field_index })
+                } else {
+                    None
+                }
             }
-            I::ArrayGetU(index) => widens(types.element(self.cx.origin.types.at(index))?.packing)
-                .then_some(I::ArrayGetS(index)),
+            I::ArrayGetU(index) => {
+                let element = types.element(self.cx.origin.types.at(index))?;
+                if widens(element.packing) { Some(I::ArrayGetS(index)) } else { None }
+            }
             _ => None,
         }
     }
@@ -103,7 +108,10 @@ impl<'a, 'm> Encoder<'a, 'm> {
             Token::Prim(prim, ty) => self.scalar(prim, ty),
             Token::Normalize => match next {
                 Some(Token::Plain(I::Select | I::TypedSelect(_) | I::I32Eqz)) => {}
-                _ => [I::I32Eqz, I::I32Eqz].into_iter().for_each(|not| self.put(not)),
+                _ => {
+                    self.put(I::I32Eqz);
+                    self.put(I::I32Eqz);
+                }
             },
             Token::Opaque(opaque) => self.code.bytes.extend(&self.cx.origin.instructions[opaque]),
             Token::TailOpaque(opaque) => {
@@ -161,9 +169,12 @@ impl<'a, 'm> Encoder<'a, 'm> {
     }
 
     fn scalar(&mut self, prim: Prim, ty: Type) {
-        let kept = [(Prim::Extend8, 8), (Prim::Extend16, 16), (Prim::Extend32, 32)]
-            .into_iter()
-            .find_map(|(extension, bits)| (extension == prim).then_some(bits));
+        let kept = match prim {
+            Prim::Extend8 => Some(8),
+            Prim::Extend16 => Some(16),
+            Prim::Extend32 => Some(32),
+            _ => None,
+        };
         match kept {
             Some(bits) if !self.cx.origin.features.sign_extension => {
                 for shift in [Prim::Shl, Prim::Shr] {
@@ -271,13 +282,16 @@ impl<'a, 'm> Encoder<'a, 'm> {
 
     fn end_try(&mut self, handlers: &Handlers) {
         let body = self.cx.body;
+        if !handlers.legacy {
+            return self.end();
+        }
         let holds = |landing: Block| Handlers::holds(handlers.legacy, &body.blocks[landing]);
         if let [(Catch { tag: None, .. }, landing), ..] = handlers.landings[..]
             && holds(landing)
         {
             return self.delegate(Label::Forward(landing));
         }
-        for &(catch, landing) in handlers.landings.iter().filter(|_| handlers.legacy) {
+        for &(catch, landing) in &handlers.landings {
             self.put(catch.tag.map_or(Instruction::CatchAll, Instruction::Catch));
             if self.stores_payload(landing) {
                 self.cx.body.blocks[landing].params.iter().rev().for_each(|&to| self.set(to));

@@ -147,7 +147,9 @@ impl Locals {
                 }
                 Token::Open { construct, .. } => {
                     scopes.push(in_force.len());
-                    loops.extend((construct == Construct::Loop).then_some((scopes.len(), at)));
+                    if construct == Construct::Loop {
+                        loops.push((scopes.len(), at));
+                    }
                 }
                 Token::Try(_) => scopes.push(in_force.len()),
                 Token::Else | Token::Hold | Token::End | Token::EndTry(_) => {
@@ -199,7 +201,7 @@ impl Locals {
             let ty = body.ty(param);
             let keeps = self.type_of(body, param) == ty || ty == Type::Bool;
             let until = self.variables[param].stretch().map_or(0, |(_, last)| last);
-            self.variables[param].local = keeps.then_some(slot);
+            self.variables[param].local = if keeps { Some(slot) } else { None };
             slots.push((ty, 0));
             busy.entry(ty).or_default().push(Reverse((if keeps { until } else { 0 }, slot)));
         }
@@ -213,7 +215,8 @@ impl Locals {
             let of_type = busy.entry(ty).or_default();
             let slot = match of_type.peek() {
                 Some(&Reverse((until, slot))) if until < first => {
-                    of_type.pop().map_or(slot, |_| slot)
+                    of_type.pop();
+                    slot
                 }
                 _ => {
                     slots.push((ty, 0));

@@ -117,7 +117,10 @@ impl<'m> Planner<'_, 'm> {
                 return None;
             };
             let growth = new.bytes.len().saturating_sub(old.code.bytes.len());
-            (growth > 0).then_some((growth as f64 / gain, growth, func, &old.code))
+            if growth == 0 {
+                return None;
+            }
+            Some((growth as f64 / gain, growth, func, &old.code))
         };
         let mut candidates: Vec<(f64, usize, Func, &'m Code)> =
             plan.iter().filter_map(grown).collect();

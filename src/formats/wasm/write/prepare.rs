@@ -107,7 +107,9 @@ fn share_landings(body: &mut Body, cfg: &Cfg) {
     body.blocks.values().flat_map(BlockData::uses).for_each(|value| reads[value] += 1);
     let behaviour = |data: &BlockData| -> Option<Behaviour> {
         let copies = |inst: &Inst| matches!(inst.op, Op::SameAs | Op::Const);
-        (data.term.exit == Exit::Jump && data.insts.iter().all(copies)).then_some(())?;
+        if data.term.exit != Exit::Jump || !data.insts.iter().all(copies) {
+            return None;
+        }
         let receiver = |value: Value| match data.params.iter().position(|&param| param == value) {
             Some(at) if reads[value] == data.uses().filter(|&used| used == value).count() => {
                 Receiver::Private(at, body.ty(value))
@@ -152,7 +154,9 @@ fn pass_values_to_joins(body: &mut Body, cfg: &Cfg) {
         for from in cfg.predecessors(join) {
             let passed = body.add_value(body.ty(variable), None);
             let BlockData { insts, term, .. } = &mut body.blocks[from];
-            insts.last_mut().into_iter().for_each(|last| last.results[0] = passed);
+            if let Some(last) = insts.last_mut() {
+                last.results[0] = passed;
+            }
             term.edges[0].args.push(passed);
         }
         body.blocks[join].params = vec![variable];

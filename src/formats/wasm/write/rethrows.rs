@@ -29,7 +29,9 @@ pub(super) fn resolve(body: &mut Body, cfg: &Cfg, origin: &Origin) -> Result<boo
     let mut at_headers: Vec<(Block, Held)> = Vec::new();
     for &block in cfg.order() {
         let held = resolver.enter(block, live.live_in(block))?;
-        at_headers.extend(cfg.is_header(block).then(|| (block, held.clone())));
+        if cfg.is_header(block) {
+            at_headers.push((block, held.clone()));
+        }
         resolver.pass_through(block, held, live.live_out(block))?;
     }
     for (header, held) in at_headers {
@@ -116,7 +118,8 @@ impl Resolver<'_> {
         let mut operands = |this: &mut Self, op: Option<Op>, args: &mut [Value], held: &Held| {
             for arg in args {
                 if this.body.ty(*arg) == this.caught {
-                    let holder = holder_of(held, *arg).filter(|_| op == Some(this.rethrow));
+                    let holder =
+                        if op == Some(this.rethrow) { holder_of(held, *arg) } else { None };
                     is_needed |= holder == Some(block);
                     *arg = this.number(holder.ok_or(Unwritable::Rethrow)?);
                 }

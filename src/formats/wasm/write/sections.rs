@@ -116,7 +116,9 @@ impl<'a> Assembler<'a> {
             }
             Payload::FunctionSection(_) => {
                 let mut section = FunctionSection::new();
-                self.functions.iter().for_each(|&(_, ty, _)| _ = section.function(ty));
+                for &(_, ty, _) in self.functions {
+                    section.function(ty);
+                }
                 self.output.section(&section);
             }
             Payload::TableSection(reader) => {

@@ -9,7 +9,7 @@ use wasmparser::AbstractHeapType;
 
 use super::token::{Demand, Token};
 use super::type_table::TypeTable;
-use crate::formats::wasm::origin::{Features, Origin, Place};
+use crate::formats::wasm::origin::{Features, ObjectPath, Origin};
 use crate::formats::wasm::{limits, scalars};
 use crate::ir::{
     Block, Body, Const, Field, Func, Global, HeapKind, HeapType, Module, Op, Prebuilt, Prim, Type,
@@ -139,7 +139,7 @@ impl Selector<'_, '_> {
             }),
             Op::MallocArray(ty) => plain(I::ArrayNewDefault(self.table.index(ty))),
             Op::NewArray(ty) if args.len() > 1 && args.iter().all(|&arg| arg == args[0]) => {
-                operands.truncate(usize::from(!all_zero));
+                operands.truncate(if all_zero { 0 } else { 1 });
                 let new = if all_zero { I::ArrayNewDefault } else { I::ArrayNew };
                 let new = Token::Plain(new(self.table.index(ty)));
                 smallvec![integer(Type::I32, args.len() as i32), new]
@@ -323,8 +323,12 @@ impl Selector<'_, '_> {
             .find(|&bottom| self.origin.features.gc && self.module.types.extends(bottom, ty));
         let is_added = matches!(self.module.types[ty].kind, HeapKind::Func(_))
             && self.origin.types.spelling(ty).is_none();
-        let no_func = is_added.then(|| self.origin.types.abstract_type(A::NoFunc));
-        Token::Plain(Instruction::RefNull(self.table.heap(no_func.or(bottom).unwrap_or(ty))))
+        let spelled = if is_added {
+            self.origin.types.abstract_type(A::NoFunc)
+        } else {
+            bottom.unwrap_or(ty)
+        };
+        Token::Plain(Instruction::RefNull(self.table.heap(spelled)))
     }
 
     /// The way from a global to `object`, built from its end.
@@ -333,18 +337,18 @@ impl Selector<'_, '_> {
         let mut backwards = Vec::new();
         loop {
             let (holder, owner, held): (Prebuilt, HeapType, Type);
-            let access: Tokens = match self.origin.places.get(object) {
+            let access: Tokens = match self.origin.paths.get(object) {
                 None => return Err(Unwritable::Operator("object")),
-                Some(&Place::Global(global)) => {
+                Some(&ObjectPath::Global(global)) => {
                     let mut tokens = self.global(global, want);
                     tokens.extend(backwards.into_iter().rev());
                     return Ok(tokens);
                 }
-                Some(&Place::Field(of, field)) => {
+                Some(&ObjectPath::Field(of, field)) => {
                     (holder, owner, held) = (of, types[field].owner, types[field].storage.ty);
                     smallvec![self.get_field(field)]
                 }
-                Some(&Place::Item(of, array, index)) => {
+                Some(&ObjectPath::Item(of, array, index)) => {
                     let element = types.element(array).map_or(want.ty, |element| element.ty);
                     (holder, owner, held) = (of, array, element);
                     smallvec![integer(Type::I32, index as i32), self.get_item(array)]

@@ -197,7 +197,7 @@ impl<'a, 'm> Stackifier<'a, 'm> {
         let (at, maker) = candidates
             .take_while(|(_, inst)| movable(inst))
             .find(|(_, inst)| inst.results.contains(&value))?;
-        (maker.results.len() == 1).then_some(at)
+        if maker.results.len() == 1 { Some(at) } else { None }
     }
 
     /// Places the last instruction, whose result `value` is wanted on the stack.

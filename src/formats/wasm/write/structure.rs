@@ -79,7 +79,8 @@ impl<'a, 'm> Structurer<'a, 'm> {
 
     /// The tokens of a function with this many `results`, without its last `end`.
     pub(super) fn run(mut self, results: usize) -> Result<Vec<Token>, Unwritable> {
-        self.block(self.body.entry(), (results <= 1).then_some(Label::Return))?;
+        let follow = if results <= 1 { Some(Label::Return) } else { None };
+        self.block(self.body.entry(), follow)?;
         while let Some(task) = self.tasks.pop() {
             match task {
                 Task::Go(from, to, follow) => match self.label(from, to) {
@@ -125,7 +126,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
         if self.cfg.is_retreating(from, to) {
             return Some(Label::Back(to));
         }
-        self.is_labelled(to).then_some(Label::Forward(to))
+        if self.is_labelled(to) { Some(Label::Forward(to)) } else { None }
     }
 
     /// Notes that a branch to `label` has been written.
@@ -142,11 +143,9 @@ impl<'a, 'm> Structurer<'a, 'm> {
             _ => None,
         };
         self.open.push(header);
-        self.tokens.push(Token::Open {
-            construct,
-            label,
-            leads_to: label.filter(|_| matches!(construct, Construct::Block | Construct::If)),
-        });
+        let leads_to =
+            if matches!(construct, Construct::Block | Construct::If) { label } else { None };
+        self.tokens.push(Token::Open { construct, label, leads_to });
     }
 
     fn end(&mut self) {

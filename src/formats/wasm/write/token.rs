@@ -114,7 +114,12 @@ pub(super) fn as_condition(tokens: &mut Vec<Token>, mut negate: bool) {
                 *prim = opposite(*prim).unwrap_or(*prim);
                 return;
             }
-            _ => return tokens.extend(negate.then_some(Token::Plain(Instruction::I32Eqz))),
+            _ => {
+                if negate {
+                    tokens.push(Token::Plain(Instruction::I32Eqz));
+                }
+                return;
+            }
         }
         tokens.pop();
     }
