@@ -5,13 +5,21 @@
 //! `wasm-real`), and `EGGRESS_WASM_REAL` (where the real programs are installed).
 
 mod backend;
+mod binaryen;
 mod corpus;
+mod counting;
 mod engine;
 mod exceptions;
+#[path = "../support/figures.rs"]
+mod figures;
 #[allow(dead_code, unused_imports, reason = "the random-program tests use the rest")]
 #[path = "../random/generate/mod.rs"]
 mod generate;
+mod generators;
+mod limits;
 mod modules;
+mod real;
+mod sections;
 mod smith;
 mod spec;
 
@@ -28,11 +36,15 @@ const REAL: &str = "EGGRESS_WASM_REAL";
 fn main() {
     let groups = [
         modules::trials,
+        sections::trials,
         backend::trials,
+        generators::trials,
+        limits::trials,
         smith::trials,
         exceptions::trials,
         spec::trials,
         corpus::trials,
+        real::trials,
     ];
     let trials = groups.into_iter().flat_map(|group| group()).collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

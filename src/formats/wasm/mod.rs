@@ -12,8 +12,10 @@
 //! # Ok::<(), eggress::diagnostic::Diagnostics>(())
 //! ```
 
+mod custom;
+mod limits;
 mod lower;
-mod names;
+mod moves;
 mod origin;
 mod profile;
 mod read;
@@ -104,6 +106,17 @@ pub fn assemble(text: &str) -> Result<Vec<u8>, Diagnostics> {
 ///
 /// A module that was not read from Wasm is written as Wasm GC, unless it has an operation with no
 /// meaning there. `docs/wasm.md` lists what it then imports and exports.
+///
+/// Custom sections are brought up to date, or dropped with one of the [`Written::warnings`]:
+///
+/// ```
+/// use eggress::formats::wasm::{self, Rewrite};
+///
+/// let module = wasm::parse(r#"(func (export "f")) (@custom "build_id" "\01x")"#)?;
+/// let written = wasm::write(&module, Rewrite::All)?;
+/// assert!(written.warnings[0].starts_with("dropped the section `build_id`"));
+/// # Ok::<(), eggress::diagnostic::Diagnostics>(())
+/// ```
 pub fn write(module: &Module, rewrite: Rewrite) -> Result<Written, Diagnostics> {
     if let Some(origin) = origin_of(module) {
         return Ok(write::write(module, &origin, rewrite)?);
@@ -112,7 +125,8 @@ pub fn write(module: &Module, rewrite: Rewrite) -> Result<Written, Diagnostics> 
     let written = write(&lower::lower(module)?, Rewrite::All)?;
     // Here there is no original code to fall back on.
     let refuse = |Copied { function, reason }: &Copied| {
-        Diagnostic::new(Pos::default(), format!("cannot write `@{function}`: {reason}"))
+        let pos = module.func_named(function).map_or(Pos::default(), |it| module.funcs[it].pos);
+        Diagnostic::new(pos, format!("cannot write `@{function}`: {reason}"))
     };
     Diagnostics::check(written.copied.iter().map(refuse).collect())?;
     Ok(written)

@@ -7,6 +7,7 @@ use std::ops::Range;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use wasm_encoder::Encode;
 
+use super::moves::Shift;
 use super::profile::Profile;
 use super::types::TypeMap;
 use crate::ir::{Field, Func, Global, HeapType, Opaque, Prebuilt};
@@ -28,7 +29,7 @@ pub(super) struct Origin {
     pub instructions: PrimaryMap<Opaque, Box<[u8]>>,
     /// The operator for the legacy `rethrow`, if the input has it. Its operand is the exception.
     pub rethrow: Option<Opaque>,
-    pub places: PrimaryMap<Prebuilt, Place>,
+    pub paths: PrimaryMap<Prebuilt, ObjectPath>,
 }
 
 impl Origin {
@@ -42,6 +43,7 @@ impl Origin {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Features {
     pub gc: bool,
+    pub multiple_results: bool,
     pub typed_references: bool,
     pub sign_extension: bool,
     pub return_call: bool,
@@ -78,8 +80,9 @@ pub(super) struct Mention {
 }
 
 impl Code {
-    /// The bytes, with each function at its `index`.
-    pub(super) fn link(&self, index: impl Fn(Func) -> u32) -> Vec<u8> {
+    /// The bytes with each function at its `index`, and how that shifts them.
+    pub(super) fn link(&self, index: impl Fn(Func) -> u32) -> (Vec<u8>, Vec<Shift>) {
+        let mut shifts = Vec::new();
         let mut linked = Vec::with_capacity(self.bytes.len());
         let mut done = 0;
         for Mention { place, func, .. } in &self.mentions {
@@ -87,16 +90,17 @@ impl Code {
                 linked.extend(&self.bytes[done..place.start]);
                 index(*func).encode(&mut linked);
                 done = place.end;
+                shifts.push(Shift { old: done as u32, new: linked.len() as u32 });
             }
         }
         linked.extend(&self.bytes[done..]);
-        linked
+        (linked, shifts)
     }
 }
 
 /// Where code finds a prebuilt object. Every step is immutable.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Place {
+pub(super) enum ObjectPath {
     Global(Global),
     Field(Prebuilt, Field),
     Item(Prebuilt, HeapType, u32),

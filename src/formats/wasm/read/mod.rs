@@ -19,8 +19,9 @@ use wasmparser::{
 
 use self::constants::{Evaluator, mentioned};
 use self::opaque::Opaques;
-use super::names::Names;
-use super::origin::{Features, Origin, Place};
+use super::custom::features;
+use super::custom::names::Names;
+use super::origin::{Features, ObjectPath, Origin};
 use super::types::TypeMap;
 use super::{FEATURES, fault, target};
 use crate::diagnostic::{Diagnostic, Pos};
@@ -33,6 +34,7 @@ struct Sections<'a> {
     initializers: Vec<ConstExpr<'a>>,
     roots: Vec<Func>,
     start: Option<Func>,
+    forbids_multiple_results: bool,
     bodies: Vec<(FuncToValidate<ValidatorResources>, FunctionBody<'a>)>,
 }
 
@@ -78,6 +80,9 @@ impl<'a> Sections<'a> {
         match payload {
             Payload::CustomSection(section) if section.name() == "name" => {
                 self.names.add(section.data());
+            }
+            Payload::CustomSection(section) if section.name() == features::SECTION => {
+                self.forbids_multiple_results |= features::forbids_multiple_results(section.data());
             }
             Payload::StartSection { func, .. } => self.start = Some(Func::from_u32(func)),
             Payload::ExportSection(exports) => {
@@ -130,7 +135,7 @@ fn translate(
     wasm: TypesRef<'_>,
 ) -> Result<Module, Diagnostic> {
     let mut cx = Context::declare(&mut sections, wasm);
-    let places = cx.initialize_globals(&sections.initializers).map_err(fault)?;
+    let paths = cx.initialize_globals(&sections.initializers).map_err(fault)?;
     let mut functions = Vec::with_capacity(sections.bodies.len());
     for (func, body) in sections.bodies {
         let name = cx.module.funcs[Func::from_u32(func.index)].name;
@@ -152,6 +157,9 @@ fn translate(
     };
     let is_object = |kind: &HeapKind| matches!(kind, HeapKind::Struct(_) | HeapKind::Array(_));
     features.gc = module.types.iter().any(|(_, ty)| is_object(&ty.kind)) || needs(WasmFeatures::GC);
+    let gives_several =
+        |kind: &HeapKind| matches!(kind, HeapKind::Func(it) if it.results.len() > 1);
+    features.multiple_results = module.types.iter().any(|(_, ty)| gives_several(&ty.kind));
     features.typed_references =
         features.gc || needs(WasmFeatures::GC | WasmFeatures::FUNCTION_REFERENCES);
     module.origin = Some(Arc::new(Origin {
@@ -164,7 +172,7 @@ fn translate(
         start: sections.start,
         rethrow: opaques.rethrow,
         instructions: opaques.encodings,
-        places,
+        paths,
     }));
     Ok(module)
 }
@@ -173,6 +181,7 @@ impl Context {
     /// A module with the types, functions and globals of `wasm`, and no code yet.
     fn declare(sections: &mut Sections<'_>, wasm: TypesRef<'_>) -> Self {
         let mut module = Module { target: target(), ..Module::default() };
+        module.target.multiple_results = !sections.forbids_multiple_results;
         let types = TypeMap::declare(wasm, &mut sections.names, &mut module.types);
         for index in 0..wasm.function_count() {
             let ty = types.with_id(wasm.core_function_at(index));
@@ -205,17 +214,17 @@ impl Context {
     fn initialize_globals(
         &mut self,
         initializers: &[ConstExpr<'_>],
-    ) -> wasmparser::Result<PrimaryMap<Prebuilt, Place>> {
-        let mut places: PrimaryMap<Prebuilt, Place> = PrimaryMap::new();
+    ) -> wasmparser::Result<PrimaryMap<Prebuilt, ObjectPath>> {
+        let mut paths: PrimaryMap<Prebuilt, ObjectPath> = PrimaryMap::new();
         let first = self.module.globals.len() - initializers.len();
         let Self { module, types, imports, .. } = self;
-        let mut evaluator = Evaluator { module, types, places: &mut places, imports: *imports };
+        let mut evaluator = Evaluator { module, types, paths: &mut paths, imports: *imports };
         for (at, initializer) in initializers.iter().enumerate() {
             let global = Global::new(first + at);
             if !evaluator.module.globals[global].mutable {
                 evaluator.initialize(global, initializer)?;
             }
         }
-        Ok(places)
+        Ok(paths)
     }
 }

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::reducible::make_reducible;
 use super::rethrows::resolve;
 use super::select::Unwritable;
+use super::switches::split_long_switches;
 use super::zeros::rely_on_zeros;
 use crate::analysis::Cfg;
 use crate::formats::wasm::origin::Origin;
@@ -29,6 +30,7 @@ pub(super) fn prepare(body: &mut Body, origin: &Origin) -> Result<Prepared, Unwr
     let mut cfg = make_reducible(body);
     let zeroed = rely_on_zeros(body, &cfg);
     skip_empty_blocks(body);
+    split_long_switches(body);
     cfg = Cfg::compute(body);
     let mut rethrows = false;
     if body.blocks.values().any(|data| data.catch.is_some()) {
@@ -105,7 +107,9 @@ fn share_landings(body: &mut Body, cfg: &Cfg) {
     body.blocks.values().flat_map(BlockData::uses).for_each(|value| reads[value] += 1);
     let behaviour = |data: &BlockData| -> Option<Behaviour> {
         let copies = |inst: &Inst| matches!(inst.op, Op::SameAs | Op::Const);
-        (data.term.exit == Exit::Jump && data.insts.iter().all(copies)).then_some(())?;
+        if data.term.exit != Exit::Jump || !data.insts.iter().all(copies) {
+            return None;
+        }
         let receiver = |value: Value| match data.params.iter().position(|&param| param == value) {
             Some(at) if reads[value] == data.uses().filter(|&used| used == value).count() => {
                 Receiver::Private(at, body.ty(value))
@@ -150,7 +154,9 @@ fn pass_values_to_joins(body: &mut Body, cfg: &Cfg) {
         for from in cfg.predecessors(join) {
             let passed = body.add_value(body.ty(variable), None);
             let BlockData { insts, term, .. } = &mut body.blocks[from];
-            insts.last_mut().into_iter().for_each(|last| last.results[0] = passed);
+            if let Some(last) = insts.last_mut() {
+                last.results[0] = passed;
+            }
             term.edges[0].args.push(passed);
         }
         body.blocks[join].params = vec![variable];
