@@ -5,6 +5,7 @@
 //! structures, so the verifier and the interpreter can run after every pass.
 
 mod body;
+mod bounds;
 mod builder;
 pub(crate) mod check;
 mod constant;
@@ -19,10 +20,12 @@ mod show;
 mod signature;
 pub mod staging;
 mod target;
+mod transfer;
 mod type_table;
 mod types;
 
 pub use body::{BlockData, Body, Catch, Edge, Exit, Form, Inst, Terminator, ValueData, Values};
+pub use bounds::Bounds;
 pub use builder::{BuildError, FunctionBuilder, Label, Operand, Operands, Var};
 pub use constant::Const;
 pub use effects::{Effects, Slot};
