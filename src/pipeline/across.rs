@@ -92,7 +92,9 @@ impl Across<'_> {
     pub fn inline_recursion(&mut self, settle: Settle) {
         if self.session.wants(self.asked, Pass::InlineRecursion) {
             let funcs = self.program.open_functions();
-            self.inline_into(&funcs, Pass::Inline, settle, |_, caller, callee| callee == caller);
+            self.inline_into(&funcs, Pass::InlineRecursion, settle, |_, caller, callee| {
+                callee == caller
+            });
         }
     }
 

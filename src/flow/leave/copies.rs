@@ -8,7 +8,7 @@ use super::parallel::{Move, Sequencer};
 use super::ranges::Ranges;
 use super::sites::{self, Site, Transfer};
 use crate::analysis::{ControlFlow, Incoming};
-use crate::ir::{Block, BlockData, Body, Const, Edge, Exit, Form, Op, Value};
+use crate::ir::{Block, BlockData, Body, Const, Edge, Exit, Form, Op, Target, Value};
 
 /// Replaces each value by its local, and each edge's arguments by copies.
 pub(super) fn lower(
@@ -16,6 +16,7 @@ pub(super) fn lower(
     flow: &ControlFlow,
     ranges: &Ranges<'_>,
     classes: &mut Classes,
+    target: &Target,
 ) -> Savings {
     let mut savings = Savings {
         locals_before: ranges.defined().len(),
@@ -25,7 +26,7 @@ pub(super) fn lower(
     for block in body.blocks.keys().filter(|&block| !flow.cfg().is_reachable(block)) {
         body.blocks[block] = BlockData::default();
     }
-    let copied = copied_params(body, flow, classes);
+    let copied = copied_params(body, flow, classes, target);
     let mut transfers = Vec::new();
     for &from in flow.cfg().order() {
         for (index, edge) in (0..).zip(&body.blocks[from].term.edges) {
@@ -69,7 +70,12 @@ pub(super) fn lower(
 
 /// The block parameters whose local a remaining copy may read. Copying an unassigned local is an
 /// error, so these must be assigned even by an edge that passes [`Const::Undef`].
-fn copied_params(body: &Body, flow: &ControlFlow, classes: &mut Classes) -> EntitySet<Value> {
+fn copied_params(
+    body: &Body,
+    flow: &ControlFlow,
+    classes: &mut Classes,
+    target: &Target,
+) -> EntitySet<Value> {
     let mut copied = EntitySet::new();
     let mut edges = body.blocks.values().flat_map(|block| &block.term.edges);
     if !edges.any(|edge| edge.args.iter().any(|&arg| body.as_const(arg) == Some(Const::Undef))) {
@@ -88,6 +94,7 @@ fn copied_params(body: &Body, flow: &ControlFlow, classes: &mut Classes) -> Enti
     sources.sort_unstable();
     let remaining = sources.iter().filter(|&&(to, from)| classes.local(to) != classes.local(from));
     let mut pending: Vec<Value> = remaining.map(|&(_, from)| from).collect();
+    let hands_on = |op: Op| hands_on(op, target);
     for BlockData { insts, term, .. } in body.blocks.values() {
         pending.extend(insts.iter().filter(|inst| hands_on(inst.op)).flat_map(|inst| &inst.args));
         if term.op().map_or(term.exit == Exit::Return, hands_on) {
@@ -103,11 +110,17 @@ fn copied_params(body: &Body, flow: &ControlFlow, classes: &mut Classes) -> Enti
     copied
 }
 
-/// Whether `op` may move an operand elsewhere without looking at it, as a copy does.
-fn hands_on(op: Op) -> bool {
-    use Op::{Call, CallIndirect, KeepAlive, New, NewArray, Select};
-    op.is_store()
-        || matches!(op, Select | New(_) | NewArray(_) | Call(_) | CallIndirect(_) | KeepAlive)
+/// Whether `op` may be given [`Const::Undef`], which it then moves elsewhere or gives in turn.
+fn hands_on(op: Op, target: &Target) -> bool {
+    match op {
+        Op::Select | Op::New(_) | Op::NewArray(_) | Op::KeepAlive => true,
+        Op::Call(_) | Op::CallIndirect(_) => true,
+        Op::Prim(prim) => !prim.can_trap() && !target.strict_undef,
+        Op::PtrAdd | Op::PtrEq | Op::IsInstance(_) | Op::CastPointer(_) | Op::Opaque(_) => {
+            !target.strict_undef
+        }
+        _ => op.is_store(),
+    }
 }
 
 /// Renames all but the parameters of `block`, drops the copies that this makes idle, and returns

@@ -25,7 +25,7 @@ use ranges::Ranges;
 
 use super::phis::place_phis;
 use crate::analysis::ControlFlow;
-use crate::ir::{Body, Module};
+use crate::ir::{Body, Module, Target};
 
 pub use check::{CoalesceError, check_coalescing};
 pub use grouping::{Group, Grouping, Strategy};
@@ -71,7 +71,7 @@ impl AddAssign for Savings {
 /// immediate operands, `const` instructions are placed first, where the fewest will run.
 pub fn leave_ssa(body: &mut Body, module: &Module, grouping: &dyn Grouping) -> Savings {
     let flow = prepare(body, module);
-    let savings = coalesce_in(body, &flow, grouping);
+    let savings = coalesce_in(body, &flow, grouping, &module.target);
     lay_out(body, module);
     savings
 }
@@ -85,7 +85,7 @@ pub fn leave_ssa_checked(
     place_phis(body);
     let before = body.clone();
     let flow = prepare(body, module);
-    let savings = coalesce_in(body, &flow, grouping);
+    let savings = coalesce_in(body, &flow, grouping, &module.target);
     check_coalescing(&before, body)?;
     lay_out(body, module);
     Ok(savings)
@@ -97,7 +97,7 @@ pub fn leave_ssa_checked(
 /// a block for its copies gets a new one at the end. Landings keep their parameters.
 pub fn coalesce(body: &mut Body, grouping: &dyn Grouping) -> Savings {
     place_phis(body);
-    coalesce_in(body, &ControlFlow::of(body), grouping)
+    coalesce_in(body, &ControlFlow::of(body), grouping, &Target::default())
 }
 
 fn prepare(body: &mut Body, module: &Module) -> ControlFlow {
@@ -109,12 +109,17 @@ fn prepare(body: &mut Body, module: &Module) -> ControlFlow {
     flow
 }
 
-fn coalesce_in(body: &mut Body, flow: &ControlFlow, grouping: &dyn Grouping) -> Savings {
+fn coalesce_in(
+    body: &mut Body,
+    flow: &ControlFlow,
+    grouping: &dyn Grouping,
+    target: &Target,
+) -> Savings {
     let mut ranges = Ranges::compute(body, flow);
     let mut classes = Classes::new(body, &mut ranges, grouping.writes_parameters());
     merge::copies(body, flow, &mut classes, grouping);
     merge::constants(body, flow, &mut ranges, &mut classes, grouping);
     merge::protect_copies(body, flow, &ranges, &mut classes);
     merge::groups(body, &ranges, &mut classes, grouping);
-    copies::lower(body, flow, &ranges, &mut classes)
+    copies::lower(body, flow, &ranges, &mut classes, target)
 }
