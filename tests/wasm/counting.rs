@@ -77,8 +77,13 @@ impl Reencode for Counter {
         Ok(())
     }
 
-    /// They would describe the old code.
-    fn parse_custom_section(&mut self, _: &mut Module, _: CustomSectionReader<'_>) -> Result {
+    /// Loaders read some of them. They are copied unparsed, since names may be out of order.
+    fn parse_custom_section(
+        &mut self,
+        module: &mut Module,
+        section: CustomSectionReader<'_>,
+    ) -> Result {
+        module.section(&self.custom_section(section)?);
         Ok(())
     }
 }
