@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::language::{Apply, Node};
 use super::sieve::{Hints, Shapes};
-use crate::ir::{Const, Target, Type, TypeSet};
+use crate::ir::{Bounds, Const, Target, Type, TypeSet};
 use crate::rules::{
     Bindings, Case, Expr, Literal, NanChoice, Operator, Pattern, Predicate, Sort, TypeOf, Var,
 };
@@ -19,6 +19,12 @@ pub(super) trait Terms {
     fn constant(&self, class: Id) -> Option<Const>;
     fn ty(&self, class: Id) -> Option<Type>;
     fn holds(&self, predicate: Predicate, classes: &[Id]) -> bool;
+
+    /// What is known of the integer or character in `class`.
+    fn bounds(&self, class: Id) -> Bounds {
+        let Some(ty) = self.ty(class) else { return Bounds::ALL };
+        self.constant(class).map_or(Bounds::of_type(ty), |it| Bounds::of_const(it, ty))
+    }
 }
 
 /// An index into the classes found so far. The root's operands come first.
@@ -73,6 +79,10 @@ impl<T: Terms> Bindings for Match<'_, T> {
     fn holds(&self, predicate: Predicate, vars: &[Var]) -> bool {
         let classes: SmallVec<[Id; 2]> = vars.iter().map(|&var| self.vars[var]).collect();
         self.terms.holds(predicate, &classes)
+    }
+
+    fn bounds(&self, var: Var) -> Bounds {
+        self.terms.bounds(self.vars[var])
     }
 }
 

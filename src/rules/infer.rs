@@ -5,6 +5,7 @@
 
 use super::kinds::{Kinds, Unifier, Unknown};
 use super::lexer::{Kind, Token};
+use super::measure::Measure;
 use super::operator::Predicate;
 use super::pattern::{Expr, Literal, NAMED_LITERALS, Pattern, TypeOf, Var};
 use super::syntax::{Atom, Tree};
@@ -265,7 +266,8 @@ impl<'a> Inference<'a> {
             }
             Tree::Apply(head, operands)
                 if let Some(&(_, predicate, sorts)) =
-                    PREDICATES.iter().find(|named| named.0 == self.word(*head).text) =>
+                    PREDICATES.iter().find(|named| named.0 == self.word(*head).text)
+                    && self.vocabulary.function(self.word(*head).text).is_none() =>
             {
                 self.fact(*head, predicate, sorts, operands)
             }
@@ -286,13 +288,8 @@ impl<'a> Inference<'a> {
         })
     }
 
-    fn fact(
-        &mut self,
-        head: Token<'a>,
-        predicate: Predicate,
-        sorts: &[Kinds],
-        trees: &[Tree<'a>],
-    ) -> Expr {
+    /// Reads the operands of `head`, which have to be variables of these `sorts`.
+    fn variables(&mut self, head: Token<'a>, sorts: &[Kinds], trees: &[Tree<'a>]) -> Vec<Var> {
         self.has_arity(head, sorts.len(), trees.len());
         let mut vars = Vec::new();
         for (tree, &kinds) in trees.iter().zip(sorts) {
@@ -309,22 +306,44 @@ impl<'a> Inference<'a> {
                 )),
             }
         }
-        if let (Predicate::Distinct, &[a, b]) = (predicate, vars.as_slice()) {
+        vars
+    }
+
+    fn fact(
+        &mut self,
+        head: Token<'a>,
+        predicate: Predicate,
+        sorts: &[Kinds],
+        trees: &[Tree<'a>],
+    ) -> Expr {
+        let vars = self.variables(head, sorts, trees);
+        if let [a, b] = vars[..] {
             let (a, b) = (self.vars[a].sort, self.vars[b].sort);
-            let fits = |kinds: &Kinds| {
-                [a, b].iter().all(|&sort| self.unifier.kinds(sort).meet(*kinds).is_some())
-            };
-            match [Kinds::KEY, Kinds::OBJECT].into_iter().find(fits) {
-                Some(kinds) => [a, b].into_iter().for_each(|sort| {
-                    self.unifier.narrow(sort, kinds);
-                }),
-                None => self.faults.push(Diagnostic::new(
-                    head.pos,
-                    format!("`{}` compares two objects, two keys or two integers", head.text),
-                )),
+            if predicate == Predicate::Distinct {
+                self.expect_alike(head, a, b);
+            } else if predicate.order().is_some() {
+                self.expect(trees[1].pos(), b, a);
             }
         }
         Expr::Holds(predicate, vars)
+    }
+
+    /// Narrows `a` and `b` to sorts that can be told apart. Two keys need not have one type.
+    fn expect_alike(&mut self, head: Token<'a>, a: Unknown, b: Unknown) {
+        let is_one_sort = self.unifier.find(a) == self.unifier.find(b);
+        let keys = if is_one_sort { Kinds::KEY_OR_CHAR } else { Kinds::KEY };
+        let fits = |kinds: &Kinds| {
+            [a, b].iter().all(|&sort| self.unifier.kinds(sort).meet(*kinds).is_some())
+        };
+        match [keys, Kinds::OBJECT, Kinds::of(Type::Char)].into_iter().find(fits) {
+            Some(kinds) => [a, b].into_iter().for_each(|sort| {
+                self.unifier.narrow(sort, kinds);
+            }),
+            None => self.faults.push(Diagnostic::new(
+                head.pos,
+                format!("`{}` compares two objects, keys, integers or characters", head.text),
+            )),
+        }
     }
 
     /// Reads an expression over constants. If it is `needed`, its variables match nothing else.
@@ -360,6 +379,13 @@ impl<'a> Inference<'a> {
     fn call(&mut self, head: Token<'a>, trees: &[Tree<'a>], wanted: Unknown, needed: bool) -> Expr {
         let name = head.text;
         let (prim, function) = (Prim::named(name), self.vocabulary.function(name));
+        if let (Some(measure), None) = (Measure::named(name), function) {
+            let [var] = self.variables(head, &[Kinds::values(TypeSet::INT)], trees)[..] else {
+                return Expr::Literal(Literal::Zero, TypeOf::Var(wanted));
+            };
+            self.expect(head.pos, self.vars[var].sort, wanted);
+            return Expr::Measure(measure, var);
+        }
         let scheme = match (name, prim, function) {
             ("log2", ..) => SortScheme::of_prim(Prim::Clz),
             ("pow2", ..) => SortScheme {

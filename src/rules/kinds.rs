@@ -47,6 +47,7 @@ impl Kinds {
     pub const HEAP: Self = Self { values: TypeSet::EMPTY, others: 0b0001 };
     /// An index or an offset is a key too.
     pub const KEY: Self = Self { values: TypeSet::INT, others: 0b0010 };
+    pub const KEY_OR_CHAR: Self = Self { values: TypeSet::INT.union(TypeSet::CHAR), ..Self::KEY };
     pub const SITE: Self = Self { values: TypeSet::EMPTY, others: 0b0100 };
     pub const TYPE: Self = Self { values: TypeSet::EMPTY, others: 0b1000 };
 

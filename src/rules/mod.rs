@@ -5,6 +5,7 @@ mod function;
 mod infer;
 mod kinds;
 mod lexer;
+mod measure;
 mod nan_choice;
 mod operator;
 mod pattern;

@@ -160,7 +160,8 @@ pub enum Predicate {
     Private,
     /// `removable(site)`: nothing can observe that the allocation happens.
     Removable,
-    /// `distinct(a, b)`: two pointers are to different objects, or two keys differ.
+    /// `distinct(a, b)`: two pointers are to different objects, or two keys, integers or
+    /// characters differ.
     Distinct,
     /// `nonnull(reference)`.
     NonNull,
@@ -172,4 +173,25 @@ pub enum Predicate {
     NonNeg,
     /// `nonzero(integer)`.
     NonZero,
+    /// `below(a, b)`: `a < b`, for two signed integers or two characters.
+    Below,
+    /// `at_most(a, b)`: `a <= b`, for two signed integers or two characters.
+    AtMost,
+    /// `below_u(a, b)`: `a < b`, for two unsigned integers.
+    BelowU,
+    /// `at_most_u(a, b)`: `a <= b`, for two unsigned integers.
+    AtMostU,
+}
+
+impl Predicate {
+    /// The comparison that it knows to be true, if it is one of the four orders.
+    pub(crate) fn order(self) -> Option<Prim> {
+        match self {
+            Self::Below => Some(Prim::Lt),
+            Self::AtMost => Some(Prim::Le),
+            Self::BelowU => Some(Prim::LtU),
+            Self::AtMostU => Some(Prim::LeU),
+            _ => None,
+        }
+    }
 }

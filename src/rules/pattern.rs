@@ -5,8 +5,9 @@
 use std::fmt;
 
 use super::function::UserFunction;
+use super::measure::Measure;
 use super::operator::{Operator, Predicate};
-use crate::ir::{Const, Prim, Symbol, Type, TypeSet};
+use crate::ir::{Bounds, Const, Prim, Symbol, Type, TypeSet};
 
 /// A pattern variable: an index into [`Case::vars`].
 pub type Var = usize;
@@ -135,6 +136,8 @@ pub enum Expr {
     Prim(Prim, Vec<Expr>),
     /// A library user's predicate or operator, on constants.
     Call(UserFunction, Vec<Expr>),
+    /// Part of what is known of the integer that a variable matched.
+    Measure(Measure, Var),
     /// A fact about matched terms.
     Holds(Predicate, Vec<Var>),
     /// True if both are.
@@ -151,6 +154,8 @@ pub trait Bindings {
     fn type_of(&self, of: TypeOf) -> Option<Type>;
     /// Whether `predicate` is known to hold of `vars`.
     fn holds(&self, predicate: Predicate, vars: &[Var]) -> bool;
+    /// What is known of the integer that `var` matched.
+    fn bounds(&self, var: Var) -> Bounds;
 }
 
 impl Expr {
@@ -164,6 +169,9 @@ impl Expr {
             Self::Literal(literal, of) => literal.at(bindings.type_of(*of)?),
             Self::Prim(prim, operands) => prim.eval(&all(operands)?).ok(),
             Self::Call(function, operands) => function.call(&all(operands)?),
+            Self::Measure(measure, var) => {
+                measure.of(bindings.bounds(*var), bindings.type_of(TypeOf::Var(*var))?)
+            }
             Self::Holds(predicate, vars) => Some(Const::Bool(bindings.holds(*predicate, vars))),
             Self::And(a, b) => Some(Const::Bool(a.is_true(bindings) && b.is_true(bindings))),
             Self::Or(a, b) => Some(Const::Bool(a.is_true(bindings) || b.is_true(bindings))),

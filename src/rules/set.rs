@@ -281,8 +281,7 @@ impl RuleSet {
 
     fn declare(&mut self, function: UserFunction) -> Result<(), RuleError> {
         let name = function.name.as_str();
-        if self.vocabulary.operator(name).is_some() || self.vocabulary.callable().any(|n| n == name)
-        {
+        if self.vocabulary.is_taken(name) {
             return Err(RuleError::NameTaken(name.to_owned()));
         }
         self.vocabulary.functions.push(function);

@@ -122,7 +122,7 @@ impl Settled<'_> {
     fn expr(&self, expr: &Expr) -> Expr {
         let all = |operands: &[Expr]| operands.iter().map(|e| self.expr(e)).collect::<Vec<Expr>>();
         match expr {
-            Expr::Var(_) | Expr::Holds(..) => expr.clone(),
+            Expr::Var(_) | Expr::Measure(..) | Expr::Holds(..) => expr.clone(),
             Expr::Literal(literal, of) => Expr::Literal(*literal, self.type_of(*of)),
             Expr::Prim(prim, operands) => Expr::Prim(*prim, all(operands)),
             Expr::Call(function, operands) => Expr::Call(function.clone(), all(operands)),

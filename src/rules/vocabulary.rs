@@ -2,6 +2,7 @@
 
 use super::function::UserFunction;
 use super::kinds::{Kinds, members, type_name};
+use super::measure::Measure;
 use super::operator::{Operator, Predicate};
 use super::pattern::Literal;
 use crate::ir::{Prim, Role, Type, TypeSet};
@@ -42,9 +43,10 @@ impl SortScheme {
     }
 }
 
-pub(super) const PREDICATES: [(&str, Predicate, &[Kinds]); 8] = {
+pub(super) const PREDICATES: [(&str, Predicate, &[Kinds]); 12] = {
     const REF: Kinds = Kinds::values(TypeSet::REF);
     const INT: Kinds = Kinds::values(TypeSet::INT);
+    const ORDERED: Kinds = Kinds::values(TypeSet::INT.union(TypeSet::CHAR));
     [
         ("private", Predicate::Private, &[Kinds::HEAP]),
         ("removable", Predicate::Removable, &[Kinds::SITE]),
@@ -54,6 +56,10 @@ pub(super) const PREDICATES: [(&str, Predicate, &[Kinds]); 8] = {
         ("is_not_a", Predicate::IsNotA, &[REF, Kinds::TYPE]),
         ("nonneg", Predicate::NonNeg, &[INT]),
         ("nonzero", Predicate::NonZero, &[INT]),
+        ("below", Predicate::Below, &[ORDERED, ORDERED]),
+        ("at_most", Predicate::AtMost, &[ORDERED, ORDERED]),
+        ("below_u", Predicate::BelowU, &[INT, INT]),
+        ("at_most_u", Predicate::AtMostU, &[INT, INT]),
     ]
 };
 
@@ -144,7 +150,18 @@ impl Vocabulary {
         (Prim::ALL.iter().map(|prim| prim.name()))
             .chain(PREDICATES.map(|(name, ..)| name))
             .chain(SHORTHANDS)
+            .chain(Measure::ALL.map(Measure::name))
             .chain(self.functions.iter().map(|function| function.name.as_str()))
+    }
+
+    /// Whether a user's function cannot be called `name`. One may hide an order or a measure,
+    /// since programs that use those names for their own functions have to keep working.
+    pub fn is_taken(&self, name: &str) -> bool {
+        let is_order = PREDICATES.iter().any(|named| named.0 == name && named.1.order().is_some());
+        if is_order || Measure::named(name).is_some() {
+            return self.function(name).is_some();
+        }
+        self.operator(name).is_some() || self.callable().any(|known| known == name)
     }
 
     pub fn scheme(&self, operator: Operator) -> SortScheme {

@@ -29,7 +29,7 @@ pub(super) fn about(cases: &[Case], pos: Pos) -> Vec<Diagnostic> {
 fn needs_constant(guard: &Expr, var: Var) -> bool {
     match guard {
         Expr::Var(used) => *used == var,
-        Expr::Literal(..) | Expr::Holds(..) => false,
+        Expr::Literal(..) | Expr::Measure(..) | Expr::Holds(..) => false,
         Expr::Prim(_, operands) | Expr::Call(_, operands) => {
             operands.iter().any(|operand| needs_constant(operand, var))
         }

@@ -3,7 +3,7 @@
 //!
 //! Objects, keys, sites and types are 64-bit names. A type is a set of classes, and an object's
 //! class is the low six bits of its name. A fact in a guard is taken to be known whenever it is
-//! true, which covers every analysis that could supply it.
+//! true, and a measure may be any true estimate, which covers every analysis that could supply them.
 
 use rustc_hash::FxHashMap;
 
@@ -14,9 +14,10 @@ use super::nans::Nans;
 use super::undef::{self, Scalar};
 use crate::ir::{Const, Prim, Trap, Type};
 use crate::rules::kinds::{Typing, Unknown};
+use crate::rules::measure::Measure;
 use crate::rules::nan_choice::computes_nans;
 use crate::rules::operator::{Operator, Predicate};
-use crate::rules::pattern::{Case, Expr, Literal, Pattern, Sort, TypeOf};
+use crate::rules::pattern::{Case, Expr, Literal, Pattern, Sort, TypeOf, Var};
 use crate::rules::vocabulary::Vocabulary;
 
 pub(super) struct Claim {
@@ -25,6 +26,8 @@ pub(super) struct Claim {
     pub memory: Memory,
     /// The unknown for each variable that is not a heap.
     pub vars: Vec<Option<Scalar>>,
+    /// The unknown for each measure that the case takes of a variable.
+    pub measures: Vec<(Measure, Var, Id)>,
     /// The match is possible and the guard holds.
     pub applies: Id,
     /// The trap of the left side and of the right.
@@ -60,6 +63,7 @@ struct Lowering<'a> {
     formula: Formula,
     memory: Memory,
     vars: Vec<Option<Scalar>>,
+    measures: Vec<(Measure, Var, Id)>,
     /// How many operators have been read.
     applications: usize,
     assumptions: Vec<Id>,
@@ -100,6 +104,7 @@ impl Claim {
             formula,
             memory: Memory::default(),
             vars,
+            measures: Vec::new(),
             applications: 0,
             assumptions: Vec::new(),
             traps: Vec::new(),
@@ -158,8 +163,20 @@ impl Lowering<'_> {
         let fails = f.not(right);
         let wrong = f.and(applies, fails);
         let traps = (left_trap, right_trap);
-        let is_replayable = self.is_replayable;
-        Claim { model, formula, memory, vars, applies, traps, results, needs, wrong, is_replayable }
+        let Self { measures, is_replayable, .. } = self;
+        Claim {
+            model,
+            formula,
+            memory,
+            vars,
+            measures,
+            applies,
+            traps,
+            results,
+            needs,
+            wrong,
+            is_replayable,
+        }
     }
 
     /// What the sides give: one value each, or what their heaps hold at an arbitrary address.
@@ -367,11 +384,15 @@ impl Lowering<'_> {
     fn widened(&mut self, key: Id) -> Id {
         match self.formula.ty(key) {
             Type::I32 => self.formula.prim(Prim::Extend, &[key]),
+            Type::Char => self.formula.prim(Prim::CharToInt, &[key]),
             _ => key,
         }
     }
 
     fn fact(&mut self, predicate: Predicate, heap: Option<Heap>, operands: &[Id]) -> Id {
+        if let Some(order) = predicate.order() {
+            return self.formula.prim(order, operands);
+        }
         let denial = match (predicate, heap) {
             (_, Some(heap)) => return self.memory.is_private(&mut self.formula, &heap),
             (Predicate::IsA | Predicate::IsNotA, _) => {
@@ -391,6 +412,28 @@ impl Lowering<'_> {
             _ => self.formula.is_zero(operands[0]),
         };
         self.formula.not(denial)
+    }
+
+    /// Any constant that `measure` may give for `var`. It is a free unknown, moved just as far as
+    /// its meaning requires, so that no sample is wasted on bounds that miss the value.
+    fn measure(&mut self, measure: Measure, var: Var) -> Id {
+        if let Some(known) = self.measures.iter().find(|it| (it.0, it.1) == (measure, var)) {
+            return known.2;
+        }
+        let f = &mut self.formula;
+        let value = self.vars[var].expect("only integers are measured").bits;
+        let free = f.input(f.ty(value));
+        let estimate = match measure {
+            Measure::Lowest | Measure::Highest => {
+                let order = if measure == Measure::Lowest { Prim::Le } else { Prim::Ge };
+                let is_bound = f.prim(order, &[free, value]);
+                f.select(is_bound, free, value)
+            }
+            Measure::MaybeOnes => f.prim(Prim::Or, &[value, free]),
+            Measure::SureOnes => f.prim(Prim::And, &[value, free]),
+        };
+        self.measures.push((measure, var, estimate));
+        estimate
     }
 
     fn is_even(&mut self, name: Id) -> Id {
@@ -432,6 +475,7 @@ impl Lowering<'_> {
                 let operands = all(self, operands);
                 self.formula.call(function, operands)
             }
+            Expr::Measure(measure, var) => self.measure(*measure, *var),
             Expr::Holds(predicate, vars) => {
                 let (heap, scalars) = part(vars.iter().map(|&var| self.var(var)));
                 self.fact(*predicate, heap, &bits_of_all(&scalars))

@@ -17,7 +17,7 @@ use crate::rules::pattern::{Case, Pattern, Sort};
 pub struct Counterexample {
     /// The left side that matched, which names the member of a family and the direction.
     pub matched: String,
-    /// Each variable, and each place in memory that matters, with its value.
+    /// Each variable, each measure of one, and each place in memory that matters, with its value.
     pub values: Vec<(String, String)>,
     /// What the left side does, such as `gives 3`.
     pub left: String,
@@ -126,6 +126,9 @@ impl Counterexample {
                 _ => format!("key {}", show(value)),
             };
             values.push((var.name.to_string(), shown));
+        }
+        for &(measure, var, id) in &claim.measures {
+            values.push((format!("{}({})", measure.name(), case.vars[var].name), show(at[id])));
         }
 
         let differing = claim.results.iter().find(|it| at[it.is_allowed] == Const::Bool(false));

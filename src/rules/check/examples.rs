@@ -1,7 +1,7 @@
 //! Runs a rule's `test` lines: applies the rule once, at the root of the term.
 
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Const, Type};
+use crate::ir::{Bounds, Const, Type};
 use crate::rules::operator::{Operator, Predicate};
 use crate::rules::pattern::{Bindings, Case, Expr, Pattern, Sort, TypeOf, Var};
 use crate::rules::rule::{Example, Rule};
@@ -79,6 +79,10 @@ impl Bindings for Match<'_> {
             (Predicate::NonZero, [Head::Const(c)]) => c.as_int() != Some(0),
             _ => self.example.case.guard.as_ref().is_some_and(|g| gives(g, predicate, &heads)),
         }
+    }
+
+    fn bounds(&self, var: Var) -> Bounds {
+        self.constant(var).and_then(Const::as_int).map_or(Bounds::ALL, Bounds::exactly)
     }
 }
 

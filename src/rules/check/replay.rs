@@ -137,6 +137,7 @@ impl Side<'_> {
         let (term, ty) = &self.claim.formula.terms[id];
         let value = match (self.claim.memory.reads.iter().find(is_load), term) {
             (Some(read), _) => self.load(read)?,
+            _ if self.claim.measures.iter().any(|measure| measure.2 == id) => self.constant(id),
             (_, Subformula::Prim(prim, ids)) => self.compute(Op::Prim(*prim), ids, *ty)?,
             (_, &Subformula::Select(c, yes, no)) => self.compute(Op::Select, &[c, yes, no], *ty)?,
             _ => self.constant(id),
