@@ -295,10 +295,11 @@ impl<'a> Inference<'a> {
         for (tree, &kinds) in trees.iter().zip(sorts) {
             let wanted = self.unifier.fresh(kinds);
             match tree {
-                Tree::Leaf(Atom { token, .. }, _)
-                    if token.kind == Kind::Var || self.reading == Reading::Example =>
+                Tree::Leaf(atom, _)
+                    if let token = self.word(atom.token)
+                        && (token.kind == Kind::Var || self.reading == Reading::Example) =>
                 {
-                    vars.extend(self.variable(*token, wanted));
+                    vars.extend(self.variable(token, wanted));
                 }
                 _ => self.faults.push(Diagnostic::new(
                     tree.pos(),

@@ -36,7 +36,8 @@ const SHIPPED: &[(&str, &str)] = embed![
     "order.rules",
     "search.rules",
     "selections.rules",
-    "widths.rules"
+    "widths.rules",
+    "within_bounds.rules"
 ];
 
 /// Why a rule set could not be changed.

@@ -1,9 +1,10 @@
 //! Runs a rule's `test` lines: applies the rule once, at the root of the term.
 
+use super::stated::Stated;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Bounds, Const, Type};
 use crate::rules::operator::{Operator, Predicate};
-use crate::rules::pattern::{Bindings, Case, Expr, Pattern, Sort, TypeOf, Var};
+use crate::rules::pattern::{Bindings, Case, Pattern, Sort, TypeOf, Var};
 use crate::rules::rule::{Example, Rule};
 
 #[derive(Clone, Debug)]
@@ -37,6 +38,24 @@ impl ExampleTerm {
         Self { head: Head::Const(constant), operands: Vec::new(), ty }
     }
 
+    fn name(&self) -> Option<Var> {
+        if let Head::Name(var) = self.head { Some(var) } else { None }
+    }
+
+    /// What is known of it, from the `stated` bounds of its unknowns.
+    fn bounds(&self, stated: &Stated) -> Bounds {
+        let ty = self.ty.unwrap_or(Type::I64);
+        match self.head {
+            Head::Name(var) => stated.bounds(var),
+            Head::Const(constant) => Bounds::of_const(constant, ty),
+            Head::Operator(Operator::Prim(prim)) => {
+                let of: Vec<Bounds> = self.operands.iter().map(|it| it.bounds(stated)).collect();
+                prim.bounds(self.operands[0].ty.unwrap_or(ty), of[0], of[of.len() - 1])
+            }
+            Head::Operator(_) => Bounds::of_type(ty),
+        }
+    }
+
     fn show(&self, example: &Example) -> String {
         match self.head {
             Head::Name(var) => example.case.vars[var].name.to_string(),
@@ -52,7 +71,7 @@ impl ExampleTerm {
 /// A match of a case against an example's term.
 #[derive(Clone)]
 struct Match<'a> {
-    example: &'a Example,
+    stated: &'a Stated,
     root: Option<Type>,
     vars: Vec<Option<&'a ExampleTerm>>,
 }
@@ -71,30 +90,47 @@ impl Bindings for Match<'_> {
     }
 
     fn holds(&self, predicate: Predicate, vars: &[Var]) -> bool {
-        let heads: Vec<Head> =
-            vars.iter().flat_map(|&var| self.vars[var]).map(|t| t.head).collect();
-        match (predicate, heads.as_slice()) {
-            (Predicate::Distinct, [Head::Const(a), Head::Const(b)]) => a != b,
-            (Predicate::NonNeg, [Head::Const(c)]) => c.as_int() >= Some(0),
-            (Predicate::NonZero, [Head::Const(c)]) => c.as_int() != Some(0),
-            _ => self.example.case.guard.as_ref().is_some_and(|g| gives(g, predicate, &heads)),
-        }
+        let terms: Vec<&ExampleTerm> = vars.iter().flat_map(|&var| self.vars[var]).collect();
+        let is_stated = |predicate: Predicate, terms: &[&ExampleTerm]| {
+            let names: Option<Vec<Var>> = terms.iter().map(|term| term.name()).collect();
+            names.is_some_and(|names| self.stated.has(predicate, &names))
+        };
+        let is_nonzero = |a: &ExampleTerm, b: &ExampleTerm| {
+            b.bounds(self.stated) == Bounds::exactly(0) && is_stated(Predicate::NonZero, &[a])
+        };
+        is_stated(predicate, &terms)
+            || match (predicate, terms.as_slice()) {
+                (Predicate::NonNeg, [a]) => a.bounds(self.stated).lowest() >= 0,
+                (Predicate::NonZero, [a]) => !a.bounds(self.stated).contains(0),
+                (Predicate::Distinct, &[a, b]) => match (a.head, b.head) {
+                    (Head::Const(a), Head::Const(b)) => a != b,
+                    _ => {
+                        is_stated(predicate, &[b, a])
+                            || a.bounds(self.stated).excludes(b.bounds(self.stated))
+                            || is_nonzero(a, b)
+                            || is_nonzero(b, a)
+                    }
+                },
+                (_, [a, b]) => {
+                    let ty = a.ty.unwrap_or(Type::I64);
+                    are_ordered(predicate, ty, a.bounds(self.stated), b.bounds(self.stated))
+                }
+                _ => false,
+            }
     }
 
     fn bounds(&self, var: Var) -> Bounds {
-        self.constant(var).and_then(Const::as_int).map_or(Bounds::ALL, Bounds::exactly)
+        self.vars[var].map_or(Bounds::ALL, |term| term.bounds(self.stated))
     }
 }
 
-/// Whether an example's `if` states `predicate` of `heads`.
-fn gives(given: &Expr, predicate: Predicate, heads: &[Head]) -> bool {
-    match given {
-        Expr::And(a, b) => gives(a, predicate, heads) || gives(b, predicate, heads),
-        Expr::Holds(stated, vars) if *stated == predicate => {
-            let names = || vars.iter().map(|&var| Head::Name(var));
-            let heads = || heads.iter().copied();
-            names().eq(heads()) || predicate == Predicate::Distinct && names().rev().eq(heads())
-        }
+/// Whether `predicate` is an order that holds between all of `a` and all of `b`.
+fn are_ordered(predicate: Predicate, ty: Type, a: Bounds, b: Bounds) -> bool {
+    match predicate {
+        Predicate::Below => a.highest() < b.lowest(),
+        Predicate::AtMost => a.highest() <= b.lowest(),
+        Predicate::BelowU => a.unsigned(ty).1 < b.unsigned(ty).0,
+        Predicate::AtMostU => a.unsigned(ty).1 <= b.unsigned(ty).0,
         _ => false,
     }
 }
@@ -161,6 +197,13 @@ const MOST_MATCHES: usize = 256;
 
 /// Why `example` is not what `rule` does, if it is not.
 pub(super) fn run(rule: &Rule, example: &Example) -> Option<Diagnostic> {
+    let fails = |why: &str| {
+        Some(Diagnostic::new(example.pos, format!("the test `{}` fails: {why}", example.text)))
+    };
+    let stated = &match Stated::of(example) {
+        Ok(stated) => stated,
+        Err(why) => return fails(why),
+    };
     let typing = &example.typing;
     let name = |(var, &sort): (Var, &usize)| ExampleTerm {
         head: Head::Name(var),
@@ -169,14 +212,14 @@ pub(super) fn run(rule: &Rule, example: &Example) -> Option<Diagnostic> {
     };
     let names: Vec<ExampleTerm> = typing.vars.iter().enumerate().map(name).collect();
     let root = typing.first_type(typing.applications[0]);
-    let itself = Match { example, root, vars: names.iter().map(Some).collect() };
+    let itself = Match { stated, root, vars: names.iter().map(Some).collect() };
     let mut types = typing.applications.iter().map(|&sort| typing.first_type(sort));
     let input = itself.build(&example.case.left, &mut types)?;
     let expected = itself.build(&example.case.right, &mut types)?;
 
     let mut outputs = Vec::new();
     for case in rule.cases().iter().filter(|case| root.is_none_or(|ty| case.root.contains(ty))) {
-        let blank = Match { example, root, vars: vec![None; case.vars.len()] };
+        let blank = Match { stated, root, vars: vec![None; case.vars.len()] };
         let mut matches = blank.extended(case, &case.left, &input);
         matches.retain(|found| case.guard.as_ref().is_none_or(|guard| guard.is_true(found)));
         let build = |found: &Match| found.build(&case.right, &mut std::iter::empty());
@@ -188,5 +231,5 @@ pub(super) fn run(rule: &Rule, example: &Example) -> Option<Diagnostic> {
         None => "does not apply".to_owned(),
         Some(output) => format!("gives {}", output.show(example)),
     };
-    Some(Diagnostic::new(example.pos, format!("the test `{}` fails: the rule {did}", example.text)))
+    fails(&format!("the rule {did}"))
 }

@@ -15,6 +15,7 @@ mod replay;
 mod sample;
 mod smt;
 mod solver;
+mod stated;
 mod undef;
 
 use std::io;
