@@ -36,7 +36,8 @@ const SHIPPED: &[(&str, &str)] = embed![
     "order.rules",
     "search.rules",
     "selections.rules",
-    "widths.rules"
+    "widths.rules",
+    "within_bounds.rules"
 ];
 
 /// Why a rule set could not be changed.
@@ -281,8 +282,7 @@ impl RuleSet {
 
     fn declare(&mut self, function: UserFunction) -> Result<(), RuleError> {
         let name = function.name.as_str();
-        if self.vocabulary.operator(name).is_some() || self.vocabulary.callable().any(|n| n == name)
-        {
+        if self.vocabulary.is_taken(name) {
             return Err(RuleError::NameTaken(name.to_owned()));
         }
         self.vocabulary.functions.push(function);
