@@ -82,10 +82,10 @@ pub(crate) struct Budgets {
 pub(crate) struct Rounds {
     /// Tidying up after a walk can uncover more for the next.
     pub regions: usize,
-    /// The classic passes each do one thing, so a chain of gains takes more rounds.
-    pub classic: usize,
-    /// The largest body that gets a second round. What that finds is mostly scalar, and an
-    /// optimizing compiler that runs next finds it itself.
+    /// Past that, a body is still walked while it has a branch or a selection on a constant.
+    pub constant_choices: usize,
+    /// The largest body without allocations that gets a second round. What that finds is scalar,
+    /// and an optimizing compiler that runs next finds it itself.
     pub largest_repeated: usize,
     /// Each round can thread the jumps that the one before exposed.
     pub settle: usize,
@@ -149,6 +149,11 @@ pub(crate) struct Rewriting {
     /// How often a right side may be rewritten in turn.
     pub depth: usize,
     pub firings: usize,
+    /// The spellings that one class keeps. Each is one more way for every pattern to match.
+    pub class_nodes: usize,
+    /// Past this size the e-graph starts afresh, so that a huge function needs no huge graph. Terms
+    /// are not shared or matched across that cut.
+    pub graph_nodes: usize,
 }
 
 /// Associativity alone makes an e-graph grow exponentially, so every search is cut short.
@@ -244,7 +249,7 @@ impl Budgets {
             for_speed,
             rounds: Rounds {
                 regions: 4,
-                classic: 8,
+                constant_choices: 64,
                 largest_repeated: if for_speed { usize::MAX } else { 200 },
                 settle: 4,
                 inline: 4,
@@ -273,7 +278,7 @@ impl Budgets {
                 duplications: 4,
                 overwritten: 32,
             },
-            rewriting: Rewriting { depth: 8, firings: 64 },
+            rewriting: Rewriting { depth: 8, firings: 64, class_nodes: 4, graph_nodes: 1 << 15 },
             saturation: Saturation {
                 is_on: level >= Level::O2,
                 window: if is_large { 64 } else { 24 },

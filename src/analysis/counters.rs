@@ -1,14 +1,19 @@
 //! Loop counters: header parameters that change by the same amount in every iteration.
 
+use std::rc::Rc;
+
 use super::cfg::Incoming;
 use super::control_flow::ControlFlow;
 use super::definitions::Definitions;
 use super::loops::Loop;
 use crate::ir::{Block, Body, Const, Exit, Op, Prim, Type, Value};
 
+/// How many negations and conversions are looked through for the comparison behind a branch.
+const MOST_WRAPPINGS: usize = 4;
+
 /// How the values of an SSA body vary in its loops.
-pub(crate) struct Induction<'a> {
-    pub(crate) flow: &'a ControlFlow,
+pub(crate) struct Induction {
+    pub(crate) flow: Rc<ControlFlow>,
     pub(crate) definitions: Definitions,
 }
 
@@ -54,8 +59,8 @@ pub(crate) fn passed(
     args.all(|arg| arg == first).then_some(first)
 }
 
-impl<'a> Induction<'a> {
-    pub(crate) fn new(body: &Body, flow: &'a ControlFlow) -> Self {
+impl Induction {
+    pub(crate) fn new(body: &Body, flow: Rc<ControlFlow>) -> Self {
         Self { flow, definitions: Definitions::compute(body) }
     }
 
@@ -84,18 +89,45 @@ impl<'a> Induction<'a> {
             .collect()
     }
 
+    /// The comparison that every iteration must pass to go on, at the branch that ends `block`, if
+    /// that leaves `of`.
+    pub(super) fn staying_test(
+        &self,
+        body: &Body,
+        of: Loop,
+        block: Block,
+    ) -> Option<(Prim, Value, Value)> {
+        let term = &body.blocks[block].term;
+        let inside = |edge: usize| self.flow.loops().contains(of, term.edges[edge].target);
+        if term.exit != Exit::Branch || inside(0) == inside(1) {
+            return None;
+        }
+        let (mut condition, mut truth) = (term.args[0], inside(0));
+        // Before any rule has run, a condition may have been through an integer and back.
+        for _ in 0..MOST_WRAPPINGS {
+            let inst = self.definitions.inst(body, condition)?;
+            let Op::Prim(prim) = inst.op else { return None };
+            let first = self.definitions.inst(body, inst.args[0]);
+            let as_int = first.filter(|it| it.op == Prim::BoolToI32.into()).map(|it| it.args[0]);
+            (condition, truth) = match (prim, as_int, &inst.args[..]) {
+                (Prim::Not, _, &[negated]) => (negated, !truth),
+                (Prim::Eq | Prim::Ne, Some(inner), &[_, zero])
+                    if body.as_const(zero) == Some(Const::I32(0)) =>
+                {
+                    (inner, truth == (prim == Prim::Ne))
+                }
+                (_, _, &[a, b]) => return Some((if truth { prim } else { negated(prim)? }, a, b)),
+                _ => return None,
+            };
+        }
+        None
+    }
+
     /// The tests of a counter against a bound that can end `of`.
     fn exit_tests(&self, body: &Body, of: Loop) -> Vec<ExitTest> {
         let counters = self.counters(body, of);
         let test = |block: Block| {
-            let term = &body.blocks[block].term;
-            let inside = |edge: usize| self.flow.loops().contains(of, term.edges[edge].target);
-            if term.exit != Exit::Branch || inside(0) == inside(1) {
-                return None;
-            }
-            let inst = self.definitions.inst(body, term.args[0])?;
-            let (Op::Prim(prim), &[a, b]) = (inst.op, &inst.args[..]) else { return None };
-            let holds = if inside(0) { prim } else { negated(prim)? };
+            let (holds, a, b) = self.staying_test(body, of, block)?;
             let (tested, stays, bound) =
                 if self.is_invariant(of, b) { (a, holds, b) } else { (b, mirrored(holds)?, a) };
             let counter = *counters.iter().find(|c| [c.param, c.next].contains(&tested))?;
@@ -153,6 +185,6 @@ fn negated(prim: Prim) -> Option<Prim> {
     COMPARISONS.iter().find(|row| row[0] == prim).map(|row| row[1])
 }
 
-fn mirrored(prim: Prim) -> Option<Prim> {
+pub(super) fn mirrored(prim: Prim) -> Option<Prim> {
     COMPARISONS.iter().find(|row| row[0] == prim).map(|row| row[2])
 }

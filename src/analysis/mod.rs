@@ -15,6 +15,7 @@ pub(crate) mod ownership;
 pub(crate) mod summaries;
 mod summarize;
 mod traits;
+pub(crate) mod trends;
 mod undefined;
 pub(crate) mod verify;
 pub(crate) mod webs;

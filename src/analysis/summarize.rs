@@ -164,5 +164,6 @@ impl Summaries {
 
 fn surely_ends(body: &Body) -> bool {
     let flow = ControlFlow::of(body);
-    !flow.has_cycle() || body.form == Form::Ssa && Induction::new(body, &flow).all_finite(body)
+    !flow.has_cycle()
+        || body.form == Form::Ssa && Induction::new(body, flow.into()).all_finite(body)
 }

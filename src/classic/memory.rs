@@ -6,8 +6,10 @@
 use cranelift_entity::SecondaryMap;
 
 use super::identities::{Operand, fold};
-use crate::flow::{Address, Contents, Cursor, Engine, StoreFate};
-use crate::ir::{Body, Const, HeapType, Op, Pos, Type, Value};
+use super::ranges;
+use crate::flow::stitch::{Access, Emit, Heap, Overwrite, StoreFate, Version};
+use crate::flow::{Cursor, Engine};
+use crate::ir::{Body, Const, HeapType, Op, Type, Value};
 
 #[derive(Default)]
 pub(crate) struct Memory {
@@ -72,71 +74,54 @@ impl Memory {
 }
 
 impl Engine for Memory {
-    fn begin(&mut self, _: &Body) {}
-
-    fn end(&mut self) {
+    fn begin(&mut self) {
         self.offsets.clear();
     }
 
-    fn compute(&mut self, cursor: &mut Cursor<'_, '_>, op: Op, args: &[Value], ty: Type) -> Value {
-        if op == Op::PtrAdd
-            && let Some(Const::I64(step)) = cursor.body().as_const(args[1])
-        {
-            return self.offset(cursor, args[0], step, ty);
-        }
-        evaluate(cursor, op, args, ty).unwrap_or_else(|| cursor.emit(op, args, ty))
-    }
-
-    fn compute_unchecked(
+    fn compute(
         &mut self,
         cursor: &mut Cursor<'_, '_>,
         op: Op,
         args: &[Value],
+        ty: Type,
+        emit: Emit,
     ) -> Option<Value> {
-        evaluate(cursor, op, args, cursor.body().ty(args[0]))
+        if op == Op::PtrAdd
+            && let Some(Const::I64(step)) = cursor.body().as_const(args[1])
+        {
+            return Some(self.offset(cursor, args[0], step, ty));
+        }
+        evaluate(cursor, op, args, ty).or_else(|| match op {
+            Op::Prim(prim) => ranges::simplify(cursor, prim, args, ty, emit),
+            _ => None,
+        })
     }
 
     fn defers_allocation(&mut self, cursor: &mut Cursor<'_, '_>, _: Value, ty: HeapType) -> bool {
         !cursor.module().types[ty].finalized
     }
 
-    fn defers(&mut self, _: &mut Cursor<'_, '_>, _: Op, _: Value) -> bool {
+    fn defers(&mut self, _: &mut Cursor<'_, '_>, _: Op, _: Value, _: Version) -> bool {
         true
     }
 
-    fn load(
-        &mut self,
-        cursor: &mut Cursor<'_, '_>,
-        address: Address,
-        contents: Contents,
-    ) -> Option<Value> {
-        match contents {
-            Contents::Unknown => None,
-            Contents::Fresh => {
-                let ty = cursor.module().storage(address.slot).ty;
-                Some(cursor.constant(ty, Const::zero(ty)))
-            }
-            Contents::Deferred(value) | Contents::Stored(value) | Contents::Known(value) => {
-                Some(value)
-            }
+    fn load(&mut self, cursor: &mut Cursor<'_, '_>, access: Access) -> Option<Value> {
+        if let Heap::Written { value, .. } = cursor.heap(access.last?) {
+            return Some(value);
         }
+        let ty = cursor.module().storage(access.address.slot).ty;
+        Some(cursor.constant(ty, Const::zero(ty)))
     }
 
-    fn store(
-        &mut self,
-        _: &mut Cursor<'_, '_>,
-        _: Address,
-        contents: Contents,
-        value: Value,
-    ) -> StoreFate {
-        match contents {
-            Contents::Fresh | Contents::Deferred(_) => StoreFate::Defer(value),
-            Contents::Stored(old) | Contents::Known(old) if old == value => StoreFate::Drop,
+    fn store(&mut self, cursor: &mut Cursor<'_, '_>, access: Access, value: Value) -> StoreFate {
+        match access.last.map(|last| cursor.heap(last)) {
+            _ if access.is_private => StoreFate::Defer(value),
+            Some(Heap::Written { value: old, .. }) if old == value => StoreFate::Drop,
             _ => StoreFate::Run(value),
         }
     }
 
-    fn drops_overwritten(&mut self, _: Pos, _: Type) -> bool {
+    fn drops_overwritten(&mut self, _: &Body, _: Overwrite) -> bool {
         true
     }
 }

@@ -8,6 +8,7 @@ mod identities;
 mod memory;
 mod numbering;
 mod peepholes;
+mod ranges;
 mod substitute;
 
 use crate::flow::Context;

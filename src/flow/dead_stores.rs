@@ -9,16 +9,35 @@ use smallvec::SmallVec;
 use super::context::Context;
 use super::stitch::Engine;
 use crate::flow::clean::tidy;
-use crate::ir::{Block, Body, Effects, Exit, Inst, Op, Slot, Value};
+use crate::flow::stitch::{Address, Overwrite};
+use crate::ir::{Block, Body, Effects, Exit, Inst, Op, Pos, Slot, Value};
 
 /// A location that a later store writes.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 struct Overwritten {
     slot: Slot,
     /// The operands that name it.
     address: [Option<Value>; 2],
+    /// What is stored there, on one of the paths.
+    value: Value,
     /// The index of that store, if it is in the same block with no effect in between.
     adjacent: Option<usize>,
+}
+
+impl Overwritten {
+    fn is_at(&self, other: &Self) -> bool {
+        (self.slot, self.address) == (other.slot, other.address)
+    }
+
+    /// The question whether this store can go, since `later` follows it.
+    fn before(&self, later: &Self, pos: Pos) -> Overwrite {
+        let [object, index] = self.address.map(Into::into);
+        Overwrite {
+            pos,
+            address: Address { slot: self.slot, object, index },
+            values: [self.value, later.value],
+        }
+    }
 }
 
 type Locations = SmallVec<[Overwritten; 2]>;
@@ -44,8 +63,9 @@ pub(crate) fn remove_dead_stores(
         if matches!(term.exit, Exit::Jump | Exit::Branch | Exit::Switch) {
             // A header has not been swept yet, so it counts as overwriting nothing.
             later.clone_from(&on_entry[term.edges[0].target]);
-            later
-                .retain(|location| term.successors().all(|next| on_entry[next].contains(location)));
+            later.retain(|location| {
+                term.successors().all(|next| on_entry[next].iter().any(|it| it.is_at(location)))
+            });
         }
         let mut dead = Vec::new();
         for index in (0..body.blocks[block].insts.len()).rev() {
@@ -55,13 +75,12 @@ pub(crate) fn remove_dead_stores(
                 continue;
             };
             let traps = inst.effects(cx.module).intersects(Effects::TRAPS);
-            let same = |other: &&Overwritten| {
-                (other.slot, other.address) == (location.slot, location.address)
-            };
+
             // A store that may trap can leave its trap to the next one, if nothing happens between.
-            let heir = later.iter().find(same).map(|other| other.adjacent);
-            if let Some(heir) = heir.filter(|heir| !traps || heir.is_some())
-                && engine.drops_overwritten(inst.pos, cx.module.storage(location.slot).ty)
+            let next = later.iter().find(|other| other.is_at(&location)).copied();
+            if let Some(next @ Overwritten { adjacent: heir, .. }) = next
+                && (!traps || heir.is_some())
+                && engine.drops_overwritten(body, location.before(&next, inst.pos))
             {
                 dead.push(index);
                 released_object |= cx.module.storage(location.slot).ty.is_pointer();
@@ -71,7 +90,7 @@ pub(crate) fn remove_dead_stores(
                 }
                 continue;
             }
-            later.retain(|other| !traps && !same(&&*other));
+            later.retain(|other| !traps && !other.is_at(&location));
             later.iter_mut().for_each(|other| other.adjacent = None);
             if later.len() < cx.budgets.walk.overwritten {
                 later.push(location);
@@ -107,9 +126,9 @@ fn written_by(inst: &Inst, index: usize, cx: Context<'_>) -> Option<Overwritten>
         return None;
     }
     let slot = inst.op.slot(&cx.module.types)?;
-    let (_, address) = inst.args.split_last()?;
+    let (&value, address) = inst.args.split_last()?;
     let address = [address.first().copied(), address.get(1).copied()];
-    Some(Overwritten { slot, address, adjacent: Some(index) })
+    Some(Overwritten { slot, address, value, adjacent: Some(index) })
 }
 
 /// Forgets the locations whose old contents `inst` can expose.

@@ -24,4 +24,4 @@ pub use remarks::{Cause, Fate, Reason, Remark};
 pub(crate) use sink::sink;
 pub(crate) use spill::{Frame, list_holds};
 pub use stitch::Counts;
-pub(crate) use stitch::{Address, Contents, Cursor, Engine, Stitched, StoreFate, stitch};
+pub(crate) use stitch::{Cursor, Engine, Stitched, stitch};

@@ -311,6 +311,13 @@ impl Body {
         side_table(self.values.len())
     }
 
+    /// How often each value is read.
+    pub(crate) fn use_counts(&self) -> SecondaryMap<Value, u32> {
+        let mut counts: SecondaryMap<Value, u32> = self.value_table();
+        self.blocks.values().flat_map(BlockData::uses).for_each(|value| counts[value] += 1);
+        counts
+    }
+
     /// A side table with room for every block.
     pub(crate) fn block_table<T: Clone + Default>(&self) -> SecondaryMap<Block, T> {
         side_table(self.blocks.len())

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use cranelift_entity::PrimaryMap;
 
 use super::body::Body;
+use super::bounds::Bounds;
 use super::constant::Const;
 use super::effects::{Effects, Slot};
 use super::entities::{Func, Global, HeapType, Opaque, Prebuilt};
@@ -234,6 +235,17 @@ impl Module {
         match self.types[made].kind {
             HeapKind::Generator { yields, receives } => Some((yields, receives)),
             _ => None,
+        }
+    }
+
+    /// What any load from `slot` is known to be within, beyond its type.
+    pub(crate) fn bounds_in(&self, slot: Slot) -> Option<Bounds> {
+        match slot {
+            // A 32-bit length is unsigned in WebAssembly.
+            Slot::Length if self.target.index_type == Type::I64 => {
+                Some(Bounds::between(0, i64::MAX))
+            }
+            _ => self.storage(slot).packing.map(Bounds::of_packing),
         }
     }
 

@@ -235,6 +235,26 @@ impl Types {
         self.narrowed.contains(&field)
     }
 
+    /// The inherited field that `field` narrows, or else `field`.
+    pub(crate) fn widest(&self, field: Field) -> Field {
+        if !self.is_narrowed(field) {
+            return field;
+        }
+        let FieldData { owner, index, .. } = self[field];
+        let inherited = self.ancestors(owner).filter_map(|ty| self.fields(ty).get(index as usize));
+        inherited.last().copied().unwrap_or(field)
+    }
+
+    /// Whether a `narrow` value can be an operand in place of a `wide` one. It must keep the layout
+    /// and the count that an operator may read from its type.
+    pub(crate) fn can_stand_in(&self, narrow: Type, wide: Type) -> bool {
+        let is_bottom = |heap: HeapType| matches!(self[heap].kind, HeapKind::Bottom(_));
+        narrow == wide
+            || self.is_subtype(narrow, wide)
+                && self.is_counted(narrow) == self.is_counted(wide)
+                && !narrow.referent().is_some_and(is_bottom)
+    }
+
     /// The structural type with this layout.
     pub fn intern(&mut self, kind: HeapKind) -> HeapType {
         if let Some(&ty) = self.interned.get(&kind) {

@@ -5,7 +5,7 @@ use super::report::{Report, Snapshot};
 use crate::budgets::Room;
 use crate::flow::{Counts, Remark, Savings, Stitched};
 use crate::ir::{Func, Module};
-use crate::region::{Contradiction, Event, Firing, Outcome, Record};
+use crate::region::{Contradiction, Event, Firing, Outcome, Record, Searched};
 
 #[derive(Default)]
 pub(super) struct Log {
@@ -14,6 +14,7 @@ pub(super) struct Log {
     pub error: Option<Error>,
     /// How many operations may still be duplicated to keep objects virtual.
     pub duplication: Option<Room>,
+    pub searched: Searched,
     counts: Counts,
     remarks: Vec<Remark>,
     firings: Vec<Firing>,
@@ -31,7 +32,7 @@ impl Log {
 
     pub fn add_firings(&mut self, outcome: Outcome) {
         self.firings.extend(outcome.firings);
-        self.events.extend(outcome.steps.into_iter().flatten().chain(outcome.misses));
+        self.events.extend(outcome.steps.into_iter().chain(outcome.misses));
         self.over_budget.extend(outcome.over_budget);
         self.contradiction = self.contradiction.take().or(outcome.contradiction);
     }

@@ -96,7 +96,7 @@ fn run_pass(session: &Session<'_>, module: &mut Module, pass: Pass) {
         Pass::Regions => each_body(session, module, pass, schedule::regions),
         Pass::Spill => schedule::spill(session, module),
         Pass::Saturate if session.options.pipeline == Pipeline::Classic => {}
-        Pass::Saturate => each_body(session, module, pass, |task| task.saturate()),
+        Pass::Saturate => each_body(session, module, pass, schedule::saturate),
         Pass::Sink => each_body(session, module, pass, |task| task.sink()),
         Pass::Coalesce => each_body(session, module, pass, |task| task.coalesce()),
         Pass::Own(name) => {

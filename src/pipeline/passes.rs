@@ -5,38 +5,47 @@ use super::own::{OwnPass, PassContext};
 use super::session::Session;
 use super::task::Task;
 use crate::analysis::verify_body;
-use crate::budgets::{Budgets, Room};
+use crate::budgets::Room;
+use crate::classic;
 use crate::flow::clean::tidy;
 use crate::flow::{self, Context, Engine};
-use crate::ir::Body;
+use crate::ir::{Body, Const, Exit, Op, Value};
 use crate::pipeline::Pipeline;
-use crate::region::Eager;
-use crate::{classic, region};
+use crate::region::{Eager, Record, Search};
 
 impl Task<'_> {
     pub fn clean(&mut self) -> bool {
         tidy(self.body, self.cx.module, self.cx.flow)
     }
 
-    /// Readies the body for its first walk, and returns how many it may have.
-    pub fn prepare_walks(&mut self) -> usize {
-        let Budgets { rounds, growth, .. } = self.cx.budgets;
+    /// Readies the body for its first walk, in which dead code could keep an object alive.
+    pub fn prepare_walks(&mut self) {
         let is_classic = self.session.options.pipeline == Pipeline::Classic;
-        // Dead code could keep an object alive.
-        if !is_classic && self.body.insts().any(|inst| inst.op.is_allocation()) {
-            self.clean();
-        }
-        let size = self.body.size();
-        self.log.duplication.get_or_insert(Room(growth.duplication(size)));
         if is_classic {
             classic::scalar_passes(self.body, self.cx);
-            self.clean();
-            rounds.classic
-        } else if size > rounds.largest_repeated {
-            1
-        } else {
-            rounds.regions
         }
+        if is_classic || self.body.insts().any(|inst| inst.op.is_allocation()) {
+            self.clean();
+        }
+        let room = Room(self.cx.budgets.growth.duplication(self.body.size()));
+        self.log.duplication.get_or_insert(room);
+    }
+
+    /// Whether a body that has had so many `walks` in a row may have another. Both pipelines stop
+    /// by this one rule.
+    pub fn may_walk_again(&self, walks: usize) -> bool {
+        let (rounds, body) = (&self.cx.budgets.rounds, &*self.body);
+        let is_constant =
+            |args: &[Value]| body.as_const(args[0]).is_some_and(|it| it != Const::Undef);
+        let has_constant_choice = || {
+            let mut terms = body.blocks.values().map(|block| &block.term);
+            terms.any(|it| matches!(it.exit, Exit::Branch | Exit::Switch) && is_constant(&it.args))
+                || body.insts().any(|inst| inst.op == Op::Select && is_constant(&inst.args))
+        };
+        let is_worth_it =
+            body.size() <= rounds.largest_repeated || body.insts().any(|it| it.op.is_allocation());
+        walks < rounds.regions && is_worth_it
+            || walks < rounds.constant_choices && has_constant_choice()
     }
 
     /// Rewrites the regions and tidies up. Returns whether another walk may gain more.
@@ -48,7 +57,7 @@ impl Task<'_> {
         let mut engine =
             Eager::new(&session.rules.table, self.cx, session.analysis.clone(), session.trace());
         let again = self.walk_with(&mut engine, |_, _| false);
-        self.log.add_firings(engine.take_outcome());
+        self.log.add_firings(engine.into_outcome());
         again
     }
 
@@ -67,14 +76,29 @@ impl Task<'_> {
         again
     }
 
-    pub fn saturate(&mut self) {
+    /// Searches the windows of the body, and tells whether any became cheaper.
+    pub fn saturate(&mut self) -> bool {
         let Session { options, rules, analysis, .. } = self.session;
-        let how = (rules.search(), &*options.cost_model);
-        let record = region::saturate(self.body, self.cx, how, analysis, self.session.trace());
-        if record.windows.improved > 0 {
+        if options.pipeline == Pipeline::Classic {
+            return false;
+        }
+        let search = Search {
+            cx: self.cx,
+            rules: rules.search(),
+            suspects: &rules.table.suspects,
+            model: &*options.cost_model,
+            analysis,
+            tracing: self.session.trace(),
+            searched: &mut self.log.searched,
+            record: Record::default(),
+        };
+        let record = search.run(self.body);
+        let improved = record.windows.improved > 0;
+        self.log.add_search(record);
+        if improved {
             self.clean();
         }
-        self.log.add_search(record);
+        improved
     }
 
     pub fn sink(&mut self) {

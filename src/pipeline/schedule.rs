@@ -59,6 +59,9 @@ fn settle(task: &mut Task<'_>) {
         task.apply(PruneCalls, prune_calls);
         task.apply(TailRecursion, loops::loop_tail_recursion);
         task.apply(Thread, loops::thread_jumps);
+        if !task.is_stale() {
+            task.apply_with(Saturate, Task::saturate);
+        }
         if !simplify(task) {
             break;
         }
@@ -79,18 +82,25 @@ fn simplify(task: &mut Task<'_>) -> bool {
 }
 
 pub(super) fn regions(task: &mut Task<'_>) {
-    for _ in 0..task.prepare_walks() {
-        if !task.walk() {
-            break;
-        }
+    task.prepare_walks();
+    let mut walks = 1;
+    while task.walk() && task.may_walk_again(walks) {
+        walks += 1;
+    }
+}
+
+/// The last search, with a budget of its own. A body that it improves is walked again.
+pub(super) fn saturate(task: &mut Task<'_>) {
+    task.log.searched.renew();
+    if task.saturate() && !task.session.names_passes() {
+        regions(task);
     }
 }
 
 /// Lowers the generators, innermost first, with the passes in between that let frames dissolve.
 pub(super) fn spill(session: &Session<'_>, module: &mut Module) {
     let mut spiller = Spiller::new(module, session.options.verify_each);
-    // A pass that is asked for by name shows only its own work.
-    let is_alone = session.options.passes.is_some();
+    let is_alone = session.names_passes();
     while !spiller.is_done() && !session.has_failed() {
         if !is_alone && spiller.awaits_inlining(module) {
             Across::run(session, module, Spill, calls);

@@ -73,9 +73,15 @@ impl<'a> Session<'a> {
         self.failed.store(true, Ordering::Relaxed);
     }
 
+    /// Whether the passes were asked for by name. Each then shows only its own work.
+    pub fn names_passes(&self) -> bool {
+        self.options.passes.is_some()
+    }
+
     /// Whether `part` is to run now, given that the pass `asked` for is under way.
     pub fn wants(&self, asked: Pass, part: Pass) -> bool {
         asked.includes(part)
+            && (part != Pass::Saturate || asked == part || self.budgets.saturation.is_on)
             && (self.budgets.for_speed || !part.is_for_speed())
             && !self.has_failed()
     }

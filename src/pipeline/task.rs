@@ -65,12 +65,21 @@ impl Task<'_> {
 
     /// Runs `pass` by calling `edit`, if it is wanted. Both tell whether the body changed.
     pub fn apply(&mut self, pass: Pass, edit: impl FnOnce(&mut Body, Context<'_>) -> bool) -> bool {
-        let changed = self.start(pass) && edit(self.body, self.cx);
+        self.apply_with(pass, |task| edit(task.body, task.cx))
+    }
+
+    /// The same, for a pass that needs the task.
+    pub fn apply_with(&mut self, pass: Pass, edit: impl FnOnce(&mut Self) -> bool) -> bool {
+        let changed = self.start(pass) && edit(self);
         if changed {
             (self.is_stale, self.has_changed) = (true, true);
             self.passed(pass);
         }
         changed
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.is_stale
     }
 
     /// Whether the body was changed by [`Task::apply`] since this was last asked.
@@ -113,8 +122,11 @@ pub(super) fn each_body(
         return;
     }
     // Without summaries, a call may do anything.
-    let summaries =
-        if pass == Pass::Regions { Summaries::compute(module) } else { Summaries::default() };
+    let summaries = if matches!(pass, Pass::Regions | Pass::Saturate) {
+        Summaries::compute(module)
+    } else {
+        Summaries::default()
+    };
     let open = module.funcs.iter_mut().filter(|(_, function)| !function.finished);
     let mut bodies: Vec<(Func, Body)> =
         open.filter_map(|(func, function)| Some((func, function.body.take()?))).collect();

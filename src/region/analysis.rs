@@ -4,9 +4,8 @@
 use egg::{DidMerge, Id};
 
 use super::EGraph;
-use super::language::{Apply, Node};
-use super::matcher::Terms;
-use crate::ir::{Const, Module, Opaque, Prim, Symbol, Target, Type, Value};
+use super::language::{Apply, Node, Terms};
+use crate::ir::{Bounds, Const, Module, Opaque, Order, Symbol, Target, Type, TypeSet, Value};
 use crate::rules::{Operator, Predicate};
 
 /// The data of one e-class.
@@ -23,7 +22,14 @@ pub struct Facts {
     pub private: bool,
     /// It is an integer whose sign bit is clear.
     pub nonneg: bool,
+    /// Its interval and its known bits, if it is an integer or a character.
+    pub bounds: Bounds,
+    /// How often merging has narrowed the bounds.
+    narrowings: u8,
 }
+
+/// A false rule such as `x = x + 1` could narrow an interval one step at a time, almost for ever.
+const MOST_NARROWINGS: u8 = 8;
 
 /// The e-class analysis, and what rules need to know about the module.
 #[derive(Clone, Debug, Default)]
@@ -85,31 +91,40 @@ impl Analysis {
 impl Facts {
     /// The facts about `node`, given a node and the facts of each class that it has as an operand.
     pub(super) fn of<'a>(node: &Node, class: impl Fn(Id) -> (&'a Node, &'a Self)) -> Self {
-        let constant = node.constant();
-        let mut facts = Self { ty: node.ty(), constant, ..Self::default() };
+        let mut facts = Self { ty: node.ty(), constant: node.constant(), ..Self::default() };
+        let mut bounds = match *node {
+            Node::Const(constant, ty) => Bounds::of_const(constant, ty),
+            _ => node.ty().map_or(Bounds::ALL, Bounds::of_type),
+        };
         let Node::Apply(apply) = node else {
-            facts.private = *node == Node::PrivateHeap;
-            facts.nonneg = constant.and_then(Const::as_int).is_some_and(|value| value >= 0);
-            return facts;
+            facts.private = matches!(node, Node::PrivateHeap | Node::Private(_));
+            return facts.within(bounds);
         };
         let operand = |index: usize| class(apply.operands()[index]).1;
         match apply.operator() {
-            Operator::Prim(prim) => facts.nonneg = is_nonneg(prim, operand),
-            Operator::Select => facts.nonneg = operand(1).nonneg && operand(2).nonneg,
+            Operator::Prim(prim) if facts.ty.is_some_and(|ty| TypeSet::INT.contains(ty)) => {
+                let (a, b) = (operand(0), operand(apply.operands().len() - 1));
+                bounds = a.ty.map_or(bounds, |ty| prim.bounds(ty, a.bounds, b.bounds));
+            }
+            Operator::Select => bounds = operand(1).bounds.hull(operand(2).bounds),
             Operator::Malloc | Operator::Virtual => {
                 facts.private = apply.operator() == Operator::Virtual;
                 if let Node::Site { object, .. } = *class(apply.operands()[0]).0 {
                     facts.object = Some(object);
                 }
             }
-            // Outside `BlockGraph`, an object's name says nothing, and only virtual ones are fresh.
-            Operator::Fresh => facts.private = operand(0).private || operand(0).object.is_none(),
+            Operator::Fresh => facts.private = operand(0).private,
             Operator::VSet | Operator::VIncRef | Operator::VDecRef | Operator::VKeepAlive => {
                 facts.private = operand(0).private;
             }
             _ => {}
         }
-        facts
+        facts.within(bounds)
+    }
+
+    /// The same facts, with these bounds.
+    pub(super) fn within(self, bounds: Bounds) -> Self {
+        Self { bounds, nonneg: bounds.lowest() >= 0 && self.ty != Some(Type::Char), ..self }
     }
 }
 
@@ -133,29 +148,14 @@ impl egg::Analysis<Node> for Analysis {
         into.constant = into.constant.or(other.constant);
         into.object = into.object.or(other.object);
         into.private |= other.private;
-        into.nonneg |= other.nonneg;
-        DidMerge(*into != before, Facts { ty: other.ty, ..*into } != other)
-    }
-}
-
-fn is_nonneg<'a>(prim: Prim, operand: impl Fn(usize) -> &'a Facts) -> bool {
-    match prim {
-        Prim::ExtendU
-        | Prim::BoolToI32
-        | Prim::CharToInt
-        | Prim::Clz
-        | Prim::Ctz
-        | Prim::Popcnt => true,
-        Prim::Extend | Prim::Shr | Prim::Rem | Prim::DivU => operand(0).nonneg,
-        Prim::And | Prim::RemU | Prim::CheckIndex => operand(0).nonneg || operand(1).nonneg,
-        Prim::Or | Prim::Xor | Prim::Div | Prim::DivStrict => {
-            operand(0).nonneg && operand(1).nonneg
+        let narrower = into.bounds.meet(other.bounds);
+        if narrower != into.bounds && into.narrowings < MOST_NARROWINGS {
+            *into = Facts { narrowings: into.narrowings + 1, ..into.within(narrower) };
         }
-        Prim::ShrU => {
-            let count = operand(1).constant.and_then(Const::as_int);
-            operand(0).nonneg || count.is_some_and(|count| count & 31 != 0)
-        }
-        _ => false,
+        DidMerge(
+            *into != before,
+            Facts { ty: other.ty, narrowings: other.narrowings, ..*into } != other,
+        )
     }
 }
 
@@ -170,6 +170,10 @@ impl Terms for EGraph {
 
     fn ty(&self, class: Id) -> Option<Type> {
         self[class].data.ty
+    }
+
+    fn bounds(&self, class: Id) -> Bounds {
+        self[class].data.bounds
     }
 
     fn holds(&self, predicate: Predicate, classes: &[Id]) -> bool {
@@ -187,7 +191,7 @@ pub(super) fn always_holds<'a>(
         Predicate::Private => first.private,
         Predicate::Removable => matches!(node, Node::Site { removable: true, .. }),
         Predicate::NonNeg => first.nonneg,
-        Predicate::NonZero => first.constant.and_then(Const::as_int).is_some_and(|it| it != 0),
+        Predicate::NonZero => !first.bounds.contains(0),
         Predicate::NonNull => first.object.is_some() || matches!(first.ty, Some(Type::NonNull(_))),
         Predicate::IsA => {
             let types = first.ty.zip(argument(1).0.as_type());
@@ -195,13 +199,16 @@ pub(super) fn always_holds<'a>(
         }
         Predicate::Distinct => {
             let (other, second) = argument(1);
-            differ(first.constant, second.constant)
+            first.ty == second.ty && differ(first.constant, second.constant)
+                || first.bounds.excludes(second.bounds)
                 || differ(first.object, second.object)
                 || matches!((node, other), (Node::Key(a), Node::Key(b)) if a != b)
                 || first.object.is_some() && second.constant.is_some()
                 || second.object.is_some() && first.constant.is_some()
         }
-        _ => false,
+        _ => predicate.order().zip(first.ty).is_some_and(|(prim, ty)| {
+            Order::between(ty, first.bounds, argument(1).1.bounds).implies(prim)
+        }),
     }
 }
 

@@ -5,8 +5,8 @@ use std::fmt;
 use cranelift_entity::packed_option::PackedOption;
 use egg::{Id, Language};
 
-use crate::ir::{Const, Module, Op, Opaque, Slot, Type, Value};
-use crate::rules::Operator;
+use crate::ir::{Body, Bounds, Const, Module, Op, Opaque, Slot, Type, Value};
+use crate::rules::{Operator, Predicate};
 
 pub(super) const MOST_OPERANDS: usize = Operator::MOST_OPERANDS;
 
@@ -126,7 +126,8 @@ pub enum Node {
         /// Whether nothing can observe that it is allocated.
         removable: bool,
     },
-    /// The key of a field, a length or a global. Elements and cells have integers as keys.
+    /// The key of a field, a length or a global, or of the cell that a pointer is to. Elements have
+    /// integers as keys.
     Key(Slot),
     /// The type in a cast or a type test.
     Type(Type),
@@ -134,11 +135,33 @@ pub enum Node {
     Heap(u32),
     /// Some heap of an object that has not been allocated yet.
     PrivateHeap,
+    /// A numbered heap of an object that has not been allocated yet.
+    Private(u32),
     /// The object that holds all global variables.
     Globals,
 }
 
 impl Node {
+    /// The leaf for `value`, a variable or a constant of `body`.
+    pub(super) fn leaf(body: &Body, value: Value) -> Self {
+        let data = body.values[value];
+        data.constant.map_or(Self::Value(value, data.ty), |constant| Self::Const(constant, data.ty))
+    }
+
+    /// The key of `slot`. A field that a subtype narrows has two names, and must have one key.
+    pub(super) fn key(module: &Module, slot: Slot) -> Self {
+        Self::Key(if let Slot::Field(field) = slot {
+            Slot::Field(module.types.widest(field))
+        } else {
+            slot
+        })
+    }
+
+    /// The term for a new heap.
+    pub(super) fn heap(operator: Operator, operands: &[Id]) -> Self {
+        Self::Apply(Apply::new(operator, operands, None))
+    }
+
     /// Its type, if it is a value.
     #[inline]
     pub fn ty(&self) -> Option<Type> {
@@ -210,11 +233,22 @@ impl fmt::Display for Node {
             Self::Site { object, .. } => write!(f, "site.{object}"),
             Self::Key(Slot::Field(field)) => field.fmt(f),
             Self::Key(Slot::Global(global)) => global.fmt(f),
+            Self::Key(Slot::Cell(_)) => f.write_str("cell"),
             Self::Key(_) => f.write_str("length"),
             Self::Type(ty) => ty.referent().map_or(Ok(()), |heap| heap.fmt(f)),
             Self::Heap(number) => write!(f, "heap{number}"),
-            Self::PrivateHeap => f.write_str("private"),
+            Self::PrivateHeap | Self::Private(_) => f.write_str("private"),
             Self::Globals => f.write_str("globals"),
         }
     }
+}
+
+/// The e-classes that a match looks at.
+pub(super) trait Terms {
+    fn nodes(&self, class: Id) -> &[Node];
+    fn constant(&self, class: Id) -> Option<Const>;
+    fn ty(&self, class: Id) -> Option<Type>;
+    fn holds(&self, predicate: Predicate, classes: &[Id]) -> bool;
+
+    fn bounds(&self, class: Id) -> Bounds;
 }

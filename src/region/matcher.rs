@@ -6,26 +6,12 @@
 use egg::Id;
 use smallvec::SmallVec;
 
-use super::language::{Apply, Node};
+use super::language::{Apply, Node, Terms};
 use super::sieve::{Hints, Shapes};
 use crate::ir::{Bounds, Const, Target, Type, TypeSet};
 use crate::rules::{
     Bindings, Case, Expr, Literal, NanChoice, Operator, Pattern, Predicate, Sort, TypeOf, Var,
 };
-
-/// The e-classes that a match looks at.
-pub(super) trait Terms {
-    fn nodes(&self, class: Id) -> &[Node];
-    fn constant(&self, class: Id) -> Option<Const>;
-    fn ty(&self, class: Id) -> Option<Type>;
-    fn holds(&self, predicate: Predicate, classes: &[Id]) -> bool;
-
-    /// What is known of the integer or character in `class`.
-    fn bounds(&self, class: Id) -> Bounds {
-        let Some(ty) = self.ty(class) else { return Bounds::ALL };
-        self.constant(class).map_or(Bounds::of_type(ty), |it| Bounds::of_const(it, ty))
-    }
-}
 
 /// An index into the classes found so far. The root's operands come first.
 type Register = usize;
@@ -54,6 +40,16 @@ pub(super) enum Build {
 
 /// The class of each variable of a rule.
 pub(super) type Vars = SmallVec<[Id; 8]>;
+
+/// The constants of a right side, last first.
+pub(super) type Constants = SmallVec<[Node; 2]>;
+
+/// A part of a right side that is to be built.
+pub(super) enum Piece<'a> {
+    Constant(Node),
+    /// An operator, its operands, and whether it is the root.
+    Apply(Operator, &'a [Id], bool),
+}
 
 /// What a left side matched.
 pub(super) struct Match<'a, T> {
@@ -102,6 +98,8 @@ pub(super) struct Matcher {
     guard: Option<Expr>,
     pub hints: Hints,
     pub nan_choice: Option<NanChoice>,
+    /// Whether either side can stand for the other wherever one of them is computed.
+    pub is_symmetric: bool,
 }
 
 fn postfix(pattern: &Pattern) -> Vec<Build> {
@@ -120,6 +118,24 @@ fn postfix(pattern: &Pattern) -> Vec<Build> {
     let mut steps = Vec::new();
     push(pattern, &mut steps);
     steps
+}
+
+/// Whether both sides of `case` read the same variables, and do nothing but compute from them. A
+/// side that dropped one could be wanted where that is not available, or is `undef`.
+fn is_symmetric(case: &Case) -> bool {
+    let sides = [&case.left, &case.right].map(postfix);
+    let reads = |side: &[Build], var: Var| {
+        side.iter().any(|it| matches!(*it, Build::Var(own) if own == var))
+    };
+    let is_plain = |step: &Build| match *step {
+        Build::Apply(Operator::Prim(prim), _) => !prim.can_trap(),
+        Build::Apply(operator, _) => operator == Operator::PtrAdd,
+        _ => true,
+    };
+    matches!(case.right, Pattern::Apply(..))
+        && NanChoice::of(case).is_none()
+        && sides.iter().flatten().all(is_plain)
+        && (0..case.vars.len()).all(|var| case.vars[var].constant || reads(&sides[1], var))
 }
 
 impl Matcher {
@@ -143,6 +159,7 @@ impl Matcher {
             hints: Hints::needed_by(operands),
             guard: case.guard.clone(),
             nan_choice: NanChoice::of(case),
+            is_symmetric: is_symmetric(case),
         };
         matcher.compile_operands(operands, 0, case);
         Some(matcher)
@@ -155,11 +172,13 @@ impl Matcher {
                     Some(earlier) => self.steps.push(Step::Same(class, earlier)),
                     None => {
                         self.vars[var] = Some(class);
-                        self.steps.extend(case.vars[var].constant.then_some(Step::Constant(class)));
-                        if let Sort::Value(types) = case.vars[var].sort {
-                            self.steps.extend(
-                                (types != TypeSet::ALL).then_some(Step::Typed(class, types)),
-                            );
+                        if case.vars[var].constant {
+                            self.steps.push(Step::Constant(class));
+                        }
+                        if let Sort::Value(types) = case.vars[var].sort
+                            && types != TypeSet::ALL
+                        {
+                            self.steps.push(Step::Typed(class, types));
                         }
                     }
                 },
@@ -275,13 +294,34 @@ impl Matcher {
         done(registers)
     }
 
-    /// The constants of the right side, last first, if each has a value that `target` can hold.
-    pub fn constants(
+    /// Builds the right side from the bottom up, with `add` giving the class of each new piece.
+    pub fn build(
         &self,
-        matched: &Match<'_, impl Terms>,
-        target: &Target,
-    ) -> Option<SmallVec<[Node; 2]>> {
-        let mut nodes: SmallVec<[Node; 2]> = SmallVec::new();
+        vars: &[Id],
+        mut constants: Constants,
+        mut add: impl FnMut(Piece<'_>) -> Option<Id>,
+    ) -> Option<Id> {
+        let mut built: SmallVec<[Id; 8]> = SmallVec::new();
+        for (at, step) in self.right.iter().enumerate() {
+            let class = match *step {
+                Build::Var(var) => vars[var],
+                Build::Constant(_) => add(Piece::Constant(constants.pop()?))?,
+                Build::Apply(operator, arity) => {
+                    let first = built.len() - arity;
+                    let class =
+                        add(Piece::Apply(operator, &built[first..], at + 1 == self.right.len()))?;
+                    built.truncate(first);
+                    class
+                }
+            };
+            built.push(class);
+        }
+        built.pop()
+    }
+
+    /// The constants of the right side, if each has a value that `target` can hold.
+    pub fn constants(&self, matched: &Match<'_, impl Terms>, target: &Target) -> Option<Constants> {
+        let mut nodes = Constants::new();
         for step in self.right.iter().rev() {
             if let Build::Constant(expr) = step {
                 let constant =

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 use super::Rewrite;
 use super::analysis::Analysis;
 use super::language::Node;
-use super::load::BlockGraph;
 use super::trace::head;
 use crate::ir::{Block, Body, Module};
+use crate::region::BlockGraph;
 
 /// The graph is grown an iteration at a time, for as long as it has no more nodes than this.
 const MOST_NODES: usize = 48;
@@ -55,9 +55,8 @@ impl Outline {
         ids.sort_unstable();
         let places: FxHashMap<Id, usize> = ids.iter().copied().zip(0..).collect();
         let place = |&class: &Id| places[&egraph.find(class)];
-        let node = |node: &Node| {
-            (head(*node, module, Some(body)), node.children().iter().map(place).collect())
-        };
+        let node =
+            |node: &Node| (head(*node, module, body), node.children().iter().map(place).collect());
         let class =
             |&id: &Id| Class { nodes: egraph[id].iter().map(node).collect(), names: vec![] };
         let mut classes: Vec<Class> = ids.iter().map(class).collect();

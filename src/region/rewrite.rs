@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use egg::{Applier, Id, PatternAst, SearchMatches, Searcher, Subst, Symbol, Var};
-use smallvec::SmallVec;
 
 use super::analysis::Analysis;
 use super::language::Node;
-use super::matcher::{Build, Match, Matcher, Vars};
+use super::matcher::{Match, Matcher, Piece, Vars};
 use super::sieve::{Shapes, shape_of};
 use super::{EGraph, Rewrite};
 use crate::rules::{NanChoice, Operator, Rule, RuleSet};
@@ -117,7 +116,7 @@ impl Searcher<Node, Analysis> for Index {
                 }
             }
         }
-        (!substs.is_empty()).then_some(SearchMatches { eclass, substs, ast: None })
+        if substs.is_empty() { None } else { Some(SearchMatches { eclass, substs, ast: None }) }
     }
 
     fn vars(&self) -> Vec<Var> {
@@ -155,24 +154,18 @@ impl Matcher {
         if egraph.analysis.target.open_nans && self.nan_choice.as_ref().is_some_and(narrows) {
             return None;
         }
-        let mut constants = self.constants(&matched, &egraph.analysis.target)?;
-        let mut built: SmallVec<[Id; 8]> = SmallVec::new();
-        for step in &self.right {
-            let class = match *step {
-                Build::Var(index) => vars[index],
-                Build::Constant(_) => egraph.add(constants.pop()?),
-                Build::Apply(operator, arity) => {
-                    let first = built.len() - arity;
-                    let apply = egraph.analysis.apply(egraph, operator, &built[first..], root)?;
-                    built.truncate(first);
-                    egraph
-                        .analysis
-                        .allows(egraph, &apply)
-                        .then(|| egraph.add(Node::Apply(apply.canonical())))?
+        let constants = self.constants(&matched, &egraph.analysis.target)?;
+        self.build(&vars, constants, |piece| match piece {
+            Piece::Constant(node) => Some(egraph.add(node)),
+            Piece::Apply(operator, operands, is_root) => {
+                let apply = egraph.analysis.apply(egraph, operator, operands, root)?;
+                // What follows from a new operation's success could be used to drop the very trap.
+                let assumes = !is_root && operator.can_trap() && self.operator.can_trap();
+                if assumes || !egraph.analysis.allows(egraph, &apply) {
+                    return None;
                 }
-            };
-            built.push(class);
-        }
-        built.pop()
+                Some(egraph.add(Node::Apply(apply.canonical())))
+            }
+        })
     }
 }

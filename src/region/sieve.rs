@@ -5,7 +5,7 @@
 
 use egg::Id;
 
-use super::language::{Apply, Node};
+use super::language::{Apply, Node, Terms};
 use crate::ir::Const;
 use crate::rules::{Literal, Operator, Pattern};
 
@@ -96,16 +96,24 @@ impl Sieve {
         sieve
     }
 
-    /// The cases that may match `root`, in order. `node` gives the only node of a class.
+    /// The cases that may match `root`, in order.
     #[inline]
-    pub fn sift<'a>(&self, root: &Apply, node: impl Fn(Id) -> &'a Node) -> Open {
-        let shape = |at: usize| root.operands().get(at).map_or(0, |&it| shape_index(node(it)));
-        let ([first, second], a, b) = (&self.by_shape, shape(0), shape(1));
-        let mut open = first[a] & second[b];
+    pub fn sift(&self, root: &Apply, terms: &impl Terms) -> Open {
+        // For an operand: the cases that are open if it comes first, and if it comes second.
+        let [a, b] = [0, 1].map(|at| {
+            let Some(&class) = root.operands().get(at) else {
+                return self.by_shape.each_ref().map(|it| it[0]);
+            };
+            let shapes = terms.nodes(class).iter().map(shape_index);
+            shapes.fold([0, 0], |[first, second], it| {
+                [first | self.by_shape[0][it], second | self.by_shape[1][it]]
+            })
+        });
+        let mut open = a[0] & b[1];
         if root.operator().is_commutative() {
-            open |= first[b] & second[a];
+            open |= b[0] & a[1];
         }
-        let hints = Hints::of(root.operands(), |class| node(class).constant());
+        let hints = Hints::of(root.operands(), |class| terms.constant(class));
         Open(open & self.by_hints[usize::from(hints.0)])
     }
 }
@@ -118,7 +126,10 @@ impl Iterator for Open {
 
     #[inline]
     fn next(&mut self) -> Option<usize> {
-        let first = (self.0 != 0).then(|| self.0.trailing_zeros() as usize)?;
+        if self.0 == 0 {
+            return None;
+        }
+        let first = self.0.trailing_zeros() as usize;
         self.0 &= self.0 - 1;
         Some(first)
     }

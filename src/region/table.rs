@@ -13,7 +13,7 @@ pub(crate) struct RuleTable {
     names: Vec<String>,
     /// Some rule is a user's, and so may be false.
     pub(super) has_unshipped: bool,
-    pub(super) suspects: Suspects,
+    pub suspects: Suspects,
 }
 
 impl RuleTable {

@@ -51,22 +51,21 @@ pub(super) fn applied(head: &str, operands: impl IntoIterator<Item = String>) ->
 }
 
 /// A node without its operands, under the names that the program has for it.
-pub(super) fn head(node: Node, module: &Module, body: Option<&Body>) -> String {
+pub(super) fn head(node: Node, module: &Module, body: &Body) -> String {
     let variable = |value: Value| {
-        let name = body.and_then(|body| body.values.get(value)?.name);
+        let name = body.values.get(value).and_then(|data| data.name);
         name.map_or_else(|| format!("%{}", value.as_u32()), |name| name.to_string())
     };
     match node {
         Node::Const(Const::Func(func), _) => format!("@{}", module.funcs[func].name),
         Node::Const(Const::Object(object), _) => format!("${}", module.prebuilt[object].name),
         Node::Value(value, _) | Node::Site { object: value, .. } => variable(value),
-        // Without a body the term is a question about any store, and these two only fill its places.
-        Node::Globals if body.is_none() => "object".to_owned(),
-        Node::Key(_) if body.is_none() => "key".to_owned(),
+
         Node::Key(Slot::Field(field)) => format!(".{}", module.types[field].name),
         Node::Key(Slot::Global(global)) => module.globals[global].name.to_string(),
         Node::Type(ty) => format!("<{}>", module.types.show(ty)),
-        Node::Heap(0) => "heap".to_owned(),
+        Node::Key(Slot::Cell(_)) => "cell".to_owned(),
+        Node::Heap(_) => "heap".to_owned(),
         _ => node.to_string(),
     }
 }

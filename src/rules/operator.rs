@@ -143,6 +143,11 @@ impl Operator {
         }
     }
 
+    /// Whether it may trap, as far as rules can tell.
+    pub(crate) fn can_trap(self) -> bool {
+        matches!(self, Self::Prim(prim) if prim.can_trap()) || self == Self::CheckedCast
+    }
+
     /// Whether patterns match its two operands in either order.
     pub fn is_commutative(self) -> bool {
         match self {

@@ -7,7 +7,7 @@
 use cranelift_entity::EntityRef;
 
 use crate::analysis::{Cfg, Incoming};
-use crate::ir::{Block, Body, Exit, HeapKind, HeapType, Module, Type, Value};
+use crate::ir::{Block, Body, Exit, Module, Type, Value};
 
 /// A round learns about one more level of nested loops. Later rounds pass what they learn outwards
 /// at once, which keeps the time linear but may keep a parameter that is not needed.
@@ -16,15 +16,7 @@ const EXACT_ROUNDS: usize = 16;
 /// Replaces each trivial parameter by its value, and returns whether there were any. Every block
 /// must be reachable.
 pub(crate) fn remove_trivial_params(body: &mut Body, module: &Module, cfg: &Cfg) -> bool {
-    let types = &module.types;
-    // A narrower operand is fine, unless it loses the layout or the count that an operator reads.
-    remove_trivial_params_if(body, cfg, |param, value| {
-        let is_bottom = |heap: HeapType| matches!(types[heap].kind, HeapKind::Bottom(_));
-        param == value
-            || (types.is_subtype(value, param)
-                && types.is_counted(value) == types.is_counted(param)
-                && !value.referent().is_some_and(is_bottom))
-    })
+    remove_trivial_params_if(body, cfg, |param, value| module.types.can_stand_in(value, param))
 }
 
 /// Does the same where `fits` accepts the type of the parameter and that of its value.

@@ -97,7 +97,7 @@ pub(crate) fn landing_for(body: &mut Body, model: Block) -> Block {
 pub(super) fn with_preheaders(
     body: &mut Body,
     cx: Context<'_>,
-    pass: impl FnOnce(&mut Body, &Induction<'_>) -> bool,
+    pass: impl FnOnce(&mut Body, &Induction) -> bool,
 ) -> bool {
     let flow = cx.flow.of(body);
     if !flow.has_cycle() {
@@ -116,7 +116,7 @@ pub(super) fn with_preheaders(
         entries.iter().for_each(|&entry| edge_mut(body, entry).target = preheader);
     }
     let flow = cx.flow.of(body);
-    let changed = pass(body, &Induction::new(body, &flow));
+    let changed = pass(body, &Induction::new(body, flow.clone()));
     if !changed && body.blocks.len() > blocks_before {
         simplify_blocks(body, flow.cfg(), cx.flow);
     }

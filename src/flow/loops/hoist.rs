@@ -29,7 +29,7 @@ pub(crate) fn hoist_invariants(body: &mut Body, cx: Context<'_>) -> bool {
     with_preheaders(body, cx, |body, induction| hoist_all(body, induction, cx))
 }
 
-fn hoist_all(body: &mut Body, induction: &Induction<'_>, cx: Context<'_>) -> bool {
+fn hoist_all(body: &mut Body, induction: &Induction, cx: Context<'_>) -> bool {
     let mut own_blocks: SecondaryMap<Loop, Vec<Block>> = SecondaryMap::new();
     for &block in induction.flow.cfg().order() {
         if let Some(of) = induction.flow.loops().innermost(block) {
@@ -39,7 +39,7 @@ fn hoist_all(body: &mut Body, induction: &Induction<'_>, cx: Context<'_>) -> boo
     let mut hoister = Hoister {
         cx,
         induction,
-        invariants: Invariants::compute(body, induction.flow, cx),
+        invariants: Invariants::compute(body, &induction.flow, cx),
         doubtful: possibly_undefined(body),
         moved_to: SecondaryMap::new(),
     };
@@ -47,14 +47,14 @@ fn hoist_all(body: &mut Body, induction: &Induction<'_>, cx: Context<'_>) -> boo
     for of in induction.flow.loops().iter() {
         let hoisted = hoister.take_invariants(body, of, &own_blocks[of]);
         changed |= !hoisted.is_empty();
-        body.blocks[preheader(induction.flow, of)].insts.extend(hoisted);
+        body.blocks[preheader(&induction.flow, of)].insts.extend(hoisted);
     }
     changed
 }
 
 struct Hoister<'a> {
     cx: Context<'a>,
-    induction: &'a Induction<'a>,
+    induction: &'a Induction,
     invariants: Invariants<'a>,
     doubtful: FxHashSet<Value>,
     moved_to: SecondaryMap<Value, Option<Block>>,
@@ -77,7 +77,7 @@ impl Hoister<'_> {
                     inst.safe = false;
                     inst.results
                         .iter()
-                        .for_each(|&it| self.moved_to[it] = Some(preheader(induction.flow, of)));
+                        .for_each(|&it| self.moved_to[it] = Some(preheader(&induction.flow, of)));
                 } else {
                     before = before.max(self.after(body, inst));
                 }

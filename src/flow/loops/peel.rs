@@ -14,7 +14,7 @@ pub(crate) fn peel_loops(body: &mut Body, cx: Context<'_>) -> bool {
     if !flow.has_cycle() {
         return false;
     }
-    let (induction, budgets) = (Induction::new(body, &flow), &cx.budgets.loops);
+    let (induction, budgets) = (Induction::new(body, flow.clone()), &cx.budgets.loops);
     let mut invariants = None;
     let mut room = cx.room(body);
     let mut chosen = Vec::new();
@@ -48,7 +48,7 @@ pub(crate) fn peel_loops(body: &mut Body, cx: Context<'_>) -> bool {
 
 /// Whether a parameter of the header is a new object on the way back but not on the way in, and
 /// the loop keeps that object to itself.
-fn renews_object(body: &Body, induction: &Induction<'_>, of: Loop, cx: Context<'_>) -> bool {
+fn renews_object(body: &Body, induction: &Induction, of: Loop, cx: Context<'_>) -> bool {
     let is_new = |value: Value| {
         induction
             .definitions

@@ -25,9 +25,8 @@ pub(crate) fn reduce_strength(body: &mut Body, cx: Context<'_>) -> bool {
     with_preheaders(body, cx, |body, induction| reduce_all(body, induction, cx))
 }
 
-fn reduce_all(body: &mut Body, induction: &Induction<'_>, cx: Context<'_>) -> bool {
-    let mut uses = body.value_table();
-    body.blocks.values().flat_map(|block| block.uses()).for_each(|value| uses[value] += 1);
+fn reduce_all(body: &mut Body, induction: &Induction, cx: Context<'_>) -> bool {
+    let uses = body.use_counts();
     let finder = Finder { body, cx, induction, uses, doubtful: possibly_undefined(body) };
     let found: Vec<(Loop, Value, Linear)> =
         induction.flow.loops().iter().flat_map(|of| finder.find(of)).collect();
@@ -44,7 +43,7 @@ fn reduce_all(body: &mut Body, induction: &Induction<'_>, cx: Context<'_>) -> bo
 struct Finder<'a> {
     body: &'a Body,
     cx: Context<'a>,
-    induction: &'a Induction<'a>,
+    induction: &'a Induction,
     uses: SecondaryMap<Value, u32>,
     doubtful: FxHashSet<Value>,
 }
@@ -107,13 +106,13 @@ impl Finder<'_> {
 /// Adds a parameter to the header of `of` that equals `value` in every iteration, and returns it.
 fn add_counter(
     body: &mut Body,
-    induction: &Induction<'_>,
+    induction: &Induction,
     of: Loop,
     value: Value,
     linear: &Linear,
 ) -> Value {
     let Linear { counter, chain, .. } = linear;
-    let before = preheader(induction.flow, of);
+    let before = preheader(&induction.flow, of);
     let entry = Incoming { from: before, index: 0 };
     let pos = chain[chain.len() - 1].0.pos;
     let emit = |body: &mut Body, block: Block, op: Op, args: [Value; 2]| {

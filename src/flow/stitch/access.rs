@@ -1,16 +1,17 @@
-//! Loads and stores: finding what the location holds, and acting on the engine's answer.
+//! Loads and stores: finding the memory that they meet, and acting on the engine's answer.
 //!
 //! This is where a load is forwarded. The walk looks the address up, in the description of a
-//! virtual object or else in the table of known cells, and tells the engine what it found. The
-//! load goes only if the engine answers, which for the e-graph means that a rule matched.
+//! virtual object or else in the table of known cells, and hands the engine the versions of memory
+//! that it finds. The load goes only if the engine answers, which for the e-graph means that a rule
+//! matched.
 
 use super::aliasing::Aliasing;
 use super::cursor::Cursor;
 use super::engine::{Engine, StoreFate};
-use super::memory::{Address, Cell, Contents};
 use super::object::{Blueprint, Layout, Object, Part};
 use super::references::{Fact, Origin};
 use super::step::Step;
+use super::versions::{Access, Address, Heap, Version, Write};
 use crate::ir::{Const, Op, Prim, Slot, Storage, Type, Value, Values};
 
 impl<E: Engine> Step<'_, '_, E> {
@@ -21,18 +22,22 @@ impl<E: Engine> Step<'_, '_, E> {
         if let Some(shape) = self.selectable(at, 1) {
             return self.load_by_selection(op, args, shape);
         }
-        let contents = self.contents(at);
-        if let Contents::Deferred(value) | Contents::Stored(value) | Contents::Known(value) =
-            contents
-        {
+        let access = self.look_up(at);
+        if let Some(value) = self.engine.load(&mut self.at, access) {
+            // A rule may have changed the value, so the one that it started from counts too.
             self.gaps.note_load(value);
-        }
-        if let Some(value) = self.engine.load(&mut self.at, at, contents) {
+            if let Some(Heap::Written { value, .. }) = access.last.map(|it| self.at.heap(it)) {
+                self.gaps.note_load(value);
+            }
             return value;
         }
-        let result = self.at.out.add_value(ty.unwrap_or(stored), self.at.source.name);
+        let result = self.at.out.add_loaded(ty.unwrap_or(stored), self.at.source.name);
+        if let Some(bounds) = self.at.module().bounds_in(at.slot) {
+            self.at.ranges.define(self.at.out, result, bounds);
+        }
         self.access(op, args, &[result], at);
-        self.at.objects.remember(at, result, false);
+        self.at.objects.remember(at, result, None);
+        self.engine.loaded(&self.at, access, result);
         result
     }
 
@@ -51,8 +56,8 @@ impl<E: Engine> Step<'_, '_, E> {
         {
             self.at.materialize(object);
         }
-        let contents = self.contents(at);
-        let fate = self.engine.store(&mut self.at, at, contents, held);
+        let access = self.look_up(at);
+        let fate = self.engine.store(&mut self.at, access, held);
         let (StoreFate::Run(value) | StoreFate::Defer(value)) = fate else { return };
 
         // An object allocated after a mirror was made cannot be its original.
@@ -63,8 +68,9 @@ impl<E: Engine> Step<'_, '_, E> {
 
         let part = self.virtual_part(at).map(|(name, _, index)| (name, index));
         if let (StoreFate::Defer(_), Some((name, index))) = (fate, part) {
+            let version = self.written(Write::Deferred, access.heap, at, value);
             if let Some(object) = self.at.objects.edit(name) {
-                object.parts[index] = Part::Holds(value);
+                object.write(index, value, version);
             }
             return;
         }
@@ -76,11 +82,13 @@ impl<E: Engine> Step<'_, '_, E> {
             *last = value;
         }
         self.access(op, &args, &[], at);
-        let Cursor { out, refs, objects, .. } = &mut self.at;
+        let Cursor { out, refs, ranges, objects, .. } = &mut self.at;
         objects.forget_in(at.slot, |objects, other| {
-            other != at && Aliasing { out, refs, objects }.may_alias(at, other)
+            other != at && Aliasing { out, refs, ranges, objects }.may_alias(at, other)
         });
-        self.at.objects.remember(at, value, true);
+        let before = self.at.objects.head(at.slot);
+        let version = self.written(Write::Stored, before, at, value);
+        self.at.objects.remember(at, value, Some(version));
     }
 
     /// Whether `at` is in a virtual object that could still be built once it holds `value`.
@@ -129,20 +137,34 @@ impl<E: Engine> Step<'_, '_, E> {
         Some((name, object, self.part_at(object.shape, at)?))
     }
 
-    fn contents(&mut self, at: Address) -> Contents {
-        if let Some((_, object, index)) = self.virtual_part(at) {
-            return match object.parts[index] {
-                Part::Unwritten => Contents::Fresh,
-                Part::Holds(value) => Contents::Deferred(value),
-                Part::Stale => Contents::Unknown,
-            };
+    fn written(&mut self, how: Write, before: Version, address: Address, value: Value) -> Version {
+        self.at.objects.add_version(Heap::Written { how, before, address, value })
+    }
+
+    /// The memory that an access of `address` meets here.
+    fn look_up(&mut self, address: Address) -> Access {
+        let part = self.virtual_part(address).map(|(name, object, index)| {
+            (name, object.parts[index], object.stores.get(index).and_then(|it| it.expand()))
+        });
+        if let Some((name, part @ (Part::Unwritten | Part::Holds(_)), store)) = part {
+            let heap = self.at.objects.head_of(name);
+            let last = store.unwrap_or_else(|| match part {
+                Part::Holds(value) => self.written(Write::Deferred, heap, address, value),
+                _ => self.at.objects.add_version(Heap::Fresh(name)),
+            });
+            return Access { address, heap, last: Some(last), is_private: true };
         }
-        match self.fixed_contents(at) {
-            Some(constant) => {
-                Contents::Known(self.at.constant(self.at.module().storage(at.slot).ty, constant))
-            }
-            None => self.at.objects.memory().get(at).map_or(Contents::Unknown, Cell::contents),
-        }
+        let heap = self.at.objects.head(address.slot);
+        let ty = self.at.module().storage(address.slot).ty;
+        let known = match self.fixed_contents(address) {
+            _ if part.is_some() => None,
+            Some(constant) => Some((self.at.constant(ty, constant), None)),
+            None => self.at.objects.memory().get(address).map(|it| (it.value, it.store.expand())),
+        };
+        let last = known.map(|(value, store)| {
+            store.unwrap_or_else(|| self.written(Write::Known, heap, address, value))
+        });
+        Access { address, heap, last, is_private: false }
     }
 
     /// What `at` holds for the whole run, if that is known.

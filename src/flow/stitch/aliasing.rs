@@ -4,16 +4,18 @@
 //! was computed first. So a new object differs from every value with a smaller number. A virtual
 //! object differs from every other value, since nothing else can have got hold of it.
 
-use super::memory::Address;
 use super::objects::Objects;
 use super::output::Output;
+use super::ranges::Ranges;
 use super::references::{Origin, References};
+use super::versions::Address;
 use crate::ir::{Const, Op, Prim, Slot, Value};
 
 #[derive(Clone, Copy)]
 pub(super) struct Aliasing<'w, 'a> {
     pub out: &'w Output<'a>,
     pub refs: &'w References,
+    pub ranges: &'w Ranges,
     pub objects: &'w Objects<'a>,
 }
 
@@ -22,7 +24,12 @@ impl Aliasing<'_, '_> {
     /// integers are unequal.
     pub fn are_distinct(&self, a: Value, b: Value) -> bool {
         if !self.out.ty(a).is_pointer() {
-            return matches!((self.displaced(a), self.displaced(b)), ((x, i), (y, j)) if x == y && i != j);
+            let ((x, i), (y, j)) = (self.displaced(a), self.displaced(b));
+            if x == y {
+                return i != j;
+            }
+            return Ranges::covers(self.out.ty(a))
+                && self.ranges.order(self.out, a, b).implies(Prim::Ne);
         }
         let (a, b) = (self.out.base(a), self.out.base(b));
         let is_mirror =

@@ -7,16 +7,18 @@
 use smallvec::SmallVec;
 
 use super::aliasing::Aliasing;
-use super::conditions::Conditions;
 use super::holds::real_holds;
 use super::input::Input;
 use super::materialize::Materializer;
 use super::objects::Objects;
 use super::output::Output;
+use super::ranges::Ranges;
 use super::references::References;
+use super::versions::{Heap, Version};
 use crate::flow::{Context, Reason};
 use crate::ir::{
-    Block, Body, Const, Edge, Module, Op, Pos, Symbol, Terminator, Type, Value, Values,
+    Block, Body, Bounds, Const, Edge, Module, Op, Order, Pos, Prim, Symbol, Terminator, Type,
+    Value, Values,
 };
 
 /// What code is being emitted for.
@@ -52,7 +54,7 @@ pub(crate) struct Cursor<'w, 'a> {
     pub(super) source: Source<'a>,
     pub(super) out: &'w mut Output<'a>,
     pub(super) refs: &'w mut References,
-    pub(super) conditions: &'w mut Conditions,
+    pub(super) ranges: &'w mut Ranges,
     pub(super) objects: &'w mut Objects<'a>,
 }
 
@@ -92,15 +94,31 @@ impl<'a> Cursor<'_, 'a> {
     /// Whether two references surely differ, two pointers are into different objects, or two
     /// integers are unequal.
     pub fn are_distinct(&self, a: Value, b: Value) -> bool {
-        Aliasing { out: self.out, refs: self.refs, objects: self.objects }.are_distinct(a, b)
+        Aliasing { out: self.out, refs: self.refs, objects: self.objects, ranges: self.ranges }
+            .are_distinct(a, b)
     }
 
-    pub fn is_nonneg(&self, value: Value) -> bool {
-        self.conditions.is_nonneg(self.out, value)
+    /// The bounds of an integer or a character here.
+    pub fn bounds(&self, value: Value) -> Bounds {
+        self.ranges.bounds(self.out, value)
+    }
+
+    /// The bounds that it has wherever it can be used.
+    pub fn own_bounds(&self, value: Value) -> Bounds {
+        self.ranges.own_bounds(self.out, value)
+    }
+
+    /// How two integers or characters can compare here.
+    pub fn order(&self, a: Value, b: Value) -> Order {
+        self.ranges.order(self.out, a, b)
     }
 
     pub fn is_nonzero(&self, value: Value) -> bool {
-        self.conditions.is_nonzero(self.out, value)
+        self.ranges.is_nonzero(self.out, value)
+    }
+
+    pub fn heap(&self, version: Version) -> Heap {
+        self.objects.heap(version)
     }
 
     /// Adds an operator that depends on its operands alone, and returns its result.
@@ -114,20 +132,24 @@ impl<'a> Cursor<'_, 'a> {
             object.interior.push(result);
             return result;
         }
-        let safe = match op {
-            Op::Prim(prim) if prim.can_trap() => {
-                let known: SmallVec<[_; 2]> =
-                    args.iter().map(|&arg| self.out.as_const(arg)).collect();
-                !prim.can_trap_on(&known)
-            }
-            _ => false,
-        };
+        self.ranges.define_result(self.out, result, op, args);
+        let safe = matches!(op, Op::Prim(prim) if prim.can_trap() && self.cannot_trap(prim, args));
+        if let (Op::Prim(prim), false) = (op, safe) {
+            self.ranges.assume_success(self.out, prim, args);
+        }
         let args = match op {
             Op::Select => self.operands_as(args, &[Type::Bool, ty, ty]),
             _ => self.operands(op, args),
         };
         self.out.push(op, args, &[result], safe, self.source.pos);
         result
+    }
+
+    fn cannot_trap(&self, prim: Prim, args: &[Value]) -> bool {
+        let known: SmallVec<[_; 2]> = args.iter().map(|&arg| self.out.as_const(arg)).collect();
+        !prim.can_trap_on(&known)
+            || matches!(prim, Prim::Div | Prim::DivU | Prim::Rem | Prim::RemU)
+                && self.is_nonzero(args[1])
     }
 
     /// Adds any instruction.
@@ -150,7 +172,7 @@ impl<'a> Cursor<'_, 'a> {
         let known = if self.out.ty(value).is_pointer() {
             self.refs.as_null(self.out, value)
         } else {
-            self.conditions.as_constant(self.out, value)
+            self.ranges.equal(self.out, value)
         };
         known.unwrap_or(value)
     }

@@ -1,11 +1,25 @@
 //! The seam between control flow and rewriting.
 //!
 //! The walk finds out what is known at each operation, and an [`Engine`] decides what follows from
-//! it. No load is forwarded and no allocation or store is put off unless the engine says so.
+//! it. Nothing is folded, no load is forwarded and no allocation or store is put off unless the
+//! engine says so.
 
 use super::cursor::Cursor;
-use super::memory::{Address, Contents};
+use super::versions::{Access, Address, Version};
 use crate::ir::{Body, HeapType, Op, Pos, Type, Value};
+
+/// What an engine may add to the output to have a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Emit {
+    /// Whatever it needs, and the operator's trap with it.
+    Anything,
+    /// Only what cannot trap, since the operator has an edge for its failure.
+    NoTrap,
+    /// The result must be a constant, or there already.
+    Nothing,
+    /// The same, and the answer may go unused, so no record is kept of it.
+    Trial,
+}
 
 /// What becomes of a store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,59 +32,48 @@ pub(crate) enum StoreFate {
     Drop,
 }
 
+/// Two stores to one location, with nothing in between that can see the first.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Overwrite {
+    /// The position of the first.
+    pub pos: Pos,
+    pub address: Address,
+    pub values: [Value; 2],
+}
+
 /// Rewrites the operations of a body one by one, as the walk reaches them. Operands and answers
 /// are values of the output, which the [`Cursor`] describes and extends.
 pub(crate) trait Engine {
-    /// A walk over `input` starts.
-    fn begin(&mut self, input: &Body);
+    /// A walk starts, and the values of any earlier one mean nothing any more.
+    fn begin(&mut self);
 
-    /// Whether it has gathered so much that it wants to be told what it may forget.
-    fn is_crowded(&self) -> bool {
-        false
-    }
-
-    /// Of the values so far, few but these `operands` will be seen again.
-    fn forget_all_but(&mut self, _operands: &[Value]) {}
-
-    /// The walk is over, and its values mean nothing any more.
-    fn end(&mut self);
-
-    /// The result, of type `ty`, of an operator that depends on its operands alone. The engine
-    /// emits whatever is needed, and the operator's trap with it.
-    fn compute(&mut self, at: &mut Cursor<'_, '_>, op: Op, args: &[Value], ty: Type) -> Value;
-
-    /// The result of a checked operator, if it can be had without any chance of overflow.
-    fn compute_unchecked(
+    /// A simpler or an earlier result, of type `ty`, for an operator that depends on its operands
+    /// alone. With [`Emit::Anything`] it may also be that of the operator as it is.
+    fn compute(
         &mut self,
         at: &mut Cursor<'_, '_>,
         op: Op,
         args: &[Value],
+        ty: Type,
+        emit: Emit,
     ) -> Option<Value>;
 
     /// Whether allocating `object`, of exact type `ty`, can wait until it is needed.
     fn defers_allocation(&mut self, at: &mut Cursor<'_, '_>, object: Value, ty: HeapType) -> bool;
 
-    /// Whether a `free`, `incref`, `decref` or `keepalive` of an object that has not been
-    /// allocated yet can be applied to its description.
-    fn defers(&mut self, at: &mut Cursor<'_, '_>, op: Op, object: Value) -> bool;
+    /// Whether a `free`, `incref`, `decref` or `keepalive` of a virtual object, whose memory is
+    /// `heap`, can be applied to its description.
+    fn defers(&mut self, at: &mut Cursor<'_, '_>, op: Op, object: Value, heap: Version) -> bool;
 
     /// What a load gives, if it need not run.
-    fn load(
-        &mut self,
-        at: &mut Cursor<'_, '_>,
-        address: Address,
-        contents: Contents,
-    ) -> Option<Value>;
+    fn load(&mut self, at: &mut Cursor<'_, '_>, access: Access) -> Option<Value>;
+
+    /// A load has run after all, and given `result`.
+    fn loaded(&mut self, _at: &Cursor<'_, '_>, _access: Access, _result: Value) {}
 
     /// What becomes of a store of `value`.
-    fn store(
-        &mut self,
-        at: &mut Cursor<'_, '_>,
-        address: Address,
-        contents: Contents,
-        value: Value,
-    ) -> StoreFate;
+    fn store(&mut self, at: &mut Cursor<'_, '_>, access: Access, value: Value) -> StoreFate;
 
-    /// Whether a store of a `ty` can go, given that another overwrites it before anything can tell.
-    fn drops_overwritten(&mut self, pos: Pos, ty: Type) -> bool;
+    /// Whether the first of two stores in `body` can go. This is asked between walks.
+    fn drops_overwritten(&mut self, body: &Body, stores: Overwrite) -> bool;
 }

@@ -22,10 +22,10 @@ use super::cursor::Source;
 use super::engine::Engine;
 use super::guesses::{Claim, Route};
 use super::input::Writes;
-use super::memory::Address;
 use super::object::{Object, Part};
 use super::objects::State;
 use super::references::Origin;
+use super::versions::Address;
 use super::walk::Walk;
 use crate::flow::remarks::Reason;
 use crate::ir::{Block, BlockData, Pos, Slot, Value, ValueData, Values};
@@ -107,7 +107,9 @@ impl<E: Engine> Walk<'_, '_, E> {
             };
             widening.reach_all(args);
             if widening.refused.is_empty() {
-                return widening.commit(source);
+                let header = widening.commit(source);
+                self.bound_counters(block, args, &header.args);
+                return header;
             }
             // That takes other objects along, so the attempt starts again.
             for value in widening.refused {
@@ -176,6 +178,7 @@ impl<'a, E: Engine> Widening<'_, '_, 'a, E> {
         }
         while let Some((name, route, mut object)) = self.unfinished.pop_front() {
             let invariant = self.names.get(&name) == Some(&name);
+            object.forget_stores();
             for index in 0..object.parts.len() {
                 if invariant && !self.may_change(object.shape.slot(module, index), &object) {
                     continue;
@@ -264,21 +267,24 @@ impl<'a, E: Engine> Widening<'_, '_, 'a, E> {
                     }
                     let like =
                         ValueData { ty: cx.module.storage(slot).ty, name: None, constant: None };
-                    (cell.value, cell.stored) = (self.add_param(cell.value, like), false);
+                    (cell.value, cell.store) = (self.add_param(cell.value, like), None.into());
                     self.header.cells.push((cell.at, cell.value));
                 }
                 cells.push(cell);
             }
         }
 
-        let Self { walk, block, dominator, mut header, entering, .. } = self;
+        let Self { walk, block, dominator, writes, mut header, entering, .. } = self;
         let mut params: Vec<Value> = header.params.keys().copied().collect();
         params.sort_unstable();
         let data = BlockData { params, ..walk.input.body.blocks[block].blank_copy() };
         header.block = walk.out.add_block(data, Some(dominator), block);
         walk.at(source).jump(header.block, &entering);
 
-        let mut state = State::new(walk.objects.roots().to_vec(), cells.into_iter().collect());
+        let is_left_alone =
+            |slot: Slot, _| writes.is_some_and(|it| !it.stores(slot) && !it.clobbers(cx, slot));
+        let memory = walk.objects.memory().with(cells, is_left_alone);
+        let mut state = State::new(walk.objects.roots().to_vec(), memory);
         for (&name, assumed) in &header.objects {
             state.insert(name, assumed.object.clone());
         }

@@ -12,6 +12,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use crate::analysis::counters::Induction;
 use crate::analysis::{ControlFlow, Loop, possibly_undefined};
 use crate::flow::Context;
 use crate::ir::{Block, Body, Effects, Inst, Op, Slot, Value};
@@ -82,8 +83,8 @@ pub(super) struct Input<'a> {
     uses: OnceCell<FxHashMap<Value, Uses>>,
     live: RefCell<LiveRanges>,
     undefined: OnceCell<FxHashSet<Value>>,
-    /// The last read of each value: the place of its block in preorder, and then in the block.
-    last_reads: OnceCell<SecondaryMap<Value, (u32, u32)>>,
+    induction: OnceCell<Induction>,
+    use_counts: OnceCell<SecondaryMap<Value, u32>>,
 }
 
 /// Whether operand `index` of `op` is only looked at: not written, kept or told from others.
@@ -105,8 +106,18 @@ pub(super) fn lets_escape(inst: &Inst, index: usize) -> bool {
 
 impl<'a> Input<'a> {
     pub fn new(cx: Context<'a>, body: &'a Body) -> Self {
-        let (writes, uses, live, undefined, last_reads) = Default::default();
-        Self { cx, body, flow: cx.flow.of(body), writes, uses, live, undefined, last_reads }
+        let (writes, uses, live, undefined, induction, use_counts) = Default::default();
+        Self {
+            cx,
+            body,
+            flow: cx.flow.of(body),
+            writes,
+            uses,
+            live,
+            undefined,
+            induction,
+            use_counts,
+        }
     }
 
     /// The loop that `header` heads, unless it can also be entered elsewhere.
@@ -181,21 +192,16 @@ impl<'a> Input<'a> {
         self.undefined.get_or_init(|| possibly_undefined(self.body)).contains(&value)
     }
 
-    /// The values that a walk reads at or after instruction `index` of `block`.
-    pub fn read_from(&self, block: Block, index: usize) -> impl Iterator<Item = Value> {
-        let last_reads = self.last_reads.get_or_init(|| {
-            let mut last = self.body.value_table();
-            for (route, &block) in (0..).zip(self.flow.dominators().preorder()) {
-                let data = &self.body.blocks[block];
-                for (at, inst) in (0..).zip(&data.insts) {
-                    inst.args.iter().for_each(|&arg| last[arg] = (route, at));
-                }
-                data.term.uses().for_each(|arg| last[arg] = (route, u32::MAX));
-            }
-            last
-        });
-        let here = (self.flow.dominators().position(block), index as u32);
-        last_reads.iter().filter(move |&(_, &last)| last >= here).map(|(value, _)| value)
+    pub fn induction(&self) -> &Induction {
+        self.induction.get_or_init(|| Induction::new(self.body, self.flow.clone()))
+    }
+
+    /// Whether `value` is a parameter of `block` with just one use.
+    pub fn is_used_once(&self, value: Value, block: Block) -> bool {
+        let counts = self.use_counts.get_or_init(|| self.body.use_counts());
+        counts[value] == 1
+            && self.induction().definitions.block(value) == Some(block)
+            && self.induction().definitions.index(value).is_none()
     }
 
     /// Whether `value` is surely used for more than reading, at or after `block`.

@@ -8,7 +8,7 @@ use super::cursor::Source;
 use super::duplicate::Conflict;
 use super::engine::Engine;
 use super::merge::Merge;
-use super::walk::{Arrival, Walk};
+use super::walk::{Arrival, Joined, Walk};
 use crate::flow::Reason;
 use crate::ir::{Block, BlockData, Pos, Value, Values};
 
@@ -85,5 +85,7 @@ impl<E: Engine> Merge<'_, '_, '_, E> {
         }
         walk.out.move_to(target);
         walk.objects.set_state(state);
+        walk.joined =
+            Some(Joined { block: target, edges: edges.iter().map(|edge| edge.block).collect() });
     }
 }

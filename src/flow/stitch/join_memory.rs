@@ -5,8 +5,9 @@
 
 use super::engine::Engine;
 use super::guesses::Route;
-use super::memory::{Address, Cell, Memory};
+use super::memory::{Cell, Memory};
 use super::merge::{Merge, Tuple};
+use super::versions::Address;
 use super::walk::Arrival;
 use crate::ir::{Effects, Op, Value, ValueData};
 
@@ -58,7 +59,9 @@ impl<E: Engine> Merge<'_, '_, '_, E> {
                 cells.extend(self.merge_cell(cell, of(*param), |edge| of(tuple[edge])));
             }
         }
-        cells.into_iter().collect()
+        first.with(cells, |slot, head| {
+            self.edges.iter().all(|it| it.state.memory.head(slot) == Some(head))
+        })
     }
 
     fn merge_cell(
@@ -69,8 +72,11 @@ impl<E: Engine> Merge<'_, '_, '_, E> {
     ) -> Option<Cell> {
         let others = self.edges.iter().enumerate().skip(1);
         let mut tuple = Tuple::from_elem(first.value, 1);
+        let mut is_one_store = at == first.at;
         for (index, edge) in others {
-            tuple.push(edge.state.memory.get(on_edge(index))?.value);
+            let cell = edge.state.memory.get(on_edge(index))?;
+            tuple.push(cell.value);
+            is_one_store &= cell.store == first.store;
         }
         let like = ValueData {
             ty: self.walk.out.module().storage(at.slot).ty,
@@ -78,6 +84,7 @@ impl<E: Engine> Merge<'_, '_, '_, E> {
             constant: None,
         };
         let value = self.merge(tuple, like, Route::of(first.value), true)?;
-        Some(Cell { at, value, stored: first.stored && value == first.value, age: first.age })
+        let store = if is_one_store { first.store } else { None.into() };
+        Some(Cell { at, value, store, age: first.age })
     }
 }

@@ -4,13 +4,13 @@
 //! and [`materialize`](super::materialize) catches up if the object is ever needed.
 
 use rustc_hash::FxHashSet;
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::engine::Engine;
-use super::memory::Address;
 use super::object::{Blueprint, Layout, Object, Part};
 use super::references::Origin;
 use super::step::Step;
+use super::versions::{Address, Heap, Write};
 use crate::flow::{Cause, Reason};
 use crate::ir::{Const, Op, Slot, Value, ValueData, Values};
 
@@ -41,7 +41,7 @@ impl<E: Engine> Step<'_, '_, E> {
             self.at.run(op, args, &[name], false);
             if let Op::MallocArray(_) = op {
                 let at = Address { slot: Slot::Length, object: name.into(), index: None.into() };
-                self.at.objects.remember(at, args[0], false);
+                self.at.objects.remember(at, args[0], None);
             }
             return name;
         };
@@ -49,6 +49,8 @@ impl<E: Engine> Step<'_, '_, E> {
         let mut object = Object {
             shape,
             parts: smallvec![Part::Unwritten; shape.len as usize],
+            heap: self.at.objects.add_version(Heap::Fresh(name)).into(),
+            stores: SmallVec::new(),
             count: 1,
             mirror: None,
             interior: Vec::new(),
@@ -56,10 +58,17 @@ impl<E: Engine> Step<'_, '_, E> {
             depth: self.depth(),
             entry,
         };
-        if matches!(op, Op::New(_) | Op::NewArray(_)) {
+        if let (Op::New(_) | Op::NewArray(_), Some(mut before)) = (op, object.heap.expand()) {
             for (index, &arg) in args.iter().enumerate() {
-                object.parts[index] =
-                    Part::Holds(self.narrowed(arg, shape.storage(self.at.module(), index)));
+                let value = self.narrowed(arg, shape.storage(module, index));
+                let address = self.at.out.address_in(name, shape, index);
+                before = self.at.objects.add_version(Heap::Written {
+                    how: Write::Deferred,
+                    before,
+                    address,
+                    value,
+                });
+                object.write(index, value, before);
             }
         }
         self.at.objects.insert(name, object);
@@ -74,7 +83,11 @@ impl<E: Engine> Step<'_, '_, E> {
         while let Some(value) = pending.pop() {
             let is_alive =
                 self.at.objects.get(value).is_some_and(|it| it.mirror.is_none() && it.count > 0);
-            if !is_alive || !self.engine.defers(&mut self.at, op, value) {
+            let is_deferred = is_alive && {
+                let heap = self.at.objects.head_of(value);
+                self.engine.defers(&mut self.at, op, value, heap)
+            };
+            if !is_deferred {
                 self.at.run(op, &[value], &[], false);
                 continue;
             }
@@ -95,6 +108,7 @@ impl<E: Engine> Step<'_, '_, E> {
                     let owned: Vec<_> = object.counted_parts(module).rev().collect();
                     object.count = 0;
                     object.parts.fill(Part::Unwritten);
+                    object.forget_stores();
                     for (held, ty) in owned {
                         if op == Op::DecRef && self.at.out.as_const(held) != Some(Const::Null) {
                             pending.push(if self.at.is_virtual(held) {

@@ -17,7 +17,6 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::memory::Address;
 use super::object::{Blueprint, Layout, Object};
 use super::objects::Objects;
 use super::output::Output;
@@ -220,25 +219,15 @@ impl Materializer<'_, '_> {
         }
         for (index, part) in object.parts.iter().enumerate() {
             let ty = shape.storage(self.out.module(), index).ty;
-            let at = self.address_in(name, shape, index);
+            let at = self.out.address_in(name, shape, index);
             match part.value() {
-                Some(value) => self.objects.remember(at, value, true),
+                Some(value) => self.objects.remember(at, value, None),
                 None if shape.layout == Layout::Cells => {}
                 None => {
                     let zero = self.out.zero(ty);
-                    self.objects.remember(at, zero, false);
+                    self.objects.remember(at, zero, None);
                 }
             }
         }
-    }
-
-    fn address_in(&mut self, name: Value, shape: Blueprint, index: usize) -> Address {
-        let slot = shape.slot(self.out.module(), index);
-        let index = if shape.layout == Layout::Struct {
-            None
-        } else {
-            Some(self.out.index_constant(shape, index))
-        };
-        Address { slot, object: name.into(), index: index.into() }
     }
 }

@@ -8,68 +8,75 @@ use std::rc::Rc;
 
 use cranelift_entity::packed_option::PackedOption;
 
+use super::versions::{Address, Version};
 use crate::ir::{Slot, Value};
-
-/// One memory location, in terms of the output's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Address {
-    pub slot: Slot,
-    /// The object, or the pointer that `index` counts from. A global has none.
-    pub object: PackedOption<Value>,
-    /// The index of an element, or the offset of a cell.
-    pub index: PackedOption<Value>,
-}
-
-/// What is known about a location just before it is accessed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Contents {
-    /// Nothing.
-    Unknown,
-    /// It is an unwritten part of an object that has not been allocated yet.
-    Fresh,
-    /// It is part of such an object, and a store of this value to it was put off.
-    Deferred(Value),
-    /// The last store that may have reached it did, and wrote this value.
-    Stored(Value),
-    /// It holds this value, as an earlier load, a join or a constant object shows.
-    Known(Value),
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Cell {
     pub at: Address,
     pub value: Value,
-    /// Whether a store put it there.
-    pub stored: bool,
+    /// The version made by the store that put it there, if one did on every path.
+    pub store: PackedOption<Version>,
     /// When it was learned. The oldest cells are forgotten first.
     pub age: u32,
 }
 
-impl Cell {
-    pub fn contents(&self) -> Contents {
-        if self.stored { Contents::Stored(self.value) } else { Contents::Known(self.value) }
-    }
-}
-
 /// Cells sorted by address, and shared between paths until one of them writes.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Memory(Rc<Vec<Cell>>);
+pub(super) struct Memory {
+    cells: Rc<Vec<Cell>>,
+    /// The current version of each slot that has one yet, sorted by slot.
+    heads: Rc<Vec<(Slot, Version)>>,
+}
 
 impl Memory {
+    /// Just `cells`, and those versions of `self` that `stays` accepts.
+    pub fn with(&self, mut cells: Vec<Cell>, stays: impl Fn(Slot, Version) -> bool) -> Self {
+        cells.sort_by_key(|cell| cell.at);
+        cells.dedup_by_key(|cell| cell.at);
+        let mut memory = Self { cells: Rc::new(cells), heads: self.heads.clone() };
+        memory.keep_heads(stays);
+        memory
+    }
+
+    pub fn head(&self, slot: Slot) -> Option<Version> {
+        self.heads.binary_search_by_key(&slot, |head| head.0).ok().map(|at| self.heads[at].1)
+    }
+
+    pub fn set_head(&mut self, slot: Slot, version: Version) {
+        let heads = Rc::make_mut(&mut self.heads);
+        match heads.binary_search_by_key(&slot, |head| head.0) {
+            Ok(at) => heads[at].1 = version,
+            Err(at) => heads.insert(at, (slot, version)),
+        }
+    }
+
+    fn keep_heads(&mut self, stays: impl Fn(Slot, Version) -> bool) {
+        if !self.heads.iter().all(|&(slot, version)| stays(slot, version)) {
+            Rc::make_mut(&mut self.heads).retain(|&(slot, version)| stays(slot, version));
+        }
+    }
+
+    /// Forgets all about the slots that something `may_write`.
+    pub fn clobber(&mut self, may_write: impl Fn(Slot) -> bool) {
+        self.forget(|cell| may_write(cell.at.slot));
+        self.keep_heads(|slot, _| !may_write(slot));
+    }
+
     pub fn cells(&self) -> &[Cell] {
-        &self.0
+        &self.cells
     }
 
     pub fn is_shared_with(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
+        Rc::ptr_eq(&self.cells, &other.cells) && Rc::ptr_eq(&self.heads, &other.heads)
     }
 
     pub fn get(&self, at: Address) -> Option<&Cell> {
-        self.0.binary_search_by_key(&at, |cell| cell.at).ok().map(|index| &self.0[index])
+        self.cells.binary_search_by_key(&at, |cell| cell.at).ok().map(|index| &self.cells[index])
     }
 
     pub fn set(&mut self, cell: Cell) {
-        let cells = Rc::make_mut(&mut self.0);
+        let cells = Rc::make_mut(&mut self.cells);
         match cells.binary_search_by_key(&cell.at, |cell| cell.at) {
             Ok(index) => cells[index] = cell,
             Err(index) => cells.insert(index, cell),
@@ -78,37 +85,34 @@ impl Memory {
 
     /// Forgets the cells of `slot` that a store may have `reached`.
     pub fn forget_in(&mut self, slot: Slot, reached: impl Fn(Address) -> bool) {
-        let start = self.0.partition_point(|cell| cell.at.slot < slot);
-        let end = self.0.partition_point(|cell| cell.at.slot <= slot);
-        if let Some(first) = (start..end).find(|&index| reached(self.0[index].at)) {
-            Rc::make_mut(&mut self.0)
+        let start = self.cells.partition_point(|cell| cell.at.slot < slot);
+        let end = self.cells.partition_point(|cell| cell.at.slot <= slot);
+        if let Some(first) = (start..end).find(|&index| reached(self.cells[index].at)) {
+            Rc::make_mut(&mut self.cells)
                 .extract_if(first..end, |cell| reached(cell.at))
                 .for_each(drop);
         }
     }
 
-    pub fn forget(&mut self, unwanted: impl Fn(&Cell) -> bool) {
-        if self.0.iter().any(&unwanted) {
-            Rc::make_mut(&mut self.0).retain(|cell| !unwanted(cell));
+    fn forget(&mut self, unwanted: impl Fn(&Cell) -> bool) {
+        if self.cells.iter().any(&unwanted) {
+            Rc::make_mut(&mut self.cells).retain(|cell| !unwanted(cell));
         }
     }
 
     /// Past `most` cells, keeps the newest three quarters, so that trimming is rare.
     pub fn trim(&mut self, most: usize) {
-        if self.0.len() > most {
-            let mut ages: Vec<u32> = self.0.iter().map(|cell| cell.age).collect();
+        if self.cells.len() > most {
+            let mut ages: Vec<u32> = self.cells.iter().map(|cell| cell.age).collect();
             let cut = ages.len() - most * 3 / 4;
             let oldest_kept = *ages.select_nth_unstable(cut).1;
             self.forget(|cell| cell.age < oldest_kept);
         }
-    }
-}
-
-impl FromIterator<Cell> for Memory {
-    fn from_iter<I: IntoIterator<Item = Cell>>(cells: I) -> Self {
-        let mut cells: Vec<Cell> = cells.into_iter().collect();
-        cells.sort_by_key(|cell| cell.at);
-        cells.dedup_by_key(|cell| cell.at);
-        Self(Rc::new(cells))
+        if self.heads.len() > most {
+            let cells = self.cells.clone();
+            self.keep_heads(|slot, _| {
+                cells.binary_search_by_key(&slot, |cell| cell.at.slot).is_ok()
+            });
+        }
     }
 }

@@ -22,6 +22,7 @@ use super::engine::Engine;
 use super::guesses::{Claim, Route};
 use super::object::{Blueprint, Layout, Object, Part};
 use super::objects::State;
+use super::ranges::Ranges;
 use super::references::Origin;
 use super::walk::{Arrival, Walk};
 use crate::ir::{Block, Type, Value, ValueData, Values};
@@ -141,6 +142,9 @@ impl<'m, 'w, 'a, E: Engine> Merge<'m, 'w, 'a, E> {
             if edges.all(|(edge, &value)| self.walk.on_edge(edge, |walk| walk.is_nonnull(value))) {
                 self.walk.refs.set_nonnull(param);
             }
+        } else if Ranges::covers(like.ty) {
+            let edges = self.edges.iter().zip(tuple).map(|(edge, &value)| (edge.block, value));
+            self.walk.ranges.define_param(&mut self.walk.out, param, edges);
         }
         self.params.push((param, tuple.clone()));
         param
@@ -164,7 +168,12 @@ impl<'m, 'w, 'a, E: Engine> Merge<'m, 'w, 'a, E> {
                 return None;
             }
         }
-        let mut object: Object = first.clone();
+        let mut object = first.clone();
+        let has_its_stores =
+            |edge: usize| self.object(edge, tuple[0]).is_some_and(|it| it.heap == first.heap);
+        if !same || first.heap.is_none() || !(0..tuple.len()).all(has_its_stores) {
+            object.forget_stores();
+        }
         self.claimed.extend(tuple.iter().copied().enumerate());
         let name = if same {
             let (edges, name) = (&*self.edges, tuple[0]);
@@ -214,6 +223,7 @@ impl<'m, 'w, 'a, E: Engine> Merge<'m, 'w, 'a, E> {
             parts: SmallVec::from_elem(Part::Stale, shape.len as usize),
             ..first.clone()
         };
+        object.forget_stores();
         if !carried {
             let sources = objects.iter().filter_map(|object| object.mirror);
             object.mirror = Some(self.walk.objects.mirrors().add(guess, sources));

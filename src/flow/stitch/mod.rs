@@ -9,20 +9,22 @@
 //!
 //! | Files | Job |
 //! |---|---|
-//! | `output`, `references`, `conditions`, `objects` | each owns one kind of knowledge about the output |
+//! | `output`, `references`, `ranges`, `objects`, `versions` | each owns one kind of knowledge about the output |
 //! | `materialize`, `cursor` | emit code, making objects real where it needs them |
 //! | `engine` | the questions that rules, or the classic pipeline, answer |
-//! | `step`, `access`, `lifetime`, `transfer` | one instruction |
-//! | `merge`, `join`, `header`, `back_edge` | the places where paths meet |
+//! | `step`, `access`, `lifetime`, `edges`, `transfer` | one instruction |
+//! | `merge`, `join`, `header`, `counters`, `back_edge` | the places where paths meet |
 //! | `visit` | the order of the blocks, and their edges |
 
 mod access;
 mod aliasing;
 mod back_edge;
-mod conditions;
+
+mod counters;
 mod counts;
 mod cursor;
 mod duplicate;
+mod edges;
 mod engine;
 mod gaps;
 mod guesses;
@@ -39,18 +41,22 @@ mod merge;
 mod object;
 mod objects;
 mod output;
+
+mod ranges;
 mod references;
 mod scoped;
 mod selections;
 mod step;
 mod transfer;
+mod versions;
 mod visit;
 mod walk;
 
 pub use counts::Counts;
 pub(crate) use cursor::Cursor;
-pub(crate) use engine::{Engine, StoreFate};
-pub(crate) use memory::{Address, Contents};
+pub(crate) use engine::{Emit, Engine, Overwrite, StoreFate};
+
+pub(crate) use versions::{Access, Address, Heap, Version, Write};
 
 use self::guesses::Guesses;
 use self::input::Input;

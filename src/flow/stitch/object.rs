@@ -7,10 +7,12 @@
 //! A *mirror* describes an object that may be real, such as one that is virtual on only one edge
 //! into a join. It holds a copy of the parts, so it can answer loads and nothing else.
 
+use cranelift_entity::packed_option::PackedOption;
 use smallvec::SmallVec;
 
 use super::guesses::Mirror;
 use super::ledger::Entry;
+use super::versions::Version;
 use crate::ir::{Const, HeapType, Module, Op, Slot, Storage, Type, Value, ValueData};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,6 +97,10 @@ impl Part {
 pub(super) struct Object {
     pub shape: Blueprint,
     pub parts: SmallVec<[Part; 4]>,
+    /// The current version of its memory, unless paths have met since its last store.
+    pub heap: PackedOption<Version>,
+    /// For each part, the version made by the last store to it since then. It may be short.
+    pub stores: SmallVec<[PackedOption<Version>; 4]>,
     /// The reference count. It is 0 once the object is released or freed.
     pub count: u32,
     /// Set if this is a mirror. It can never be allocated, written or compared.
@@ -113,6 +119,19 @@ pub(super) struct Object {
 impl Object {
     pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> {
         self.parts.iter().filter_map(|part| part.value())
+    }
+
+    /// Records the store that made `version`.
+    pub fn write(&mut self, index: usize, value: Value, version: Version) {
+        self.stores.resize(self.parts.len(), None.into());
+        (self.parts[index], self.stores[index]) = (Part::Holds(value), version.into());
+        self.heap = version.into();
+    }
+
+    /// Starts a new chain of versions, since other paths have stored other things.
+    pub fn forget_stores(&mut self) {
+        self.heap = None.into();
+        self.stores.clear();
     }
 
     /// The counted references that it holds, each with the type of its part.

@@ -5,14 +5,15 @@
 
 use std::rc::Rc;
 
-use cranelift_entity::EntitySet;
+use cranelift_entity::{EntitySet, PrimaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::guesses::Mirrors;
 use super::ledger::Ledger;
-use super::memory::{Address, Cell, Memory};
+use super::memory::{Cell, Memory};
 use super::object::{Object, Part};
 use super::output::Output;
+use super::versions::{Address, Heap, Version};
 use crate::budgets;
 use crate::ir::{Module, Slot, Value};
 
@@ -51,14 +52,15 @@ pub(super) struct Objects<'a> {
     named: EntitySet<Value>,
     /// Counts what is learned about memory, to tell old from new.
     clock: u32,
+    versions: PrimaryMap<Version, Heap>,
     ledger: Ledger,
     mirrors: Mirrors,
 }
 
 impl<'a> Objects<'a> {
     pub fn new(budget: &'a budgets::Walk) -> Self {
-        let (state, named, clock, ledger, mirrors) = Default::default();
-        Self { budget, state, named, clock, ledger, mirrors }
+        let (state, named, clock, versions, ledger, mirrors) = Default::default();
+        Self { budget, state, named, clock, versions, ledger, mirrors }
     }
 
     pub fn set_state(&mut self, state: State) {
@@ -181,11 +183,42 @@ impl<'a> Objects<'a> {
         self.state.memory.trim(self.budget.cells_on_edge);
     }
 
-    /// Notes that a real object holds `value`, and whether a store put it there.
-    pub fn remember(&mut self, at: Address, value: Value, stored: bool) {
+    /// Notes that a real object holds `value`, and which `store` put it there, if one did.
+    pub fn remember(&mut self, at: Address, value: Value, store: Option<Version>) {
         self.clock += 1;
         self.state.memory.trim(self.budget.cells_in_region);
-        self.state.memory.set(Cell { at, value, stored, age: self.clock });
+        self.state.memory.set(Cell { at, value, store: store.into(), age: self.clock });
+        if let Some(store) = store {
+            self.state.memory.set_head(at.slot, store);
+        }
+    }
+
+    pub fn heap(&self, version: Version) -> Heap {
+        self.versions[version]
+    }
+
+    pub fn add_version(&mut self, heap: Heap) -> Version {
+        self.versions.push(heap)
+    }
+
+    /// The current version of `slot` in real objects.
+    pub fn head(&mut self, slot: Slot) -> Version {
+        self.state.memory.head(slot).unwrap_or_else(|| {
+            let version = self.versions.push(Heap::Unknown);
+            self.state.memory.set_head(slot, version);
+            version
+        })
+    }
+
+    /// The current version of the virtual object `name`.
+    pub fn head_of(&mut self, name: Value) -> Version {
+        self.get(name).and_then(|object| object.heap.expand()).unwrap_or_else(|| {
+            let version = self.versions.push(Heap::Private);
+            if let Some(object) = self.edit(name) {
+                object.heap = version.into();
+            }
+            version
+        })
     }
 
     /// Forgets the cells of `slot` that a store may have `reached`.
@@ -197,7 +230,7 @@ impl<'a> Objects<'a> {
 
     /// Forgets all that is in the slots which a call `may_write`.
     pub fn clobber(&mut self, module: &Module, may_write: impl Fn(Slot) -> bool) {
-        self.state.memory.forget(|cell| may_write(cell.at.slot));
+        self.state.memory.clobber(&may_write);
         self.spoil_mirrors(module, |_, slot| may_write(slot));
     }
 

@@ -8,6 +8,7 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
 use super::object::{Blueprint, Layout};
+use super::versions::Address;
 use crate::analysis::Ancestry;
 use crate::ir::{
     Block, BlockData, Body, Const, Form, Inst, Module, Op, Pos, Symbol, Terminator, Type, Value,
@@ -144,12 +145,30 @@ impl<'a> Output<'a> {
         result
     }
 
-    /// The block that computes `value`, if it comes from [`Output::add_result`].
+    /// A variable for the result of a load in this block.
+    pub fn add_loaded(&mut self, ty: Type, name: Option<Symbol>) -> Value {
+        let result = self.body.add_value(ty, name);
+        self.computed[result].home = self.block.into();
+        result
+    }
+
+    /// Gives the current block one more parameter, to which the jump of each block in `passed`
+    /// passes its value.
+    pub fn add_param(&mut self, data: ValueData, passed: &[(Block, Value)]) -> Value {
+        let param = self.body.import(data);
+        self.body.blocks[self.block].params.push(param);
+        for &(from, value) in passed {
+            self.body.blocks[from].term.edges[0].args.push(value);
+        }
+        param
+    }
+
+    /// The block that computes or loads `value`, if one does.
     pub fn home(&self, value: Value) -> Option<Block> {
         self.computed[value].home.expand()
     }
 
-    /// Whether a result of [`Output::add_result`] can be used here. Other values are only ever
+    /// Whether a computed or loaded value can be used here. Other values are only ever
     /// reached through the input's names for them, so they can.
     #[inline]
     pub fn is_available(&self, value: Value) -> bool {
@@ -192,6 +211,17 @@ impl<'a> Output<'a> {
     /// What zero-filled storage of `ty` holds.
     pub fn zero(&mut self, ty: Type) -> Value {
         self.body.constant(ty, Const::zero(ty))
+    }
+
+    /// Where part `index` of the object `name` is.
+    pub fn address_in(&mut self, name: Value, shape: Blueprint, index: usize) -> Address {
+        let slot = shape.slot(self.module, index);
+        let index = if shape.layout == Layout::Struct {
+            None
+        } else {
+            Some(self.index_constant(shape, index))
+        };
+        Address { slot, object: name.into(), index: index.into() }
     }
 
     /// The index or offset of part `index` of an object of `shape`.

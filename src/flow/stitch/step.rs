@@ -1,10 +1,10 @@
 //! One operation on its way through the engine. This file has those that only compute.
 
 use super::cursor::Cursor;
-use super::engine::Engine;
+use super::engine::{Emit, Engine};
 use super::gaps::Gaps;
 use super::references::Fact;
-use crate::ir::{Block, Const, Op, Packing, Prim, Storage, Type, Value, Values};
+use crate::ir::{Block, Op, Packing, Prim, Storage, Type, Value, Values};
 
 /// The engine, with what it needs to rewrite one operation.
 pub(super) struct Step<'w, 'a, E> {
@@ -24,23 +24,32 @@ impl<E: Engine> Step<'_, '_, E> {
     /// The result of an operator that depends on its operands alone.
     pub fn compute(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
         // A constant in place of a copied variable would only cost an instruction.
-        if op == Op::SameAs {
-            let ty = self.at.out.ty(args[0]);
-            return self.engine.compute(&mut self.at, op, args, ty);
-        }
-        let args: Values = args.iter().map(|&arg| self.at.sharpened(arg)).collect();
-        if let Op::Prim(prim) = op
-            && let Some(truth) = self.at.conditions.decided(self.at.out, prim, &args)
-        {
-            return self.at.constant(ty, Const::Bool(truth));
-        }
-        self.engine.compute(&mut self.at, op, &args, ty)
+        let (args, ty) = match op {
+            Op::SameAs => (args.into(), self.at.out.ty(args[0])),
+            _ => (self.sharpened(args), ty),
+        };
+        self.compute_as_is(op, &args, ty)
+    }
+
+    /// The same, if the engine can have it with no more than it may `emit`.
+    pub fn try_compute(&mut self, op: Op, args: &[Value], ty: Type, emit: Emit) -> Option<Value> {
+        let args = self.sharpened(args);
+        self.engine.compute(&mut self.at, op, &args, ty, emit)
+    }
+
+    fn sharpened(&self, args: &[Value]) -> Values {
+        args.iter().map(|&arg| self.at.sharpened(arg)).collect()
+    }
+
+    fn compute_as_is(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
+        let answer = self.engine.compute(&mut self.at, op, args, ty, Emit::Anything);
+        answer.unwrap_or_else(|| self.at.emit(op, args, ty))
     }
 
     /// A cast's result is its operand. The static type is kept beside it as a view, so that the
     /// one cast serves all later uses, and goes if none needs it.
     pub fn cast(&mut self, op: Op, value: Value, to: Type) -> Value {
-        let result = self.engine.compute(&mut self.at, op, &[value], to);
+        let result = self.compute_as_is(op, &[value], to);
         if result == value {
             if !self.at.is_virtual(value) {
                 self.at.view(value, to);

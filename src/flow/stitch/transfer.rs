@@ -25,6 +25,9 @@ impl<'a, E: Engine> Walk<'_, 'a, E> {
             (Op::Select, Some(data)) => {
                 return self.select(source, &args, inst.results[0], data.ty);
             }
+            (Op::Prim(prim), Some(data)) => self
+                .fold_on_edges(source, prim, &args, data)
+                .unwrap_or_else(|| self.step(source).compute(inst.op, &args, data.ty)),
             (op, Some(data)) if inst.results.len() == 1 && op.effects(module).is_functional() => {
                 step.compute(op, &args, data.ty)
             }

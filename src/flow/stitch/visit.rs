@@ -14,7 +14,7 @@ use super::back_edge::{BackEdge, Headers};
 use super::counts::Counts;
 use super::cursor::{Purpose, Source};
 use super::duplicate::Conflict;
-use super::engine::Engine;
+use super::engine::{Emit, Engine};
 use super::guesses::{Claim, Guesses};
 use super::input::Input;
 use super::ledger::Ledger;
@@ -53,7 +53,7 @@ pub(super) fn visit<'a>(
     guesses: &mut Guesses<'a>,
 ) -> Option<Visited> {
     let body = input.body;
-    engine.begin(body);
+    engine.begin();
     let (arrivals, headers, conflicts) = Default::default();
     let walk = Walk::new(input, engine, guesses);
     let mut visitor =
@@ -68,18 +68,15 @@ pub(super) fn visit<'a>(
         visitor.started_in[block] = visitor.walk.out.block().into();
         let BlockData { insts, term, .. } = &body.blocks[block];
         visitor.walk.out.make_room(insts.len());
-        for (index, inst) in insts.iter().enumerate() {
-            if visitor.walk.engine.is_crowded() {
-                visitor.walk.engine.forget_all_but(&visitor.operands_ahead(index));
-            }
+        for inst in insts {
             if let Some(selection) = visitor.walk.transfer(inst) {
                 selections.insert(selection);
             }
         }
         visitor.leave(term);
     }
-    let Walk { engine, guesses, out, mut objects, mut gaps, counts, .. } = visitor.walk;
-    engine.end();
+    let Walk { guesses, out, mut objects, mut gaps, counts, .. } = visitor.walk;
+
     gaps.check(out.body(), guesses);
     if !guesses.settle(objects.mirrors()) {
         return None;
@@ -95,24 +92,6 @@ pub(super) fn visit<'a>(
 }
 
 impl<'a, E: Engine> Visitor<'_, 'a, E> {
-    /// The values that the code from instruction `index` of this block on can still come by.
-    fn operands_ahead(&self, index: usize) -> Vec<Value> {
-        let walk = &self.walk;
-        let named = walk.input.read_from(walk.visiting, index);
-        let mut values: Vec<Value> = named.filter_map(|old| walk.visited_value(old)).collect();
-        // Within a block the state keeps its dead objects too.
-        let live = walk.objects.reachable(&walk.out, values.clone());
-        let mut objects: Vec<_> = live.filter_map(|it| walk.objects.get(it)).collect();
-        values.extend(walk.objects.memory().cells().iter().map(|cell| cell.value));
-        for Arrival { args, state, .. } in self.arrivals.values().flatten() {
-            values
-                .extend(args.iter().copied().chain(state.memory.cells().iter().map(|it| it.value)));
-            objects.extend(state.objects.values());
-        }
-        values.extend(objects.iter().flat_map(|object| object.values()));
-        values
-    }
-
     /// Sets up the start of `block`, unless no live edge leads there.
     fn enter(&mut self, block: Block) -> bool {
         let Some(mut arrivals) = self.arrivals.remove(&block) else { return false };
@@ -181,12 +160,12 @@ impl<'a, E: Engine> Visitor<'_, 'a, E> {
             }
         }
         let from = self.walk.out.block();
-        let mut edges = self.fork(term, |Walk { out, refs, conditions, .. }, index| {
+        let mut edges = self.fork(term, |Walk { out, refs, ranges, .. }, index| {
             if term.exit == Exit::Branch {
-                conditions.assume(out, refs, selector, index == 0);
+                ranges.assume(out, refs, selector, index == 0);
             } else if index + 1 < term.edges.len() {
                 let case = out.int_constant(out.ty(selector), index as i64);
-                conditions.learn_equal(out, selector, case);
+                ranges.assume_case(out, selector, case);
             }
             None
         });
@@ -206,9 +185,13 @@ impl<'a, E: Engine> Visitor<'_, 'a, E> {
         let (input, cx) = (self.walk.input, self.walk.input.cx);
         let landed = |index: usize| &input.body.blocks[term.edges[index].target].params;
         if !self.walk.guesses.keep_branches() {
-            let mut step = self.walk.step(source);
             if let Op::Prim(_) = op
-                && let Some(result) = step.engine.compute_unchecked(&mut step.at, op, args)
+                && let Some(result) = self.walk.step(source).try_compute(
+                    op,
+                    args,
+                    input.body.ty(term.args[0]),
+                    Emit::NoTrap,
+                )
             {
                 self.walk.counts.folded_branches += 1;
                 return self.follow(term, 0, Some(smallvec![result]));

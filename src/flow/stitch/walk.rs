@@ -3,8 +3,8 @@
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
+use smallvec::SmallVec;
 
-use super::conditions::Conditions;
 use super::counts::Counts;
 use super::cursor::{Cursor, Source};
 use super::engine::Engine;
@@ -14,6 +14,7 @@ use super::input::Input;
 use super::object::{Blueprint, Layout, Object, Part};
 use super::objects::{Objects, State};
 use super::output::Output;
+use super::ranges::Ranges;
 use super::references::{Origin, References};
 use super::step::Step;
 use crate::analysis::Incoming;
@@ -28,16 +29,24 @@ pub(super) struct Arrival {
     pub state: State,
 }
 
+/// An output block that several others jump to.
+pub(super) struct Joined {
+    pub block: Block,
+    pub edges: SmallVec<[Block; 2]>,
+}
+
 pub(super) struct Walk<'w, 'a, E> {
     pub input: &'a Input<'a>,
     pub engine: &'w mut E,
     pub guesses: &'w mut Guesses<'a>,
     pub out: Output<'a>,
     pub refs: References,
-    pub conditions: Conditions,
+    pub ranges: Ranges,
     pub objects: Objects<'a>,
     pub gaps: Gaps,
     pub counts: Counts,
+    /// The last join.
+    pub joined: Option<Joined>,
     /// The block of the input being visited.
     pub visiting: Block,
     /// What each value of the input has become.
@@ -46,17 +55,18 @@ pub(super) struct Walk<'w, 'a, E> {
 
 impl<'w, 'a, E: Engine> Walk<'w, 'a, E> {
     pub fn new(input: &'a Input<'a>, engine: &'w mut E, guesses: &'w mut Guesses<'a>) -> Self {
-        let (refs, conditions, gaps, counts) = Default::default();
+        let (refs, ranges, gaps, counts) = Default::default();
         Self {
             input,
             engine,
             guesses,
             out: Output::new(input.cx.module, input.body),
             refs,
-            conditions,
+            ranges,
             objects: Objects::new(&input.cx.budgets.walk),
             gaps,
             counts,
+            joined: None,
             visiting: input.body.entry(),
             env: input.body.value_table(),
         }
@@ -65,8 +75,8 @@ impl<'w, 'a, E: Engine> Walk<'w, 'a, E> {
     /// Turns to the operation that `source` describes.
     #[inline]
     pub fn step(&mut self, source: Source<'a>) -> Step<'_, 'a, E> {
-        let Self { input, engine, out, refs, conditions, objects, gaps, visiting, .. } = self;
-        let at = Cursor { input, source, out, refs, conditions, objects };
+        let Self { input, engine, out, refs, ranges, objects, gaps, visiting, .. } = self;
+        let at = Cursor { input, source, out, refs, ranges, objects };
         Step { engine, at, gaps, block: *visiting }
     }
 

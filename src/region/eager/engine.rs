@@ -1,221 +1,262 @@
-//! Puts the walk's questions to the rules as terms, and reads the answers off the results.
+//! Puts the walk's questions to the rules as terms, and emits what their answers need.
 
+use cranelift_entity::packed_option::PackedOption;
 use egg::{Id, Language};
+use smallvec::{SmallVec, smallvec};
 
-use super::{Built, Eager, Outcome};
-use crate::flow::{Address, Contents, Cursor, Engine, StoreFate};
-use crate::ir::{Body, HeapType, Op, Pos, Slot, Type, Value};
-use crate::region::language::{Apply, MOST_OPERANDS, Node};
+use super::outcome::Outcome;
+use super::rewriter::Rewriter;
+use crate::flow::stitch::{Access, Emit, Heap, Overwrite, StoreFate, Version, Write};
+use crate::flow::{Context, Cursor, Engine};
+use crate::ir::{Body, HeapType, Module, Op, Type, Value, Values};
+use crate::region::language::MOST_OPERANDS;
+use crate::region::{Analysis, Apply, Node, RuleTable, Tracing};
 use crate::rules::Operator;
 
-/// A graph of this many classes fits a core's own cache.
-const LEAST_HEADROOM: usize = 3000;
-/// Each pruning looks at every value of the input.
-const MOST_PRUNINGS: usize = 100;
+pub(crate) struct Eager<'a> {
+    module: &'a Module,
+    rules: Rewriter<'a>,
+}
 
-impl Eager<'_> {
-    fn term_for(
-        &mut self,
-        cursor: &Cursor<'_, '_>,
-        op: Op,
-        args: &[Value],
-        ty: Type,
-    ) -> Option<Apply> {
+impl<'a> Eager<'a> {
+    pub fn new(
+        table: &'a RuleTable,
+        cx: Context<'a>,
+        analysis: Analysis,
+        trace: Option<Tracing>,
+    ) -> Self {
+        Self { module: cx.module, rules: Rewriter::new(table, cx, analysis, trace) }
+    }
+
+    /// What the rules did in the last walk, and since.
+    pub fn into_outcome(self) -> Outcome {
+        self.rules.outcome
+    }
+
+    fn simplify(&mut self, at: &Cursor<'_, '_>, root: Apply) -> Option<Id> {
+        self.rules.simplify(Some(at), at.body(), at.pos(), root)
+    }
+
+    /// Runs `attempt`, and forgets its firings unless it gives something.
+    fn attempt<T>(&mut self, attempt: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let fired = self.rules.outcome.firings.len();
+        let result = attempt(self);
+        if result.is_none() {
+            self.rules.outcome.keep(fired);
+        }
+        result
+    }
+
+    fn term(&mut self, at: &Cursor<'_, '_>, op: Op, args: &[Value], ty: Type) -> Option<Apply> {
+        let graph = &mut self.rules.graph;
         let mut operands = [Id::from(0); MOST_OPERANDS];
         let operands = operands.get_mut(..args.len())?;
         for (operand, &arg) in operands.iter_mut().zip(args) {
-            *operand = self.class_of(cursor, arg);
+            *operand = graph.class_of(at, arg);
         }
-        Apply::of_op(op, operands, ty, self.module, |ty| self.graph.add(Node::Type(ty)))
+        Apply::of_op(op, operands, ty, self.module, |ty| graph.add(Node::Type(ty)))
     }
 
-    /// The object and the key of an access.
-    fn location(&mut self, cursor: &Cursor<'_, '_>, address: Address) -> [Id; 2] {
-        self.graph.next_operation();
-        [(address.object, Node::Globals), (address.index, Node::Key(address.slot))].map(
-            |(value, leaf)| match value.expand() {
-                Some(value) => self.class_of(cursor, value),
-                None => self.graph.add(leaf),
-            },
-        )
+    fn load_term(&mut self, at: &Cursor<'_, '_>, access: Access, heap: Version) -> Apply {
+        let [object, key] = self.rules.graph.location(at, access.address, access.is_private);
+        let operands = [self.rules.graph.heap(at, heap), object, key];
+        Apply::new(Operator::GetField, &operands, Some(self.module.storage(access.address.slot).ty))
     }
 
-    /// A heap with these `contents` at a location.
-    fn heap(&mut self, cursor: &Cursor<'_, '_>, [object, key]: [Id; 2], contents: Contents) -> Id {
-        let (write, before, value) = match contents {
-            Contents::Unknown => return self.graph.add(Node::Heap(0)),
-            Contents::Fresh => {
-                return self.graph.add(Node::Apply(Apply::new(Operator::Fresh, &[object], None)));
+    /// The value of `root`, if that takes no more than it may `emit`.
+    fn answer(&mut self, at: &mut Cursor<'_, '_>, root: Id, emit: Emit) -> Option<Value> {
+        let graph = &self.rules.graph;
+        let is_there = graph.node(root).constant().is_some() || graph.available(at, root).is_some();
+        match emit {
+            Emit::Anything => self.extract(at, root),
+            _ if !self.rules.trapping.is_empty() => None,
+            Emit::Nothing | Emit::Trial if !is_there => None,
+            _ => self.extract(at, root),
+        }
+    }
+
+    /// Emits what is missing to have `root` as a value, after the new operations that can trap.
+    fn extract(&mut self, at: &mut Cursor<'_, '_>, root: Id) -> Option<Value> {
+        let Rewriter { graph, trapping, .. } = &mut self.rules;
+        let mut pending: SmallVec<[Id; 8]> = smallvec![root];
+        pending.extend(trapping.drain(..).rev());
+        while let Some(&class) = pending.last() {
+            if graph.available(at, class).is_some() {
+                pending.pop();
+                continue;
             }
-            Contents::Deferred(value) => (Operator::VSet, Node::PrivateHeap, value),
-            Contents::Stored(value) => (Operator::SetField, Node::Heap(0), value),
-            Contents::Known(value) => (Operator::Known, Node::Heap(0), value),
-        };
-        let operands = [self.graph.add(before), object, key, self.class_of(cursor, value)];
-        self.graph.add(Node::Apply(Apply::new(write, &operands, None)))
-    }
-
-    /// The operator that the rules turn `root` into.
-    fn simplified_operator(&mut self, cursor: &Cursor<'_, '_>, root: Apply) -> Option<Operator> {
-        self.simplify(Some(cursor), cursor.pos(), root).and_then(|term| self.node(term).operator())
+            let node = *graph.node(class);
+            let value = match node {
+                Node::Const(constant, ty) => at.constant(ty, constant),
+                Node::Apply(apply) => {
+                    let (op, operands) = apply.to_op(|class| graph.node(class).as_type())?;
+                    let before = pending.len();
+                    pending.extend(
+                        operands
+                            .iter()
+                            .copied()
+                            .filter(|&class| graph.available(at, class).is_none()),
+                    );
+                    if pending.len() > before {
+                        continue;
+                    }
+                    let mut args: Values =
+                        operands.iter().filter_map(|&class| graph.available(at, class)).collect();
+                    if op.is_commutative() && at.body().as_const(args[0]).is_some() {
+                        args.swap(0, 1);
+                    }
+                    at.emit(op, &args, node.ty()?)
+                }
+                _ => return None,
+            };
+            graph.associate(class, value);
+        }
+        graph.available(at, root)
     }
 }
 
 impl Engine for Eager<'_> {
-    fn begin(&mut self, input: &Body) {
-        self.graph.clear();
-        self.classes = input.value_table();
-        self.headroom = LEAST_HEADROOM.max(input.values.len() / MOST_PRUNINGS);
-        self.crowded_at = self.headroom;
-        self.outcome = Outcome::default();
+    fn begin(&mut self) {
+        self.rules.graph.clear();
+        self.rules.outcome = Outcome::default();
     }
 
-    fn is_crowded(&self) -> bool {
-        self.graph.len() >= self.crowded_at
-    }
-
-    fn forget_all_but(&mut self, operands: &[Value]) {
-        let Self { graph, classes, classed, .. } = self;
-        if let Some(renamed) = graph.prune(operands.iter().filter_map(|&value| classes[value])) {
-            classed.retain(|&value| {
-                classes[value] = classes[value].and_then(|old| renamed[usize::from(old)]);
-                classes[value].is_some()
-            });
+    fn compute(
+        &mut self,
+        at: &mut Cursor<'_, '_>,
+        op: Op,
+        args: &[Value],
+        ty: Type,
+        emit: Emit,
+    ) -> Option<Value> {
+        self.rules.graph.make_room();
+        let root = self.term(at, op, args, ty)?;
+        let (fired, missed) = (self.rules.outcome.firings.len(), self.rules.outcome.misses.len());
+        let simpler = self.attempt(|eager| {
+            let class = eager.simplify(at, root)?;
+            eager.answer(at, class, emit)
+        });
+        if emit == Emit::Trial {
+            self.rules.outcome.keep(fired);
+            self.rules.outcome.misses.truncate(missed);
         }
-        self.crowded_at = 2 * self.graph.len() + self.headroom;
-    }
-
-    fn end(&mut self) {
-        (self.classes, self.classed) = Default::default();
-        self.graph.clear();
-    }
-
-    fn compute(&mut self, cursor: &mut Cursor<'_, '_>, op: Op, args: &[Value], ty: Type) -> Value {
-        let Some(root) = self.term_for(cursor, op, args, ty) else {
-            return cursor.emit(op, args, ty);
-        };
-        let simpler = self.simplify(Some(cursor), cursor.pos(), root);
-        if let Some(value) = simpler.and_then(|term| self.extract(cursor, term)) {
-            return value;
+        // Sharing a copy would be folding it, which is for a rule to do.
+        if simpler.is_some() || emit != Emit::Anything || op == Op::SameAs {
+            return simpler;
         }
-        // Sharing a copy would be folding it.
-        if op == Op::SameAs {
-            return cursor.emit(op, args, ty);
-        }
-        let class = self.class(Built::New(Node::Apply(root)));
-        self.graph.available(cursor, class).unwrap_or_else(|| {
-            let value = cursor.emit(op, args, ty);
-            self.associate(class, value);
-            value
+        let graph = &mut self.rules.graph;
+        let class = graph.add(Node::Apply(root));
+        graph.available(at, class).or_else(|| {
+            let value = at.emit(op, args, ty);
+            graph.associate(class, value);
+            Some(value)
         })
     }
 
-    fn compute_unchecked(
-        &mut self,
-        cursor: &mut Cursor<'_, '_>,
-        op: Op,
-        args: &[Value],
-    ) -> Option<Value> {
-        let root = self.term_for(cursor, op, args, cursor.body().ty(args[0]))?;
-        let fired = self.outcome.firings.len();
-        let simpler = self.simplify(Some(cursor), cursor.pos(), root)?;
-        if !self.trapping.is_empty() {
-            self.outcome.firings.truncate(fired);
-            return None;
-        }
-        self.extract(cursor, simpler)
+    fn defers_allocation(&mut self, at: &mut Cursor<'_, '_>, object: Value, ty: HeapType) -> bool {
+        self.rules.graph.make_room();
+        let site = self
+            .rules
+            .graph
+            .add(Node::Site { object, removable: !self.module.types[ty].finalized });
+        let root = Apply::new(Operator::Malloc, &[site], Some(at.body().ty(object)));
+        let lazy = self
+            .simplify(at, root)
+            .filter(|&it| self.rules.graph.node(it).operator() == Some(Operator::Virtual));
+        let class = lazy.unwrap_or_else(|| self.rules.graph.add(Node::Apply(root)));
+        self.rules.graph.associate(class, object);
+        lazy.is_some()
     }
 
-    fn defers_allocation(
-        &mut self,
-        cursor: &mut Cursor<'_, '_>,
-        object: Value,
-        ty: HeapType,
-    ) -> bool {
-        self.graph.next_operation();
-        let site =
-            self.graph.add(Node::Site { object, removable: !self.module.types[ty].finalized });
-        let root = Apply::new(Operator::Malloc, &[site], Some(cursor.body().ty(object)));
-        self.simplified_operator(cursor, root) == Some(Operator::Virtual)
-    }
-
-    fn defers(&mut self, cursor: &mut Cursor<'_, '_>, op: Op, object: Value) -> bool {
+    fn defers(&mut self, at: &mut Cursor<'_, '_>, op: Op, object: Value, heap: Version) -> bool {
         let (operator, twin) = match op {
             Op::Free => (Operator::Free, Operator::VFree),
             Op::IncRef => (Operator::IncRef, Operator::VIncRef),
             Op::DecRef => (Operator::DecRef, Operator::VDecRef),
             _ => (Operator::KeepAlive, Operator::VKeepAlive),
         };
-        self.graph.next_operation();
-        let operands = [self.graph.add(Node::PrivateHeap), self.class_of(cursor, object)];
-        self.simplified_operator(cursor, Apply::new(operator, &operands, None)) == Some(twin)
+        let operands = [self.rules.graph.heap(at, heap), self.rules.graph.class_of(at, object)];
+        let after = self.simplify(at, Apply::new(operator, &operands, None));
+        after.is_some_and(|class| self.rules.graph.node(class).operator() == Some(twin))
     }
 
-    fn load(
-        &mut self,
-        cursor: &mut Cursor<'_, '_>,
-        address: Address,
-        contents: Contents,
-    ) -> Option<Value> {
-        let [object, key] = self.location(cursor, address);
-        let operands = [self.heap(cursor, [object, key], contents), object, key];
+    fn load(&mut self, at: &mut Cursor<'_, '_>, access: Access) -> Option<Value> {
+        self.rules.graph.make_room();
+        // The last store that may have reached the location is the quick way to an answer. Failing
+        // that, rules get to look at all the stores in turn.
+        let current = if access.last == Some(access.heap) { None } else { Some(access.heap) };
+        [access.last, current].into_iter().flatten().find_map(|heap| {
+            let root = self.load_term(at, access, heap);
+            self.attempt(|eager| {
+                let class = eager.simplify(at, root)?;
+                eager.answer(at, class, Emit::Anything)
+            })
+        })
+    }
+
+    fn loaded(&mut self, at: &Cursor<'_, '_>, access: Access, result: Value) {
+        let term = Node::Apply(self.load_term(at, access, access.heap));
+        let graph = &mut self.rules.graph;
+        let class = graph.add(term);
+        // Sharing a class with an earlier load would be forwarding it, which is for a rule to do.
+        if graph.available(at, class).is_none() && term.ty() == Some(at.body().ty(result)) {
+            graph.define(at, term, result);
+        }
+    }
+
+    fn store(&mut self, at: &mut Cursor<'_, '_>, access: Access, value: Value) -> StoreFate {
+        let graph = &mut self.rules.graph;
+        graph.make_room();
+        let mut before = graph.heap(at, access.heap);
+        // If the value is there already, say so, unless the last store of all does.
+        if let Some(last) = access.last
+            && last != access.heap
+            && !access.is_private
+            && matches!(at.heap(last), Heap::Written { value: held, .. } if held == value)
+        {
+            before = graph.write(at, Write::Known, before, access.address, value);
+        }
+        let [object, key] = graph.location(at, access.address, access.is_private);
         let root =
-            Apply::new(Operator::GetField, &operands, Some(self.module.storage(address.slot).ty));
-        let simpler = self.simplify(Some(cursor), cursor.pos(), root)?;
-        (self.node(simpler).operator() != Some(Operator::GetField))
-            .then(|| self.extract(cursor, simpler))?
-    }
-
-    fn store(
-        &mut self,
-        cursor: &mut Cursor<'_, '_>,
-        address: Address,
-        contents: Contents,
-        value: Value,
-    ) -> StoreFate {
-        let [object, key] = self.location(cursor, address);
-        let heap = match contents {
-            // What a virtual object held makes no difference.
-            Contents::Fresh | Contents::Deferred(_) => self.graph.add(Node::PrivateHeap),
-            // Whether an earlier store is dead is not for this one to say.
-            Contents::Stored(old) => self.heap(cursor, [object, key], Contents::Known(old)),
-            _ => self.heap(cursor, [object, key], contents),
-        };
-        let root = Apply::new(
-            Operator::SetField,
-            &[heap, object, key, self.class_of(cursor, value)],
-            None,
-        );
-        let Some(after) =
-            self.simplify(Some(cursor), cursor.pos(), root).map(|term| self.node(term))
-        else {
-            return StoreFate::Run(value);
-        };
-        if after == *self.graph.node(heap) {
-            return StoreFate::Drop;
-        }
-        let written = match *after.children() {
-            [_, same_object, same_key, new] if (same_object, same_key) == (object, key) => {
-                self.extract(cursor, Built::Class(new))
+            Apply::new(Operator::SetField, &[before, object, key, graph.class_of(at, value)], None);
+        let changed = self.attempt(|eager| {
+            let after = eager.simplify(at, root)?;
+            if after == before {
+                return Some(StoreFate::Drop);
             }
-            _ => None,
-        };
-        match (after.operator(), written) {
-            (Some(Operator::VSet), Some(new)) => StoreFate::Defer(new),
-            _ => StoreFate::Run(written.unwrap_or(value)),
-        }
+            // Only this store can change here. Whether an earlier one is dead is asked later.
+            let after = *eager.rules.graph.node(after);
+            let &[_, same_object, same_key, new] = after.children() else { return None };
+            if [same_object, same_key] != [object, key] {
+                return None;
+            }
+            match (after.operator()?, eager.extract(at, new)?) {
+                (Operator::VSet, new) => Some(StoreFate::Defer(new)),
+                (_, new) if new != value => Some(StoreFate::Run(new)),
+                _ => None,
+            }
+        });
+        changed.unwrap_or(StoreFate::Run(value))
     }
 
-    fn drops_overwritten(&mut self, pos: Pos, ty: Type) -> bool {
-        self.graph.next_operation();
-        let [heap, object, key] = [Node::Heap(0), Node::Globals, Node::Key(Slot::Length)]
-            .map(|leaf| self.graph.add(leaf));
-        let [first, second] =
-            [0, 1].map(|number| self.graph.add(Node::Value(Value::from_u32(number), ty)));
+    fn drops_overwritten(&mut self, body: &Body, stores: Overwrite) -> bool {
+        // These values are those of the finished body, and not of the walk.
+        let Overwrite { pos, address, values } = stores;
+        let graph = &mut self.rules.graph;
+        graph.clear();
+        let leaf = |value: PackedOption<Value>| value.expand().map(|it| Node::leaf(body, it));
+        let object = leaf(address.object).unwrap_or(Node::Globals);
+        let key = leaf(address.index).unwrap_or(Node::Key(address.slot));
+
+        let [heap, object, key] = [Node::Heap(0), object, key].map(|leaf| graph.add(leaf));
+        let [first, second] = values.map(|value| graph.add(Node::leaf(body, value)));
         let store =
             |heap: Id, value: Id| Apply::new(Operator::SetField, &[heap, object, key, value], None);
-        let between = self.graph.add(Node::Apply(store(heap, first)));
-        let simpler = self.simplify(None, pos, store(between, second));
-        simpler.is_some_and(|term| self.node(term) == Node::Apply(store(heap, second)))
+        let [between, alone] =
+            [first, second].map(|value| graph.add(Node::Apply(store(heap, value))));
+        let dropped = self.attempt(|eager| {
+            eager.rules.simplify(None, body, pos, store(between, second)).filter(|&it| it == alone)
+        });
+        dropped.is_some()
     }
 }

@@ -1,207 +1,227 @@
-//! The terms of one walk: the e-graph of values, and the heap terms of the current operation.
+//! The e-graph of one walk, and which of its classes the walk's values and versions are.
 //!
-//! A value is worth remembering, since a later operation may compute it again. A heap term is not:
-//! the walk describes memory anew for each access. So heap terms, with their keys and sites, get
-//! ids beyond the e-graph's and last for one operation. Rules match both kinds alike.
+//! The graph is never rebuilt, which would visit every class. It need not be: a node is only ever
+//! merged into a class as it is added, before anything can point at it. So no two nodes become
+//! congruent later, and a class keeps the id of its first node, which is the one that is emitted.
 
+use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use egg::{Id, Language};
+use egg::Id;
+use smallvec::SmallVec;
 
+use crate::budgets::Rewriting;
 use crate::flow::Cursor;
-use crate::ir::{Const, Type, Value};
-use crate::region::EGraph;
-use crate::region::analysis::{Analysis, Facts, always_holds};
-use crate::region::language::Node;
-use crate::region::matcher::Terms;
-use crate::rules::Predicate;
+use crate::flow::stitch::{Address, Heap, Version, Write};
+use crate::ir::{Bounds, Const, Slot, Type, Value};
+use crate::region::{Analysis, Apply, EGraph, Facts, Node};
+use crate::rules::Operator;
 
-const FIRST_PASSING: usize = 1 << 31;
-/// How deep a root is kept when the graph is pruned.
-const LEVELS_KEPT: u8 = 8;
-
-pub(super) struct Graph {
-    egraph: EGraph,
-    passing: Vec<(Node, Facts)>,
-    /// The value that last computed each class of the e-graph.
-    values: Vec<PackedOption<Value>>,
+/// What the walk needs of a class, beside egg's own tables.
+#[derive(Clone, Copy, Default)]
+struct Class {
+    /// The value that last computed it.
+    value: PackedOption<Value>,
+    /// How many nodes have joined the first.
+    joined: u8,
 }
 
-impl Graph {
-    pub fn new(analysis: Analysis) -> Self {
-        Self { egraph: EGraph::new(analysis), passing: Vec::new(), values: Vec::new() }
+pub(super) struct Graph<'a> {
+    budget: &'a Rewriting,
+    egraph: EGraph,
+    classes: Vec<Class>,
+    of_value: SecondaryMap<Value, Option<Id>>,
+    of_version: SecondaryMap<Version, Option<Id>>,
+}
+
+impl<'a> Graph<'a> {
+    pub fn new(analysis: Analysis, budget: &'a Rewriting) -> Self {
+        let (classes, of_value, of_version) = Default::default();
+        Self { budget, egraph: EGraph::new(analysis), classes, of_value, of_version }
     }
 
     pub fn analysis(&self) -> &Analysis {
         &self.egraph.analysis
     }
 
+    /// Starts afresh. Older values and versions come back as leaves.
     pub fn clear(&mut self) {
         if !self.egraph.is_empty() {
-            *self = Self::new(std::mem::take(&mut self.egraph.analysis));
+            self.egraph = EGraph::new(std::mem::take(&mut self.egraph.analysis));
+            self.classes.clear();
+            self.of_value.clear();
+            self.of_version.clear();
         }
     }
 
-    /// How many classes the e-graph has.
+    /// Starts afresh if the graph has outgrown its budget. No class may be in use.
     #[inline]
-    pub fn len(&self) -> usize {
-        self.egraph.nodes().len()
-    }
-
-    /// Keeps what can still matter once only `roots` become operands, and gives each class's new id.
-    /// It does nothing if that is most of the graph.
-    ///
-    /// Below a root, that is as much as a pattern looks at. Above, it is every term that could be
-    /// computed again. A term at the lower edge becomes a leaf that keeps its facts.
-    pub fn prune(&mut self, roots: impl Iterator<Item = Id>) -> Option<Vec<Option<Id>>> {
-        let matters = self.mattering(roots);
-        if 2 * matters.iter().filter(|&&it| it).count() > self.len() {
-            return None;
+    pub fn make_room(&mut self) {
+        if self.classes.len() > self.budget.graph_nodes {
+            self.clear();
         }
-        let mut kept = Self::new(self.egraph.analysis.clone());
-        let mut renamed = vec![None; self.len()];
-        for old in (0..self.len()).filter(|&old| matters[old]).map(Id::from) {
-            let (node, value) = (*self.node(old), self.value(old));
-            let new = |operand: Id| renamed[usize::from(operand)];
-            let node = match node.all(|operand| new(operand).is_some()) {
-                true => Some(node.map_children(|operand| new(operand).unwrap_or(operand))),
-                false => value.zip(node.ty()).map(|(value, ty)| Node::Value(value, ty)),
-            };
-            let Some(class) = node.map(|node| kept.egraph.add(node)) else { continue };
-            kept.egraph[class].data = self.egraph[old].data;
-            value.into_iter().for_each(|value| kept.set_value(class, value));
-            renamed[usize::from(old)] = Some(class);
-        }
-        *self = kept;
-        Some(renamed)
-    }
-
-    /// Operands have smaller ids than their users, so each direction takes one sweep.
-    fn mattering(&self, roots: impl Iterator<Item = Id>) -> Vec<bool> {
-        let nodes = self.egraph.nodes();
-        let mut levels = vec![0; nodes.len()];
-        roots.for_each(|root| levels[usize::from(root)] = LEVELS_KEPT);
-        for (at, node) in nodes.iter().enumerate().rev() {
-            let below = levels[at].saturating_sub(1);
-            node.for_each(|it| levels[usize::from(it)] = levels[usize::from(it)].max(below));
-        }
-        let mut matters: Vec<bool> = levels.into_iter().map(|level| level > 0).collect();
-        let is_fixed = |it: Id| matches!(nodes[usize::from(it)], Node::Const(..) | Node::Type(_));
-        for (at, node) in nodes.iter().enumerate().filter(|(_, node)| !node.is_leaf()) {
-            if node.all(|operand| matters[usize::from(operand)] || is_fixed(operand)) {
-                matters[at] = true;
-                node.for_each(|operand| matters[usize::from(operand)] = true);
-            }
-        }
-        matters
-    }
-
-    /// Forgets the heap terms of the operation before.
-    #[inline]
-    pub fn next_operation(&mut self) {
-        self.passing.clear();
     }
 
     /// The class of `node`. Equal nodes have one class.
+    #[inline]
     pub fn add(&mut self, node: Node) -> Id {
-        if is_lasting(&node) {
-            return self.egraph.add(node);
-        }
-        let at = self.passing.iter().position(|own| own.0 == node).unwrap_or_else(|| {
-            self.passing.push((node, Facts::of(&node, |class| self.class(class))));
-            self.passing.len() - 1
+        let class = self.egraph.add(if let Node::Apply(it) = node {
+            Node::Apply(it.canonical())
+        } else {
+            node
         });
-        Id::from(FIRST_PASSING + at)
+        self.classes.resize(self.egraph.nodes().len(), Class::default());
+        class
     }
 
-    /// The only node of `class`.
+    pub fn lookup(&self, apply: Apply) -> Option<Id> {
+        self.egraph.lookup(Node::Apply(apply))
+    }
+
+    /// Puts `left` in the class `right`, unless it has a class already or that one is full.
+    pub fn merge(&mut self, left: Apply, right: Id) {
+        let is_open = usize::from(self.classes[usize::from(right)].joined) + 1
+            < self.budget.class_nodes
+            && self.node(right).operator().is_some()
+            && !left.operands().contains(&right);
+        let before = self.classes.len();
+        if is_open
+            && let class = self.add(Node::Apply(left))
+            && usize::from(class) == before
+        {
+            // The class with users stays the leader, and of two without any, the first.
+            self.egraph.union(right, class);
+            self.classes[usize::from(right)].joined += 1;
+        }
+    }
+
+    /// The node of `class` that is emitted.
     #[inline]
     pub fn node(&self, class: Id) -> &Node {
-        match usize::from(class).checked_sub(FIRST_PASSING) {
-            Some(at) => &self.passing[at].0,
-            None => self.egraph.id_to_node(class),
+        self.egraph.id_to_node(class)
+    }
+
+    #[inline]
+    pub fn nodes(&self, class: Id) -> &[Node] {
+        match self.classes[usize::from(class)].joined {
+            0 => std::slice::from_ref(self.node(class)),
+            _ => &self.egraph[class].nodes,
         }
     }
 
-    fn class(&self, class: Id) -> (&Node, &Facts) {
-        let facts = match usize::from(class).checked_sub(FIRST_PASSING) {
-            Some(at) => &self.passing[at].1,
-            None => &self.egraph[class].data,
-        };
-        (self.node(class), facts)
+    #[inline]
+    pub fn facts(&self, class: Id) -> &Facts {
+        &self.egraph[class].data
     }
 
-    /// Notes that `value` computes `class`, which is in the e-graph.
-    pub fn set_value(&mut self, class: Id, value: Value) {
-        self.values.resize(self.values.len().max(usize::from(class) + 1), None.into());
-        self.values[usize::from(class)] = value.into();
+    /// Notes that `value` computes `class`.
+    pub fn associate(&mut self, class: Id, value: Value) {
+        self.of_value[value] = Some(class);
+        self.classes[usize::from(class)].value = value.into();
+    }
+
+    /// Makes `value` that of `node`, which says nothing about its bounds, and gives its class.
+    pub fn define(&mut self, at: &Cursor<'_, '_>, node: Node, value: Value) -> Id {
+        let class = self.add(node);
+        self.associate(class, value);
+        let bounds = at.own_bounds(value);
+        if node.constant().is_none() && bounds != Bounds::of_type(at.body().ty(value)) {
+            let facts = &mut self.egraph[class].data;
+            *facts = facts.within(bounds);
+        }
+        class
     }
 
     /// The value that last computed `class`.
     #[inline]
     pub fn value(&self, class: Id) -> Option<Value> {
-        self.values.get(usize::from(class))?.expand()
+        self.classes[usize::from(class)].value.expand()
     }
 
     /// That value, if it can be used at the current operation.
     #[inline]
-    pub fn available(&self, cursor: &Cursor<'_, '_>, class: Id) -> Option<Value> {
-        self.value(class).filter(|&value| cursor.is_available(value))
-    }
-
-    /// The terms, with what `cursor` knows about their values at the current operation.
-    pub fn view<'a, 'b>(&'a self, cursor: Option<&'a Cursor<'a, 'b>>) -> View<'a, 'b> {
-        View { graph: self, cursor }
-    }
-}
-
-#[inline]
-fn is_lasting(node: &Node) -> bool {
-    match node {
-        Node::Const(..) | Node::Value(..) | Node::Type(_) => true,
-        _ => node.ty().is_some() && node.all(|operand| usize::from(operand) < FIRST_PASSING),
-    }
-}
-
-pub(super) struct View<'a, 'b> {
-    graph: &'a Graph,
-    cursor: Option<&'a Cursor<'a, 'b>>,
-}
-
-impl Terms for View<'_, '_> {
-    #[inline]
-    fn nodes(&self, class: Id) -> &[Node] {
-        std::slice::from_ref(self.graph.node(class))
+    pub fn available(&self, at: &Cursor<'_, '_>, class: Id) -> Option<Value> {
+        self.value(class).filter(|&value| at.is_available(value))
     }
 
     #[inline]
-    fn constant(&self, class: Id) -> Option<Const> {
-        self.graph.node(class).constant()
+    pub fn class_of(&mut self, at: &Cursor<'_, '_>, value: Value) -> Id {
+        self.of_value[value].unwrap_or_else(|| self.define(at, Node::leaf(at.body(), value), value))
     }
 
-    #[inline]
-    fn ty(&self, class: Id) -> Option<Type> {
-        self.graph.node(class).ty()
-    }
-
-    fn holds(&self, predicate: Predicate, classes: &[Id]) -> bool {
-        always_holds(predicate, |index| self.graph.class(classes[index]))
-            || self.holds_here(predicate, classes) == Some(true)
-    }
-}
-
-impl View<'_, '_> {
-    fn holds_here(&self, predicate: Predicate, classes: &[Id]) -> Option<bool> {
-        let cursor = self.cursor?;
-        let value = |index: usize| self.graph.available(cursor, classes[index]);
-        let tested = || cursor.is_instance(value(0)?, self.graph.node(classes[1]).as_type()?);
-        match predicate {
-            Predicate::Distinct => Some(cursor.are_distinct(value(0)?, value(1)?)),
-            Predicate::NonNull => Some(cursor.is_nonnull(value(0)?)),
-            Predicate::NonNeg => Some(cursor.is_nonneg(value(0)?)),
-            Predicate::NonZero => Some(cursor.is_nonzero(value(0)?)),
-            Predicate::IsA => tested(),
-            Predicate::IsNotA => tested().map(|truth| !truth),
-            _ => None,
+    /// The object and the key of `address`.
+    pub fn location(&mut self, at: &Cursor<'_, '_>, address: Address, is_private: bool) -> [Id; 2] {
+        let object = address.object.expand().map(|it| self.class_of(at, it));
+        let object = object.unwrap_or_else(|| self.add(Node::Globals));
+        match (address.slot, address.index.expand()) {
+            // Two pointers may be into one array, so for rules each cell is an object of its own.
+            (Slot::Cell(array), Some(offset)) if !is_private => {
+                let mut cell = object;
+                if at.body().as_const(offset) != Some(Const::I64(0)) {
+                    let operands = [object, self.class_of(at, offset)];
+                    cell = self.add(Node::Apply(Apply::new(
+                        Operator::PtrAdd,
+                        &operands,
+                        Some(Type::Ptr(array)),
+                    )));
+                }
+                [cell, self.add(Node::Key(address.slot))]
+            }
+            (_, Some(index)) => [object, self.class_of(at, index)],
+            (slot, None) => [object, self.add(Node::key(at.module(), slot))],
         }
+    }
+
+    /// The class of a version of memory, with those before it as far back as rules can look.
+    pub fn heap(&mut self, at: &Cursor<'_, '_>, mut version: Version) -> Id {
+        let mut later: SmallVec<[Version; 8]> = SmallVec::new();
+        let mut class = loop {
+            if let Some(class) = self.of_version[version] {
+                break class;
+            }
+            break match at.heap(version) {
+                Heap::Written { before, .. } if later.len() < self.budget.depth => {
+                    later.push(std::mem::replace(&mut version, before));
+                    continue;
+                }
+                Heap::Fresh(object) => {
+                    let object = self.class_of(at, object);
+                    let class = self.add(Node::heap(Operator::Fresh, &[object]));
+                    // The object may be a leaf by now.
+                    self.egraph[class].data.private = true;
+                    class
+                }
+                Heap::Private | Heap::Written { how: Write::Deferred, .. } => {
+                    self.add(Node::Private(version.as_u32()))
+                }
+                _ => self.add(Node::Heap(version.as_u32())),
+            };
+        };
+        self.of_version[version] = Some(class);
+        for &version in later.iter().rev() {
+            if let Heap::Written { how, address, value, .. } = at.heap(version) {
+                class = self.write(at, how, class, address, value);
+            }
+            self.of_version[version] = Some(class);
+        }
+        class
+    }
+
+    /// The heap that is `before`, with `value` at `address`.
+    pub fn write(
+        &mut self,
+        at: &Cursor<'_, '_>,
+        how: Write,
+        before: Id,
+        address: Address,
+        value: Value,
+    ) -> Id {
+        let operator = match how {
+            Write::Stored => Operator::SetField,
+            Write::Deferred => Operator::VSet,
+            Write::Known => Operator::Known,
+        };
+        let [object, key] = self.location(at, address, how == Write::Deferred);
+        let value = self.class_of(at, value);
+        self.add(Node::heap(operator, &[before, object, key, value]))
     }
 }

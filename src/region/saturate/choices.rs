@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::cost::CostModel;
 use super::function::Function;
 use super::terms::is_harmless;
-use super::window::{Input, Member, Window};
+use super::window::{Input, Member, Role, Window};
 use crate::ir::{Block, Body, Const, Module, Op, Type, Value};
 use crate::region::{EGraph, Node};
 
@@ -29,6 +29,8 @@ pub(super) struct Way {
     pub price: f64,
     /// The first place in the block where it is possible, given its operands.
     pub ready: usize,
+    /// It may trap, and so has to be at just that place.
+    pub traps: bool,
 }
 
 /// Prices for one window, in units of one run of its block.
@@ -56,7 +58,7 @@ impl Prices<'_> {
         let price: f64 = self.model.constant(constant, ty, &self.module.target).into();
         let block = self.window.block;
         let is_at_hand = |value: Value| {
-            let operands = self.window.terms.iter().flat_map(|term| &term.operands);
+            let operands = self.window.members.iter().flat_map(|term| &term.operands);
             let own = operands.filter(|operand| operand.0 == value).count();
             self.function.has_at_hand(value, block, own as u32)
         };
@@ -85,14 +87,14 @@ impl Prices<'_> {
     /// What the window costs as it stands.
     pub fn of_original(&self) -> f64 {
         let Self { body, window, .. } = *self;
-        let operands = window.terms.iter().flat_map(|term| &term.operands);
+        let operands = window.members.iter().flat_map(|term| &term.operands);
         let mut read: Vec<Value> = operands.map(|operand| operand.0).collect();
         read.sort_unstable();
         read.dedup();
         let constants =
             read.iter().filter_map(|&v| Some(self.constant(body.as_const(v)?, body.ty(v))));
-        let op = |term: &Member| body.blocks[window.block].insts[term.index].op;
-        let operations = window.terms.iter().map(|t| self.operation(op(t), body.ty(t.value)));
+
+        let operations = window.members.iter().map(|t| self.operation(t.op, body.ty(t.value)));
         constants.chain(operations).sum()
     }
 }
@@ -118,12 +120,14 @@ impl Choices {
             operands,
             price: prices.operation(op, ty),
             ready: 0,
+            traps: false,
         };
         let leaf = |source: Source, price: f64, ready: usize| Way {
             source,
             operands: SmallVec::new(),
             price,
             ready,
+            traps: false,
         };
 
         // The code's own ways come first, in the order that it had them. So they form no cycle.
@@ -136,10 +140,15 @@ impl Choices {
         let inputs = window.inputs.iter().enumerate().map(|(index, input)| {
             (2 * input.ready, class(input.class), leaf(Source::Input(index), 0.0, input.ready))
         });
-        let terms = window.terms.iter().map(|term| {
-            let op = body.blocks[window.block].insts[term.index].op;
+        let terms = window.members.iter().map(|term| {
             let operands = term.operands.iter().map(|operand| class(operand.1)).collect();
-            (2 * term.index + 1, class(term.class), operation(op, body.ty(term.value), operands))
+            let ready = if term.role == Role::Trap { term.index } else { 0 };
+            let way = Way {
+                ready,
+                traps: term.role == Role::Trap,
+                ..operation(term.op, body.ty(term.value), operands)
+            };
+            (2 * term.index + 1, class(term.class), way)
         });
         let mut own: Vec<(usize, Class, Way)> = inputs.chain(terms).collect();
         own.sort_by_key(|&(time, ..)| time);
@@ -154,14 +163,26 @@ impl Choices {
             }
             ways.extend(eclass.nodes.iter().filter_map(|node| {
                 let Node::Apply(apply) = node else { return None };
-                let (op, _) = apply.to_op(|_| None)?;
+                let (op, _) =
+                    apply.to_op(|_| None).filter(|it| !matches!(it.0, Op::SameAs | Op::PtrEq))?;
+                if node.ty()?.referent().is_some() {
+                    return None;
+                }
                 let known: SmallVec<[Option<Const>; 3]> =
                     node.children().iter().map(|&id| egraph[id].data.constant).collect();
                 let operands = node.children().iter().map(|&id| class(id)).collect();
-                is_harmless(op, &known, module).then_some(operation(op, node.ty()?, operands))
+                let way = operation(op, node.ty()?, operands);
+                if is_harmless(op, &known, module) {
+                    return Some(way);
+                }
+                // An operation that can trap is only a way to have one that could, and in its place.
+                let is_its_own =
+                    |it: &&Member| it.role == Role::Trap && egraph.find(it.class) == eclass.id;
+                let trap = window.members.iter().find(is_its_own)?;
+                Some(Way { ready: trap.index, traps: true, ..way })
             }));
         }
-        let terms: Vec<Class> = window.terms.iter().map(|term| class(term.class)).collect();
+        let terms: Vec<Class> = window.members.iter().map(|term| class(term.class)).collect();
         let mut choices = Self { ways, terms, ids };
         if let Some(outside) = prices.outside() {
             choices.discount_invariants(prices, prices.share(outside));
@@ -174,7 +195,7 @@ impl Choices {
         let mut invariant = vec![false; self.ways.len()];
         let is_invariant = |way: &Way, invariant: &[bool]| match way.source {
             Source::Input(index) => prices.is_invariant(&prices.window.inputs[index]),
-            _ => way.operands.iter().all(|&operand| invariant[operand]),
+            _ => !way.traps && way.operands.iter().all(|&operand| invariant[operand]),
         };
         let mut grew = true;
         while std::mem::take(&mut grew) {

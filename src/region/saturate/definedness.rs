@@ -4,14 +4,13 @@
 //! `undef` then only the first is. Any input of a window may be, so new code is taken only if no
 //! input reaches a result that it did not reach before.
 
-use egg::{Id, Language};
+use egg::Id;
 use rustc_hash::FxHashMap;
 
 use super::choices::{Class, Source, Way};
 use super::window::Window;
-use crate::ir::{Const, Op, Value};
-use crate::region::{EGraph, Node};
-use crate::rules::Operator;
+use crate::ir::{Body, Const, Op, Value};
+use crate::region::EGraph;
 
 /// A `select` passes on only one arm, so what reaches a result depends on the conditions. A set of
 /// cases has one bit for each way that six conditions can fall, and these are where each is true.
@@ -33,27 +32,31 @@ type Reach = FxHashMap<Value, u64>;
 /// term of the window.
 pub(super) fn is_kept<'a>(
     egraph: &EGraph,
+    body: &Body,
     window: &Window,
     (ids, terms): (&[Id], &[Class]),
     new: impl Iterator<Item = (Class, &'a Way)>,
 ) -> bool {
     let mut conditions = Conditions { egraph, seen: Vec::new() };
-    // The graph's first nodes are the code as it was loaded, operands first.
-    let loaded = window.terms.iter().map(|term| term.class);
-    let last = loaded.chain(window.inputs.iter().map(|input| input.class)).max();
-    let mut before: Vec<Reach> = Vec::new();
+    let mut before: FxHashMap<Value, Reach> = FxHashMap::default();
     // Beyond six conditions, an arm may reach its `select` but cannot be relied on to.
-    let mut at_most: Vec<Reach> = Vec::new();
-    for node in &egraph.nodes()[..last.map_or(0, |last| usize::from(last) + 1)] {
+    let mut at_most: FxHashMap<Value, Reach> = FxHashMap::default();
+    let reach = |reaches: &FxHashMap<Value, Reach>, value: Value| match reaches.get(&value) {
+        Some(reach) => reach.clone(),
+        None if body.as_const(value).is_some() => Reach::default(),
+        None => Reach::from_iter([(value, u64::MAX)]),
+    };
+    for member in window.context.iter().chain(&window.members) {
         for (reaches, unknown) in [(&mut before, 0), (&mut at_most, u64::MAX)] {
-            let operands = node.children().iter().map(|&id| &reaches[usize::from(id)]);
-            reaches.push(match *node {
-                Node::Value(value, _) => Reach::from_iter([(value, u64::MAX)]),
-                _ if node.operator() == Some(Operator::Select) => {
-                    joined(operands.zip(conditions.of_select(node.children()[0], unknown)))
+            let operands: Vec<Reach> =
+                member.operands.iter().map(|it| reach(reaches, it.0)).collect();
+            let own = match member.op {
+                Op::Select => {
+                    joined(operands.iter().zip(conditions.of_select(member.operands[0].1, unknown)))
                 }
-                _ => joined(operands.map(|operand| (operand, u64::MAX))),
-            });
+                _ => joined(operands.iter().map(|operand| (operand, u64::MAX))),
+            };
+            reaches.insert(member.value, own);
         }
     }
 
@@ -64,21 +67,23 @@ pub(super) fn is_kept<'a>(
             egraph[ids[operand]].data.constant.is_some() && !after[operand].is_empty()
         };
         after[class] = match way.source {
-            Source::Input(index) => at_most[usize::from(window.inputs[index].class)].clone(),
+            Source::Input(index) => reach(&at_most, window.inputs[index].value),
             Source::Op(Op::Select, _) => {
                 joined(operands.zip(conditions.of_select(ids[way.operands[0]], u64::MAX)))
             }
             // It is harmless only thanks to its constants, and faults if they are not there.
             Source::Op(Op::Prim(prim), _)
-                if prim.can_trap() && way.operands.iter().any(is_undefined_constant) =>
+                if prim.can_trap()
+                    && !way.traps
+                    && way.operands.iter().any(is_undefined_constant) =>
             {
                 return false;
             }
             _ => joined(operands.map(|operand| (operand, u64::MAX))),
         };
     }
-    window.terms.iter().zip(terms).filter(|(term, _)| term.is_root).all(|(term, &class)| {
-        let before = &before[usize::from(term.class)];
+    window.members.iter().zip(terms).filter(|(term, _)| term.is_root).all(|(term, &class)| {
+        let before = &before[&term.value];
         after[class].iter().all(|(input, cases)| cases & !before.get(input).unwrap_or(&0) == 0)
     })
 }

@@ -11,8 +11,8 @@ use smallvec::SmallVec;
 
 use crate::analysis::definitions::Definitions;
 use crate::analysis::{ControlFlow, Loop, possibly_undefined};
-use crate::budgets::Budgets;
-use crate::ir::{Block, Body, Inst, Value};
+use crate::budgets::{Budgets, Level};
+use crate::ir::{Block, Body, Inst, Module, Value};
 
 /// How many of the blocks that use a constant are asked whether they provide it.
 const MOST_PROVIDERS: usize = 16;
@@ -30,8 +30,8 @@ pub(super) struct Function {
     pub successors: FxHashMap<Value, Value>,
     /// How often each block has a constant as an operand.
     constants: FxHashMap<Value, SmallVec<[(Block, u32); 2]>>,
-    /// The results of the instructions that go.
-    removed: FxHashSet<Value>,
+    /// The places of the instructions that go.
+    removed: FxHashSet<(Block, usize)>,
     /// New instructions, each before the old one with this index.
     inserted: Vec<(Block, usize, Inst)>,
     aliases: FxHashMap<Value, Value>,
@@ -72,6 +72,12 @@ impl Function {
         function
     }
 
+    /// The same, outside a run of the pipeline.
+    pub fn alone(body: &Body, module: &Module) -> Self {
+        let budgets = Budgets::new(Level::O2, &module.target);
+        Self::new(body, ControlFlow::of(body).into(), Definitions::compute(body), &budgets)
+    }
+
     fn count(&mut self, body: &Body, block: Block, value: Value, change: i32) {
         if body.as_const(value).is_none() {
             self.uses[value] = self.uses[value].saturating_add_signed(change);
@@ -102,11 +108,6 @@ impl Function {
         value
     }
 
-    /// Whether `inst` is still in the code, with all that it reads.
-    pub fn is_intact(&self, inst: &Inst) -> bool {
-        !self.removed.contains(&inst.results[0])
-    }
-
     /// The loop around `block` and the block before that loop, if that runs less often.
     pub fn way_out(&self, block: Block) -> Option<(Loop, Block)> {
         let (loops, dominators, frequencies) =
@@ -126,13 +127,25 @@ impl Function {
             && self.definitions.block(value).is_none_or(|at| !self.flow.loops().contains(of, at))
     }
 
-    pub fn remove(&mut self, body: &Body, block: Block, inst: &Inst) {
-        inst.args.iter().for_each(|&arg| self.count(body, block, self.resolve(arg), -1));
-        self.removed.insert(inst.results[0]);
+    /// Whether the instruction that defined `value` has gone. A new one may define it again.
+    pub fn is_removed(&self, value: Value) -> bool {
+        let place = self.definitions.block(value).zip(self.definitions.index(value));
+        place.is_some_and(|(block, index)| self.is_removed_at(block, index))
+    }
+
+    pub fn is_removed_at(&self, block: Block, index: usize) -> bool {
+        self.removed.contains(&(block, index))
+    }
+
+    pub fn remove(&mut self, body: &Body, block: Block, index: usize) {
+        for &arg in &body.blocks[block].insts[index].args {
+            self.count(body, block, self.resolve(arg), -1);
+        }
+        self.removed.insert((block, index));
     }
 
     pub fn insert(&mut self, body: &Body, block: Block, index: usize, inst: Inst) {
-        inst.args.iter().for_each(|&arg| self.count(body, block, arg, 1));
+        inst.args.iter().for_each(|&arg| self.count(body, block, self.resolve(arg), 1));
         self.inserted.push((block, index, inst));
     }
 
@@ -158,8 +171,9 @@ impl Function {
                 {
                     data.insts.push(new);
                 }
-                let stays = |inst: &Inst| inst.results.iter().all(|r| !self.removed.contains(r));
-                data.insts.extend(inst.filter(stays));
+                if !self.removed.contains(&(block, index)) {
+                    data.insts.extend(inst);
+                }
             }
             data.uses_mut().for_each(|value| *value = self.resolve(*value));
         }

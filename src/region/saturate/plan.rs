@@ -6,9 +6,9 @@ use egg::Id;
 
 use super::choices::{Choices, Class, Prices, Source, Way};
 use super::definedness;
-use super::extract::{NOISE, Selection};
 use super::function::Function;
-use super::window::{Member, Window};
+use super::selection::{NOISE, Selection};
+use super::window::{Member, Role, Window};
 use crate::ir::{Block, Body, Inst, Op, Values};
 use crate::region::EGraph;
 
@@ -36,7 +36,7 @@ impl Plan {
     pub fn extract(egraph: &EGraph, prices: &Prices) -> Option<Self> {
         let window = prices.window;
         let choices = Choices::new(egraph, prices);
-        let terms = || window.terms.iter().zip(choices.terms.iter().copied());
+        let terms = || window.members.iter().zip(choices.terms.iter().copied());
         let roots: Vec<(Class, usize)> =
             terms().filter(|(term, _)| term.is_root).map(|(t, class)| (class, t.index)).collect();
         let selection = Selection::cheapest(&choices, &roots);
@@ -58,7 +58,7 @@ impl Plan {
             let way = selection.way(class).clone();
             invariant[class] = match way.source {
                 Source::Input(index) => prices.is_invariant(&window.inputs[index]),
-                _ => way.operands.iter().all(|&operand| invariant[operand]),
+                _ => !way.traps && way.operands.iter().all(|&operand| invariant[operand]),
             };
             placed[class] = true;
             let is_hoisted = invariant[class] && outside.is_some();
@@ -69,8 +69,8 @@ impl Plan {
         let is_better = plan.price(prices) < prices.of_original() - NOISE
             // Where computing with `undef` is a fault, the window's inputs are defined.
             && (prices.module.target.strict_undef
-                || definedness::is_kept(egraph, window, (&plan.ids, &plan.terms), ways));
-        is_better.then_some(plan)
+                || definedness::is_kept(egraph, prices.body, window, (&plan.ids, &plan.terms), ways));
+        if is_better { Some(plan) } else { None }
     }
 
     fn price(&self, prices: &Prices) -> f64 {
@@ -85,7 +85,7 @@ impl Plan {
                 let input = &window.inputs[index];
                 let mut readers =
                     self.items.iter().filter(|i| i.way.operands.contains(&item.class));
-                let is_late = readers.any(|i| window.terms[i.slot].index > input.expires);
+                let is_late = readers.any(|i| window.members[i.slot].index > input.expires);
                 if is_late {
                     prices.operation(Op::SameAs, prices.body.ty(input.value))
                 } else {
@@ -106,7 +106,7 @@ impl Plan {
         self.items.iter().filter_map(|item| {
             let operands: Vec<Id> =
                 item.way.operands.iter().map(|&class| self.ids[class]).collect();
-            let mut old = window.terms.iter().zip(&self.terms).filter(|old| *old.1 == item.class);
+            let mut old = window.members.iter().zip(&self.terms).filter(|old| *old.1 == item.class);
             let is_as_before = |term: &Member| {
                 term.operands
                     .iter()
@@ -116,7 +116,7 @@ impl Plan {
             let term = match (old.next(), old.next()) {
                 (Some((term, _)), None) if is_as_before(term) => return None,
                 (None, _) if operands.is_empty() => return None,
-                (first, second) => second.or(first).map_or(&window.terms[item.slot], |old| old.0),
+                (first, second) => second.or(first).map_or(&window.members[item.slot], |old| old.0),
             };
             Some((self.ids[item.class], operands, term))
         })
@@ -124,8 +124,9 @@ impl Plan {
 
     pub fn commit(self, window: &Window, body: &mut Body, function: &mut Function) {
         let block = window.block;
-        for term in &window.terms {
-            function.remove(body, block, &body.blocks[block].insts[term.index]);
+        let is_own = |member: &Member| member.role != Role::Borrowed;
+        for member in window.members.iter().filter(|it| is_own(it)) {
+            function.remove(body, block, member.index);
         }
         let mut values = vec![None; self.ids.len()];
         for Item { class, way, slot, is_hoisted } in self.items {
@@ -133,25 +134,36 @@ impl Plan {
                 Source::Input(index) => window.inputs[index].value,
                 Source::Const(constant, ty) => body.constant(ty, constant),
                 Source::Op(op, ty) => {
-                    let old = self.terms.iter().position(|&term| term == class);
-                    let result =
-                        old.map_or_else(|| body.add_value(ty, None), |old| window.terms[old].value);
-                    let pos = body.blocks[block].insts[window.terms[old.unwrap_or(slot)].index].pos;
+                    let members = || {
+                        window
+                            .members
+                            .iter()
+                            .zip(&self.terms)
+                            .filter(|it| *it.1 == class)
+                            .map(|it| it.0)
+                    };
+                    let result = members()
+                        .find(|it| is_own(it))
+                        .map_or_else(|| body.add_value(ty, None), |it| it.value);
+                    let pos = members().next().unwrap_or(&window.members[slot]).pos;
                     let args: Values =
                         way.operands.iter().flat_map(|&class| values[class]).collect();
-                    let safe = matches!(op, Op::Prim(prim) if prim.can_trap());
+                    let safe = !way.traps && matches!(op, Op::Prim(prim) if prim.can_trap());
                     let inst = Inst { safe, ..Inst::new(op, &args, &[result], pos) };
                     let (to, index) = match self.outside.filter(|_| is_hoisted) {
                         Some(outside) => (outside, body.blocks[outside].insts.len()),
-                        None => (block, window.terms[slot].index),
+                        None => (block, window.members[slot].index),
                     };
                     function.insert(body, to, index, inst);
                     result
                 }
             });
         }
-        for (term, &class) in window.terms.iter().zip(&self.terms) {
-            if let Some(equal) = values[class].filter(|&value| value != term.value) {
+        for (term, &class) in window.members.iter().zip(&self.terms) {
+            if let Some(equal) = values[class]
+                && equal != term.value
+                && is_own(term)
+            {
                 function.replace(term.value, equal);
             }
         }

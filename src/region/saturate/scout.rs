@@ -2,10 +2,14 @@
 //!
 //! The eager tier has applied the `=>` rules already, so any gain starts with one of the others.
 
+use std::cell::OnceCell;
+
+use cranelift_entity::SecondaryMap;
 use egg::Id;
 
 use super::cost::CostModel;
 use super::search::SearchRules;
+use super::terms::{Span, is_computation, is_pure};
 use crate::analysis::definitions::Definitions;
 use crate::ir::{Body, Inst, Module, Op, Type, Value};
 use crate::region::matcher::Build;
@@ -20,6 +24,7 @@ pub(super) struct Scout<'a> {
     pub rules: &'a SearchRules,
     pub model: &'a dyn CostModel,
     pub definitions: &'a Definitions,
+    pub uses: OnceCell<SecondaryMap<Value, u32>>,
 }
 
 /// Whether `entry` looks into an operand, and does not merely respell one operation.
@@ -36,9 +41,40 @@ fn shape_of_operator(operator: Operator) -> Shapes {
 }
 
 impl Scout<'_> {
+    /// Whether searching `span` could gain anything.
+    pub fn is_promising(&self, span: &Span) -> bool {
+        let insts = &self.body.blocks[span.block].insts[span.range.clone()];
+        insts.iter().any(|inst| match inst.op {
+            Op::MallocArray(_) | Op::NewArray(_) | Op::Alloc(_) => {
+                self.is_confined(inst.results[0], insts)
+            }
+            op if op.is_load() => self.rules.has_more_for(Operator::GetField),
+            op if op.is_store() => self.rules.has_more_for(Operator::SetField),
+            _ => is_computation(inst, self.body, self.module) && self.might_pay(inst),
+        })
+    }
+
+    /// Whether `array` is only accessed, and only by `insts`. The walk cannot keep such an array
+    /// virtual if it is long, or indexed by a variable.
+    fn is_confined(&self, array: Value, insts: &[Inst]) -> bool {
+        let accesses = insts.iter().filter(|inst| {
+            inst.args.first() == Some(&array)
+                && (inst.op.is_load()
+                    || inst.op.is_store() && inst.args.len() > 1
+                    || matches!(inst.op, Op::PtrAdd | Op::Free))
+        });
+        self.uses.get_or_init(|| self.body.use_counts())[array] as usize == accesses.count()
+    }
+
+    /// Whether a window should end with `inst`, so that rules can see through it in the next.
+    pub fn ends_window(&self, inst: &Inst) -> bool {
+        matches!(inst.op, Op::Prim(prim) if prim.can_trap() && self.rules.looks_into(prim))
+            && !is_pure(inst, self.body, self.module)
+    }
+
     /// Whether a rule could apply to `inst` to some purpose. Respelling it has none, unless the
     /// result may be cheaper at once.
-    pub fn might_pay(&self, inst: &Inst) -> bool {
+    fn might_pay(&self, inst: &Inst) -> bool {
         let Self { body, model, module: Module { target, .. }, .. } = *self;
         let price = |op: Op| model.operation(op, body.ty(inst.results[0]), target);
         let costs = |&arg: &Value| {

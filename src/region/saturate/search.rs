@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use egg::{Id, RewriteScheduler, Runner, SearchMatches, Subst, Symbol};
 
-use crate::region::matcher::Matcher;
+use crate::ir::Prim;
+use crate::region::matcher::{Build, Matcher};
 use crate::region::rewrite::{Entry, Index};
 use crate::region::{Analysis, EGraph, Node, Rewrite, RuleTable};
 use crate::rules::{Operator, RuleSet};
@@ -24,6 +25,8 @@ pub(crate) struct SearchRules {
     simplifying: Index,
     exploring: Index,
     rewrites: [Rewrite; 2],
+    /// The operators that the rules for saturation have below the root of a left side.
+    inner: Vec<Operator>,
 }
 
 /// An application of a rule that taught the graph something.
@@ -52,12 +55,30 @@ impl SearchRules {
         let simplifying = table.index.clone();
         let exploring = Index::new(rules.iter().enumerate().filter(|r| !r.1.is_eager()));
         let rewrites = [simplifying.rewrite("simplify"), exploring.rewrite("explore")];
-        Self { simplifying, exploring, rewrites }
+        let lefts = exploring.by_root().flatten().filter_map(|it| it.matcher.left.split_last());
+        let inner = lefts.flat_map(|(_, below)| below).filter_map(|step| {
+            if let Build::Apply(operator, _) = step { Some(*operator) } else { None }
+        });
+        let mut inner: Vec<Operator> = inner.collect();
+        inner.sort_unstable();
+        inner.dedup();
+        Self { simplifying, exploring, rewrites, inner }
     }
 
     /// The cases rooted at `operator` that only saturation uses.
     pub(super) fn exploring(&self, operator: Operator) -> &[Entry] {
         self.exploring.rooted_at(operator)
+    }
+
+    pub(super) fn looks_into(&self, prim: Prim) -> bool {
+        self.inner.contains(&Operator::Prim(prim))
+    }
+
+    /// Whether some rule may do more with a load or a store here than it could in the walk, which
+    /// keeps a chain of stores for each slot and changes no store but the last.
+    pub(super) fn has_more_for(&self, access: Operator) -> bool {
+        !self.exploring(access).is_empty()
+            || self.simplifying.rooted_at(access).iter().any(|it| !it.is_shipped)
     }
 
     pub(super) fn matcher(&self, step: &Step) -> &Matcher {

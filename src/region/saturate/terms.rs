@@ -1,11 +1,10 @@
-//! Which instructions saturation may rearrange, and how a block is cut into windows of them.
-//!
-//! A *term* is pure and cannot trap. Everything else stays where it is, so traps and effects keep
-//! their order whatever happens to the terms between them.
+//! Which instructions saturation may rearrange, and how a block is cut into windows.
 
 use std::ops::Range;
 
-use crate::ir::{Block, Body, Const, Effects, Inst, Module, Op, Type};
+use smallvec::SmallVec;
+
+use crate::ir::{Block, Body, Const, Effects, Inst, Module, Op, Value};
 use crate::region::language::MOST_OPERANDS;
 
 /// Whether `op` can be computed anywhere, given those of its operands that are `known`.
@@ -18,17 +17,23 @@ pub(super) fn is_harmless(op: Op, known: &[Option<Const>], module: &Module) -> b
     }
 }
 
-/// References are left out: equal ones may differ in their static types.
-pub(super) fn is_term(inst: &Inst, body: &Body, module: &Module) -> bool {
-    let is_plain = |ty: Type| ty.referent().is_none();
-    let mut known = [None; MOST_OPERANDS];
-    matches!(inst.results[..], [result] if is_plain(body.ty(result)))
+/// Whether `inst` computes a scalar or a pointer from others, perhaps with a trap. References are
+/// left out, since equal ones may differ in their static types.
+pub(super) fn is_computation(inst: &Inst, body: &Body, module: &Module) -> bool {
+    let is_plain = |value: &Value| {
+        body.ty(*value).referent().is_none() && body.as_const(*value) != Some(Const::Undef)
+    };
+    (matches!(inst.op, Op::Prim(_)) || is_harmless(inst.op, &[], module))
+        && inst.results.len() == 1
         && inst.args.len() <= MOST_OPERANDS
-        && inst.args.iter().zip(&mut known).all(|(&arg, known)| {
-            *known = body.as_const(arg);
-            is_plain(body.ty(arg)) && *known != Some(Const::Undef)
-        })
-        && is_harmless(inst.op, &known[..inst.args.len()], module)
+        && inst.args.iter().chain(&inst.results).all(is_plain)
+}
+
+/// Whether the computation `inst` cannot trap.
+pub(super) fn is_pure(inst: &Inst, body: &Body, module: &Module) -> bool {
+    let known: SmallVec<[Option<Const>; 4]> =
+        inst.args.iter().map(|&arg| body.as_const(arg)).collect();
+    !matches!(inst.op, Op::Prim(prim) if prim.can_trap()) || is_harmless(inst.op, &known, module)
 }
 
 /// Consecutive instructions of one block.
@@ -38,22 +43,34 @@ pub(super) struct Span {
     pub range: Range<usize>,
 }
 
-/// Cuts `body` into spans of at most `most` terms, and keeps those with a `promising` term.
+/// Cuts `body` into spans of at most `most` computations, and as many accesses of memory. A span
+/// also ends after each instruction for which `is_last` says so.
 pub(super) fn spans(
     body: &Body,
     module: &Module,
     most: usize,
-    promising: impl Fn(&Inst) -> bool,
+    is_last: impl Fn(&Inst) -> bool,
 ) -> Vec<Span> {
     let mut spans = Vec::new();
-    let mut terms = Vec::new();
     for (block, data) in &body.blocks {
-        terms.clear();
-        terms.extend((0..data.insts.len()).filter(|&at| is_term(&data.insts[at], body, module)));
-        for chunk in terms.chunks(most) {
-            if chunk.iter().any(|&at| promising(&data.insts[at])) {
-                spans.push(Span { block, range: chunk[0]..chunk[chunk.len() - 1] + 1 });
+        let (mut range, mut counts) = (0..0, [0, 0]);
+        for (index, inst) in data.insts.iter().enumerate() {
+            let is_memory = inst.op.is_load()
+                || inst.op.is_store()
+                || inst.op.is_allocation()
+                || inst.op == Op::Free;
+            if !is_memory && !is_computation(inst, body, module) {
+                continue;
             }
+            range = if range.is_empty() { index } else { range.start }..index + 1;
+            counts[usize::from(is_memory)] += 1;
+            if counts.contains(&most) || is_last(inst) {
+                spans.push(Span { block, range: std::mem::take(&mut range) });
+                counts = [0, 0];
+            }
+        }
+        if !range.is_empty() {
+            spans.push(Span { block, range });
         }
     }
     spans

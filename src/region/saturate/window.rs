@@ -1,33 +1,42 @@
-//! The terms of one span as an e-graph.
+//! A run of instructions, and which classes of its e-graph stand for them.
 //!
-//! Some earlier terms come along as *context*. Rules can see into them, and their values cost
-//! nothing more, but they are never changed.
+//! *Members* compute, and extraction may rearrange them. *Effects* keep their order, and each
+//! either stays or goes. *Inputs* are values that cost nothing more to read.
 
 use egg::Id;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::function::Function;
-use super::terms::{Span, is_term};
-use crate::ir::{Block, Body, Inst, Module, Value};
-use crate::region::{Analysis, Apply, EGraph, Node};
+use crate::ir::{Block, Op, Pos, Value};
 
-/// How many instructions and blocks before a window are searched for context.
-const LOOK_BACK: usize = 32;
-const MOST_CONTEXT: usize = 8;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Role {
+    /// It cannot trap, so it can be anywhere.
+    Pure,
+    /// It may trap, so it or an equal has to run in its place.
+    Trap,
+    /// It stands in a block above, where nothing else on this path needs it.
+    Borrowed,
+}
 
-/// An instruction of the window.
+/// An instruction that computes a scalar or a pointer from others.
+#[derive(Clone)]
 pub(super) struct Member {
     /// Its place in the block.
     pub index: usize,
+    pub pos: Pos,
+    pub op: Op,
+    pub role: Role,
     pub value: Value,
     pub class: Id,
     pub operands: SmallVec<[(Value, Id); 3]>,
-    /// Something other than a term of the window reads it.
+    /// Something other than a member reads it, or it may trap.
     pub is_root: bool,
 }
 
 /// A value that the window can read without computing it.
+#[derive(Clone)]
 pub(super) struct Input {
     pub value: Value,
     pub class: Id,
@@ -38,153 +47,131 @@ pub(super) struct Input {
     pub expires: usize,
 }
 
-pub(super) struct Window {
-    pub block: Block,
-    pub terms: Vec<Member>,
-    pub inputs: Vec<Input>,
+impl Input {
+    pub fn new(value: Value, class: Id) -> Self {
+        Self { value, class, ready: 0, expires: usize::MAX }
+    }
 }
 
-struct Loader<'a> {
-    body: &'a Body,
-    module: &'a Module,
-    function: &'a Function,
-    egraph: EGraph,
-    classes: FxHashMap<Value, Id>,
-    inputs: Vec<Input>,
+/// A value at a location. The location is the classes of an object and a key.
+#[derive(Clone, Copy)]
+pub(super) struct Held {
+    pub location: [Id; 2],
+    pub value: Value,
+    pub class: Id,
+}
+
+#[derive(Clone)]
+pub(super) enum Effect {
+    /// With what it puts in the new object.
+    Allocate {
+        object: Id,
+        contents: Vec<Held>,
+    },
+    Load(Held),
+    Store {
+        held: Held,
+        before: Id,
+        after: Id,
+    },
+    Free {
+        after: Id,
+    },
+    /// A copy, a cast or a test of a reference, whose result is in this class.
+    Look(Id),
+    /// A `ptradd` into a new object. It is a member too, but has to go if the object does.
+    Offset(Id),
+}
+
+impl Effect {
+    /// What it shows to be in memory.
+    pub fn held(&self) -> &[Held] {
+        match self {
+            Self::Allocate { contents, .. } => contents,
+            Self::Load(held) | Self::Store { held, .. } => std::slice::from_ref(held),
+            _ => &[],
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Window {
+    pub block: Block,
+    /// Earlier code that rules can see into, and that is never changed.
+    pub context: Vec<Member>,
+    pub members: Vec<Member>,
+    pub inputs: Vec<Input>,
+    /// Each with its place in the block.
+    pub effects: Vec<(usize, Effect)>,
+    /// Nothing before this place may change, since some terms assume that it has run.
+    pub first_open: usize,
+    /// Some term assumes that an operation has not trapped. In code that cannot be reached, true
+    /// rules can then prove anything.
+    pub has_assumptions: bool,
 }
 
 impl Window {
-    pub fn load(
-        span: &Span,
-        body: &Body,
-        module: &Module,
-        function: &Function,
-        analysis: Analysis,
-    ) -> (Self, EGraph) {
-        let insts = &body.blocks[span.block].insts;
-        let own = || span.range.clone().filter(|&at| is_term(&insts[at], body, module));
-        let mut loader = Loader {
-            body,
-            module,
-            function,
-            egraph: EGraph::new(analysis),
-            classes: FxHashMap::default(),
-            inputs: Vec::new(),
-        };
-        for inst in loader.context(span, own().map(|at| &insts[at])) {
-            let (class, _) = loader.add(inst);
-            loader.inputs.push(Input::new(inst.results[0], class));
-        }
-        let mut inner_uses: FxHashMap<Value, u32> = FxHashMap::default();
-        let mut terms = Vec::new();
-        for index in own() {
-            let (class, operands) = loader.add(&insts[index]);
-            operands.iter().for_each(|&(value, _)| *inner_uses.entry(value).or_default() += 1);
-            terms.push(Member {
-                index,
-                value: insts[index].results[0],
-                class,
-                operands,
-                is_root: true,
-            });
-        }
-        for term in &mut terms {
-            term.is_root = function.uses[term.value] > *inner_uses.get(&term.value).unwrap_or(&0);
-        }
-        let Loader { mut egraph, inputs, .. } = loader;
-        let mut window = Self { block: span.block, terms, inputs };
-        window.time_inputs(function);
-        egraph.rebuild();
-        (window, egraph)
+    pub fn new(block: Block) -> Self {
+        let (context, members, inputs, effects, first_open, has_assumptions) = Default::default();
+        Self { block, context, members, inputs, effects, first_open, has_assumptions }
     }
 
-    fn time_inputs(&mut self, function: &Function) {
-        let place = |value: Value| -> Option<usize> {
-            let home = function.definitions.block(value)?;
-            let index = function.definitions.index(value).filter(|_| home == self.block)?;
-            Some(index)
+    /// The class of a variable that the window computes or reads.
+    pub fn class_of(&self, value: Value) -> Option<Id> {
+        let inputs = self.inputs.iter().map(|it| (it.value, it.class));
+        inputs
+            .chain(self.members.iter().map(|it| (it.value, it.class)))
+            .find(|it| it.0 == value)
+            .map(|it| it.1)
+    }
+
+    /// Readies the members and inputs for extraction, as `function` is now.
+    pub fn place(&mut self, function: &Function) {
+        let block = self.block;
+        let removed =
+            self.effects.iter().map(|it| it.0).filter(|&it| function.is_removed_at(block, it));
+        let removed: Vec<usize> = removed.collect();
+        let place = |value: Value| {
+            if function.definitions.block(value)? == block {
+                function.definitions.index(value)
+            } else {
+                None
+            }
         };
+        let is_gone = |value: Value| place(value).is_some_and(|index| removed.contains(&index));
+        self.members.retain(|member| !is_gone(member.value));
+        self.inputs.retain(|input| !is_gone(input.value));
+        let closed = self.members.iter().take_while(|it| it.index < self.first_open).count();
+        self.inputs.extend(self.members[..closed].iter().map(|it| Input::new(it.value, it.class)));
+        self.context.extend(self.members.drain(..closed));
+
+        let mut inner_uses: FxHashMap<Value, u32> = FxHashMap::default();
+        for (value, _) in self.members.iter_mut().flat_map(|member| &mut member.operands) {
+            *value = function.resolve(*value);
+            *inner_uses.entry(*value).or_default() += 1;
+        }
+        for member in &mut self.members {
+            let inner = inner_uses.get(&member.value).copied().unwrap_or(0);
+            member.is_root = match member.role {
+                Role::Pure => function.uses[member.value] > inner,
+                Role::Trap => true,
+                Role::Borrowed => false,
+            };
+        }
+
         for input in &mut self.inputs {
-            let reads =
-                |term: &&Member| term.operands.iter().any(|operand| operand.0 == input.value);
-            let readers = || self.terms.iter().filter(reads).map(|term| term.index);
+            let reads = |member: &&Member| member.operands.iter().any(|it| it.0 == input.value);
+            let readers = || self.members.iter().filter(reads).map(|member| member.index);
             input.ready = place(input.value).map_or(0, |index| index + 1);
             if function.doubtful.contains(&input.value) {
                 input.ready = readers().next().unwrap_or(input.ready);
             }
             if let Some(&next) = function.successors.get(&input.value)
                 && let Some(home) = function.definitions.block(next)
-                && function.flow.dominators().dominates(home, self.block)
+                && function.flow.dominators().dominates(home, block)
             {
                 input.expires = readers().chain(place(next)).max().unwrap_or(0);
             }
         }
-    }
-}
-
-impl Input {
-    fn new(value: Value, class: Id) -> Self {
-        Self { value, class, ready: 0, expires: usize::MAX }
-    }
-}
-
-impl<'a> Loader<'a> {
-    /// The earlier terms that define an operand of the window's `own`, or that read only what
-    /// those read. Each comes after the ones that it reads.
-    fn context(&self, span: &Span, own: impl Iterator<Item = &'a Inst>) -> Vec<&'a Inst> {
-        let Self { body, module, function, .. } = *self;
-        let dominators = function.flow.dominators();
-        let above = std::iter::successors(dominators.parent(span.block), |&b| dominators.parent(b));
-        let earlier = (body.blocks[span.block].insts[..span.range.start].iter().rev())
-            .chain(above.take(LOOK_BACK).flat_map(|block| body.blocks[block].insts.iter().rev()))
-            .take(LOOK_BACK)
-            .filter(|inst| is_term(inst, body, module) && function.is_intact(inst));
-        let mut earlier: Vec<(&Inst, bool)> = earlier.map(|inst| (inst, false)).collect();
-
-        let reads = |inst: &'a Inst| inst.args.iter().map(|&arg| function.resolve(arg));
-        let mut known: Vec<Value> = own.flat_map(reads).collect();
-        let mut room = MOST_CONTEXT;
-        for (inst, taken) in &mut earlier {
-            if room > MOST_CONTEXT / 2 && known.contains(&inst.results[0]) {
-                known.extend(reads(inst));
-                (*taken, room) = (true, room - 1);
-            }
-        }
-        earlier.reverse();
-        for (inst, taken) in earlier.iter_mut().filter(|(_, taken)| !taken) {
-            if room > 0 && reads(inst).all(|v| body.as_const(v).is_some() || known.contains(&v)) {
-                known.push(inst.results[0]);
-                (*taken, room) = (true, room - 1);
-            }
-        }
-        earlier.into_iter().filter_map(|(inst, taken)| taken.then_some(inst)).collect()
-    }
-
-    fn class(&mut self, value: Value) -> Id {
-        *self.classes.entry(value).or_insert_with(|| {
-            let ty = self.body.ty(value);
-            if let Some(constant) = self.body.as_const(value) {
-                return self.egraph.add(Node::Const(constant, ty));
-            }
-            let class = self.egraph.add(Node::Value(value, ty));
-            self.inputs.push(Input::new(value, class));
-            class
-        })
-    }
-
-    /// Adds a term, and gives its class and its operands.
-    fn add(&mut self, inst: &Inst) -> (Id, SmallVec<[(Value, Id); 3]>) {
-        let operands: SmallVec<[(Value, Id); 3]> = (inst.args.iter())
-            .map(|&arg| self.function.resolve(arg))
-            .map(|value| (value, self.class(value)))
-            .collect();
-        let classes: SmallVec<[Id; 3]> = operands.iter().map(|operand| operand.1).collect();
-        let result = inst.results[0];
-        let apply =
-            Apply::of_op(inst.op, &classes, self.body.ty(result), self.module, |_| classes[0])
-                .expect("every term has an operator");
-        let class = self.egraph.add(Node::Apply(apply.canonical()));
-        self.classes.insert(result, class);
-        (class, operands)
     }
 }

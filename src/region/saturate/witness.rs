@@ -9,7 +9,8 @@ use egg::{Id, Language};
 
 use super::function::Function;
 use super::search::{SearchRules, Step, Trace};
-use super::terms::{self, Span};
+use super::surroundings;
+use super::terms::Span;
 use super::window::{Member, Window};
 use crate::analysis::definitions::Definitions;
 use crate::flow::Context;
@@ -66,14 +67,14 @@ impl Witness<'_> {
         }
         for (at, step) in trace.steps.iter().enumerate() {
             if Some(step.rule) == watched && !told.contains(&at) {
-                let last = self.term_of(step.class).or(self.window.terms.last());
-                news.extend(last.map(|term| self.event(step, self.pos(term), Verdict::LostOnCost)));
+                let last = self.term_of(step.class).or(self.window.members.last());
+                news.extend(last.map(|term| self.event(step, term.pos, Verdict::LostOnCost)));
             }
         }
         if watched.is_none() {
             return events.extend(news);
         }
-        let places: Vec<Pos> = self.window.terms.iter().map(|term| self.pos(term)).collect();
+        let places: Vec<Pos> = self.window.members.iter().map(|term| term.pos).collect();
         let is_superseded =
             |old: &Event| news.iter().any(|new| (new.rule, new.pos) == (old.rule, old.pos));
         events.retain_mut(|old| {
@@ -87,13 +88,9 @@ impl Witness<'_> {
         events.extend(news);
     }
 
-    fn pos(&self, term: &Member) -> Pos {
-        self.body.blocks[self.window.block].insts[term.index].pos
-    }
-
     fn term_of(&self, class: Id) -> Option<&Member> {
         self.window
-            .terms
+            .members
             .iter()
             .find(|term| self.egraph.find(term.class) == self.egraph.find(class))
     }
@@ -157,7 +154,7 @@ impl Witness<'_> {
         let is_it = |other: Id| self.egraph.find(other) == self.egraph.find(class);
         let oldest = (0..usize::from(class)).find(|&at| is_it(at.into())).unwrap_or(class.into());
         let node = self.egraph.nodes()[oldest];
-        let terms = self.window.terms.iter().map(|term| (term.class, term.value));
+        let terms = self.window.members.iter().map(|term| (term.class, term.value));
         let inputs = self.window.inputs.iter().map(|input| (input.class, input.value));
         let holder =
             inputs.chain(terms).find(|&(other, _)| is_it(other)).filter(|_| !node.is_leaf());
@@ -168,7 +165,7 @@ impl Witness<'_> {
     }
 
     fn spelled(&self, node: Node, depth: usize) -> String {
-        let text = head(node, self.module, Some(self.body));
+        let text = head(node, self.module, self.body);
         match node.children() {
             [] => text,
             _ if depth == 0 => applied(&text, ["..".to_owned()]),
@@ -202,7 +199,7 @@ impl Witness<'_> {
                 holds
             })
         });
-        Some(Event { rule, pos: self.pos(term), term: shown, verdict: verdict? })
+        Some(Event { rule, pos: term.pos, term: shown, verdict: verdict? })
     }
 }
 
@@ -212,20 +209,21 @@ pub(super) fn survey(
     body: &Body,
     cx: Context<'_>,
     (rules, rule): (&SearchRules, usize),
-    promising: &[Span],
+    [spans, promising]: [&[Span]; 2],
     analysis: &Analysis,
 ) -> Vec<Event> {
     let module = cx.module;
     let function = Function::new(body, cx.flow.of(body), Definitions::compute(body), cx.budgets);
     let starts: BTreeSet<_> = promising.iter().map(|span| (span.block, span.range.start)).collect();
     let mut events = Vec::new();
-    for span in terms::spans(body, module, cx.budgets.saturation.window, |_| true) {
+    for span in spans {
         if function.flow.cfg().is_reachable(span.block) {
-            let (window, egraph) = Window::load(&span, body, module, &function, analysis.clone());
+            let (window, egraph) =
+                surroundings::load(span, body, module, &function, analysis.clone());
             let witness = Witness { rules, module, body, window: &window, egraph: &egraph };
             let searched = starts.contains(&(span.block, span.range.start));
             events.extend(
-                window.terms.iter().filter_map(|term| witness.foresee(rule, term, searched)),
+                window.members.iter().filter_map(|term| witness.foresee(rule, term, searched)),
             );
         }
     }

@@ -1,0 +1,191 @@
+//! Saturates the windows and the joins of one body.
+
+use std::cell::OnceCell;
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::{FxHashSet, FxHasher};
+
+use super::cost::CostModel;
+use super::extraction::{Change, extract};
+use super::function::Function;
+use super::joins::Candidate;
+use super::record::Record;
+use super::scout::Scout;
+use super::search::{SearchRules, Trace};
+use super::terms::Span;
+use super::window::{Member, Window};
+use super::witness::{Witness, survey};
+use super::{joins, surroundings, terms};
+use crate::analysis::definitions::Definitions;
+use crate::flow::Context;
+use crate::ir::{Body, Pos};
+use crate::region::{Analysis, EGraph, Node, Tracing};
+use crate::rules::Suspects;
+
+/// What earlier searches of one function have come to. It is searched again after each pass that
+/// may have given it new windows, and most are as they were.
+#[derive(Default)]
+pub(crate) struct Searched {
+    /// The fingerprints of the windows that gained nothing.
+    fruitless: FxHashSet<u64>,
+    /// The nodes that have been taken from the function's budget.
+    spent: usize,
+}
+
+impl Searched {
+    /// Gives the function its whole budget again.
+    pub fn renew(&mut self) {
+        self.spent = 0;
+    }
+}
+
+pub(crate) struct Search<'a> {
+    pub cx: Context<'a>,
+    pub rules: &'a SearchRules,
+    pub suspects: &'a Suspects,
+    pub model: &'a dyn CostModel,
+    pub analysis: &'a Analysis,
+    pub tracing: Option<Tracing>,
+    pub searched: &'a mut Searched,
+    pub record: Record,
+}
+
+impl Search<'_> {
+    /// Saturates an SSA body and keeps what is cheaper. Dead code may be left.
+    pub fn run(mut self, body: &mut Body) -> Record {
+        let (cx, module) = (self.cx, self.cx.module);
+        let room = cx.budgets.saturation.function_nodes.of(body.size());
+        let (definitions, flow) = (Definitions::compute(body), cx.flow.of(body));
+        let scout = Scout {
+            body,
+            module,
+            rules: self.rules,
+            model: self.model,
+            definitions: &definitions,
+            uses: OnceCell::new(),
+        };
+        let all = terms::spans(body, module, cx.budgets.saturation.window, |inst| {
+            scout.ends_window(inst)
+        });
+        let is_worth_it =
+            |span: &&Span| flow.cfg().is_reachable(span.block) && scout.is_promising(span);
+        let mut spans: Vec<Span> = all.iter().filter(is_worth_it).cloned().collect();
+        if let Some(rule) = self.tracing.and_then(|it| it.watched) {
+            self.record.events =
+                survey(body, cx, (self.rules, rule), [&all, &spans], self.analysis);
+        }
+        let mut uses = scout.uses;
+        if !spans.is_empty() {
+            let runs = |span: &Span| flow.frequencies().block(span.block);
+            spans.sort_by(|a, b| runs(b).total_cmp(&runs(a)));
+            let mut function = Function::new(body, flow.clone(), definitions, cx.budgets);
+            for span in &spans {
+                if self.searched.spent < room && self.record.merge.is_none() {
+                    self.window(span, body, &mut function);
+                } else {
+                    self.record.windows.skipped += 1;
+                }
+            }
+            if function.finish(body) {
+                uses = OnceCell::new();
+            }
+        }
+        for candidate in joins::candidates(body, module, &flow, cx.budgets.saturation.window, &uses)
+        {
+            if self.searched.spent < room && self.record.merge.is_none() {
+                self.join(candidate, body);
+            }
+        }
+        self.record
+    }
+
+    fn window(&mut self, span: &Span, body: &mut Body, function: &mut Function) {
+        let module = self.cx.module;
+        let (window, egraph) =
+            surroundings::load(span, body, module, function, self.analysis.clone());
+        let in_loop = function.way_out(span.block).is_some();
+        let uses = window.members.iter().map(|it| function.uses[it.value]);
+        let print = fingerprint(&window, &egraph, (in_loop, uses.collect::<Vec<u32>>()));
+        let Some((egraph, trace)) = self.saturate(&window, egraph, print) else { return };
+        let changes = extract(&window, &egraph, (module, self.model), body, function);
+        self.conclude(&window, (&egraph, &trace), body, changes, print);
+    }
+
+    fn join(&mut self, candidate: Candidate, body: &mut Body) {
+        let (window, egraph) = candidate.load(body, self.cx.module, self.analysis.clone());
+        let print = fingerprint(&window, &egraph, ());
+        let Some((egraph, trace)) = self.saturate(&window, egraph, print) else { return };
+        let common = candidate.common(&window, &egraph);
+        let changes = common.map(|(class, pos)| vec![Change { class, operands: Vec::new(), pos }]);
+        self.conclude(&window, (&egraph, &trace), body, changes, print);
+        if common.is_some() {
+            candidate.commit(body);
+        }
+    }
+
+    /// Runs the rules, unless that has been fruitless before. Gives nothing if they contradict
+    /// each other.
+    fn saturate(&mut self, window: &Window, egraph: EGraph, print: u64) -> Option<(EGraph, Trace)> {
+        if self.searched.fruitless.contains(&print) {
+            return None;
+        }
+        let budget = &self.cx.budgets.saturation;
+        // Memory comes on top, since the rules for saturation seldom add to it.
+        let memory = 2 * window.effects.len();
+        let nodes = budget.window_nodes.of(window.members.len()) + memory;
+        let (egraph, trace) = self.rules.run(egraph, nodes, budget.rounds);
+        self.searched.spent += egraph.nodes().len().saturating_sub(memory);
+        self.record.add_search(&trace);
+        let Some((a, b)) = egraph.analysis.conflict else { return Some((egraph, trace)) };
+        if !window.has_assumptions
+            || trace.steps.iter().any(|it| self.suspects.is_false(it.rule, &[a, b]))
+        {
+            let is_merged =
+                |it: &&Member| [Some(a), Some(b)].contains(&egraph[it.class].data.constant);
+            let member = window.members.iter().find(is_merged).or(window.members.first());
+            self.record.blame(&trace, &egraph, [a, b], member.map_or(Pos::default(), |it| it.pos));
+        }
+        None
+    }
+
+    /// Credits the rules with the `changes` to a window, or remembers that there were none.
+    fn conclude(
+        &mut self,
+        window: &Window,
+        (egraph, trace): (&EGraph, &Trace),
+        body: &Body,
+        changes: Option<Vec<Change>>,
+        print: u64,
+    ) {
+        match changes {
+            Some(_) => self.record.windows.improved += 1,
+            None => _ = self.searched.fruitless.insert(print),
+        }
+        let mut credited = Vec::new();
+        for Change { class, operands, pos } in changes.into_iter().flatten() {
+            let steps = self.record.credit(trace, egraph, class, &operands, pos);
+            credited.extend(steps.into_iter().map(|step| (step, pos)));
+        }
+        if let Some(Tracing { watched }) = self.tracing {
+            let witness =
+                Witness { rules: self.rules, module: self.cx.module, body, window, egraph };
+            witness.tell(trace, &credited, watched, &mut self.record.events);
+        }
+    }
+}
+
+/// A hash of a window as it was loaded, and of its `setting`. Walks number values anew, so those
+/// count by their places in the graph.
+fn fingerprint(window: &Window, egraph: &EGraph, setting: impl Hash) -> u64 {
+    let mut hasher = FxHasher::default();
+    for node in egraph.nodes() {
+        match node {
+            Node::Value(_, ty) => ty.hash(&mut hasher),
+            Node::Site { removable, .. } => removable.hash(&mut hasher),
+            _ => node.hash(&mut hasher),
+        }
+    }
+    window.members.iter().for_each(|it| (it.class, it.role).hash(&mut hasher));
+    setting.hash(&mut hasher);
+    hasher.finish()
+}
