@@ -8,6 +8,7 @@ mod claim;
 mod counterexample;
 mod examples;
 mod formula;
+mod laws;
 mod memory;
 mod model;
 mod nans;
@@ -210,6 +211,14 @@ impl Checker {
         // Within each model, narrow types first: they are the quickest to show a fault.
         let by_model = instances.chunk_by(|a, b| a.claim.model == b.claim.model);
         for instance in by_model.flat_map(|instances| instances.iter().rev()) {
+            let Claim { formula, wrong, .. } = &instance.claim;
+            if let Some(loose) = laws::loosened(formula) {
+                match solver.solve_with(formula, *wrong, &loose)? {
+                    Answer::Impossible => continue,
+                    Answer::TimedOut => solver = self.start_solver()?,
+                    Answer::Possible(_) | Answer::Unknown => {}
+                }
+            }
             match instance.solve(&mut solver)? {
                 Answer::Impossible => {}
                 Answer::Unknown => return Ok(Verdict::Tested(Doubt::GaveUp)),

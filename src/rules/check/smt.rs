@@ -2,10 +2,22 @@
 //!
 //! Terms and functions are named by number: no text from a rule reaches the solver.
 
+use std::collections::BTreeMap;
+
 use super::formula::{Formula, Id, Subformula, bits_of, trap_code};
 use crate::ir::{Const, Prim, Trap, Type};
 
-fn width(ty: Type) -> u32 {
+/// Other meanings for some terms of a formula.
+#[derive(Default)]
+pub(super) struct Replacements {
+    /// The sort of each new unknown, by its name.
+    pub unknowns: BTreeMap<String, String>,
+    pub values: BTreeMap<Id, String>,
+    /// What is true of the unknowns and the terms.
+    pub laws: Vec<String>,
+}
+
+pub(super) fn width(ty: Type) -> u32 {
     match ty {
         Type::Bool => 1,
         Type::I32 | Type::F32 | Type::Char => 32,
@@ -17,7 +29,7 @@ fn sort(ty: Type) -> String {
     format!("(_ BitVec {})", width(ty))
 }
 
-fn constant(constant: Const) -> String {
+pub(super) fn constant(constant: Const) -> String {
     format!("(_ bv{} {})", bits_of(constant), constant.scalar_type().map_or(64, width))
 }
 
@@ -26,8 +38,16 @@ pub(super) fn name(id: Id) -> String {
 }
 
 /// Commands that assert `goal`, with the inputs in `fixed` set to constants.
-pub(super) fn assertion(formula: &Formula, goal: Id, fixed: &[(Id, Const)]) -> String {
+pub(super) fn assertion(
+    formula: &Formula,
+    goal: Id,
+    fixed: &[(Id, Const)],
+    replacements: &Replacements,
+) -> String {
     let mut commands = Vec::new();
+    for (unknown, sort) in &replacements.unknowns {
+        commands.push(format!("(declare-const {unknown} {sort})"));
+    }
     for (index, function) in formula.functions.iter().enumerate() {
         let params: Vec<String> = function.params.iter().map(|&ty| sort(ty)).collect();
         let (params, result) = (params.join(" "), sort(function.result));
@@ -37,6 +57,7 @@ pub(super) fn assertion(formula: &Formula, goal: Id, fixed: &[(Id, Const)]) -> S
     for (id, (term, ty)) in formula.terms.iter().enumerate() {
         let own = name(id);
         let value = match term {
+            _ if let Some(value) = replacements.values.get(&id) => value.clone(),
             Subformula::Input(_) => {
                 commands.push(format!("(declare-const {own} {})", sort(*ty)));
                 if *ty == Type::Char {
@@ -61,7 +82,8 @@ pub(super) fn assertion(formula: &Formula, goal: Id, fixed: &[(Id, Const)]) -> S
         lets.push(format!("(let (({own} {value}))"));
     }
     let closing = ")".repeat(lets.len());
-    commands.push(format!("(assert {} (= t{goal} #b1){closing})", lets.join("\n")));
+    let (lets, laws) = (lets.join("\n"), replacements.laws.join("\n"));
+    commands.push(format!("(assert {lets} (and (= t{goal} #b1) {laws}){closing})"));
     commands.join("\n")
 }
 

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use super::formula::{Formula, Id, from_bits};
-use super::smt;
+use super::smt::{self, Replacements};
 use crate::ir::Const;
 
 /// Sums of products are normalized first: no SAT solver gets through distributivity bit by bit.
@@ -55,7 +55,20 @@ impl Solver {
         goal: Id,
         fixed: &[(Id, Const)],
     ) -> io::Result<Answer> {
-        let assertion = smt::assertion(formula, goal, fixed);
+        self.ask(formula, &smt::assertion(formula, goal, fixed, &Replacements::default()))
+    }
+
+    /// Like [`Solver::solve`], with other meanings for some terms.
+    pub fn solve_with(
+        &mut self,
+        formula: &Formula,
+        goal: Id,
+        replacements: &Replacements,
+    ) -> io::Result<Answer> {
+        self.ask(formula, &smt::assertion(formula, goal, &[], replacements))
+    }
+
+    fn ask(&mut self, formula: &Formula, assertion: &str) -> io::Result<Answer> {
         self.send(&format!("(push)\n{assertion}\n(check-sat-using {STRATEGY})"))?;
         let answer = match self.receive()?.as_deref() {
             Some("unsat") => Answer::Impossible,
