@@ -187,10 +187,9 @@ fn shifted(prim: Prim, ty: Type, a: Bounds, count: Bounds) -> Bounds {
 
 /// The low bits of `a`, sign-extended to a number within `range`.
 fn narrowed(a: Bounds, range: Bounds) -> Bounds {
-    if range.lowest() <= a.lowest() && a.highest() <= range.highest() {
-        return a;
-    }
     let spare = range.highest().leading_zeros() - 1;
     let extended = |bits: i64| bits << spare >> spare;
+    let fits = range.lowest() <= a.lowest() && a.highest() <= range.highest();
+    let range = if fits { Bounds::between(a.lowest(), a.highest()) } else { range };
     range.meet(Bounds::with_bits(Type::I64, extended(a.maybe_ones()), extended(a.sure_ones())))
 }

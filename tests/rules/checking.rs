@@ -22,7 +22,7 @@ pub fn refute(checker: &Checker, rule: &str) -> Counterexample {
 }
 
 /// Runs both sides of a counterexample in the interpreter, which must tell them apart.
-fn replay(found: &Counterexample) {
+pub fn replay(found: &Counterexample) {
     let program = found.program.as_ref().unwrap_or_else(|| panic!("no program for {found}"));
     eggress::analysis::verify(program).unwrap();
     let run = |name| {
@@ -102,7 +102,7 @@ fn a_rule_that_is_wrong_off_the_powers_of_two_is_refuted() {
 #[test]
 #[ignore = "needs z3"]
 fn a_time_out_is_no_proof() {
-    let hard = "(add (mul (div ?x ?y) ?y) (rem ?x ?y)) => ?x";
+    let hard = "(div_u (div_u ?x ?y) ?z) => (div_u (div_u ?x ?z) ?y)";
     let verdict = check(&Checker::new().timeout(Duration::from_millis(200)), hard);
     assert!(matches!(verdict, Verdict::Tested(Doubt::TimedOut)), "{verdict:?}");
 }

@@ -167,6 +167,20 @@ fn true_rules_may_disagree_in_code_that_cannot_be_reached() {
 }
 
 #[test]
+fn true_rules_about_bounds_are_not_blamed_for_facts_that_contradict() {
+    let rules = "
+        rule low: (lt ?x ?y) => true if highest(?x) < lowest(?y) or below(?x, ?y)
+        rule high: (lt ?x ?y) => false if lowest(?x) >= highest(?y) or at_most(?y, ?x)";
+    // The quotient always traps, so it can be taken for any number.
+    let trapped = "rule trapped: (lt (div_u _ 0) _) => true";
+    let code = format!("q = div_u n, 0; c = lt q, {}; print c", i64::MIN);
+    optimize(&format!("{trapped}{rules}"), &code).unwrap();
+    let code = "entry:; a = lt n, 0; branch a, low, done; low:; b = lt 5, n; branch b, both, done;\
+        both:; c = lt n, 3; print c; jump done; done:";
+    optimize(rules, code).unwrap();
+}
+
+#[test]
 fn a_harmless_disagreement_does_not_hide_a_false_rule() {
     let rules = format!("{NOT_NULL}\nrule wrong: (sub ?x ?x) => 1");
     let code = format!("{NULL_AND_NOT}; d = sub n, n; print d");

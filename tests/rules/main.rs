@@ -1,10 +1,12 @@
 //! The rule language, the checker, and the shipped rules.
 
+mod bounds;
 mod checking;
 mod formats;
 mod language;
 mod saturation;
 mod shipped;
+mod transfer;
 
 use eggress::rules::RuleSet;
 

@@ -3,7 +3,7 @@
 //!
 //! Objects, keys, sites and types are 64-bit names. A type is a set of classes, and an object's
 //! class is the low six bits of its name. A fact in a guard is taken to be known whenever it is
-//! true, and a measure may be any true estimate, which covers every analysis that could supply them.
+//! true, and a measure may be any true estimate. That covers every analysis that could supply them.
 
 use rustc_hash::FxHashMap;
 
