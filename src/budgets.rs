@@ -95,6 +95,8 @@ pub(crate) struct Rounds {
     pub defer: usize,
     /// Unrolling a loop can make the trip count of another constant.
     pub unroll: usize,
+    /// The counters of a loop can only be related once those of the loops inside it have been.
+    pub counters: usize,
 }
 
 /// How much larger code may get.
@@ -255,6 +257,7 @@ impl Budgets {
                 inline: 4,
                 defer: 3,
                 unroll: 3,
+                counters: 5,
             },
             growth: Growth {
                 module: Share { base: 150, percent, factor },

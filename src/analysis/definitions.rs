@@ -52,4 +52,9 @@ impl Definitions {
             _ => None,
         }
     }
+
+    /// The same, to change it.
+    pub(crate) fn inst_mut<'a>(&self, body: &'a mut Body, value: Value) -> Option<&'a mut Inst> {
+        Some(&mut body.blocks[self.block(value)?].insts[self.index(value)?])
+    }
 }

@@ -1,6 +1,7 @@
 //! Runs the passes. `schedule.rs` has their order.
 
 mod across;
+mod bounds;
 mod coverage;
 mod error;
 mod log;

@@ -59,6 +59,8 @@ choices! {
         Sink "sink",
         /// Leaves SSA: coalesces live ranges and lays out the blocks.
         Coalesce "coalesce",
+        /// Replaces loop counters that are equal to others, or functions of them.
+        EquateCounters "equate-counters",
         ..
         /// The pass that was [added](super::Optimizer::add_pass) under this name.
         Own,

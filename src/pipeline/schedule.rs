@@ -7,9 +7,9 @@ use super::session::Session;
 use super::task::{Task, each_body};
 use crate::budgets::Budgets;
 use crate::calls::prune_calls;
-use crate::flow::loops;
 use crate::flow::spill::Spiller;
-use crate::ir::Module;
+use crate::flow::{Context, loops};
+use crate::ir::{Body, Module};
 
 /// What runs when no passes are named. `Spill`, `Calls` and `Regions` are spelled out below.
 pub(super) fn usual(session: &Session<'_>) -> Vec<Pass> {
@@ -33,15 +33,10 @@ pub(super) fn calls(program: &mut Across<'_>, budgets: &Budgets) {
 }
 
 fn shape_loops(task: &mut Task<'_>) {
-    for _ in 0..task.cx.budgets.rounds.unroll {
-        if !task.apply(Unroll, loops::unroll_loops) {
-            break;
-        }
-        settle(task);
-    }
-    if task.apply(Rotate, loops::rotate_loops) {
-        settle(task);
-    }
+    let rounds = &task.cx.budgets.rounds;
+    repeat(task, rounds.counters, EquateCounters, loops::equate_counters);
+    repeat(task, rounds.unroll, Unroll, loops::unroll_loops);
+    repeat(task, 1, Rotate, loops::rotate_loops);
     task.apply(Hoist, loops::hoist_invariants);
     task.apply(Peel, loops::peel_loops);
     simplify(task);
@@ -50,6 +45,21 @@ fn shape_loops(task: &mut Task<'_>) {
     simplify(task);
     task.apply(DuplicateTails, loops::duplicate_tails);
     simplify(task);
+}
+
+/// Applies `pass` and settles the body, for as long as that changes it.
+fn repeat(
+    task: &mut Task<'_>,
+    rounds: usize,
+    pass: Pass,
+    edit: fn(&mut Body, Context<'_>) -> bool,
+) {
+    for _ in 0..rounds {
+        if !task.apply(pass, edit) {
+            break;
+        }
+        settle(task);
+    }
 }
 
 /// Simplifies a body, and takes the cheap steps that this opens up.

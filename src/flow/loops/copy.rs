@@ -7,7 +7,7 @@ use crate::analysis::counters::Induction;
 use crate::analysis::{Cfg, ControlFlow, Incoming, Loop};
 use crate::flow::clean::simplify_blocks;
 use crate::flow::{Context, place_phis};
-use crate::ir::{Block, BlockData, Body, Edge, Exit, Form, Terminator};
+use crate::ir::{Block, BlockData, Body, Edge, Exit, Form, Terminator, Value};
 
 /// The number of operations in `blocks`.
 pub(super) fn size_of(body: &Body, blocks: &[Block]) -> usize {
@@ -22,6 +22,19 @@ pub(super) fn edge(body: &Body, at: Incoming) -> &Edge {
 /// The edge that `at` names, to change it.
 pub(super) fn edge_mut(body: &mut Body, at: Incoming) -> &mut Edge {
     &mut body.blocks[at.from].term.edges[at.index as usize]
+}
+
+/// Makes whatever reads a key of `equals` read its value, and tells whether anything did.
+pub(super) fn replace_uses(body: &mut Body, equals: &FxHashMap<Value, Value>) -> bool {
+    let mut changed = false;
+    if !equals.is_empty() {
+        for value in body.blocks.values_mut().flat_map(BlockData::uses_mut) {
+            if let Some(&equal) = equals.get(value) {
+                (*value, changed) = (equal, true);
+            }
+        }
+    }
+    changed
 }
 
 /// Adds a copy of `block`, to which nothing leads yet.

@@ -4,17 +4,21 @@
 //! walk over the regions, so a wrong guess about what will fold costs size, never correctness.
 
 mod copy;
+mod counters;
 mod hoist;
 mod invariants;
 mod peel;
 mod predict;
 mod recursion;
+mod rescale;
 mod strength;
 mod tails;
 mod thread;
+mod twins;
 mod unroll;
 
 pub(crate) use copy::landing_for;
+pub(crate) use counters::equate_counters;
 pub(crate) use hoist::hoist_invariants;
 pub(crate) use peel::peel_loops;
 pub(crate) use recursion::loop_tail_recursion;

@@ -4,7 +4,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::copy::{edge, edge_mut, preheader, with_preheaders};
+use super::copy::{edge, edge_mut, preheader, replace_uses, with_preheaders};
 use crate::analysis::counters::{Counter, Induction};
 use crate::analysis::{Incoming, Loop, possibly_undefined};
 use crate::flow::Context;
@@ -30,13 +30,11 @@ fn reduce_all(body: &mut Body, induction: &Induction, cx: Context<'_>) -> bool {
     let finder = Finder { body, cx, induction, uses, doubtful: possibly_undefined(body) };
     let found: Vec<(Loop, Value, Linear)> =
         induction.flow.loops().iter().flat_map(|of| finder.find(of)).collect();
-    let mut replaced: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
-    for (of, value, linear) in &found {
-        replaced[*value] = Some(add_counter(body, induction, *of, *value, linear));
-    }
-    for value in body.blocks.values_mut().flat_map(|block| block.uses_mut()) {
-        *value = replaced[*value].unwrap_or(*value);
-    }
+    let replaced = found
+        .iter()
+        .map(|(of, value, linear)| (*value, add_counter(body, induction, *of, *value, linear)));
+    let replaced = replaced.collect();
+    replace_uses(body, &replaced);
     !found.is_empty()
 }
 

@@ -63,12 +63,14 @@ use self::input::Input;
 use self::visit::taken_edge;
 use crate::budgets::Room;
 use crate::flow::{Context, Remark, place_phis};
-use crate::ir::{Body, Exit, Terminator};
+use crate::ir::{Body, Bounds, Exit, Terminator, Value};
 
 /// The outcome of [`stitch`].
 pub(crate) struct Stitched {
     pub remarks: Vec<Remark>,
     pub counts: Counts,
+    /// The bounds of the values that have any, wherever they can be used.
+    pub bounds: Vec<(Value, Bounds)>,
     /// Stitching again after a clean-up may gain more.
     pub unfinished: bool,
 }
@@ -119,6 +121,7 @@ pub(crate) fn stitch(
         return Stitched {
             remarks: visited.ledger.into_remarks(cx.module, cx.func),
             counts,
+            bounds: visited.ranges.into_bounds(),
             unfinished,
         };
     }

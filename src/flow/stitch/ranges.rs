@@ -32,7 +32,7 @@ enum Known {
 pub(super) struct Ranges {
     /// The place in `bounds` of each value that has any where it is defined. Most have none.
     own: SecondaryMap<Value, Option<u32>>,
-    bounds: Vec<Bounds>,
+    bounds: Vec<(Value, Bounds)>,
     facts: Scoped<Known>,
 }
 
@@ -47,8 +47,12 @@ impl Ranges {
     pub fn define(&mut self, out: &Output<'_>, value: Value, bounds: Bounds) {
         if bounds != Bounds::of_type(out.ty(value)) {
             self.own[value] = Some(self.bounds.len() as u32);
-            self.bounds.push(bounds);
+            self.bounds.push((value, bounds));
         }
+    }
+
+    pub fn into_bounds(self) -> Vec<(Value, Bounds)> {
+        self.bounds
     }
 
     /// Works out the bounds of `result`, which has just been computed.
@@ -86,7 +90,7 @@ impl Ranges {
     pub fn own_bounds(&self, out: &Output<'_>, value: Value) -> Bounds {
         match (out.as_const(value), self.own[value]) {
             (Some(constant), _) => Bounds::of_const(constant, out.ty(value)),
-            (None, Some(at)) => self.bounds[at as usize],
+            (None, Some(at)) => self.bounds[at as usize].1,
             (None, None) => Bounds::of_type(out.ty(value)),
         }
     }

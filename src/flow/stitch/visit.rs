@@ -18,6 +18,7 @@ use super::engine::{Emit, Engine};
 use super::guesses::{Claim, Guesses};
 use super::input::Input;
 use super::ledger::Ledger;
+use super::ranges::Ranges;
 use super::walk::{Arrival, Walk};
 use crate::analysis::Incoming;
 use crate::flow::{Context, Reason};
@@ -30,6 +31,7 @@ use crate::ir::{
 pub(super) struct Visited {
     pub body: Body,
     pub ledger: Ledger,
+    pub ranges: Ranges,
     pub counts: Counts,
     /// Objects that were allocated only because of a join.
     pub conflicts: Vec<Conflict>,
@@ -75,7 +77,7 @@ pub(super) fn visit<'a>(
         }
         visitor.leave(term);
     }
-    let Walk { guesses, out, mut objects, mut gaps, counts, .. } = visitor.walk;
+    let Walk { guesses, out, ranges, mut objects, mut gaps, counts, .. } = visitor.walk;
 
     gaps.check(out.body(), guesses);
     if !guesses.settle(objects.mirrors()) {
@@ -85,6 +87,7 @@ pub(super) fn visit<'a>(
     Some(Visited {
         body: out.finish(params),
         ledger,
+        ranges,
         counts,
         conflicts: visitor.conflicts,
         selections,

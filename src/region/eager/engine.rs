@@ -8,7 +8,7 @@ use super::outcome::Outcome;
 use super::rewriter::Rewriter;
 use crate::flow::stitch::{Access, Emit, Heap, Overwrite, StoreFate, Version, Write};
 use crate::flow::{Context, Cursor, Engine};
-use crate::ir::{Body, HeapType, Module, Op, Type, Value, Values};
+use crate::ir::{Body, Bounds, HeapType, Module, Op, Type, Value, Values};
 use crate::region::language::MOST_OPERANDS;
 use crate::region::{Analysis, Apply, Node, RuleTable, Tracing};
 use crate::rules::Operator;
@@ -31,6 +31,11 @@ impl<'a> Eager<'a> {
     /// What the rules did in the last walk, and since.
     pub fn into_outcome(self) -> Outcome {
         self.rules.outcome
+    }
+
+    /// The bounds that the analysis of the e-classes gives to the values of the last walk.
+    pub fn bounds(&self) -> impl Iterator<Item = (Value, Bounds)> {
+        self.rules.graph.bounds()
     }
 
     fn simplify(&mut self, at: &Cursor<'_, '_>, root: Apply) -> Option<Id> {

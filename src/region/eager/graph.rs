@@ -113,6 +113,13 @@ impl<'a> Graph<'a> {
         &self.egraph[class].data
     }
 
+    /// Each value that has a class, with the bounds of that.
+    pub fn bounds(&self) -> impl Iterator<Item = (Value, Bounds)> {
+        self.of_value
+            .iter()
+            .filter_map(|(value, class)| Some((value, self.facts((*class)?).bounds)))
+    }
+
     /// Notes that `value` computes `class`.
     pub fn associate(&mut self, class: Id, value: Value) {
         self.of_value[value] = Some(class);

@@ -1,0 +1,247 @@
+//! Counters that are functions of each other. Integers wrap, so all of this is exact.
+//!
+//! - A sum of counters whose steps cancel, such as `i * m + j - k`, is the same in every iteration.
+//!   It is computed before the loop.
+//! - A counter that is only read after its loop is worked out there, from another.
+//!
+//! With the walks in between, these undo the counters of a nest from the inside out.
+
+use std::collections::BTreeMap;
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::copy::{edge, replace_uses};
+use super::rescale::rescale_counters;
+use super::twins::merge_twins;
+use crate::analysis::counters::{Counter, Induction};
+use crate::analysis::{Loop, possibly_undefined};
+use crate::flow::Context;
+use crate::ir::{Block, Body, Const, Exit, Inst, Op, Prim, Value, Values};
+
+/// The most operations in a sum, and the most values in one step.
+const LONGEST_SUM: usize = 12;
+const MOST_TERMS: usize = 4;
+
+/// Takes the first of these steps that applies anywhere. Each needs clean code to start from.
+pub(crate) fn equate_counters(body: &mut Body, cx: Context<'_>) -> bool {
+    let flow = cx.flow.of(body);
+    if !flow.has_cycle() {
+        return false;
+    }
+    let induction = Induction::new(body, flow);
+    if merge_twins(body, &induction) {
+        return true;
+    }
+    if !cx.budgets.for_speed {
+        return false;
+    }
+    let loops = Counters {
+        induction: &induction,
+        uses: body.use_counts(),
+        doubtful: possibly_undefined(body),
+    };
+    loops.hoist_sums(body)
+        || loops.close_counters(body)
+        || rescale_counters(body, cx, &induction, &loops.uses)
+}
+
+/// What one iteration adds to a value: a sum of multiples of invariants, and of 1.
+#[derive(Clone, Default, PartialEq)]
+struct Step(BTreeMap<Option<Value>, i64>);
+
+impl Step {
+    fn of(body: &Body, value: Value) -> Self {
+        let constant = body.as_const(value).and_then(Const::as_int);
+        Self::default()
+            .plus(&Self(BTreeMap::from([constant.map_or((Some(value), 1), |it| (None, it))])), 1)
+    }
+
+    /// This, and `factor` times `other`.
+    fn plus(mut self, other: &Self, factor: i64) -> Self {
+        for (&term, &times) in &other.0 {
+            let sum = self.0.entry(term).or_default();
+            *sum = sum.wrapping_add(times.wrapping_mul(factor));
+        }
+        self.0.retain(|_, times| *times != 0);
+        self
+    }
+
+    fn as_constant(&self) -> Option<i64> {
+        if self.0.keys().all(Option::is_none) {
+            Some(self.0.get(&None).copied().unwrap_or(0))
+        } else {
+            None
+        }
+    }
+}
+
+/// A value of a loop that is linear in its counters.
+#[derive(Clone, Default)]
+struct Sum {
+    step: Step,
+    /// The instructions of the loop that lead to it, operands first.
+    insts: Vec<Inst>,
+    has_counter: bool,
+}
+
+struct Counters<'a> {
+    induction: &'a Induction,
+    uses: SecondaryMap<Value, u32>,
+    doubtful: FxHashSet<Value>,
+}
+
+impl Counters<'_> {
+    /// The counters of `of` that are surely assigned, each with its start. They need one way in.
+    fn counters(&self, body: &Body, of: Loop) -> Option<(Block, Vec<(Counter, Value)>)> {
+        let mut entries = self.induction.flow.entries(of);
+        let entry =
+            entries.next().filter(|it| !matches!(body.blocks[it.from].term.exit, Exit::Try(_)))?;
+        let mut counters = self.induction.counters(body, of);
+        counters
+            .retain(|it| !self.doubtful.contains(&it.param) && !self.doubtful.contains(&it.step));
+        if counters.len() < 2 || entries.next().is_some() {
+            return None;
+        }
+        Some((
+            entry.from,
+            counters.into_iter().map(|it| (it, edge(body, entry).args[it.index])).collect(),
+        ))
+    }
+
+    fn step(body: &Body, counter: Counter) -> Step {
+        Step::default()
+            .plus(&Step::of(body, counter.step), if counter.advance == Prim::Add { 1 } else { -1 })
+    }
+
+    fn hoist_sums(&self, body: &mut Body) -> bool {
+        let loops = self.induction.flow.loops();
+        let mut equals = FxHashMap::default();
+        for of in loops.iter() {
+            let Some((before, counters)) = self.counters(body, of) else { continue };
+            let sum = |counter: Counter| Sum {
+                step: Self::step(body, counter),
+                insts: Vec::new(),
+                has_counter: true,
+            };
+            let mut sums: FxHashMap<Value, Sum> =
+                counters.iter().map(|it| (it.0.param, sum(it.0))).collect();
+            let mut steady = Vec::new();
+            let own = self
+                .induction
+                .flow
+                .spine(of)
+                .into_iter()
+                .filter(|&it| loops.innermost(it) == Some(of));
+            for inst in own.flat_map(|block| &body.blocks[block].insts) {
+                match self.sum(body, of, inst, &sums) {
+                    Some(sum) if sum.has_counter && sum.step == Step::default() => {
+                        steady.push((inst.results[0], sum.insts))
+                    }
+                    Some(sum) => _ = sums.insert(inst.results[0], sum),
+                    None => {}
+                }
+            }
+            // Its value in the first iteration is that in all.
+            for (value, insts) in steady {
+                let mut first: FxHashMap<Value, Value> =
+                    counters.iter().map(|it| (it.0.param, it.1)).collect();
+                for mut inst in insts {
+                    inst.args
+                        .iter_mut()
+                        .for_each(|arg| *arg = first.get(arg).copied().unwrap_or(*arg));
+                    let copy = body.import(body.values[inst.results[0]]);
+                    first.insert(std::mem::replace(&mut inst.results[0], copy), copy);
+                    body.blocks[before].insts.push(inst);
+                }
+                equals.insert(value, first[&value]);
+            }
+        }
+        replace_uses(body, &equals)
+    }
+
+    /// The result of `inst` as a sum, given the `sums` so far.
+    fn sum(&self, body: &Body, of: Loop, inst: &Inst, sums: &FxHashMap<Value, Sum>) -> Option<Sum> {
+        let (Op::Prim(prim), &[a, b]) = (inst.op, &inst.args[..]) else { return None };
+        let is_fixed = |value: Value| {
+            self.induction.is_invariant(of, value) && !self.doubtful.contains(&value)
+        };
+        let operand = |value: Value| {
+            if is_fixed(value) { Some(Sum::default()) } else { sums.get(&value).cloned() }
+        };
+        let (x, y) = (operand(a)?, operand(b)?);
+        let scaled = |step: &Step, by: Step| match (step.as_constant(), by.as_constant()) {
+            (_, Some(factor)) => Some(Step::default().plus(step, factor)),
+            (Some(factor), _) => Some(Step::default().plus(&by, factor)),
+            _ => None,
+        };
+        let step = match prim {
+            Prim::Add => x.step.plus(&y.step, 1),
+            Prim::Sub => x.step.plus(&y.step, -1),
+            Prim::Mul if is_fixed(b) => scaled(&x.step, Step::of(body, b))?,
+            Prim::Mul if is_fixed(a) => scaled(&y.step, Step::of(body, a))?,
+            Prim::Shl => {
+                let power = prim.eval(&[Const::int(body.ty(a), 1)?, body.as_const(b)?]).ok()?;
+                Step::default().plus(&x.step, power.as_int()?)
+            }
+            _ => return None,
+        };
+        let insts = [x.insts, y.insts, vec![inst.clone()]].concat();
+        if insts.len() > LONGEST_SUM || step.0.len() > MOST_TERMS {
+            return None;
+        }
+        Some(Sum { step, insts, has_counter: x.has_counter || y.has_counter })
+    }
+
+    /// Computes `k` as `k0 + (j - j0)` where it is read, if that is just once, after the loop, and `j` is a
+    /// counter with the same step that the loop needs anyway.
+    fn close_counters(&self, body: &mut Body) -> bool {
+        let (flow, loops) = (&self.induction.flow, self.induction.flow.loops());
+        let mut closed: FxHashMap<Value, (Loop, Value, [Value; 2])> = FxHashMap::default();
+        let mut inside: SecondaryMap<Value, u32> = SecondaryMap::new();
+        for &block in flow.cfg().order() {
+            let is_inside = |value: &Value| {
+                let home =
+                    self.induction.definitions.block(*value).and_then(|it| loops.headed_by(it));
+                home.is_some_and(|of| loops.contains(of, block))
+            };
+            body.blocks[block].uses().filter(is_inside).for_each(|value| inside[value] += 1);
+        }
+        for of in loops.iter() {
+            let Some((_, counters)) = self.counters(body, of) else { continue };
+            let edges = flow.back_edges(of).count() as u32;
+            let is_idle = |it: Counter| inside[it.param] == 1 && self.uses[it.next] == edges;
+            for &(idle, start) in
+                counters.iter().filter(|it| is_idle(it.0) && self.uses[it.0.param] == 2)
+            {
+                let is_like = |it: Counter| {
+                    body.ty(it.param) == body.ty(idle.param)
+                        && Self::step(body, it) == Self::step(body, idle)
+                };
+                if let Some(&(busy, its_start)) =
+                    counters.iter().take(LONGEST_SUM).find(|it| !is_idle(it.0) && is_like(it.0))
+                {
+                    closed.insert(idle.param, (of, busy.param, [start, its_start]));
+                }
+            }
+        }
+        for &block in flow.cfg().order() {
+            let is_closed =
+                |value: &Value| closed.get(value).is_some_and(|it| !loops.contains(it.0, block));
+            for old in body.blocks[block].uses().filter(is_closed).collect::<Values>() {
+                let (_, busy, [start, its_start]) = closed[&old];
+                let (trips, new) =
+                    (body.add_value(body.ty(old), None), body.import(body.values[old]));
+                let data = &mut body.blocks[block];
+                let pos = data.insts.first().map_or(data.term.pos, |inst| inst.pos);
+                data.uses_mut().filter(|it| **it == old).for_each(|it| *it = new);
+                let insts = [
+                    Inst::new(Prim::Sub, &[busy, its_start], &[trips], pos),
+                    Inst::new(Prim::Add, &[start, trips], &[new], pos),
+                ];
+                data.insts.splice(..0, insts);
+            }
+        }
+        !closed.is_empty()
+    }
+}
