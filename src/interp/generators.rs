@@ -1,6 +1,4 @@
 //! Generators as written: a suspended one keeps its variables in a heap object.
-//!
-//! A generator that was spilled is a struct instead, and what is done to it is a call.
 
 use cranelift_entity::EntityRef;
 
@@ -39,15 +37,12 @@ impl<'m> Machine<'m, '_> {
         Ok(Step::Give(Data::from_slice(&[Datum::Ref(self.allocate(data))])))
     }
 
-    pub(super) fn on_generator(&mut self, op: Op, args: &[Value]) -> Result<Step, Cause> {
-        let (object, operands) = (self.object(args[0])?, self.read_all(args)?);
-        let entry = self.module.types.frame_entry(self.heap.type_of(object), op);
-        if let Some(entry) = entry {
-            return match self.heap.field(object, entry)? {
-                Datum::Const(Const::Func(func)) => self.call(func, &operands),
-                _ => Err(Fault::WrongCast.into()),
-            };
-        }
+    pub(super) fn on_generator(
+        &mut self,
+        op: Op,
+        object: Object,
+        operands: &[Datum],
+    ) -> Result<Step, Cause> {
         let &mut Generator { func, state, .. } = self.generator(object)?;
         let body = self.module.funcs[func].body.as_ref().ok_or(Fault::WrongCast)?;
         let has_handler = |block: Block, index: usize| index == body.blocks[block].insts.len();

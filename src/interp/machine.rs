@@ -1,20 +1,14 @@
-//! Control flow: blocks, calls, returns and exceptions, on a stack of the interpreter's own.
-//!
-//! A frame stays at an operation until that has given its results or raised, so the way to go on
-//! after a call, a `resume` or a `yield` can be read from the code.
+//! The state of a run: its frames and their variables, on a stack of the interpreter's own.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::error::{Cause, Error, Fault, Limit};
+use super::error::{Cause, Fault, Limit};
 use super::heap::{Datum, Heap, Object, grow};
-use super::run::{Counts, Interpreter, Interrupt, Run};
+use super::run::{Counts, Interpreter};
 use crate::analysis::ownership::Ownership;
-use crate::ir::{
-    Block, Body, Const, Edge, Effects, Exit, Func, HeapType, Inst, Module, Op, Pos, Signature,
-    Symbol, Terminator, Trap, Type, Value,
-};
+use crate::ir::{Block, Body, Func, Inst, Module, Pos, Terminator, Value};
 
 /// The operands or results of one operation.
 pub(super) type Data = SmallVec<[Datum; 4]>;
@@ -34,11 +28,11 @@ pub(super) struct Frame<'m> {
 }
 
 impl<'m> Frame<'m> {
-    fn inst(&self) -> Option<&'m Inst> {
+    pub fn inst(&self) -> Option<&'m Inst> {
         self.body.blocks[self.block].insts.get(self.index)
     }
 
-    fn term(&self) -> &'m Terminator {
+    pub fn term(&self) -> &'m Terminator {
         &self.body.blocks[self.block].term
     }
 
@@ -68,19 +62,12 @@ pub(super) struct Machine<'m, 'a> {
     /// The innermost frame's `base`.
     pub base: usize,
     /// Each function's values on entry: its constants, and otherwise unassigned.
-    blank_frames: SecondaryMap<Func, Vec<Datum>>,
+    pub blank_frames: SecondaryMap<Func, Vec<Datum>>,
     /// What each generator function that has run owns at its yields.
     pub ownership: FxHashMap<Func, Ownership>,
     /// The function and position of the operation that raised last.
-    raised_at: Option<(Func, Pos)>,
-    thrown: Option<Datum>,
-}
-
-impl<'m> Interpreter<'m, '_> {
-    /// Calls `func` on `args`.
-    pub fn run(self, func: Func, args: &[Const]) -> Run<'m> {
-        Machine::new(self).run(func, args)
-    }
+    pub raised_at: Option<(Func, Pos)>,
+    pub thrown: Option<Datum>,
 }
 
 impl<'m, 'a> Machine<'m, 'a> {
@@ -98,55 +85,6 @@ impl<'m, 'a> Machine<'m, 'a> {
             ownership: FxHashMap::default(),
             raised_at: None,
             thrown: None,
-        }
-    }
-
-    pub fn run(mut self, func: Func, args: &[Const]) -> Run<'m> {
-        let args: Data = args.iter().map(|&arg| arg.into()).collect();
-        let module = self.module;
-        let located = |cause: Cause, (func, pos): (Func, Pos)| Error {
-            cause,
-            func: module.funcs[func].name,
-            pos,
-        };
-        let result = match self.run_to_end(func, &args) {
-            Ok(results) => match self.heap.leak(&results) {
-                Some((fault, site)) => Err(located(fault.into(), site)),
-                None => Ok(results.to_vec()),
-            },
-            Err(cause) => {
-                let safe = self.frames.iter().filter_map(Frame::inst).any(|inst| inst.safe);
-                let cause = match cause {
-                    Cause::Trap(trap) if safe => Cause::WronglySafe(trap),
-                    _ => cause,
-                };
-                let site = self.site().or(self.raised_at);
-                Err(located(cause, site.unwrap_or((func, self.module.funcs[func].pos))))
-            }
-        };
-        let Self { thrown, captured: output, counts, heap, .. } = self;
-        Run { result, thrown, output, counts, heap }
-    }
-
-    fn run_to_end(&mut self, func: Func, args: &[Datum]) -> Result<Data, Cause> {
-        self.check_foreign(
-            self.module.funcs[func].name,
-            args,
-            &self.module.signature(func).params,
-        )?;
-        let mut step = self.call(func, args)?;
-        loop {
-            step = match (step, self.frames.last().copied()) {
-                (Step::Run, Some(frame)) => self.run_frame(frame)?,
-                (Step::Give(results), Some(frame)) => self.give(frame, results)?,
-                (Step::Raise(exception), Some(frame)) => self.raise(frame, exception)?,
-                (Step::Give(results), None) => return Ok(results),
-                (Step::Raise(exception), None) => {
-                    self.thrown = Some(exception);
-                    return Err(Trap::UncaughtException.into());
-                }
-                (Step::Run, None) => return Ok(Data::new()),
-            };
         }
     }
 
@@ -184,192 +122,10 @@ impl<'m, 'a> Machine<'m, 'a> {
     }
 
     #[inline]
-    fn go_to(&mut self, block: Block, index: usize) {
+    pub fn go_to(&mut self, block: Block, index: usize) {
         if let Some(frame) = self.frames.last_mut() {
             (frame.block, frame.index) = (block, index);
         }
-    }
-
-    /// Runs the innermost frame until control leaves it, or may.
-    fn run_frame(&mut self, mut frame: Frame<'m>) -> Result<Step, Cause> {
-        loop {
-            let block = &frame.body.blocks[frame.block];
-            for (index, inst) in block.insts.iter().enumerate().skip(frame.index) {
-                self.counts.instructions += 1;
-                if self.scalar_shortcut(inst) {
-                    continue;
-                }
-                self.go_to(frame.block, index);
-                if transfers_control(inst.op) {
-                    return self.perform(inst.op, &inst.args);
-                }
-                let result = self.compute(inst.op, &inst.args)?;
-                self.assign(&inst.results, &[result]);
-            }
-            self.go_to(frame.block, block.insts.len());
-            let term = &block.term;
-            self.counts.instructions += u64::from(!falls_through(frame.body, frame.block));
-            if self.counts.instructions > self.settings.fuel {
-                return Err(Limit::Fuel.into());
-            }
-            let edge = match term.exit {
-                Exit::Jump => &term.edges[0],
-                Exit::Branch => &term.edges[usize::from(!self.truth(term.args[0])?)],
-                Exit::Switch => {
-                    let case = self.int(term.args[0])?.try_into().unwrap_or(usize::MAX);
-                    &term.edges[case.min(term.edges.len() - 1)]
-                }
-                Exit::Return => return self.leave(self.read_all(&term.args)?),
-                Exit::Throw => return self.throw(term.args[0]),
-                Exit::Unreachable => return Err(Trap::Unreachable.into()),
-                Exit::TailCall(op) | Exit::Try(op) => return self.perform_exit(frame, op, term),
-            };
-            if !edge.args.is_empty() {
-                let args = self.read_all(&edge.args)?;
-                self.assign(&frame.body.blocks[edge.target].params, &args);
-            }
-            (frame.block, frame.index) = (edge.target, 0);
-        }
-    }
-
-    /// Runs a scalar operation that succeeds, which is most of what programs do.
-    #[inline(always)]
-    fn scalar_shortcut(&mut self, inst: &Inst) -> bool {
-        let (Op::Prim(prim), &[result]) = (inst.op, &inst.results[..]) else { return false };
-        let variables = &mut self.stack[self.base..];
-        let &[a, b] = &inst.args[..] else { return false };
-        let (Datum::Const(a), Datum::Const(b)) = (variables[a.index()], variables[b.index()])
-        else {
-            return false;
-        };
-        prim.eval(&[a, b]).map(|value| variables[result.index()] = Datum::Const(value)).is_ok()
-    }
-
-    fn throw(&mut self, exception: Value) -> Result<Step, Cause> {
-        self.raised_at = self.site();
-        Ok(Step::Raise(self.defined(exception)?))
-    }
-
-    fn perform_exit(&mut self, frame: Frame<'m>, op: Op, term: &Terminator) -> Result<Step, Cause> {
-        match (term.exit, op) {
-            (Exit::TailCall(_), Op::Call(_) | Op::CallIndirect(_)) if frame.generator.is_none() => {
-                let (callee, args) = self.callee(op, &term.args)?;
-                if self.module.funcs[callee].body.is_some() && !self.module.funcs[callee].generator
-                {
-                    self.pop();
-                }
-                self.call(callee, &args)
-            }
-            (Exit::Try(_), Op::Prim(prim)) if prim.is_checked() => {
-                match self.perform(op, &term.args) {
-                    Err(Cause::Trap(Trap::Overflow)) => Ok(Step::Raise(Datum::NULL)),
-                    step => step,
-                }
-            }
-            _ => self.perform(op, &term.args),
-        }
-    }
-
-    fn perform(&mut self, op: Op, args: &[Value]) -> Result<Step, Cause> {
-        match op {
-            Op::Call(_) | Op::CallIndirect(_) => {
-                let (callee, args) = self.callee(op, args)?;
-                self.call(callee, &args)
-            }
-            Op::Yield => self.suspend(args),
-            Op::Resume | Op::ResumeThrow | Op::Close => self.on_generator(op, args),
-            Op::Opaque(opaque) => {
-                let (data, args) = (&self.module.opaques[opaque], self.read_all(args)?);
-                if data.effects.intersects(Effects::ESCAPES) {
-                    self.heap.give_away(&args);
-                }
-                let constants: Option<Vec<Const>> =
-                    args.iter().map(|&arg| self.heap.constant(arg)).collect();
-                match (&data.meaning, constants) {
-                    // Rules and passes move a pure operator as freely as a built-in one.
-                    (Some(_), Some(constants))
-                        if data.effects == Effects::NONE && constants.contains(&Const::Undef) =>
-                    {
-                        if self.module.target.strict_undef {
-                            return Err(Fault::Undefined.into());
-                        }
-                        Ok(Step::Give(Data::from_slice(&[Datum::UNDEF])))
-                    }
-                    (Some(meaning), Some(constants)) => {
-                        let result = [meaning.eval(&constants)?.into()];
-                        self.check_foreign(data.name, &result, &data.signature.results)?;
-                        Ok(Step::Give(Data::from_slice(&result)))
-                    }
-                    _ => self.call_host(data.name, &data.signature, &args),
-                }
-            }
-            _ => Ok(Step::Give(Data::from_slice(&[self.compute(op, args)?]))),
-        }
-    }
-
-    fn callee(&self, op: Op, args: &[Value]) -> Result<(Func, Data), Cause> {
-        let fits =
-            |func: Func, ty: HeapType| self.module.types.extends(self.module.funcs[func].ty, ty);
-        match (op, args) {
-            (Op::Call(func), _) => Ok((func, self.read_all(args)?)),
-            (Op::CallIndirect(ty), [args @ .., target]) => match self.non_null(*target)? {
-                Datum::Const(Const::Func(func)) if fits(func, ty) => {
-                    Ok((func, self.read_all(args)?))
-                }
-                _ => Err(Fault::WrongCast.into()),
-            },
-            _ => Err(Fault::Undefined.into()),
-        }
-    }
-
-    pub fn call(&mut self, func: Func, args: &[Datum]) -> Result<Step, Cause> {
-        let module = self.module;
-        let Some(body) = &module.funcs[func].body else {
-            self.heap.give_away(args);
-            return self.call_host(module.funcs[func].name, module.signature(func), args);
-        };
-        let blank = &mut self.blank_frames[func];
-        if blank.is_empty() {
-            let initial =
-                |value: Value| body.as_const(value).map_or(Datum::Unassigned, Datum::from);
-            blank.extend(body.values.keys().map(initial));
-        }
-        let base = self.stack.len();
-        grow(&mut self.stack, blank.len(), Limit::Stack)?;
-        self.stack.extend_from_slice(blank);
-        for (param, &arg) in body.params.iter().zip(args) {
-            self.stack[base + param.index()] = arg;
-        }
-        if module.funcs[func].generator {
-            return self.create_generator(func, body, base);
-        }
-        self.push(Frame { func, body, block: body.entry(), index: 0, base, generator: None })?;
-        Ok(Step::Run)
-    }
-
-    fn call_host(&mut self, name: Symbol, ty: &Signature, args: &[Datum]) -> Result<Step, Cause> {
-        let host = self.settings.hosts.get_mut(&name).ok_or(Cause::NoDefinition(name))?;
-        match host(&mut self.heap, args) {
-            Ok(results) => {
-                let normal =
-                    |datum: Datum| if let Datum::Const(c) = datum { c.into() } else { datum };
-                let results: Data = results.into_iter().map(normal).collect();
-                self.check_foreign(name, &results, &ty.results)?;
-                Ok(Step::Give(results))
-            }
-            Err(Interrupt::Trap(trap)) => Err(trap.into()),
-            Err(Interrupt::Throw(exception)) => {
-                self.raised_at = self.site();
-                Ok(Step::Raise(exception))
-            }
-        }
-    }
-
-    /// Values from outside are the only ones that the verifier has not seen.
-    fn check_foreign(&self, name: Symbol, data: &[Datum], types: &[Type]) -> Result<(), Cause> {
-        let fit = data.len() == types.len()
-            && data.iter().zip(types).all(|(&datum, &ty)| self.is_instance(datum, ty));
-        if fit { Ok(()) } else { Err(Cause::Mismatch(name)) }
     }
 
     /// Makes `frame`, whose variables are already on the stack, the innermost.
@@ -393,70 +149,4 @@ impl<'m, 'a> Machine<'m, 'a> {
         self.base = self.frames.last().map_or(0, |frame| frame.base);
         Some(left)
     }
-
-    fn leave(&mut self, results: Data) -> Result<Step, Cause> {
-        Ok(Step::Give(match self.pop() {
-            Some(Frame { func, generator: Some(generator), .. }) => {
-                self.finish(generator)?;
-                self.last_resumption(func, &results)
-            }
-            _ => results,
-        }))
-    }
-
-    fn give(&mut self, frame: Frame<'m>, results: Data) -> Result<Step, Cause> {
-        match (frame.inst(), frame.term().edges.first()) {
-            (Some(inst), _) => {
-                self.assign(&inst.results, &results);
-                self.go_to(frame.block, frame.index + 1);
-            }
-            (None, Some(success)) => self.land(frame, success, &results),
-            (None, None) => return self.leave(results),
-        }
-        Ok(Step::Run)
-    }
-
-    fn raise(&mut self, frame: Frame<'m>, exception: Datum) -> Result<Step, Cause> {
-        // Nothing that can be run raises an exception with a tag.
-        let takes = |edge: &&Edge| frame.body.blocks[edge.target].catches_all();
-        if let (None, Some(failure)) = (frame.inst(), frame.term().edges.iter().skip(1).find(takes))
-        {
-            self.land(frame, failure, &[exception]);
-            return Ok(Step::Run);
-        }
-        self.pop();
-        frame.generator.map_or(Ok(()), |generator| self.finish(generator))?;
-        Ok(Step::Raise(exception))
-    }
-
-    fn land(&mut self, frame: Frame<'m>, edge: &Edge, data: &[Datum]) {
-        self.assign(&frame.body.blocks[edge.target].params, data);
-        self.go_to(edge.target, 0);
-    }
-}
-
-#[inline]
-fn transfers_control(op: Op) -> bool {
-    matches!(
-        op,
-        Op::Call(_)
-            | Op::CallIndirect(_)
-            | Op::Yield
-            | Op::Resume
-            | Op::ResumeThrow
-            | Op::Close
-            | Op::Opaque(_)
-    )
-}
-
-/// Whether the terminator of `block` goes unwritten, and so is not counted.
-#[inline]
-fn falls_through(body: &Body, block: Block) -> bool {
-    let term = &body.blocks[block].term;
-    term.implicit
-        && match term.exit {
-            Exit::Jump => term.edges[0].target.index() == block.index() + 1,
-            Exit::Return => block.index() + 1 == body.blocks.len(),
-            _ => false,
-        }
 }

@@ -3,6 +3,7 @@
 //! It runs bodies in either form, so a test can compare a program with itself after any pass.
 //! `docs/semantics.md` describes what it does in words.
 
+mod control;
 mod counting;
 mod error;
 mod generators;

@@ -1,14 +1,50 @@
 //! Rewrites a body in terms of its locals, and turns what its edges still pass into copies.
 
+use std::ops::AddAssign;
+
 use cranelift_entity::EntitySet;
 
-use super::Savings;
 use super::classes::Classes;
 use super::parallel::{Move, Sequencer};
 use super::ranges::Ranges;
 use super::sites::{self, Site, Transfer};
 use crate::analysis::{ControlFlow, Incoming};
 use crate::ir::{Block, BlockData, Body, Const, Edge, Exit, Form, Op, Target, Value};
+
+/// What coalescing saved, counted in the code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Savings {
+    /// The variables of the SSA form, parameters included.
+    pub locals_before: usize,
+    /// The locals that are left, temporaries included.
+    pub locals_after: usize,
+    /// The `same_as` instructions of the SSA form, and the variables that its edges pass.
+    pub copies_before: usize,
+    /// The `same_as` instructions that are left.
+    pub copies_after: usize,
+}
+
+impl Savings {
+    /// How many fewer locals there are.
+    pub fn locals(&self) -> usize {
+        self.locals_before.saturating_sub(self.locals_after)
+    }
+
+    /// How many fewer copies there are.
+    pub fn copies(&self) -> usize {
+        self.copies_before.saturating_sub(self.copies_after)
+    }
+}
+
+impl AddAssign for Savings {
+    fn add_assign(&mut self, other: Self) {
+        self.locals_before += other.locals_before;
+        self.locals_after += other.locals_after;
+        self.copies_before += other.copies_before;
+        self.copies_after += other.copies_after;
+    }
+}
 
 /// Replaces each value by its local, and each edge's arguments by copies.
 pub(super) fn lower(

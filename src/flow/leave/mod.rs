@@ -18,8 +18,6 @@ mod ranges;
 mod segments;
 mod sites;
 
-use std::ops::AddAssign;
-
 use classes::Classes;
 use ranges::Ranges;
 
@@ -28,44 +26,10 @@ use crate::analysis::ControlFlow;
 use crate::ir::{Body, Module, Target};
 
 pub use check::{CoalesceError, check_coalescing};
+pub use copies::Savings;
 pub use grouping::{Group, Grouping, Strategy};
 pub use layout::lay_out;
 pub(crate) use offsets::rebase_offsets;
-
-/// What coalescing saved, counted in the code.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
-pub struct Savings {
-    /// The variables of the SSA form, parameters included.
-    pub locals_before: usize,
-    /// The locals that are left, temporaries included.
-    pub locals_after: usize,
-    /// The `same_as` instructions of the SSA form, and the variables that its edges pass.
-    pub copies_before: usize,
-    /// The `same_as` instructions that are left.
-    pub copies_after: usize,
-}
-
-impl Savings {
-    /// How many fewer locals there are.
-    pub fn locals(&self) -> usize {
-        self.locals_before.saturating_sub(self.locals_after)
-    }
-
-    /// How many fewer copies there are.
-    pub fn copies(&self) -> usize {
-        self.copies_before.saturating_sub(self.copies_after)
-    }
-}
-
-impl AddAssign for Savings {
-    fn add_assign(&mut self, other: Self) {
-        self.locals_before += other.locals_before;
-        self.locals_after += other.locals_after;
-        self.copies_before += other.copies_before;
-        self.copies_after += other.copies_after;
-    }
-}
 
 /// Turns `body` into mutable locals: [`coalesce`], then [`lay_out`]. If the target has no
 /// immediate operands, `const` instructions are placed first, where the fewest will run.

@@ -3,6 +3,7 @@
 //! A function's id is its index in the input, and so is a global's.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use wasm_encoder::Encode;
@@ -10,7 +11,7 @@ use wasm_encoder::Encode;
 use super::moves::Shift;
 use super::profile::Profile;
 use super::types::TypeMap;
-use crate::ir::{Field, Func, Global, HeapType, Opaque, Prebuilt};
+use crate::ir::{Field, Func, Global, HeapType, Module, Opaque, Prebuilt};
 
 #[derive(Debug)]
 pub(super) struct Origin {
@@ -30,6 +31,10 @@ pub(super) struct Origin {
     /// The operator for the legacy `rethrow`, if the input has it. Its operand is the exception.
     pub rethrow: Option<Opaque>,
     pub paths: PrimaryMap<Prebuilt, ObjectPath>,
+}
+
+pub(super) fn origin_of(module: &Module) -> Option<Arc<Origin>> {
+    module.origin.clone()?.downcast().ok()
 }
 
 impl Origin {

@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxBuildHasher;
 
-use crate::analysis::{Cfg, Dominators, Loops};
+use crate::analysis::ControlFlow;
 use crate::ir::{Block, BlockData, Body, Op, Pos, Prim};
 
 /// How often a loop is taken to run.
@@ -33,7 +33,8 @@ pub(super) struct Profile {
 
 impl Profile {
     pub(super) fn of(body: &Body) -> Self {
-        let cfg = Cfg::compute(body);
+        let flow = ControlFlow::of(body);
+        let cfg = flow.cfg();
         let mut profile = Self::default();
         let mut calls = Vec::new();
         let mut allocating = Vec::new();
@@ -61,8 +62,7 @@ impl Profile {
         calls.dedup();
         profile.callees = FxBuildHasher.hash_one(calls);
         if !allocating.is_empty() {
-            let loops = Loops::compute(&cfg, &Dominators::compute(&cfg));
-            let trips = |block: Block| TRIPS.powi(loops.depth(block).min(DEEPEST) as i32);
+            let trips = |block: Block| TRIPS.powi(flow.loops().depth(block).min(DEEPEST) as i32);
             // The floor keeps a site deep in a chain of tests from vanishing in the sum.
             let runs = |&block: &Block| chance[block].max(0.01) * trips(block);
             profile.allocations = allocating.iter().map(runs).sum();

@@ -6,7 +6,6 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Callees;
 use super::blocks::Skeleton;
 use super::phis::{Phi, pass_inputs};
 use super::variables::{Declarations, Reaching, Typed};
@@ -14,6 +13,9 @@ use crate::diagnostic::{Diagnostic, are_too_many};
 use crate::formats::bril::operators::{scalar_named, unknown};
 use crate::formats::bril::syntax::{Function, Instr, Name, Ty};
 use crate::ir::{Block, Body, Const, Func, Inst, Op, Symbol, Type, Types, Value, Values};
+
+/// The functions of a program by name, and how each is declared.
+pub(super) type Callees<'a> = FxHashMap<Symbol, (Func, &'a Function)>;
 
 type Checked<T> = Result<T, Diagnostic>;
 

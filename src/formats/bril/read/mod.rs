@@ -7,16 +7,12 @@ mod instrs;
 mod phis;
 mod variables;
 
-use rustc_hash::FxHashMap;
-
+use self::instrs::Callees;
 use super::operators::target;
 use super::syntax::{Function, Program};
 use crate::analysis::verify;
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::ir::{Func, Module, Signature, Symbol, Type};
-
-/// The functions of a program by name, and how each is declared.
-type Callees<'a> = FxHashMap<Symbol, (Func, &'a Function)>;
+use crate::ir::{Module, Signature, Type};
 
 pub(super) fn module(program: &Program) -> Result<Module, Diagnostics> {
     let mut module = Module { target: target(), ..Module::default() };

@@ -1,18 +1,20 @@
 //! Reads the lines of a function into a [`Draft`]. A bad line is reported and skipped.
 
 mod operations;
+mod state;
 
 use smallvec::smallvec;
 
+use self::state::Statements;
 use super::cursor::{Cursor, Name, PARENS, Parsed};
-use super::draft::{Draft, DraftBlock, DraftEdge, Ending, Operands, Variable};
+use super::draft::{Draft, DraftEdge, Ending, Operands};
 use super::infer;
 use super::keywords::ENDINGS;
 use super::lexer::Kind;
 use super::names::OPERAND_WORDS;
 use super::scope::{Scope, Table};
 use crate::diagnostic::{Diagnostic, are_too_many};
-use crate::ir::{Block, Body, Catch, Exit, Func, Pos, Type, Value, Values};
+use crate::ir::{Body, Catch, Exit, Func, Type, Values};
 
 /// Reads from after the opening brace to after the closing one.
 pub(super) fn read_body<'a>(
@@ -61,19 +63,6 @@ pub(super) fn read_body<'a>(
     Ok(infer::build(draft, scope, func, clean, faults))
 }
 
-struct Statements<'r, 'a> {
-    scope: &'r mut Scope<'a>,
-    draft: Draft<'a>,
-    variables: Table<'a, Value>,
-    labels: Table<'a, Block>,
-    /// The block that takes the next statement, until it has an ending.
-    open: Option<Block>,
-    failure_landings: Vec<Block>,
-    /// The last line was bad. It may have been a label or an ending, so neither is missed.
-    after_fault: bool,
-    faults: &'r mut Vec<Diagnostic>,
-}
-
 impl<'a> Statements<'_, 'a> {
     fn line(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
         let second = cursor.ahead();
@@ -93,62 +82,6 @@ impl<'a> Statements<'_, 'a> {
             self.instruction(cursor, Values::new())?;
         }
         if cursor.at("}") { Ok(()) } else { cursor.expect_line_end() }
-    }
-
-    fn finish(mut self, end: Pos) -> Draft<'a> {
-        if self.draft.layout.is_empty() {
-            self.current(end);
-        }
-        self.close_block(end);
-        let Self { mut draft, variables, labels, faults, .. } = self;
-        draft.layout.extend(self.failure_landings);
-        for Variable { name, .. } in draft.variables.values().filter(|it| !it.assigned) {
-            let mut fault = variables.unknown(name, [], |other| draft.variables[other].assigned);
-            fault.message = format!("`{:.80}` is read but never assigned", name.text);
-            faults.push(fault);
-        }
-        for name in draft.blocks.values().filter(|it| !it.defined).flat_map(|it| &it.name) {
-            faults.push(labels.unknown(name, [], |other| draft.blocks[other].defined));
-        }
-        draft
-    }
-
-    fn close_block(&mut self, pos: Pos) {
-        if self.open.take().is_some() && !self.after_fault {
-            let fault = Diagnostic::new(pos, "the block before this has no ending");
-            self.faults.push(fault.with_help("end it with `jump`, `branch` or `return`"));
-        }
-    }
-
-    fn start(&mut self, block: Block) -> Block {
-        self.draft.blocks[block].defined = true;
-        self.draft.layout.push(block);
-        *self.open.insert(block)
-    }
-
-    fn unnamed_block(&mut self) -> Block {
-        self.draft.blocks.push(DraftBlock { defined: true, ..DraftBlock::default() })
-    }
-
-    /// The block for a statement at `pos`. Only the first one needs no label.
-    fn current(&mut self, pos: Pos) -> Block {
-        if let Some(block) = self.open {
-            return block;
-        }
-        if !self.draft.layout.is_empty() && !self.after_fault {
-            let fault = Diagnostic::new(pos, "this comes after the end of its block");
-            self.faults.push(fault.with_help("put a label before it"));
-        }
-        let block = self.unnamed_block();
-        self.start(block)
-    }
-
-    fn block_named(&mut self, name: Name<'a>) -> Parsed<Block> {
-        if let Some(block) = self.labels.get(&name.text) {
-            return Ok(block);
-        }
-        self.labels.define(&name, self.draft.blocks.next_key())?;
-        Ok(self.draft.blocks.push(DraftBlock { name: Some(name), ..DraftBlock::default() }))
     }
 
     fn label(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
@@ -176,32 +109,6 @@ impl<'a> Statements<'_, 'a> {
             self.draft.blocks[block].catch = Some(Catch { tag, with_exception });
         }
         cursor.expect(":")
-    }
-
-    fn variable(&mut self, name: Name<'a>) -> Value {
-        self.variables.get_or_define(&name.clone(), || {
-            self.draft.variables.push(Variable { name, ty: None, declared: false, assigned: false })
-        })
-    }
-
-    fn assign(&mut self, name: Name<'a>, ty: Option<Type>) -> Value {
-        let pos = name.pos;
-        if self.scope.generics.bound.constants.contains_key(&*name.text) {
-            self.faults.push(Diagnostic::new(pos, format!("`{}` is a constant here", name.text)));
-        }
-        let value = self.variable(name);
-        let variable = &mut self.draft.variables[value];
-        variable.assigned = true;
-        match (variable.ty, ty) {
-            (Some(old), Some(new)) if old != new => {
-                let old = self.scope.module.types.show(old);
-                let message = format!("`{}` was declared as `{old}` before", variable.name.text);
-                self.faults.push(Diagnostic::new(pos, message));
-            }
-            (_, Some(_)) => (variable.ty, variable.declared) = (ty, true),
-            _ => {}
-        }
-        value
     }
 
     fn results(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Values> {

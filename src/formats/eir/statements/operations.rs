@@ -1,6 +1,6 @@
 //! The syntax of each operator and of its operands.
 
-use super::Statements;
+use super::state::Statements;
 use crate::formats::eir::cursor::{Cursor, Name, PARENS, Parsed};
 use crate::formats::eir::draft::{Operand, Operands, Operation, Operator};
 use crate::formats::eir::keywords::{PLAIN, SPECIAL, builtins};

@@ -5,7 +5,7 @@ use wasmparser::{BinaryReader, Result, Validator, WasmFeatures};
 
 use super::encoding::read_vector;
 use super::update::{Output, Updated};
-use crate::formats::wasm::FEATURES;
+use crate::formats::wasm::dialect::FEATURES;
 
 pub(in crate::formats::wasm) const SECTION: &str = "target_features";
 

@@ -13,8 +13,9 @@ use wasmparser::AbstractHeapType;
 use super::fit::{self, Counts, is_exported, lineage};
 use super::runtime::{self, Helper};
 use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
-use crate::formats::wasm::origin::Origin;
-use crate::formats::wasm::{assemble, origin_of, read};
+use crate::formats::wasm::origin::{Origin, origin_of};
+use crate::formats::wasm::read;
+use crate::formats::wasm::text::assemble;
 use crate::ir::{
     Exit, Field, Func, Global, HeapKind, HeapType, Module, Op, Packing, Prebuilt, Prim, Signature,
     Storage, Type, Types,

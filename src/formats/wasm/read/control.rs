@@ -8,10 +8,8 @@ use cranelift_entity::EntityRef;
 use wasmparser::{AbstractHeapType, BlockType, BrTable, Operator, Result};
 
 use super::frame::{Frame, TypeList};
-use super::function::Translator;
-use crate::ir::{
-    Block, Catch, Const, Edge, Exit, HeapType, Inst, Op, Signature, Terminator, Type, Value,
-};
+use super::translator::Translator;
+use crate::ir::{Block, Catch, Edge, Exit, Inst, Op, Terminator, Type, Value};
 
 fn clause(catch: &wasmparser::Catch) -> (Catch, u32) {
     let (tag, with_exception, label) = match *catch {
@@ -100,34 +98,6 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn frame(&mut self, depth: u32) -> &mut Frame {
-        let at = self.frames.len() - 1 - depth as usize;
-        &mut self.frames[at]
-    }
-
-    pub(super) fn end_block(
-        &mut self,
-        exit: Exit,
-        args: &[Value],
-        edges: impl IntoIterator<Item = Edge>,
-    ) {
-        if let Some(block) = self.block.take() {
-            self.body.blocks[block].term = Terminator::new(exit, args, edges, self.pos);
-        }
-    }
-
-    fn block_with(&mut self, params: &[Type]) -> Block {
-        let block = self.body.add_block(None);
-        self.body.blocks[block].params = self.fresh(params).into_vec();
-        block
-    }
-
-    /// Goes on in `block`, with its parameters on the stack.
-    fn enter(&mut self, block: Block) {
-        self.block = Some(block);
-        self.stack.extend(&self.body.blocks[block].params);
-    }
-
     /// The edge to the label at `depth`, with operands that stay on the stack.
     fn edge(&mut self, depth: u32) -> Edge {
         let carried = self.frame(depth).carried.clone();
@@ -180,11 +150,6 @@ impl Translator<'_> {
         self.stack.push(narrowed);
     }
 
-    pub(super) fn is_null(&mut self, reference: Value) -> Value {
-        let null = self.body.constant(self.body.ty(reference).nullable(), Const::Null);
-        self.compute(Op::PtrEq, &[reference, null], Type::Bool)
-    }
-
     fn switch(&mut self, table: &BrTable<'_>) -> Result<()> {
         let index: Value = self.pop();
         let depths = table.targets().chain([Ok(table.default())]);
@@ -203,10 +168,6 @@ impl Translator<'_> {
                 (signature.params.into(), signature.results.into())
             }
         }
-    }
-
-    pub(super) fn signature(&self, ty: HeapType) -> Signature {
-        self.cx.module.types.signature(ty).cloned().unwrap_or_default()
     }
 
     fn open(&mut self, ty: BlockType, catches: bool) {
@@ -349,20 +310,6 @@ impl Translator<'_> {
             let results = std::mem::take(&mut self.body.blocks[success.target].params);
             self.body.blocks[site].insts.push(Inst::new(op, &args, &results, pos));
             self.body.blocks[site].term = Terminator::jump(success.target, pos);
-        }
-    }
-
-    /// Runs `op`, which may throw, and pushes its results.
-    pub(super) fn invoke(&mut self, op: Op, args: &[Value], results: &[Type]) {
-        if let (Some(catcher), Some(site)) = (self.frame(0).catcher, self.block) {
-            let success = self.block_with(results);
-            self.end_block(Exit::Try(op), args, [success.into()]);
-            self.frames[catcher].sites.push(site);
-            self.enter(success);
-        } else {
-            let results = self.fresh(results);
-            self.emit(op, args, &results);
-            self.stack.extend(results);
         }
     }
 }

@@ -6,6 +6,7 @@ mod frame;
 mod function;
 mod opaque;
 mod operators;
+mod translator;
 
 use std::sync::Arc;
 
@@ -19,13 +20,14 @@ use wasmparser::{
 
 use self::constants::{Evaluator, mentioned};
 use self::opaque::Opaques;
+use self::translator::Context;
 use super::custom::features;
 use super::custom::names::Names;
+use super::dialect::{FEATURES, target};
 use super::origin::{Features, ObjectPath, Origin};
 use super::types::TypeMap;
-use super::{FEATURES, fault, target};
 use crate::diagnostic::{Diagnostic, Pos};
-use crate::ir::{Func, Global, GlobalData, HeapKind, HeapType, Module, Prebuilt, Type};
+use crate::ir::{Func, Global, GlobalData, HeapKind, Module, Prebuilt, Type};
 
 /// What the sections say, before any of it is translated.
 #[derive(Default)]
@@ -36,19 +38,6 @@ struct Sections<'a> {
     start: Option<Func>,
     forbids_multiple_results: bool,
     bodies: Vec<(FuncToValidate<ValidatorResources>, FunctionBody<'a>)>,
-}
-
-/// What the translations of all functions share.
-struct Context {
-    module: Module,
-    types: TypeMap,
-    opaques: Opaques,
-    features: Features,
-    imports: usize,
-    /// The function type of each tag.
-    tags: Vec<HeapType>,
-    /// Mutable imports that may be one and the same global.
-    aliased: FxHashSet<Global>,
 }
 
 pub(super) fn read(bytes: &[u8]) -> Result<Module, Diagnostic> {
@@ -227,4 +216,8 @@ impl Context {
         }
         Ok(paths)
     }
+}
+
+fn fault(error: wasmparser::Error) -> Diagnostic {
+    Diagnostic::new(Pos::new(0, error.offset() as u32), error.message())
 }

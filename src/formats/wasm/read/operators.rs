@@ -4,11 +4,11 @@ use wasm_encoder::{Encode, Instruction};
 use wasmparser::{AbstractHeapType, Operator};
 
 use super::constants::number;
-use super::function::Translator;
+use super::translator::Translator;
 use crate::formats::wasm::scalars;
 use crate::ir::{
     Const, Exit, Field, Func, Global, GlobalData, HeapType, Op, Packing, Prim, Signature, Storage,
-    Type,
+    Type, Value,
 };
 
 /// `array.new` with a constant length up to this lists its elements, so that it can be dissolved.
@@ -256,15 +256,18 @@ impl Translator<'_> {
         }
     }
 
-    fn intern(&mut self, operator: &Operator<'_>, encoding: &[u8], signature: Signature) -> Op {
-        Op::Opaque(self.cx.opaques.intern(&mut self.cx.module, operator, encoding, signature))
-    }
-
-    pub(super) fn zero_vector(&mut self, vector: Type) -> Op {
-        let mut encoding = Vec::new();
-        Instruction::V128Const(0).encode(&mut encoding);
-        let operator = Operator::V128Const { value: 0_i128.into() };
-        self.intern(&operator, &encoding, Signature::new([], [vector]))
+    /// Runs `op`, which may throw, and pushes its results.
+    fn invoke(&mut self, op: Op, args: &[Value], results: &[Type]) {
+        if let (Some(catcher), Some(site)) = (self.frame(0).catcher, self.block) {
+            let success = self.block_with(results);
+            self.end_block(Exit::Try(op), args, [success.into()]);
+            self.frames[catcher].sites.push(site);
+            self.enter(success);
+        } else {
+            let results = self.fresh(results);
+            self.emit(op, args, &results);
+            self.stack.extend(results);
+        }
     }
 
     fn opaque(&mut self, operator: &Operator<'_>, encoding: &[u8]) {

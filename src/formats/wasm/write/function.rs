@@ -20,17 +20,20 @@ pub(super) fn compile<'m>(
     body: &Body,
 ) -> Result<Code, Unwritable> {
     let mut body = body.clone();
-    let Prepared { cfg, zeroed, rethrows } = prepare(&mut body, origin)?;
+    let Prepared { flow, zeroed, rethrows } = prepare(&mut body, origin)?;
     let body = &body;
     let legacy_try = rethrows || uses_legacy_try(origin, func, body);
     if !legacy_try {
-        check_try_tables(module, origin, body, &cfg)?;
+        check_try_tables(module, origin, body, flow.cfg())?;
     }
 
-    let stackifier =
-        Stackifier::new(Selector { module, origin, table, func, body }, cfg.order(), &zeroed);
+    let stackifier = Stackifier::new(
+        Selector { module, origin, table, func, body },
+        flow.cfg().order(),
+        &zeroed,
+    );
     let results = module.signature(func).results.len();
-    let mut tokens = Structurer::new(body, &cfg, stackifier, legacy_try).run(results)?;
+    let mut tokens = Structurer::new(body, &flow, stackifier, legacy_try).run(results)?;
     let locals = Locals::assign(body, &zeroed, &mut tokens);
     if body.params.len() + locals.declared.len() > limits::LOCALS {
         return Err(Unwritable::Locals);

@@ -20,13 +20,16 @@ use std::collections::BTreeMap;
 
 use wasmparser::Validator;
 
+pub use self::plan::Rewrite;
 use self::plan::{Chosen, Planner};
 use self::sections::{Assembled, Assembler};
 use self::type_table::TypeTable;
 use super::custom::{self, Output};
+use super::dialect::FEATURES;
+use super::limits;
 use super::origin::Origin;
-use super::{Copied, FEATURES, Rewrite, Written, limits};
 use crate::diagnostic::{Diagnostic, Pos};
+use crate::formats::{Copied, Written};
 use crate::ir::{Func, Module};
 
 pub(super) fn write(

@@ -11,7 +11,6 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use super::function::compile;
 use super::select::Unwritable;
 use super::type_table::TypeTable;
-use crate::formats::wasm::Rewrite;
 use crate::formats::wasm::origin::{Code, Origin, Original};
 use crate::formats::wasm::profile::Profile;
 use crate::ir::{Func, Module};
@@ -19,6 +18,17 @@ use crate::ir::{Func, Module};
 /// The code may grow by this share of the input, in percent, or by `LEAST_ROOM` bytes.
 const ROOM_PERCENT: usize = 9;
 const LEAST_ROOM: usize = 4000;
+
+/// Which functions get new code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Rewrite {
+    /// Those that gained something. The others keep their original bytes.
+    #[default]
+    Improved,
+    /// All that can be handled, which puts the writer itself to the test.
+    All,
+}
 
 /// The code that a function is written with.
 pub(super) enum Chosen<'a> {

@@ -12,13 +12,13 @@ use super::rethrows::resolve;
 use super::select::Unwritable;
 use super::switches::split_long_switches;
 use super::zeros::rely_on_zeros;
-use crate::analysis::Cfg;
+use crate::analysis::{Cfg, ControlFlow};
 use crate::formats::wasm::origin::Origin;
 use crate::ir::{Block, BlockData, Body, Catch, Exit, Inst, Op, Type, Value, Values};
 
 /// What is known of a body once it has its shape.
 pub(super) struct Prepared {
-    pub cfg: Cfg,
+    pub flow: ControlFlow,
     /// The variables that must start as zero.
     pub zeroed: Vec<Value>,
     /// It has a legacy `rethrow`.
@@ -27,19 +27,19 @@ pub(super) struct Prepared {
 
 pub(super) fn prepare(body: &mut Body, origin: &Origin) -> Result<Prepared, Unwritable> {
     copy_edge_arguments(body);
-    let mut cfg = make_reducible(body);
-    let zeroed = rely_on_zeros(body, &cfg);
+    let mut flow = make_reducible(body);
+    let zeroed = rely_on_zeros(body, &flow);
     skip_empty_blocks(body);
     split_long_switches(body);
-    cfg = Cfg::compute(body);
+    flow = ControlFlow::of(body);
     let mut rethrows = false;
     if body.blocks.values().any(|data| data.catch.is_some()) {
-        share_landings(body, &cfg);
+        share_landings(body, flow.cfg());
         rethrows = resolve(body, &Cfg::compute(body), origin)?;
-        cfg = Cfg::compute(body);
+        flow = ControlFlow::of(body);
     }
-    pass_values_to_joins(body, &cfg);
-    Ok(Prepared { cfg, zeroed, rethrows })
+    pass_values_to_joins(body, flow.cfg());
+    Ok(Prepared { flow, zeroed, rethrows })
 }
 
 /// A body that has left SSA has no edge arguments; any other gets plain copies for them.

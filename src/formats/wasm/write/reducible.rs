@@ -6,31 +6,26 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::analysis::{Cfg, Dominators, Incoming};
+use crate::analysis::{Cfg, ControlFlow, Dominators, Incoming};
 use crate::ir::{Block, Body, Const, Edge, Exit, Inst, Op, Terminator, Type};
 
 /// Changes `body`, whose edges have no arguments, where it must, and returns its graph.
-pub(super) fn make_reducible(body: &mut Body) -> Cfg {
+pub(super) fn make_reducible(body: &mut Body) -> ControlFlow {
     loop {
-        let cfg = Cfg::compute(body);
-        let dominators = Dominators::compute(&cfg);
-        let enters_sideways = |&to: &Block| {
-            let sideways =
-                |from: Block| cfg.is_retreating(from, to) && !dominators.dominates(to, from);
-            cfg.predecessors(to).any(sideways)
-        };
+        let flow = ControlFlow::of(body);
+        let (cfg, dominators) = (flow.cfg(), flow.dominators());
         // Cycles that share no block are mended in one round; those around them wait for the next.
         let mut mended: SecondaryMap<Block, bool> = SecondaryMap::new();
         let mut changed = false;
-        for first in cfg.order().iter().copied().filter(enters_sideways).collect::<Vec<Block>>() {
-            if !mended[first] {
-                let entries = entries_of_cycle(&cfg, &dominators, first, &mut mended);
-                dispatch(body, &cfg, &entries);
+        for &first in cfg.order() {
+            if !mended[first] && !flow.is_only_entry(first) {
+                let entries = entries_of_cycle(cfg, dominators, first, &mut mended);
+                dispatch(body, cfg, &entries);
                 changed = true;
             }
         }
         if !changed {
-            return cfg;
+            return flow;
         }
     }
 }

@@ -11,8 +11,8 @@ use wasm_encoder::{
 use wasmparser::{Parser, Payload};
 
 use super::plan::Chosen;
-use crate::formats::wasm::FEATURES;
 use crate::formats::wasm::custom::Custom;
+use crate::formats::wasm::dialect::FEATURES;
 use crate::formats::wasm::moves::{Change, Moved, Moves};
 use crate::formats::wasm::origin::Origin;
 use crate::ir::{Func, Module};

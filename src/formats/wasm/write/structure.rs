@@ -11,7 +11,7 @@ use wasm_encoder::Instruction;
 use super::select::Unwritable;
 use super::stackify::{Stacked, Stackifier};
 use super::token::{Construct, Handlers, Label, Token, as_condition, is_negated};
-use crate::analysis::{Cfg, Dominators, Loops};
+use crate::analysis::ControlFlow;
 use crate::ir::{Block, BlockData, Body, Catch, Exit, Terminator};
 
 /// An arm of up to this many blocks may be nested even if the other is smaller.
@@ -42,9 +42,7 @@ enum Task {
 
 pub(super) struct Structurer<'a, 'm> {
     body: &'a Body,
-    cfg: &'a Cfg,
-    dominators: Dominators,
-    loops: Loops,
+    flow: &'a ControlFlow,
     stackifier: Stackifier<'a, 'm>,
     legacy_try: bool,
     /// How many branches to each loop header are still to be written.
@@ -58,16 +56,13 @@ pub(super) struct Structurer<'a, 'm> {
 impl<'a, 'm> Structurer<'a, 'm> {
     pub(super) fn new(
         body: &'a Body,
-        cfg: &'a Cfg,
+        flow: &'a ControlFlow,
         stackifier: Stackifier<'a, 'm>,
         legacy_try: bool,
     ) -> Self {
-        let dominators = Dominators::compute(cfg);
         Self {
             body,
-            cfg,
-            loops: Loops::compute(cfg, &dominators),
-            dominators,
+            flow,
             stackifier,
             legacy_try,
             back_edges: SecondaryMap::new(),
@@ -113,8 +108,11 @@ impl<'a, 'm> Structurer<'a, 'm> {
 
     /// Whether `block` is reached by branching to a label, and not written in place.
     fn is_labelled(&self, block: Block) -> bool {
-        let mut forward =
-            self.cfg.predecessors(block).filter(|&b| !self.cfg.is_retreating(b, block));
+        let mut forward = self
+            .flow
+            .cfg()
+            .predecessors(block)
+            .filter(|&b| !self.flow.cfg().is_retreating(b, block));
         let needs_label = |from: Block| match &self.body.blocks[from].term {
             Terminator { exit: Exit::Try(_), edges, .. } => edges[0].target != block,
             term => term.exit == Exit::Switch,
@@ -123,7 +121,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
     }
 
     fn label(&self, from: Block, to: Block) -> Option<Label> {
-        if self.cfg.is_retreating(from, to) {
+        if self.flow.cfg().is_retreating(from, to) {
             return Some(Label::Back(to));
         }
         if self.is_labelled(to) { Some(Label::Forward(to)) } else { None }
@@ -187,9 +185,12 @@ impl<'a, 'm> Structurer<'a, 'm> {
             self.tokens.extend(params.iter().rev().map(|&param| Token::Set(param)));
         }
         self.end_finished_loops();
-        if self.cfg.is_header(block) {
-            let latches =
-                self.cfg.predecessors(block).filter(|&b| self.cfg.is_retreating(b, block));
+        if self.flow.cfg().is_header(block) {
+            let latches = self
+                .flow
+                .cfg()
+                .predecessors(block)
+                .filter(|&b| self.flow.cfg().is_retreating(b, block));
             self.back_edges[block] = latches.count();
             self.begin(Construct::Loop, Some(Label::Back(block)));
             self.tasks.push(Task::EndLoop(block));
@@ -198,8 +199,12 @@ impl<'a, 'm> Structurer<'a, 'm> {
         let Stacked { mut statements, mut exit } = self.stackifier.block(block)?;
         self.tokens.append(&mut statements);
 
-        let joins: Vec<Block> =
-            self.dominators.children(block).filter(|&child| self.is_labelled(child)).collect();
+        let joins: Vec<Block> = self
+            .flow
+            .dominators()
+            .children(block)
+            .filter(|&child| self.is_labelled(child))
+            .collect();
         let own_join =
             joins.first().copied().filter(|&join| !self.holds(join) && self.is_if(block, join));
         for &join in joins.iter().rev() {
@@ -315,9 +320,12 @@ impl<'a, 'm> Structurer<'a, 'm> {
     /// Nesting the smaller arm keeps a long run of early exits flat.
     fn arm_to_nest(&self, block: Block, arms: [Block; 2]) -> usize {
         let leaves = |arm: Block| {
-            self.loops.headed_by(block).is_some_and(|this| !self.loops.contains(this, arm))
+            self.flow
+                .loops()
+                .headed_by(block)
+                .is_some_and(|this| !self.flow.loops().contains(this, arm))
         };
-        let sizes = arms.map(|arm| self.dominators.subtree(arm).len());
+        let sizes = arms.map(|arm| self.flow.dominators().subtree(arm).len());
         let shorter = usize::from(is_negated(&self.tokens));
         match arms.map(leaves) {
             [true, false] if sizes[0] > 1 => 1,

@@ -4,12 +4,12 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::analysis::{Cfg, Dominators, Loops};
+use crate::analysis::ControlFlow;
 use crate::ir::{Block, Body, Const, Inst, Op, Value};
 
 /// Removes each `x = 0` outside loops that no other assignment of `x` can precede, and returns
-/// the variables that must therefore start as zero. `cfg` must be reducible.
-pub(super) fn rely_on_zeros(body: &mut Body, cfg: &Cfg) -> Vec<Value> {
+/// the variables that must therefore start as zero. `flow` must be reducible.
+pub(super) fn rely_on_zeros(body: &mut Body, flow: &ControlFlow) -> Vec<Value> {
     let Body { values, blocks, params, .. } = body;
     let zeroes = |inst: &Inst| -> bool {
         matches!(inst.op, Op::Const | Op::SameAs) && {
@@ -20,7 +20,7 @@ pub(super) fn rely_on_zeros(body: &mut Body, cfg: &Cfg) -> Vec<Value> {
     if !blocks.values().flat_map(|data| &data.insts).any(zeroes) {
         return Vec::new();
     }
-    let loops = Loops::compute(cfg, &Dominators::compute(cfg));
+    let (cfg, loops) = (flow.cfg(), flow.loops());
     // A block leads only to blocks of its own stage or a later one. Parameters are at stage 0.
     let mut stage: SecondaryMap<Block, u32> = SecondaryMap::new();
     let mut earliest: SecondaryMap<Value, u32> = SecondaryMap::with_default(u32::MAX);
