@@ -8,6 +8,7 @@ mod outputs;
 mod rules;
 mod run;
 mod saved;
+mod tutorial;
 
 use std::fs;
 use std::io::Write;

@@ -4,6 +4,7 @@
 
 use std::fs;
 use std::process::Command;
+use std::time::Instant;
 
 use eggress::Level;
 use eggress::formats::wasm::Rewrite;
@@ -16,7 +17,7 @@ use crate::{CORPUS, NODE, REAL, figures, optimize, path_in, read, trial};
 
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/wasm");
 
-const WASM_OPT_FLAGS: &str = "-O1 --enable-gc --enable-reference-types --enable-multivalue
+const FEATURES: &str = "--enable-gc --enable-reference-types --enable-multivalue
     --enable-exception-handling --enable-nontrapping-float-to-int --enable-sign-ext
     --enable-bulk-memory --enable-simd --enable-threads --enable-tail-call";
 
@@ -45,6 +46,12 @@ pub fn trials() -> Vec<Trial> {
         for &program in programs {
             let name = format!("wasm::real::{size}::{}", program.0);
             all.push(trial(name, &[CORPUS, NODE, REAL], move || prints_the_same(program)));
+            if !program.0.ends_with(".unopt") {
+                let peer = trial(format!("wasm::peer::{}", program.0), &[], move || {
+                    measure_wasm_opt(program)
+                });
+                all.push(peer.with_ignored_flag(true));
+            }
         }
     }
     all
@@ -69,15 +76,39 @@ fn prints_the_same(program: Program) {
     let (digest, binary) = (run(program, &original(name)), optimized(name));
     assert_eq!(digest.lines().count(), 1, "{digest}");
     assert_eq!(run(program, &binary), digest);
-    assert_eq!(run(program, &wasm_opt(&binary, WASM_OPT_FLAGS)), digest, "after wasm-opt");
+    assert_eq!(
+        run(program, &wasm_opt(&binary, &format!("-O1 {FEATURES}"))),
+        digest,
+        "after wasm-opt"
+    );
 
-    let counted = run(program, &with_counter(&binary));
-    let allocations = counted.strip_prefix(&digest).and_then(|rest| rest.trim().parse().ok());
     let measured = [
-        ("allocations".to_owned(), allocations.unwrap_or_else(|| panic!("{counted}"))),
+        ("allocations".to_owned(), allocations(program, &binary, &digest)),
         ("code bytes".to_owned(), code_bytes(&binary).into()),
     ];
     figures::hold(format!("{HERE}/figures/{name}.tsv"), measured);
+}
+
+/// Prints the figures that the manual sets beside those of eggress.
+fn measure_wasm_opt(program: Program) {
+    let (name, input) = (program.0, original(program.0));
+    let digest = run(program, &input);
+    println!("{name}: {} allocations as shipped", allocations(program, &input, &digest));
+    // It does not finish that one.
+    if name != "cfr" {
+        let started = Instant::now();
+        let binary = wasm_opt(&input, &format!("-g -O3 {FEATURES}"));
+        let seconds = started.elapsed().as_secs_f64();
+        let left = allocations(program, &binary, &digest);
+        println!("{name}: {left} allocations after {seconds:.3} s of wasm-opt -O3");
+    }
+}
+
+/// How many allocations `binary` executes. It must print what has this `digest`.
+fn allocations(program: Program, binary: &[u8], digest: &str) -> f64 {
+    let counted = run(program, &with_counter(binary));
+    let count = counted.strip_prefix(digest).and_then(|rest| rest.trim().parse().ok());
+    count.unwrap_or_else(|| panic!("{counted}"))
 }
 
 /// The digest of what `binary` prints in place of the module, and then its count if it has one.
