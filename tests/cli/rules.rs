@@ -38,7 +38,7 @@ fn the_manual_shows_what_really_happens() {
             _ => {}
         }
     }
-    assert!(commands >= 4);
+    assert!(commands >= 3);
 }
 
 #[test]

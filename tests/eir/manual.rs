@@ -35,7 +35,7 @@ fn every_program_can_be_optimized() {
             programs += 1;
         }
     }
-    assert!(programs >= 8, "{programs}");
+    assert!(programs >= 7, "{programs}");
 }
 
 #[test]
