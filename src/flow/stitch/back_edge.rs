@@ -45,7 +45,8 @@ impl<'a, E: Engine> Walk<'_, 'a, E> {
         let mut supplied = loop {
             let supplied = self.supply(&mut edge, args);
             // What goes into a parameter must be real, and so must an object that the header lacks.
-            let mut real = self.values(&self.objects.roots().to_vec());
+            let roots = self.objects.roots().iter();
+            let mut real: Values = roots.filter_map(|&root| self.visited_value(root)).collect();
             real.retain(|root| !header.invariant.contains(&self.out.base(*root)));
             real.extend(supplied.iter().flatten().copied());
             real.retain(|value| self.is_virtual(*value));
