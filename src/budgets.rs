@@ -84,11 +84,13 @@ pub(crate) struct Rounds {
     pub regions: usize,
     /// Past that, a body is still walked while it has a branch or a selection on a constant.
     pub constant_choices: usize,
-    /// The largest body without allocations that gets a second round. What that finds is scalar,
-    /// and an optimizing compiler that runs next finds it itself.
+    /// The largest body that gets a second round for its scalars. An optimizing compiler that runs
+    /// next finds that itself.
     pub largest_repeated: usize,
     /// Each round can thread the jumps that the one before exposed.
-    pub settle: usize,
+    pub untangle: usize,
+    /// What one search finds can bring other terms together.
+    pub saturate: usize,
     /// Each round looks at the calls that the last one brought in or made direct.
     pub inline: usize,
     /// Objects that share a variable are deferred in different rounds, as is one held by another.
@@ -253,7 +255,8 @@ impl Budgets {
                 regions: 4,
                 constant_choices: 64,
                 largest_repeated: if for_speed { usize::MAX } else { 200 },
-                settle: 4,
+                untangle: 4,
+                saturate: 2,
                 inline: 4,
                 defer: 3,
                 unroll: 3,

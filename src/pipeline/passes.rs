@@ -11,7 +11,17 @@ use crate::flow::clean::tidy;
 use crate::flow::{self, Context, Engine};
 use crate::ir::{Body, Const, Exit, Op, Value};
 use crate::pipeline::Pipeline;
-use crate::region::{Eager, Record, Search};
+use crate::region::{Eager, Goal, Record, Search};
+
+/// What another walk may gain, least first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Prospect {
+    Nothing,
+    /// Tidying up has replaced a value or removed a store.
+    Values,
+    /// An object was allocated for the sake of code that turned out to be dead.
+    Objects,
+}
 
 impl Task<'_> {
     pub fn clean(&mut self) -> bool {
@@ -33,7 +43,7 @@ impl Task<'_> {
 
     /// Whether a body that has had so many `walks` in a row may have another. Both pipelines stop
     /// by this one rule.
-    pub fn may_walk_again(&self, walks: usize) -> bool {
+    pub fn may_walk_again(&self, walks: usize, prospect: Prospect) -> bool {
         let (rounds, body) = (&self.cx.budgets.rounds, &*self.body);
         let is_constant =
             |args: &[Value]| body.as_const(args[0]).is_some_and(|it| it != Const::Undef);
@@ -42,42 +52,48 @@ impl Task<'_> {
             terms.any(|it| matches!(it.exit, Exit::Branch | Exit::Switch) && is_constant(&it.args))
                 || body.insts().any(|inst| inst.op == Op::Select && is_constant(&inst.args))
         };
-        let is_worth_it =
-            body.size() <= rounds.largest_repeated || body.insts().any(|it| it.op.is_allocation());
-        walks < rounds.regions && is_worth_it
-            || walks < rounds.constant_choices && has_constant_choice()
+        let is_worth_it = prospect == Prospect::Objects || body.size() <= rounds.largest_repeated;
+        prospect != Prospect::Nothing
+            && (walks < rounds.regions && is_worth_it
+                || walks < rounds.constant_choices && has_constant_choice())
     }
 
-    /// Rewrites the regions and tidies up. Returns whether another walk may gain more.
-    pub fn walk(&mut self) -> bool {
+    /// Rewrites the regions and tidies up.
+    pub fn walk(&mut self) -> Prospect {
         let session = self.session;
         if session.options.pipeline == Pipeline::Classic {
             return self.walk_with(&mut classic::Memory::default(), classic::scalar_passes);
         }
         let mut engine =
             Eager::new(&session.rules.table, self.cx, session.analysis.clone(), session.trace());
-        let again = self.walk_with(&mut engine, |_, _| false);
+        let prospect = self.walk_with(&mut engine, |_, _| false);
         self.log.add_firings(engine.into_outcome());
-        again
+        prospect
     }
 
     fn walk_with(
         &mut self,
         engine: &mut impl Engine,
         scalars: fn(&mut Body, Context<'_>) -> bool,
-    ) -> bool {
+    ) -> Prospect {
         let room = self.log.duplication.get_or_insert(Room(0));
         let stitched = flow::stitch(self.body, self.cx, engine, room);
-        let mut again = stitched.unfinished;
+        let unfinished = stitched.unfinished;
         self.log.add_walk(stitched);
-        again |= scalars(self.body, self.cx);
-        again |= self.clean();
-        again |= flow::remove_dead_stores(self.body, self.cx, engine);
-        again
+        let changed = scalars(self.body, self.cx)
+            | self.clean()
+            | flow::remove_dead_stores(self.body, self.cx, engine);
+        if unfinished {
+            Prospect::Objects
+        } else if changed {
+            Prospect::Values
+        } else {
+            Prospect::Nothing
+        }
     }
 
     /// Searches the windows of the body, and tells whether any became cheaper.
-    pub fn saturate(&mut self) -> bool {
+    pub fn saturate(&mut self, goal: Goal) -> bool {
         let Session { options, rules, analysis, .. } = self.session;
         if options.pipeline == Pipeline::Classic {
             return false;
@@ -89,6 +105,7 @@ impl Task<'_> {
             model: &*options.cost_model,
             analysis,
             tracing: self.session.trace(),
+            goal,
             searched: &mut self.log.searched,
             record: Record::default(),
         };

@@ -10,6 +10,7 @@ use crate::calls::prune_calls;
 use crate::flow::spill::Spiller;
 use crate::flow::{Context, loops};
 use crate::ir::{Body, Module};
+use crate::region::Goal;
 
 /// What runs when no passes are named. `Spill`, `Calls` and `Regions` are spelled out below.
 pub(super) fn usual(session: &Session<'_>) -> Vec<Pass> {
@@ -36,7 +37,9 @@ fn shape_loops(task: &mut Task<'_>) {
     let rounds = &task.cx.budgets.rounds;
     repeat(task, rounds.counters, EquateCounters, loops::equate_counters);
     repeat(task, rounds.unroll, Unroll, loops::unroll_loops);
-    repeat(task, 1, Rotate, loops::rotate_loops);
+    if task.apply(Rotate, loops::rotate_loops) {
+        untangle(task);
+    }
     task.apply(Hoist, loops::hoist_invariants);
     task.apply(Peel, loops::peel_loops);
     simplify(task);
@@ -62,16 +65,24 @@ fn repeat(
     }
 }
 
-/// Simplifies a body, and takes the cheap steps that this opens up.
+/// Gives a body all that is cheap, before a pass judges it or another function copies it.
 fn settle(task: &mut Task<'_>) {
+    untangle(task);
+    for _ in 0..task.cx.budgets.rounds.saturate {
+        if !task.apply_with(Saturate, |task| task.saturate(Goal::Equalities)) {
+            break;
+        }
+        untangle(task);
+    }
+}
+
+/// Simplifies a body, and takes the steps that this opens up.
+fn untangle(task: &mut Task<'_>) {
     simplify(task);
-    for _ in 0..task.cx.budgets.rounds.settle {
+    for _ in 0..task.cx.budgets.rounds.untangle {
         task.apply(PruneCalls, prune_calls);
         task.apply(TailRecursion, loops::loop_tail_recursion);
         task.apply(Thread, loops::thread_jumps);
-        if !task.is_stale() {
-            task.apply_with(Saturate, Task::saturate);
-        }
         if !simplify(task) {
             break;
         }
@@ -93,16 +104,17 @@ fn simplify(task: &mut Task<'_>) -> bool {
 
 pub(super) fn regions(task: &mut Task<'_>) {
     task.prepare_walks();
-    let mut walks = 1;
-    while task.walk() && task.may_walk_again(walks) {
-        walks += 1;
+    for walks in 1.. {
+        let prospect = task.walk();
+        if !task.may_walk_again(walks, prospect) {
+            break;
+        }
     }
 }
 
 /// The last search, with a budget of its own. A body that it improves is walked again.
 pub(super) fn saturate(task: &mut Task<'_>) {
-    task.log.searched.renew();
-    if task.saturate() && !task.session.names_passes() {
+    if task.saturate(Goal::Cost) && !task.session.names_passes() {
         regions(task);
     }
 }

@@ -78,10 +78,6 @@ impl Task<'_> {
         changed
     }
 
-    pub fn is_stale(&self) -> bool {
-        self.is_stale
-    }
-
     /// Whether the body was changed by [`Task::apply`] since this was last asked.
     pub fn take_stale(&mut self) -> bool {
         std::mem::take(&mut self.is_stale)

@@ -1,6 +1,7 @@
 //! The terms of a region, and how they correspond to the IR's operators.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use cranelift_entity::packed_option::PackedOption;
 use egg::{Id, Language};
@@ -11,7 +12,7 @@ use crate::rules::{Operator, Predicate};
 pub(super) const MOST_OPERANDS: usize = Operator::MOST_OPERANDS;
 
 /// An operator with its operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Apply {
     operator: Operator,
     /// Which of the module's operators a custom one is, since their names need not be unique.
@@ -104,6 +105,16 @@ impl Apply {
             self.operands[..2].sort_unstable();
         }
         self
+    }
+}
+
+/// Every operation is hashed at least twice, and the fields that are left out seldom tell two apart.
+impl Hash for Apply {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let [a, b, c, d] = self.operands.map(|class| usize::from(class) as u64);
+        state.write_u64(a << 32 | b);
+        state.write_u64((c << 32 | d) ^ (self.operator.index() as u64) << 24);
     }
 }
 

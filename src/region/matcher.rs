@@ -73,7 +73,8 @@ impl<T: Terms> Bindings for Match<'_, T> {
     }
 
     fn holds(&self, predicate: Predicate, vars: &[Var]) -> bool {
-        let classes: SmallVec<[Id; 2]> = vars.iter().map(|&var| self.vars[var]).collect();
+        // A predicate has one argument or two.
+        let classes = [vars[0], vars[vars.len() - 1]].map(|var| self.vars[var]);
         self.terms.holds(predicate, &classes)
     }
 

@@ -24,7 +24,7 @@ pub use language::{Apply, Node};
 pub(crate) use outline::{Class, Outline};
 pub use rewrite::rewrites;
 pub use saturate::{BlockGraph, CostModel, Effort, Size, Speed, Windows, search_windows};
-pub(crate) use saturate::{Record, Search, SearchRules, Searched};
+pub(crate) use saturate::{Goal, Record, Search, SearchRules, Searched};
 pub(crate) use table::RuleTable;
 pub(crate) use trace::Tracing;
 pub use trace::{Event, Verdict};

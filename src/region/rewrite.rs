@@ -5,9 +5,9 @@ use std::sync::Arc;
 use egg::{Applier, Id, PatternAst, SearchMatches, Searcher, Subst, Symbol, Var};
 
 use super::analysis::Analysis;
-use super::language::Node;
+use super::language::{Apply, Node, Terms};
 use super::matcher::{Match, Matcher, Piece, Vars};
-use super::sieve::{Shapes, shape_of};
+use super::sieve::{Shapes, Sieve};
 use super::{EGraph, Rewrite};
 use crate::rules::{NanChoice, Operator, Rule, RuleSet};
 
@@ -47,7 +47,13 @@ impl Entry {
 
 /// The cases of some rules, by the index of their root operator.
 #[derive(Clone)]
-pub(super) struct Index(Arc<[Vec<Entry>]>);
+pub(super) struct Index(Arc<[Rooted]>);
+
+/// The cases of one operator in priority order, with a sieve for each group of them.
+struct Rooted {
+    entries: Vec<Entry>,
+    sieves: Vec<Sieve>,
+}
 
 impl Index {
     /// Indexes `rules`, each with its place in its set.
@@ -59,7 +65,14 @@ impl Index {
                 entries.push(Entry { rule: place, matcher, is_shipped: rule.is_shipped() });
             }
         }
-        Self(by_root.into())
+        let sieve = |cases: &[Entry]| {
+            Sieve::new(cases.iter().map(|it| (it.matcher.shapes, it.matcher.hints)))
+        };
+        let rooted = |entries: Vec<Entry>| Rooted {
+            sieves: entries.chunks(Sieve::CASES).map(sieve).collect(),
+            entries,
+        };
+        Self(by_root.into_iter().map(rooted).collect())
     }
 
     /// All its cases as one rewrite.
@@ -68,18 +81,35 @@ impl Index {
     }
 
     pub fn rooted_at(&self, operator: Operator) -> &[Entry] {
-        &self.0[operator.index()]
+        &self.0[operator.index()].entries
+    }
+
+    /// The cases that may match `root`, in order, each with its place among those of its operator.
+    #[inline]
+    pub fn candidates<'i>(
+        &'i self,
+        root: &Apply,
+        terms: &impl Terms,
+    ) -> impl Iterator<Item = (usize, &'i Entry)> {
+        let Rooted { entries, sieves } = &self.0[root.operator().index()];
+        let places = sieves.iter().enumerate().flat_map(|(group, sieve)| {
+            sieve.sift(root, terms).map(move |place| group * Sieve::CASES + place)
+        });
+        // Users' operators share one index.
+        places
+            .map(|place| (place, &entries[place]))
+            .filter(|it| it.1.matcher.operator == root.operator())
     }
 
     /// The cases of each operator, in the order of [`Operator::index`].
     pub fn by_root(&self) -> impl Iterator<Item = &[Entry]> {
-        self.0.iter().map(Vec::as_slice)
+        self.0.iter().map(|rooted| &rooted.entries[..])
     }
 
     /// The case that `subst` is a match of.
     pub fn entry(&self, subst: &Subst) -> &Entry {
         let number: usize = subst[case_var()].into();
-        &self.0[number % Operator::INDICES][number / Operator::INDICES]
+        &self.0[number % Operator::INDICES].entries[number / Operator::INDICES]
     }
 }
 
@@ -93,16 +123,8 @@ impl Searcher<Node, Analysis> for Index {
         let mut substs = Vec::new();
         for node in &egraph[eclass].nodes {
             let Node::Apply(root) = node else { continue };
-            let entries = self.rooted_at(root.operator());
-            if entries.is_empty() {
-                continue;
-            }
-            let shapes = [0, 1].map(|at| match root.operands().get(at) {
-                Some(&class) => egraph[class].nodes.iter().fold(0, |all, n| all | shape_of(n)),
-                None => Shapes::MAX,
-            });
-            for (place, entry) in entries.iter().enumerate() {
-                if substs.len() < limit && entry.fits(shapes) {
+            for (place, entry) in self.candidates(root, egraph) {
+                if substs.len() < limit {
                     let number = place * Operator::INDICES + root.operator().index();
                     entry.matcher.find(egraph, root, &mut |matched| {
                         let mut subst = Subst::with_capacity(matched.vars.len() + 1);

@@ -167,7 +167,10 @@ impl Expr {
         match self {
             Self::Var(var) => bindings.constant(*var),
             Self::Literal(literal, of) => literal.at(bindings.type_of(*of)?),
-            Self::Prim(prim, operands) => prim.eval(&all(operands)?).ok(),
+            Self::Prim(prim, operands) => match &operands[..] {
+                [a, b] => prim.eval(&[a.eval(bindings)?, b.eval(bindings)?]).ok(),
+                _ => prim.eval(&[operands.first()?.eval(bindings)?]).ok(),
+            },
             Self::Call(function, operands) => function.call(&all(operands)?),
             Self::Measure(measure, var) => {
                 measure.of(bindings.bounds(*var), bindings.type_of(TypeOf::Var(*var))?)

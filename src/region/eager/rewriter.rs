@@ -12,7 +12,6 @@ use crate::ir::{Body, Const, Effects, Module, Pos};
 use crate::region::language::Terms;
 use crate::region::matcher::{Build, Constants, Match, Piece, Vars};
 use crate::region::rewrite::Entry;
-use crate::region::sieve::Sieve;
 use crate::region::{Analysis, Apply, Node, RuleTable, Tracing, Verdict};
 use crate::rules::Operator;
 
@@ -107,29 +106,23 @@ impl<'a> Rewriter<'a> {
     /// The first case that matches `root`, from place `next` on among those of its operator.
     fn find(&self, at: At<'_, '_>, root: &Apply, next: &mut usize) -> Option<Found<'a>> {
         let view = View::new(&self.graph, at);
-        for (group, (sieve, cases)) in self.table.sieved(root.operator()).enumerate() {
-            for place in sieve.sift(root, &view) {
-                if group * Sieve::CASES + place >= *next
-                    && let Some(found) = self.matches(&view, &cases[place], root)
-                {
-                    *next = group * Sieve::CASES + place + 1;
-                    return Some(found);
-                }
+        self.table.index.candidates(root, &view).find_map(|(place, case)| {
+            if place < *next {
+                return None;
             }
-        }
-        None
+            *next = place + 1;
+            self.matches(&view, case, root)
+        })
     }
 
     fn matches(&self, view: &View<'_, '_>, case: &'a Entry, root: &Apply) -> Option<Found<'a>> {
         let mut found = None;
-        // Users' operators share one place in the table.
-        if case.matcher.operator == root.operator() {
-            case.matcher.find(view, root, &mut |matched| {
-                let constants = case.matcher.constants(&matched, &self.module.target);
-                found = constants.map(|constants| Found { case, vars: matched.vars, constants });
-                found.is_some()
-            });
-        }
+
+        case.matcher.find(view, root, &mut |matched| {
+            let constants = case.matcher.constants(&matched, &self.module.target);
+            found = constants.map(|constants| Found { case, vars: matched.vars, constants });
+            found.is_some()
+        });
         found
     }
 
@@ -229,7 +222,7 @@ impl<'a> Rewriter<'a> {
     /// Looks for a rule that makes `root` a constant other than the one that rule `first` gave.
     fn check_agreement(&mut self, at: At<'_, '_>, root: &Apply, first: usize, given: Const) {
         let view = View::new(&self.graph, at);
-        for case in self.table.rooted_at(root.operator()) {
+        for (_, case) in self.table.index.candidates(root, &view) {
             let Some(Found { vars, constants, .. }) = self.matches(&view, case, root) else {
                 continue;
             };

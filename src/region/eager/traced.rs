@@ -58,7 +58,7 @@ impl Teller<'_, '_> {
         root: Apply,
         obstacle: Verdict,
     ) -> Option<Event> {
-        let rooted = table.rooted_at(root.operator()).iter();
+        let rooted = table.index.rooted_at(root.operator()).iter();
         let mut cases = rooted
             .filter(|it| it.rule == rule && it.matcher.operator == root.operator())
             .peekable();

@@ -18,11 +18,13 @@ pub(super) struct View<'v, 'a> {
     pub at: Option<&'v Cursor<'v, 'a>>,
     /// The last two classes that were compared. Several rules ask about the same two in a row.
     compared: Cell<Option<([Id; 2], Order)>>,
+    /// The same for the bounds of the last two classes.
+    measured: [Cell<Option<(Id, Bounds)>>; 2],
 }
 
 impl<'v, 'a> View<'v, 'a> {
     pub fn new(graph: &'v Graph<'v>, at: Option<&'v Cursor<'v, 'a>>) -> Self {
-        Self { graph, at, compared: Cell::new(None) }
+        Self { graph, at, compared: Cell::new(None), measured: Default::default() }
     }
 
     fn value(&self, class: Id) -> Option<Value> {
@@ -82,16 +84,31 @@ impl Terms for View<'_, '_> {
     }
 
     fn bounds(&self, class: Id) -> Bounds {
+        if let Some(constant) = self.constant(class).and_then(Const::as_int) {
+            return Bounds::exactly(constant);
+        }
+        if let Some((_, bounds)) =
+            self.measured.iter().filter_map(Cell::get).find(|it| it.0 == class)
+        {
+            return bounds;
+        }
         let everywhere = self.graph.facts(class).bounds;
-        match self.at.zip(self.value(class)).map(|(at, value)| at.bounds(value)) {
+        let bounds = match self.at.zip(self.value(class)).map(|(at, value)| at.bounds(value)) {
             Some(here) if here != everywhere => here.meet(everywhere),
             _ => everywhere,
-        }
+        };
+        self.measured[1].set(self.measured[0].replace(Some((class, bounds))));
+        bounds
     }
 
     fn holds(&self, predicate: Predicate, classes: &[Id]) -> bool {
         let describe =
             |index: usize| (self.graph.node(classes[index]), self.graph.facts(classes[index]));
-        self.holds_here(predicate, classes) == Some(true) || always_holds(predicate, describe)
+        match self.holds_here(predicate, classes) {
+            Some(true) => true,
+            // The path knows of two values all that their classes do.
+            Some(false) if predicate.order().is_some() => false,
+            _ => always_holds(predicate, describe),
+        }
     }
 }

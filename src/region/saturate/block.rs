@@ -7,8 +7,9 @@ use super::cost::CostModel;
 use super::extraction::extract;
 use super::function::Function;
 use super::load::{Loader, Traps};
+use super::surroundings::Surroundings;
+use super::terms;
 use super::window::{Effect, Window};
-use super::{surroundings, terms};
 use crate::flow::place_phis;
 use crate::ir::{Block, Body, Form, Module, Value};
 use crate::region::{Analysis, EGraph};
@@ -61,7 +62,8 @@ impl BlockGraph {
             .iter()
             .flat_map(|inst| inst.args.iter().chain(&inst.results))
             .for_each(|&it| loader.name(it));
-        let (window, egraph, classes) = loader.finish();
+        let (window, mut egraph, classes) = loader.finish();
+        egraph.rebuild();
         Self { egraph, classes, window }
     }
 
@@ -150,9 +152,10 @@ pub fn search_windows(
         if !function.flow.cfg().is_reachable(span.block) {
             continue;
         }
-        let (window, egraph) =
-            surroundings::load(&span, body, module, &function, Analysis::new(module));
-        let mut egraph = search(egraph);
+        let (window, mut egraph) =
+            Surroundings::find(&span, body, module, &function).load(Analysis::new(module));
+        egraph.rebuild();
+        egraph = search(egraph);
         egraph.rebuild();
         if egraph.analysis.conflict.is_none() {
             extract(&window, &egraph, (module, model), body, &mut function);

@@ -108,11 +108,15 @@ fn computation(
 }
 
 impl Candidate {
+    pub fn insts(&self) -> impl Iterator<Item = &Inst> {
+        self.arms.iter().flatten()
+    }
+
     /// All arms in one graph.
     pub fn load(&self, body: &Body, module: &Module, analysis: Analysis) -> (Window, EGraph) {
         let mut loader =
             Loader::new(module, body, self.join, analysis, Traps::Opaque, &|value| value);
-        self.arms.iter().flatten().for_each(|inst| loader.add_borrowed(0, inst));
+        self.insts().for_each(|inst| loader.add_borrowed(0, inst));
         let (window, egraph, _) = loader.finish();
         (window, egraph)
     }

@@ -72,9 +72,8 @@ impl<'a> Loader<'a> {
         }
     }
 
-    /// The window, its graph, and the class of each value.
-    pub fn finish(mut self) -> (Window, EGraph, FxHashMap<Value, Id>) {
-        self.egraph.rebuild();
+    /// The window, its graph, and the class of each value. The graph has not been rebuilt.
+    pub fn finish(self) -> (Window, EGraph, FxHashMap<Value, Id>) {
         (self.window, self.egraph, self.classes)
     }
 

@@ -29,4 +29,5 @@ pub use self::cost::{CostModel, Size, Speed};
 pub(crate) use self::record::Record;
 pub use self::record::{Effort, Windows};
 pub(crate) use self::run::{Search, Searched};
+pub(crate) use self::scout::Goal;
 pub(crate) use self::search::SearchRules;

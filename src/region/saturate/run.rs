@@ -3,23 +3,24 @@
 use std::cell::OnceCell;
 use std::hash::{Hash, Hasher};
 
-use rustc_hash::{FxHashSet, FxHasher};
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
 use super::cost::CostModel;
 use super::extraction::{Change, extract};
 use super::function::Function;
 use super::joins::Candidate;
 use super::record::Record;
-use super::scout::Scout;
+use super::scout::{Goal, Scout};
 use super::search::{SearchRules, Trace};
+use super::surroundings::Surroundings;
 use super::terms::Span;
 use super::window::{Member, Window};
 use super::witness::{Witness, survey};
-use super::{joins, surroundings, terms};
+use super::{joins, terms};
 use crate::analysis::definitions::Definitions;
 use crate::flow::Context;
-use crate::ir::{Body, Pos};
-use crate::region::{Analysis, EGraph, Node, Tracing};
+use crate::ir::{Body, Inst, Pos, Value};
+use crate::region::{Analysis, EGraph, Tracing};
 use crate::rules::Suspects;
 
 /// What earlier searches of one function have come to. It is searched again after each pass that
@@ -28,15 +29,8 @@ use crate::rules::Suspects;
 pub(crate) struct Searched {
     /// The fingerprints of the windows that gained nothing.
     fruitless: FxHashSet<u64>,
-    /// The nodes that have been taken from the function's budget.
+    /// The nodes that have been taken from the function's budget. The last search has it anew.
     spent: usize,
-}
-
-impl Searched {
-    /// Gives the function its whole budget again.
-    pub fn renew(&mut self) {
-        self.spent = 0;
-    }
 }
 
 pub(crate) struct Search<'a> {
@@ -46,6 +40,7 @@ pub(crate) struct Search<'a> {
     pub model: &'a dyn CostModel,
     pub analysis: &'a Analysis,
     pub tracing: Option<Tracing>,
+    pub goal: Goal,
     pub searched: &'a mut Searched,
     pub record: Record,
 }
@@ -54,6 +49,9 @@ impl Search<'_> {
     /// Saturates an SSA body and keeps what is cheaper. Dead code may be left.
     pub fn run(mut self, body: &mut Body) -> Record {
         let (cx, module) = (self.cx, self.cx.module);
+        if self.goal == Goal::Cost {
+            self.searched.spent = 0;
+        }
         let room = cx.budgets.saturation.function_nodes.of(body.size());
         let (definitions, flow) = (Definitions::compute(body), cx.flow.of(body));
         let scout = Scout {
@@ -62,6 +60,7 @@ impl Search<'_> {
             rules: self.rules,
             model: self.model,
             definitions: &definitions,
+            goal: self.goal,
             uses: OnceCell::new(),
         };
         let all = terms::spans(body, module, cx.budgets.saturation.window, |inst| {
@@ -70,7 +69,9 @@ impl Search<'_> {
         let is_worth_it =
             |span: &&Span| flow.cfg().is_reachable(span.block) && scout.is_promising(span);
         let mut spans: Vec<Span> = all.iter().filter(is_worth_it).cloned().collect();
-        if let Some(rule) = self.tracing.and_then(|it| it.watched) {
+        if let Some(rule) = self.tracing.and_then(|it| it.watched)
+            && self.goal == Goal::Cost
+        {
             self.record.events =
                 survey(body, cx, (self.rules, rule), [&all, &spans], self.analysis);
         }
@@ -101,20 +102,29 @@ impl Search<'_> {
 
     fn window(&mut self, span: &Span, body: &mut Body, function: &mut Function) {
         let module = self.cx.module;
-        let (window, egraph) =
-            surroundings::load(span, body, module, function, self.analysis.clone());
-        let in_loop = function.way_out(span.block).is_some();
-        let uses = window.members.iter().map(|it| function.uses[it.value]);
-        let print = fingerprint(&window, &egraph, (in_loop, uses.collect::<Vec<u32>>()));
-        let Some((egraph, trace)) = self.saturate(&window, egraph, print) else { return };
+        let around = Surroundings::find(span, body, module, function);
+        let uses = around.insts().flat_map(|inst| &inst.results).map(|&it| function.uses[it]);
+        let print = fingerprint(
+            body,
+            around.insts(),
+            uses.chain([u32::from(function.way_out(span.block).is_some())]),
+        );
+        if self.searched.fruitless.contains(&print) {
+            return;
+        }
+        let (window, egraph) = around.load(self.analysis.clone());
+        let Some((egraph, trace)) = self.saturate(&window, egraph) else { return };
         let changes = extract(&window, &egraph, (module, self.model), body, function);
         self.conclude(&window, (&egraph, &trace), body, changes, print);
     }
 
     fn join(&mut self, candidate: Candidate, body: &mut Body) {
+        let print = fingerprint(body, candidate.insts(), []);
+        if self.searched.fruitless.contains(&print) {
+            return;
+        }
         let (window, egraph) = candidate.load(body, self.cx.module, self.analysis.clone());
-        let print = fingerprint(&window, &egraph, ());
-        let Some((egraph, trace)) = self.saturate(&window, egraph, print) else { return };
+        let Some((egraph, trace)) = self.saturate(&window, egraph) else { return };
         let common = candidate.common(&window, &egraph);
         let changes = common.map(|(class, pos)| vec![Change { class, operands: Vec::new(), pos }]);
         self.conclude(&window, (&egraph, &trace), body, changes, print);
@@ -123,12 +133,8 @@ impl Search<'_> {
         }
     }
 
-    /// Runs the rules, unless that has been fruitless before. Gives nothing if they contradict
-    /// each other.
-    fn saturate(&mut self, window: &Window, egraph: EGraph, print: u64) -> Option<(EGraph, Trace)> {
-        if self.searched.fruitless.contains(&print) {
-            return None;
-        }
+    /// Runs the rules. Gives nothing if they contradict each other.
+    fn saturate(&mut self, window: &Window, egraph: EGraph) -> Option<(EGraph, Trace)> {
         let budget = &self.cx.budgets.saturation;
         // Memory comes on top, since the rules for saturation seldom add to it.
         let memory = 2 * window.effects.len();
@@ -174,18 +180,22 @@ impl Search<'_> {
     }
 }
 
-/// A hash of a window as it was loaded, and of its `setting`. Walks number values anew, so those
-/// count by their places in the graph.
-fn fingerprint(window: &Window, egraph: &EGraph, setting: impl Hash) -> u64 {
+/// A hash of `insts` and their `setting`. Walks number values anew, so those count by where they
+/// first appear.
+fn fingerprint<'a>(
+    body: &Body,
+    insts: impl Iterator<Item = &'a Inst>,
+    setting: impl IntoIterator<Item = u32>,
+) -> u64 {
     let mut hasher = FxHasher::default();
-    for node in egraph.nodes() {
-        match node {
-            Node::Value(_, ty) => ty.hash(&mut hasher),
-            Node::Site { removable, .. } => removable.hash(&mut hasher),
-            _ => node.hash(&mut hasher),
+    let mut numbers: FxHashMap<Value, usize> = FxHashMap::default();
+    for inst in insts {
+        inst.op.hash(&mut hasher);
+        for &value in inst.args.iter().chain(&inst.results) {
+            let next = numbers.len();
+            (*numbers.entry(value).or_insert(next), body.as_const(value)).hash(&mut hasher);
         }
     }
-    window.members.iter().for_each(|it| (it.class, it.role).hash(&mut hasher));
-    setting.hash(&mut hasher);
+    setting.into_iter().for_each(|it| it.hash(&mut hasher));
     hasher.finish()
 }

@@ -18,12 +18,22 @@ use crate::region::sieve::{Shapes, shape_of};
 use crate::region::{Apply, Node};
 use crate::rules::Operator;
 
+/// What a search is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Goal {
+    /// Terms that cancel or are equal, which other passes can build on.
+    Equalities,
+    /// Those, and cheaper spellings. They only pay once the code has its final shape.
+    Cost,
+}
+
 pub(super) struct Scout<'a> {
     pub body: &'a Body,
     pub module: &'a Module,
     pub rules: &'a SearchRules,
     pub model: &'a dyn CostModel,
     pub definitions: &'a Definitions,
+    pub goal: Goal,
     pub uses: OnceCell<SecondaryMap<Value, u32>>,
 }
 
@@ -43,7 +53,7 @@ fn shape_of_operator(operator: Operator) -> Shapes {
 impl Scout<'_> {
     /// Whether searching `span` could gain anything.
     pub fn is_promising(&self, span: &Span) -> bool {
-        let insts = &self.body.blocks[span.block].insts[span.range.clone()];
+        let insts = span.insts(self.body);
         insts.iter().any(|inst| match inst.op {
             Op::MallocArray(_) | Op::NewArray(_) | Op::Alloc(_) => {
                 self.is_confined(inst.results[0], insts)
@@ -81,13 +91,13 @@ impl Scout<'_> {
             body.as_const(arg).is_some_and(|value| model.constant(value, body.ty(arg), target) > 0)
         };
         self.fitting(inst, |operand| self.shapes(operand)).any(|entry| {
-            is_nested(entry)
-                || !entry.is_shipped
-                || inst.args.iter().any(costs)
-                || match right_root(entry) {
-                    Some(Operator::Prim(prim)) => price(Op::Prim(prim)) < price(inst.op),
-                    _ => true,
-                }
+            let is_cheaper = || match right_root(entry) {
+                Some(Operator::Prim(prim)) => price(Op::Prim(prim)) < price(inst.op),
+                _ => true,
+            };
+            !entry.is_shipped
+                || is_nested(entry)
+                || self.goal == Goal::Cost && (inst.args.iter().any(costs) || is_cheaper())
         })
     }
 

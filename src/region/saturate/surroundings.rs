@@ -15,29 +15,48 @@ use crate::region::{Analysis, EGraph};
 const LOOK_BACK: usize = 32;
 const MOST_TAKEN: usize = 8;
 
-/// The window of `span`, and its graph.
-pub(super) fn load(
-    span: &Span,
-    body: &Body,
-    module: &Module,
-    function: &Function,
-    analysis: Analysis,
-) -> (Window, EGraph) {
-    let resolve = |value: Value| function.resolve(value);
-    let mut loader = Loader::new(module, body, span.block, analysis, Traps::Opaque, &resolve);
-    let own = &body.blocks[span.block].insts[span.range.clone()];
-    let earlier = earlier(span, body, module, function);
-    let borrowed = borrowed(span, &earlier, body, module, function);
-    for &(_, inst) in &earlier {
-        if borrowed.contains(&inst.results[0]) {
-            loader.add_borrowed(span.range.start, inst);
-        } else {
-            loader.add_context(inst);
-        }
+pub(super) struct Surroundings<'a> {
+    span: &'a Span,
+    body: &'a Body,
+    module: &'a Module,
+    function: &'a Function,
+    earlier: Vec<(Block, &'a Inst)>,
+    borrowed: Vec<Value>,
+}
+
+impl<'a> Surroundings<'a> {
+    pub fn find(
+        span: &'a Span,
+        body: &'a Body,
+        module: &'a Module,
+        function: &'a Function,
+    ) -> Self {
+        let earlier = earlier(span, body, module, function);
+        let borrowed = borrowed(span, &earlier, body, module, function);
+        Self { span, body, module, function, earlier, borrowed }
     }
-    span.range.clone().zip(own).for_each(|(index, inst)| loader.add(index, inst));
-    let (window, egraph, _) = loader.finish();
-    (window, egraph)
+
+    /// The earlier instructions, and then those of the span.
+    pub fn insts(&self) -> impl Iterator<Item = &'a Inst> + Clone {
+        self.earlier.iter().map(|it| it.1).chain(self.span.insts(self.body))
+    }
+
+    /// The window of the span, and its graph.
+    pub fn load(&self, analysis: Analysis) -> (Window, EGraph) {
+        let Self { span, body, module, function, .. } = *self;
+        let resolve = |value: Value| function.resolve(value);
+        let mut loader = Loader::new(module, body, span.block, analysis, Traps::Opaque, &resolve);
+        for &(_, inst) in &self.earlier {
+            if self.borrowed.contains(&inst.results[0]) {
+                loader.add_borrowed(span.range.start, inst);
+            } else {
+                loader.add_context(inst);
+            }
+        }
+        span.range.clone().zip(span.insts(body)).for_each(|(index, inst)| loader.add(index, inst));
+        let (window, egraph, _) = loader.finish();
+        (window, egraph)
+    }
 }
 
 /// The earlier computations that define an operand in `span`, or that read only what those read.
@@ -63,8 +82,7 @@ fn earlier<'a>(
     let mut found: Vec<_> =
         before.take(LOOK_BACK).filter(is_usable).map(|it| (it, false)).collect();
     let reads = |inst: &'a Inst| inst.args.iter().map(|&arg| function.resolve(arg));
-    let mut known: Vec<Value> =
-        body.blocks[span.block].insts[span.range.clone()].iter().flat_map(reads).collect();
+    let mut known: Vec<Value> = span.insts(body).iter().flat_map(reads).collect();
     let mut room = MOST_TAKEN;
     for ((_, inst), taken) in &mut found {
         if room > MOST_TAKEN / 2 && known.contains(&inst.results[0]) {
@@ -91,7 +109,7 @@ fn borrowed(
     function: &Function,
 ) -> Vec<Value> {
     let flow = &function.flow;
-    let own = body.blocks[span.block].insts[span.range.clone()].iter();
+    let own = span.insts(body).iter();
     let mut readers: Vec<&Inst> = own.filter(|inst| is_computation(inst, body, module)).collect();
     let mut borrowed = Vec::new();
     for &(home, inst) in earlier.iter().rev() {

@@ -43,6 +43,12 @@ pub(super) struct Span {
     pub range: Range<usize>,
 }
 
+impl Span {
+    pub fn insts<'a>(&self, body: &'a Body) -> &'a [Inst] {
+        &body.blocks[self.block].insts[self.range.clone()]
+    }
+}
+
 /// Cuts `body` into spans of at most `most` computations, and as many accesses of memory. A span
 /// also ends after each instruction for which `is_last` says so.
 pub(super) fn spans(

@@ -9,7 +9,7 @@ use egg::{Id, Language};
 
 use super::function::Function;
 use super::search::{SearchRules, Step, Trace};
-use super::surroundings;
+use super::surroundings::Surroundings;
 use super::terms::Span;
 use super::window::{Member, Window};
 use crate::analysis::definitions::Definitions;
@@ -219,7 +219,7 @@ pub(super) fn survey(
     for span in spans {
         if function.flow.cfg().is_reachable(span.block) {
             let (window, egraph) =
-                surroundings::load(span, body, module, &function, analysis.clone());
+                Surroundings::find(span, body, module, &function).load(analysis.clone());
             let witness = Witness { rules, module, body, window: &window, egraph: &egraph };
             let searched = starts.contains(&(span.block, span.range.start));
             events.extend(
