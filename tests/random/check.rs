@@ -1,7 +1,7 @@
 //! The comparison: what has to hold between a program and its optimized form.
 
+use std::cell::Cell;
 use std::fmt;
-use std::ops::AddAssign;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use eggress::analysis::verify;
@@ -11,8 +11,10 @@ use eggress::interp::{Cause, Limit, Observation, Outcome};
 use eggress::ir::{Const, Module};
 use eggress::{Optimizer, Pass};
 
+use crate::claims::Watched;
 use crate::generate::{Flavour, Program, run};
 use crate::setup::Setup;
+use crate::tally::Tally;
 
 const FUEL: u64 = 100_000;
 
@@ -37,55 +39,30 @@ impl Failure {
     }
 }
 
-/// What the programs that passed have exercised.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
-    pub programs: u64,
-    pub runs: u64,
-    pub finished: u64,
-    /// Programs that went through the usual pipeline. The next three count some of these.
-    pub usual: u64,
-    pub merged: u64,
-    pub allocated_on_edge: u64,
-    pub spilled: u64,
-    pub allocs_before: u64,
-    pub allocs_after: u64,
-}
-
-impl AddAssign for Tally {
-    fn add_assign(&mut self, other: Self) {
-        self.programs += other.programs;
-        self.runs += other.runs;
-        self.finished += other.finished;
-        self.usual += other.usual;
-        self.merged += other.merged;
-        self.allocated_on_edge += other.allocated_on_edge;
-        self.spilled += other.spilled;
-        self.allocs_before += other.allocs_before;
-        self.allocs_after += other.allocs_after;
-    }
-}
-
-impl fmt::Display for Tally {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let percent = |part: u64, whole: u64| 100 * part / whole.max(1);
-        write!(
-            f,
-            "{} programs; {}% of runs finish without a trap; {}% of programs merge virtual objects, \
-             {}% allocate on an edge, {}% spill; {}% of allocations remain",
-            self.programs,
-            percent(self.finished, self.runs),
-            percent(self.merged, self.usual),
-            percent(self.allocated_on_edge, self.usual),
-            percent(self.spilled, self.usual),
-            percent(self.allocs_after, self.allocs_before),
-        )
-    }
-}
-
 fn observe(module: &Module, input: &[Const], fuel: u64) -> (Observation, u64) {
-    let run = run(module, module.func_named("main").unwrap(), input, fuel);
+    let run = run(module, module.func_named("main").unwrap(), input, fuel, &|_, _| {});
     (run.observation(), run.counts.allocs)
+}
+
+/// Runs `watched` on `input`. Gives what it did, and how many values were held to their bounds.
+pub fn check_claims(watched: &Watched, input: &[Const]) -> Result<(Observation, u64), Failure> {
+    let (checked, outside) = (Cell::new(0), Cell::new(None));
+    let watch = |value: Const, claim: usize| {
+        let number = if let Const::Char(it) = value { Some(it as i64) } else { value.as_int() };
+        // `undef` is no number, and has no bounds to keep.
+        if let Some(number) = number {
+            checked.set(checked.get() + 1);
+            if !watched.claims[claim].contains(number) {
+                outside.set(outside.get().or(Some((number, claim))));
+            }
+        }
+    };
+    let main = watched.module.func_named("main").unwrap();
+    let found = run(&watched.module, main, input, 20 * FUEL, &watch).observation();
+    let Some((number, claim)) = outside.get() else { return Ok((found, checked.get())) };
+    let (bounds, text) = (watched.claims[claim], code(&eir::print(&watched.module)));
+    let detail = format!("on {input:?}, claim {claim} is {bounds:?}, but it is {number}\n{text}");
+    Err(Failure::new("a value is outside its bounds", detail))
 }
 
 /// Prints `module` in its flavour's format, and reads that back.
@@ -139,7 +116,15 @@ fn compare(
         }
     }
     (tally.programs, tally.runs) = (1, program.inputs.len() as u64);
+    let (watched, mut checked) = (Watched::new(&program.module, setup.optimizer()), 0);
     for (input, expected, allocs_before) in before {
+        let (found, values) = check_claims(&watched, input)?;
+        if found != *expected {
+            let text = code(&eir::print(&watched.module));
+            let detail = format!("on {input:?}\nbefore:\n{expected}after:\n{found}{text}");
+            return Err(Failure::new("the code that has the bounds behaves differently", detail));
+        }
+        checked += values;
         for (module, when) in &versions {
             let (found, allocs) = observe(module, input, 10 * FUEL);
             let kind = match &found.outcome {
@@ -170,6 +155,7 @@ fn compare(
         }
         tally.finished += u64::from(matches!(expected.outcome, Outcome::Returned(_)));
     }
+    tally.note("hold values to their bounds", checked > 0);
     Ok(tally)
 }
 

@@ -4,17 +4,25 @@
 //! runs those seeds. A program that fails is shrunk and saved as an `.eir` file under `target/tmp`.
 
 mod check;
+mod claims;
+mod extra_rules;
 mod generate;
+mod own_runner;
 mod setup;
 mod shrink;
+mod tally;
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::ops::Range;
 
-use check::{Failure, Tally, check};
+use check::{Failure, check, check_claims};
+use claims::Watched;
+use eggress::Optimizer;
+use eggress::ir::Bounds;
 use generate::{Flavour, Program, generate};
 use setup::Setup;
+use tally::Tally;
 
 const QUICK: u64 = 40;
 /// Shrinking is slow, and one fault tends to fail many programs.
@@ -74,26 +82,55 @@ fn assert_share(what: &str, part: u64, whole: u64, least_percent: u64) {
     assert!(!is_sample || part * 100 >= whole * least_percent, "only {part} of {whole} {what}");
 }
 
+fn assert_reached(tally: &Tally, event: &str, least_percent: u64) {
+    let (did, could) = tally.events.get(event).copied().unwrap_or((0, 1));
+    assert_share(&format!("programs {event}"), did, could, least_percent);
+}
+
 #[test]
 fn programs_with_objects_behave_the_same() {
     let tally = run(Flavour::Objects);
     assert_share("runs finish without a trap", tally.finished, tally.runs, 75);
-    assert_share("programs merge virtual objects", tally.merged, tally.usual, 20);
-    assert_share("programs allocate on an edge", tally.allocated_on_edge, tally.usual, 20);
+    assert_reached(&tally, "merge virtual objects", 20);
+    assert_reached(&tally, "allocate on an edge", 20);
 }
 
 #[test]
 fn programs_with_generators_behave_the_same() {
     let tally = run(Flavour::Generators);
     assert_share("runs finish without a trap", tally.finished, tally.runs, 70);
-    assert_share("programs spill values", tally.spilled, tally.usual, 70);
+    assert_reached(&tally, "spill values", 70);
 }
 
 #[test]
 fn bril_programs_behave_the_same() {
     let tally = run(Flavour::Bril);
     assert_share("runs finish without a trap", tally.finished, tally.runs, 90);
-    assert_share("programs merge virtual objects", tally.merged, tally.usual, 10);
+    assert_reached(&tally, "merge virtual objects", 10);
+}
+
+#[test]
+fn programs_with_integers_behave_the_same() {
+    let tally = run(Flavour::Integers);
+    assert_share("runs finish without a trap", tally.finished, tally.runs, 70);
+}
+
+#[test]
+fn bounds_that_are_too_tight_by_one_are_caught() {
+    let world = Flavour::Integers.world();
+    let tighteners: [fn(Bounds) -> Bounds; 2] = [
+        |it| Bounds::between(it.lowest().saturating_add(1), i64::MAX),
+        |it| Bounds::between(i64::MIN, it.highest().saturating_sub(1)),
+    ];
+    for tighten in tighteners {
+        let is_caught = |seed: &u64| {
+            let program = generate(&world, Flavour::Integers, *seed);
+            let mut watched = Watched::new(&program.module, &Optimizer::new());
+            watched.claims.iter_mut().for_each(|claim| *claim = tighten(*claim));
+            program.inputs.iter().any(|input| check_claims(&watched, input).is_err())
+        };
+        assert!((0..10).filter(is_caught).count() >= 7);
+    }
 }
 
 #[test]

@@ -4,21 +4,44 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use eggress::flow::Strategy;
-use eggress::ir::{Form, Module};
+use eggress::ir::{Body, Const, Exit, Form, Module, Op, Value};
+use eggress::region::{self, Effort, Rewrite};
 use eggress::rules::RuleSet;
-use eggress::{Error, Level, Optimizer, Pass, Pipeline};
+use eggress::{Error, Level, Optimizer, Pass, Pipeline, Report};
 use fastrand::Rng;
 
-use crate::check::{Failure, Tally};
+use crate::check::Failure;
+use crate::extra_rules;
 use crate::generate::Flavour;
+use crate::own_runner::{self, Unit};
+use crate::tally::Tally;
 
 static SHIPPED: LazyLock<RuleSet> = LazyLock::new(RuleSet::shipped);
+
+/// What a program is seen to have exercised if one of these rules fired.
+const BY_RULES: &[(&str, &[&str])] = &[
+    ("fold a comparison by order", &["order-holds", "order-fails", "equal-by-order"]),
+    ("drop a mask", &["bit-masked", "no-common-bit", "bits-already-set"]),
+    ("drop an overflow check", &["sum-fits", "difference-fits", "product-fits"]),
+    ("drop an index check", &["check-masked"]),
+    ("look past a store", &["get-past-store"]),
+];
+
+enum Way {
+    /// The whole e-graph pipeline with all rules, so its statistics say what was exercised.
+    Usual,
+    /// The same, with the extra rules under this arrow.
+    Extra(&'static str),
+    /// Fewer rules or passes, or the classic pipeline.
+    Partial,
+    OwnRunner(Unit, Vec<Rewrite>),
+}
 
 pub struct Setup {
     pub flavour: Flavour,
     optimizer: Optimizer,
-    /// It is the whole e-graph pipeline with all rules, so its statistics say what was exercised.
-    is_usual: bool,
+    level: Level,
+    way: Way,
     /// The same choices on the command line.
     flags: String,
 }
@@ -28,14 +51,16 @@ impl Setup {
         let mut rng = Rng::with_seed(!seed);
         let level = [Level::O1, Level::O1, Level::O2, Level::O2, Level::O3][rng.usize(..5)];
         let optimizer = Optimizer::new().level(level).verify_each(true).threads(1);
-        let mut setup = Self { flavour, optimizer, is_usual: true, flags: format!("-O{level}") };
+        let optimizer = optimizer.snapshot_after(Pass::EquateCounters);
+        let mut setup =
+            Self { flavour, optimizer, level, way: Way::Usual, flags: format!("-O{level}") };
         // Programs with generators leave SSA afterwards, by every strategy.
         if rng.bool() && flavour != Flavour::Generators {
             let strategy = *rng.choice(Strategy::ALL).unwrap();
             let flags = format!("--emit locals --coalesce {strategy}");
             setup = setup.with(&flags, |it| it.emit(Form::Locals).coalesce(strategy));
         }
-        let unusual = match rng.u32(..10) {
+        let unusual = match rng.u32(..15) {
             0 => {
                 let pipeline = Pipeline::Classic;
                 setup.with(&format!("--pipeline {pipeline}"), |it| it.pipeline(pipeline))
@@ -48,9 +73,11 @@ impl Setup {
                 let names: Vec<&str> = passes.iter().map(|pass| pass.name()).collect();
                 setup.with(&format!("--passes {}", names.join(",")), |it| it.passes(passes))
             }
+            4..8 => return setup.with_extra_rules(&mut rng),
+            8 | 9 => return setup.with_own_runner(&mut rng),
             _ => return setup,
         };
-        Self { is_usual: false, ..unusual }
+        Self { way: Way::Partial, ..unusual }
     }
 
     /// Rewrites the regions with one rule alone, so that no other can contradict it.
@@ -58,7 +85,31 @@ impl Setup {
         let mut rules = RuleSet::empty();
         rules.add_text("extra.rules", rule).unwrap();
         let optimizer = Optimizer::new().rules(rules).passes([Pass::Regions]).threads(1);
-        Self { flavour, optimizer, is_usual: false, flags: format!("the rule `{rule}`") }
+        let flags = format!("the rule `{rule}`");
+        Self { flavour, optimizer, level: Level::O1, way: Way::Partial, flags }
+    }
+
+    pub fn optimizer(&self) -> &Optimizer {
+        &self.optimizer
+    }
+
+    fn with_extra_rules(self, rng: &mut Rng) -> Self {
+        let searches = self.level != Level::O1;
+        let arrow = if searches { ["=>", "~>", "<=>"][rng.usize(..3)] } else { "=>" };
+        let mut rules = SHIPPED.clone();
+        extra_rules::add(&mut rules, arrow);
+        let setup = self.with(&format!("(and the extra rules with {arrow})"), |it| it.rules(rules));
+        Self { way: Way::Extra(arrow), ..setup }
+    }
+
+    fn with_own_runner(self, rng: &mut Rng) -> Self {
+        let unit = if rng.bool() { Unit::Block } else { Unit::Window([3, 12, 40][rng.usize(..3)]) };
+        let (mut rules, mut flags) = (SHIPPED.clone(), format!("a stock runner on each {unit:?}"));
+        if rng.bool() {
+            extra_rules::add(&mut rules, "<=>");
+            flags += " (and the extra rules with <=>)";
+        }
+        Self { way: Way::OwnRunner(unit, region::rewrites(&rules)), flags, ..self }
     }
 
     fn with(self, flags: &str, set: impl FnOnce(Optimizer) -> Optimizer) -> Self {
@@ -79,20 +130,77 @@ impl Setup {
     }
 
     pub fn optimize(&self, module: &mut Module) -> Result<Tally, Failure> {
-        let stats = self.optimizer.optimize(module).map_err(|error| match error {
+        let mut tally = Tally::default();
+        if let Way::OwnRunner(unit, rewrites) = &self.way {
+            let event = match unit {
+                Unit::Block => "change by a stock runner on blocks",
+                Unit::Window(_) => "change by a stock runner on windows",
+            };
+            tally.note(event, own_runner::optimize(module, *unit, rewrites));
+            return Ok(tally);
+        }
+        let report = self.optimizer.optimize(module).map_err(|error| match error {
             Error::Internal { pass, message, .. } => Failure::quoting(pass.name(), message),
             _ => Failure::quoting("refused", error),
         })?;
-        let stats = stats.stats;
-        let count = |happened: bool| u64::from(self.is_usual && happened);
-        Ok(Tally {
-            usual: count(true),
-            merged: count(stats.flow.merged_objects > 0),
-            allocated_on_edge: count(stats.flow.allocated_on_edges > 0),
-            spilled: count(stats.frames.values().any(|&slots| slots > 0)),
-            ..Tally::default()
-        })
+        if matches!(self.way, Way::Partial) {
+            return Ok(tally);
+        }
+        if self.level != Level::O1 && module.bodies().any(|(_, body)| has_constant_choice(body)) {
+            let text = eggress::formats::eir::print(module);
+            return Err(Failure::new("a constant branch or selection is left", text));
+        }
+        self.note_events(&report, &mut tally);
+        Ok(tally)
     }
+
+    fn note_events(&self, Report { stats, snapshots, .. }: &Report, tally: &mut Tally) {
+        let fired = |names: &[&str]| names.iter().any(|&name| stats.rules.contains_key(name));
+        let searched = |names: &[&str], count: fn(&Effort) -> usize| {
+            names.iter().filter_map(|&name| stats.saturation.get(name)).any(|it| count(it) > 0)
+        };
+        tally.note("merge virtual objects", stats.flow.merged_objects > 0);
+        tally.note("allocate on an edge", stats.flow.allocated_on_edges > 0);
+        tally.note("spill values", stats.frames.values().any(|&slots| slots > 0));
+        tally.note("equate counters", !snapshots.is_empty());
+        BY_RULES.iter().for_each(|(event, names)| tally.note(event, fired(names)));
+        if self.level != Level::O1 {
+            let loads = ["get-setfield", "get-vset", "get-fresh", "get-known", "get-past-store"];
+            tally.note("improve a window", stats.windows.improved > 0);
+            tally.note("lose a load in a window", searched(&loads, |it| it.won));
+            tally.note("lose an object in a window", searched(&["lazy-malloc"], |it| it.won));
+        }
+        match self.way {
+            Way::Extra("=>") => {
+                tally.note("apply an extra `=>` to memory", fired(extra_rules::ON_MEMORY));
+                tally.note("apply an extra `=>` through a trap", fired(extra_rules::ON_TRAPS));
+            }
+            Way::Extra("~>") => {
+                let applied = searched(extra_rules::ON_MEMORY, |it| it.applied);
+                tally.note("apply an extra `~>` to memory", applied);
+            }
+            Way::Extra(_) => {
+                let applied = searched(&["store-again", "exchange"], |it| it.applied);
+                tally.note("apply an extra `<=>` to memory", applied);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Whether `body` branches or selects on a constant, be that an operand or put in a variable.
+fn has_constant_choice(body: &Body) -> bool {
+    let is_constant = |value: Value| {
+        let mut definitions = body.insts().filter(|inst| inst.results.contains(&value));
+        let source = match definitions.next() {
+            Some(inst) if inst.op == Op::Const && body.form == Form::Ssa => inst.args[0],
+            _ => value,
+        };
+        body.as_const(source).is_some_and(|it| it != Const::Undef)
+    };
+    let mut terms = body.blocks.values().map(|block| &block.term);
+    terms.any(|it| matches!(it.exit, Exit::Branch | Exit::Switch) && is_constant(it.args[0]))
+        || body.insts().any(|inst| inst.op == Op::Select && is_constant(inst.args[0]))
 }
 
 impl fmt::Display for Setup {

@@ -32,7 +32,7 @@ impl Pointer {
 }
 
 impl Writer<'_> {
-    fn array_of(&self, element: Type) -> HeapType {
+    pub fn array_of(&self, element: Type) -> HeapType {
         let kind = HeapKind::Array(Storage::of(element));
         self.module.types.iter().find(|(_, it)| it.name.is_none() && it.kind == kind).unwrap().0
     }

@@ -4,13 +4,17 @@
 //! others are all exceptions or arrays. Functions call only earlier ones, or themselves with a
 //! smaller depth, and every cycle in the control flow uses up a counter.
 
+mod accesses;
 mod calls;
 mod cells;
 mod control;
 mod counted;
+mod counters;
 mod generators;
 mod objects;
+mod related;
 mod scalars;
+mod spellings;
 mod world;
 mod writer;
 
@@ -18,7 +22,7 @@ use eggress::ir::{Const, Func, Module, Signature, Type};
 use fastrand::Rng;
 
 use world::Names;
-pub use world::{Flavour, run};
+pub use world::{Flavour, WATCHERS, run};
 use writer::Writer;
 
 /// A module, and the arguments to call its `@main` with.
@@ -31,8 +35,9 @@ pub struct Program {
 /// A kind of statement: its usual weight, the flavours that have it, and how to write one.
 type Statement = (u32, &'static [Flavour], fn(&mut Writer<'_>));
 
-const ALL: &[Flavour] = &[Flavour::Objects, Flavour::Generators, Flavour::Bril];
-const EIR: &[Flavour] = &[Flavour::Objects, Flavour::Generators];
+const ALL: &[Flavour] = &[Flavour::Objects, Flavour::Generators, Flavour::Integers, Flavour::Bril];
+const EIR: &[Flavour] = &[Flavour::Objects, Flavour::Generators, Flavour::Integers];
+const INTEGERS: &[Flavour] = &[Flavour::Integers];
 const GENERATORS: &[Flavour] = &[Flavour::Generators];
 const BRIL: &[Flavour] = &[Flavour::Bril];
 
@@ -119,10 +124,10 @@ pub fn generate(world: &Module, flavour: Flavour, seed: u64) -> Program {
         callees.push(this);
     }
 
-    let inputs = (0..4)
+    let inputs = (0..if flavour == Flavour::Integers { 12 } else { 4 })
         .map(|round| {
             let mut int = || match round {
-                3 => *rng.choice(scalars::BOUNDARIES).unwrap(),
+                3 | 4 => *rng.choice(scalars::BOUNDARIES).unwrap(),
                 _ => rng.i64(-1..6),
             };
             vec![Const::I64(int()), Const::I64(int()), Const::Bool(round % 2 == 0)]
@@ -142,6 +147,10 @@ impl Mix {
             calls::STATEMENTS,
             if counts { counted::STATEMENTS } else { &[] },
             generators::STATEMENTS,
+            related::STATEMENTS,
+            counters::STATEMENTS,
+            spellings::STATEMENTS,
+            accesses::STATEMENTS,
         ];
         let mut statements = Vec::new();
         for &(weight, flavours, write) in kinds.into_iter().flatten() {

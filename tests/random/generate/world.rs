@@ -11,6 +11,8 @@ pub enum Flavour {
     Objects,
     /// Everything, and above all generators and counted objects.
     Generators,
+    /// As `Objects`, but above all bounds, counters, and values that only algebra shows to be equal.
+    Integers,
     /// Only what Bril has.
     Bril,
 }
@@ -104,12 +106,17 @@ impl Names for Module {
     }
 }
 
+/// The outside functions that show a value and a number to whoever watches a run.
+pub const WATCHERS: [(&str, Type); 3] =
+    [("watch_i32", Type::I32), ("watch_i64", Type::I64), ("watch_char", Type::Char)];
+
 /// Runs `func` with the outside world: `@keep` retains a box, and `@touch` changes all kept boxes.
 pub fn run<'m>(
     module: &'m Module,
     func: Func,
     args: &[Const],
     fuel: u64,
+    watch: &dyn Fn(Const, usize),
 ) -> eggress::interp::Run<'m> {
     let value = || module.field("Box", "value");
     let int = |datum: Datum| match datum {
@@ -120,7 +127,16 @@ pub fn run<'m>(
     let read = |heap: &Heap<'_>, object| heap.field(object, value()).map_or(-1, int);
     let kept = std::cell::RefCell::new(Vec::new());
     let mut ticks = 0;
-    Interpreter::new(module)
+    let mut interpreter = Interpreter::new(module);
+    for (name, _) in WATCHERS {
+        interpreter = interpreter.host(name, move |_, args| {
+            if let Datum::Const(value) = args[0] {
+                watch(value, int(args[1]) as usize);
+            }
+            Ok(Vec::new())
+        });
+    }
+    interpreter
         .fuel(fuel)
         .host("scramble", |_, args| give(int(args[0]).wrapping_mul(31) % 7))
         .host("tick", |_, _| {

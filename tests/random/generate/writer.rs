@@ -6,7 +6,7 @@ use eggress::ir::{
 use fastrand::Rng;
 
 use super::cells::Pointer;
-use super::{Callee, Mix, Role};
+use super::{Callee, Flavour, Mix, Role};
 
 /// A variable that is assigned wherever it is in scope, and that any statement may reassign.
 #[derive(Clone, Copy)]
@@ -58,6 +58,8 @@ impl<'a> Writer<'a> {
         let mut body = Body::default();
         let at = body.add_block(None);
         let budget = match this.role {
+            // Each of its statements is long.
+            _ if mix.flavour == Flavour::Integers => rng.usize(1..7),
             Role::Main => rng.usize(4..40),
             Role::Generator => rng.usize(3..20),
             _ => rng.usize(1..10),
