@@ -91,7 +91,7 @@ impl Induction {
 
     /// The comparison that every iteration must pass to go on, at the branch that ends `block`, if
     /// that leaves `of`.
-    pub(super) fn staying_test(
+    pub(crate) fn staying_test(
         &self,
         body: &Body,
         of: Loop,

@@ -42,7 +42,7 @@ pub(crate) fn equate_counters(body: &mut Body, cx: Context<'_>) -> bool {
         doubtful: possibly_undefined(body),
     };
     loops.hoist_sums(body)
-        || loops.close_counters(body)
+        || loops.close_counters(body, cx)
         || rescale_counters(body, cx, &induction, &loops.uses)
 }
 
@@ -195,7 +195,7 @@ impl Counters<'_> {
 
     /// Computes `k` as `k0 + (j - j0)` where it is read, if that is just once, after the loop, and `j` is a
     /// counter with the same step that the loop needs anyway.
-    fn close_counters(&self, body: &mut Body) -> bool {
+    fn close_counters(&self, body: &mut Body, cx: Context<'_>) -> bool {
         let (flow, loops) = (&self.induction.flow, self.induction.flow.loops());
         let mut closed: FxHashMap<Value, (Loop, Value, [Value; 2])> = FxHashMap::default();
         let mut inside: SecondaryMap<Value, u32> = SecondaryMap::new();
@@ -211,6 +211,15 @@ impl Counters<'_> {
             let Some((_, counters)) = self.counters(body, of) else { continue };
             let edges = flow.back_edges(of).count() as u32;
             let is_idle = |it: Counter| inside[it.param] == 1 && self.uses[it.next] == edges;
+            // Any other start may be `undef`, which would spread to a counter that was defined.
+            let test = self.induction.staying_test(body, of, loops.header(of));
+            let is_defined = |&(counter, start): &(Counter, Value)| {
+                cx.module.target.strict_undef
+                    || body.as_const(start).is_some()
+                    || test.is_some_and(|(_, a, b)| {
+                        [a, b].iter().any(|it| [counter.param, counter.next].contains(it))
+                    })
+            };
             for &(idle, start) in
                 counters.iter().filter(|it| is_idle(it.0) && self.uses[it.0.param] == 2)
             {
@@ -218,9 +227,9 @@ impl Counters<'_> {
                     body.ty(it.param) == body.ty(idle.param)
                         && Self::step(body, it) == Self::step(body, idle)
                 };
-                if let Some(&(busy, its_start)) =
-                    counters.iter().take(LONGEST_SUM).find(|it| !is_idle(it.0) && is_like(it.0))
-                {
+                let serves =
+                    |it: &&(Counter, Value)| !is_idle(it.0) && is_like(it.0) && is_defined(it);
+                if let Some(&(busy, its_start)) = counters.iter().take(LONGEST_SUM).find(serves) {
                     closed.insert(idle.param, (of, busy.param, [start, its_start]));
                 }
             }
