@@ -261,6 +261,10 @@ impl<'a> Loader<'a> {
                 contents.push(held);
             }
         }
+        if let (Op::MallocArray(_), Some(length)) = (inst.op, length) {
+            let key = self.egraph.add(Node::Key(Slot::Length));
+            contents.push(Held { location: [class, key], value: args[0], class: length });
+        }
         Some(Effect::Allocate { object: class, contents })
     }
 

@@ -63,7 +63,7 @@ pub(super) struct Held {
 
 #[derive(Clone)]
 pub(super) enum Effect {
-    /// With what it puts in the new object.
+    /// With what it puts in the new object, and a length that it is given.
     Allocate {
         object: Id,
         contents: Vec<Held>,
