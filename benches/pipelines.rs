@@ -96,6 +96,7 @@ fn passes(criterion: &mut Criterion) {
 
     one_pass(criterion, "phi_placement", main, (&[], Pass::Phis), &plain);
     one_pass(criterion, "rewriting", main, (ssa, Pass::Regions), &pipelines);
+    one_pass(criterion, "saturation", main, (&[Pass::Regions], Pass::Saturate), &plain);
     one_pass(criterion, "coalescing", main, (ssa, Pass::Coalesce), &strategies);
     one_pass(criterion, "spilling", &[ProgramShape::Generator], (ssa, Pass::Spill), &plain);
 }

@@ -84,9 +84,10 @@ pub(crate) struct Rounds {
     pub regions: usize,
     /// Past that, a body is still walked while it has a branch or a selection on a constant.
     pub constant_choices: usize,
-    /// The largest body that gets a second round for its scalars. An optimizing compiler that runs
-    /// next finds that itself.
-    pub largest_repeated: usize,
+    /// The largest body that gets a second round for its scalars, and for an object. An optimizing
+    /// compiler that runs next finds the first itself, and a huge body is mostly code that runs once.
+    pub repeated_for_values: usize,
+    pub repeated_for_objects: usize,
     /// Each round can thread the jumps that the one before exposed.
     pub untangle: usize,
     /// What one search finds can bring other terms together.
@@ -254,7 +255,8 @@ impl Budgets {
             rounds: Rounds {
                 regions: 4,
                 constant_choices: 64,
-                largest_repeated: if for_speed { usize::MAX } else { 200 },
+                repeated_for_values: if for_speed { usize::MAX } else { 200 },
+                repeated_for_objects: if for_speed { usize::MAX } else { 4000 },
                 untangle: 4,
                 saturate: 2,
                 inline: 4,
@@ -290,7 +292,7 @@ impl Budgets {
                 window: if is_large { 64 } else { 24 },
                 rounds: if is_large { 6 } else { 3 },
                 window_nodes: if is_large { share(600, 3000) } else { share(40, 600) },
-                function_nodes: if is_large { share(20_000, 800) } else { share(150, 25) },
+                function_nodes: if is_large { share(20_000, 800) } else { share(150, 12) },
             },
             inline: Inline {
                 only_call: size(400),

@@ -13,8 +13,8 @@ use crate::ir::{Body, Const, Exit, Op, Value};
 use crate::pipeline::Pipeline;
 use crate::region::{Eager, Goal, Record, Search};
 
-/// What another walk may gain, least first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// What another walk may gain.
+#[derive(Clone, Copy)]
 pub(super) enum Prospect {
     Nothing,
     /// Tidying up has replaced a value or removed a store.
@@ -52,10 +52,13 @@ impl Task<'_> {
             terms.any(|it| matches!(it.exit, Exit::Branch | Exit::Switch) && is_constant(&it.args))
                 || body.insts().any(|inst| inst.op == Op::Select && is_constant(&inst.args))
         };
-        let is_worth_it = prospect == Prospect::Objects || body.size() <= rounds.largest_repeated;
-        prospect != Prospect::Nothing
-            && (walks < rounds.regions && is_worth_it
-                || walks < rounds.constant_choices && has_constant_choice())
+        let largest = match prospect {
+            Prospect::Nothing => return false,
+            Prospect::Values => rounds.repeated_for_values,
+            Prospect::Objects => rounds.repeated_for_objects,
+        };
+        walks < rounds.regions && body.size() <= largest
+            || walks < rounds.constant_choices && has_constant_choice()
     }
 
     /// Rewrites the regions and tidies up.

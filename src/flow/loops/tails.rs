@@ -3,7 +3,7 @@
 use super::copy::{copy_block, edge, edge_mut, repair, size_of};
 use crate::analysis::{Incoming, Loop};
 use crate::flow::Context;
-use crate::ir::{Block, Body, Exit};
+use crate::ir::{Block, Body, Effects, Exit, Value};
 
 /// Moves the test of each loop from its top to its bottom, with a copy before the loop as a guard.
 ///
@@ -40,7 +40,7 @@ pub(crate) fn duplicate_tails(body: &mut Body, cx: Context<'_>) -> bool {
     }
     let flow = cx.flow.of(body);
     let (cfg, loops, budgets) = (flow.cfg(), flow.loops(), &cx.budgets.loops);
-    let mut room = cx.room(body);
+    let (mut room, uses) = (cx.room(body), body.use_counts());
     let mut rungs = body.block_table();
     for &join in cfg.order().iter().rev() {
         let data = &body.blocks[join];
@@ -57,10 +57,20 @@ pub(crate) fn duplicate_tails(body: &mut Body, cx: Context<'_>) -> bool {
         {
             continue;
         }
-        // A constant for a parameter needs a block on its edge, and so a jump too.
+        // A constant for a parameter needs a block on its edge, and so a jump too. So does a value
+        // that only this edge needs, if the other edge is to be spared it.
         let jumps = |&at: &Incoming| {
-            body.blocks[at.from].term.exit == Exit::Jump
-                || edge(body, at).args.iter().any(|&arg| body.as_const(arg).is_some())
+            let from = &body.blocks[at.from];
+            let is_for_edge = |&arg: &Value| {
+                let mut last = from.insts.iter().rev().take(longest);
+                last.any(|it| it.results[..] == [arg] && it.op.effects(cx.module) == Effects::NONE)
+                    && uses[arg] == 1
+            };
+            from.term.exit == Exit::Jump
+                || edge(body, at)
+                    .args
+                    .iter()
+                    .any(|arg| body.as_const(*arg).is_some() || is_for_edge(arg))
         };
         let arms: Vec<Incoming> = cfg.incoming(join).iter().copied().filter(jumps).collect();
         // One arm can fall through.

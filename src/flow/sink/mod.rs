@@ -50,7 +50,7 @@ pub(crate) fn sink(body: &mut Body, cx: Context<'_>) {
 
 struct Sinker<'a> {
     flow: &'a ControlFlow,
-    superseded_in: Vec<PackedOption<Block>>,
+    superseded_in: Vec<Option<(Block, Value)>>,
     /// The nearest block that dominates the uses seen so far.
     needed_in: Vec<PackedOption<Block>>,
 }
@@ -69,8 +69,8 @@ impl Sinker<'_> {
         let latest = self.needed_in[result.index()].expand().filter(|&b| b != home)?;
         let target = frequencies.coldest_above(latest, |b| dominators.dominates(home, b));
         let outlives = |arg: &Value| {
-            let next = self.superseded_in[arg.index()].expand();
-            next.is_some_and(|next| dominators.dominates(next, target) && next != target)
+            let next = self.superseded_in[arg.index()].filter(|next| next.1 != result);
+            next.is_some_and(|(next, _)| dominators.dominates(next, target) && next != target)
         };
         let gains = inst.op.effects(module) == Effects::NONE
             && is_less(frequencies.block(target), frequencies.block(home))
@@ -80,14 +80,14 @@ impl Sinker<'_> {
 }
 
 /// For each value that an edge passes or receives, the first block, in dominator preorder, to
-/// define a later value that would like to have the same local.
-fn superseded_in(body: &Body, flow: &ControlFlow) -> Vec<PackedOption<Block>> {
+/// define a later value that would like to have the same local, and that value.
+fn superseded_in(body: &Body, flow: &ControlFlow) -> Vec<Option<(Block, Value)>> {
     let position = |block: Block| flow.dominators().position(block);
     let mut homes = vec![body.entry(); body.values.len()];
     for &block in flow.cfg().order() {
         body.blocks[block].defs().for_each(|value| homes[value.index()] = block);
     }
-    let mut found: Vec<PackedOption<Block>> = vec![None.into(); body.values.len()];
+    let mut found: Vec<Option<(Block, Value)>> = vec![None; body.values.len()];
     for edge in flow.cfg().order().iter().flat_map(|&block| &body.blocks[block].term.edges) {
         for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {
             if param == arg || body.as_const(arg).is_some() {
@@ -96,8 +96,8 @@ fn superseded_in(body: &Body, flow: &ControlFlow) -> Vec<PackedOption<Block>> {
             let is_next = flow.dominators().dominates(edge.target, homes[arg.index()]);
             let (old, new) = if is_next { (param, arg) } else { (arg, param) };
             let home = homes[new.index()];
-            if found[old.index()].expand().is_none_or(|other| position(home) < position(other)) {
-                found[old.index()] = home.into();
+            if found[old.index()].is_none_or(|(other, _)| position(home) < position(other)) {
+                found[old.index()] = Some((home, new));
             }
         }
     }

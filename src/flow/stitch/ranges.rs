@@ -158,7 +158,8 @@ impl Ranges {
         let fits = |end: i64| end.checked_add(step).is_some_and(|it| all.contains(it));
         let is_checked =
             matches!(out.definition(a), Some((Op::Prim(prim), ..)) if prim.is_checked());
-        if step == 0 || !is_checked && !(fits(start.lowest()) && fits(start.highest())) {
+        let never_wraps = is_checked || fits(start.lowest()) && fits(start.highest());
+        if step == 0 || !never_wraps {
             return None;
         }
         let (towards, away) = if step > 0 { (Prim::Lt, Prim::Gt) } else { (Prim::Gt, Prim::Lt) };

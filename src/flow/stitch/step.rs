@@ -24,11 +24,21 @@ impl<E: Engine> Step<'_, '_, E> {
     /// The result of an operator that depends on its operands alone.
     pub fn compute(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
         // A constant in place of a copied variable would only cost an instruction.
-        let (args, ty) = match op {
-            Op::SameAs => (args.into(), self.at.out.ty(args[0])),
-            _ => (self.sharpened(args), ty),
-        };
-        self.compute_as_is(op, &args, ty)
+        if op == Op::SameAs {
+            return self.compute_as_is(op, args, self.at.out.ty(args[0]));
+        }
+        let sharp = self.sharpened(args);
+        // With an equal variable in place of its own, it could miss an earlier result.
+        let is_renamed = sharp
+            .iter()
+            .zip(args)
+            .any(|(new, old)| new != old && self.at.out.as_const(*new).is_none());
+        if is_renamed
+            && let Some(result) = self.engine.compute(&mut self.at, op, args, ty, Emit::Nothing)
+        {
+            return result;
+        }
+        self.compute_as_is(op, &sharp, ty)
     }
 
     /// The same, if the engine can have it with no more than it may `emit`.

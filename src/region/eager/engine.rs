@@ -146,10 +146,13 @@ impl Engine for Eager<'_> {
             self.rules.outcome.misses.truncate(missed);
         }
         // Sharing a copy would be folding it, which is for a rule to do.
-        if simpler.is_some() || emit != Emit::Anything || op == Op::SameAs {
+        if simpler.is_some() || emit == Emit::NoTrap || op == Op::SameAs {
             return simpler;
         }
         let graph = &mut self.rules.graph;
+        if emit != Emit::Anything {
+            return graph.available(at, graph.lookup(root.canonical())?);
+        }
         let class = graph.add(Node::Apply(root));
         graph.available(at, class).or_else(|| {
             let value = at.emit(op, args, ty);

@@ -38,15 +38,10 @@ pub(super) struct Function {
 }
 
 impl Function {
-    pub fn new(
-        body: &Body,
-        flow: Rc<ControlFlow>,
-        definitions: Definitions,
-        budgets: &Budgets,
-    ) -> Self {
+    pub fn new(body: &Body, flow: Rc<ControlFlow>, definitions: Definitions, hoists: bool) -> Self {
         let mut function = Self {
             flow,
-            hoists: budgets.for_speed,
+            hoists,
             definitions,
             uses: body.value_table(),
             doubtful: possibly_undefined(body),
@@ -74,8 +69,8 @@ impl Function {
 
     /// The same, outside a run of the pipeline.
     pub fn alone(body: &Body, module: &Module) -> Self {
-        let budgets = Budgets::new(Level::O2, &module.target);
-        Self::new(body, ControlFlow::of(body).into(), Definitions::compute(body), &budgets)
+        let hoists = Budgets::new(Level::O2, &module.target).for_speed;
+        Self::new(body, ControlFlow::of(body).into(), Definitions::compute(body), hoists)
     }
 
     fn count(&mut self, body: &Body, block: Block, value: Value, change: i32) {

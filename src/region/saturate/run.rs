@@ -79,7 +79,9 @@ impl Search<'_> {
         if !spans.is_empty() {
             let runs = |span: &Span| flow.frequencies().block(span.block);
             spans.sort_by(|a, b| runs(b).total_cmp(&runs(a)));
-            let mut function = Function::new(body, flow.clone(), definitions, cx.budgets);
+            // Until its test has been moved to its end, a loop may well not run at all.
+            let hoists = cx.budgets.for_speed && self.goal == Goal::Cost;
+            let mut function = Function::new(body, flow.clone(), definitions, hoists);
             for span in &spans {
                 if self.searched.spent < room && self.record.merge.is_none() {
                     self.window(span, body, &mut function);
@@ -107,7 +109,7 @@ impl Search<'_> {
         let print = fingerprint(
             body,
             around.insts(),
-            uses.chain([u32::from(function.way_out(span.block).is_some())]),
+            uses.chain([u32::from(function.hoists && function.way_out(span.block).is_some())]),
         );
         if self.searched.fruitless.contains(&print) {
             return;

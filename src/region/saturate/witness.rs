@@ -213,7 +213,8 @@ pub(super) fn survey(
     analysis: &Analysis,
 ) -> Vec<Event> {
     let module = cx.module;
-    let function = Function::new(body, cx.flow.of(body), Definitions::compute(body), cx.budgets);
+    let function =
+        Function::new(body, cx.flow.of(body), Definitions::compute(body), cx.budgets.for_speed);
     let starts: BTreeSet<_> = promising.iter().map(|span| (span.block, span.range.start)).collect();
     let mut events = Vec::new();
     for span in spans {
