@@ -1,5 +1,7 @@
 //! The rules do the rewriting, and the optimizer reports what they did.
 
+mod bounds;
+mod heap_rules;
 mod long_functions;
 mod own_passes;
 mod remarks;
@@ -15,8 +17,12 @@ const BOXED_LOOP: &str = include_str!("../../examples/programs/boxed_loop.eir");
 const RARE_ESCAPE: &str = include_str!("../../examples/programs/rare_escape.eir");
 
 fn optimized(text: &str, optimizer: Optimizer) -> (Module, Report) {
+    optimized_at(Level::O1, text, optimizer)
+}
+
+fn optimized_at(level: Level, text: &str, optimizer: Optimizer) -> (Module, Report) {
     let mut module = eir::parse(text).unwrap_or_else(|faults| panic!("{faults}"));
-    let report = optimizer.level(Level::O1).verify_each(true).optimize(&mut module);
+    let report = optimizer.level(level).verify_each(true).optimize(&mut module);
     (module, report.unwrap_or_else(|error| panic!("{error}")))
 }
 

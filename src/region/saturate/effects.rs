@@ -122,18 +122,20 @@ impl Remover<'_> {
     }
 
     /// The value that `load` reads. Equal values may differ in whether they are `undef`, so it has
-    /// to be the very one that was stored or loaded.
+    /// to be the very one that was stored or loaded, there and wherever a later store may alias.
     fn source(&self, load: Held, earlier: &[(usize, Effect)]) -> Option<Value> {
         let all = earlier.iter().rev().flat_map(|it| it.1.held());
-        let equal = || all.clone().filter(|it| self.same(it.class, load.class));
-        let first = equal().next()?;
-        let there = equal().find(|&&it| self.same_location(it, load));
-        let value = |held: &Held| self.function.resolve(held.value);
-        match there {
-            Some(held) => Some(value(held)),
-            None if equal().all(|it| value(it) == value(first)) => Some(value(first)),
-            None => None,
+        let mut source = None;
+        for &held in all.filter(|it| self.same(it.class, load.class)) {
+            let value = self.function.resolve(held.value);
+            if *source.get_or_insert(value) != value && !self.module.target.strict_undef {
+                return None;
+            }
+            if self.same_location(held, load) {
+                return Some(value);
+            }
         }
+        source
     }
 
     /// Whether memory may hold another value that equals `stored` only if neither is `undef`.
