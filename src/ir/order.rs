@@ -119,3 +119,87 @@ impl Order {
         a.meet(Bounds::between(low, high))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Const;
+    use Prim::*;
+
+    const COMPARISONS: [Prim; 10] = [Eq, Ne, Lt, Le, Gt, Ge, LtU, LeU, GtU, GeU];
+
+    /// The numbers around each place where the signed or the unsigned order wraps.
+    fn numbers(ty: Type) -> [i64; 8] {
+        let (least, most) = (Bounds::of_type(ty).lowest(), Bounds::of_type(ty).highest());
+        [least, least + 1, -2, -1, 0, 1, most - 1, most]
+    }
+
+    fn pairs() -> impl Iterator<Item = (Type, i64, i64)> {
+        let of =
+            |ty: Type| numbers(ty).into_iter().flat_map(move |a| numbers(ty).map(|b| (ty, a, b)));
+        of(Type::I32).chain(of(Type::I64))
+    }
+
+    fn holds(prim: Prim, ty: Type, a: i64, b: i64) -> bool {
+        prim.eval(&[a, b].map(|it| Const::int(ty, it).unwrap())) == Ok(Const::Bool(true))
+    }
+
+    fn allows(order: Order, a: i64, b: i64) -> bool {
+        let outcome = |it: std::cmp::Ordering| 1 << (it as i8 + 1);
+        order.signed & outcome(a.cmp(&b)) != 0
+            && order.unsigned & outcome((a as u64).cmp(&(b as u64))) != 0
+    }
+
+    /// Every order that allows `a` and `b`.
+    fn orders(a: i64, b: i64) -> impl Iterator<Item = Order> + Clone {
+        let all = (0..64).map(|bits: u8| Order { signed: bits & ANY, unsigned: bits >> 3 });
+        all.filter(move |&it| allows(it, a, b))
+    }
+
+    /// Every interval between two of the numbers that contains `value`.
+    fn intervals(ty: Type, value: i64) -> Vec<Bounds> {
+        let ends = pairs().filter(|it| it.0 == ty && it.1 <= value && value <= it.2);
+        ends.map(|(_, low, high)| Bounds::between(low, high)).collect()
+    }
+
+    #[test]
+    fn a_comparison_allows_just_the_numbers_that_give_its_result() {
+        for (ty, a, b) in pairs() {
+            for prim in COMPARISONS {
+                let truth = holds(prim, ty, a, b);
+                assert!(allows(Order::of(prim, truth).unwrap(), a, b));
+                assert!(!allows(Order::of(prim, !truth).unwrap(), a, b));
+                assert!(truth || orders(a, b).all(|it| !it.implies(prim)));
+                let exact = Order::between(ty, Bounds::exactly(a), Bounds::exactly(b));
+                assert_eq!(exact.implies(prim), truth, "{prim:?} {a} {b}");
+            }
+        }
+    }
+
+    #[test]
+    fn combining_swapping_and_chaining_keep_what_is_true() {
+        for (ty, a, b) in pairs() {
+            for order in orders(a, b) {
+                assert!(allows(order.swapped(), b, a));
+                assert!(orders(a, b).all(|other| allows(order.and(other), a, b)));
+                for c in numbers(ty) {
+                    assert!(orders(b, c).all(|next| allows(order.then(next), a, c)), "{a} {b} {c}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn bounds_and_orders_sharpen_each_other_and_keep_what_is_true() {
+        for (ty, a, b) in pairs() {
+            let (firsts, seconds) = (intervals(ty, a), intervals(ty, b));
+            for (&x, &y) in firsts.iter().flat_map(|x| seconds.iter().map(move |y| (x, y))) {
+                assert!(allows(Order::between(ty, x, y), a, b), "{a} in {x:?}, {b} in {y:?}");
+                for order in orders(a, b) {
+                    assert!(allows(order.with_signs(x, y), a, b), "{order:?} {x:?} {y:?}");
+                    assert!(order.narrow(x, y).contains(a), "{order:?} {x:?} {y:?}");
+                }
+            }
+        }
+    }
+}

@@ -18,9 +18,11 @@ use std::ops::Range;
 
 use check::{Failure, check, check_claims};
 use claims::Watched;
-use eggress::Optimizer;
 use eggress::ir::Bounds;
+use eggress::rules::{Checker, RuleSet, Verdict};
+use eggress::{Level, Optimizer};
 use generate::{Flavour, Program, generate};
+use own_runner::Unit;
 use setup::Setup;
 use tally::Tally;
 
@@ -47,11 +49,15 @@ fn report(program: Program, setup: &Setup, failure: &Failure) -> String {
 }
 
 fn run(flavour: Flavour) -> Tally {
+    run_under(flavour, |seed| Setup::numbered(seed, flavour))
+}
+
+fn run_under(flavour: Flavour, setup: impl Fn(u64) -> Setup) -> Tally {
     let (world, mut tally) = (flavour.world(), Tally::default());
     let mut failed: BTreeMap<String, Vec<u64>> = BTreeMap::new();
     let mut reports = String::new();
     for seed in seeds() {
-        let (program, setup) = (generate(&world, flavour, seed), Setup::numbered(seed, flavour));
+        let (program, setup) = (generate(&world, flavour, seed), setup(seed));
         match check(&program, &setup) {
             Ok(one) => tally += one,
             Err(failure) => {
@@ -113,6 +119,49 @@ fn bril_programs_behave_the_same() {
 fn programs_with_integers_behave_the_same() {
     let tally = run(Flavour::Integers);
     assert_share("runs finish without a trap", tally.finished, tally.runs, 70);
+    assert_reached(&tally, "hold values to their bounds", 80);
+    assert_reached(&tally, "fold a comparison by order", 50);
+    assert_reached(&tally, "drop a mask", 2);
+    assert_reached(&tally, "drop an overflow check", 10);
+    assert_reached(&tally, "drop an index check", 15);
+    assert_reached(&tally, "equate counters", 5);
+    assert_reached(&tally, "improve a window", 30);
+    assert_reached(&tally, "lose a load in a window", 3);
+    assert_reached(&tally, "lose an object in a window", 5);
+}
+
+#[test]
+fn extra_rules_apply_with_each_arrow_and_change_no_behaviour() {
+    let tally = run_under(Flavour::Integers, |seed| {
+        let ways = [(Level::O1, "=>"), (Level::O2, "~>"), (Level::O2, "<=>")];
+        let (level, arrow) = ways[seed as usize % ways.len()];
+        Setup::usual(Flavour::Integers, level).with_extra_rules(arrow)
+    });
+    for arrow in ["=>", "~>", "<=>"] {
+        assert_reached(&tally, &format!("apply an extra `{arrow}` to memory"), 5);
+    }
+    assert_reached(&tally, "apply an extra `=>` through a trap", 3);
+    assert_reached(&tally, "apply an extra `~>` through a trap", 3);
+}
+
+#[test]
+fn a_stock_runner_changes_the_code_and_no_behaviour() {
+    let tally = run_under(Flavour::Integers, |seed| {
+        let unit = if seed % 2 == 0 { Unit::Block } else { Unit::Window(20) };
+        Setup::usual(Flavour::Integers, Level::O2).with_own_runner(unit, seed % 4 < 2)
+    });
+    assert_reached(&tally, "change by a stock runner on blocks", 80);
+    assert_reached(&tally, "change by a stock runner on windows", 80);
+}
+
+#[test]
+fn no_extra_rule_is_refuted() {
+    let mut rules = RuleSet::empty();
+    extra_rules::add(&mut rules, "<=>");
+    for rule in rules.iter() {
+        let verdict = Checker::new().check(rule);
+        assert!(!matches!(verdict, Verdict::Refuted(_)), "{}: {verdict:?}", rule.name());
+    }
 }
 
 #[test]

@@ -24,7 +24,6 @@ const BY_RULES: &[(&str, &[&str])] = &[
     ("drop a mask", &["bit-masked", "no-common-bit", "bits-already-set"]),
     ("drop an overflow check", &["sum-fits", "difference-fits", "product-fits"]),
     ("drop an index check", &["check-masked"]),
-    ("look past a store", &["get-past-store"]),
 ];
 
 enum Way {
@@ -47,13 +46,17 @@ pub struct Setup {
 }
 
 impl Setup {
+    pub fn usual(flavour: Flavour, level: Level) -> Self {
+        let optimizer = Optimizer::new().level(level).verify_each(true).threads(1);
+        // A pass leaves a snapshot only if it changed something.
+        let optimizer = optimizer.snapshot_after(Pass::EquateCounters);
+        Self { flavour, optimizer, level, way: Way::Usual, flags: format!("-O{level}") }
+    }
+
     pub fn numbered(seed: u64, flavour: Flavour) -> Self {
         let mut rng = Rng::with_seed(!seed);
         let level = [Level::O1, Level::O1, Level::O2, Level::O2, Level::O3][rng.usize(..5)];
-        let optimizer = Optimizer::new().level(level).verify_each(true).threads(1);
-        let optimizer = optimizer.snapshot_after(Pass::EquateCounters);
-        let mut setup =
-            Self { flavour, optimizer, level, way: Way::Usual, flags: format!("-O{level}") };
+        let mut setup = Self::usual(flavour, level);
         // Programs with generators leave SSA afterwards, by every strategy.
         if rng.bool() && flavour != Flavour::Generators {
             let strategy = *rng.choice(Strategy::ALL).unwrap();
@@ -73,8 +76,12 @@ impl Setup {
                 let names: Vec<&str> = passes.iter().map(|pass| pass.name()).collect();
                 setup.with(&format!("--passes {}", names.join(",")), |it| it.passes(passes))
             }
-            4..8 => return setup.with_extra_rules(&mut rng),
-            8 | 9 => return setup.with_own_runner(&mut rng),
+            4..8 if level == Level::O1 => return setup.with_extra_rules("=>"),
+            4..8 => return setup.with_extra_rules(["=>", "~>", "<=>"][rng.usize(..3)]),
+            8 => return setup.with_own_runner(Unit::Block, rng.bool()),
+            9 => {
+                return setup.with_own_runner(Unit::Window([3, 12, 40][rng.usize(..3)]), rng.bool());
+            }
             _ => return setup,
         };
         Self { way: Way::Partial, ..unusual }
@@ -93,19 +100,16 @@ impl Setup {
         &self.optimizer
     }
 
-    fn with_extra_rules(self, rng: &mut Rng) -> Self {
-        let searches = self.level != Level::O1;
-        let arrow = if searches { ["=>", "~>", "<=>"][rng.usize(..3)] } else { "=>" };
+    pub fn with_extra_rules(self, arrow: &'static str) -> Self {
         let mut rules = SHIPPED.clone();
         extra_rules::add(&mut rules, arrow);
         let setup = self.with(&format!("(and the extra rules with {arrow})"), |it| it.rules(rules));
         Self { way: Way::Extra(arrow), ..setup }
     }
 
-    fn with_own_runner(self, rng: &mut Rng) -> Self {
-        let unit = if rng.bool() { Unit::Block } else { Unit::Window([3, 12, 40][rng.usize(..3)]) };
+    pub fn with_own_runner(self, unit: Unit, has_extra_rules: bool) -> Self {
         let (mut rules, mut flags) = (SHIPPED.clone(), format!("a stock runner on each {unit:?}"));
-        if rng.bool() {
+        if has_extra_rules {
             extra_rules::add(&mut rules, "<=>");
             flags += " (and the extra rules with <=>)";
         }
@@ -178,6 +182,8 @@ impl Setup {
             Way::Extra("~>") => {
                 let applied = searched(extra_rules::ON_MEMORY, |it| it.applied);
                 tally.note("apply an extra `~>` to memory", applied);
+                let applied = searched(extra_rules::ON_TRAPS, |it| it.applied);
+                tally.note("apply an extra `~>` through a trap", applied);
             }
             Way::Extra(_) => {
                 let applied = searched(&["store-again", "exchange"], |it| it.applied);

@@ -203,13 +203,16 @@ impl Writer<'_> {
             (self.recent(pool), self.partner(around, pool), self.number(around.ty, 0));
         let result = self.copy(around.ty, x);
         let go_on = |w: &mut Self, value: Value| {
-            w.emit(Op::Print, &[value]);
+            let prim = w.operator(&[Lt, Eq, LtU], around.ty).unwrap();
+            let other = if w.chance(70) { x } else { y };
+            let answer = w.get(prim, &[value, other]);
+            w.emit(Op::Print, &[value, answer]);
             w.examine(around, &[&[x, y], &[value][..]].concat(), depth + 2);
             w.assign(result, value);
         };
         let (tests, args): (&[Prim], _) = match prim {
             _ if self.dares() => (&[Le, Ge], [x, y]),
-            AddOvf | SubOvf | MulOvf if around.centre != 0 || self.chance(60) => {
+            AddOvf | SubOvf | MulOvf if around.centre != 0 || self.chance(40) => {
                 let ([success, overflow], after) =
                     (self.attempt(prim.into(), &[x, y]), self.block());
                 self.at = overflow;
@@ -220,7 +223,7 @@ impl Writer<'_> {
                 self.go_on_at(after);
                 return result;
             }
-            AddOvf | SubOvf | MulOvf => (&[LtU], [x, self.number(around.ty, 100)]),
+            AddOvf | SubOvf | MulOvf => (&[Ne, LtU], [x, self.number(around.ty, 100)]),
             CheckIndex if self.chance(20) => (&[Lt, LeU], [x, y]),
             CheckIndex => (&[LtU], [x, y]),
             _ => (&[Ne, Gt, Lt, GtU], [y, zero]),
