@@ -289,6 +289,20 @@ impl Body {
         self.blocks.push(BlockData { name, ..BlockData::default() })
     }
 
+    /// Adds an empty block before all others, as the entry. Returns the former entry's new id.
+    pub(crate) fn add_entry(&mut self) -> Block {
+        self.add_block(None);
+        let mut order: Vec<Block> = self.blocks.keys().collect();
+        order.rotate_right(1);
+        self.reorder(&order);
+        Block::new(1)
+    }
+
+    /// What messages call `value`.
+    pub(crate) fn name_of(&self, value: Value) -> String {
+        self.values[value].name.map_or(value.to_string(), |name| name.to_string())
+    }
+
     /// The static type of `value`.
     #[inline]
     pub fn ty(&self, value: Value) -> Type {

@@ -9,6 +9,7 @@ use super::constant::Const;
 use super::entities::{Func, Value};
 use super::module::Module;
 use super::op::Op;
+pub(crate) use super::show::counted;
 use super::signature::OpTypes;
 use super::types::{Storage, Type, TypeSet};
 
@@ -23,30 +24,18 @@ macro_rules! require {
 }
 pub(crate) use require;
 
-/// `count` and `noun`, in the plural unless there is one.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 impl Module {
     /// Checks that `constant` is a value of `ty`.
     pub(crate) fn check_constant(&self, constant: Const, ty: Type) -> Checked {
-        let shown = || self.types.show(ty);
+        let show = |ty: Type| self.types.show(ty);
         if let Const::Func(func) = constant {
             self.check_present(func)?;
         }
         match self.type_of(constant) {
-            Some(own) => require!(
-                self.types.is_subtype(own, ty),
-                "expected `{}`, found `{}`",
-                shown(),
-                self.types.show(own)
-            ),
-            None => require!(
-                constant == Const::Undef || matches!(ty, Type::Ref(_)),
-                "`null` is no value of `{}`",
-                shown()
-            ),
+            Some(own) if self.types.is_subtype(own, ty) => Ok(()),
+            Some(own) => Err(format!("expected `{}`, found `{}`", show(ty), show(own))),
+            None if constant == Const::Undef || matches!(ty, Type::Ref(_)) => Ok(()),
+            None => Err(format!("`null` is no value of `{}`", show(ty))),
         }
     }
 
@@ -66,7 +55,7 @@ pub(crate) struct Code<'a> {
 impl Code<'_> {
     /// `value` as a message names it.
     pub(crate) fn name(&self, value: Value) -> String {
-        self.body.values[value].name.map_or_else(|| format!("`{value}`"), |it| format!("`{it}`"))
+        format!("`{}`", self.body.name_of(value))
     }
 
     pub(crate) fn check_inst(&self, inst: &Inst) -> Checked {
@@ -77,9 +66,8 @@ impl Code<'_> {
     /// Checks one use of `op`, and gives its types.
     pub(crate) fn check_op(&self, op: Op, args: &[Value]) -> Checked<OpTypes> {
         let Module { types, target, .. } = self.module;
-        let found = op
-            .check(self.module, self.func, &self.body.types_of(args))
-            .map_err(|error| error.to_string())?;
+        let found =
+            op.check(self.module, self.func, &self.body.types_of(args)).map_err(|it| it.0)?;
         let name = || op.name(self.module);
         let first = args.first().map_or(Type::Bool, |&arg| self.body.ty(arg));
         let on =
@@ -153,25 +141,19 @@ impl Code<'_> {
 
     fn check_results(&self, op: Op, given: &[Type], results: &[Value]) -> Checked {
         let (types, name) = (&self.module.types, || op.name(self.module));
-        let count = || counted(given.len(), "result");
-        require!(
-            given.len() == results.len(),
-            "`{}` gives {}, not {}",
-            name(),
-            count(),
-            results.len()
-        )?;
+        if given.len() != results.len() {
+            let count = counted(given.len(), "result");
+            return Err(format!("`{}` gives {count}, not {}", name(), results.len()));
+        }
         self.check_variables(results)?;
-        given.iter().zip(results).try_for_each(|(&ty, &result)| {
-            require!(
-                types.is_subtype(ty, self.body.ty(result)),
-                "`{}` gives `{}`, but {} holds `{}`",
-                name(),
-                types.show(ty),
-                self.name(result),
-                types.show(self.body.ty(result))
-            )
-        })
+        for (&ty, &result) in given.iter().zip(results) {
+            if !types.is_subtype(ty, self.body.ty(result)) {
+                let (ty, held) = (types.show(ty), types.show(self.body.ty(result)));
+                let result = self.body.name_of(result);
+                return Err(format!("`{}` gives `{ty}`, but `{result}` holds `{held}`", name()));
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn check_terminator(&self, term: &Terminator) -> Checked {
@@ -186,12 +168,9 @@ impl Code<'_> {
             Exit::TailCall(_) => ("tail", 0, 0),
         };
         let (edges, bound) = (term.edges.len(), if least < most { "at least " } else { "" });
-        let wanted = || counted(least, "label");
-        require!(
-            (least..=most).contains(&edges),
-            "`{word}` takes {bound}{}, not {edges}",
-            wanted()
-        )?;
+        if !(least..=most).contains(&edges) {
+            return Err(format!("`{word}` takes {bound}{}, not {edges}", counted(least, "label")));
+        }
         let takes = |wanted: &[Type]| self.check_passed(|| format!("`{word}`"), &term.args, wanted);
         match term.exit {
             Exit::Jump | Exit::Unreachable => takes(&[]),
@@ -224,8 +203,7 @@ impl Code<'_> {
         args: &[Value],
         wanted: &[Type],
     ) -> Checked {
-        let fits = self.module.types.check_list(to, &self.body.types_of(args), wanted);
-        fits.map_err(|error| error.to_string())?;
+        self.module.types.check_list(to, &self.body.types_of(args), wanted).map_err(|it| it.0)?;
         self.check_constants(args)
     }
 
@@ -235,7 +213,7 @@ impl Code<'_> {
         require!(!self.module.funcs[self.func].generator, "a generator cannot make a tail call")?;
         let given = self.check_op(op, args)?;
         let wanted = &self.module.signature(self.func).results;
-        let fits = self.module.types.check_list(String::new, &given.results, wanted).is_ok();
+        let fits = self.module.types.are_subtypes(&given.results, wanted);
         require!(fits, "a tail call must give what its function returns")
     }
 

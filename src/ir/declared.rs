@@ -9,6 +9,14 @@ impl Op {
     /// Its name in `.eir`.
     pub fn name(self, module: &Module) -> &'static str {
         match self {
+            Self::Opaque(opaque) => module.opaques[opaque].name.as_str(),
+            _ => self.keyword(),
+        }
+    }
+
+    /// Its name, if it is built in.
+    pub(crate) fn keyword(self) -> &'static str {
+        match self {
             Self::Prim(prim) => prim.name(),
             Self::Const => "const",
             Self::SameAs => "same_as",
@@ -45,7 +53,7 @@ impl Op {
             Self::ResumeThrow => "resume_throw",
             Self::Close => "close",
             Self::FailResume => "fail_resume",
-            Self::Opaque(opaque) => module.opaques[opaque].name.as_str(),
+            Self::Opaque(_) => "opaque",
         }
     }
 

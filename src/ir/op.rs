@@ -125,14 +125,7 @@ impl Op {
 
     /// Whether it allocates a struct, an array or unmanaged cells.
     pub fn is_allocation(self) -> bool {
-        matches!(
-            self,
-            Self::Malloc(_)
-                | Self::New(_)
-                | Self::MallocArray(_)
-                | Self::NewArray(_)
-                | Self::Alloc(_)
-        )
+        self.allocated().is_some() || matches!(self, Self::Alloc(_))
     }
 
     /// The type of the struct or managed array that it allocates, if it does.
@@ -147,12 +140,7 @@ impl Op {
 
     /// Whether it allocates an object with a finalizer, which is observable like output.
     pub(crate) fn makes_finalized(self, types: &Types) -> bool {
-        match self {
-            Self::Malloc(ty) | Self::New(ty) | Self::MallocArray(ty) | Self::NewArray(ty) => {
-                types[ty].finalized
-            }
-            _ => false,
-        }
+        self.allocated().is_some_and(|ty| types[ty].finalized)
     }
 
     /// Whether it reads a field, an element, a length, a cell or a global.

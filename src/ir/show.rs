@@ -1,8 +1,13 @@
-//! Types as text, for messages.
+//! Types and counts as text, for messages.
 
 use super::entities::HeapType;
 use super::type_table::{HeapKind, Types};
 use super::types::{Signature, Type};
+
+/// `count` and `noun`, in the plural unless there is one.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
 
 impl Types {
     /// `ty` as `.eir` spells it. Types share their parts, so a spelling can be exponentially long:
@@ -29,18 +34,13 @@ impl Types {
                     shown.push_str(text);
                     continue;
                 }
-                Value(Type::Bool) => vec![Text("bool")],
-                Value(Type::I32) => vec![Text("i32")],
-                Value(Type::I64) => vec![Text("i64")],
-                Value(Type::F32) => vec![Text("f32")],
-                Value(Type::F64) => vec![Text("f64")],
-                Value(Type::Char) => vec![Text("char")],
                 Value(Type::Ref(heap)) => vec![Text("ref "), Heap(heap)],
                 Value(Type::NonNull(heap)) => vec![Text("nonnull "), Heap(heap)],
                 Value(Type::Opaque(heap)) => vec![Text("opaque "), Heap(heap)],
                 Value(Type::Ptr(heap)) => {
                     vec![Text("ptr "), self.element(heap).map_or(Heap(heap), |e| Value(e.ty))]
                 }
+                Value(scalar) => vec![Text(scalar.keyword())],
                 Heap(heap) => match (self[heap].name, &self[heap].kind) {
                     (Some(name), _) => vec![Text(name.as_str())],
                     (_, HeapKind::Array(element)) => vec![Text("["), Value(element.ty), Text("]")],

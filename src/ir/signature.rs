@@ -5,6 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use super::entities::{Func, HeapType};
 use super::module::Module;
 use super::op::Op;
+use super::show::counted;
 use super::type_table::{HeapKind, Types};
 use super::types::{Signature, Type, TypeSet};
 
@@ -23,7 +24,7 @@ pub struct OpTypes {
 /// Why an operator cannot be used as it is.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct TypeError(String);
+pub struct TypeError(pub(super) String);
 
 impl Op {
     /// Its types inside `within`, on operands of types `args`.
@@ -135,23 +136,15 @@ impl Types {
         wanted: &[Type],
     ) -> Result<(), TypeError> {
         if given.len() != wanted.len() {
-            let plural = if wanted.len() == 1 { "" } else { "s" };
-            let (wanted, given) = (wanted.len(), given.len());
-            return Err(TypeError(format!(
-                "{} takes {wanted} operand{plural}, not {given}",
-                subject()
-            )));
+            let (wanted, given) = (counted(wanted.len(), "operand"), given.len());
+            return Err(TypeError(format!("{} takes {wanted}, not {given}", subject())));
         }
-        match (0..given.len()).find(|&at| !self.is_subtype(given[at], wanted[at])) {
-            None => Ok(()),
-            Some(at) => Err(TypeError(format!(
-                "operand {} of {} must be `{}`, not `{}`",
-                at + 1,
-                subject(),
-                self.show(wanted[at]),
-                self.show(given[at])
-            ))),
-        }
+        let Some(at) = (0..given.len()).find(|&at| !self.is_subtype(given[at], wanted[at])) else {
+            return Ok(());
+        };
+        let (wanted, given) = (self.show(wanted[at]), self.show(given[at]));
+        let operand = format!("operand {} of {}", at + 1, subject());
+        Err(TypeError(format!("{operand} must be `{wanted}`, not `{given}`")))
     }
 }
 

@@ -221,9 +221,7 @@ impl Types {
     /// Adds a field for a layout made by hand. A subtype may list one in place of an inherited
     /// immutable field, to narrow its type.
     pub(crate) fn add_field(&mut self, field: FieldData) -> Field {
-        let parent = self[field.owner].parent;
-        let inherited =
-            parent.and_then(|parent| self.fields(parent).get(field.index as usize).copied());
+        let inherited = self.inherited(field.owner).get(field.index as usize).copied();
         let field = self.fields.push(field);
         self.narrowed.extend(inherited.into_iter().flat_map(|inherited| [inherited, field]));
         field
@@ -313,6 +311,11 @@ impl Types {
         self.fields.is_valid(field)
     }
 
+    /// The fields of the parent of `ty`.
+    pub(crate) fn inherited(&self, ty: HeapType) -> &[Field] {
+        self[ty].parent.map_or(&[], |parent| self.fields(parent))
+    }
+
     /// The field of `ty` called `name`: its own, or else the nearest inherited one.
     pub fn field_named(&self, ty: HeapType, name: &str) -> Option<Field> {
         let name: Symbol = name.into();
@@ -332,6 +335,17 @@ impl Types {
         match &self[ty].kind {
             HeapKind::Func(signature) => Some(signature),
             _ => None,
+        }
+    }
+
+    /// The value types in the layout of `ty`.
+    pub(crate) fn parts(&self, ty: HeapType) -> Vec<Type> {
+        match &self[ty].kind {
+            HeapKind::Abstract | HeapKind::Bottom(_) => Vec::new(),
+            HeapKind::Struct(fields) => fields.iter().map(|&it| self[it].storage.ty).collect(),
+            HeapKind::Array(element) => vec![element.ty],
+            HeapKind::Func(Signature { params, results }) => [&params[..], results].concat(),
+            HeapKind::Generator { yields, receives } => [&[*yields], receives.as_slice()].concat(),
         }
     }
 
@@ -362,6 +376,11 @@ impl Types {
                 | (Type::NonNull(a), Type::NonNull(b)) => self.extends(a, b),
                 _ => false,
             }
+    }
+
+    /// Whether values of the types `subs` can be passed where `sups` are expected.
+    pub(crate) fn are_subtypes(&self, subs: &[Type], sups: &[Type]) -> bool {
+        subs.len() == sups.len() && subs.iter().zip(sups).all(|(&a, &b)| self.is_subtype(a, b))
     }
 
     /// The narrowest type that holds both `a` and `b`, if there is one.

@@ -47,6 +47,22 @@ impl Type {
         matches!(self, Self::Ref(_) | Self::NonNull(_) | Self::Ptr(_))
     }
 
+    /// The word that its spelling starts with.
+    pub(crate) fn keyword(self) -> &'static str {
+        match self {
+            Self::Bool => "bool",
+            Self::I32 => "i32",
+            Self::I64 => "i64",
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+            Self::Char => "char",
+            Self::Ref(_) => "ref",
+            Self::NonNull(_) => "nonnull",
+            Self::Ptr(_) => "ptr",
+            Self::Opaque(_) => "opaque",
+        }
+    }
+
     /// This type with null allowed.
     pub fn nullable(self) -> Self {
         self.referent().map_or(self, Self::Ref)

@@ -41,31 +41,23 @@ impl Stage {
         build: impl FnOnce(&mut Stage, &mut FunctionBuilder<'_>) -> Result<(), StageError> + 'static,
     ) -> Result<(), StageError> {
         let name = format!("@{}", module.funcs[func].name);
-        if module.funcs[func].body.is_some() || !self.defined.insert(func) {
+        if module.funcs[func].body.is_some() || self.defined.contains(&func) {
             return Err(StageError::NotPending(name));
         }
         if *module.signature(func) != signature {
-            self.defined.remove(&func);
-            let defined = module.types.intern(HeapKind::Func(signature));
-            return Err(mismatch(
-                &module.types,
-                name,
-                Type::Ref(module.funcs[func].ty),
-                Type::Ref(defined),
-            ));
+            let declared = Type::Ref(module.funcs[func].ty);
+            let defined = Type::Ref(module.types.intern(HeapKind::Func(signature)));
+            return Err(mismatch(&module.types, name, declared, defined));
         }
+        self.defined.insert(func);
         self.definitions.push_back((func, Box::new(build)));
         Ok(())
     }
 
     /// Declares a constant of type `ty`.
     pub fn declare_constant(&mut self, module: &mut Module, name: &str, ty: Type) -> Delayed {
-        let global = module.globals.push(GlobalData {
-            name: name.into(),
-            ty,
-            mutable: false,
-            initial: None,
-        });
+        let data = GlobalData { name: name.into(), ty, mutable: false, initial: None };
+        let global = module.globals.push(data);
         self.constants.insert(global);
         Delayed(global)
     }
@@ -156,14 +148,12 @@ impl Stage {
         if let Some(&ty) = self.structs.first() {
             return Err(undefined_struct(&module.types, ty));
         }
-        if let Some(it) =
-            self.functions.iter().map(|&it| &module.funcs[it]).find(|it| it.body.is_none())
-        {
+        let mut functions = self.functions.iter().map(|&it| &module.funcs[it]);
+        if let Some(it) = functions.find(|it| it.body.is_none()) {
             return Err(undefined(format!("@{}", it.name), Type::Ref(it.ty)));
         }
-        if let Some(it) =
-            self.constants.iter().map(|&it| &module.globals[it]).find(|it| it.initial.is_none())
-        {
+        let mut constants = self.constants.iter().map(|&it| &module.globals[it]);
+        if let Some(it) = constants.find(|it| it.initial.is_none()) {
             return Err(undefined(it.name.to_string(), it.ty));
         }
         for body in module.funcs.values_mut().filter_map(|function| function.body.as_mut()) {

@@ -128,8 +128,6 @@ fn describe(
     operand: impl Into<Operand>,
 ) -> Result<(Option<Var>, Argument), StageError> {
     let (value, data) = f.inspect(operand)?;
-    Ok((
-        Some(value),
-        data.constant.map_or(Argument::Value(data.ty), |it| Argument::Constant(data.ty, it)),
-    ))
+    let constant = data.constant.map(|it| Argument::Constant(data.ty, it));
+    Ok((Some(value), constant.unwrap_or(Argument::Value(data.ty))))
 }

@@ -75,23 +75,19 @@ pub(crate) fn key_of(
     arguments: &[Argument],
     module: &Module,
 ) -> Result<Vec<Argument>, StageError> {
-    let part = |(index, &argument): (usize, &Argument)| {
+    let mut key = Vec::new();
+    for (index, &argument) in arguments.iter().enumerate() {
         let number = index + 1;
-        match policy
-            .key(index, argument, module)
-            .ok_or(StageError::NotConstant { helper, number })?
-        {
-            part if part == argument => Ok(part),
-            Argument::Value(ty)
-                if !matches!(argument, Argument::Type(_))
-                    && module.types.is_subtype(argument.ty(), ty) =>
-            {
-                Ok(Argument::Value(ty))
-            }
-            _ => Err(StageError::BadPolicy { helper, number }),
+        let part = policy.key(index, argument, module);
+        let part = part.ok_or(StageError::NotConstant { helper, number })?;
+        let is_wider = !matches!(argument, Argument::Type(_))
+            && matches!(part, Argument::Value(ty) if module.types.is_subtype(argument.ty(), ty));
+        if part != argument && !is_wider {
+            return Err(StageError::BadPolicy { helper, number });
         }
-    };
-    arguments.iter().enumerate().map(part).collect()
+        key.push(part);
+    }
+    Ok(key)
 }
 
 /// Gives out function names that a module does not have yet.
@@ -175,20 +171,16 @@ impl Copies {
 
 /// A short word for `part` in the name of a copy. Different parts may get one word.
 fn word(part: Argument, module: &Module) -> String {
-    let number = |text: String| text.replace('-', "minus").replace('.', "_");
     match part {
-        Argument::Constant(_, Const::Bool(value)) => value.to_string(),
         Argument::Constant(_, Const::Char(value)) => format!("u{:04x}", u32::from(value)),
-        Argument::Constant(_, Const::Null) => "null".to_owned(),
         Argument::Constant(_, Const::Func(func)) => {
             format!("{:.60}", module.funcs[func].name.as_str())
         }
         Argument::Constant(_, Const::Object(object)) => module.prebuilt[object].name.to_string(),
-        Argument::Constant(_, constant) => match (constant.as_int(), constant.as_float()) {
-            (Some(value), _) => number(value.to_string()),
-            (_, Some(value)) => number(format!("{value:?}")),
-            _ => "undef".to_owned(),
-        },
+        Argument::Constant(_, constant) => {
+            let text = constant.as_float().map_or(constant.to_string(), |it| format!("{it:?}"));
+            text.replace('-', "minus").replace('.', "_")
+        }
         Argument::Value(ty) | Argument::Type(ty) => match ty {
             Type::Ptr(_) => "ptr".to_owned(),
             Type::Ref(heap) | Type::NonNull(heap) | Type::Opaque(heap) => {

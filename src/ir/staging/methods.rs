@@ -45,29 +45,23 @@ impl Stage {
     /// A method may take more than its interface asks for, and give less.
     pub(super) fn check_interfaces(&mut self, module: &mut Module) -> Result<(), StageError> {
         for (ty, interface) in &self.promises {
-            let fill = |placeholders: &[Placeholder]| -> Vec<Type> {
-                let filled = |&it: &Placeholder| {
-                    if let Placeholder::Is(it) = it { it } else { Type::Ref(*ty) }
-                };
-                placeholders.iter().map(filled).collect()
+            let fill = |&placeholder: &Placeholder| match placeholder {
+                Placeholder::This => Type::Ref(*ty),
+                Placeholder::Is(it) => it,
             };
             for Method { name, params, results } in &interface.methods {
                 let func = self.method(module, Type::Ref(*ty), name.as_str())?;
-                let wanted = Signature::new(fill(params), fill(results));
-                let passes = |from: &[Type], to: &[Type]| {
-                    module.types.check_list(String::new, from, to).is_ok()
+                let wanted = Signature {
+                    params: params.iter().map(fill).collect(),
+                    results: results.iter().map(fill).collect(),
                 };
-                let found = module.signature(func);
-                if !passes(&wanted.params, &found.params)
-                    || !passes(&found.results, &wanted.results)
+                let (types, found) = (&module.types, module.signature(func));
+                if !types.are_subtypes(&wanted.params, &found.params)
+                    || !types.are_subtypes(&found.results, &wanted.results)
                 {
                     let wanted = Type::Ref(module.types.intern(HeapKind::Func(wanted)));
-                    return Err(mismatch(
-                        &module.types,
-                        name.to_string(),
-                        wanted,
-                        Type::Ref(module.funcs[func].ty),
-                    ));
+                    let found = Type::Ref(module.funcs[func].ty);
+                    return Err(mismatch(&module.types, name.to_string(), wanted, found));
                 }
             }
         }
