@@ -6,7 +6,7 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Body, Const, Effects, Func, HeapKind, HeapType, Module, Op, Type};
+use crate::ir::{Body, Const, Effects, Func, HeapType, Module, Op, Type};
 
 /// What a call leads to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -182,10 +182,7 @@ impl CallGraph {
 
 /// The heap types of which outside code can get or supply an object.
 fn open_types(module: &Module) -> SecondaryMap<HeapType, bool> {
-    let heap = |ty: &Type| match *ty {
-        Type::Ptr(cells) => Some(cells),
-        _ => ty.referent(),
-    };
+    let heap = |ty: &Type| if let Type::Ptr(cells) = *ty { Some(cells) } else { ty.referent() };
     let mut pending = Vec::new();
     let mut crosses = |ty: &Type| pending.extend(heap(ty));
     let imports = module.funcs.iter().filter(|(_, it)| it.body.is_none() && !it.removed);
@@ -221,19 +218,7 @@ fn open_types(module: &Module) -> SecondaryMap<HeapType, bool> {
             continue;
         }
         pending.extend(&subtypes[ty]);
-        match &module.types[ty].kind {
-            HeapKind::Struct(fields) => {
-                pending.extend(fields.iter().filter_map(|&f| heap(&module.types[f].storage.ty)));
-            }
-            HeapKind::Array(element) => pending.extend(heap(&element.ty)),
-            HeapKind::Func(it) => {
-                pending.extend(it.params.iter().chain(&it.results).filter_map(heap));
-            }
-            HeapKind::Generator { yields, receives } => {
-                pending.extend(receives.iter().chain([yields]).filter_map(heap));
-            }
-            HeapKind::Abstract | HeapKind::Bottom(_) => {}
-        }
+        pending.extend(module.types.parts(ty).iter().filter_map(heap));
     }
     // An outside function can also be called through any supertype of its own.
     let direct: Vec<HeapType> = open.iter().filter(|(_, open)| **open).map(|(ty, _)| ty).collect();

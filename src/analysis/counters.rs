@@ -81,12 +81,8 @@ impl Induction {
             };
             self.is_invariant(of, step).then_some(Counter { param, index, next, advance, step })
         };
-        body.blocks[self.flow.loops().header(of)]
-            .params
-            .iter()
-            .enumerate()
-            .filter_map(counter)
-            .collect()
+        let params = &body.blocks[self.flow.loops().header(of)].params;
+        params.iter().enumerate().filter_map(counter).collect()
     }
 
     /// The comparison that every iteration must pass to go on, at the branch that ends `block`, if

@@ -24,9 +24,8 @@ impl Definitions {
         for (block, data) in &body.blocks {
             data.params.iter().for_each(|&param| places[param] = Definition::Param(block));
             for (index, inst) in data.insts.iter().enumerate() {
-                inst.results
-                    .iter()
-                    .for_each(|&it| places[it] = Definition::Inst(block, index as u32));
+                let definition = Definition::Inst(block, index as u32);
+                inst.results.iter().for_each(|&result| places[result] = definition);
             }
         }
         Self(places)
@@ -47,10 +46,7 @@ impl Definitions {
 
     /// The instruction that defines `value`, if one does.
     pub(crate) fn inst<'a>(&self, body: &'a Body, value: Value) -> Option<&'a Inst> {
-        match self.0[value] {
-            Definition::Inst(block, index) => Some(&body.blocks[block].insts[index as usize]),
-            _ => None,
-        }
+        Some(&body.blocks[self.block(value)?].insts[self.index(value)?])
     }
 
     /// The same, to change it.

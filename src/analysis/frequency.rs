@@ -55,9 +55,6 @@ impl Frequencies {
             edges: Vec::with_capacity(2 * successors.blocks()),
             colder: side_table(successors.blocks()),
         };
-        found.blocks.resize(successors.blocks());
-        found.first_edge.resize(successors.blocks());
-        found.colder.resize(successors.blocks());
         for &block in cfg.order() {
             let forward = cfg.incoming(block).iter().filter(|e| !cfg.is_retreating(e.from, block));
             let entered = forward.map(|&e| found.edge(e)).reduce(|a, b| a + b).unwrap_or(1.0);

@@ -34,8 +34,6 @@ fn foreign_values(body: &Body) -> EntitySet<Value> {
     let constants = body.values.keys().filter(|&value| body.as_const(value).is_some());
     let params = body.blocks.values().flat_map(|block| &block.params).chain(&body.params);
     let others = body.insts().filter(|inst| !inst.op.is_allocation());
-    for value in constants.chain(params.chain(others.flat_map(|inst| &inst.results)).copied()) {
-        foreign.insert(value);
-    }
+    foreign.extend(constants.chain(params.chain(others.flat_map(|inst| &inst.results)).copied()));
     foreign
 }

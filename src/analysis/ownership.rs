@@ -42,14 +42,14 @@ impl Ownership {
         }
         let cfg = Cfg::compute(body);
         let liveness = Liveness::compute_for(body, &cfg, is_counted);
+        let yields = module.generator_types(func);
+        let yields_counted = yields.is_some_and(|(ty, _)| module.types.is_counted(ty));
         let attempt = |far_moves: bool| {
             let mut flow = Flow {
                 module,
                 body,
                 liveness: &liveness,
-                yields_counted: module
-                    .generator_types(func)
-                    .is_some_and(|it| module.types.is_counted(it.0)),
+                yields_counted,
                 moves: FxHashSet::default(),
                 needed: FxHashMap::default(),
                 at_yields: BTreeMap::new(),
@@ -351,11 +351,10 @@ impl Flow<'_> {
         match data.term.exit {
             Exit::Try(op) if index == 0 => self.results(&mut state, op, params),
             Exit::Branch if index == 0 => {
-                let null = self.known_immortal(&state, data);
-                if let Some(variable) = null {
+                if let Some(variable) = self.known_immortal(&state, data) {
                     state.take(variable, Share::Immortal);
+                    state.set(variable, Share::Immortal);
                 }
-                state.shares.extend(null.map(|variable| (variable, Share::Immortal)));
             }
             _ => {}
         }
@@ -364,9 +363,7 @@ impl Flow<'_> {
             params.contains(variable) || self.liveness.is_live_in(*target, *variable)
         };
         // Dead copies would pile up.
-        state
-            .shares
-            .retain(|variable, share| !matches!(share, Share::Alias(_)) || is_needed(variable));
+        state.shares.retain(|it, share| !matches!(share, Share::Alias(_)) || is_needed(it));
         state
     }
 
@@ -375,21 +372,19 @@ impl Flow<'_> {
         let test = block.insts.last()?;
         let is_immortal =
             |it: Value| self.body.as_const(it).is_some() || state.get(it) == Share::Immortal;
-        match (test.op, &test.args[..]) {
-            (Op::PtrEq, &[a, b]) if test.results == block.term.args => [(a, b), (b, a)]
-                .into_iter()
-                .find(|&(it, other)| self.is_tracked(it) && is_immortal(other)),
-            _ => None,
+        let (Op::PtrEq, &[a, b]) = (test.op, &test.args[..]) else { return None };
+        if test.results != block.term.args {
+            return None;
         }
-        .map(|(variable, _)| variable)
+        let is_known = |&(it, other): &(Value, Value)| self.is_tracked(it) && is_immortal(other);
+        [(a, b), (b, a)].into_iter().find(is_known).map(|(variable, _)| variable)
     }
 
     fn suspension(&self, at: Point, state: &State) -> Result<Suspension, Diagnostic> {
         let fault = |variable: Value, why: &str| {
             let BlockData { insts, term, .. } = &self.body.blocks[at.0];
             let pos = insts.get(at.1).map_or(term.pos, |inst| inst.pos);
-            let name =
-                self.body.values[variable].name.map_or(variable.to_string(), |it| it.to_string());
+            let name = self.body.name_of(variable);
             let message = format!("cannot tell what this `yield` holds: `{name}` {why}");
             Diagnostic::new(pos, message).with_help(
                 "write `explicit generator`, and list the held references after the value",
@@ -413,9 +408,7 @@ impl Flow<'_> {
         }
         let borrows =
             |variable: &Value| matches!(state.get(*variable), Share::Alias(_) | Share::NOTHING);
-        Ok(Suspension {
-            owned,
-            borrowed: self.needed[&at].iter().copied().filter(borrows).collect(),
-        })
+        let borrowed = self.needed[&at].iter().copied().filter(borrows).collect();
+        Ok(Suspension { owned, borrowed })
     }
 }

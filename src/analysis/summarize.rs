@@ -55,7 +55,7 @@ impl Summaries {
             let member = component[index];
             let found = match member {
                 Callee::Direct(func) => self.summarize(module, func),
-                Callee::Indirect(ty) => self.any_of(module, ty, graph.callees(member)),
+                Callee::Indirect(ty) => self.any_of(module, graph, ty),
             };
             shared.extend(&found.footprint);
             if self.entry(module, member).absorb(&found) {
@@ -66,15 +66,10 @@ impl Summaries {
         component.iter().for_each(|&member| self.entry(module, member).footprint = shared);
     }
 
-    fn any_of(
-        &self,
-        module: &Module,
-        ty: HeapType,
-        targets: impl Iterator<Item = Callee>,
-    ) -> Summary {
+    fn any_of(&self, module: &Module, graph: &CallGraph, ty: HeapType) -> Summary {
         let mut summary = Summary::least(module, ty);
         summary.footprint.effects = Effects::TRAPS;
-        for target in targets.filter_map(|target| self.get(target)) {
+        for target in graph.callees(Callee::Indirect(ty)).filter_map(|target| self.get(target)) {
             summary.absorb(target);
         }
         summary
@@ -93,12 +88,10 @@ impl Summaries {
         let results = &module.signature(func).results;
         let webs = Webs::compute(body, results.len(), module, self);
         let mut footprint = self.footprint_of_body(body, &webs, module);
-        let shows_objects =
-            results.iter().any(|ty| ty.is_pointer() || matches!(ty, Type::Opaque(_)))
-                || footprint
-                    .effects
-                    .intersects(Effects::WRITES | Effects::WRITES_WORLD | Effects::THROWS);
-        if !shows_objects {
+        let returns_objects =
+            results.iter().any(|ty| ty.is_pointer() || matches!(ty, Type::Opaque(_)));
+        let showing = Effects::WRITES | Effects::WRITES_WORLD | Effects::THROWS;
+        if !returns_objects && !footprint.effects.intersects(showing) {
             footprint.effects = footprint.effects.without(Effects::ALLOCATES | Effects::ESCAPES);
         }
         let params = body.params.iter().map(|&param| webs.of(param).as_parameter());
@@ -109,11 +102,8 @@ impl Summaries {
         let mut total = Footprint::default();
         let mut add = |op: Op, args: &[Value], mut absent: Effects| {
             let has_object = (op.is_load() || op.is_store()) && !matches!(op, Op::SetGlobal(_));
-            if has_object
-                && args
-                    .first()
-                    .is_some_and(|&it| body.as_const(it).is_none() && webs.of(it).is_new())
-            {
+            let is_new = |&it: &Value| body.as_const(it).is_none() && webs.of(it).is_new();
+            if has_object && args.first().is_some_and(is_new) {
                 absent = absent | Effects::READS | Effects::WRITES;
             }
             if op.effects(module).intersects(Effects::TRAPS) && cannot_trap(body, op, args) {
@@ -143,11 +133,8 @@ impl Summaries {
                 Exit::Try(op) => {
                     let mut handlers = block.term.successors().skip(1);
                     let is_caught = handlers.any(|landing| body.blocks[landing].catches_all());
-                    add(
-                        op,
-                        &block.term.args,
-                        if is_caught { Effects::THROWS } else { Effects::NONE },
-                    );
+                    let absent = if is_caught { Effects::THROWS } else { Effects::NONE };
+                    add(op, &block.term.args, absent);
                 }
                 Exit::TailCall(op) => add(op, &block.term.args, Effects::NONE),
                 Exit::Throw => of_exits = of_exits | Effects::THROWS | Effects::ESCAPES,

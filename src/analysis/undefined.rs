@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Body, Const, Op, Value};
+use crate::ir::{Body, Const, Inst, Op, Value};
 
 /// The values that hold nothing on some path. Using one there is an error.
 pub(crate) fn possibly_undefined(body: &Body) -> FxHashSet<Value> {
@@ -19,9 +19,8 @@ pub(crate) fn possibly_undefined(body: &Body) -> FxHashSet<Value> {
             let params = &body.blocks[edge.target].params;
             edge.args.iter().zip(params).for_each(|(&arg, &param)| flows_to[arg].push(param));
         }
-        for inst in
-            block.insts.iter().filter(|it| matches!(it.op, Op::Const | Op::SameAs | Op::Select))
-        {
+        let passes_on = |inst: &&Inst| matches!(inst.op, Op::Const | Op::SameAs | Op::Select);
+        for inst in block.insts.iter().filter(passes_on) {
             inst.args.iter().for_each(|&arg| flows_to[arg].extend(&inst.results));
         }
     }

@@ -115,12 +115,8 @@ impl Table {
         let means = names().skip(1).map(|(at, name)| {
             let counts = COUNTS.map(|count| self.mean(at, |row| row.counts.map(count)));
             let size = self.mean(at, |row| Some(row.size as u64));
-            ["mean ratio", name]
-                .map(str::to_owned)
-                .into_iter()
-                .chain(counts)
-                .chain([size])
-                .collect()
+            let titles = ["mean ratio", name].map(str::to_owned);
+            titles.into_iter().chain(counts).chain([size]).collect()
         });
         let blank = || std::iter::once(Line::new());
         blank().chain(totals).chain(blank()).chain(means).collect()
@@ -164,11 +160,8 @@ impl fmt::Display for Table {
                 Some(&width) => format!("{cell:>width$}"),
                 None => cell.clone(),
             };
-            writeln!(
-                f,
-                "{}",
-                line.iter().enumerate().map(pad).collect::<Vec<String>>().join("  ")
-            )?;
+            let cells: Vec<String> = line.iter().enumerate().map(pad).collect();
+            writeln!(f, "{}", cells.join("  "))?;
         }
         let mut remarks: Vec<String> = self.losses().iter().map(Loss::to_string).collect();
         for Entry { program, notes, .. } in &self.entries {

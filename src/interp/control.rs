@@ -10,7 +10,7 @@ use super::heap::{Datum, grow};
 use super::machine::{Data, Frame, Machine, Step};
 use super::run::{Interpreter, Interrupt, Run};
 use crate::ir::{
-    Block, Body, Const, Edge, Effects, Exit, Func, HeapType, Inst, Op, Pos, Signature, Symbol,
+    Block, Body, Const, Edge, Effects, Exit, Func, HeapType, Inst, Op, Signature, Symbol,
     Terminator, Trap, Type, Value,
 };
 
@@ -24,15 +24,9 @@ impl<'m> Interpreter<'m, '_> {
 impl<'m> Machine<'m, '_> {
     fn run(mut self, func: Func, args: &[Const]) -> Run<'m> {
         let args: Data = args.iter().map(|&arg| arg.into()).collect();
-        let module = self.module;
-        let located = |cause: Cause, (func, pos): (Func, Pos)| Error {
-            cause,
-            func: module.funcs[func].name,
-            pos,
-        };
         let result = match self.run_to_end(func, &args) {
             Ok(results) => match self.heap.leak(&results) {
-                Some((fault, site)) => Err(located(fault.into(), site)),
+                Some((fault, site)) => Err((fault.into(), site)),
                 None => Ok(results.to_vec()),
             },
             Err(cause) => {
@@ -42,19 +36,18 @@ impl<'m> Machine<'m, '_> {
                     _ => cause,
                 };
                 let site = self.site().or(self.raised_at);
-                Err(located(cause, site.unwrap_or((func, self.module.funcs[func].pos))))
+                Err((cause, site.unwrap_or((func, self.module.funcs[func].pos))))
             }
         };
+        let name = |func: Func| self.module.funcs[func].name;
+        let result = result.map_err(|(cause, (func, pos))| Error { cause, func: name(func), pos });
         let Self { thrown, captured: output, counts, heap, .. } = self;
         Run { result, thrown, output, counts, heap }
     }
 
     fn run_to_end(&mut self, func: Func, args: &[Datum]) -> Result<Data, Cause> {
-        self.check_foreign(
-            self.module.funcs[func].name,
-            args,
-            &self.module.signature(func).params,
-        )?;
+        let module = self.module;
+        self.check_foreign(module.funcs[func].name, args, &module.signature(func).params)?;
         let mut step = self.call(func, args)?;
         loop {
             step = match (step, self.frames.last().copied()) {

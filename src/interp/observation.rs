@@ -52,14 +52,13 @@ impl Run<'_> {
             Err(cause) => Outcome::Failed(cause.clone()),
         };
 
-        let globals = module
-            .globals
-            .iter()
-            .map(|(global, data)| (format!("global {}", data.name), self.heap.global(global)));
-        let prebuilt = module.prebuilt.iter().map(|(object, data)| {
-            (format!("prebuilt {}", data.name), Const::Object(object).into())
-        });
-        let mut roots: Vec<(String, Datum)> = globals.chain(prebuilt).collect();
+        let mut roots: Vec<(String, Datum)> = Vec::new();
+        for (global, data) in &module.globals {
+            roots.push((format!("global {}", data.name), self.heap.global(global)));
+        }
+        for (object, data) in &module.prebuilt {
+            roots.push((format!("prebuilt {}", data.name), Const::Object(object).into()));
+        }
         roots.sort_by(|a, b| a.0.cmp(&b.0));
         roots.extend(self.thrown.map(|exception| ("thrown".to_owned(), exception)));
         roots.extend(self.heap.given_away.iter().map(|&given| ("host".to_owned(), given)));
@@ -100,8 +99,7 @@ impl Walk<'_> {
             Datum::Const(Const::F64(bits)) if f64::from_bits(bits).is_nan() => {
                 format!("NaN:{bits:#x}")
             }
-            Datum::Const(Const::F32(bits)) => format!("{:?}", f32::from_bits(bits)),
-            Datum::Const(Const::F64(bits)) => format!("{:?}", f64::from_bits(bits)),
+            Datum::Const(float @ (Const::F32(_) | Const::F64(_))) => float.to_string(),
             _ => text::show(datum),
         }
     }

@@ -36,10 +36,8 @@ impl Machine<'_, '_> {
     /// test that guards it, wherever the operand came from.
     #[cold]
     fn spread_undef(&self, op: Op, args: &[Value], cause: Cause) -> Result<Datum, Cause> {
-        let known: Vec<Option<Const>> = args
-            .iter()
-            .map(|&arg| self.scalar(arg).ok().filter(|&it| it != Const::Undef))
-            .collect();
+        let defined = |&arg: &Value| self.scalar(arg).ok().filter(|&it| it != Const::Undef);
+        let known: Vec<Option<Const>> = args.iter().map(defined).collect();
         let may_trap = matches!(op, Op::Prim(prim) if prim.can_trap_on(&known));
         match cause {
             Cause::Fault(Fault::Undefined) if !may_trap && !self.module.target.strict_undef => {

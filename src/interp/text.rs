@@ -1,6 +1,7 @@
 //! Values as text: what `print` writes, and the arguments of a run.
 
 use super::heap::Datum;
+use crate::ir::check::counted;
 use crate::ir::{Const, Func, Module, Symbol, Type};
 
 /// Why some words are not the arguments of a function.
@@ -8,7 +9,7 @@ use crate::ir::{Const, Func, Module, Symbol, Type};
 #[non_exhaustive]
 pub enum ArgumentError {
     /// There are too many or too few.
-    #[error("`@{func}` takes {wanted} argument{}, not {given}", if *wanted == 1 { "" } else { "s" })]
+    #[error("`@{func}` takes {}, not {given}", counted(*wanted, "argument"))]
     #[non_exhaustive]
     Count {
         /// The function.
@@ -75,16 +76,12 @@ fn parse(module: &Module, word: &str, ty: Type) -> Option<Const> {
 /// What `print` writes for `datum`. It says nothing about which object a reference points at.
 pub(super) fn show(datum: Datum) -> String {
     match datum {
-        Datum::Const(Const::Bool(value)) => value.to_string(),
-        Datum::Const(Const::I32(value)) => value.to_string(),
-        Datum::Const(Const::I64(value)) => value.to_string(),
-        Datum::Const(Const::F32(bits)) => show_float(f32::from_bits(bits).into()),
-        Datum::Const(Const::F64(bits)) => show_float(f64::from_bits(bits)),
+        Datum::Const(constant) if let Some(value) = constant.as_float() => show_float(value),
         Datum::Const(Const::Char(value)) => value.to_string(),
-        Datum::Const(Const::Null) => "null".to_owned(),
         Datum::Const(Const::Func(_) | Const::Object(_)) | Datum::Ref(_) => "<ref>".to_owned(),
         Datum::Ptr(..) => "<pointer>".to_owned(),
-        Datum::Const(Const::Undef) | Datum::Unassigned => "undef".to_owned(),
+        Datum::Const(constant) => constant.to_string(),
+        Datum::Unassigned => "undef".to_owned(),
     }
 }
 

@@ -34,8 +34,7 @@ fn dangling(module: &Module, body: &Body) -> Option<String> {
     let exists = |value: Value| body.values.get(value).is_some_and(|data| module.has_value(data));
     let in_block = |block: &BlockData| -> Option<String> {
         let value = block.defs().chain(block.uses()).find(|&it| !exists(it));
-        let mut ops = block.insts.iter().map(|inst| inst.op).chain(block.term.op());
-        let op = ops.find(|&op| !module.has_op(op));
+        let op = block.operations().map(|(op, _)| op).find(|&op| !module.has_op(op));
         let target = block.term.successors().find(|&target| !body.blocks.is_valid(target));
         (value.map(|value| format!("the value `{value}`")))
             .or(op.map(|op| format!("the operator `{op:?}`")))
@@ -47,9 +46,8 @@ fn dangling(module: &Module, body: &Body) -> Option<String> {
 
 fn header(code: Code<'_>) -> Checked {
     let Code { module, func, body } = code;
-    let wanted = &module.signature(func).params;
-    let given = body.types_of(&body.params);
-    let fits = module.types.check_list(String::new, wanted, &given).is_ok();
+    let fits =
+        module.types.are_subtypes(&module.signature(func).params, &body.types_of(&body.params));
     require!(fits, "the parameters of the body differ from the signature")?;
     code.check_variables(&body.params)?;
     let entry = body.blocks.get(body.entry()).ok_or("the body has no block")?;
@@ -65,25 +63,19 @@ struct Verifier<'a> {
 }
 
 impl Verifier<'_> {
-    fn report(&mut self, pos: Pos, outcome: Checked) {
-        let Err(message) = outcome else { return };
-        let function = &self.code.module.funcs[self.code.func];
-        self.faults.push(match pos.line {
-            0 => Diagnostic::new(
-                pos.max(function.pos),
-                format!("in `@{}`: {message}", function.name),
-            ),
-            _ => Diagnostic::new(pos, message),
-        });
+    fn report(&mut self, mut pos: Pos, outcome: Checked) {
+        let Err(mut message) = outcome else { return };
+        if pos.line == 0 {
+            let function = &self.code.module.funcs[self.code.func];
+            (pos, message) = (pos.max(function.pos), format!("in `@{}`: {message}", function.name));
+        }
+        self.faults.push(Diagnostic::new(pos, message));
     }
 
     fn block(&mut self, block: &BlockData) {
         let code = self.code;
-        let well_typed = |variables: &[Value]| {
-            variables
-                .iter()
-                .try_for_each(|&it| check_value_type(&code.module.types, code.body.ty(it)))
-        };
+        let check_type = |&it: &Value| check_value_type(&code.module.types, code.body.ty(it));
+        let well_typed = |variables: &[Value]| variables.iter().try_for_each(check_type);
         let start = block.insts.first().map_or(block.term.pos, |inst| inst.pos);
         self.report(start, code.check_variables(&block.params).and(well_typed(&block.params)));
         for inst in &block.insts {
@@ -104,12 +96,12 @@ impl Verifier<'_> {
 
     /// Unreachable blocks contribute nothing, so they promise nothing either.
     fn ssa(&mut self, cfg: &Cfg) {
-        let (code, body) = (self.code, self.code.body);
+        let body = self.code.body;
         let mut definitions: SecondaryMap<Value, Definition> = SecondaryMap::new();
         let mut define = |values: &[Value], block: Block, after: usize| {
             values.iter().try_for_each(|&value| {
                 let first = definitions[value].replace((block, after)).is_none();
-                require!(first, "{} is assigned twice in SSA form", code.name(value))
+                require!(first, "`{}` is assigned twice in SSA form", body.name_of(value))
             })
         };
         let unentered = cfg.incoming(body.entry()).is_empty();
@@ -130,7 +122,7 @@ impl Verifier<'_> {
                     Some((home, _)) => dominators.dominates(home, block),
                     None => body.as_const(value).is_some(),
                 };
-                require!(reaches, "no definition of {} dominates this use", code.name(value))
+                require!(reaches, "no definition of `{}` dominates this use", body.name_of(value))
             };
             let BlockData { insts, term, .. } = &body.blocks[block];
             for (at, inst) in insts.iter().enumerate() {

@@ -74,7 +74,11 @@ fn usable_type(module: &Module, ty: HeapType) -> Checked {
     let exists = |heap: HeapType| module.has_heap_type(heap);
     let whole = |&field: &Field| types.has_field(field) && exists(types[field].owner);
     require!(types.fields(ty).iter().all(whole), "{DANGLING}")?;
-    for part in parts(module, &types[ty].kind).into_iter().filter_map(Type::heap_type) {
+    let mut parts = types.parts(ty);
+    if let HeapKind::Bottom(root) = types[ty].kind {
+        parts.push(Type::Ref(root));
+    }
+    for part in parts.into_iter().filter_map(Type::heap_type) {
         require!(exists(part), "{DANGLING}")?;
         let named = types[ty].name.is_some() || types[part].name.is_some();
         require!(named || part < ty, "a type without a name must come after its parts")?;
@@ -144,9 +148,9 @@ fn narrows(types: &Types, own: Storage, inherited: Storage) -> bool {
 fn check_type(module: &Module, ty: HeapType) -> Checked {
     let types: &Types = &module.types;
     let data = &types[ty];
-    parts(module, &data.kind).into_iter().try_for_each(|it| check_value_type(types, it))?;
+    types.parts(ty).into_iter().try_for_each(|it| check_value_type(types, it))?;
     types.element(ty).map_or(Ok(()), check_storage)?;
-    let inherited: &[Field] = data.parent.map_or(&[], |parent| types.fields(parent));
+    let inherited = types.inherited(ty);
     for (at, field) in types.fields(ty).iter().enumerate() {
         let FieldData { name, owner, index, storage } = types[*field];
         let placed = index as usize == at && (owner == ty || inherited.get(at) == Some(field));
@@ -158,13 +162,13 @@ fn check_type(module: &Module, ty: HeapType) -> Checked {
         require!(fits, "`{name}` may only narrow the type of an immutable field")?;
     }
     let Some(parent) = data.parent else { return Ok(()) };
-    let lists = |subs: &[Type], sups: &[Type]| types.check_list(String::new, subs, sups).is_ok();
     let fits = match (&data.kind, &types[parent].kind) {
         (_, HeapKind::Abstract) | (HeapKind::Bottom(_), _) => true,
         (HeapKind::Struct(own), HeapKind::Struct(_)) => own.len() >= inherited.len(),
         (&HeapKind::Array(own), &HeapKind::Array(above)) => narrows(types, own, above),
         (HeapKind::Func(own), HeapKind::Func(above)) => {
-            lists(&above.params, &own.params) && lists(&own.results, &above.results)
+            types.are_subtypes(&above.params, &own.params)
+                && types.are_subtypes(&own.results, &above.results)
         }
         // A generator's frame is a struct that stands for it.
         (own, above @ HeapKind::Generator { .. }) => {
@@ -208,16 +212,4 @@ fn check_header(module: &Module, func: Func) -> Checked {
     require!(!generator || makes_one, "a generator function has one result, the generator")?;
     let allowed = results <= module.target.most_results;
     require!(allowed, "{} has no functions with several results", module.target.name)
-}
-
-/// The value types in a layout whose fields exist.
-fn parts(module: &Module, kind: &HeapKind) -> Vec<Type> {
-    match *kind {
-        HeapKind::Abstract => Vec::new(),
-        HeapKind::Bottom(root) => vec![Type::Ref(root)],
-        HeapKind::Struct(ref all) => all.iter().map(|&it| module.types[it].storage.ty).collect(),
-        HeapKind::Array(element) => vec![element.ty],
-        HeapKind::Func(Signature { ref params, ref results }) => [&params[..], results].concat(),
-        HeapKind::Generator { yields, receives } => [yields].into_iter().chain(receives).collect(),
-    }
 }
