@@ -3,11 +3,11 @@
 //! Every terminator stays, and with it every loop. So do the parameters of landings.
 
 use cranelift_entity::EntityRef;
-use smallvec::SmallVec;
 
 use super::params::retain_params;
 use crate::analysis::Cfg;
-use crate::ir::{Block, Body, Const, Exit, Inst, Module, Op, Value};
+use crate::analysis::summaries::cannot_trap;
+use crate::ir::{Block, Body, Exit, Inst, Module, Op, Value};
 
 /// Removes the instructions and parameters that nothing observable depends on, and returns whether
 /// there were any. Every block must be reachable.
@@ -19,13 +19,7 @@ pub(crate) fn remove_dead_code(body: &mut Body, module: &Module, cfg: &Cfg) -> b
 #[inline]
 pub(crate) fn must_run(body: &Body, module: &Module, inst: &Inst) -> bool {
     inst.effects(module).is_observable()
-        && match inst.op {
-            Op::Prim(prim) => {
-                let known = inst.args.iter().map(|&arg| body.as_const(arg));
-                prim.can_trap_on(&known.collect::<SmallVec<[Option<Const>; 2]>>())
-            }
-            _ => true,
-        }
+        && !(matches!(inst.op, Op::Prim(_)) && cannot_trap(body, inst.op, &inst.args))
 }
 
 /// What else becomes live with a value.

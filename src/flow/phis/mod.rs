@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use self::frontiers::{Frontiers, earliest_reachable, frontiers};
 use super::clean::{remove_trivial_params_if, remove_unreachable_blocks, sweep};
-use crate::analysis::{Cfg, ControlFlow, Dominators, FlowCache};
+use crate::analysis::{Cfg, ControlFlow, Dominators, FlowCache, Liveness};
 use crate::ir::{Block, Body, Const, Form, Terminator, Value, side_table};
 
 /// Puts `body` in SSA form, unless it says that it is already.
@@ -28,7 +28,10 @@ pub fn place_phis(body: &mut Body) {
     }
     let mut flow = remove_unreachable_blocks(body, &FlowCache::default());
     if !flow.cfg().incoming(body.entry()).is_empty() {
-        add_entry(body);
+        // The arguments need an edge to arrive on.
+        let (entry, old) = (body.entry(), body.add_entry());
+        let jump = Terminator::jump(old, body.blocks[old].term.pos);
+        body.blocks[entry].term = Terminator { implicit: true, ..jump };
         flow = ControlFlow::of(body).into();
     }
     let (cfg, dominators) = (flow.cfg(), flow.dominators());
@@ -42,17 +45,6 @@ pub fn place_phis(body: &mut Body) {
         sweep(body, cfg, |_, _| true);
         remove_trivial_params_if(body, cfg, |param, value| param == value);
     }
-}
-
-/// Puts a block before the entry, so that the arguments have an edge to arrive on.
-fn add_entry(body: &mut Body) {
-    let old = body.entry();
-    let new = body.add_block(None);
-    let jump = Terminator::jump(old, body.blocks[old].term.pos);
-    body.blocks[new].term = Terminator { implicit: true, ..jump };
-    let mut order: Vec<Block> = body.blocks.keys().collect();
-    order.rotate_right(1);
-    body.reorder(&order);
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -151,7 +143,7 @@ impl Broken {
     ) -> SecondaryMap<Block, u32> {
         let phis = match frontiers(cfg, dominators) {
             Some(frontiers) => self.iterated_frontiers(cfg, dominators, &frontiers),
-            None => self.live_joins(body, cfg, dominators),
+            None => self.live_joins(body, cfg),
         };
         let mut added = body.block_table();
         for (value, join) in phis {
@@ -200,33 +192,14 @@ impl Broken {
     }
 
     /// Every join where a variable is live, which needs no frontiers. Many of these are trivial.
-    fn live_joins(&self, body: &Body, cfg: &Cfg, dominators: &Dominators) -> Vec<(Value, Block)> {
-        let mut exposed: SecondaryMap<Variable, Vec<Block>> = SecondaryMap::new();
-        let mut assigned: SecondaryMap<Variable, PackedOption<Block>> = SecondaryMap::new();
-        for_each_access(body, dominators, |access, value, block| {
-            let Some(variable) = self.index[value.index()].expand() else { return };
-            match access {
-                Access::Write => assigned[variable] = block.into(),
-                Access::Read if assigned[variable] == block.into() => {}
-                Access::Read => exposed[variable].push(block),
-            }
-        });
-        let mut assigns: SecondaryMap<Block, PackedOption<Variable>> = body.block_table();
-        let mut live_in: SecondaryMap<Block, PackedOption<Variable>> = body.block_table();
-        let mut phis: Vec<(Value, Block)> = Vec::new();
-        for (variable, data) in &self.variables {
-            data.assigned_in.iter().for_each(|&block| assigns[block] = variable.into());
-            let mut pending = std::mem::take(&mut exposed[variable]);
-            while let Some(block) = pending.pop() {
-                if std::mem::replace(&mut live_in[block], variable.into()) != variable.into() {
-                    if cfg.incoming(block).len() > 1 {
-                        phis.push((data.value, block));
-                    }
-                    let from = cfg.predecessors(block);
-                    pending.extend(from.filter(|&from| assigns[from] != variable.into()));
-                }
-            }
+    fn live_joins(&self, body: &Body, cfg: &Cfg) -> Vec<(Value, Block)> {
+        let variable = |value: Value| self.index[value.index()].expand();
+        let liveness = Liveness::compute_for(body, cfg, |value| variable(value).is_some());
+        let mut phis = Vec::new();
+        for &join in cfg.order().iter().filter(|&&block| cfg.incoming(block).len() > 1) {
+            phis.extend(liveness.live_in(join).iter().map(|&value| (value, join)));
         }
+        phis.sort_by_key(|&(value, _)| variable(value).map(Variable::index));
         phis
     }
 

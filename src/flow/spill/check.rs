@@ -48,11 +48,8 @@ pub(super) fn check(
     let is_owning = |&slot: &Field| module.types.is_counted(module.types[slot].storage.ty);
     let owning: Vec<Field> = slots.iter().copied().filter(is_owning).collect();
     let checker = Checker { before, after, home, followed, owning };
-    checker.run().map_err(|(pos, problem)| SpillError {
-        generator: module.funcs[func].name,
-        pos,
-        problem,
-    })
+    let generator = module.funcs[func].name;
+    checker.run().map_err(|(pos, problem)| SpillError { generator, pos, problem })
 }
 
 type Checked = Result<(), (Pos, String)>;
@@ -158,7 +155,7 @@ impl Checker<'_> {
         {
             return Ok(());
         }
-        let name = self.before.values[value].name.map_or(value.to_string(), |it| it.to_string());
+        let name = self.before.name_of(value);
         Err((pos, format!("`{name}` is used where it may not have been reloaded")))
     }
 }

@@ -45,9 +45,7 @@ pub(super) fn make_tries(
 pub(super) fn on_exception(body: &mut Body, module: &Module, cleanup: Vec<Inst>, pos: Pos) {
     let (handler, exception) =
         (body.add_block(None), body.add_value(Type::any(), Some("exception".into())));
-    let pass_on = |raised: Value, pos: Pos| {
-        Terminator::jump(Edge { target: handler, args: [raised][..].into() }, pos)
-    };
+    let pass_on = |raised: Value, pos: Pos| Terminator::jump(Edge::new(handler, &[raised]), pos);
     for block in body.blocks.values_mut().filter(|block| block.term.exit == Exit::Throw) {
         block.term = pass_on(block.term.args[0], block.term.pos);
     }
@@ -57,14 +55,6 @@ pub(super) fn on_exception(body: &mut Body, module: &Module, cleanup: Vec<Inst>,
     let raises =
         |inst: &Inst| inst.op != Op::Yield && inst.effects(module).intersects(Effects::THROWS);
     make_tries(body, raises, |inst, raised| (Vec::new(), pass_on(raised, inst.pos)));
-}
-
-/// Adds a block, makes it the entry, and gives the former entry.
-pub(super) fn new_entry(body: &mut Body) -> Block {
-    let mut order: Vec<Block> = body.blocks.keys().collect();
-    order.insert(0, body.add_block(None));
-    body.reorder(&order);
-    Block::from_u32(1)
 }
 
 /// Appends instructions to a list.

@@ -142,8 +142,9 @@ impl Cutter<'_> {
         landings
     }
 
-    /// Empties the entry block and starts it anew for `entry`. Gives the state that it finds.
-    fn prologue(&self, code: &mut Code<'_>, entry: Func) -> Value {
+    /// Empties the entry block and starts it anew for `entry`. Gives the state that it finds,
+    /// and a block that traps.
+    fn prologue(&self, code: &mut Code<'_>, entry: Func) -> (Value, Block) {
         let params = self.module.signature(entry).params.iter().zip(["self", "sent"]);
         code.body.params =
             params.map(|(&ty, name)| code.body.add_value(ty, Some(name.into()))).collect();
@@ -153,24 +154,20 @@ impl Cutter<'_> {
         if let Some(environment) = self.frame.environment {
             code.emit(Op::GetField(environment), &[self.object], &[self.home]);
         }
-        code.load(self.object, self.frame.state)
-    }
+        let state = code.load(self.object, self.frame.state);
 
-    /// A block that traps.
-    fn refusal(&self, body: &mut Body, state: Value) -> Block {
-        let (block, running) =
-            (body.add_block(None), body.constant(Type::I32, Const::I32(RUNNING)));
-        let mut code = self.code(body);
+        let block = code.body.add_block(None);
+        let running = code.body.constant(Type::I32, Const::I32(RUNNING));
+        let mut code = self.code(code.body);
         let is_running = code.value(Prim::Eq, &[state, running], Type::Bool);
         code.emit(Op::FailResume, &[is_running], &[]);
         code.end(block, Exit::Unreachable, &[], Vec::new());
-        block
+        (state, block)
     }
 
     fn continuation(&self, mut body: Body, entry: Func, arms: impl Iterator<Item = Block>) -> Body {
         let mut code = self.code(&mut body);
-        let state = self.prologue(&mut code, entry);
-        let refusal = self.refusal(code.body, state);
+        let (state, refusal) = self.prologue(&mut code, entry);
         let (start, dispatch) = (code.body.entry(), code.body.add_block(None));
         let created = code.body.constant(Type::I32, Const::I32(CREATED));
         let case = code.value(Prim::Sub, &[state, created], Type::I32);
@@ -188,8 +185,7 @@ impl Cutter<'_> {
 
     fn closer(&self, mut body: Body, entry: Func) -> Body {
         let mut code = self.code(&mut body);
-        let state = self.prologue(&mut code, entry);
-        let refusal = self.refusal(code.body, state);
+        let (state, refusal) = self.prologue(&mut code, entry);
         let (start, finish) = (code.body.entry(), code.body.add_block(None));
         let running = code.body.constant(Type::I32, Const::I32(RUNNING));
         let is_running = code.value(Prim::Eq, &[state, running], Type::Bool);

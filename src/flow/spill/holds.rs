@@ -4,7 +4,7 @@
 //! first. Afterwards every count is changed by an instruction, and every `yield` lists what
 //! closing the generator there releases.
 
-use super::edit::{Code, new_entry, on_exception};
+use super::edit::{Code, on_exception};
 use crate::analysis::ownership::{Ownership, Suspension};
 use crate::ir::{Block, Body, Const, Exit, Form, Function, Inst, Module, Op, Pos, Value};
 
@@ -68,7 +68,7 @@ fn write_out(body: &mut Body, module: &Module, ownership: &Ownership, pos: Pos) 
     unset.dedup();
     code.pos = pos;
     keepers.iter().chain(&unset).for_each(|&variable| clear(&mut code, variable));
-    let start = new_entry(code.body);
+    let start = code.body.add_entry();
     code.end(code.body.entry(), Exit::Jump, &[], vec![start.into()]);
     for block in body.blocks.values_mut().filter(|block| block.term.exit == Exit::Return) {
         block.insts.extend(release(block.term.pos));

@@ -5,7 +5,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::edit::{Code, make_tries, new_entry};
+use super::edit::{Code, make_tries};
 use crate::analysis::{Cfg, Liveness};
 use crate::ir::{
     Block, Body, Const, Exit, Func, Function, Inst, Module, Op, Terminator, Type, Value, Values,
@@ -15,7 +15,7 @@ use crate::ir::{
 pub(super) fn end_blocks(body: &mut Body, module: &Module, func: Func) {
     let Function { pos, ref consumed, .. } = module.funcs[func];
     let (yields, receives) = module.generator_types(func).unwrap_or((Type::Bool, None));
-    let start = new_entry(body);
+    let start = body.add_entry();
     let mut args = Values::from_slice(&[body.constant(yields, Const::Undef)]);
     let ignored = receives.map(|ty| body.add_value(ty, None));
     let mut code = Code::new(body, &module.types, pos);
@@ -30,15 +30,12 @@ pub(super) fn end_blocks(body: &mut Body, module: &Module, func: Func) {
     code.emit(Op::Yield, &args, ignored.as_slice());
     code.end(code.body.entry(), Exit::Jump, &[], vec![start.into()]);
 
-    make_tries(
-        body,
-        |inst| inst.op == Op::Yield,
-        |inst, exception| {
-            let release = |&held: &Value| Inst::new(Op::DecRef, &[held], &[], inst.pos);
-            let raise = Terminator::new(Exit::Throw, &[exception], [], inst.pos);
-            (inst.args[1..].iter().map(release).collect(), raise)
-        },
-    );
+    let release_holds = |inst: &Inst, exception: Value| {
+        let release = |&held: &Value| Inst::new(Op::DecRef, &[held], &[], inst.pos);
+        let raise = Terminator::new(Exit::Throw, &[exception], [], inst.pos);
+        (inst.args[1..].iter().map(release).collect(), raise)
+    };
+    make_tries(body, |inst| inst.op == Op::Yield, release_holds);
 }
 
 /// Whether `block` ends in a suspension.
