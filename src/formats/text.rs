@@ -44,6 +44,16 @@ impl<'a> Unread<'a> {
         (self.text, self.pos) = (rest, self.pos.after(taken));
         taken
     }
+
+    /// Takes the characters at the start that `holds` accepts.
+    pub fn skip_while(&mut self, holds: impl Fn(char) -> bool) {
+        self.take(span(self.text, holds));
+    }
+}
+
+/// The length in bytes of the characters at the start of `text` that `holds` accepts.
+pub(crate) fn span(text: &str, holds: impl Fn(char) -> bool) -> usize {
+    text.find(|c| !holds(c)).unwrap_or(text.len())
 }
 
 /// Whether `c` is a letter, a digit or `_`. Combining accents count as letters, since some systems

@@ -49,27 +49,15 @@ struct ParamObject {
 #[serde(expecting = "an instruction: an object with \"op\" or \"label\"")]
 #[serde(bound(deserialize = "S: Deserialize<'de>, V: Deserialize<'de>"))]
 struct LineObject<S, V> {
-    #[serde(
-        default = "Vec::new",
-        deserialize_with = "list",
-        skip_serializing_if = "Vec::is_empty"
-    )]
+    #[serde(default, deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     args: Vec<S>,
     #[serde(skip_serializing_if = "Option::is_none")]
     dest: Option<S>,
-    #[serde(
-        default = "Vec::new",
-        deserialize_with = "list",
-        skip_serializing_if = "Vec::is_empty"
-    )]
+    #[serde(default, deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     funcs: Vec<S>,
     #[serde(skip_serializing_if = "Option::is_none")]
     label: Option<S>,
-    #[serde(
-        default = "Vec::new",
-        deserialize_with = "list",
-        skip_serializing_if = "Vec::is_empty"
-    )]
+    #[serde(default, deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     labels: Vec<S>,
     #[serde(skip_serializing_if = "Option::is_none")]
     op: Option<S>,

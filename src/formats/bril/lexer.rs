@@ -1,6 +1,6 @@
 //! The tokens of Bril's text form. It never fails: a stray character is a token of its own.
 
-use crate::formats::text::{Unread, continues_word};
+use crate::formats::text::{Unread, continues_word, span};
 use crate::ir::Pos;
 
 /// The characters that are written with a backslash, and the letter for each.
@@ -34,26 +34,14 @@ pub(super) struct Token<'a> {
     pub pos: Pos,
 }
 
-pub(super) struct Lexer<'a> {
-    rest: Unread<'a>,
-}
-
-impl<'a> Lexer<'a> {
-    pub fn new(source: &'a str) -> Self {
-        Self { rest: Unread::new(source) }
+pub(super) fn next_token<'a>(rest: &mut Unread<'a>) -> Token<'a> {
+    rest.skip_while(char::is_whitespace);
+    while rest.text.starts_with('#') {
+        rest.skip_while(|c| c != '\n' && c != '\r');
+        rest.skip_while(char::is_whitespace);
     }
-
-    pub fn next_token(&mut self) -> Token<'a> {
-        loop {
-            self.rest.take(self.rest.text.len() - self.rest.text.trim_start().len());
-            if !self.rest.text.starts_with('#') {
-                break;
-            }
-            self.rest.take(self.rest.text.find(['\n', '\r']).unwrap_or(self.rest.text.len()));
-        }
-        let (kind, length) = classify(self.rest.text);
-        Token { kind, pos: self.rest.pos, text: self.rest.take(length) }
-    }
+    let (kind, length) = classify(rest.text);
+    Token { kind, pos: rest.pos, text: rest.take(length) }
 }
 
 /// The kind and the length in bytes of the token that `text` starts with.
@@ -71,9 +59,8 @@ fn classify(text: &str) -> (Kind, usize) {
 }
 
 fn word(text: &str) -> Option<usize> {
-    let ends = |c: char| !continues_word(c) && !matches!(c, '%' | '.');
     let starts = text.starts_with(|c: char| c.is_alphabetic() || matches!(c, '_' | '%'));
-    starts.then(|| text.find(ends).unwrap_or(text.len()))
+    starts.then(|| span(text, |c| continues_word(c) || matches!(c, '%' | '.')))
 }
 
 fn character(text: &str) -> Option<(Kind, usize)> {

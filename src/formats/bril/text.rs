@@ -2,16 +2,17 @@
 
 use std::fmt;
 
-use super::lexer::{ESCAPES, Kind, Lexer, Token};
+use super::lexer::{ESCAPES, Kind, Token, next_token};
 use super::operators::unsupported;
 use super::syntax::{Function, Instr, Line, Name, Program, Ty, number};
 use crate::diagnostic::{Diagnostic, Diagnostics, are_too_many};
+use crate::formats::text::Unread;
 use crate::ir::Const;
 
 /// The tree of `source`. After a faulty instruction, parsing goes on with the next one.
 pub(super) fn parse(source: &str) -> Result<Program, Diagnostics> {
-    let mut lexer = Lexer::new(source);
-    let mut parser = Parser { next: lexer.next_token(), lexer, faults: Vec::new() };
+    let mut rest = Unread::new(source);
+    let mut parser = Parser { next: next_token(&mut rest), rest, faults: Vec::new() };
     let mut functions = Vec::new();
     while parser.next.kind != Kind::End {
         match parser.function() {
@@ -27,7 +28,7 @@ pub(super) fn parse(source: &str) -> Result<Program, Diagnostics> {
 }
 
 struct Parser<'a> {
-    lexer: Lexer<'a>,
+    rest: Unread<'a>,
     next: Token<'a>,
     faults: Vec<Diagnostic>,
 }
@@ -36,7 +37,7 @@ type Parsed<T> = Result<T, Diagnostic>;
 
 impl<'a> Parser<'a> {
     fn bump(&mut self) -> Token<'a> {
-        std::mem::replace(&mut self.next, self.lexer.next_token())
+        std::mem::replace(&mut self.next, next_token(&mut self.rest))
     }
 
     fn eat(&mut self, sign: char) -> bool {
@@ -224,15 +225,13 @@ impl fmt::Display for Instr {
         self.args.iter().try_for_each(|arg| write!(f, " {arg}"))?;
         self.labels.iter().try_for_each(|label| write!(f, " .{label}"))?;
         match self.value {
-            Some(Const::Bool(value)) => write!(f, " {value}"),
-            Some(Const::I64(value)) => write!(f, " {value}"),
-            // The shortest digits that read back exactly, and never those of an integer.
-            Some(Const::F64(bits)) => write!(f, " {:?}", f64::from_bits(bits)),
             Some(Const::Char(c)) => match ESCAPES.iter().find(|escape| escape.0 == c) {
                 Some((_, letter)) => write!(f, " '\\{letter}'"),
                 None => write!(f, " '{c}'"),
             },
-            _ => Ok(()),
+            // A float has the shortest digits that read back exactly, and never those of an integer.
+            Some(value) => write!(f, " {value}"),
+            None => Ok(()),
         }
     }
 }

@@ -102,12 +102,8 @@ fn function(
     let params = body.params.iter().map(param).collect::<Written<_>>()?;
     let result = results.first().map(|&ty| writer.ty(ty)).transpose()?;
     writer.blocks(result)?;
-    Ok(Function {
-        name: Name::new(funcs[func.index()], declared.pos),
-        params,
-        result,
-        lines: writer.lines,
-    })
+    let name = Name::new(funcs[func.index()], declared.pos);
+    Ok(Function { name, params, result, lines: writer.lines })
 }
 
 /// Whether control reaches the target of `block`'s jump without an instruction.

@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::lexer::{Kind, Lexer, Token, unescape};
+use super::lexer::{Kind, Token, next_token, unescape};
 use crate::diagnostic::Diagnostic;
+use crate::formats::text::Unread;
 use crate::ir::Pos;
 
 pub(super) type Parsed<T> = Result<T, Diagnostic>;
@@ -17,19 +18,19 @@ pub(super) struct Name<'a> {
 
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
-    lexer: Lexer<'a>,
+    rest: Unread<'a>,
     /// The next token.
     pub token: Token<'a>,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
-        let mut lexer = Lexer::new(text);
-        Self { token: lexer.next_token(), lexer }
+        let mut rest = Unread::new(text);
+        Self { token: next_token(&mut rest), rest }
     }
 
     pub fn advance(&mut self) -> Token<'a> {
-        std::mem::replace(&mut self.token, self.lexer.next_token())
+        std::mem::replace(&mut self.token, next_token(&mut self.rest))
     }
 
     /// The place one token further on.

@@ -180,10 +180,8 @@ impl<'a> Reader<'a> {
         }
         if keyword == "func" && modifiers.contains(&"generic") {
             if modifiers.contains(&"export") || modifiers.contains(&"extern") {
-                return Err(Diagnostic::new(
-                    name.pos,
-                    "a generic function cannot be `export` or `extern`",
-                ));
+                let message = "a generic function cannot be `export` or `extern`";
+                return Err(Diagnostic::new(name.pos, message));
             }
             self.templates.push((name, modifiers.contains(&"noinline"), cursor));
             return Ok(None);
@@ -393,11 +391,9 @@ impl<'a> Reader<'a> {
             let message = format!("`@{}` is no `{}`", item.name.text, types.show(Type::Ref(ty)));
             return Err(Diagnostic::new(item.name.pos, message));
         }
-        let (noinline, exported) = (item.is("noinline"), item.is("export"));
         let function = &mut self.scope.module.funcs[func];
-        (function.ty, function.pos) = (ty, item.name.pos);
-        (function.generator, function.noinline, function.exported) =
-            (generator, noinline, exported);
+        (function.ty, function.pos, function.generator) = (ty, item.name.pos, generator);
+        (function.noinline, function.exported) = (item.is("noinline"), item.is("export"));
         (function.explicit, function.separate_frame) = (item.is("explicit"), item.is("separate"));
         function.consumed = (0..owned.len()).filter(|&at| owned[at]).collect();
         Ok(())

@@ -16,6 +16,7 @@ use super::draft::{
 use super::literal::{TypeClue, op_types};
 use super::names::without_version;
 use super::scope::Scope;
+use super::templates::Call;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
     Block, BlockData, Body, Edge, Exit, Func, Inst, Module, Op, OpTypes, Symbol, Terminator, Type,
@@ -35,11 +36,9 @@ pub(super) fn build<'a>(
 ) -> Body {
     infer(&mut draft.variables, &draft.operations, scope, func);
     let earlier_faults = faults.len();
-    for call in &mut draft.operations {
-        if let Operator::Generic(name) = call.operator
-            && let Some(clues) = clues(call, &draft.variables, &scope.module)
-        {
-            faults.extend(scope.bind_call(name, call, &clues).err());
+    for operation in &mut draft.operations {
+        if let Some(call) = generic_call(operation, &draft.variables, &scope.module) {
+            faults.extend(scope.bind_call(&call, operation).err());
         }
     }
     let module = &scope.module;
@@ -99,20 +98,22 @@ fn assigned_types<'a>(
     scope: &mut Scope<'a>,
     func: Func,
 ) -> Option<SmallVec<[Type; 3]>> {
-    if let Operator::Generic(name) = operation.operator {
-        let clues = clues(operation, variables, &scope.module)?;
-        return scope.generic_results(name, operation, &clues).map(SmallVec::from_vec);
+    if let Some(call) = generic_call(operation, variables, &scope.module) {
+        return scope.match_call(&call).ok().map(|matched| matched.results.into());
     }
     let (op, found) = resolve(operation, variables, &scope.module, func)?.ok()?;
     Some(found.results.into_iter().map(|ty| assigned_type(op, ty)).collect())
 }
 
-fn clues(
-    call: &Operation<'_>,
+/// `call`, if it is of a generic function and all its arguments have clues to their types.
+fn generic_call<'a>(
+    call: &Operation<'a>,
     variables: &Variables<'_>,
     module: &Module,
-) -> Option<Vec<TypeClue>> {
-    call.args.iter().map(|&arg| clue(arg, variables, module)).collect()
+) -> Option<Call<'a>> {
+    let Operator::Generic(name) = call.operator else { return None };
+    let args = call.args.iter().map(|&arg| Some((arg, clue(arg, variables, module)?)));
+    Some(Call { name, args: args.collect::<Option<_>>()?, pos: call.pos })
 }
 
 /// Whether the results of `op` have types that depend on those of its operands.
@@ -205,12 +206,8 @@ impl Lowering<'_, '_> {
         self.body.params = draft.params.clone();
         for &DraftBlock { ref name, ref params, catch, .. } in draft.blocks.values() {
             let name = name.as_ref().map(|name| Symbol::from(&*name.text));
-            self.body.blocks.push(BlockData {
-                name,
-                catch,
-                params: params.clone(),
-                ..BlockData::default()
-            });
+            let params = params.clone();
+            self.body.blocks.push(BlockData { name, catch, params, ..BlockData::default() });
         }
         for &block in &draft.layout {
             let operations = draft.blocks[block].operations.iter();

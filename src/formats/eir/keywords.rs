@@ -3,24 +3,11 @@
 use crate::ir::{Op, Prim};
 
 /// The operators that take only operands.
-pub(super) const PLAIN: [(&str, Op); 17] = [
-    ("const", Op::Const),
-    ("same_as", Op::SameAs),
-    ("select", Op::Select),
-    ("length", Op::Length),
-    ("ptradd", Op::PtrAdd),
-    ("free", Op::Free),
-    ("ptr_eq", Op::PtrEq),
-    ("identity_hash", Op::IdentityHash),
-    ("keepalive", Op::KeepAlive),
-    ("incref", Op::IncRef),
-    ("decref", Op::DecRef),
-    ("print", Op::Print),
-    ("yield", Op::Yield),
-    ("resume", Op::Resume),
-    ("resume_throw", Op::ResumeThrow),
-    ("close", Op::Close),
-    ("fail_resume", Op::FailResume),
+#[rustfmt::skip]
+pub(super) const PLAIN: [Op; 17] = [
+    Op::Const, Op::SameAs, Op::Select, Op::Length, Op::PtrAdd, Op::Free, Op::PtrEq,
+    Op::IdentityHash, Op::KeepAlive, Op::IncRef, Op::DecRef, Op::Print, Op::Yield, Op::Resume,
+    Op::ResumeThrow, Op::Close, Op::FailResume,
 ];
 
 /// The words that start an operation with a syntax of its own.
@@ -35,12 +22,8 @@ pub(super) const ENDINGS: [&str; 8] =
     ["jump", "branch", "switch", "return", "throw", "unreachable", "tail", "try"];
 
 pub(super) fn builtins<'s>() -> impl Iterator<Item = &'s str> {
-    let prims = Prim::ALL.iter().map(|prim| prim.name());
-    prims
-        .chain(PLAIN.map(|(word, _)| word))
-        .chain(SPECIAL)
-        .chain(ENDINGS)
-        .map(|word| -> &str { word })
+    let others = PLAIN.map(Op::keyword).into_iter().chain(SPECIAL).chain(ENDINGS);
+    Prim::ALL.iter().map(|prim| prim.name()).chain(others).map(|word| -> &str { word })
 }
 
 /// Whether `word` starts a statement of the language itself.

@@ -1,6 +1,6 @@
 //! Splits `.eir` text into tokens. It never fails: what it cannot read becomes a `Bad` token.
 
-use crate::formats::text::{Unread, continues_word};
+use crate::formats::text::{Unread, continues_word, span};
 use crate::ir::Pos;
 
 /// The class of a token.
@@ -31,25 +31,13 @@ pub(super) struct Token<'a> {
     pub pos: Pos,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Lexer<'a> {
-    rest: Unread<'a>,
-}
-
-impl<'a> Lexer<'a> {
-    pub fn new(text: &'a str) -> Self {
-        Self { rest: Unread::new(text) }
+pub(super) fn next_token<'a>(rest: &mut Unread<'a>) -> Token<'a> {
+    rest.skip_while(|c| c.is_whitespace() && !is_line_end(c));
+    if rest.text.starts_with("//") {
+        rest.skip_while(|c| !is_line_end(c));
     }
-
-    pub fn next_token(&mut self) -> Token<'a> {
-        self.rest.take(span(self.rest.text, |c| c.is_whitespace() && !is_line_end(c)));
-        if self.rest.text.starts_with("//") {
-            self.rest.take(span(self.rest.text, |c| !is_line_end(c)));
-        }
-        let pos = self.rest.pos;
-        let (kind, length) = classify(self.rest.text);
-        Token { kind, text: self.rest.take(length), pos }
-    }
+    let (kind, length) = classify(rest.text);
+    Token { kind, pos: rest.pos, text: rest.take(length) }
 }
 
 /// The class and the length in bytes of the token that `text` starts with.
@@ -86,10 +74,6 @@ fn is_line_end(c: char) -> bool {
 /// Whether `c` may stand unquoted after `@` or `$`.
 pub(super) fn continues_sigil_name(c: char) -> bool {
     continues_word(c) || c == '.'
-}
-
-fn span(text: &str, holds: impl Fn(char) -> bool) -> usize {
-    text.find(|c| !holds(c)).unwrap_or(text.len())
 }
 
 /// The length of the identifier that `text` starts with. `x.1` is one, and `Point.x` is two.

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{Const, Func, Module, Op, OpTypes, Role, Type, TypeError};
+use crate::ir::{Const, Func, Module, Op, OpTypes, Role, Scheme, Type, TypeError};
 
 /// A constant as written, before its type is known.
 #[derive(Clone, Copy, Debug)]
@@ -61,16 +61,11 @@ pub(super) fn op_types(
     let peer = |from: usize| clues.iter().skip(from).find_map(|clue| clue.own_type());
     let context = match op {
         Op::Prim(prim) => {
-            let same = if prim.scheme().result == Role::Same { result } else { None };
-            let float = if clues.contains(&TypeClue::Float) { Some(Type::F64) } else { None };
-            peer(0).or(same).or(float.filter(|&ty| prim.scheme().domain.contains(ty))).or_else(
-                || {
-                    prim.scheme()
-                        .domain
-                        .scalars()
-                        .max_by_key(|&ty| matches!(ty, Type::I64 | Type::F64))
-                },
-            )
+            let Scheme { domain, result: role, .. } = prim.scheme();
+            let same = if role == Role::Same { result } else { None };
+            let is_float = clues.contains(&TypeClue::Float) && domain.contains(Type::F64);
+            let widest = || domain.scalars().max_by_key(|&ty| matches!(ty, Type::I64 | Type::F64));
+            peer(0).or(same).or_else(|| if is_float { Some(Type::F64) } else { widest() })
         }
         Op::Select => peer(1).map(Type::nullable).or(result),
         Op::PtrEq => peer(0).map(Type::nullable),
@@ -136,16 +131,9 @@ fn number(text: &str, ty: Type) -> Option<Const> {
 /// The spelling of a scalar constant, of null or of an undefined value.
 pub(super) fn spell(constant: Const) -> String {
     match constant {
-        Const::Bool(value) => value.to_string(),
-        Const::I32(value) => value.to_string(),
-        Const::I64(value) => value.to_string(),
         Const::F32(bits) if f32::from_bits(bits).is_nan() => SINGLE.spell_nan(bits.into()),
         Const::F64(bits) if f64::from_bits(bits).is_nan() => DOUBLE.spell_nan(bits),
-        Const::F32(bits) => format!("{:?}", f32::from_bits(bits)),
-        Const::F64(bits) => format!("{:?}", f64::from_bits(bits)),
-        Const::Char(value) => format!("{value:?}"),
-        Const::Null => "null".to_owned(),
-        _ => "undef".to_owned(),
+        _ => constant.to_string(),
     }
 }
 

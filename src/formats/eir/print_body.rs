@@ -74,12 +74,8 @@ impl<'p> BodyPrinter<'p> {
         }
     }
 
-    pub fn params(&self, params: &[Value]) -> String {
-        commas(params.iter().map(|&param| self.with_type(param)))
-    }
-
-    pub fn each_param(&self, params: &[Value]) -> Vec<String> {
-        params.iter().map(|&param| self.params(&[param])).collect()
+    pub fn params(&self, params: &[Value]) -> Vec<String> {
+        params.iter().map(|&param| self.with_type(param)).collect()
     }
 
     fn with_type(&self, value: Value) -> String {
@@ -90,7 +86,7 @@ impl<'p> BodyPrinter<'p> {
         let BlockData { params, catch, .. } = &self.body.blocks[block];
         let mut text = self.labels[block.index()].clone();
         if !params.is_empty() || catch.is_some() {
-            text += &format!("({})", self.params(params));
+            text += &format!("({})", commas(self.params(params)));
         }
         if let Some(Catch { tag, with_exception }) = *catch {
             text += &format!(" catches {}", tag.map_or("all".to_owned(), |tag| tag.to_string()));

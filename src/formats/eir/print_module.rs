@@ -2,6 +2,7 @@
 
 use super::print_body::BodyPrinter;
 use super::spelling::{Spelling, commas};
+use crate::analysis::call_graph::operators;
 use crate::ir::{
     Body, Const, Effects, Field, Func, Function, Global, GlobalData, HeapKind, HeapType,
     HeapTypeData, Op, Opaque, OpaqueData, Prebuilt, PrebuiltData, Type, Types,
@@ -46,7 +47,7 @@ impl Spelling<'_> {
 
     pub fn print_function(&self, func: Func, body: &Body, text: &mut String) {
         let mut printer = BodyPrinter::new(self, func, body);
-        *text += &self.header(func, Some((body, printer.each_param(&body.params))));
+        *text += &self.header(func, Some((body, printer.params(&body.params))));
         *text += " {\n";
         printer.blocks(text);
         *text += "}\n";
@@ -65,7 +66,7 @@ impl Spelling<'_> {
             (HeapKind::Array(_), Some(layout)) => format!("{before}array {head} {layout}\n"),
             (_, Some(layout)) => format!("{before}type {head} = {layout}\n"),
             (HeapKind::Struct(fields), None) => {
-                let inherited: &[Field] = parent.map_or(&[], |parent| types.fields(parent));
+                let inherited = types.inherited(ty);
                 let own =
                     fields.iter().enumerate().filter(|&(at, it)| inherited.get(at) != Some(it));
                 let own = commas(own.map(|(at, &it)| self.field(it, at < inherited.len())));
@@ -136,10 +137,7 @@ impl Spelling<'_> {
         let params = commas(params.into_iter().enumerate().map(owned));
         let mut implied = !self.declared[ty];
         // A snapshot may be from before its generator became a plain function.
-        let yields = |body: &Body| {
-            let tried = body.blocks.values().filter_map(|block| block.term.op());
-            body.insts().map(|inst| inst.op).chain(tried).any(|op| op == Op::Yield)
-        };
+        let yields = |body: &Body| operators(body).any(|op| op == Op::Yield);
         let is_generator = |_: &_| self.module.funcs[func].generator || body.is_some_and(yields);
         let made = self.module.returned_generator(func).filter(is_generator);
         let (keyword, mut after) = match made {

@@ -55,7 +55,7 @@ pub(crate) struct Listing {
 impl Printer<'_> {
     pub(crate) fn listing(&self, func: Func, body: &Body) -> Listing {
         let mut printer = BodyPrinter::new(&self.0, func, body).marking_variables();
-        let header = self.0.header(func, Some((body, printer.each_param(&body.params))));
+        let header = self.0.header(func, Some((body, printer.params(&body.params))));
         let blocks = body.blocks.iter().map(|(block, BlockData { insts, term, .. })| {
             let mut lines = vec![Line::new(Pos::default(), &printer.heading(block))];
             lines.extend(insts.iter().map(|inst| Line::new(inst.pos, &printer.inst(inst))));

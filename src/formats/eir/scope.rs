@@ -13,7 +13,7 @@ use super::templates::Generics;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
     Const, Field, Func, Global, HeapKind, HeapType, Module, Opaque, Packing, Prebuilt, Signature,
-    Storage, Symbol, Type, Types,
+    Storage, Symbol, Type, TypeSet, Types,
 };
 
 /// How deeply types may nest in one spelling.
@@ -126,12 +126,7 @@ impl<'a> Scope<'a> {
         }
         self.nesting += 1;
         let ty = match cursor.advance().text {
-            "bool" => Ok(Type::Bool),
-            "i32" => Ok(Type::I32),
-            "i64" => Ok(Type::I64),
-            "f32" => Ok(Type::F32),
-            "f64" => Ok(Type::F64),
-            "char" => Ok(Type::Char),
+            word if let Some(ty) = TypeSet::ALL.scalars().find(|ty| ty.keyword() == word) => Ok(ty),
             "ref" => self.heap_type(cursor).map(Type::Ref),
             "nonnull" => self.heap_type(cursor).map(Type::NonNull),
             "ptr" => self.cells(cursor).map(Type::Ptr),
@@ -146,8 +141,8 @@ impl<'a> Scope<'a> {
         if !self.at_type(cursor) {
             return self.heap_type(cursor);
         }
-        let cell = Storage::of(self.value_type(cursor)?);
-        Ok(self.module.types.intern(HeapKind::Array(cell)))
+        let cell = self.value_type(cursor)?;
+        Ok(self.module.types.array(cell))
     }
 
     /// The target of a cast, where `T` is short for `ref T`.
@@ -229,14 +224,13 @@ impl<'a> Scope<'a> {
     pub fn field(&self, cursor: &mut Cursor<'a>, owner: HeapType) -> Parsed<Field> {
         let name = cursor.name("the name of a field")?;
         let (types, symbol) = (&self.module.types, Symbol::from(&*name.text));
-        types.ancestors(owner).find_map(|ty| self.fields.get(&(ty, symbol)).copied()).ok_or_else(
-            || {
-                let owner_name = types[owner].name.map_or("", |name| name.as_str());
-                let known = types.fields(owner).iter().take(1000).map(|&f| types[f].name.as_str());
-                Diagnostic::new(name.pos, format!("`{owner_name}` has no field `{}`", name.text))
-                    .suggesting(&name.text, known)
-            },
-        )
+        let found = types.ancestors(owner).find_map(|ty| self.fields.get(&(ty, symbol)));
+        found.copied().ok_or_else(|| {
+            let owner_name = types[owner].name.map_or("", |name| name.as_str());
+            let known = types.fields(owner).iter().take(1000).map(|&f| types[f].name.as_str());
+            Diagnostic::new(name.pos, format!("`{owner_name}` has no field `{}`", name.text))
+                .suggesting(&name.text, known)
+        })
     }
 
     /// A literal, if one comes next.
@@ -246,10 +240,8 @@ impl<'a> Scope<'a> {
                 return Ok(Some(Literal::Number(cursor.advance().text)));
             }
             (Kind::Func, text) if self.generics.has(&text[1..]) => {
-                return Err(Diagnostic::new(
-                    cursor.token.pos,
-                    format!("`{text}` is generic, so it can only be called"),
-                ));
+                let message = format!("`{text}` is generic, so it can only be called");
+                return Err(Diagnostic::new(cursor.token.pos, message));
             }
             (Kind::Func, _) => Const::Func(self.funcs.find(&cursor.unquoted(1)?)?),
             (Kind::Object, _) => Const::Object(self.objects.find(&cursor.unquoted(1)?)?),

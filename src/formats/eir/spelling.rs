@@ -85,10 +85,9 @@ impl<'m> Spelling<'m> {
         structs.sort_by_cached_key(|&ty| types.ancestors(ty).count());
         let mut plain: FxHashMap<Field, String> = FxHashMap::default();
         for ty in structs {
-            let inherited: &[Field] = types[ty].parent.map_or(&[], |parent| types.fields(parent));
             let mut namer = Namer::default();
             for (index, &field) in types.fields(ty).iter().enumerate() {
-                let above = inherited.get(index).and_then(|it| plain.get(it));
+                let above = types.inherited(ty).get(index).and_then(|it| plain.get(it));
                 let name = namer.unique(above.map_or(types[field].name.as_str(), |it| it));
                 self.fields[field] = quoted(name.clone(), |_| false);
                 plain.insert(field, name);
@@ -116,11 +115,11 @@ impl<'m> Spelling<'m> {
 
     pub fn ty(&self, ty: Type) -> String {
         match ty {
-            Type::Ref(heap) => format!("ref {}", self.heaps[heap]),
-            Type::NonNull(heap) => format!("nonnull {}", self.heaps[heap]),
-            Type::Opaque(heap) => format!("opaque {}", self.heaps[heap]),
             Type::Ptr(heap) => format!("ptr {}", self.cells(heap)),
-            _ => self.module.types.show(ty),
+            _ if let Some(heap) = ty.heap_type() => {
+                format!("{} {}", ty.keyword(), self.heaps[heap])
+            }
+            _ => ty.keyword().to_owned(),
         }
     }
 

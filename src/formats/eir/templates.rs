@@ -4,7 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Name};
 use super::draft::Operand;
-use crate::ir::staging::Copies;
+use super::literal::TypeClue;
+use crate::ir::staging::{Argument, Copies};
 use crate::ir::{Func, Pos, Symbol, Type};
 
 #[derive(Clone, Copy)]
@@ -28,7 +29,6 @@ pub(super) struct Param<'a> {
 
 #[derive(Clone)]
 pub(super) struct Template<'a> {
-    pub name: Name<'a>,
     pub noinline: bool,
     pub params: Vec<Param<'a>>,
     /// After the parameters.
@@ -44,13 +44,28 @@ pub(super) struct Bindings<'a> {
     pub rest: Option<(String, Vec<Name<'a>>)>,
 }
 
-/// A copy whose code has not been read yet.
-pub(super) struct Unread<'a> {
-    pub func: Func,
+/// A call of a generic function.
+pub(super) struct Call<'a> {
+    pub name: Symbol,
+    pub args: Vec<(Operand<'a>, TypeClue)>,
+    pub pos: Pos,
+}
+
+/// A call that is matched to a template.
+pub(super) struct Matched<'a> {
+    pub key: Vec<Argument>,
+    pub results: Vec<Type>,
+    pub noinline: bool,
     pub bindings: Bindings<'a>,
     pub params: Vec<Name<'a>>,
     /// Before the opening brace.
     pub cursor: Cursor<'a>,
+}
+
+/// A copy whose code has not been read yet.
+pub(super) struct Pending<'a> {
+    pub func: Func,
+    pub matched: Matched<'a>,
     pub depth: usize,
     pub needed_at: Pos,
 }
@@ -60,7 +75,7 @@ pub(super) struct Unread<'a> {
 pub(super) struct Generics<'a> {
     pub templates: FxHashMap<Symbol, Vec<Template<'a>>>,
     pub copies: Copies,
-    pub unread: Vec<Unread<'a>>,
+    pub unread: Vec<Pending<'a>>,
     /// How many copies led to the function that is being read.
     pub depth: usize,
     pub bound: Bindings<'a>,

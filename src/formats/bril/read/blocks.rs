@@ -10,7 +10,10 @@ use crate::diagnostic::{Diagnostic, are_too_many};
 use crate::formats::bril::syntax::{Function, Instr, Line};
 use crate::ir::{Block, Body, Edge, Exit, Symbol, Terminator};
 
+type Labels = FxHashMap<Symbol, Block>;
+
 /// The control flow of one function.
+#[derive(Default)]
 pub(super) struct Skeleton<'a> {
     /// Its blocks, with terminators that have no operands yet.
     pub body: Body,
@@ -31,8 +34,7 @@ fn exit_of(instr: &Instr) -> Option<Exit> {
 
 impl<'a> Skeleton<'a> {
     pub fn of(function: &'a Function, faults: &mut Vec<Diagnostic>) -> Self {
-        let mut skeleton =
-            Self { body: Body::default(), code: SecondaryMap::new(), under: SecondaryMap::new() };
+        let mut skeleton = Self::default();
         let labels = skeleton.cut(function, faults);
         let mut pos = function.name.pos;
         let mut blocks = skeleton.body.blocks.keys().peekable();
@@ -59,12 +61,8 @@ impl<'a> Skeleton<'a> {
     }
 
     /// Makes the blocks, and returns the one that each label names.
-    fn cut(
-        &mut self,
-        function: &'a Function,
-        faults: &mut Vec<Diagnostic>,
-    ) -> FxHashMap<Symbol, Block> {
-        let mut labels: FxHashMap<Symbol, Block> = FxHashMap::default();
+    fn cut(&mut self, function: &'a Function, faults: &mut Vec<Diagnostic>) -> Labels {
+        let mut labels = Labels::default();
         let mut current = self.body.add_block(None);
         let mut lines = function.lines.iter().peekable();
         while let Some(line) = lines.next() {
@@ -92,11 +90,7 @@ impl<'a> Skeleton<'a> {
     }
 }
 
-fn edges(
-    instr: &Instr,
-    labels: &FxHashMap<Symbol, Block>,
-    faults: &mut Vec<Diagnostic>,
-) -> Vec<Edge> {
+fn edges(instr: &Instr, labels: &Labels, faults: &mut Vec<Diagnostic>) -> Vec<Edge> {
     let mut edges = Vec::new();
     for label in &instr.labels {
         match labels.get(&label.text) {

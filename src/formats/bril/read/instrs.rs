@@ -12,6 +12,7 @@ use super::variables::{Declarations, Reaching, Typed};
 use crate::diagnostic::{Diagnostic, are_too_many};
 use crate::formats::bril::operators::{scalar_named, unknown};
 use crate::formats::bril::syntax::{Function, Instr, Name, Ty};
+use crate::ir::check::counted;
 use crate::ir::{Block, Body, Const, Func, Inst, Op, Symbol, Type, Types, Value, Values};
 
 /// The functions of a program by name, and how each is declared.
@@ -201,16 +202,11 @@ impl Reader<'_> {
     /// What `instr` computes. Terminators and `set` are put in place here, and give `None`.
     fn operation(&mut self, instr: &Instr, declared: Option<Ty>) -> Checked<Option<Operation>> {
         let name = instr.op.text.as_str();
-        let untyped = || {
-            let message = format!("`{name}` needs a destination with a type");
-            Diagnostic::new(instr.pos(), message)
-        };
+        let fault = |message: String| Diagnostic::new(instr.pos(), message);
+        let untyped = || fault(format!("`{name}` needs a destination with a type"));
         let cells = |pointer: Ty, types: &mut Types| match pointer.to_ir(types) {
             Type::Ptr(cells) => Ok(cells),
-            _ => Err(Diagnostic::new(
-                instr.pos(),
-                format!("`{name}` gives a pointer, not `{pointer}`"),
-            )),
+            _ => Err(fault(format!("`{name}` gives a pointer, not `{pointer}`"))),
         };
         self.check_counts(instr)?;
         Ok(Some(match name {
@@ -308,8 +304,7 @@ impl Reader<'_> {
             ("ret", "operand") => format!("`ret` in `@{}`", self.function.name),
             _ => format!("`{name}`"),
         };
-        let plural = if wanted == 1 { "" } else { "s" };
-        let message = format!("{subject} takes {wanted} {what}{plural}, not {given}");
+        let message = format!("{subject} takes {}, not {given}", counted(wanted, what));
         Err(Diagnostic::new(instr.op.pos, message))
     }
 

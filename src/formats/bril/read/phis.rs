@@ -47,13 +47,10 @@ pub(super) fn pass_inputs(
 /// A phi may pass on an unassigned variable, which a copy may not. So `variables` start out
 /// as `undef`, by an edge that costs nothing.
 fn start_undefined(body: &mut Body, variables: Vec<Value>) {
-    let (entry, start) = (body.entry(), body.add_block(None));
+    let (start, entry) = (body.entry(), body.add_entry());
     let undef = |&value: &Value| body.constant(body.ty(value), Const::Undef);
     let edge = Edge { target: entry, args: variables.iter().map(undef).collect() };
     body.blocks[entry].params = variables;
     body.blocks[start].term =
         Terminator { implicit: true, ..Terminator::jump(edge, body.blocks[entry].term.pos) };
-    let others = body.blocks.keys().filter(|&block| block != start);
-    let order: Vec<Block> = std::iter::once(start).chain(others).collect();
-    body.reorder(&order);
 }

@@ -87,7 +87,7 @@ impl<'a> Statements<'_, 'a> {
     fn label(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
         let name = cursor.name("a label")?;
         self.close_block(name.pos);
-        let block = self.block_named(name.clone())?;
+        let block = self.block_named(name.clone());
         if self.draft.blocks[block].defined {
             return self.labels.define(&name, block);
         }
@@ -183,7 +183,7 @@ impl<'a> Statements<'_, 'a> {
     }
 
     fn edge(&mut self, cursor: &mut Cursor<'a>) -> Parsed<DraftEdge<'a>> {
-        let target = self.block_named(cursor.name("a label")?)?;
+        let target = self.block_named(cursor.name("a label")?);
         let args = if cursor.at("(") { self.arguments(cursor)? } else { Operands::new() };
         Ok(DraftEdge { target, args })
     }

@@ -18,7 +18,7 @@ impl<'a> Statements<'_, 'a> {
     ) -> Parsed<usize> {
         let word = cursor.token.text;
         let name = cursor.name("an operator")?;
-        let plain = || PLAIN.iter().find(|(text, _)| *text == word).map(|&(_, op)| op);
+        let plain = || PLAIN.into_iter().find(|op| op.keyword() == word);
         let (operator, args) = if let Some(op) = Prim::named(word).map(Op::Prim).or_else(plain) {
             (Operator::Known(op), self.operands(cursor, tried)?)
         } else if SPECIAL.contains(&word) {
@@ -165,10 +165,8 @@ impl<'a> Statements<'_, 'a> {
     fn call(&mut self, cursor: &mut Cursor<'a>) -> Parsed<(Operator, Operands<'a>)> {
         let name = cursor.sigil_name(Kind::Func)?;
         if !self.scope.generics.has(&name.text) {
-            return Ok((
-                Operator::Known(Op::Call(self.scope.funcs.find(&name)?)),
-                self.arguments(cursor)?,
-            ));
+            let op = Op::Call(self.scope.funcs.find(&name)?);
+            return Ok((Operator::Known(op), self.arguments(cursor)?));
         }
         let mut args = Operands::new();
         cursor.list(PARENS, |cursor| {

@@ -1,7 +1,7 @@
 //! The variables and blocks that the lines of a function have named so far.
 
 use crate::diagnostic::Diagnostic;
-use crate::formats::eir::cursor::{Name, Parsed};
+use crate::formats::eir::cursor::Name;
 use crate::formats::eir::draft::{Draft, DraftBlock, Variable};
 use crate::formats::eir::scope::{Scope, Table};
 use crate::ir::{Block, Pos, Type, Value};
@@ -68,12 +68,10 @@ impl<'a> Statements<'_, 'a> {
         self.start(block)
     }
 
-    pub(super) fn block_named(&mut self, name: Name<'a>) -> Parsed<Block> {
-        if let Some(block) = self.labels.get(&name.text) {
-            return Ok(block);
-        }
-        self.labels.define(&name, self.draft.blocks.next_key())?;
-        Ok(self.draft.blocks.push(DraftBlock { name: Some(name), ..DraftBlock::default() }))
+    pub(super) fn block_named(&mut self, name: Name<'a>) -> Block {
+        self.labels.get_or_define(&name.clone(), || {
+            self.draft.blocks.push(DraftBlock { name: Some(name), ..DraftBlock::default() })
+        })
     }
 
     pub(super) fn variable(&mut self, name: Name<'a>) -> Value {
