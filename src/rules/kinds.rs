@@ -25,21 +25,6 @@ pub(super) fn members(set: TypeSet) -> impl Iterator<Item = Type> {
     scalars.into_iter().chain(others).filter(move |&ty| set.contains(ty))
 }
 
-/// How rule files spell `ty`.
-pub(super) fn type_name(ty: Type) -> &'static str {
-    match ty {
-        Type::Bool => "bool",
-        Type::I32 => "i32",
-        Type::I64 => "i64",
-        Type::F32 => "f32",
-        Type::F64 => "f64",
-        Type::Char => "char",
-        Type::Ref(_) | Type::NonNull(_) => "ref",
-        Type::Ptr(_) => "ptr",
-        Type::Opaque(_) => "opaque",
-    }
-}
-
 impl Kinds {
     pub const ANY: Self = Self { values: TypeSet::ALL, others: 0b1111 };
     pub const VALUE: Self = Self::values(TypeSet::ALL);
@@ -83,7 +68,7 @@ impl Kinds {
         match self.other() {
             Some((_, phrase)) => phrase.to_owned(),
             None if self == Self::VALUE => "a value".to_owned(),
-            None => members(self.values).map(type_name).collect::<Vec<&str>>().join(" or "),
+            None => members(self.values).map(Type::keyword).collect::<Vec<&str>>().join(" or "),
         }
     }
 }

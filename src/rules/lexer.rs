@@ -1,7 +1,7 @@
 //! Cuts a rule file into tokens. It never fails: what it cannot read is left to the parser.
 
 use crate::diagnostic::Pos;
-use crate::formats::text::continues_word;
+use crate::formats::text::{continues_word, span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -73,23 +73,21 @@ fn trivia_length(text: &str) -> usize {
 
 fn next(text: &str, names_rule: bool) -> (Kind, usize) {
     let in_word = |c: char| continues_word(c) || c == '.';
-    let run = |from: usize, more: &dyn Fn(char) -> bool| -> usize {
-        text.len() - text[from..].trim_start_matches(more).len()
-    };
+    let run = |from: usize| from + span(&text[from..], in_word);
     match text.chars().next() {
         None => (Kind::End, 0),
         Some(c) if names_rule && (in_word(c) || c == '{') => {
-            (Kind::RuleName, run(0, &|c| in_word(c) || "-{}".contains(c)))
+            (Kind::RuleName, span(text, |c| in_word(c) || "-{}".contains(c)))
         }
-        Some('?') if text[1..].starts_with(in_word) => (Kind::Var, run(1, &in_word)),
+        Some('?') if text[1..].starts_with(in_word) => (Kind::Var, run(1)),
         Some('0'..='9') => {
-            let end = run(0, &in_word);
+            let end = run(0);
             let signed_exponent = text[..end].ends_with(['e', 'E'])
                 && !text.starts_with("0x")
                 && text[end..].starts_with(['+', '-']);
-            (Kind::Number, if signed_exponent { run(end + 1, &in_word) } else { end })
+            (Kind::Number, if signed_exponent { run(end + 1) } else { end })
         }
-        Some(c) if in_word(c) => (Kind::Word, run(0, &in_word)),
+        Some(c) if in_word(c) => (Kind::Word, run(0)),
         Some(c) => {
             let long = LONG_SIGNS.iter().find(|&sign| text.starts_with(sign));
             (Kind::Sign, long.map_or(c.len_utf8(), |sign| sign.len()))

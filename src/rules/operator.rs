@@ -9,101 +9,98 @@
 
 use crate::ir::{Prim, Symbol};
 
-/// The head of a term in a rule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Operator {
-    /// A scalar operator of the IR.
-    Prim(Prim),
+macro_rules! operators {
+    ($($(#[$doc:meta])* $variant:ident $name:literal;)*) => {
+        /// The head of a term in a rule.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum Operator {
+            /// A scalar operator of the IR.
+            Prim(Prim),
+            $($(#[$doc])* $variant,)*
+            /// A library user's pure operator, which stands for the opaque operator of this name.
+            Custom(Symbol),
+        }
+
+        impl Operator {
+            const NAMED: &[Self] = &[$(Self::$variant),*];
+
+            /// Its name in rule files.
+            pub fn name(self) -> &'static str {
+                match self {
+                    Self::Prim(prim) => prim.name(),
+                    $(Self::$variant => $name,)*
+                    Self::Custom(name) => name.as_str(),
+                }
+            }
+
+            /// A small number for tables. All custom operators share one.
+            #[inline]
+            pub(crate) fn index(self) -> usize {
+                enum Numbered { $($variant,)* }
+                match self {
+                    $(Self::$variant => Numbered::$variant as usize,)*
+                    Self::Custom(_) => Self::NAMED.len(),
+                    Self::Prim(prim) => Self::NAMED.len() + 1 + prim as usize,
+                }
+            }
+        }
+    };
+}
+
+operators! {
     /// `(same_as value)`.
-    SameAs,
+    SameAs "same_as";
     /// `(select condition value value)`.
-    Select,
+    Select "select";
     /// `(ptradd pointer offset)`.
-    PtrAdd,
+    PtrAdd "ptradd";
     /// `(ptr_eq reference reference)`.
-    PtrEq,
+    PtrEq "ptr_eq";
     /// `(cast_pointer reference type)`.
-    CastPointer,
+    CastPointer "cast_pointer";
     /// `(checked_cast reference type)`.
-    CheckedCast,
+    CheckedCast "checked_cast";
     /// `(is_instance reference type)`.
-    IsInstance,
+    IsInstance "is_instance";
 
     /// `(malloc site)`: the object that any allocating instruction makes.
-    Malloc,
+    Malloc "malloc";
     /// `(virtual site)`: the lazy twin of `malloc`.
-    Virtual,
+    Virtual "virtual";
     /// `(fresh object)`: a heap in which the object is as yet unwritten.
-    Fresh,
+    Fresh "fresh";
     /// `(getfield heap object key)`: any load.
-    GetField,
+    GetField "getfield";
     /// `(setfield heap object key value)`: the heap after any store.
-    SetField,
+    SetField "setfield";
     /// `(vset heap object key value)`: the lazy twin of `setfield`.
-    VSet,
+    VSet "vset";
     /// `(known heap object key value)`: a heap known to hold the value there, from an earlier load,
     /// a join or a constant object. It means what `setfield` means.
-    Known,
+    Known "known";
     /// `(free heap object)`: the heap afterwards.
-    Free,
+    Free "free";
     /// `(vfree heap object)`: the lazy twin of `free`.
-    VFree,
+    VFree "vfree";
     /// `(incref heap object)`: the heap afterwards.
-    IncRef,
+    IncRef "incref";
     /// `(vincref heap object)`: the lazy twin of `incref`.
-    VIncRef,
+    VIncRef "vincref";
     /// `(decref heap object)`: the heap afterwards.
-    DecRef,
+    DecRef "decref";
     /// `(vdecref heap object)`: the lazy twin of `decref`.
-    VDecRef,
+    VDecRef "vdecref";
     /// `(keepalive heap object)`: the heap afterwards.
-    KeepAlive,
+    KeepAlive "keepalive";
     /// `(vkeepalive heap object)`: the lazy twin of `keepalive`.
-    VKeepAlive,
-
-    /// A library user's pure operator, which stands for the opaque operator of this name.
-    Custom(Symbol),
+    VKeepAlive "vkeepalive";
 }
 
 impl Operator {
-    const NAMED: [(&str, Self); 22] = [
-        ("same_as", Self::SameAs),
-        ("select", Self::Select),
-        ("ptradd", Self::PtrAdd),
-        ("ptr_eq", Self::PtrEq),
-        ("cast_pointer", Self::CastPointer),
-        ("checked_cast", Self::CheckedCast),
-        ("is_instance", Self::IsInstance),
-        ("malloc", Self::Malloc),
-        ("virtual", Self::Virtual),
-        ("fresh", Self::Fresh),
-        ("getfield", Self::GetField),
-        ("setfield", Self::SetField),
-        ("vset", Self::VSet),
-        ("known", Self::Known),
-        ("free", Self::Free),
-        ("vfree", Self::VFree),
-        ("incref", Self::IncRef),
-        ("vincref", Self::VIncRef),
-        ("decref", Self::DecRef),
-        ("vdecref", Self::VDecRef),
-        ("keepalive", Self::KeepAlive),
-        ("vkeepalive", Self::VKeepAlive),
-    ];
-
     /// Every operator that is not a user's own.
     pub fn built_in() -> impl Iterator<Item = Self> {
-        Prim::ALL.iter().copied().map(Self::Prim).chain(Self::NAMED.map(|(_, operator)| operator))
-    }
-
-    /// Its name in rule files.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Prim(prim) => prim.name(),
-            Self::Custom(name) => name.as_str(),
-            _ => Self::NAMED.iter().find(|named| named.1 == self).map_or("", |named| named.0),
-        }
+        Prim::ALL.iter().copied().map(Self::Prim).chain(Self::NAMED.iter().copied())
     }
 
     /// The most operands that a term can have.
@@ -111,37 +108,6 @@ impl Operator {
 
     /// One more than the largest [`Operator::index`].
     pub(crate) const INDICES: usize = Self::NAMED.len() + 1 + Prim::ALL.len();
-
-    /// A small number for tables. All custom operators share one.
-    #[inline]
-    pub(crate) fn index(self) -> usize {
-        match self {
-            Self::SameAs => 0,
-            Self::Select => 1,
-            Self::PtrAdd => 2,
-            Self::PtrEq => 3,
-            Self::CastPointer => 4,
-            Self::CheckedCast => 5,
-            Self::IsInstance => 6,
-            Self::Malloc => 7,
-            Self::Virtual => 8,
-            Self::Fresh => 9,
-            Self::GetField => 10,
-            Self::SetField => 11,
-            Self::VSet => 12,
-            Self::Known => 13,
-            Self::Free => 14,
-            Self::VFree => 15,
-            Self::IncRef => 16,
-            Self::VIncRef => 17,
-            Self::DecRef => 18,
-            Self::VDecRef => 19,
-            Self::KeepAlive => 20,
-            Self::VKeepAlive => 21,
-            Self::Custom(_) => Self::NAMED.len(),
-            Self::Prim(prim) => Self::NAMED.len() + 1 + prim as usize,
-        }
-    }
 
     /// Whether it may trap, as far as rules can tell.
     pub(crate) fn can_trap(self) -> bool {

@@ -259,11 +259,8 @@ impl<'a> Parser<'a> {
         } else if is_test && self.eat("stays") {
             (Arrow::Stays, left.clone())
         } else {
-            return Err(self.expected(if is_test {
-                "`=>` or `stays`"
-            } else {
-                "`=>`, `~>` or `<=>`"
-            }));
+            let arrows = if is_test { "`=>` or `stays`" } else { "`=>`, `~>` or `<=>`" };
+            return Err(self.expected(arrows));
         };
         let guard = if self.eat("if") { Some(self.infix(0, 0)?) } else { None };
         if self.peek().kind != Kind::End && !self.at(&["rule", "test"]) {

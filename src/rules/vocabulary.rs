@@ -1,7 +1,7 @@
 //! The words that rules can use, with their types: the built-in ones and a library user's own.
 
 use super::function::UserFunction;
-use super::kinds::{Kinds, members, type_name};
+use super::kinds::{Kinds, members};
 use super::measure::Measure;
 use super::operator::{Operator, Predicate};
 use super::pattern::Literal;
@@ -95,7 +95,7 @@ pub(super) fn literal_types(literal: Literal) -> TypeSet {
 
 /// The words that may follow a colon, other than `const`.
 pub(super) fn annotations() -> impl Iterator<Item = (&'static str, TypeSet)> {
-    let single = members(TypeSet::ALL).map(|ty| (type_name(ty), TypeSet::of(ty)));
+    let single = members(TypeSet::ALL).map(|ty| (ty.keyword(), TypeSet::of(ty)));
     single.chain([("int", TypeSet::INT), ("float", TypeSet::FLOAT)])
 }
 

@@ -20,7 +20,9 @@ use crate::rules::operator::{Operator, Predicate};
 use crate::rules::pattern::{Case, Expr, Literal, Pattern, Sort, TypeOf, Var};
 use crate::rules::vocabulary::Vocabulary;
 
-pub(super) struct Claim {
+pub(super) struct Claim<'a> {
+    pub case: &'a Case,
+    pub typing: &'a Typing,
     pub model: Model,
     pub formula: Formula,
     pub memory: Memory,
@@ -80,9 +82,14 @@ struct Lowering<'a> {
     is_replayable: bool,
 }
 
-impl Claim {
+impl<'a> Claim<'a> {
     /// The claim of `case` in `model`, with each term at the first type that `typing` allows.
-    pub fn new(case: &Case, typing: &Typing, vocabulary: &Vocabulary, model: Model) -> Self {
+    pub fn new(
+        case: &'a Case,
+        typing: &'a Typing,
+        vocabulary: &'a Vocabulary,
+        model: Model,
+    ) -> Self {
         let mut formula = Formula::default();
         let never = formula.constant(Const::Bool(false));
         let mut vars = Vec::new();
@@ -118,8 +125,8 @@ impl Claim {
     }
 }
 
-impl Lowering<'_> {
-    fn claim(mut self) -> Claim {
+impl<'a> Lowering<'a> {
+    fn claim(mut self) -> Claim<'a> {
         let no_trap = self.formula.constant(trap_code(None));
         let left = self.pattern(&self.case.left);
         let left_trap = self.traps.pop().unwrap_or(no_trap);
@@ -163,8 +170,10 @@ impl Lowering<'_> {
         let fails = f.not(right);
         let wrong = f.and(applies, fails);
         let traps = (left_trap, right_trap);
-        let Self { measures, is_replayable, .. } = self;
+        let Self { case, typing, measures, is_replayable, .. } = self;
         Claim {
+            case,
+            typing,
             model,
             formula,
             memory,
@@ -271,15 +280,13 @@ impl Lowering<'_> {
             (None, Operator::Prim(prim))
                 if self.model == Model::OpenNans && computes_nans(prim) =>
             {
-                Meaning::Scalar(Scalar {
-                    bits: self.with_open_nan(prim, &operands, is_root),
-                    is_undef,
-                })
+                let bits = self.with_open_nan(prim, &operands, is_root);
+                Meaning::Scalar(Scalar { bits, is_undef })
             }
-            (None, _) => Meaning::Scalar(Scalar {
-                bits: self.on_scalars(operator, &operands, &mut trap),
-                is_undef,
-            }),
+            (None, _) => {
+                let bits = self.on_scalars(operator, &operands, &mut trap);
+                Meaning::Scalar(Scalar { bits, is_undef })
+            }
         };
         let fault = self.formula.constant(trap_code(Some(Trap::Undefined)));
         self.traps.push(self.formula.select(faults, fault, trap));
@@ -450,31 +457,27 @@ impl Lowering<'_> {
     /// The value of `expr`, and whether it has one.
     fn expr(&mut self, expr: &Expr) -> (Id, Id) {
         let mut defined = self.formula.constant(Const::Bool(true));
-        let mut all = |this: &mut Self, operands: &[Expr]| -> Vec<Id> {
-            let one = |operand: &Expr| -> Id {
-                let (value, has_value) = this.expr(operand);
-                defined = this.formula.and(defined, has_value);
-                value
-            };
-            operands.iter().map(one).collect()
-        };
+        let mut operands = Vec::new();
+        if let Expr::Prim(_, exprs) | Expr::Call(_, exprs) = expr {
+            for operand in exprs {
+                let (value, has_value) = self.expr(operand);
+                defined = self.formula.and(defined, has_value);
+                operands.push(value);
+            }
+        }
         let value = match expr {
             Expr::Var(var) => {
                 let var = self.vars[*var].expect("expressions hold only values");
                 return (var.bits, self.formula.not(var.is_undef));
             }
             Expr::Literal(literal, of) => self.literal(*literal, *of),
-            Expr::Prim(prim, operands) => {
-                let operands = all(self, operands);
+            Expr::Prim(prim, _) => {
                 let trap = self.formula.trap_of(*prim, &operands);
                 let returns = self.formula.is_zero(trap);
                 defined = self.formula.and(defined, returns);
                 self.formula.prim(*prim, &operands)
             }
-            Expr::Call(function, operands) => {
-                let operands = all(self, operands);
-                self.formula.call(function, operands)
-            }
+            Expr::Call(function, _) => self.formula.call(function, operands),
             Expr::Measure(measure, var) => self.measure(*measure, *var),
             Expr::Holds(predicate, vars) => {
                 let (heap, scalars) = part(vars.iter().map(|&var| self.var(var)));

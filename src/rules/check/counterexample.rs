@@ -8,7 +8,6 @@ use super::memory::{Space, Start};
 use super::replay;
 use super::undef::Scalar;
 use crate::ir::{Const, Module, Trap, Type};
-use crate::rules::kinds::{Typing, type_name};
 use crate::rules::pattern::{Case, Pattern, Sort};
 
 /// Values on which the two sides of a rule differ.
@@ -45,17 +44,10 @@ impl fmt::Display for Counterexample {
 /// `constant` as a rule would spell it. An unusual NaN shows its bits.
 pub(super) fn show(constant: Const) -> String {
     match constant {
-        Const::Bool(value) => value.to_string(),
-        Const::I32(value) => value.to_string(),
-        Const::I64(value) => value.to_string(),
         Const::F32(0x7fc0_0000) | Const::F64(0x7ff8_0000_0000_0000) => "nan".to_owned(),
         Const::F32(bits) if f32::from_bits(bits).is_nan() => format!("nan({bits:#x})"),
         Const::F64(bits) if f64::from_bits(bits).is_nan() => format!("nan({bits:#x})"),
-        Const::F32(bits) => format!("{:?}", f32::from_bits(bits)),
-        Const::F64(bits) => format!("{:?}", f64::from_bits(bits)),
-        Const::Char(value) => format!("{value:?}"),
-        Const::Undef => "undef".to_owned(),
-        _ => "null".to_owned(),
+        _ => constant.to_string(),
     }
 }
 
@@ -98,12 +90,8 @@ impl Names {
 
 impl Counterexample {
     /// The counterexample that `inputs` are, if evaluation confirms that they are one.
-    pub(super) fn new(
-        case: &Case,
-        typing: &Typing,
-        claim: &Claim,
-        inputs: &[Const],
-    ) -> Option<Self> {
+    pub(super) fn new(claim: &Claim, inputs: &[Const]) -> Option<Self> {
+        let Claim { case, typing, .. } = claim;
         let mut at = Vec::new();
         claim.formula.evaluate(inputs, &mut at);
         if at[claim.wrong] != Const::Bool(true) {
@@ -120,7 +108,7 @@ impl Counterexample {
             let Some(value) = scalar.map(value_of) else { continue };
             let shown = match (var.sort, typing.first_type(sort)) {
                 (_, Some(ty)) if ty.is_pointer() => names.value(Some(ty), value),
-                (_, Some(ty)) => format!("{}:{}", show(value), type_name(ty)),
+                (_, Some(ty)) => format!("{}:{}", show(value), ty.keyword()),
                 (Sort::Site, _) => names.of("site", value),
                 (Sort::Type, _) => names.of("type", value),
                 _ => format!("key {}", show(value)),

@@ -160,7 +160,7 @@ impl Checker {
 
     fn check_truth(&self, rule: &Rule) -> Verdict {
         let (typed, doubt) = typed_cases(rule);
-        let mut instances = Vec::new();
+        let mut claims = Vec::new();
         let mut applied = false;
         for model in Model::ALL {
             for (case, typing) in &typed {
@@ -171,16 +171,15 @@ impl Checker {
                     applied |= model == Model::Exact && !is_false(claim.applies);
                     continue;
                 }
-                let instance = Instance { case, typing, claim };
-                match sample::sample(&instance.claim, self.samples, &[]) {
-                    Sampled::Wrong(inputs) => return instance.verdict_on(&inputs),
+                match sample::sample(&claim, self.samples, &[]) {
+                    Sampled::Wrong(inputs) => return claim.verdict_on(&inputs),
                     Sampled::Passed(count) => applied |= count > 0,
                 }
-                instances.push(instance);
+                claims.push(claim);
             }
         }
-        match self.prove(&instances) {
-            Ok(Verdict::Proved) if !applied && self.never_applies(&instances) => {
+        match self.prove(&claims) {
+            Ok(Verdict::Proved) if !applied && self.never_applies(&claims) => {
                 Verdict::Tested(Doubt::Vacuous)
             }
             Ok(Verdict::Proved) => doubt.map_or(Verdict::Proved, Verdict::Tested),
@@ -196,34 +195,34 @@ impl Checker {
         Solver::start(self.solver.as_ref().ok_or(io::ErrorKind::NotFound)?, self.timeout)
     }
 
-    /// Whether the solver shows that no inputs pass the guard of any instance.
-    fn never_applies(&self, instances: &[Instance]) -> bool {
+    /// Whether the solver shows that no inputs pass the guard of any claim.
+    fn never_applies(&self, claims: &[Claim]) -> bool {
         self.start_solver().is_ok_and(|mut solver| {
-            instances.iter().all(|Instance { claim, .. }| {
+            claims.iter().all(|claim| {
                 matches!(solver.solve(&claim.formula, claim.applies, &[]), Ok(Answer::Impossible))
             })
         })
     }
 
-    fn prove(&self, instances: &[Instance]) -> io::Result<Verdict> {
+    fn prove(&self, claims: &[Claim]) -> io::Result<Verdict> {
         let mut solver = self.start_solver()?;
         let mut verdict = Verdict::Proved;
         // Within each model, narrow types first: they are the quickest to show a fault.
-        let by_model = instances.chunk_by(|a, b| a.claim.model == b.claim.model);
-        for instance in by_model.flat_map(|instances| instances.iter().rev()) {
-            let Claim { formula, wrong, .. } = &instance.claim;
+        let by_model = claims.chunk_by(|a, b| a.model == b.model);
+        for claim in by_model.flat_map(|claims| claims.iter().rev()) {
+            let Claim { formula, wrong, .. } = claim;
             if let Some(loose) = laws::loosened(formula) {
-                match solver.solve_with(formula, *wrong, &loose)? {
+                match solver.ask(formula, &smt::assertion(formula, *wrong, &[], &loose))? {
                     Answer::Impossible => continue,
                     Answer::TimedOut => solver = self.start_solver()?,
                     Answer::Possible(_) | Answer::Unknown => {}
                 }
             }
-            match instance.solve(&mut solver)? {
+            match claim.solve(&mut solver)? {
                 Answer::Impossible => {}
                 Answer::Unknown => return Ok(Verdict::Tested(Doubt::GaveUp)),
                 Answer::TimedOut => return Ok(Verdict::Tested(Doubt::TimedOut)),
-                Answer::Possible(inputs) => verdict = instance.verdict_on(&inputs),
+                Answer::Possible(inputs) => verdict = claim.verdict_on(&inputs),
             }
             if matches!(verdict, Verdict::Refuted(_)) {
                 break;
@@ -255,27 +254,18 @@ fn typed_cases(rule: &Rule) -> (Vec<(&Case, Typing)>, Option<Doubt>) {
     (typed, doubt)
 }
 
-/// One case at one choice of types, in one model.
-struct Instance<'a> {
-    case: &'a Case,
-    typing: &'a Typing,
-    claim: Claim,
-}
-
-impl Instance<'_> {
+impl Claim<'_> {
     fn verdict_on(&self, inputs: &[Const]) -> Verdict {
-        match Counterexample::new(self.case, self.typing, &self.claim, inputs) {
+        match Counterexample::new(self, inputs) {
             Some(found) => Verdict::Refuted(Refutation::Counterexample(Box::new(found))),
-            None if !self.claim.formula.functions.is_empty() => {
-                Verdict::Tested(Doubt::UserFunction)
-            }
+            None if !self.formula.functions.is_empty() => Verdict::Tested(Doubt::UserFunction),
             None => Verdict::Tested(Doubt::SolverFailed("its counterexample is none".to_owned())),
         }
     }
 
     /// Looks for inputs on which the claim is wrong.
     fn solve(&self, solver: &mut Solver) -> io::Result<Answer> {
-        let Claim { model, formula, wrong, .. } = &self.claim;
+        let Claim { model, formula, wrong, .. } = self;
         let telling = if *model == Model::Exact { telling_values(formula) } else { None };
         let Some((input, values)) = telling else {
             return solver.solve(formula, *wrong, &[]);

@@ -33,9 +33,8 @@ pub(super) fn program(claim: &Claim, at: &[Const], results: (Id, Id)) -> Option<
 
     let ty = claim.formula.ty(results.0);
     let mut main = Code::new();
-    for (name, result, traps) in
-        [("left", results.0, claim.traps.0), ("right", results.1, claim.traps.1)]
-    {
+    let sides = [("left", results.0, claim.traps.0), ("right", results.1, claim.traps.1)];
+    for (name, result, traps) in sides {
         let mut side = Side {
             claim,
             at,
@@ -86,7 +85,7 @@ impl Code {
 }
 
 struct Side<'a> {
-    claim: &'a Claim,
+    claim: &'a Claim<'a>,
     at: &'a [Const],
     module: &'a Module,
     layout: Option<HeapType>,

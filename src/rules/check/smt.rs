@@ -248,10 +248,8 @@ impl Operands {
             Div | DivU | Rem | RemU => vec![by_zero],
             DivStrict => {
                 let (min, one) = (self.number(1 << (w - 1)), self.number(1));
-                vec![
-                    by_zero,
-                    (format!("(and (= {a} {min}) (= {b} (bvneg {one})))"), Trap::Overflow),
-                ]
+                let overflows = format!("(and (= {a} {min}) (= {b} (bvneg {one})))");
+                vec![by_zero, (overflows, Trap::Overflow)]
             }
             AddOvf => vec![overflow("bvadd", 1)],
             SubOvf => vec![overflow("bvsub", 1)],

@@ -58,17 +58,8 @@ impl Solver {
         self.ask(formula, &smt::assertion(formula, goal, fixed, &Replacements::default()))
     }
 
-    /// Like [`Solver::solve`], with other meanings for some terms.
-    pub fn solve_with(
-        &mut self,
-        formula: &Formula,
-        goal: Id,
-        replacements: &Replacements,
-    ) -> io::Result<Answer> {
-        self.ask(formula, &smt::assertion(formula, goal, &[], replacements))
-    }
-
-    fn ask(&mut self, formula: &Formula, assertion: &str) -> io::Result<Answer> {
+    /// The same for any `assertion` about the inputs of `formula`.
+    pub fn ask(&mut self, formula: &Formula, assertion: &str) -> io::Result<Answer> {
         self.send(&format!("(push)\n{assertion}\n(check-sat-using {STRATEGY})"))?;
         let answer = match self.receive()?.as_deref() {
             Some("unsat") => Answer::Impossible,
