@@ -58,7 +58,7 @@ fn prints_a_constant(module: &Module) -> bool {
 
 #[test]
 fn both_pipelines_use_bounds() {
-    for pipeline in [Pipeline::default(), Pipeline::Classic] {
+    for &pipeline in Pipeline::ALL {
         let (module, _) = optimized(DECIDED, Optimizer::new().pipeline(pipeline));
         same_behaviour(DECIDED, &module);
         let text = eir::print(&module);

@@ -29,15 +29,18 @@ const ELEMENTS: &str = "object $a: [i64] { 0, 0 }
       print x
       return
     }";
-const CELLS: &str = "global kept: ptr i64
-    func @main(i: i64, v: i64) {
-      base = alloc i64, 2
-      setglobal kept, base
-      p = ptradd base, i
+const CELLS: &str = "export noinline func @either(base: ptr i64, p: ptr i64, v: i64) {
       store p, v
       store base, v
       x = load p
       print x
+      return
+    }
+    func @main(i: i64, v: i64) {
+      base = alloc i64, 2
+      p = ptradd base, i
+      call @either(base, p, v)
+      free base
       return
     }";
 /// Two globals never alias, so the shipped rules are enough for this one.

@@ -212,19 +212,20 @@ impl Engine for Eager<'_> {
     fn store(&mut self, at: &mut Cursor<'_, '_>, access: Access, value: Value) -> StoreFate {
         let graph = &mut self.rules.graph;
         graph.make_room();
-        let mut before = graph.heap(at, access.heap);
+        let current = graph.heap(at, access.heap);
+        let mut known = None;
         // If the value is there already, say so, unless the last store of all does.
         if let Some(last) = access.last
             && last != access.heap
             && !access.is_private
             && matches!(at.heap(last), Heap::Written { value: held, .. } if held == value)
         {
-            before = graph.write(at, Write::Known, before, access.address, value);
+            known = Some(graph.write(at, Write::Known, current, access.address, value));
         }
         let [object, key] = graph.location(at, access.address, access.is_private);
-        let root =
-            Apply::new(Operator::SetField, &[before, object, key, graph.class_of(at, value)], None);
-        let changed = self.attempt(|eager| {
+        let stored = graph.class_of(at, value);
+        let mut fate = |eager: &mut Self, before: Id| {
+            let root = Apply::new(Operator::SetField, &[before, object, key, stored], None);
             let after = eager.simplify(at, root)?;
             if after == before {
                 return Some(StoreFate::Drop);
@@ -240,7 +241,9 @@ impl Engine for Eager<'_> {
                 (_, new) if new != value => Some(StoreFate::Run(new)),
                 _ => None,
             }
-        });
+        };
+        let mut heaps = known.into_iter().chain([current]);
+        let changed = heaps.find_map(|before| self.attempt(|eager| fate(eager, before)));
         changed.unwrap_or(StoreFate::Run(value))
     }
 
