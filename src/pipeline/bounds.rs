@@ -14,7 +14,8 @@ impl Optimizer {
     ///
     /// The code is in SSA form and may hold dead operations. A value is within its bounds whenever
     /// it is assigned, unless it is `undef`. A value of which nothing is known is left out, and a
-    /// function without code gives nothing.
+    /// function without code gives nothing. The code of a generator keeps its reference counts only
+    /// if that is `explicit`, as it is after any pass.
     ///
     /// ```
     /// use eggress::{Optimizer, formats::eir};

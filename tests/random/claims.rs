@@ -4,6 +4,7 @@ use eggress::Optimizer;
 use eggress::ir::{Body, Bounds, Const, Func, Inst, Module, Op, Pos, Signature, Type, Value};
 
 use crate::generate::WATCHERS;
+use crate::own_runner::list_holds;
 
 /// A program as the optimizer rewrote it, in which each value that has bounds is shown to a watcher
 /// together with the number of its claim.
@@ -15,11 +16,12 @@ pub struct Watched {
 impl Watched {
     pub fn new(original: &Module, optimizer: &Optimizer) -> Self {
         let mut module = original.clone();
+        list_holds(&mut module);
         let watchers = WATCHERS
             .map(|(name, ty)| (ty, module.declare(name, Signature::new([ty, Type::I64], []))));
         let mut claims = Vec::new();
-        for (func, _) in original.bodies() {
-            let (mut body, bounds) = optimizer.bounds(original, func).unwrap();
+        for func in module.bodies().map(|(func, _)| func).collect::<Vec<Func>>() {
+            let (mut body, bounds) = optimizer.bounds(&module, func).unwrap();
             watch(&mut body, &watchers, |value| {
                 claims.push(*bounds.get(&value)?);
                 Some(claims.len() as i64 - 1)

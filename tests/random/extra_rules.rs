@@ -27,7 +27,7 @@ const RULES: &[(&str, &str, &str, &str, bool)] = &[
 ];
 
 /// Those whose left side has two stores, or a store and a load.
-pub const ON_MEMORY: &[&str] = &["either", "store-back", "store-again"];
+pub const ON_MEMORY: &[&str] = &["either", "store-back", "store-again", "exchange"];
 pub const ON_TRAPS: &[&str] = &["checked-step", "checked-index", "checked-difference"];
 
 /// The rules as a file. One that cannot be read backwards has `~>` in place of `<=>`.

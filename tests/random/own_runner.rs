@@ -1,9 +1,10 @@
-//! Optimizes with a stock `egg::Runner`, as a user of the library would, and with no pass.
+//! Optimizes with a stock `egg::Runner`, as a user of the library would.
 
 use eggress::egg::Runner;
 use eggress::flow::place_phis;
 use eggress::ir::{Func, Module};
 use eggress::region::{self, BlockGraph, EGraph, Rewrite, Speed};
+use eggress::{Optimizer, Pass};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -13,6 +14,11 @@ pub enum Unit {
     Window(usize),
 }
 
+/// Makes generators explicit about the references that they hold, as any first pass does.
+pub fn list_holds(module: &mut Module) {
+    Optimizer::new().passes([Pass::Phis]).threads(1).optimize(module).unwrap();
+}
+
 /// Returns whether any code changed.
 pub fn optimize(module: &mut Module, unit: Unit, rewrites: &[Rewrite]) -> bool {
     let search = |egraph: EGraph| {
@@ -20,6 +26,7 @@ pub fn optimize(module: &mut Module, unit: Unit, rewrites: &[Rewrite]) -> bool {
         let runner: Runner<_, _> = Runner::default().with_iter_limit(4).with_node_limit(nodes);
         runner.with_time_limit(std::time::Duration::MAX).with_egraph(egraph).run(rewrites).egraph
     };
+    list_holds(module);
     let mut changed = false;
     for func in module.bodies().map(|(func, _)| func).collect::<Vec<Func>>() {
         let mut body = module.funcs[func].body.clone().unwrap();

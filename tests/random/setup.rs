@@ -80,7 +80,8 @@ impl Setup {
             4..8 => return setup.with_extra_rules(["=>", "~>", "<=>"][rng.usize(..3)]),
             8 => return setup.with_own_runner(Unit::Block, rng.bool()),
             9 => {
-                return setup.with_own_runner(Unit::Window([3, 12, 40][rng.usize(..3)]), rng.bool());
+                return setup
+                    .with_own_runner(Unit::Window([3, 12, 40][rng.usize(..3)]), rng.bool());
             }
             _ => return setup,
         };

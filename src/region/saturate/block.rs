@@ -85,6 +85,8 @@ impl BlockGraph {
     /// operations that can trap, so the last one whose result they saw stays as it is, with all
     /// before it. A graph in which two different constants were merged is ignored.
     ///
+    /// A generator with counted references has to be `explicit`, as it is after any pass.
+    ///
     /// `examples/round_trip.rs` takes a block there and back.
     ///
     /// # Panics
@@ -111,6 +113,7 @@ impl BlockGraph {
 /// may add to the graph and merge its classes, usually by running an [`egg::Runner`] over
 /// [`rewrites`](super::rewrites). The window is replaced only by code that is cheaper under `model`.
 /// A graph in which two different constants were merged is ignored. The body is put into SSA form.
+/// A generator with counted references has to be `explicit`, as it is after any pass.
 ///
 /// ```
 /// use eggress::{egg::Runner, formats::eir, region, rules::RuleSet};

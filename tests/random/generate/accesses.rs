@@ -9,13 +9,13 @@ use super::{ALL, EIR, INTEGERS, Statement};
 
 pub const STATEMENTS: &[Statement] = &[
     (1, EIR, |w| w.long_array()),
-    (25, INTEGERS, |w| w.long_array()),
+    (40, INTEGERS, |w| w.long_array()),
     (1, EIR, |w| w.array_of_objects()),
     (15, INTEGERS, |w| w.array_of_objects()),
     (1, ALL, |w| w.indexed_cells()),
     (15, INTEGERS, |w| w.indexed_cells()),
     (2, EIR, |w| w.overlapping_fields()),
-    (25, INTEGERS, |w| w.overlapping_fields()),
+    (45, INTEGERS, |w| w.overlapping_fields()),
 ];
 
 /// A load, its store, and the operands that name their location.
@@ -41,7 +41,7 @@ impl Writer<'_> {
             }
             let stored = if self.chance(15) { self.disguised(value, terms) } else { value };
             self.emit(store, &[&address[..], &[stored]].concat());
-            if self.chance(35) {
+            if self.chance(55) {
                 let (_, other_store, other) = place(self);
                 let value = if self.chance(70) { value } else { self.one_of(&values) };
                 self.emit(other_store, &[&other[..], &[value]].concat());
@@ -159,12 +159,20 @@ impl Writer<'_> {
         if self.chance(60) {
             self.emit(Op::SetGlobal(self.module.global("last_node")), &objects[..1]);
         }
-        self.run_of_accesses(|w| {
+        let place = |w: &mut Self| {
             if w.chance(15) {
                 return (Op::GetGlobal(total), Op::SetGlobal(total), Vec::new());
             }
             let field = w.module.field("Left", if w.chance(75) { "value" } else { "small" });
             (Op::GetField(field), Op::SetField(field), vec![w.one_of(&objects)])
-        });
+        };
+        self.run_of_accesses(place);
+        if self.chance(50) {
+            self.counted_loop(|w| w.run_of_accesses(place));
+        } else {
+            let condition = self.condition();
+            self.when(condition, |w| w.run_of_accesses(place));
+        }
+        self.run_of_accesses(place);
     }
 }

@@ -10,7 +10,7 @@ pub const STATEMENTS: &[Statement] = &[
     (2, ALL, |w| w.bounded_loop()),
     (50, INTEGERS, |w| w.bounded_loop()),
     (2, ALL, |w| w.related_counters(&[])),
-    (30, INTEGERS, |w| w.related_counters(&[])),
+    (40, INTEGERS, |w| w.related_counters(&[])),
 ];
 
 const DEEPEST: u32 = 2;
@@ -64,15 +64,34 @@ impl Writer<'_> {
     /// test may never end the loop, so a second one does.
     fn bounded_loop(&mut self) {
         let around = self.around();
-        let [start, limit] = [(); 2]
+        let [mut start, mut limit] = [(); 2]
             .map(|()| if self.chance(45) { self.constant_near(around) } else { self.near(around) });
         let rises = self.chance(60);
+        if self.chance(40) {
+            [start, limit] = self.before_wrapping(around.ty, rises);
+        }
         if self.chance(40) {
             let enters = self.goes_on(start, limit, rises);
             self.when(enters, |w| w.count(around, [start, limit], rises));
         } else {
             self.count(around, [start, limit], rises);
         }
+    }
+
+    /// A start just before a place where signed or unsigned numbers wrap, and a limit at that place.
+    fn before_wrapping(&mut self, ty: Type, rises: bool) -> [Value; 2] {
+        let most = if ty == Type::I32 { i32::MAX.into() } else { i64::MAX };
+        let (ends, back) = if rises { ([most, most, -1], -1) } else { ([!most, !most, 0], 1) };
+        let (end, behind) = (self.one_of(&ends), self.rng.i64(0..5));
+        let start = if self.chance(20) { 1 } else { end + back * behind };
+        let (start, mut limit) =
+            (self.number(ty, start), self.number(ty, end + back * (behind / 3)));
+        if self.chance(50) {
+            let less = self.below(2);
+            let less = if ty == Type::I32 { self.get(Prim::Wrap, &[less]) } else { less };
+            limit = self.get(if rises { Prim::Sub } else { Prim::Add }, &[limit, less]);
+        }
+        [start, limit]
     }
 
     fn count(&mut self, around: Around, [start, limit]: [Value; 2], rises: bool) {
@@ -83,7 +102,12 @@ impl Writer<'_> {
         let [head, done] = [(); 2].map(|()| self.block());
         let show = |w: &mut Self| {
             let now = w.copy(around.ty, counter);
-            w.examine(around, &[start, limit, now], 3);
+            let prim = w.one_of(&[Prim::Lt, Prim::Le, Prim::Gt, Prim::Ge, Prim::Eq]);
+            let answer = w.get(prim, &[now, limit]);
+            w.emit(Op::Print, &[answer]);
+            if w.chance(60) {
+                w.examine(around, &[start, limit, now], 3);
+            }
         };
         let test = |w: &mut Self| {
             let stays = w.goes_on(counter, limit, rises);
@@ -106,7 +130,7 @@ impl Writer<'_> {
         }
         let longest = if around.ty == Type::I32 { i32::MAX.into() } else { i64::MAX };
         if self.chance(85) {
-            let step = self.one_of(&[1, 1, 1, 1, 1, 1, 2, 2, 3, longest]);
+            let step = self.one_of(&[1, 1, 1, 1, 1, 2, 2, 2, 3, longest]);
             self.advance(counter, sign * step, is_checked);
         }
         if self.chance(30) {
@@ -160,7 +184,7 @@ impl Writer<'_> {
             test(self);
         }
         self.loops += 1;
-        for _ in 0..self.rng.u32(..3) {
+        for _ in 0..self.rng.u32(..4) {
             self.read_counters(&counters, &fixed);
         }
         if self.loops < DEEPEST && self.chance(35) {

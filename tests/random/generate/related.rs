@@ -8,7 +8,11 @@ use eggress::ir::{Const, Op, Prim, Type, Value};
 use super::writer::Writer;
 use super::{ALL, Flavour, INTEGERS, Statement};
 
-pub const STATEMENTS: &[Statement] = &[(3, ALL, |w| w.relate()), (90, INTEGERS, |w| w.relate())];
+pub const STATEMENTS: &[Statement] = &[
+    (3, ALL, |w| w.relate()),
+    (90, INTEGERS, |w| w.relate()),
+    (50, INTEGERS, |w| w.compare_checked()),
+];
 
 const COMPARISONS: &[Prim] = &[
     Prim::Lt,
@@ -152,6 +156,16 @@ impl Writer<'_> {
         for _ in 0..2 {
             self.examine(around, &pool, 0);
         }
+    }
+
+    /// Compares the result of a check with one of its operands, which seldom fails the check.
+    fn compare_checked(&mut self) {
+        let (x, small) = (self.unknown(), self.rng.i64(-2..9));
+        let y = if self.chance(70) { self.int(small) } else { self.unknown() };
+        let (prim, test) = self.one_of(&[(Prim::AddOvf, Prim::Lt), (Prim::SubOvf, Prim::Eq)]);
+        let result = self.get(prim, &[x, y]);
+        let answer = self.get(test, &[result, x]);
+        self.emit(Op::Print, &[answer]);
     }
 
     /// Computes from `pool`, tests it and prints, under at most [`DEEPEST`] branches. Gives a value.

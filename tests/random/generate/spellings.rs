@@ -15,7 +15,7 @@ pub const STATEMENTS: &[Statement] = &[
     (1, ALL, |w| w.factor_across_branch()),
     (8, INTEGERS, |w| w.factor_across_branch()),
     (1, EIR, |w| w.maybe_undefined()),
-    (15, INTEGERS, |w| w.maybe_undefined()),
+    (35, INTEGERS, |w| w.maybe_undefined()),
 ];
 
 impl Writer<'_> {
@@ -123,14 +123,25 @@ impl Writer<'_> {
         let sure = self.get(Prim::Add, &[a, b]);
         let sum = self.regrouped(Prim::Add, [a, b, doubtful]);
         let mut equal = [sure, self.get(Prim::Sub, &[sum, doubtful])];
-        match self.rng.u32(..4) {
+        let mut others = Vec::new();
+        match self.rng.u32(..6) {
+            4 | 5 => {
+                // The cheapest way to the first is from the second, which has other uses.
+                let [x, y] = [a, b].map(|it| self.get(Prim::Xor, &[it, doubtful]));
+                let right = self.get(Prim::Xor, &[y, c]);
+                equal[1] = self.get(Prim::Xor, &[x, right]);
+                others = vec![x, y, right];
+                let again = self.get(Prim::Xor, &[b, c]);
+                equal[0] = self.get(Prim::Xor, &[again, a]);
+            }
             0 => equal = self.through_array(equal),
             1 => equal = self.through_loop(equal),
             2 => equal[0] = self.regrouped(Prim::Add, [a, b, c]),
             _ => equal[1] = self.get(Op::Select, &[is_defined, equal[1], doubtful]),
         }
         self.emit(Op::Print, &[equal[0]]);
-        self.when(is_defined, |w| drop(w.emit(Op::Print, &[equal[1]])));
+        others.push(equal[1]);
+        self.when(is_defined, |w| drop(w.emit(Op::Print, &others)));
     }
 
     /// Stores both `values` in a long array, and loads them again.

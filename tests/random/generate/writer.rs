@@ -59,7 +59,8 @@ impl<'a> Writer<'a> {
         let at = body.add_block(None);
         let budget = match this.role {
             // Each of its statements is long.
-            _ if mix.flavour == Flavour::Integers => rng.usize(1..7),
+            Role::Main if mix.flavour == Flavour::Integers => rng.usize(4..10),
+            _ if mix.flavour == Flavour::Integers => rng.usize(1..3),
             Role::Main => rng.usize(4..40),
             Role::Generator => rng.usize(3..20),
             _ => rng.usize(1..10),
