@@ -9,7 +9,7 @@ enum Definition {
     /// A constant, or a parameter of the function.
     #[default]
     Outside,
-    Param(Block),
+    Param(Block, u32),
     Inst(Block, u32),
 }
 
@@ -22,7 +22,9 @@ impl Definitions {
     pub(crate) fn compute(body: &Body) -> Self {
         let mut places = body.value_table();
         for (block, data) in &body.blocks {
-            data.params.iter().for_each(|&param| places[param] = Definition::Param(block));
+            for (place, &param) in data.params.iter().enumerate() {
+                places[param] = Definition::Param(block, place as u32);
+            }
             for (index, inst) in data.insts.iter().enumerate() {
                 inst.results
                     .iter()
@@ -36,13 +38,21 @@ impl Definitions {
     pub(crate) fn block(&self, value: Value) -> Option<Block> {
         match self.0[value] {
             Definition::Outside => None,
-            Definition::Param(block) | Definition::Inst(block, _) => Some(block),
+            Definition::Param(block, _) | Definition::Inst(block, _) => Some(block),
         }
     }
 
     /// The place in its block of the instruction that defines `value`, if one does.
     pub(crate) fn index(&self, value: Value) -> Option<usize> {
         if let Definition::Inst(_, index) = self.0[value] { Some(index as usize) } else { None }
+    }
+
+    /// The place of `value` among the parameters of `block`, if it is one.
+    pub(crate) fn place(&self, block: Block, value: Value) -> Option<usize> {
+        match self.0[value] {
+            Definition::Param(own, place) if own == block => Some(place as usize),
+            _ => None,
+        }
     }
 
     /// The instruction that defines `value`, if one does.

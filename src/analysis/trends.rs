@@ -118,7 +118,7 @@ impl Induction {
                 {
                     return None;
                 }
-                let place = body.blocks[join].params.iter().position(|&it| it == value)?;
+                let place = self.definitions.place(join, value)?;
                 for &edge in self.flow.cfg().incoming(join) {
                     pending.push((arg(edge, place)?, moved));
                 }

@@ -122,7 +122,7 @@ fn variable(body: &Body, induction: &Induction, of: Loop, value: Value) -> Optio
             }
             sources.push(inst.args[0]);
         } else {
-            let place = body.blocks[block].params.iter().position(|&it| it == version)?;
+            let place = induction.definitions.place(block, version)?;
             for &at in induction.flow.cfg().incoming(block) {
                 match *edge(body, at).args.get(place)? {
                     start if body.as_const(start).is_some() => found.starts.push((at, place)),

@@ -52,8 +52,7 @@ fn are_congruent(body: &Body, induction: &Induction, a: Value, b: Value) -> bool
             }
             (None, None) => {
                 let Some(block) = definitions.block(a) else { return false };
-                let place =
-                    |param: Value| body.blocks[block].params.iter().position(|&it| it == param);
+                let place = |param: Value| definitions.place(block, param);
                 let Some((x, y)) = place(a).zip(place(b)) else { return false };
                 for &at in induction.flow.cfg().incoming(block) {
                     // The parameters of a landing get no arguments.
