@@ -82,10 +82,10 @@ pub(crate) struct Budgets {
 pub(crate) struct Rounds {
     /// Tidying up after a walk can uncover more for the next.
     pub regions: usize,
-    /// Past that, a body is still walked while it has a branch or a selection on a constant.
+    /// The most walks in a row while a branch or a selection on a constant remains.
     pub constant_choices: usize,
-    /// The largest body that gets a second round for its scalars, and for an object. An optimizing
-    /// compiler that runs next finds the first itself, and a huge body is mostly code that runs once.
+    /// The largest body that is walked again to simplify values, and to remove an object. A compiler
+    /// that runs next simplifies values itself, and a huge body is mostly code that runs once.
     pub repeated_for_values: usize,
     pub repeated_for_objects: usize,
     /// Each round can thread the jumps that the one before exposed.
@@ -143,7 +143,8 @@ pub(crate) struct Walk {
     pub spoilt_walks: u8,
     /// Operations copied to keep one object virtual past a join.
     pub copied: usize,
-    /// How often that is done in one body. Each time can only take copies that do not overlap.
+    /// How often one `stitch` reshapes its input, by expanding selections or by copying joins that
+    /// do not overlap.
     pub duplications: usize,
     /// Overwritten locations that the search for dead stores follows at once.
     pub overwritten: usize,

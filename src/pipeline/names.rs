@@ -53,7 +53,7 @@ choices! {
         DuplicateTails "duplicate-tails",
         /// Removes the functions that nothing can call.
         RemoveFunctions "remove-functions",
-        /// Searches windows of pure operations by equality saturation, and keeps what is cheaper.
+        /// Searches windows of straight-line code by equality saturation, and keeps what is cheaper.
         Saturate "saturate",
         /// Moves pure operations off the paths that do not use them.
         Sink "sink",

@@ -1,4 +1,4 @@
-//! The order of the passes, and every round in which they repeat.
+//! The order of the optimizing passes, and the rounds in which they repeat.
 
 use super::across::Across;
 use super::names::Pass;
@@ -65,7 +65,7 @@ fn repeat(
     }
 }
 
-/// Gives a body all that is cheap, before a pass judges it or another function copies it.
+/// Untangles and saturates a body, so that later passes measure and copy simplified code.
 fn settle(task: &mut Task<'_>) {
     untangle(task);
     for _ in 0..task.cx.budgets.rounds.saturate {

@@ -2,7 +2,7 @@
 //!
 //! Values are numbered in the order they are made, and of two that are both in scope the smaller
 //! was computed first. So a new object differs from every value with a smaller number. A virtual
-//! object differs from every other value, since nothing else can have got hold of it.
+//! object, unless it mirrors a real one, differs from every other value, since nothing else has it.
 
 use super::objects::Objects;
 use super::output::Output;

@@ -1,8 +1,8 @@
 //! The end of the output, while one operation of the input is being rewritten.
 //!
 //! Values flow without regard to their static reference type, and may name virtual objects. Both
-//! are put right here, at the moment an emitted operation takes a value as an operand. That is the
-//! only way in which an object escapes.
+//! are put right here, at the moment an emitted operation takes a value as an operand. Joins,
+//! loops, stores that cannot wait and budgets also force an object, through `materialize`.
 
 use smallvec::SmallVec;
 

@@ -1,8 +1,8 @@
 //! The seam between control flow and rewriting.
 //!
 //! The walk finds out what is known at each operation, and an [`Engine`] decides what follows from
-//! it. Nothing is folded, no load is forwarded and no allocation or store is put off unless the
-//! engine says so.
+//! it: which operators fold, which loads are forwarded, and which allocations and stores wait. The
+//! walk itself takes constant branches, substitutes equal values and makes calls direct.
 
 use super::cursor::Cursor;
 use super::versions::{Access, Address, Version};

@@ -10,16 +10,19 @@
 //! | Files | Job |
 //! |---|---|
 //! | `output`, `references`, `ranges`, `objects`, `versions` | each owns one kind of knowledge about the output |
+//! | `object`, `memory`, `aliasing`, `join_memory` | what the heap holds |
+//! | `guesses`, `gaps` | optimistic assumptions, and their refutation |
+//! | `input`, `walk` | looking ahead in the input; the state of one walk |
 //! | `materialize`, `cursor` | emit code, making objects real where it needs them |
 //! | `engine` | the questions that rules, or the classic pipeline, answer |
 //! | `step`, `access`, `lifetime`, `edges`, `transfer` | one instruction |
 //! | `merge`, `join`, `header`, `counters`, `back_edge` | the places where paths meet |
 //! | `visit` | the order of the blocks, and their edges |
+//! | `duplicate`, `selections` | reshaping the input for another walk |
 
 mod access;
 mod aliasing;
 mod back_edge;
-
 mod counters;
 mod counts;
 mod cursor;
@@ -41,7 +44,6 @@ mod merge;
 mod object;
 mod objects;
 mod output;
-
 mod ranges;
 mod references;
 mod scoped;

@@ -217,7 +217,7 @@ impl Engine for Eager<'_> {
         graph.make_room();
         let current = graph.heap(at, access.heap);
         let mut known = None;
-        // If the value is there already, say so, unless the last store of all does.
+        // If an older write left this value here, a `known` on top lets `redundant-store` match.
         if let Some(last) = access.last
             && last != access.heap
             && !access.is_private

@@ -195,7 +195,7 @@ impl<'a> Rewriter<'a> {
 
     /// The class for a node of a right side, if the target can run it.
     fn enter(&mut self, at: At<'_, '_>, body: &Body, apply: Apply, depth: usize) -> Option<Id> {
-        // A load or a store that the program has is what it is. No other load can be run.
+        // A store or an available load of the program is reused. A rule cannot add a load.
         if matches!(apply.operator(), Operator::GetField | Operator::SetField)
             && let Some(class) = self.graph.lookup(apply)
             && (apply.operator() == Operator::SetField

@@ -60,7 +60,7 @@ impl Remover<'_> {
                     self.replace(*index, held.class, self.source(held, earlier), check)
                 }
                 Effect::Store { held, before, after }
-                    if self.same(before, after) && !self.has_twin(held, earlier) =>
+                    if self.same(before, after) && !self.may_differ_by_undef(held, earlier) =>
                 {
                     self.remove(*index, after, check);
                 }
@@ -138,8 +138,9 @@ impl Remover<'_> {
         source
     }
 
-    /// Whether memory may hold another value that equals `stored` only if neither is `undef`.
-    fn has_twin(&self, stored: Held, earlier: &[(usize, Effect)]) -> bool {
+    /// Whether an earlier write stored another value of the same class. One may be `undef` where
+    /// the other is not, so this store has to stay.
+    fn may_differ_by_undef(&self, stored: Held, earlier: &[(usize, Effect)]) -> bool {
         let written = earlier.iter().filter(|it| !matches!(it.1, Effect::Load(_)));
         let value = |held: &Held| self.function.resolve(held.value);
         let mut equal =

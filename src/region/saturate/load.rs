@@ -85,7 +85,7 @@ impl<'a> Loader<'a> {
         self.window.context.push(member);
     }
 
-    /// Adds a pure computation from a block above, as if it stood at `index`.
+    /// Adds a pure computation from before the window, as if it stood at `index`.
     pub fn add_borrowed(&mut self, index: usize, inst: &Inst) {
         let member = self.member(index, inst, Role::Borrowed);
         self.classes.insert(member.value, member.class);

@@ -150,9 +150,9 @@ impl Plan {
                         way.operands.iter().flat_map(|&class| values[class]).collect();
                     let safe = !way.traps && matches!(op, Op::Prim(prim) if prim.can_trap());
                     let inst = Inst { safe, ..Inst::new(op, &args, &[result], pos) };
-                    let (to, index) = match self.outside.filter(|_| is_hoisted) {
-                        Some(outside) => (outside, body.blocks[outside].insts.len()),
-                        None => (block, window.members[slot].index),
+                    let (to, index) = match self.outside {
+                        Some(outside) if is_hoisted => (outside, body.blocks[outside].insts.len()),
+                        _ => (block, window.members[slot].index),
                     };
                     function.insert(body, to, index, inst);
                     result

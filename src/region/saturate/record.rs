@@ -84,13 +84,17 @@ impl Record {
             *effort += Effort { applied: 1, nodes_added: step.added.len(), ..Effort::default() };
             *is_shipped = step.is_shipped;
         }
-        // The shipped rules only run away with what they are fed.
+        // A user's rule is blamed first, since its terms can make the shipped rules grow.
         let greediest = efforts.iter_mut().max_by_key(|(_, (effort, is_shipped))| {
             (!*is_shipped && effort.applied > 2, effort.nodes_added)
         });
-        if let Some((&rule, (effort, is_shipped))) = greediest.filter(|_| trace.was_cut) {
+        if trace.was_cut
+            && let Some((&rule, (effort, is_shipped))) = greediest
+        {
             effort.hit_budget = 1;
-            self.over_budget.extend((!*is_shipped).then_some(rule));
+            if !*is_shipped {
+                self.over_budget.push(rule);
+            }
         }
         for (rule, (effort, _)) in efforts {
             *self.efforts.entry(rule).or_default() += effort;

@@ -1,6 +1,7 @@
 //! Tells from the instructions alone where building an e-graph cannot be worth it.
 //!
-//! The eager tier has applied the `=>` rules already, so any gain starts with one of the others.
+//! The eager tier has applied the `=>` rules already, so a gain needs one of the others, an array
+//! that is confined to the window, or a user's heap rule.
 
 use std::cell::OnceCell;
 
@@ -112,8 +113,10 @@ impl Scout<'_> {
         shapes: impl Fn(Value) -> Shapes,
     ) -> impl Iterator<Item = &Entry> {
         let entries: &[Entry] = self.operator(inst).map_or(&[], |root| self.rules.exploring(root));
-        let operand = |at: usize| inst.args.get(at).filter(|_| !entries.is_empty());
-        let shapes = [0, 1].map(|at| operand(at).map_or(Shapes::MAX, |&it| shapes(it)));
+        let shapes = [0, 1].map(|at| match inst.args.get(at) {
+            Some(&operand) if !entries.is_empty() => shapes(operand),
+            _ => Shapes::MAX,
+        });
         entries.iter().filter(move |entry| entry.fits(shapes))
     }
 
@@ -127,10 +130,13 @@ impl Scout<'_> {
         let Some(inst) = self.definitions.inst(self.body, value) else {
             return self.leaf_shape(value);
         };
-        let has_constant = inst.args.iter().any(|&arg| self.body.as_const(arg).is_some());
-        let respellings = self.fitting(inst, |operand| self.leaf_shape(operand));
-        let others = respellings.filter(|_| has_constant).filter_map(right_root);
-        let operators = self.operator(inst).into_iter().chain(others);
-        operators.map(shape_of_operator).fold(self.leaf_shape(value), |all, shape| all | shape)
+        let mut shapes = self.leaf_shape(value) | self.operator(inst).map_or(0, shape_of_operator);
+        if inst.args.iter().any(|&arg| self.body.as_const(arg).is_some()) {
+            let respellings = self.fitting(inst, |operand| self.leaf_shape(operand));
+            for operator in respellings.filter_map(right_root) {
+                shapes |= shape_of_operator(operator);
+            }
+        }
+        shapes
     }
 }

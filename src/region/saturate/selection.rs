@@ -52,10 +52,12 @@ impl<'a> Selection<'a> {
         self.needs[class] > 0
     }
 
-    /// Adds a need for `class`, and gives the price of all that was not needed before.
-    fn need(&mut self, class: Class) -> f64 {
+    /// Adds a need for `class` and, if it is the first, for its operands.
+    fn need(&mut self, class: Class) {
         self.needs[class] += 1;
-        if self.needs[class] == 1 { self.take(class) } else { 0.0 }
+        if self.needs[class] == 1 {
+            self.take(class);
+        }
     }
 
     /// Needs the operands of the way to `class`, and gives the price with that way's own.
@@ -75,7 +77,7 @@ impl<'a> Selection<'a> {
     }
 
     fn spread(&mut self, class: Class, goes_on: impl Fn(&mut u32) -> bool) -> f64 {
-        let (mut price, mut pending): (f64, Vec<Class>) = (0.0, vec![class]);
+        let (mut price, mut pending) = (0.0, vec![class]);
         while let Some(class) = pending.pop() {
             let way = self.way(class);
             price += way.price;

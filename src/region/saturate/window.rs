@@ -16,7 +16,7 @@ pub(super) enum Role {
     Pure,
     /// It may trap, so it or an equal has to run in its place.
     Trap,
-    /// It stands in a block above, where nothing else on this path needs it.
+    /// It is computed before the window, and nothing else on this path needs it.
     Borrowed,
 }
 

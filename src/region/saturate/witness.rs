@@ -156,11 +156,9 @@ impl Witness<'_> {
         let node = self.egraph.nodes()[oldest];
         let terms = self.window.members.iter().map(|term| (term.class, term.value));
         let inputs = self.window.inputs.iter().map(|input| (input.class, input.value));
-        let holder =
-            inputs.chain(terms).find(|&(other, _)| is_it(other)).filter(|_| !node.is_leaf());
-        match holder {
-            Some((_, value)) => self.spelled(Node::Value(value, Type::Bool), 0),
-            None => self.spelled(node, depth),
+        match inputs.chain(terms).find(|&(other, _)| is_it(other)) {
+            Some((_, value)) if !node.is_leaf() => self.spelled(Node::Value(value, Type::Bool), 0),
+            _ => self.spelled(node, depth),
         }
     }
 
