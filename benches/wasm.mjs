@@ -1,12 +1,14 @@
 // Measures how long eggress takes on WebAssembly modules, and how much larger they are to download.
 //
-//     node benches/wasm.mjs target/release/eggress MODULE.wasm...
+//     node benches/wasm.mjs target/release/eggress [-Os] MODULE.wasm...
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
 import { gzipSync } from "node:zlib";
 
-const [eggress, ...paths] = process.argv.slice(2);
+const [eggress, ...args] = process.argv.slice(2);
+const flags = args.filter((arg) => arg.startsWith("-"));
+const paths = args.filter((arg) => !arg.startsWith("-"));
 const SAMPLES = 3;
 const HEADER_BYTES = 8;
 
@@ -28,7 +30,7 @@ function withoutCustomSections(binary) {
 
 function optimize(path) {
   const started = performance.now();
-  const binary = execFileSync(eggress, ["opt", "-j1", path], { maxBuffer: Infinity });
+  const binary = execFileSync(eggress, ["opt", "-j1", ...flags, path], { maxBuffer: Infinity });
   return { binary, seconds: (performance.now() - started) / 1000 };
 }
 

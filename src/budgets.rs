@@ -17,6 +17,8 @@ choices! {
         O2 "2",
         /// Larger budgets.
         O3 "3",
+        /// Like `O2`, but only as far as the output does not grow. It sorts after all the others.
+        Os "s",
     }
 }
 
@@ -27,6 +29,11 @@ pub(crate) struct Limit(Option<usize>);
 impl Limit {
     pub fn admits(self, size: usize) -> bool {
         self.0.is_some_and(|most| size <= most)
+    }
+
+    /// By how much `size` is too large, if it is.
+    pub fn excess(self, size: usize) -> Option<usize> {
+        if self.admits(size) { None } else { Some(size - self.0.unwrap_or(0)) }
     }
 
     pub fn admits_any(self) -> bool {
@@ -107,13 +114,14 @@ pub(crate) struct Growth {
     pub body: Share,
     /// By copying the targets of jumps, as the blocks of one body are laid out.
     pub layout: Share,
+    duplicates: bool,
     percent: usize,
 }
 
 impl Growth {
     /// By all the copies that keep objects virtual past a join, in a body of `size`.
     pub fn duplication(&self, size: usize) -> usize {
-        40 + (size + 400) * self.percent / 200
+        if self.duplicates { 40 + (size + 400) * self.percent / 200 } else { 0 }
     }
 }
 
@@ -240,10 +248,20 @@ pub(crate) struct Loops {
 
 impl Budgets {
     pub fn new(level: Level, target: &Target) -> Self {
-        let for_speed = !target.optimized_later;
+        let for_speed = !target.optimized_later && level != Level::Os;
         let is_large = level == Level::O3;
         let factor = if is_large { 2 } else { 1 };
-        let percent = target.growth_percent as usize;
+        // Where a compiler runs next, the writer knows the bytes and takes back what does not fit.
+        let is_tight = level == Level::Os && !target.optimized_later;
+        let limit = if is_tight { Some(target.max_growth.unwrap_or(0)) } else { target.max_growth };
+        let percent = match limit {
+            Some(percent) if !target.optimized_later => percent as usize,
+            _ => target.growth_percent.max(limit.unwrap_or(0)) as usize,
+        };
+        let growth = |base: usize| match limit {
+            Some(_) if !target.optimized_later => Share { base: 0, percent, factor: 1 },
+            _ => Share { base, percent, factor },
+        };
         let size = |most: usize| Limit(Some(most * factor));
         let speed = |most: usize| if for_speed { size(most) } else { Limit(None) };
         let share = |base: usize, percent: usize| Share { base, percent, factor: 1 };
@@ -260,9 +278,10 @@ impl Budgets {
                 counters: 5,
             },
             growth: Growth {
-                module: Share { base: 150, percent, factor },
-                body: Share { base: 120, percent, factor },
+                module: growth(150),
+                body: growth(120),
                 layout: share(0, if for_speed { percent } else { 0 }),
+                duplicates: !is_tight,
                 percent,
             },
             walk: Walk {

@@ -1,6 +1,6 @@
 //! The direct calls in a body, whether instructions, `Try`s or tail calls.
 
-use crate::ir::{Block, Body, Exit, Func, Op, Value};
+use crate::ir::{Block, Body, Exit, Func, Op, Pos, Value};
 
 /// A direct call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +26,11 @@ impl Site {
     pub(super) fn exit(self, body: &Body) -> Option<Exit> {
         let data = &body.blocks[self.block];
         if self.index == data.insts.len() { Some(data.term.exit) } else { None }
+    }
+
+    pub(super) fn pos(self, body: &Body) -> Pos {
+        let data = &body.blocks[self.block];
+        data.insts.get(self.index).map_or(data.term.pos, |inst| inst.pos)
     }
 
     pub(super) fn args(self, body: &Body) -> &[Value] {

@@ -11,6 +11,8 @@ use super::failure::Failure;
 use super::input::Input;
 use super::options::{Options, optimize};
 use super::output;
+#[cfg(feature = "wasm")]
+use super::shipping::load_source_map;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,6 +38,10 @@ pub struct Args {
     /// Write the control-flow graphs and e-graphs for Graphviz.
     #[arg(long, value_name = "FILE")]
     dot: Option<PathBuf>,
+    /// The source map of a Wasm input, for the positions of the allocations that stay.
+    #[cfg(feature = "wasm")]
+    #[arg(long, value_name = "FILE")]
+    input_source_map: Option<PathBuf>,
     #[command(flatten)]
     options: Options,
 }
@@ -54,9 +60,16 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     }
     let source = args.input.load()?;
     let input = source.module()?;
+    #[cfg(feature = "wasm")]
+    let source_map = args.input_source_map.as_deref().map(load_source_map).transpose()?;
     let (result, report) = optimize(&optimizer, &source, || Ok(input.clone()))?;
 
-    let mut explanation = Explanation::new(&input, &result, &report, &rules);
+    let mut explanation =
+        Explanation::new(&input, &result, &report, &rules).level(args.options.level);
+    #[cfg(feature = "wasm")]
+    if let Some(map) = &source_map {
+        explanation = explanation.source_map(map);
+    }
     if let Some(name) = &args.function {
         explanation = explanation.only(function(&result, name.trim_start_matches('@'))?);
     }

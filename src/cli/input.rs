@@ -67,6 +67,11 @@ impl Source {
         read.map_err(|faults| Failure::Faults(vec![faults.in_file(&self.name)]))
     }
 
+    /// The length of the file in bytes.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// Its text, unless it is binary.
     pub fn text(&self) -> Option<Cow<'_, str>> {
         decode(&self.bytes).ok()

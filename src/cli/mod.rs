@@ -12,6 +12,8 @@ mod options;
 mod output;
 mod rules;
 mod run;
+#[cfg(feature = "wasm")]
+mod shipping;
 
 use std::path::Path;
 use std::process::ExitCode;

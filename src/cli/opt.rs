@@ -13,6 +13,8 @@ use super::choice::choice;
 use super::failure::{Failure, remark};
 use super::input::Input;
 use super::options::{Options, optimize};
+#[cfg(feature = "wasm")]
+use super::shipping::{self, Shipping};
 use super::{STANDARD, output};
 
 const EXAMPLES: &str = "\
@@ -45,6 +47,9 @@ pub struct Args {
     no_multiple_results: bool,
     #[command(flatten)]
     options: Options,
+    #[cfg(feature = "wasm")]
+    #[command(flatten)]
+    shipping: Shipping,
 }
 
 /// The `--stats` file.
@@ -52,6 +57,8 @@ pub struct Args {
 struct Figures<'a> {
     #[serde(flatten)]
     stats: &'a Stats,
+    bytes_before: usize,
+    bytes_after: usize,
     output: &'a Written,
 }
 
@@ -61,6 +68,11 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     let optimizer = args.print_after.iter().copied().fold(optimizer, Optimizer::snapshot_after);
     let source = args.input.load()?;
     let to = args.to.or(Format::of_path(&args.output)).unwrap_or(source.format);
+    #[cfg(feature = "wasm")]
+    let write_options = {
+        let files = [&args.input.path, &args.output].into_iter().chain(&args.stats);
+        args.shipping.options(to, &files.map(PathBuf::as_path).collect::<Vec<&Path>>())?
+    };
     let (module, report) = optimize(&optimizer, &source, || {
         let mut module = source.module()?;
         to.prepare(&mut module);
@@ -73,18 +85,29 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
         }
     }
     print_snapshots(&module, &report.snapshots);
-    let written = to.write_with_notes(&module).map_err(|faults| source.refuse(faults))?;
+    #[cfg(feature = "wasm")]
+    let written = shipping::write(&module, to, &write_options);
+    #[cfg(not(feature = "wasm"))]
+    let written = to.write_with_notes(&module);
+    let written = written.map_err(|faults| source.refuse(faults))?;
     let bytes = &written.bytes;
     if args.output == Path::new(STANDARD) && io::stdout().is_terminal() && bytes.contains(&0) {
         return Err(Failure::Usage("the output is binary; give it a file with `-o`".to_owned()));
     }
     // The program goes last, so that any failure leaves an old one in place.
-    let figures = Figures { stats: &report.stats, output: &written };
+    let figures = Figures {
+        stats: &report.stats,
+        bytes_before: source.size(),
+        bytes_after: bytes.len(),
+        output: &written,
+    };
     args.stats.iter().try_for_each(|path| output::write_stats(path, &figures))?;
+    #[cfg(feature = "wasm")]
+    args.shipping.write_maps(&written)?;
     output::write(&args.output, bytes)?;
     written.warnings.iter().for_each(|warning| remark(&format!("warning: {warning}")));
     if io::stderr().is_terminal() {
-        remark(&summary(&report.stats, &written));
+        remark(&summary(&figures));
     }
     Ok(())
 }
@@ -97,7 +120,8 @@ fn print_snapshots(module: &Module, snapshots: &[Snapshot]) {
     }
 }
 
-fn summary(stats: &Stats, written: &Written) -> String {
+fn summary(figures: &Figures<'_>) -> String {
+    let Figures { stats, bytes_before, bytes_after, output: written } = *figures;
     let Stats { ops_before, ops_after, optimize_seconds, remarks, .. } = stats;
     let mut line =
         format!("operations: {ops_before} -> {ops_after}, in {:.1} ms", optimize_seconds * 1e3);
@@ -108,6 +132,7 @@ fn summary(stats: &Stats, written: &Written) -> String {
             .map(|fate| left().filter(|remark| remark.fate == fate).count());
         line += &format!("; allocations: {removed} removed, {delayed} delayed, {kept} kept");
     }
+    line += &format!("\nbytes: {bytes_before} -> {bytes_after}");
     let Written { rewritten, kept, copied, .. } = written;
     if kept + copied.len() > 0 {
         line += &format!("\nfunctions: {rewritten} rewritten, {kept} kept as they were");

@@ -54,9 +54,18 @@ enum Emit {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Optimization")]
 pub struct Options {
-    /// How hard to try: 0 only reads and writes, 1 rewrites, 2 also saturates, 3 has larger budgets.
+    /// How hard to try: 0 only reads and writes, 1 rewrites, 2 also saturates, 3 has larger budgets, s is 2 without growth.
     #[arg(short = 'O', value_parser = choice(Level::ALL, Level::name), default_value = "2", overrides_with = "level")]
-    level: Level,
+    pub level: Level,
+    /// Let the uncompressed code grow by this much, in place of the usual limits.
+    #[arg(long, value_name = "PERCENT")]
+    max_growth: Option<u32>,
+    /// Never inline the functions with such a name, where `*` is any text.
+    #[arg(long, value_name = "PATTERN")]
+    no_inline: Vec<String>,
+    /// Leave the code of the functions with such a name alone.
+    #[arg(long, value_name = "PATTERN")]
+    skip: Vec<String>,
     /// What simplifies straight-line code.
     #[arg(long, value_parser = choice(Pipeline::ALL, Pipeline::name), default_value = "egraph")]
     pipeline: Pipeline,
@@ -89,6 +98,9 @@ impl Options {
             .coalesce(self.coalesce)
             .verify_each(self.verify_each)
             .rules(self.rules.load()?);
+        let optimizer = self.max_growth.into_iter().fold(optimizer, Optimizer::max_growth);
+        let optimizer = self.no_inline.iter().fold(optimizer, |it, name| it.no_inline(name));
+        let optimizer = self.skip.iter().fold(optimizer, |it, name| it.skip(name));
         Ok(self.passes.iter().cloned().fold(optimizer, Optimizer::passes))
     }
 }

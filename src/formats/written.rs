@@ -15,6 +15,12 @@ pub struct Written {
     pub copied: Vec<Copied>,
     /// One line for each part of the input that had to be dropped.
     pub warnings: Vec<String>,
+    /// For Wasm, the JSON of the output's source map, if that of the input was given.
+    #[serde(skip)]
+    pub source_map: Option<String>,
+    /// For Wasm, a line `index:name` for each function of the output.
+    #[serde(skip)]
+    pub symbol_map: String,
 }
 
 /// A function that was copied unchanged.

@@ -129,6 +129,8 @@ pub struct Terminator {
     /// It is a jump to the next block, or a return at the very end, that the format leaves
     /// unwritten and that therefore costs nothing. A mark anywhere else means nothing.
     pub implicit: bool,
+    /// What the condition of a branch usually is, if the input says so.
+    pub likely: Option<bool>,
 }
 
 impl Terminator {
@@ -145,6 +147,7 @@ impl Terminator {
             edges: edges.into_iter().collect(),
             pos,
             implicit: false,
+            likely: None,
         }
     }
 

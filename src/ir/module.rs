@@ -1,6 +1,7 @@
 //! A whole program: its types, globals, prebuilt objects, operators and functions.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -38,6 +39,10 @@ pub struct Function {
     pub consumed: Vec<usize>,
     /// It must not be inlined. It may still be specialized.
     pub noinline: bool,
+    /// Its code is left alone: it is not optimized, inlined or copied.
+    pub skip: bool,
+    /// A user's rule or pass changed it, so a writer must not prefer its original code.
+    pub changed_by_user: bool,
     /// Code outside the module may call it. `@main` counts as exported without this mark.
     pub exported: bool,
     /// Nothing can call it any more, so its code was dropped. It stays to keep ids stable, and
@@ -167,6 +172,8 @@ pub struct Module {
     pub opaques: PrimaryMap<Opaque, OpaqueData>,
     /// Functions may be added to it later, and those may use anything in it.
     pub open: bool,
+    /// The calls and functions that the input wants always or never inlined, by position.
+    pub(crate) inline_hints: BTreeMap<Pos, bool>,
     /// What its reader left for the writer of the same format. Passes do not look inside, but it
     /// refers to the entities above, so while it is set none of them is removed or renumbered.
     pub(crate) origin: Option<Arc<dyn Any + Send + Sync>>,
@@ -190,6 +197,8 @@ impl Module {
             separate_frame: false,
             consumed: Vec::new(),
             noinline: false,
+            skip: false,
+            changed_by_user: false,
             exported: false,
             removed: false,
             finished: false,
@@ -222,6 +231,12 @@ impl Module {
     pub fn signature(&self, func: Func) -> &Signature {
         static NONE: Signature = Signature { params: Vec::new(), results: Vec::new() };
         self.types.signature(self.funcs[func].ty).unwrap_or(&NONE)
+    }
+
+    /// Whether the input wants the call of `callee` at `pos` inlined, if it has a wish at all.
+    pub(crate) fn inline_hint(&self, pos: Pos, callee: Func) -> Option<bool> {
+        let hints = &self.inline_hints;
+        hints.get(&pos).or(hints.get(&self.funcs[callee].pos)).copied()
     }
 
     /// What `func` yields and receives, if it is a generator function.

@@ -40,6 +40,10 @@ pub struct Target {
     pub index_type: Type,
     /// By how many percent inlining and specialization may enlarge a module.
     pub growth_percent: u32,
+    /// The user's own limit on the growth of the code, in percent. It replaces all the usual ones.
+    pub max_growth: Option<u32>,
+    /// Whether the output must be no larger to download than the input. `-Os` sets it.
+    pub for_size: bool,
     /// Whether an optimizing compiler runs next. It will reshape calls and loops for speed itself,
     /// so here they are only changed where that lets an object go.
     pub optimized_later: bool,
@@ -63,6 +67,8 @@ impl Default for Target {
             initializing_stores: true,
             index_type: Type::I64,
             growth_percent: 100,
+            max_growth: None,
+            for_size: false,
             optimized_later: false,
         }
     }

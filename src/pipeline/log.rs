@@ -15,6 +15,7 @@ pub(super) struct Log {
     /// How many operations may still be duplicated to keep objects virtual.
     pub duplication: Option<Room>,
     pub searched: Searched,
+    pub changed_by_own_pass: bool,
     counts: Counts,
     remarks: Vec<Remark>,
     firings: Vec<Firing>,
@@ -42,6 +43,11 @@ impl Log {
         self.events.append(&mut record.events);
         self.over_budget.append(&mut record.over_budget);
         self.searches.push(record);
+    }
+
+    /// Whether a pass of the user's changed the function, or a rule for which `is_own` is set.
+    pub fn is_changed_by_user(&self, is_own: &[bool]) -> bool {
+        self.changed_by_own_pass || self.firings.iter().any(|firing| is_own[firing.rule])
     }
 
     /// Adds the log of `func` to `report`, or gives its error. `names` are those of the rules.

@@ -46,8 +46,35 @@ impl Optimizer {
             return Err(Error::UnknownRule(name.clone()));
         }
         verify(module)?;
+        // The budgets count operations as passes add them, and cannot foresee what tidying leaves.
+        // Generators have to be lowered at any price.
+        let may_lose = self.level == Level::Os
+            && self.passes.is_none()
+            && !module.target.optimized_later
+            && module.funcs.values().all(|function| !function.generator);
+        if !may_lose {
+            return self.optimize_verified(module);
+        }
+        let mut untouched = module.clone();
+        let report = self.optimize_verified(module)?;
+        let idle = self.clone().level(Level::O0).optimize_verified(&mut untouched)?;
+        if module.size() <= untouched.size() {
+            return Ok(report);
+        }
+        *module = untouched;
+        Ok(idle)
+    }
+
+    fn optimize_verified(&self, module: &mut Module) -> Result<Report, Error> {
         module.open |= self.incremental;
-        module.funcs.values_mut().for_each(|it| it.finished &= self.incremental);
+        module.target.for_size = self.level == Level::Os;
+        module.target.max_growth = self.max_growth.or(module.target.max_growth);
+        for function in module.funcs.values_mut().filter(|function| function.body.is_some()) {
+            let name = function.name.as_str();
+            function.noinline |= self.no_inline.iter().any(|pattern| pattern.matches(name));
+            function.skip |= self.skip.iter().any(|pattern| pattern.matches(name));
+            function.finished = function.skip || function.finished && self.incremental;
+        }
         let session = Session::new(self, module);
         let started = Instant::now();
         if self.threads > 1 {

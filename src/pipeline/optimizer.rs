@@ -8,11 +8,14 @@ use super::names::{Pass, Pipeline};
 use super::own::{OwnPass, PassContext};
 use crate::flow::{Grouping, Strategy};
 use crate::ir::Form;
-use crate::region::{CostModel, RuleTable, SearchRules, Speed};
+use crate::region::{CostModel, RuleTable, SearchRules, Size, Speed};
 use crate::rules::RuleSet;
 
 /// Is told the pass, how many functions it has finished, and how many there are.
 type Progress = dyn Fn(Pass, usize, usize) + Send + Sync;
+
+/// Only `*` is special. Names may well hold a `?`.
+type NamePattern = wildmatch::WildMatchPattern<'*', '\0'>;
 
 /// Optimizes modules. One optimizer can be used for many, also from several threads.
 ///
@@ -42,7 +45,10 @@ pub struct Optimizer {
     pub(super) own: Vec<OwnPass>,
     pub(super) emit: Form,
     pub(super) grouping: Arc<dyn Grouping>,
-    pub(super) cost_model: Arc<dyn CostModel>,
+    cost_model: Option<Arc<dyn CostModel>>,
+    pub(super) max_growth: Option<u32>,
+    pub(super) no_inline: Vec<NamePattern>,
+    pub(super) skip: Vec<NamePattern>,
     pub(super) threads: usize,
     pub(super) verify_each: bool,
     pub(super) incremental: bool,
@@ -79,7 +85,10 @@ impl Default for Optimizer {
             own: Vec::new(),
             emit: Form::Ssa,
             grouping: Arc::new(Strategy::default()),
-            cost_model: Arc::new(Speed),
+            cost_model: None,
+            max_growth: None,
+            no_inline: Vec::new(),
+            skip: Vec::new(),
             threads: 0,
             verify_each: false,
             incremental: false,
@@ -101,6 +110,26 @@ impl Optimizer {
     /// Sets how hard to try.
     pub fn level(self, level: Level) -> Self {
         Self { level, ..self }
+    }
+
+    /// Lets the uncompressed code grow by `percent`, in place of the limits that the format has.
+    /// [`Level::Os`] still keeps the download from growing.
+    pub fn max_growth(self, percent: u32) -> Self {
+        Self { max_growth: Some(percent), ..self }
+    }
+
+    /// Never inlines the functions whose names match `pattern`, where `*` stands for any text.
+    pub fn no_inline(mut self, pattern: &str) -> Self {
+        self.no_inline.push(NamePattern::new(pattern));
+        self
+    }
+
+    /// Leaves the code of the functions that match `pattern` alone, as [`skip`] says.
+    ///
+    /// [`skip`]: crate::ir::Function::skip
+    pub fn skip(mut self, pattern: &str) -> Self {
+        self.skip.push(NamePattern::new(pattern));
+        self
     }
 
     /// Sets what simplifies straight-line code.
@@ -143,9 +172,10 @@ impl Optimizer {
         Self { grouping: Arc::new(grouping), ..self }
     }
 
-    /// Sets what saturation minimizes: [`Speed`], [`Size`](crate::region::Size), or one's own.
+    /// Sets what saturation minimizes: [`Speed`], [`Size`], or one's own. The default is
+    /// `Size` at [`Level::Os`], and otherwise `Speed`.
     pub fn cost_model(self, model: impl CostModel + 'static) -> Self {
-        Self { cost_model: Arc::new(model), ..self }
+        Self { cost_model: Some(Arc::new(model)), ..self }
     }
 
     /// Sets the number of threads; 0 uses the current `rayon` pool. The result does not depend on it.
@@ -194,6 +224,14 @@ impl Optimizer {
     /// The rules in use.
     pub fn rule_set(&self) -> &RuleSet {
         &self.compiled_rules().set
+    }
+
+    pub(super) fn model(&self) -> &dyn CostModel {
+        match &self.cost_model {
+            Some(model) => &**model,
+            None if self.level == Level::Os => &Size,
+            None => &Speed,
+        }
     }
 
     pub(super) fn compiled_rules(&self) -> &Rules {

@@ -86,7 +86,7 @@ impl Task<'_> {
             cx: self.cx,
             rules: rules.search(),
             suspects: &rules.table.suspects,
-            model: &*options.cost_model,
+            model: options.model(),
             analysis,
             tracing: self.session.trace(),
             searched: &mut self.log.searched,
@@ -122,7 +122,9 @@ impl Task<'_> {
     pub fn run_own(&mut self, own: &OwnPass) {
         let mut failure = None;
         let Context { func, module, .. } = self.cx;
+        let before = self.body.blocks.clone();
         (own.run)(PassContext { body: self.body, func, module, failure: &mut failure });
+        self.log.changed_by_own_pass |= self.body.blocks != before;
         match failure.or_else(|| Some(verify_body(module, func, self.body).err()?.to_string())) {
             Some(cause) => self.fail(cause),
             None => flow::place_phis(self.body),

@@ -110,10 +110,12 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub fn finish(self, module: &Module, elapsed: Duration) -> Result<Report, Error> {
+    pub fn finish(self, module: &mut Module, elapsed: Duration) -> Result<Report, Error> {
         let names = self.rules.table.names();
         let mut report = Report::default();
+        let is_own: Vec<bool> = self.rules.set.iter().map(|rule| !rule.is_shipped()).collect();
         for (func, log) in std::mem::take(&mut *self.logs()) {
+            module.funcs[func].changed_by_user |= log.is_changed_by_user(&is_own);
             log.enter(&mut report, func, module, names)?;
         }
         let mut fired = vec![0; names.len()];

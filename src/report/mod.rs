@@ -3,16 +3,22 @@
 //! Everything here is drawn from the [`Report`] that the run returned. `docs/explain.md` shows how
 //! to read it.
 
+mod escapes;
 mod graph;
 mod html;
 mod layout;
 mod story;
+mod survivors;
 mod svg;
 mod text;
 
 use std::collections::BTreeMap;
 
+pub use self::survivors::Survivor;
+use crate::budgets::Level;
 use crate::formats::eir::Printer;
+#[cfg(feature = "wasm")]
+use crate::formats::wasm::SourceMap;
 use crate::ir::{Body, Func, Module};
 use crate::pipeline::{Pass, Report};
 use crate::region::Event;
@@ -41,6 +47,9 @@ pub struct Explanation<'a> {
     /// Passes only add to a module, so the output's names serve for all earlier code too.
     printer: Printer<'a>,
     funcs: BTreeMap<Func, Record<'a>>,
+    level: Level,
+    #[cfg(feature = "wasm")]
+    source_map: Option<&'a SourceMap>,
 }
 
 /// What is known about one function.
@@ -82,7 +91,22 @@ impl<'a> Explanation<'a> {
             rules: rules.iter().collect(),
             printer,
             funcs,
+            level: Level::O2,
+            #[cfg(feature = "wasm")]
+            source_map: None,
         }
+    }
+
+    /// Says at which level the run was, whose limits the survivors are held against. The default
+    /// is [`Level::O2`].
+    pub fn level(self, level: Level) -> Self {
+        Self { level, ..self }
+    }
+
+    /// Shows the survivors at the positions in `map`, the source map of the input.
+    #[cfg(feature = "wasm")]
+    pub fn source_map(self, map: &'a SourceMap) -> Self {
+        Self { source_map: Some(map), ..self }
     }
 
     /// Leaves out all functions but `func`.

@@ -116,13 +116,18 @@ pub(super) fn fate(fate: Fate) -> &'static str {
 
 /// Why an object had to exist, in a sentence.
 pub(super) fn cause(cause: &Cause, index: &Index<'_>) -> String {
-    let what = match (cause.reason, index.source(cause.pos)) {
+    let what = reason(cause.reason, index.source(cause.pos));
+    if cause.pos.is_known() { format!("at {}, {what}", cause.pos) } else { what }
+}
+
+/// The same without the place. `source` is the operation there, if that is known.
+pub(super) fn reason(reason: Reason, source: &str) -> String {
+    match (reason, source) {
         (Reason::Operation(name), "") => format!("`{name}` needs it"),
         (Reason::Operation(_), source) => format!("`{source}` needs it"),
         (Reason::Join, _) => "it meets something at a join that it cannot merge with".to_owned(),
         (Reason::Loop, _) => "it does not keep its shape round a loop".to_owned(),
         (Reason::Limit, _) => "its size is not constant, or is over a limit".to_owned(),
         (Reason::NoRule, _) => "it has a finalizer, or no rule removes allocations".to_owned(),
-    };
-    if cause.pos.is_known() { format!("at {}, {what}", cause.pos) } else { what }
+    }
 }

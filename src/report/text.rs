@@ -23,13 +23,13 @@ fn detail(text: &str) -> String {
 }
 
 impl Explanation<'_> {
-    /// For each function: the chain of rules behind each changed operation, and what became of
-    /// each allocation.
+    /// First the [`survivors`](Self::survivors). Then for each function: the chain of rules behind
+    /// each changed operation, and what became of each allocation.
     pub fn text(&self) -> String {
         let index = self.index();
         let parts: Vec<String> =
             self.funcs.keys().map(|&func| self.function(func, &index)).collect();
-        parts.join("\n")
+        self.survivors_text() + &parts.join("\n")
     }
 
     /// How the size of `func` changed, in words.

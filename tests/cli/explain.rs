@@ -169,3 +169,63 @@ fn a_click_marks_a_value_in_every_column() {
         String::from_utf8_lossy(&shown.stdout).contains("<title>marked true,true,true</title>")
     );
 }
+
+/// `@make` gives a box to `@main`, which does `then` with it in a loop. A colder box is stored.
+fn survivors(then: &str, others: &str, flags: &str) -> String {
+    let program = format!(
+        "struct Box {{ value: i64 }}
+        global kept: ref Box = null
+        export func @cold() {{
+          q = new Box(1)
+          setglobal kept, q
+          return
+        }}
+        noinline func @make(x: i64) -> ref Box {{
+          p = new Box(x)
+          return p
+        }}
+        export func @main(n: i64, f: ref Taker) {{
+        entry:
+          jump head
+        head:
+          b = call @make(n)
+          {then}
+          n = sub n, 1
+          more = gt n, 0
+          branch more, head, done
+        done:
+          return
+        }}
+        type Taker = func(ref Box)
+        {others}"
+    );
+    let text = Folder::new().with("f.eir", program).ok(&format!("explain f.eir {flags}"));
+    text.split("\n\n").next().unwrap().to_owned()
+}
+
+#[test]
+fn survivors_are_ranked_and_followed_to_their_escapes() {
+    let keep = "noinline func @keep(b: ref Box) {\nsetglobal kept, b\nreturn\n}";
+    let text = survivors("call @keep(b)", keep, "");
+    assert_says(&text, "(2 of 2): 1. Box at 9:15 in @make is stored at 26:1 in @keep");
+    assert_says(
+        &text,
+        "2. Box at 4:15 in @cold is stored at 5:11 in @cold stays because it escapes",
+    );
+    assert_says(
+        &survivors("call_indirect f(b)", "", ""),
+        "is passed to an indirect call at 17:11 in @main stays because eggress does not follow",
+    );
+}
+
+#[test]
+fn a_survivor_that_does_not_escape_names_the_decision() {
+    let reader = |prints: usize| {
+        let prints = "print v\n".repeat(prints);
+        format!("func @read(b: ref Box) {{\nv = getfield b, Box.value\n{prints}return\n}}")
+    };
+    let text = survivors("call @read(b)", &reader(1), "--skip read");
+    assert_says(&text, "stays because @read is skipped");
+    let text = survivors("call @read(b)", &reader(1098), "");
+    assert_says(&text, "stays because @read is too large to copy, by 100 operations");
+}

@@ -8,6 +8,8 @@ mod outputs;
 mod rules;
 mod run;
 mod saved;
+#[cfg(feature = "wasm")]
+mod shipping;
 mod tutorial;
 
 use std::fs;

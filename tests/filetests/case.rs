@@ -74,7 +74,8 @@ fn settings(directives: &Directives<'_>) -> Result<Vec<Setting>, Failed> {
     for &pipeline in Pipeline::ALL {
         for &level in Level::ALL {
             let listed = directives.levels.as_ref().is_none_or(|it| it.contains(&level.name()));
-            let counted = listed && level != Level::O0 && pipeline == Pipeline::EGraph;
+            let counted =
+                listed && !matches!(level, Level::O0 | Level::Os) && pipeline == Pipeline::EGraph;
             let counted = (counted && directives.passes.is_none()).then_some(Form::Ssa);
             let optimizer = base.clone().level(level).pipeline(pipeline);
             add(format!("-O{level} --pipeline {pipeline}"), optimizer, counted);

@@ -3,11 +3,14 @@
 //! Tests that need more than Rust show as ignored unless its variable is set: `EGGRESS_NODE` (Node
 //! 22 or later), `EGGRESS_CORPUS` (the folder that holds `wasm-spec`, `wasm-escape` and
 //! `wasm-real`), and `EGGRESS_WASM_REAL` (where the real programs are installed).
+//!
+//! The spec suite rewrites all functions, or with `EGGRESS_REWRITE_IMPROVED` only those that gain.
 
 mod backend;
 mod binaryen;
 mod corpus;
 mod counting;
+mod debugging;
 mod engine;
 mod exceptions;
 #[path = "../support/figures.rs"]
@@ -20,6 +23,7 @@ mod limits;
 mod modules;
 mod real;
 mod sections;
+mod size;
 mod smith;
 mod spec;
 
@@ -37,6 +41,8 @@ fn main() {
     let groups = [
         modules::trials,
         sections::trials,
+        debugging::trials,
+        size::trials,
         backend::trials,
         generators::trials,
         limits::trials,

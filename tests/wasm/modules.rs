@@ -54,7 +54,7 @@ pub fn run(binary: &[u8], x: i32) -> (Outcome, u64) {
 }
 
 /// Checks that `$f` gives these results, as read and when rewritten, and gives the optimized text.
-fn behaves(text: &str, cases: &[(i32, i32)]) -> String {
+pub fn behaves(text: &str, cases: &[(i32, i32)]) -> String {
     let original = assemble(text);
     let rewrite = |level| optimize(read(&original), level, Rewrite::All).bytes;
     let binaries = [original.clone(), rewrite(Level::O0), rewrite(Level::O2)];

@@ -13,6 +13,7 @@ use wasmparser::{Parser, Payload};
 
 use crate::binaryen::wasm_opt;
 use crate::counting::with_counter;
+use crate::size::download;
 use crate::{CORPUS, NODE, REAL, figures, optimize, path_in, read, trial};
 
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/wasm");
@@ -81,6 +82,14 @@ fn prints_the_same(program: Program) {
         digest,
         "after wasm-opt"
     );
+
+    let shipped = download(&original(name));
+    assert!(download(&binary) <= shipped + (shipped / 20).max(650));
+    let small = optimize(read(&original(name)), Level::Os, Rewrite::Improved).bytes;
+    assert!(download(&small) <= shipped);
+    assert_eq!(run(program, &small), digest, "for size");
+    let all = optimize(read(&original(name)), Level::O2, Rewrite::All).bytes;
+    assert_eq!(run(program, &all), digest, "with all functions rewritten");
 
     let measured = [
         ("allocations".to_owned(), allocations(program, &binary, &digest)),

@@ -40,7 +40,7 @@ fn custom(name: &str, data: &[u8]) -> String {
     format!(r#"(@custom "{name}" "{data}")"#)
 }
 
-fn contents(binary: &[u8], name: &str) -> Option<Vec<u8>> {
+pub fn contents(binary: &[u8], name: &str) -> Option<Vec<u8>> {
     Parser::new(0).parse_all(binary).find_map(|payload| match payload.unwrap() {
         Payload::CustomSection(section) if section.name() == name => Some(section.data().to_vec()),
         _ => None,
@@ -135,10 +135,8 @@ fn annotations_follow_their_instructions() {
         .filter_map(|pair| Some(pair[0].split('"').nth(1)?.to_owned() + " " + pair[1].get(..2)?))
         .filter(|hint| hint.starts_with('\\'))
         .collect();
-    assert_eq!(hints, [r"\01 if", r"\00 if", r"\01 if"], "{text}");
-    let warning = "dropped from the section `metadata.code.branch_hint`: \
-        1 annotation in code that was rewritten";
-    assert_eq!(written.warnings, [warning]);
+    assert_eq!(hints, [r"\01 if", r"\00 if", r"\01 if", r"\00 if"], "{text}");
+    assert!(written.rewritten == 1 && written.warnings.is_empty());
 }
 
 fn attributes_follow_their_functions() {

@@ -154,8 +154,10 @@ fn command(directive: WastDirective<'_>, line: usize) -> Option<Value> {
 
 fn module(mut wat: QuoteWat<'_>, line: usize) -> Value {
     let original = wat.encode().unwrap();
+    let is_all = std::env::var_os("EGGRESS_REWRITE_IMPROVED").is_none();
+    let rewrite = if is_all { Rewrite::All } else { Rewrite::Improved };
     let module = wasm::read(&original).unwrap_or_else(|faults| panic!("line {line}: {faults}"));
-    let written = try_optimize(module, Level::O2, Rewrite::All)
+    let written = try_optimize(module, Level::O2, rewrite)
         .unwrap_or_else(|error| panic!("line {line}: {error}"));
     assert_eq!(written.copied, [], "line {line}");
     let adapters: Vec<Value> = exported_functions(&original)

@@ -9,6 +9,8 @@ use crate::ir::{Body, Exit, Func, Op, Value};
 /// Why a call is inlined. Earlier reasons get their share of the budget first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Reason {
+    /// The input asks for it.
+    Hinted,
     /// The module gets no larger.
     Free,
     /// An object would vanish.
@@ -36,10 +38,13 @@ pub(crate) fn wishes(
     considers: impl Fn(Func) -> bool,
 ) -> Vec<Wish> {
     let (ledger, largest) = (&program.ledger, &cx.budgets.inline);
+    let hint = |site: &Site| cx.module.inline_hint(site.pos(body), site.callee);
     let is_possible = |site: &Site| {
         let callee = &cx.module.funcs[site.callee];
         callee.body.is_some()
             && !callee.noinline
+            && !callee.skip
+            && hint(site) != Some(false)
             && !callee.generator
             && largest.only_call.admits(ledger.size(site.callee))
             && considers(site.callee)
@@ -66,6 +71,8 @@ pub(crate) fn wishes(
                 return None;
             }
             Reason::Small
+        } else if hint(&site) == Some(true) {
+            Reason::Hinted
         } else if growth == 0 && (frees_object || cx.budgets.for_speed) {
             Reason::Free
         } else if frees_object && largest.for_object.admits(size) {

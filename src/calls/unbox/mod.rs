@@ -118,6 +118,7 @@ impl<'a> Unboxer<'a> {
         let growth = if depth == 0 && ledger.has_one_use(key.callee) { 0 } else { size };
         if depth == program.budgets.unbox.nesting
             || size > self.largest_callee
+            || program.module.funcs[key.callee].skip
             || !ledger.room().take(self.unbooked + growth)
         {
             return None;

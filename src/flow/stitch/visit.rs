@@ -173,14 +173,15 @@ impl<'a, E: Engine> Visitor<'_, 'a, E> {
             None
         });
         // Swapping the edges is cheaper than negating the condition.
-        let selector = match self.walk.out.definition(selector) {
+        let (selector, likely) = match self.walk.out.definition(selector) {
             Some((Op::Prim(Prim::Not), negated, _)) if term.exit == Exit::Branch => {
                 edges.swap(0, 1);
-                negated
+                (negated, term.likely.map(|likely| !likely))
             }
-            _ => selector,
+            _ => (selector, term.likely),
         };
-        self.walk.out.end_block(from, Terminator::new(term.exit, &[selector], edges, term.pos));
+        let branch = Terminator::new(term.exit, &[selector], edges, term.pos);
+        self.walk.out.end_block(from, Terminator { likely, ..branch });
     }
 
     /// Leaves by a `Try` of `op`, or by its first edge alone if it cannot fail.

@@ -21,13 +21,16 @@ mod origin;
 mod profile;
 mod read;
 mod scalars;
+mod source_map;
+mod symbol_map;
 mod text;
 mod types;
 mod write;
 
 use self::origin::origin_of;
+pub use self::source_map::SourceMap;
 pub use self::text::{assemble, print};
-pub use self::write::Rewrite;
+pub use self::write::{Rewrite, WriteOptions};
 use super::{Copied, Written};
 use crate::analysis::verify;
 use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
@@ -59,11 +62,33 @@ pub fn parse(text: &str) -> Result<Module, Diagnostics> {
 /// # Ok::<(), eggress::diagnostic::Diagnostics>(())
 /// ```
 pub fn write(module: &Module, rewrite: Rewrite) -> Result<Written, Diagnostics> {
+    write_with(module, &WriteOptions::new().rewrite(rewrite))
+}
+
+/// Writes a binary as [`write()`] does, and carries a source map over to it.
+///
+/// ```
+/// use eggress::formats::wasm::{self, SourceMap, WriteOptions};
+///
+/// let module = wasm::parse(r#"(func $stop (export "stop") unreachable)"#)?;
+/// let map = br#"{"version": 3, "sources": ["a.c"], "names": [], "mappings": "AAEA"}"#;
+/// let options = WriteOptions::new().source_map(SourceMap::read(map)?).source_map_url("a.map");
+/// let written = wasm::write_with(&module, &options)?;
+/// let map = SourceMap::read(written.source_map.unwrap().as_bytes())?;
+/// assert_eq!(map.locate(33).as_deref(), Some("a.c:3:1"));
+/// assert_eq!(written.symbol_map, "0:stop\n");
+/// # Ok::<(), eggress::diagnostic::Diagnostics>(())
+/// ```
+pub fn write_with(module: &Module, options: &WriteOptions) -> Result<Written, Diagnostics> {
     if let Some(origin) = origin_of(module) {
-        return Ok(write::write(module, &origin, rewrite)?);
+        return Ok(write::write(module, &origin, options)?);
+    }
+    if options.source_map.is_some() {
+        let message = "a source map needs an input in WebAssembly";
+        return Err(Diagnostic::new(Pos::default(), message).into());
     }
     verify(module)?;
-    let written = write(&lower::lower(module)?, Rewrite::All)?;
+    let written = write_with(&lower::lower(module)?, &options.clone().rewrite(Rewrite::All))?;
     // Here there is no original code to fall back on.
     let refuse = |Copied { function, reason }: &Copied| {
         let pos = module.func_named(function).map_or(Pos::default(), |it| module.funcs[it].pos);

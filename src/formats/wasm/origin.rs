@@ -8,10 +8,10 @@ use std::sync::Arc;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use wasm_encoder::Encode;
 
-use super::moves::Shift;
+use super::moves::{Mark, Shift};
 use super::profile::Profile;
 use super::types::TypeMap;
-use crate::ir::{Field, Func, Global, HeapType, Module, Opaque, Prebuilt};
+use crate::ir::{Field, Func, Global, HeapType, Module, Opaque, Prebuilt, Symbol};
 
 #[derive(Debug)]
 pub(super) struct Origin {
@@ -23,6 +23,8 @@ pub(super) struct Origin {
     pub imports: usize,
     /// The functions after those.
     pub functions: Vec<Original>,
+    /// What the `name` section calls each function.
+    pub names: Vec<Option<Symbol>>,
     /// The functions that sections other than the code name, and so declare for `ref.func`.
     pub roots: Vec<Func>,
     pub start: Option<Func>,
@@ -42,6 +44,16 @@ impl Origin {
     pub(super) fn original(&self, func: Func) -> Option<&Original> {
         self.functions.get(func.index().checked_sub(self.imports)?)
     }
+
+    /// The function of the input that `func` is, or is a copy of. A copy has its position.
+    pub(super) fn source_of(&self, module: &Module, func: Func) -> Option<Func> {
+        if func.index() < self.imports + self.functions.len() {
+            return Some(func);
+        }
+        let start = module.funcs[func].pos.column;
+        let at = self.functions.binary_search_by_key(&start, |original| original.start).ok()?;
+        Some(Func::new(self.imports + at))
+    }
 }
 
 /// The features that the writer would use unasked, and whether the input has them.
@@ -60,6 +72,8 @@ pub(super) struct Features {
 /// A function of the input.
 #[derive(Debug)]
 pub(super) struct Original {
+    /// The offset of its body in the input.
+    pub start: u32,
     pub code: Code,
     /// Its profile, or the reason why it has no body in the IR.
     pub profile: Result<Profile, &'static str>,
@@ -73,6 +87,8 @@ pub(super) struct Code {
     pub bytes: Vec<u8>,
     /// In the order of their places.
     pub mentions: Vec<Mention>,
+    /// For new code: offsets into it, in order, with where the instructions there came from.
+    pub marks: Vec<(u32, Mark)>,
 }
 
 /// A function index in a [`Code`].

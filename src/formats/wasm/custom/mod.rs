@@ -3,15 +3,17 @@
 //! No validator reads them, so a stale one passes unseen until the next tool believes it. Each is
 //! therefore kept, updated or dropped by its name, as [`TREATMENTS`] says.
 
-mod annotations;
+pub(super) mod annotations;
 mod attributes;
 mod encoding;
 pub(super) mod features;
+pub(super) mod hints;
 pub(super) mod names;
 mod producers;
 mod update;
 
 use wasm_encoder::{CustomSection, Section};
+use wasmparser::{Parser, Payload};
 
 pub(super) use self::update::Output;
 use self::update::Updated;
@@ -21,12 +23,17 @@ enum Treatment {
     Update(fn(&[u8], &Output<'_>) -> wasmparser::Result<Updated>),
     /// With the reason, as a clause.
     Drop(&'static str),
+    /// It names the old source map.
+    Replace,
 }
+
+pub(super) const SOURCE_MAP_URL: &str = "sourceMappingURL";
 
 const POINTS_INTO_CODE: Treatment = Treatment::Drop("it points into the old code");
 const IDENTIFIES_INPUT: Treatment = Treatment::Drop("it holds only for the old bytes");
 const UNKNOWN: Treatment = Treatment::Drop("it may hold old indices or offsets");
-const ANNOTATIONS: Treatment = Treatment::Update(annotations::update);
+const ANNOTATIONS: Treatment = Treatment::Update(annotations::update_calls);
+const INLINING: Treatment = Treatment::Update(annotations::update_inlining);
 
 /// The first row that matches counts, and a final `*` matches the rest of a name. A section that
 /// has no row is copied.
@@ -36,18 +43,18 @@ const TREATMENTS: &[(&str, Treatment)] = &[
     (features::SECTION, Treatment::Update(features::update)),
     // An annotation can be listed here once its payload is known to hold no index or offset.
     ("binaryen.idempotent", ANNOTATIONS),
-    ("binaryen.inline", ANNOTATIONS),
+    ("binaryen.inline", INLINING),
     ("binaryen.js.called", ANNOTATIONS),
     ("binaryen.removable.if.unused", ANNOTATIONS),
     ("binaryen.*", UNKNOWN),
-    ("metadata.code.branch_hint", ANNOTATIONS),
-    ("metadata.code.inline", ANNOTATIONS),
+    (annotations::BRANCH_HINTS, Treatment::Update(annotations::update_branches)),
+    ("metadata.code.inline", INLINING),
     ("metadata.code.*", UNKNOWN),
     ("llvm.func_attr.*", Treatment::Update(attributes::update)),
     ("llvm.*", UNKNOWN),
     (".debug_*", POINTS_INTO_CODE),
     ("external_debug_info", POINTS_INTO_CODE),
-    ("sourceMappingURL", POINTS_INTO_CODE),
+    (SOURCE_MAP_URL, Treatment::Replace),
     ("linking", POINTS_INTO_CODE),
     ("reloc.*", POINTS_INTO_CODE),
     // V8's hints for tiering, one for each function in order.
@@ -82,6 +89,17 @@ pub(super) fn insert(output: &Output<'_>, sections: &[Custom<'_>]) -> (Vec<u8>, 
                 warnings.push(format!("dropped the section `{shown}`: {reason}"));
                 continue;
             }
+            Some(Treatment::Replace) => {
+                let dropped = format!("dropped the section `{shown}`: its map is for the old code");
+                if !output.has_source_map {
+                    warnings.push(format!("{dropped}; give the map with `--input-source-map`"));
+                } else if !output.has_source_map_url {
+                    warnings.push(format!(
+                        "{dropped}; name the new one with `--output-source-map-url`"
+                    ));
+                }
+                continue;
+            }
             Some(Treatment::Update(update)) => match update(data, output) {
                 Ok(Updated { data, loss }) => {
                     if let Some(loss) = loss {
@@ -99,6 +117,20 @@ pub(super) fn insert(output: &Output<'_>, sections: &[Custom<'_>]) -> (Vec<u8>, 
     }
     binary.extend(&output.binary[done..]);
     (binary, warnings)
+}
+
+/// A valid `binary` less the custom sections whose names are `unwanted`.
+pub(super) fn without(binary: &[u8], unwanted: impl Fn(&str) -> bool) -> Vec<u8> {
+    let mut done = wasm_encoder::Module::HEADER.len();
+    let mut kept = binary[..done].to_vec();
+    for payload in Parser::new(0).parse_all(binary).flatten() {
+        let Some((_, range)) = payload.as_section() else { continue };
+        if !matches!(&payload, Payload::CustomSection(section) if unwanted(section.name())) {
+            kept.extend(&binary[done..range.end as usize]);
+        }
+        done = range.end as usize;
+    }
+    kept
 }
 
 fn treatment(name: &str) -> Option<Treatment> {

@@ -58,6 +58,11 @@ impl<'a> Names<'a> {
         self.name(FUNCTIONS, "f", index)
     }
 
+    /// What the section calls the function at `index`.
+    pub fn given_to(&self, index: u32) -> Option<Symbol> {
+        self.given.get(&(FUNCTIONS, index)).filter(|name| !name.is_empty()).map(|&name| name.into())
+    }
+
     pub fn of_type(&mut self, index: u32) -> Symbol {
         self.name(TYPES, "t", index)
     }
@@ -97,13 +102,14 @@ pub(super) fn update(section: &[u8], output: &Output<'_>) -> Result<Updated> {
                 let kept = read_names(&mut reader)?
                     .into_iter()
                     .filter_map(|(index, name)| Some((moves.of(index)?.index, name)));
-                write_names(kept.chain(moves.added.iter().copied()).collect(), &mut encoded);
+                let added = moves.added.iter().map(|added| (added.index, added.name));
+                write_names(kept.chain(added).collect(), &mut encoded);
             }
             LOCALS | LABELS => {
                 let mut maps = Vec::new();
                 for (index, mut names) in read_map(&mut reader, read_names)? {
                     let Some(moved) = moves.of(index) else { continue };
-                    if let Change::Rewritten { params } = moved.change {
+                    if let Change::Rewritten { params, .. } = moved.change {
                         names.retain(|&(at, _)| id == LOCALS && at < params);
                     }
                     if !names.is_empty() {

@@ -5,6 +5,7 @@ use wasmparser::{
 };
 
 use super::translator::{Context, Translator};
+use crate::formats::wasm::custom::annotations::WHOLE_FUNCTION;
 use crate::formats::wasm::origin::{Code, Mention, Original};
 use crate::formats::wasm::profile::Profile;
 use crate::ir::{Func, Pos};
@@ -21,7 +22,7 @@ pub(super) fn translate(
     let mut reader = source.get_binary_reader();
     validator.read_locals(&mut reader)?;
     let mut operators = OperatorsReader::new(reader);
-    let mut code = Code { bytes: source.as_bytes().to_vec(), mentions: Vec::new() };
+    let mut code = Code { bytes: source.as_bytes().to_vec(), ..Code::default() };
     let mut translator = Translator::new(cx, func, validator);
     while !operators.eof() {
         let (operator, offset) = operators.read_with_offset()?;
@@ -36,8 +37,14 @@ pub(super) fn translate(
             let func = Func::from_u32(function_index);
             code.mentions.push(Mention { place: from + 1..to, func, reference });
         }
+        if let Some(&wish) = translator.cx.hints.inlining.get(&(func.as_u32(), from as u32)) {
+            translator.cx.module.inline_hints.insert(Pos::new(0, offset as u32), wish);
+        }
         if translator.obstacle.is_none() {
             translator.pos = Pos::new(0, offset as u32);
+            let hint = translator.cx.hints.branches.get(&(func.as_u32(), from as u32));
+            let takes_hint = matches!(operator, Operator::If { .. } | Operator::BrIf { .. });
+            translator.likely = if takes_hint { hint.copied() } else { None };
             translator.instruction(&operator, &code.bytes[from..to])?;
         }
     }
@@ -45,12 +52,16 @@ pub(super) fn translate(
 
     let Translator { mut body, prologue, legacy_try, obstacle, .. } = translator;
     cx.module.funcs[func].pos = Pos::new(0, start as u32);
+    if let Some(&wish) = cx.hints.inlining.get(&(func.as_u32(), WHOLE_FUNCTION)) {
+        cx.module.inline_hints.insert(Pos::new(0, start as u32), wish);
+        cx.module.funcs[func].noinline = !wish;
+    }
     if let Some(obstacle) = obstacle {
-        return Ok(Original { code, profile: Err(obstacle), legacy_try });
+        return Ok(Original { start: start as u32, code, profile: Err(obstacle), legacy_try });
     }
     let entry = body.entry();
     body.blocks[entry].insts.splice(0..0, prologue);
     let profile = Profile::of(&body);
     cx.module.funcs[func].body = Some(body);
-    Ok(Original { code, profile: Ok(profile), legacy_try })
+    Ok(Original { start: start as u32, code, profile: Ok(profile), legacy_try })
 }

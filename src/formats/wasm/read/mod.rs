@@ -22,6 +22,7 @@ use self::constants::{Evaluator, mentioned};
 use self::opaque::Opaques;
 use self::translator::Context;
 use super::custom::features;
+use super::custom::hints::Hints;
 use super::custom::names::Names;
 use super::dialect::{FEATURES, target};
 use super::origin::{Features, ObjectPath, Origin};
@@ -33,6 +34,7 @@ use crate::ir::{Func, Global, GlobalData, HeapKind, Module, Prebuilt, Type};
 #[derive(Default)]
 struct Sections<'a> {
     names: Names<'a>,
+    hints: Hints,
     initializers: Vec<ConstExpr<'a>>,
     roots: Vec<Func>,
     start: Option<Func>,
@@ -73,6 +75,7 @@ impl<'a> Sections<'a> {
             Payload::CustomSection(section) if section.name() == features::SECTION => {
                 self.forbids_multiple_results |= features::forbids_multiple_results(section.data());
             }
+            Payload::CustomSection(section) => self.hints.add(section.name(), section.data()),
             Payload::StartSection { func, .. } => self.start = Some(Func::from_u32(func)),
             Payload::ExportSection(exports) => {
                 for export in exports {
@@ -151,12 +154,14 @@ fn translate(
     features.multiple_results = module.types.iter().any(|(_, ty)| gives_several(&ty.kind));
     features.typed_references =
         features.gc || needs(WasmFeatures::GC | WasmFeatures::FUNCTION_REFERENCES);
+    let names = module.funcs.keys().map(|it| sections.names.given_to(it.as_u32())).collect();
     module.origin = Some(Arc::new(Origin {
         bytes: bytes.to_vec(),
         features,
         types,
         imports,
         functions,
+        names,
         roots: sections.roots,
         start: sections.start,
         rethrow: opaques.rethrow,
@@ -197,6 +202,7 @@ impl Context {
             opaques: Opaques::default(),
             features: Features::default(),
             aliased,
+            hints: std::mem::take(&mut sections.hints),
         }
     }
 

@@ -10,6 +10,7 @@ use wasmparser::{FuncValidator, Operator, ValidatorResources};
 
 use super::frame::Frame;
 use super::opaque::Opaques;
+use crate::formats::wasm::custom::hints::Hints;
 use crate::formats::wasm::origin::Features;
 use crate::formats::wasm::types::TypeMap;
 use crate::ir::{
@@ -27,6 +28,7 @@ pub(super) struct Context {
     pub opaques: Opaques,
     pub features: Features,
     pub imports: usize,
+    pub hints: Hints,
     /// The function type of each tag.
     pub tags: Vec<HeapType>,
     /// Mutable imports that may be one and the same global.
@@ -51,6 +53,8 @@ pub(super) struct Translator<'a> {
     /// The instructions that give locals their first values.
     pub prologue: Vec<Inst>,
     pub pos: Pos,
+    /// The branch hint on the current instruction.
+    pub likely: Option<bool>,
     pub legacy_try: bool,
     /// Why the function has to stay as it is.
     pub obstacle: Option<&'static str>,
@@ -79,6 +83,7 @@ impl<'a> Translator<'a> {
             is_local,
             prologue: Vec::new(),
             pos: Pos::default(),
+            likely: None,
             legacy_try: false,
             obstacle: None,
             body,
@@ -210,7 +215,9 @@ impl<'a> Translator<'a> {
         edges: impl IntoIterator<Item = Edge>,
     ) {
         if let Some(block) = self.block.take() {
-            self.body.blocks[block].term = Terminator::new(exit, args, edges, self.pos);
+            let likely = if exit == Exit::Branch { self.likely } else { None };
+            let term = Terminator::new(exit, args, edges, self.pos);
+            self.body.blocks[block].term = Terminator { likely, ..term };
         }
     }
 

@@ -1,11 +1,12 @@
 //! From tokens to the bytes of a function body.
 
 use cranelift_entity::SecondaryMap;
-use wasm_encoder::{BlockType, Encode, Function, Instruction, ValType};
+use wasm_encoder::{BlockType, Encode, Function, Instruction, RefType, ValType};
 
 use super::locals::Locals;
 use super::select::Selector;
 use super::token::{Construct, Demand, Handlers, Label, Token};
+use crate::formats::wasm::moves::{Mark, Role};
 use crate::formats::wasm::origin::{Code, Mention};
 use crate::formats::wasm::scalars;
 use crate::ir::{Block, Catch, Func, Packing, Prim, Type, Value};
@@ -37,6 +38,8 @@ impl<'a, 'm> Encoder<'a, 'm> {
         let declared = self.locals.declared.iter().map(|&ty| self.cx.table.value(ty));
         let declared: Vec<ValType> = declared.collect();
         self.code.bytes = Function::new_with_locals_types(declared).into_raw_body();
+        let source = self.cx.module.funcs[self.cx.func].pos.column;
+        self.code.marks.push((0, Mark { source, role: Role::Other }));
         for (index, &param) in (0..).zip(&self.cx.body.params) {
             if let Some(local) = self.locals.index(param).filter(|&local| local != index) {
                 self.put(I::LocalGet(index));
@@ -46,7 +49,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
         let mut rest = tokens;
         while let [token, after @ ..] = rest {
             rest = after;
-            if let [Token::Plain(I::Unreachable), later @ ..] = after
+            if let [Token::At(_), Token::Plain(I::Unreachable), later @ ..] = after
                 && self.always_throws(token)
             {
                 rest = later;
@@ -104,6 +107,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
     fn token(&mut self, token: &Token, next: Option<&Token>) {
         use Instruction as I;
         match *token {
+            Token::At(mark) => self.code.marks.push((self.code.bytes.len() as u32, mark)),
             Token::Plain(ref instruction) => instruction.encode(&mut self.code.bytes),
             Token::Prim(prim, ty) => self.scalar(prim, ty),
             Token::Normalize => match next {
@@ -128,6 +132,10 @@ impl<'a, 'm> Encoder<'a, 'm> {
             Token::Set(variable) => self.set(variable),
             Token::Undefine(_) => {}
 
+            Token::Open { construct: Construct::Cast, .. } => {
+                self.open.push(true);
+                self.put(I::Block(BlockType::Result(RefType::ANYREF.into())));
+            }
             Token::Open { construct, label, leads_to } => {
                 let results = leads_to.map(|to| self.carried(to)).unwrap_or_default();
                 match label {
@@ -137,7 +145,7 @@ impl<'a, 'm> Encoder<'a, 'm> {
                 }
                 let ty = self.begin(&results);
                 self.put(match construct {
-                    Construct::Block => I::Block(ty),
+                    Construct::Block | Construct::Cast => I::Block(ty),
                     Construct::Loop => I::Loop(ty),
                     Construct::If => I::If(ty),
                     Construct::Holder => I::Try(ty),
@@ -158,6 +166,12 @@ impl<'a, 'm> Encoder<'a, 'm> {
             Token::Br(Label::Return) => self.put(I::Return),
             Token::Br(label) => self.put(I::Br(self.depth(label))),
             Token::BrIf(label) => self.put(I::BrIf(self.depth(label))),
+            Token::BrOnNull(label) => self.put(I::BrOnNull(self.depth(label))),
+            Token::BrOnCastFail(to_ref_type) => self.put(I::BrOnCastFail {
+                relative_depth: 0,
+                from_ref_type: RefType::ANYREF,
+                to_ref_type,
+            }),
             Token::BrTable(ref labels) => {
                 let mut depths: Vec<u32> = labels.iter().map(|&label| self.depth(label)).collect();
                 let default = depths.pop().unwrap_or(0);

@@ -1,11 +1,13 @@
 //! The steps from a body to its code.
 
 use super::encode::Encoder;
+use super::idioms::{drop_null_checks, fuse_branches};
 use super::locals::Locals;
 use super::prepare::{Prepared, prepare};
 use super::select::{Selector, Unwritable};
 use super::stackify::Stackifier;
 use super::structure::Structurer;
+use super::tries::merge_tries;
 use super::type_table::TypeTable;
 use crate::analysis::Cfg;
 use crate::formats::wasm::limits;
@@ -19,9 +21,9 @@ pub(super) fn compile<'m>(
     func: Func,
     body: &Body,
 ) -> Result<Code, Unwritable> {
-    let mut body = body.clone();
-    let Prepared { flow, zeroed, rethrows } = prepare(&mut body, origin)?;
-    let body = &body;
+    let mut shaped = body.clone();
+    let Prepared { flow, zeroed, rethrows } = prepare(&mut shaped, origin)?;
+    let body = &shaped;
     let legacy_try = rethrows || uses_legacy_try(origin, func, body);
     if !legacy_try {
         check_try_tables(module, origin, body, flow.cfg())?;
@@ -34,6 +36,12 @@ pub(super) fn compile<'m>(
     );
     let results = module.signature(func).results.len();
     let mut tokens = Structurer::new(body, &flow, stackifier, legacy_try).run(results)?;
+    tokens = merge_tries(module, tokens);
+    if origin.features.gc {
+        tokens = fuse_branches(module, origin, &mut shaped, &tokens);
+        drop_null_checks(&shaped, &mut tokens);
+    }
+    let body = &shaped;
     let locals = Locals::assign(body, &zeroed, &mut tokens);
     if body.params.len() + locals.declared.len() > limits::LOCALS {
         return Err(Unwritable::Locals);

@@ -210,15 +210,21 @@ impl Locals {
         let mut waiting: Vec<((usize, usize), Value)> =
             waiting.filter_map(|(variable, data)| Some((data.stretch()?, variable))).collect();
         waiting.sort_unstable();
+        let mut free: FxHashMap<Type, BinaryHeap<Reverse<u32>>> = FxHashMap::default();
         for &((first, last), variable) in &waiting {
             let ty = self.type_of(body, variable);
             let of_type = busy.entry(ty).or_default();
-            let slot = match of_type.peek() {
-                Some(&Reverse((until, slot))) if until < first => {
-                    of_type.pop();
-                    slot
-                }
-                _ => {
+            let free = free.entry(ty).or_default();
+            while let Some(&Reverse((until, slot))) = of_type.peek()
+                && until < first
+            {
+                of_type.pop();
+                free.push(Reverse(slot));
+            }
+            // Always the lowest free local, so that code which is alike gets the same indices.
+            let slot = match free.pop() {
+                Some(Reverse(slot)) => slot,
+                None => {
                     slots.push((ty, 0));
                     slots.len() as u32 - 1
                 }
@@ -234,7 +240,10 @@ impl Locals {
         let mut order: Vec<usize> = (params..slots.len()).collect();
         order.sort_by_key(|&slot| Reverse(slots[slot].1));
         let short = SHORT_INDICES.saturating_sub(params).min(order.len());
-        order[..short].sort_by_key(|&slot| slots[slot].0);
+        let busiest = order[..short].to_vec();
+        let rank_of_type =
+            |&slot: &usize| busiest.iter().position(|&it| slots[it].0 == slots[slot].0);
+        order[..short].sort_by_cached_key(rank_of_type);
         order[short..].sort_by_key(|&slot| slots[slot].0);
         let mut index: Vec<u32> = (0..slots.len() as u32).collect();
         (params as u32..).zip(&order).for_each(|(new, &slot)| index[slot] = new);

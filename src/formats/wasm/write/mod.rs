@@ -1,8 +1,13 @@
 //! From a module in the IR to a Wasm binary.
 
+mod allowance;
+mod download;
 mod encode;
 mod function;
+mod gains;
+mod idioms;
 mod locals;
+mod options;
 mod plan;
 mod prepare;
 mod reducible;
@@ -13,72 +18,107 @@ mod stackify;
 mod structure;
 mod switches;
 mod token;
+mod tries;
+mod twins;
 mod type_table;
 mod zeros;
 
-use std::collections::BTreeMap;
-
+use wasm_encoder::{CustomSection, Encode, Section};
 use wasmparser::Validator;
 
-pub use self::plan::Rewrite;
-use self::plan::{Chosen, Planner};
+use self::allowance::Allowance;
+pub use self::options::{Rewrite, WriteOptions};
+use self::plan::{Chosen, Plan, Planner};
 use self::sections::{Assembled, Assembler};
 use self::type_table::TypeTable;
-use super::custom::{self, Output};
+use super::custom::{self, Output, SOURCE_MAP_URL};
 use super::dialect::FEATURES;
 use super::limits;
+use super::moves::Moves;
 use super::origin::Origin;
+use super::symbol_map::symbol_map;
 use crate::diagnostic::{Diagnostic, Pos};
 use crate::formats::{Copied, Written};
-use crate::ir::{Func, Module};
+use crate::ir::Module;
 
 pub(super) fn write(
     module: &Module,
     origin: &Origin,
-    rewrite: Rewrite,
+    options: &WriteOptions,
 ) -> Result<Written, Diagnostic> {
-    let mut table = TypeTable::new(&module.types, origin);
-    let plan =
-        Planner { module, origin, table: &mut table, rewrite, unwritable: BTreeMap::new() }.run();
-    let functions: Vec<(Func, u32, Chosen<'_>)> = plan
-        .into_iter()
-        .map(|(func, chosen)| (func, table.index(module.funcs[func].ty), chosen))
-        .collect();
-
-    if !functions.iter().any(|(_, _, chosen)| chosen.is_new()) {
-        return Ok(Written { bytes: origin.bytes.clone(), ..tally(module, &functions) });
+    let (mut written, moves) = binary(module, origin, options)?;
+    if let Some(url) = &options.source_map_url {
+        let mut data = Vec::new();
+        url.encode(&mut data);
+        written.bytes = custom::without(&written.bytes, |name| name == SOURCE_MAP_URL);
+        CustomSection { name: SOURCE_MAP_URL.into(), data: data.into() }
+            .append_to(&mut written.bytes);
     }
-    let Assembled { binary, customs, moves, element_segments } =
-        Assembler::new(module, origin, &functions, &table.added).run().map_err(invalid_output)?;
-    let (bytes, warnings) = custom::insert(&Output { binary: &binary, moves: &moves }, &customs);
+    written.source_map =
+        options.source_map.as_ref().map(|map| map.moved(origin, &moves, &written.bytes));
+    written.symbol_map = symbol_map(module, origin, &moves);
+    Ok(written)
+}
+
+fn binary(
+    module: &Module,
+    origin: &Origin,
+    options: &WriteOptions,
+) -> Result<(Written, Moves), Diagnostic> {
+    let unchanged = |plan: &Plan<'_>| {
+        let written = Written { bytes: origin.bytes.clone(), ..tally(module, plan) };
+        Ok((written, Moves::none(origin.imports + origin.functions.len())))
+    };
+    let mut planner =
+        Planner::new(module, origin, TypeTable::new(&module.types, origin), options.rewrite);
+    let mut plan = Plan::new();
+    let mut allowance = Allowance::new(module, origin);
+    let assembled = loop {
+        planner.complete(&mut plan);
+        if !plan.values().any(Chosen::is_new) {
+            return unchanged(&plan);
+        }
+        let assembler = Assembler::new(module, origin, &plan, planner.table.clone());
+        let assembled = assembler.run().map_err(invalid_output)?;
+        if options.rewrite == Rewrite::All || allowance.admits(&mut plan, &assembled.binary) {
+            break assembled;
+        }
+    };
+    let Assembled { binary, customs, moves, element_segments, added_types } = assembled;
+    let output = Output {
+        binary: &binary,
+        moves: &moves,
+        origin,
+        has_source_map: options.source_map.is_some(),
+        has_source_map_url: options.source_map_url.is_some(),
+    };
+    let (bytes, warnings) = custom::insert(&output, &customs);
     let sizes = [
-        (origin.types.len() as usize + table.added.len(), "types", limits::TYPES),
-        (functions.len(), "functions", limits::FUNCTIONS),
+        (origin.types.len() as usize + added_types, "types", limits::TYPES),
+        (plan.len(), "functions", limits::FUNCTIONS),
         (element_segments, "element segments", limits::ELEMENT_SEGMENTS),
         (bytes.len(), "bytes", limits::MODULE_BYTES),
     ];
     if let Some((_, what, most)) = sizes.into_iter().find(|&(size, _, most)| size > most) {
         let reason =
             format!("the module would have more than the {most} {what} that engines accept");
-        let old = functions.into_iter().filter_map(|(func, ty, chosen)| {
+        let old = plan.into_iter().filter_map(|(func, chosen)| {
             let code = &origin.original(func)?.code;
             Some((
                 func,
-                ty,
                 if chosen.is_new() { Chosen::Copied(code, reason.clone()) } else { chosen },
             ))
         });
-        let old: Vec<(Func, u32, Chosen<'_>)> = old.collect();
-        return Ok(Written { bytes: origin.bytes.clone(), ..tally(module, &old) });
+        return unchanged(&old.collect());
     }
     Validator::new_with_features(FEATURES).validate_all(&bytes).map_err(invalid_output)?;
-    Ok(Written { bytes, warnings, ..tally(module, &functions) })
+    Ok((Written { bytes, warnings, ..tally(module, &plan) }, moves))
 }
 
-/// What became of the `functions`.
-fn tally(module: &Module, functions: &[(Func, u32, Chosen<'_>)]) -> Written {
+/// What became of the functions.
+fn tally(module: &Module, plan: &Plan<'_>) -> Written {
     let mut written = Written::default();
-    for (func, _, chosen) in functions {
+    for (func, chosen) in plan {
         match chosen {
             Chosen::New(..) => written.rewritten += 1,
             Chosen::Kept(_) => written.kept += 1,

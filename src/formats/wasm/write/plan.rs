@@ -1,39 +1,31 @@
 //! Which functions are written, and which of them with new code.
 //!
 //! Old and new code are both always right, because passes add functions and never change what an
-//! existing one takes or does. New code is taken if it is shorter, or if it gains something and
-//! the module can afford it. Passes count operations; only here are the bytes known.
+//! existing one takes or does. New code is proposed if it gains something or is clearly shorter.
 
 use std::collections::BTreeMap;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::function::compile;
+use super::gains::{Gain, Gains};
+use super::options::Rewrite;
 use super::select::Unwritable;
 use super::type_table::TypeTable;
 use crate::formats::wasm::origin::{Code, Origin, Original};
 use crate::formats::wasm::profile::Profile;
 use crate::ir::{Func, Module};
 
-/// The code may grow by this share of the input, in percent, or by `LEAST_ROOM` bytes.
-const ROOM_PERCENT: usize = 9;
-const LEAST_ROOM: usize = 4000;
-
-/// Which functions get new code.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Rewrite {
-    /// Those that gained something. The others keep their original bytes.
-    #[default]
-    Improved,
-    /// All that can be handled, which puts the writer itself to the test.
-    All,
-}
+/// The most bytes that new code may have, in percent of the old, if it gains nothing else. For
+/// size, any saving is wanted: it pays for the allocations that go elsewhere.
+const CLEARLY_SHORTER: usize = 90;
+/// The same, if its gain is that work has left a loop.
+const HARDLY_LONGER: usize = 110;
 
 /// The code that a function is written with.
 pub(super) enum Chosen<'a> {
     /// New code, and what it gains.
-    New(Code, f64),
+    New(Code, Gain),
     /// It gained nothing, or too little.
     Kept(&'a Code),
     /// It could not be handled, for this reason.
@@ -53,38 +45,39 @@ impl Chosen<'_> {
     }
 }
 
-pub(super) struct Planner<'a, 'm> {
-    pub module: &'m Module,
-    pub origin: &'m Origin,
-    pub table: &'a mut TypeTable<'m>,
-    pub rewrite: Rewrite,
+pub(super) struct Planner<'m> {
+    module: &'m Module,
+    origin: &'m Origin,
+    pub table: TypeTable<'m>,
+    rewrite: Rewrite,
+    gains: Gains<'m>,
     /// The added functions that cannot be written, with the reasons.
-    pub unwritable: BTreeMap<Func, String>,
+    unwritable: BTreeMap<Func, String>,
 }
 
-type Plan<'m> = BTreeMap<Func, Chosen<'m>>;
+pub(super) type Plan<'m> = BTreeMap<Func, Chosen<'m>>;
 
-impl<'m> Planner<'_, 'm> {
-    /// The code of each function that can still be reached.
-    pub(super) fn run(mut self) -> Plan<'m> {
-        let origin = self.origin;
-        let before: usize = origin.functions.iter().map(|original| original.code.bytes.len()).sum();
-        let limit = before + LEAST_ROOM.max(origin.bytes.len() / 100 * ROOM_PERCENT);
-        let mut plan = Plan::new();
-        loop {
-            self.complete(&mut plan);
-            if self.avoid_unwritable(&mut plan) {
-                continue;
-            }
-            let size: usize = plan.values().map(|chosen| chosen.code().bytes.len()).sum();
-            if self.rewrite == Rewrite::All || size <= limit || !self.cut(&mut plan, size - limit) {
-                return plan;
-            }
+impl<'m> Planner<'m> {
+    pub(super) fn new(
+        module: &'m Module,
+        origin: &'m Origin,
+        table: TypeTable<'m>,
+        rewrite: Rewrite,
+    ) -> Self {
+        let gains = Gains::new(module, origin);
+        Self { module, origin, table, rewrite, gains, unwritable: BTreeMap::new() }
+    }
+
+    /// Makes `plan` hold the code of exactly the functions that can be reached.
+    pub(super) fn complete(&mut self, plan: &mut Plan<'m>) {
+        self.reach(plan);
+        while self.avoid_unwritable(plan) {
+            self.reach(plan);
         }
     }
 
     /// Makes `plan` hold exactly the writable functions that its code reaches.
-    fn complete(&mut self, plan: &mut Plan<'m>) {
+    fn reach(&mut self, plan: &mut Plan<'m>) {
         let mut seen: SecondaryMap<Func, bool> = SecondaryMap::new();
         let mut pending: Vec<Func> =
             self.origin.roots.iter().copied().chain(self.origin.start).collect();
@@ -119,32 +112,6 @@ impl<'m> Planner<'_, 'm> {
         any
     }
 
-    /// Gives old code back to the functions that pay most for their gain, until `excess` bytes are
-    /// saved. Returns whether there was any.
-    fn cut(&self, plan: &mut Plan<'m>, mut excess: usize) -> bool {
-        let grown = |(&func, chosen): (&Func, &Chosen<'m>)| {
-            let (Chosen::New(new, gain), Some(old)) = (chosen, self.origin.original(func)) else {
-                return None;
-            };
-            let growth = new.bytes.len().saturating_sub(old.code.bytes.len());
-            if growth == 0 {
-                return None;
-            }
-            Some((growth as f64 / gain, growth, func, &old.code))
-        };
-        let mut candidates: Vec<(f64, usize, Func, &'m Code)> =
-            plan.iter().filter_map(grown).collect();
-        candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
-        for &(_, growth, func, old) in &candidates {
-            plan.insert(func, Chosen::Kept(old));
-            excess = excess.saturating_sub(growth);
-            if excess == 0 {
-                break;
-            }
-        }
-        !candidates.is_empty()
-    }
-
     fn choose(&mut self, func: Func) -> Option<Chosen<'m>> {
         match self.origin.original(func) {
             Some(original) => Some(self.old_or_new(func, original)),
@@ -154,12 +121,12 @@ impl<'m> Planner<'_, 'm> {
                 let body = module.funcs[func].body.as_ref();
                 let code = body
                     .ok_or(Unwritable::Bodiless)
-                    .and_then(|body| compile(module, origin, self.table, func, body));
+                    .and_then(|body| compile(module, origin, &mut self.table, func, body));
                 let refuse = |why: Unwritable| {
                     let reason = format!("it needs `{}`, and {why}", module.funcs[func].name);
                     self.unwritable.insert(func, reason)
                 };
-                code.map_err(refuse).ok().map(|code| Chosen::New(code, 0.0))
+                code.map_err(refuse).ok().map(|code| Chosen::New(code, Gain::Bytes))
             }
         }
     }
@@ -168,18 +135,26 @@ impl<'m> Planner<'_, 'm> {
         let Self { module, origin, .. } = *self;
         let Original { code: old, profile, .. } = original;
         let (before, body) = match (profile, &module.funcs[func].body) {
+            _ if module.funcs[func].skip => return Chosen::Kept(old),
             (Ok(before), Some(body)) => (before, body),
             (Err(reason), _) => return Chosen::Copied(old, reason.to_string()),
             (_, None) => return Chosen::Kept(old),
         };
-        let after = Profile::of(body);
-        let gain = after.gain(before);
-        let may_grow = self.rewrite == Rewrite::All || gain > 0.0;
-        if !may_grow && !after.may_be_shorter(before) {
-            return Chosen::Kept(old);
-        }
-        match compile(module, origin, self.table, func, body) {
-            Ok(new) if may_grow || new.bytes.len() < old.bytes.len() => Chosen::New(new, gain),
+        let gain = if self.rewrite == Rewrite::All {
+            Some(Gain::Asked)
+        } else {
+            self.gains.of(func, before, &Profile::of(body))
+        };
+        let Some(gain) = gain else { return Chosen::Kept(old) };
+        let shorter = if module.target.for_size { 100 } else { CLEARLY_SHORTER };
+        let longest = match gain {
+            Gain::Bytes => old.bytes.len() * shorter / 100,
+
+            Gain::LoopWork => old.bytes.len() * HARDLY_LONGER / 100,
+            Gain::Allocations(_) | Gain::Asked => usize::MAX,
+        };
+        match compile(module, origin, &mut self.table, func, body) {
+            Ok(new) if new.bytes.len() <= longest => Chosen::New(new, gain),
             Ok(_) => Chosen::Kept(old),
             Err(reason) => Chosen::Copied(old, reason.to_string()),
         }

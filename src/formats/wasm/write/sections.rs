@@ -10,10 +10,12 @@ use wasm_encoder::{
 };
 use wasmparser::{Parser, Payload};
 
-use super::plan::Chosen;
+use super::plan::{Chosen, Plan};
+use super::twins::{in_order, twins};
+use super::type_table::TypeTable;
 use crate::formats::wasm::custom::Custom;
 use crate::formats::wasm::dialect::FEATURES;
-use crate::formats::wasm::moves::{Change, Moved, Moves};
+use crate::formats::wasm::moves::{Added, Change, Mark, Moved, Moves, shifted};
 use crate::formats::wasm::origin::Origin;
 use crate::ir::{Func, Module};
 
@@ -22,17 +24,18 @@ type Result<T> = std::result::Result<T, reencode::Error>;
 /// A module that still lacks its custom sections.
 pub(super) struct Assembled<'a> {
     pub binary: Vec<u8>,
+    pub added_types: usize,
     pub customs: Vec<Custom<'a>>,
     pub moves: Moves,
     pub element_segments: usize,
 }
 
-pub(super) struct Assembler<'a> {
+pub(super) struct Assembler<'a, 'p> {
     module: &'a Module,
     origin: &'a Origin,
     /// The functions to define, in order, each with its type index.
-    functions: &'a [(Func, u32, Chosen<'a>)],
-    added_types: &'a [FuncType],
+    functions: Vec<(Func, u32, &'p Chosen<'a>)>,
+    added_types: Vec<FuncType>,
     indices: SecondaryMap<Func, u32>,
     /// The targets of `ref.func` that no section of the input declares.
     undeclared: Vec<u32>,
@@ -42,7 +45,7 @@ pub(super) struct Assembler<'a> {
     element_segments: usize,
 }
 
-impl Reencode for Assembler<'_> {
+impl Reencode for Assembler<'_, '_> {
     type Error = Infallible;
 
     fn function_index(&mut self, func: u32) -> Result<u32> {
@@ -50,21 +53,26 @@ impl Reencode for Assembler<'_> {
     }
 }
 
-impl<'a> Assembler<'a> {
+impl<'a, 'p> Assembler<'a, 'p> {
     pub(super) fn new(
         module: &'a Module,
         origin: &'a Origin,
-        functions: &'a [(Func, u32, Chosen<'a>)],
-        added_types: &'a [FuncType],
+        plan: &'p Plan<'a>,
+        mut table: TypeTable<'a>,
     ) -> Self {
+        let twins = twins(module, origin, plan);
+        let functions: Vec<(Func, u32, &Chosen<'a>)> = in_order(module, origin, plan)
+            .into_iter()
+            .filter(|func| !twins.contains_key(func))
+            .map(|func| (func, table.index(module.funcs[func].ty), &plan[&func]))
+            .collect();
         let mut indices: SecondaryMap<Func, u32> = SecondaryMap::new();
         let imported = (0..origin.imports).map(Func::new);
         for (index, func) in (0..).zip(imported.chain(functions.iter().map(|&(func, ..)| func))) {
             indices[func] = index;
         }
-        let mut moves = Moves::default();
-        let unmoved = |index: u32| Some(Moved { index, change: Change::Relinked(Vec::new()) });
-        moves.functions.extend((0..origin.imports as u32).map(unmoved));
+        twins.iter().for_each(|(&twin, &first)| indices[twin] = indices[first]);
+        let mut moves = Moves::none(origin.imports);
         moves.functions.resize(origin.imports + origin.functions.len(), None);
         let mut declared: SecondaryMap<Func, bool> = SecondaryMap::new();
         origin.roots.iter().for_each(|&func| declared[func] = true);
@@ -81,7 +89,7 @@ impl<'a> Assembler<'a> {
             module,
             origin,
             functions,
-            added_types,
+            added_types: table.added,
             indices,
             undeclared,
             output,
@@ -97,8 +105,9 @@ impl<'a> Assembler<'a> {
         for payload in parser.parse_all(&self.origin.bytes) {
             self.section(payload?)?;
         }
+        let added_types = self.added_types.len();
         let Self { output, customs, moves, element_segments, .. } = self;
-        Ok(Assembled { binary: output.finish(), customs, moves, element_segments })
+        Ok(Assembled { binary: output.finish(), added_types, customs, moves, element_segments })
     }
 
     fn section(&mut self, payload: Payload<'a>) -> Result<()> {
@@ -116,7 +125,7 @@ impl<'a> Assembler<'a> {
             }
             Payload::FunctionSection(_) => {
                 let mut section = FunctionSection::new();
-                for &(_, ty, _) in self.functions {
+                for &(_, ty, _) in &self.functions {
                     section.function(ty);
                 }
                 self.output.section(&section);
@@ -170,16 +179,21 @@ impl<'a> Assembler<'a> {
 
     fn code(&mut self) {
         let mut section = CodeSection::new();
-        for &(func, _, ref chosen) in self.functions {
+        for &(func, _, chosen) in &self.functions {
             let (bytes, shifts) = chosen.code().link(|func| self.indices[func]);
             section.raw(&bytes);
             let index = self.indices[func];
+            let marks = chosen.code().marks.iter();
+            let marks: Vec<(u32, Mark)> =
+                marks.map(|&(offset, mark)| (shifted(&shifts, offset), mark)).collect();
             if self.origin.original(func).is_none() {
-                self.moves.added.push((index, self.module.funcs[func].name.as_str()));
+                let name = self.module.funcs[func].name.as_str();
+                let source = self.origin.source_of(self.module, func).map(Func::as_u32);
+                self.moves.added.push(Added { index, name, source, marks });
                 continue;
             }
             let change = if chosen.is_new() {
-                Change::Rewritten { params: self.module.signature(func).params.len() as u32 }
+                Change::Rewritten { params: self.module.signature(func).params.len() as u32, marks }
             } else {
                 Change::Relinked(shifts)
             };

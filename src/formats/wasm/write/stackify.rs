@@ -2,25 +2,29 @@
 //!
 //! A block is walked backwards. An operand stays on the stack if the instruction that makes it
 //! comes just before what has been placed so far, or before a few whole statements. Instructions
-//! never change their order; only the reads of variables move, and never across an assignment.
+//! keep their order, except that one with no effect but to allocate may move down to its only use.
+//! Neither that nor the read of a variable moves across an assignment.
 
 use cranelift_entity::SecondaryMap;
 
 use super::select::{Selected, Selector, Tokens, Unwritable, Want, is_copy};
 use super::token::Token;
-use crate::ir::{Block, BlockData, Effects, Exit, Global, Inst, Op, Prim, Terminator, Type, Value};
+use crate::formats::wasm::moves::{Mark, Role};
+use crate::ir::{Block, BlockData, Effects, Exit, Inst, Op, Pos, Prim, Terminator, Type, Value};
 
 /// How many instructions a value may wait on the stack for.
 const LONGEST_WAIT: usize = 40;
+const REF_I31: [u8; 2] = [0xfb, 0x1c];
 
 #[derive(Clone, Copy, Default)]
-struct Usage {
+struct Usage<'a> {
     assignments: u32,
     reads: u32,
     /// Its reads that have been found and not yet placed. They will come before all placed code.
     pending: u32,
-    /// The immutable global that it is, which is as cheap to read again as a local.
-    global: Option<Global>,
+    /// The instruction that gives it, if that is repeated at each use: the read of an immutable
+    /// global, or a constant `i31`. Those compress well, and the index of a local does not.
+    repeated: Option<&'a Inst>,
 }
 
 enum Task {
@@ -33,7 +37,7 @@ enum Task {
 
 pub(super) struct Stackifier<'a, 'm> {
     selector: Selector<'a, 'm>,
-    usage: SecondaryMap<Value, Usage>,
+    usage: SecondaryMap<Value, Usage<'a>>,
     /// The instructions of the current block that are not yet placed.
     rest: Vec<&'a Inst>,
     /// No instruction below this index may become part of the expression being built.
@@ -52,7 +56,7 @@ pub(super) struct Stacked {
 
 impl<'a, 'm> Stackifier<'a, 'm> {
     pub(super) fn new(selector: Selector<'a, 'm>, blocks: &[Block], zeroed: &[Value]) -> Self {
-        let mut usage: SecondaryMap<Value, Usage> = SecondaryMap::new();
+        let mut usage: SecondaryMap<Value, Usage<'a>> = SecondaryMap::new();
         usage.resize(selector.body.values.len());
         let blocks = || blocks.iter().map(|&block| &selector.body.blocks[block]);
         let params = selector.body.params.iter().chain(zeroed).copied();
@@ -64,7 +68,18 @@ impl<'a, 'm> Stackifier<'a, 'm> {
                     if !selector.module.globals[global].mutable
                         && usage[result].assignments == 1 =>
                 {
-                    usage[result].global = Some(global);
+                    usage[result].repeated = Some(inst);
+                }
+                (Op::Opaque(opaque), Some(&result))
+                    if selector
+                        .origin
+                        .instructions
+                        .get(opaque)
+                        .is_some_and(|it| **it == REF_I31)
+                        && selector.body.as_const(inst.args[0]).is_some()
+                        && usage[result].assignments == 1 =>
+                {
+                    usage[result].repeated = Some(inst);
                 }
                 (Op::Prim(Prim::CheckIndex), _) => usage[inst.args[0]].reads += 1,
                 _ => {}
@@ -80,10 +95,15 @@ impl<'a, 'm> Stackifier<'a, 'm> {
         }
     }
 
+    pub(super) fn has_typed_references(&self) -> bool {
+        self.selector.origin.features.typed_references
+    }
+
     pub(super) fn block(&mut self, block: Block) -> Result<Stacked, Unwritable> {
         let data = &self.selector.body.blocks[block];
-        let is_global = |inst: &Inst| inst.results.iter().any(|&v| self.usage[v].global.is_some());
-        self.rest = data.insts.iter().filter(|inst| !is_global(inst)).collect();
+        let is_repeated =
+            |inst: &Inst| inst.results.iter().any(|&v| self.usage[v].repeated.is_some());
+        self.rest = data.insts.iter().filter(|inst| !is_repeated(inst)).collect();
         if matches!(data.term.exit, Exit::Try(_)) {
             // The operands are computed under the handlers, which must see no other exception.
             let throws =
@@ -101,8 +121,8 @@ impl<'a, 'm> Stackifier<'a, 'm> {
     fn terminator(&mut self, term: &Terminator) -> Result<Selected, Unwritable> {
         let Selector { module, body, func, .. } = self.selector;
         let wants = match term.exit {
-            Exit::Try(op) => return self.selector.select(op, &term.args, false),
-            Exit::TailCall(op) => return self.selector.select(op, &term.args, true),
+            Exit::Try(op) => return self.marked(op, &term.args, term.pos, false),
+            Exit::TailCall(op) => return self.marked(op, &term.args, term.pos, true),
             Exit::Throw => return Err(Unwritable::Operator("throw")),
             Exit::Return => module.signature(func).results.iter().map(|&ty| ty.into()).collect(),
             Exit::Jump => {
@@ -111,6 +131,30 @@ impl<'a, 'm> Stackifier<'a, 'm> {
             Exit::Branch | Exit::Switch | Exit::Unreachable => vec![Type::I32.into()],
         };
         Ok(Selected { operands: term.uses().zip(wants).collect(), tokens: Tokens::new() })
+    }
+
+    /// Selects `op`, and says where it came from if a stack trace could show it.
+    fn marked(
+        &mut self,
+        op: Op,
+        args: &[Value],
+        pos: Pos,
+        tail: bool,
+    ) -> Result<Selected, Unwritable> {
+        let mut selected = self.selector.select(op, args, tail)?;
+        let Selector { module, origin, .. } = self.selector;
+        let role = match op {
+            Op::Call(callee) if origin.names.len() <= callee.as_u32() as usize => Role::CallOfCopy,
+            Op::Call(_) | Op::CallIndirect(_) => Role::Call,
+            Op::Opaque(_) if op.effects(module) == Effects::ALL => Role::Call,
+            _ => Role::Other,
+        };
+        if op.effects(module) != Effects::NONE && !selected.tokens.is_empty() {
+            // A call may come after a `ref.func` of its own.
+            let at = if role == Role::Other { 0 } else { selected.tokens.len() - 1 };
+            selected.tokens.insert(at, Token::At(Mark { source: pos.column, role }));
+        }
+        Ok(selected)
     }
 
     fn storing(&self, variable: Value) -> Want {
@@ -153,7 +197,7 @@ impl<'a, 'm> Stackifier<'a, 'm> {
             Some(want) if is_copy(inst.op) => {
                 Selected { operands: [(inst.args[0], want)][..].into(), tokens: Tokens::new() }
             }
-            _ => self.selector.select(inst.op, &inst.args, false)?,
+            _ => self.marked(inst.op, &inst.args, inst.pos, false)?,
         };
         self.place(selected);
         Ok(())
@@ -173,8 +217,15 @@ impl<'a, 'm> Stackifier<'a, 'm> {
         self.usage[value].pending -= 1;
         let tokens = if let Some(constant) = self.selector.body.as_const(value) {
             self.selector.constant(constant, want)?
-        } else if let Some(global) = self.usage[value].global {
+        } else if let Some(inst) = self.usage[value].repeated {
+            let Op::GetGlobal(global) = inst.op else {
+                let made = inst.op.types(self.selector.module, self.selector.func, &[Type::I32])?;
+                self.backwards.extend(self.selector.convert(made.results[0], want.ty));
+                return self.instruction(inst, None);
+            };
             self.selector.global(global, want)
+        } else if self.sink_maker(value) {
+            return self.produce(value, want);
         } else if let Some(at) = self.maker_within_reach(value) {
             self.tasks.push(Task::Resume(value, want, self.floor));
             self.tasks.push(Task::Statements(at + 1));
@@ -185,6 +236,26 @@ impl<'a, 'm> Stackifier<'a, 'm> {
         };
         self.put(tokens);
         Ok(())
+    }
+
+    /// Makes the instruction that gives `value` the last, if it is free to move.
+    fn sink_maker(&mut self, value: Value) -> bool {
+        let Usage { reads, assignments, .. } = self.usage[value];
+        if (reads, assignments) != (1, 1) {
+            return false;
+        }
+        let mut near = self.rest.iter().enumerate().skip(self.floor).rev().take(LONGEST_WAIT);
+        let Some((at, &maker)) = near.find(|(_, inst)| inst.results[..] == [value]) else {
+            return false;
+        };
+        let is_free = matches!(maker.op, Op::New(_) | Op::NewArray(_) | Op::Malloc(_))
+            || maker.effects(self.selector.module) == Effects::NONE;
+        let mut assigned = self.rest[at + 1..].iter().flat_map(|inst| &inst.results);
+        if !is_free || assigned.any(|result| maker.args.contains(result)) {
+            return false;
+        }
+        self.rest[at..].rotate_left(1);
+        true
     }
 
     /// The index of the instruction that gives `value`, if the value can stay on the stack.

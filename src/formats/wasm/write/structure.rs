@@ -12,6 +12,7 @@ use super::select::Unwritable;
 use super::stackify::{Stacked, Stackifier};
 use super::token::{Construct, Handlers, Label, Token, as_condition, is_negated};
 use crate::analysis::ControlFlow;
+use crate::formats::wasm::moves::{Mark, Role};
 use crate::ir::{Block, BlockData, Body, Catch, Exit, Terminator};
 
 /// An arm of up to this many blocks may be nested even if the other is smaller.
@@ -205,8 +206,9 @@ impl<'a, 'm> Structurer<'a, 'm> {
             .children(block)
             .filter(|&child| self.is_labelled(child))
             .collect();
-        let own_join =
-            joins.first().copied().filter(|&join| !self.holds(join) && self.is_if(block, join));
+        let own_join = joins.first().copied().filter(|&join| {
+            !self.holds(join) && self.is_if(block, join) && !self.skips_null(block, join, &exit)
+        });
         for &join in joins.iter().rev() {
             if self.holds(join) {
                 self.tasks.push(Task::Hold(join));
@@ -241,7 +243,8 @@ impl<'a, 'm> Structurer<'a, 'm> {
             }
             Exit::Return => self.jump(Label::Return, follow),
             Exit::Unreachable | Exit::Throw => {
-                self.tokens.push(Token::Plain(Instruction::Unreachable))
+                self.tokens.push(Token::At(Mark { source: term.pos.column, role: Role::Other }));
+                self.tokens.push(Token::Plain(Instruction::Unreachable));
             }
             Exit::TailCall(_) => {}
         }
@@ -275,6 +278,26 @@ impl<'a, 'm> Structurer<'a, 'm> {
             }
     }
 
+    /// Whether `block` goes to `join` on a null, for which `br_on_null` is shorter than an `if`.
+    fn skips_null(&self, block: Block, join: Block, exit: &[Token]) -> bool {
+        let [.., Token::Tee(tested, _), Token::Plain(Instruction::RefIsNull)] = *exit else {
+            return false;
+        };
+        let [on_null, other] = self.arms(block);
+        let first_read = self.body.blocks[other].uses().any(|value| value == tested);
+        self.stackifier.has_typed_references() && on_null == join && first_read
+    }
+
+    /// Finishes the condition of the branch that ends `block`, and passes its hint on.
+    fn condition(&mut self, block: Block, negate: bool) {
+        as_condition(&mut self.tokens, negate);
+        let Terminator { likely, pos, .. } = self.body.blocks[block].term;
+        if let Some(likely) = likely {
+            let role = Role::Branch(likely != negate);
+            self.tokens.push(Token::At(Mark { source: pos.column, role }));
+        }
+    }
+
     fn labelled_if(&mut self, block: Block, join: Follow) {
         let [mut first, mut second] = self.arms(block);
         let swap = self.label(block, first).is_some()
@@ -282,7 +305,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
         if swap {
             (first, second) = (second, first);
         }
-        as_condition(&mut self.tokens, swap);
+        self.condition(block, swap);
         self.begin(Construct::If, join);
         if self.label(block, second).is_none() {
             self.tasks.extend([Task::Go(block, second, join), Task::Else]);
@@ -301,7 +324,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
             }
             [taken, _] => usize::from(taken.is_none()),
         };
-        as_condition(&mut self.tokens, first == 1);
+        self.condition(block, first == 1);
         if let Some(label) = labels[first] {
             let label = self.count(label);
             self.tokens.push(Token::BrIf(label));

@@ -3,8 +3,9 @@
 //! Which locals are needed, which of them can be non-nullable, and how deep each label lies are
 //! only known once the whole function is laid out, so tokens leave all three open.
 
-use wasm_encoder::Instruction;
+use wasm_encoder::{Instruction, RefType};
 
+use crate::formats::wasm::moves::Mark;
 use crate::ir::{Block, BlockData, Catch, Func, Opaque, Prim, Type, Value};
 
 /// Where a branch goes.
@@ -35,6 +36,8 @@ pub(super) enum Construct {
     If,
     /// A legacy `try` that catches only what is delegated to it.
     Holder,
+    /// A block that gives the `anyref` that failed a cast.
+    Cast,
 }
 
 /// The handlers around one call or `throw`.
@@ -49,6 +52,8 @@ pub(super) struct Handlers {
 
 #[derive(Clone, Debug)]
 pub(super) enum Token {
+    /// Where the next instruction came from.
+    At(Mark),
     /// An instruction that names no local, label or function.
     Plain(Instruction<'static>),
     /// A scalar operator on operands of this type.
@@ -67,7 +72,7 @@ pub(super) enum Token {
     Get(Value, Demand),
     Set(Value),
     Tee(Value, Demand),
-    /// This non-nullable variable is about to be given null, for "undefined".
+    /// This non-nullable variable is about to be given what validation takes to be nullable.
     Undefine(Value),
 
     /// Opens a construct that `label` names, and whose `end` gives what `leads_to` takes.
@@ -84,6 +89,9 @@ pub(super) enum Token {
     Dead,
     Br(Label),
     BrIf(Label),
+    BrOnNull(Label),
+    /// Leaves the innermost construct, a [`Construct::Cast`], unless its operand is of this type.
+    BrOnCastFail(RefType),
     /// The last label is the default.
     BrTable(Vec<Label>),
     Try(Box<Handlers>),

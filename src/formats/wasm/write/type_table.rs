@@ -10,6 +10,7 @@ use crate::formats::wasm::origin::Origin;
 use crate::formats::wasm::types::Spelling;
 use crate::ir::{HeapKind, HeapType, Signature, Type, Types};
 
+#[derive(Clone)]
 pub(super) struct TypeTable<'a> {
     types: &'a Types,
     origin: &'a Origin,

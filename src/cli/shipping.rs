@@ -1,0 +1,85 @@
+//! The flags for WebAssembly output, and the files that go with it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use eggress::diagnostic::Diagnostics;
+use eggress::formats::wasm::{self, Rewrite, SourceMap, WriteOptions};
+use eggress::formats::{Format, Written};
+use eggress::ir::Module;
+
+use super::failure::Failure;
+use super::output;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "WebAssembly")]
+pub struct Shipping {
+    /// The source map of the input.
+    #[arg(long, value_name = "FILE")]
+    input_source_map: Option<PathBuf>,
+    /// Write the source map of the output to this file.
+    #[arg(long, value_name = "FILE", requires = "input_source_map")]
+    output_source_map: Option<PathBuf>,
+    /// Have the output say that its source map is at this URL.
+    #[arg(long, value_name = "URL")]
+    output_source_map_url: Option<String>,
+    /// Write `index:name` for each function of the output to this file.
+    #[arg(long, value_name = "FILE")]
+    symbol_map: Option<PathBuf>,
+    /// Write new code for every function, whatever it costs.
+    #[arg(long)]
+    rewrite_all: bool,
+}
+
+impl Shipping {
+    /// What the flags ask of the writer of the format `to`. The command's `other` files must not be
+    /// overwritten, but the new source map may replace the old one.
+    pub fn options(&self, to: Format, others: &[&Path]) -> Result<WriteOptions, Failure> {
+        let Self { input_source_map, output_source_map, output_source_map_url, symbol_map, .. } =
+            self;
+        let maps = input_source_map.is_some() || output_source_map_url.is_some();
+        if maps && to != Format::Wasm {
+            return Err(Failure::Usage("source maps need `.wasm` output".to_owned()));
+        }
+        if (symbol_map.is_some() || self.rewrite_all) && !matches!(to, Format::Wasm | Format::Wat) {
+            let message = "`--symbol-map` and `--rewrite-all` need WebAssembly output";
+            return Err(Failure::Usage(message.to_owned()));
+        }
+        for path in [input_source_map, output_source_map, symbol_map] {
+            output::keep_apart(path.as_deref(), others)?;
+        }
+        for map in [input_source_map, output_source_map] {
+            output::keep_apart(symbol_map.as_deref(), map.as_slice())?;
+        }
+        let rewrite = if self.rewrite_all { Rewrite::All } else { Rewrite::Improved };
+        let mut options = WriteOptions::new().rewrite(rewrite);
+        if let Some(path) = input_source_map {
+            options = options.source_map(load_source_map(path)?);
+        }
+        Ok(output_source_map_url.iter().fold(options, WriteOptions::source_map_url))
+    }
+
+    pub fn write_maps(&self, written: &Written) -> Result<(), Failure> {
+        if let (Some(path), Some(map)) = (&self.output_source_map, &written.source_map) {
+            output::write(path, map.as_bytes())?;
+        }
+        self.symbol_map.iter().try_for_each(|it| output::write(it, written.symbol_map.as_bytes()))
+    }
+}
+
+pub fn write(module: &Module, to: Format, options: &WriteOptions) -> Result<Written, Diagnostics> {
+    if !matches!(to, Format::Wasm | Format::Wat) {
+        return to.write_with_notes(module);
+    }
+    let mut written = wasm::write_with(module, options)?;
+    if to == Format::Wat {
+        written.bytes = wasm::print(&written.bytes)?.into_bytes();
+    }
+    Ok(written)
+}
+
+pub fn load_source_map(path: &Path) -> Result<SourceMap, Failure> {
+    let name = path.display().to_string();
+    let json = fs::read(path).map_err(|cause| Failure::of_io(&format!("read {name}"), cause))?;
+    SourceMap::read(&json).map_err(|faults| Failure::Faults(vec![faults.in_file(&name)]))
+}

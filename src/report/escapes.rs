@@ -1,0 +1,218 @@
+//! Follows an object through the optimized program, to the places that keep it in memory.
+
+use std::collections::VecDeque;
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::call_graph::{addresses, entry_points, static_addresses};
+use crate::ir::{Block, BlockData, Body, Effects, Exit, Func, Module, Op, Pos, Value};
+
+/// How many variables are looked at for one object.
+const MOST_STEPS: usize = 2000;
+
+/// An instruction, or the terminator after the last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Place {
+    pub func: Func,
+    pub block: Block,
+    pub index: usize,
+}
+
+/// An operation as it is seen from one of its operands.
+pub(super) struct Operation<'a> {
+    pub op: Option<Op>,
+    pub args: &'a [Value],
+    pub results: &'a [Value],
+    pub pos: Pos,
+}
+
+impl Place {
+    pub(super) fn operation(self, body: &Body) -> Operation<'_> {
+        let BlockData { insts, term, .. } = &body.blocks[self.block];
+        if let Some(inst) = insts.get(self.index) {
+            let (args, results) = (&inst.args[..], &inst.results[..]);
+            return Operation { op: Some(inst.op), args, results, pos: inst.pos };
+        }
+        let results: &[Value] = match term.exit {
+            Exit::Try(_) => &body.blocks[term.edges[0].target].params,
+            _ => &[],
+        };
+        Operation { op: term.op(), args: &term.args, results, pos: term.pos }
+    }
+}
+
+pub(super) fn places(func: Func, body: &Body) -> impl Iterator<Item = Place> {
+    body.blocks.iter().flat_map(move |(block, data)| {
+        (0..=data.insts.len()).map(move |index| Place { func, block, index })
+    })
+}
+
+/// Where an object goes beyond what the optimizer can follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Escape {
+    Stored,
+    /// It is a part of an object that is itself allocated.
+    Held,
+    Thrown,
+    IndirectCall,
+    Import(Func),
+    Operator(Op),
+    /// It is returned from a function that can be called indirectly, or from outside.
+    UnknownCaller,
+}
+
+/// A direct call that the object goes into, or comes out of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Crossing {
+    pub call: Place,
+    pub callee: Func,
+}
+
+#[derive(Default)]
+pub(super) struct Trail {
+    /// Nearest first.
+    pub escapes: Vec<(Place, Escape)>,
+    pub crossings: Vec<Crossing>,
+    /// It goes further than it was followed.
+    pub is_cut_short: bool,
+}
+
+/// A variable that holds the object, and the call that passed it to this function.
+type Step = (Func, Value, Option<Place>);
+
+pub(super) struct Tracker<'a> {
+    module: &'a Module,
+    pub callers: SecondaryMap<Func, Vec<Place>>,
+    is_exposed: SecondaryMap<Func, bool>,
+    users: FxHashMap<Func, SecondaryMap<Value, Vec<Place>>>,
+    pending: VecDeque<Step>,
+    /// For each call that the object went into, the call that it had gone into before.
+    outer: FxHashMap<Place, Option<Place>>,
+    trail: Trail,
+}
+
+impl<'a> Tracker<'a> {
+    pub(super) fn new(module: &'a Module) -> Self {
+        let mut callers: SecondaryMap<Func, Vec<Place>> = SecondaryMap::new();
+        for (func, body) in module.bodies() {
+            for place in places(func, body) {
+                if let Some(Op::Call(callee)) = place.operation(body).op {
+                    callers[callee].push(place);
+                }
+            }
+        }
+        let mut is_exposed: SecondaryMap<Func, bool> = SecondaryMap::new();
+        let taken = module.bodies().flat_map(|(_, body)| addresses(body));
+        for func in taken.chain(static_addresses(module)).chain(entry_points(module)) {
+            is_exposed[func] = true;
+        }
+        let (users, pending, outer, trail) = Default::default();
+        Self { module, callers, is_exposed, users, pending, outer, trail }
+    }
+
+    /// Where the object in the variable `value` of `func` goes.
+    pub(super) fn follow(&mut self, func: Func, value: Value) -> Trail {
+        let mut seen: FxHashSet<Step> = FxHashSet::default();
+        self.pending = VecDeque::from([(func, value, None)]);
+        self.outer.clear();
+        while let Some(step @ (func, value, _)) = self.pending.pop_front() {
+            if seen.len() == MOST_STEPS {
+                self.trail.is_cut_short = true;
+                break;
+            }
+            let Some(body) = &self.module.funcs[func].body else { continue };
+            if seen.insert(step) {
+                let users = self.users.entry(func).or_insert_with(|| users(func, body));
+                users[value].clone().into_iter().for_each(|place| self.visit(body, place, step));
+            }
+        }
+        std::mem::take(&mut self.trail)
+    }
+
+    fn visit(&mut self, body: &Body, place: Place, (func, value, inside): Step) {
+        let Operation { op, args, results, .. } = place.operation(body);
+        let BlockData { insts, term, .. } = &body.blocks[place.block];
+        if place.index == insts.len() {
+            for edge in &term.edges {
+                let passed = edge.args.iter().zip(&body.blocks[edge.target].params);
+                let params = passed.filter(|&(&arg, _)| arg == value);
+                self.pending.extend(params.map(|(_, &param)| (func, param, inside)));
+            }
+        }
+        for at in (0..args.len()).filter(|&at| args[at] == value) {
+            let Some(op) = op else {
+                match term.exit {
+                    Exit::Return => self.leave(place, at, inside),
+                    Exit::Throw => self.escape(place, Escape::Thrown),
+                    _ => {}
+                }
+                continue;
+            };
+            let keeps = op.effects(self.module).intersects(Effects::ESCAPES);
+            match op {
+                Op::SameAs | Op::Select | Op::CastPointer(_) | Op::CheckedCast(_) | Op::PtrAdd => {
+                    self.pending.extend(results.iter().map(|&result| (func, result, inside)));
+                }
+                Op::Call(callee) => self.enter(Crossing { call: place, callee }, at, inside),
+                Op::CallIndirect(_) => self.escape(place, Escape::IndirectCall),
+                Op::New(_) | Op::NewArray(_) => self.escape(place, Escape::Held),
+                _ if op.is_store() && at + 1 == args.len() => self.escape(place, Escape::Stored),
+                _ if keeps && !op.is_store() => self.escape(place, Escape::Operator(op)),
+                _ => {}
+            }
+        }
+    }
+
+    fn escape(&mut self, place: Place, escape: Escape) {
+        if !self.trail.escapes.contains(&(place, escape)) {
+            self.trail.escapes.push((place, escape));
+        }
+    }
+
+    /// The object is the argument number `at` of a call.
+    fn enter(&mut self, crossing: Crossing, at: usize, inside: Option<Place>) {
+        let Crossing { call, callee } = crossing;
+        let Some(body) = &self.module.funcs[callee].body else {
+            return self.escape(call, Escape::Import(callee));
+        };
+        self.trail.crossings.push(crossing);
+        self.outer.entry(call).or_insert(inside);
+        self.pending.push_back((callee, body.params[at], Some(call)));
+    }
+
+    /// The object is the result number `at` of the `return` at `place`.
+    fn leave(&mut self, place: Place, at: usize, inside: Option<Place>) {
+        let mut returns = vec![(place, inside)];
+        let mut seen: FxHashSet<Place> = FxHashSet::default();
+        while let Some((place, inside)) = returns.pop() {
+            if inside.is_none() && self.is_exposed[place.func] {
+                self.escape(place, Escape::UnknownCaller);
+            }
+            for call in inside.map_or_else(|| self.callers[place.func].clone(), |call| vec![call]) {
+                let Some(body) = &self.module.funcs[call.func].body else { continue };
+                let outer = inside.and_then(|call| self.outer[&call]);
+                if inside.is_none() {
+                    self.trail.crossings.push(Crossing { call, callee: place.func });
+                }
+                match call.operation(body).results.get(at) {
+                    Some(&result) => self.pending.push_back((call.func, result, outer)),
+                    // A tail call hands its results on.
+                    None if seen.insert(call) => returns.push((call, outer)),
+                    None => {}
+                }
+            }
+        }
+    }
+}
+
+fn users(func: Func, body: &Body) -> SecondaryMap<Value, Vec<Place>> {
+    let mut users: SecondaryMap<Value, Vec<Place>> = body.value_table();
+    for (block, BlockData { insts, term, .. }) in &body.blocks {
+        for (index, inst) in insts.iter().enumerate() {
+            inst.args.iter().for_each(|&arg| users[arg].push(Place { func, block, index }));
+        }
+        term.uses().for_each(|used| users[used].push(Place { func, block, index: insts.len() }));
+    }
+    users
+}

@@ -1,0 +1,208 @@
+//! The allocations that stay, ranked, each with where its object escapes and what stopped us.
+
+use cranelift_entity::SecondaryMap;
+
+use super::Explanation;
+use super::escapes::{Crossing, Escape, Place, Tracker, Trail, places};
+use super::story;
+use crate::analysis::ControlFlow;
+use crate::budgets::Budgets;
+use crate::flow::Reason;
+use crate::ir::check::counted;
+use crate::ir::{Block, Body, Func, Op, Pos};
+
+/// How many allocations the text leads with, and how many escapes it shows for each.
+const MOST_SURVIVORS: usize = 20;
+const MOST_ESCAPES: usize = 3;
+/// How many callers up the loops around an allocation are counted. This ends recursion too.
+const CALL_DEPTH: usize = 3;
+/// The most that one call or allocation is taken to run in a call of its function.
+const MOST_RUNS: f64 = 64.0;
+
+/// An allocation that is still in the optimized program.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Survivor {
+    /// The function that holds it, after any inlining.
+    pub function: &'static str,
+    /// Where it is in the input.
+    pub pos: Pos,
+    /// The type that it allocates.
+    pub ty: &'static str,
+    /// A guess at how often it runs, from the loops and the calls around it. It only ranks.
+    pub weight: f64,
+    /// The places where the object escapes, nearest first, each as a clause.
+    pub escapes: Vec<String>,
+    /// The decision that kept it, as a clause.
+    pub obstacle: String,
+}
+
+impl Explanation<'_> {
+    /// The `most` allocations of the output that are guessed to run most often.
+    pub fn survivors(&self, most: usize) -> Vec<Survivor> {
+        self.ranked(most).0
+    }
+
+    /// The same as text, which is empty if no allocation stays.
+    pub(super) fn survivors_text(&self) -> String {
+        let (survivors, all) = self.ranked(MOST_SURVIVORS);
+        if all == 0 {
+            return String::new();
+        }
+        let mut text = format!(
+            "allocations that stay, likely hottest first ({} of {all}):\n",
+            survivors.len()
+        );
+        for (rank, Survivor { function, pos, ty, escapes, obstacle, .. }) in (1..).zip(survivors) {
+            text += &format!("{rank:>3}. {ty}{} in @{function}\n", self.at(pos));
+            for escape in escapes.iter().take(MOST_ESCAPES) {
+                text += &format!("       {escape}\n");
+            }
+            if escapes.len() > MOST_ESCAPES {
+                let more = counted(escapes.len() - MOST_ESCAPES, "more place");
+                text += &format!("       and escapes in {more}\n");
+            }
+            text += &format!("       stays because {obstacle}\n");
+        }
+        text + "\n"
+    }
+
+    /// The first survivors, and the number of all.
+    fn ranked(&self, most: usize) -> (Vec<Survivor>, usize) {
+        let module = self.output;
+        let mut tracker = Tracker::new(module);
+        let mut runs: SecondaryMap<Func, SecondaryMap<Block, f64>> = SecondaryMap::new();
+        for (func, body) in module.bodies() {
+            let flow = ControlFlow::of(body);
+            let often = |&block: &Block| (block, flow.frequencies().block(block).min(MOST_RUNS));
+            runs[func] = flow.cfg().order().iter().map(often).collect();
+        }
+        let mut heat: SecondaryMap<Func, f64> = SecondaryMap::with_default(1.0);
+        for _ in 0..CALL_DEPTH {
+            let calls = |func: Func| -> f64 {
+                tracker.callers[func].iter().map(|it| heat[it.func] * runs[it.func][it.block]).sum()
+            };
+            heat = module.funcs.keys().map(|func| (func, calls(func).max(1.0))).collect();
+        }
+        let mut sites: Vec<(f64, Place, &Body)> = Vec::new();
+        for (func, body) in module.bodies().filter(|(func, _)| self.funcs.contains_key(func)) {
+            let allocates = |it: &Place| it.operation(body).op.is_some_and(|op| op.is_allocation());
+            let weighed = |it: Place| (heat[func] * runs[func][it.block], it, body);
+            sites.extend(places(func, body).filter(allocates).map(weighed));
+        }
+        sites.sort_by(|a, b| b.0.total_cmp(&a.0));
+
+        let describe = |&(weight, place, body): &(f64, Place, &Body)| {
+            let operation = place.operation(body);
+            let (op, &object) = (operation.op?, operation.results.first()?);
+            let trail = tracker.follow(place.func, object);
+            let name = op.allocated().and_then(|ty| module.types[ty].name);
+            Some(Survivor {
+                function: self.name(place.func),
+                pos: operation.pos,
+                ty: name.map_or("an array", |name| name.as_str()),
+                weight,
+                escapes: trail.escapes.iter().map(|&(at, how)| self.escape(at, how)).collect(),
+                obstacle: self.obstacle(place.func, operation.pos, &trail),
+            })
+        };
+        (sites.iter().take(most).filter_map(describe).collect(), sites.len())
+    }
+
+    /// ` at` and `pos`, if that is known.
+    fn at(&self, pos: Pos) -> String {
+        #[cfg(feature = "wasm")]
+        if let Some(place) = self.source_map.and_then(|map| map.locate(pos.column)) {
+            return format!(" at {place}");
+        }
+        if pos.is_known() { format!(" at {pos}") } else { String::new() }
+    }
+
+    fn pos_of(&self, place: Place) -> Pos {
+        let body = self.output.funcs[place.func].body.as_ref();
+        body.map_or(Pos::default(), |body| place.operation(body).pos)
+    }
+
+    fn escape(&self, place: Place, escape: Escape) -> String {
+        let what = match escape {
+            Escape::Stored => "is stored".to_owned(),
+            Escape::Held => "is put into another object".to_owned(),
+            Escape::Thrown => "is thrown".to_owned(),
+            Escape::IndirectCall => "is passed to an indirect call".to_owned(),
+            Escape::Import(func) => format!("is passed to the external @{}", self.name(func)),
+            Escape::Operator(op) => format!("is passed to `{}`", op.name(self.output)),
+            Escape::UnknownCaller => "is returned to an indirect or outside caller".to_owned(),
+        };
+        format!("{what}{} in @{}", self.at(self.pos_of(place)), self.name(place.func))
+    }
+
+    fn obstacle(&self, func: Func, pos: Pos, trail: &Trail) -> String {
+        if self.output.funcs[func].skip {
+            return format!("@{} is skipped", self.name(func));
+        }
+        let is_real = |escape: Escape| match escape {
+            Escape::Stored | Escape::Held | Escape::Thrown | Escape::Import(_) => true,
+            Escape::Operator(op) => !op.name(self.output).starts_with("call_indirect"),
+            Escape::IndirectCall | Escape::UnknownCaller => false,
+        };
+        let nearest = trail.escapes.first().map(|&(place, escape)| (place.func, is_real(escape)));
+        // A caller or a callee that does not let it escape could still do without it.
+        let refusal = || {
+            let leaks = |it: &Crossing| trail.escapes.iter().any(|(at, _)| at.func == it.call.func);
+            let harmless = trail.crossings.iter().filter(|it| !leaks(it));
+            harmless.filter_map(|it| self.refusal(it)).min_by_key(|it| it.0).map(|it| it.1)
+        };
+        match nearest {
+            Some((_, false)) => "eggress does not follow objects through indirect calls".to_owned(),
+            Some((holder, true)) if holder == func => "it escapes".to_owned(),
+            Some(_) => {
+                refusal().map_or("it escapes".to_owned(), |it| format!("it escapes, and {it}"))
+            }
+            None => refusal().unwrap_or_else(|| self.local_obstacle(func, pos, trail)),
+        }
+    }
+
+    /// Why the callee was neither inlined nor copied, as far as that shows in the output. It comes
+    /// with whether a copy was still allowed, in which case the refusal may not be what mattered.
+    fn refusal(&self, &Crossing { call, callee }: &Crossing) -> Option<(bool, String)> {
+        let Budgets { inline, unbox, .. } = Budgets::new(self.level, &self.output.target);
+        let (function, name) = (&self.output.funcs[callee], self.name(callee));
+        let size = function.body.as_ref()?.size();
+        let copied = unbox.callees.into_iter().max()?;
+        let hint = self.output.inline_hint(self.pos_of(call), callee);
+        let calls_itself = function.body.as_ref()?.insts().any(|it| it.op == Op::Call(callee));
+        let clause = if function.skip {
+            format!("@{name} is skipped")
+        } else if size > copied {
+            format!("@{name} is too large to copy, by {}", counted(size - copied, "operation"))
+        } else if function.noinline || hint == Some(false) {
+            format!("@{name} must not be inlined")
+        } else if calls_itself {
+            format!("@{name} calls itself, and so is not inlined")
+        } else {
+            let excess = inline.for_object.excess(size)?;
+            format!("@{name} is too large to inline, by {}", counted(excess, "operation"))
+        };
+        Some((!function.skip && size <= copied, clause))
+    }
+
+    /// What keeps an object that does not escape, and that no call was refused for.
+    fn local_obstacle(&self, func: Func, pos: Pos, trail: &Trail) -> String {
+        let remarks = self.report.stats.remarks.iter();
+        let causes =
+            remarks.filter(|it| it.func == func && it.pos == pos).flat_map(|it| &it.causes);
+        let telling = causes.min_by_key(|cause| matches!(cause.reason, Reason::Operation(_)));
+        match (telling, trail.crossings.first()) {
+            _ if trail.is_cut_short => "it goes through too many functions to follow".to_owned(),
+            (Some(cause), _) if !matches!(cause.reason, Reason::Operation(_)) => {
+                story::reason(cause.reason, "")
+            }
+            (_, Some(Crossing { callee, .. })) => format!(
+                "the call of @{} stays: its object meets others, or the room for growth ran out",
+                self.name(*callee)
+            ),
+            (Some(cause), None) => story::reason(cause.reason, "") + &self.at(cause.pos),
+            (None, None) => "no pass tried to remove it".to_owned(),
+        }
+    }
+}

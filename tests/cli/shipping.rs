@@ -1,0 +1,72 @@
+//! The flags for release builds.
+
+use crate::Folder;
+
+const APP: &str = r#"(module (type $box (struct (field i32)))
+    (global $g (export "g") (mut anyref) (ref.null none))
+    (func $get (param (ref $box)) (result i32) (struct.get $box 0 (local.get 0)))
+    (func $keep (export "keep") nop (global.set $g (struct.new $box (i32.const 1))))
+    (func $run (export "run") (param i32) (result i32) (call $get (struct.new $box (local.get 0))))
+    (@custom "sourceMappingURL" "\05a.map"))"#;
+const MAP: &str = r#"{"version": 3, "sources": ["app.src"], "names": [], "mappings": "AAIE"}"#;
+
+fn folder() -> Folder {
+    Folder::new().with("app.wat", APP).with("a.map", MAP)
+}
+
+#[test]
+fn maps_are_written_beside_the_module() {
+    let folder = folder();
+    folder.ok("opt app.wat -o out.wasm --input-source-map a.map --output-source-map b.map
+        --output-source-map-url https://example.org/b.map --symbol-map names --no-inline g* --no-inline x");
+    assert_eq!(folder.json("b.map")["sources"][0], "app.src");
+    assert_eq!(folder.read("names"), "0:get.box\n1:keep\n2:run\n");
+    assert!(std::fs::read(folder.path("out.wasm")).unwrap().ends_with(b"example.org/b.map"));
+    folder.fails("opt app.wat -o out.wasm", 0, "`--input-source-map`");
+}
+
+#[test]
+fn maps_that_make_no_sense_are_refused() {
+    let folder = folder();
+    folder.fails("opt app.wat -o o.wasm --output-source-map b.map", 2, "--input-source-map");
+    folder.fails("opt app.wat --input-source-map a.map", 2, "need `.wasm` output");
+    folder.fails("opt loop.eir --symbol-map names", 2, "need WebAssembly output");
+    folder.fails("opt app.wat -o o.wasm --symbol-map o.wasm", 2, "named twice");
+    folder.fails("opt app.wat -o o.wasm --input-source-map none.map", 1, "none.map");
+    folder.fails("opt app.wat -o o.wasm --input-source-map loop.eir", 1, "not a source map");
+    folder.fails("opt loop.eir -o o.wasm --input-source-map a.map", 1, "input in WebAssembly");
+    assert!(!folder.path("o.wasm").exists());
+}
+
+#[test]
+fn skip_wins_over_rewrite_all() {
+    let has_nop =
+        |flags: &str| folder().piped(&format!("opt app.wat {flags}"), "").out.contains("nop");
+    assert!(has_nop("") && !has_nop("--rewrite-all") && has_nop("--rewrite-all --skip k*p"));
+}
+
+#[test]
+fn no_example_grows_for_size() {
+    let folder = folder();
+    let mut unboxed = 0;
+    for name in ["boxed_loop", "fibonacci", "rare_escape", "vector_calls"] {
+        let path = format!("{}/examples/programs/{name}.eir", env!("CARGO_MANIFEST_DIR"));
+        std::fs::copy(path, folder.path("in.eir")).unwrap();
+        let out = folder.ok("opt in.eir -Os --stats s.json");
+        let stats = folder.json("s.json");
+        assert!(stats["ops_after"].as_u64() <= stats["ops_before"].as_u64(), "{name}");
+        assert_eq!(stats["bytes_after"], out.len());
+        assert_eq!(stats["bytes_before"], folder.read("in.eir").len());
+        unboxed += usize::from(!out.contains("= new ") && !out.contains("= malloc "));
+    }
+    assert!(unboxed >= 2, "{unboxed}");
+}
+
+#[test]
+fn explain_shows_source_positions() {
+    let text = folder().ok("explain app.wat --input-source-map a.map");
+    assert!(
+        text.contains("1. box at app.src:5:3 in @keep\n       is stored at app.src:5:3"),
+        "{text}"
+    );
+}
