@@ -149,13 +149,20 @@ impl<'a> Tracker<'a> {
                 }
                 continue;
             };
-            let keeps = op.effects(self.module).intersects(Effects::ESCAPES);
+            let effects = op.effects(self.module);
+            let keeps = effects.intersects(Effects::ESCAPES);
             match op {
                 Op::SameAs | Op::Select | Op::CastPointer(_) | Op::CheckedCast(_) | Op::PtrAdd => {
                     self.pending.extend(results.iter().map(|&result| (func, result, inside)));
                 }
                 Op::Call(callee) => self.enter(Crossing { call: place, callee }, at, inside),
                 Op::CallIndirect(_) => self.escape(place, Escape::IndirectCall),
+                Op::Opaque(_) if effects == Effects::ALL => {
+                    self.escape(place, Escape::IndirectCall)
+                }
+                Op::Opaque(_) if effects.intersects(Effects::THROWS) => {
+                    self.escape(place, Escape::Thrown)
+                }
                 Op::New(_) | Op::NewArray(_) => self.escape(place, Escape::Held),
                 _ if op.is_store() && at + 1 == args.len() => self.escape(place, Escape::Stored),
                 _ if keeps && !op.is_store() => self.escape(place, Escape::Operator(op)),

@@ -1,6 +1,7 @@
 //! The allocations that stay, ranked, each with where its object escapes and what stopped us.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
 
 use super::Explanation;
 use super::escapes::{Crossing, Escape, Place, Tracker, Trail, places};
@@ -97,12 +98,15 @@ impl Explanation<'_> {
             let (op, &object) = (operation.op?, operation.results.first()?);
             let trail = tracker.follow(place.func, object);
             let name = op.allocated().and_then(|ty| module.types[ty].name);
+            // Copies of one operation read alike.
+            let mut told: FxHashSet<String> = FxHashSet::default();
+            let escapes = trail.escapes.iter().map(|&(at, how)| self.escape(at, how));
             Some(Survivor {
                 function: self.name(place.func),
                 pos: operation.pos,
                 ty: name.map_or("an array", |name| name.as_str()),
                 weight,
-                escapes: trail.escapes.iter().map(|&(at, how)| self.escape(at, how)).collect(),
+                escapes: escapes.filter(|clause| told.insert(clause.clone())).collect(),
                 obstacle: self.obstacle(place.func, operation.pos, &trail),
             })
         };
@@ -140,11 +144,7 @@ impl Explanation<'_> {
         if self.output.funcs[func].skip {
             return format!("@{} is skipped", self.name(func));
         }
-        let is_real = |escape: Escape| match escape {
-            Escape::Stored | Escape::Held | Escape::Thrown | Escape::Import(_) => true,
-            Escape::Operator(op) => !op.name(self.output).starts_with("call_indirect"),
-            Escape::IndirectCall | Escape::UnknownCaller => false,
-        };
+        let is_real = |it: Escape| !matches!(it, Escape::IndirectCall | Escape::UnknownCaller);
         let nearest = trail.escapes.first().map(|&(place, escape)| (place.func, is_real(escape)));
         // A caller or a callee that does not let it escape could still do without it.
         let refusal = || {

@@ -23,11 +23,11 @@ const LEAST_ROOM: usize = 4000;
 const DOWNLOAD_PERCENT: f64 = 4.8;
 const LEAST_DOWNLOAD_ROOM: f64 = 600.0;
 /// Compressors differ a little, so a module that must not grow has to shrink by this share.
-const MARGIN_PERCENT: f64 = 0.15;
+const MARGIN_PERCENT: f64 = 0.05;
 /// Servers use both. The quick one comes first, and settles most rounds.
 const GZIP_LEVELS: [u8; 2] = [6, 9];
 /// Prices are estimates, so the first cuts aim short of the excess. Later ones aim ever farther.
-const AIMS: [f64; 4] = [0.7, 0.9, 1.2, 2.0];
+const AIMS: [f64; 5] = [0.7, 0.9, 1.0, 1.3, 2.0];
 
 type Prices = SecondaryMap<Func, f64>;
 

@@ -104,8 +104,12 @@ pub(super) fn fuse_branches(
             ] if tested == next
                 && module.types.is_subtype(body.ty(tested), any)
                 && matches!(tokens[ends[at + 3]], Token::End)
-                && let [Token::Plain(I::RefCastNonNull(to)), ..]
-                | [Token::At(_), Token::Plain(I::RefCastNonNull(to)), ..] = *rest
+                && let [Token::Plain(I::RefCastNonNull(to) | I::RefCastNullable(to)), ..]
+                | [
+                    Token::At(_),
+                    Token::Plain(I::RefCastNonNull(to) | I::RefCastNullable(to)),
+                    ..,
+                ] = *rest
                 && to == heap_type =>
             {
                 if matches!(access, Token::Tee(..)) {
