@@ -26,8 +26,11 @@ const LEAST_DOWNLOAD_ROOM: f64 = 600.0;
 const MARGIN_PERCENT: f64 = 0.05;
 /// Servers use both. The quick one comes first, and settles most rounds.
 const GZIP_LEVELS: [u8; 2] = [6, 9];
-/// Prices are estimates, so the first cuts aim short of the excess. Later ones aim ever farther.
+/// Prices are estimates, so the first cuts aim short of the excess.
 const AIMS: [f64; 5] = [0.7, 0.9, 1.0, 1.3, 2.0];
+/// Each later cut aims farther by this share of the module. Giving up one user of a shared copy
+/// saves less than its price, so several cuts may fail, and a larger step would then take far too much.
+const LATE_STEP: f64 = 1e-4;
 
 type Prices = SecondaryMap<Func, f64>;
 
@@ -58,9 +61,9 @@ impl<'m> Allowance<'m> {
         let (code, download) = (self.code_excess(plan), self.download_excess(plan, binary));
         let (costs, excess) = if download > 0.0 {
             let old = self.old_prices.get_or_init(|| compressed(old()));
-            (self.costs(plan, old, &compressed(new())), download * self.aim())
+            (self.costs(plan, old, &compressed(new())), self.aim(download, binary.len()))
         } else if code > 0.0 {
-            (self.costs(plan, &plain(old()), &plain(new())), code * self.aim().max(1.0))
+            (self.costs(plan, &plain(old()), &plain(new())), self.aim(code, binary.len()).max(code))
         } else {
             return true;
         };
@@ -68,11 +71,11 @@ impl<'m> Allowance<'m> {
         self.cut(plan, costs, excess)
     }
 
-    /// How many times the excess the next cut is meant to save.
-    fn aim(&self) -> f64 {
+    /// How many bytes the next cut is meant to save, in a module of `size` bytes.
+    fn aim(&self, excess: f64, size: usize) -> f64 {
         match AIMS.get(self.cuts) {
-            Some(&aim) => aim,
-            None => 4f64.powi((self.cuts + 1 - AIMS.len()) as i32),
+            Some(&aim) => excess * aim,
+            None => excess + (self.cuts + 1 - AIMS.len()) as f64 * size as f64 * LATE_STEP,
         }
     }
 
