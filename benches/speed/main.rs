@@ -33,7 +33,7 @@ const PEAK_OF: &str = "--peak-of";
 
 fn main() -> Outcome<()> {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
-    let plot = match &args[..] {
+    let plot: PathBuf = match &args[..] {
         [flag, shape] if flag == PEAK_OF => return print_peak(shape),
         [path] if path.ends_with(".svg") => path.into(),
         [] => [env!("CARGO_TARGET_TMPDIR"), "time-against-size.svg"].iter().collect(),

@@ -23,12 +23,15 @@ const RULES: &[(&str, &str, &str, &str, bool)] = &[
     ("checked-step", "(lt (add_ovf ?x ?c:const) ?x)", "{?c < 0}", "", false),
     ("checked-index", "(lt_u (check_index ?i ?n) ?n)", "true", "", false),
     ("checked-difference", "(eq (sub_ovf ?x ?y) ?x)", "(eq ?y 0)", "", false),
+    ("checked-bound", "(lt (add_ovf ?x ?y) ?z)", "(lt (add ?x ?y) ?z)", "", false),
+    ("checked-sum", "(add (add_ovf ?x ?y) ?z)", "(add (add ?x ?y) ?z)", "", false),
     ("checked-negation", "(sub_ovf ?x 1)", "(add_ovf ?x -1)", "", true),
 ];
 
 /// Those whose left side has two stores, or a store and a load.
 pub const ON_MEMORY: &[&str] = &["either", "store-back", "store-again", "exchange"];
-pub const ON_TRAPS: &[&str] = &["checked-step", "checked-index", "checked-difference"];
+pub const ON_TRAPS: &[&str] =
+    &["checked-step", "checked-index", "checked-difference", "checked-bound", "checked-sum"];
 
 /// The rules as a file. One that cannot be read backwards has `~>` in place of `<=>`.
 pub fn text(arrow: &str) -> String {
