@@ -113,7 +113,7 @@ impl BlockGraph {
 ///
 /// A window is up to `most_operations` computations of one block, with its loads and stores. `search`
 /// may add to the graph and merge its classes, usually by running an [`egg::Runner`] over
-/// [`rewrites`](super::rewrites). The window is replaced only by code that is cheaper under `model`.
+/// [`rewrites`](crate::region::rewrites). The window is replaced only by code that is cheaper under `model`.
 /// A graph in which two different constants were merged is ignored. The body is put into SSA form.
 /// A generator with counted references has to be `explicit`, as it is after any pass.
 ///
