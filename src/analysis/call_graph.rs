@@ -104,7 +104,7 @@ impl CallGraph {
     fn build(module: &Module, follows: impl Fn(HeapType) -> bool) -> Self {
         let mut nodes: Vec<Callee> = module.funcs.keys().map(Callee::Direct).collect();
         let mut edges = vec![Vec::new(); nodes.len()];
-        let mut indirect: FxHashMap<HeapType, usize> = FxHashMap::default();
+        let mut indirect = FxHashMap::default();
         for (func, body) in module.bodies() {
             let out = &mut edges[func.index()];
             for callee in operators(body).filter_map(Callee::of) {
@@ -149,7 +149,7 @@ impl CallGraph {
         let mut low = vec![UNSEEN; self.nodes.len()];
         let mut open = Vec::new();
         // A node, its height in `open`, and how many of its edges are dealt with.
-        let mut path: Vec<(usize, usize, usize)> = Vec::new();
+        let mut path = Vec::new();
         for root in 0..self.nodes.len() {
             if low[root] == UNSEEN {
                 path.push((root, 1, 0));
@@ -212,7 +212,7 @@ fn open_types(module: &Module) -> SecondaryMap<HeapType, bool> {
             subtypes[parent].push(ty);
         }
     }
-    let mut open: SecondaryMap<HeapType, bool> = SecondaryMap::new();
+    let mut open = SecondaryMap::new();
     while let Some(ty) = pending.pop() {
         if std::mem::replace(&mut open[ty], true) {
             continue;

@@ -34,7 +34,7 @@ impl Cfg {
 
     pub(super) fn of(successors: &Successors) -> Self {
         let order = successors.reverse_postorder();
-        let mut rank: SecondaryMap<Block, u32> = SecondaryMap::with_default(UNREACHED);
+        let mut rank = SecondaryMap::with_default(UNREACHED);
         rank.resize(successors.blocks());
         let mut starts = vec![0; successors.blocks() + 2];
         for (at, &block) in order.iter().enumerate() {

@@ -90,7 +90,7 @@ enum Event {
 }
 
 fn events(body: &Body, cfg: &Cfg, wanted: impl Fn(Value) -> bool) -> Vec<(Value, Event, Block)> {
-    let mut events: Vec<(Value, Event, Block)> = Vec::new();
+    let mut events = Vec::new();
     let mut assigned_in: Vec<PackedOption<Block>> = vec![None.into(); body.values.len()];
     for &block in cfg.order() {
         let mut note = |value: Value, event: Event| {

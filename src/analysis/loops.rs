@@ -36,7 +36,7 @@ impl Loops {
         let mut forest =
             Self { loops: PrimaryMap::new(), innermost: SecondaryMap::new(), members: Vec::new() };
         // A union-find from each loop to the outermost one found around it so far.
-        let mut outermost: PrimaryMap<Loop, Loop> = PrimaryMap::new();
+        let mut outermost = PrimaryMap::new();
         let mut pending = Vec::new();
         for &header in cfg.order().iter().rev() {
             pending.extend(cfg.predecessors(header).filter(|&b| dominators.dominates(header, b)));

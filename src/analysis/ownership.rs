@@ -207,7 +207,7 @@ impl Flow<'_> {
         let mut start = State::default();
         let params = body.params.iter().filter(|&&param| self.is_tracked(param));
         params.for_each(|&param| start.add(param, 1));
-        let mut on_entry: SecondaryMap<Block, Option<State>> = SecondaryMap::new();
+        let mut on_entry = SecondaryMap::new();
         on_entry[body.entry()] = Some(start);
         let mut pending = BTreeSet::from([0]);
         while let Some(block) = pending.pop_first().map(|rank| cfg.order()[rank as usize]) {
@@ -312,7 +312,7 @@ impl Flow<'_> {
         is_dead: impl Fn(Value) -> bool,
     ) {
         let mut moved: Vec<(Value, Value)> = Vec::new();
-        let mut shares: Vec<(Value, Share)> = Vec::new();
+        let mut shares = Vec::new();
         for (&target, &source) in
             targets.iter().zip(sources).filter(|(it, _)| self.is_tracked(**it))
         {

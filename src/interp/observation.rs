@@ -52,7 +52,7 @@ impl Run<'_> {
             Err(cause) => Outcome::Failed(cause.clone()),
         };
 
-        let mut roots: Vec<(String, Datum)> = Vec::new();
+        let mut roots = Vec::new();
         for (global, data) in &module.globals {
             roots.push((format!("global {}", data.name), self.heap.global(global)));
         }

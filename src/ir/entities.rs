@@ -4,7 +4,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 
 /// A table with `len` default entries. One that grows as it is filled is several times slower.
 pub(crate) fn side_table<K: EntityRef, T: Clone + Default>(len: usize) -> SecondaryMap<K, T> {
-    let mut table: SecondaryMap<K, T> = SecondaryMap::new();
+    let mut table = SecondaryMap::new();
     table.resize(len);
     table
 }

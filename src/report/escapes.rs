@@ -102,7 +102,7 @@ impl<'a> Tracker<'a> {
                 }
             }
         }
-        let mut is_exposed: SecondaryMap<Func, bool> = SecondaryMap::new();
+        let mut is_exposed = SecondaryMap::new();
         let taken = module.bodies().flat_map(|(_, body)| addresses(body));
         for func in taken.chain(static_addresses(module)).chain(entry_points(module)) {
             is_exposed[func] = true;
@@ -113,7 +113,7 @@ impl<'a> Tracker<'a> {
 
     /// Where the object in the variable `value` of `func` goes.
     pub(super) fn follow(&mut self, func: Func, value: Value) -> Trail {
-        let mut seen: FxHashSet<Step> = FxHashSet::default();
+        let mut seen = FxHashSet::default();
         self.pending = VecDeque::from([(func, value, None)]);
         self.outer.clear();
         while let Some(step @ (func, value, _)) = self.pending.pop_front() {
@@ -191,7 +191,7 @@ impl<'a> Tracker<'a> {
     /// The object is the result number `at` of the `return` at `place`.
     fn leave(&mut self, place: Place, at: usize, inside: Option<Place>) {
         let mut returns = vec![(place, inside)];
-        let mut seen: FxHashSet<Place> = FxHashSet::default();
+        let mut seen = FxHashSet::default();
         while let Some((place, inside)) = returns.pop() {
             if inside.is_none() && self.is_exposed[place.func] {
                 self.escape(place, Escape::UnknownCaller);

@@ -111,7 +111,7 @@ impl Explanation<'_> {
     fn columns(&self, func: Func) -> String {
         let stages = self.funcs[&func].stages.iter();
         let stages = stages.map(|&(pass, body)| (pass.map_or("input", |pass| pass.name()), body));
-        let mut columns: Vec<(&str, String)> = Vec::new();
+        let mut columns = Vec::new();
         for (name, body) in
             stages.chain(self.output.funcs[func].body.iter().map(|it| ("output", it)))
         {
@@ -132,7 +132,7 @@ impl Explanation<'_> {
     }
 
     fn column(&self, func: Func, body: &Body) -> String {
-        let mut places: SecondaryMap<Value, Pos> = SecondaryMap::new();
+        let mut places = SecondaryMap::new();
         body.insts().for_each(|inst| inst.results.iter().for_each(|&it| places[it] = inst.pos));
         // Passes renumber values, so one is known by its source name, or else by where it is from.
         let key = |value: Value, shown: &str| match (body.values[value].name, places[value]) {

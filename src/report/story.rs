@@ -74,7 +74,7 @@ impl<'a> Explanation<'a> {
 
     /// The operations of `func` that rules changed, in source order.
     pub(super) fn changes<'i>(&'i self, func: Func, index: &'i Index<'_>) -> Vec<Change<'i>> {
-        let mut changes: BTreeMap<Pos, Change<'i>> = BTreeMap::new();
+        let mut changes = BTreeMap::new();
         for &Event { rule, pos, ref term, ref verdict, .. } in distinct(self.funcs[&func].events) {
             let Verdict::Fired(result) = verdict else { continue };
             let source = index.sources.get(&pos).map_or("(added by a pass)", String::as_str);

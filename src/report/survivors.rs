@@ -99,7 +99,7 @@ impl Explanation<'_> {
             let trail = tracker.follow(place.func, object);
             let name = op.allocated().and_then(|ty| module.types[ty].name);
             // Copies of one operation read alike.
-            let mut told: FxHashSet<String> = FxHashSet::default();
+            let mut told = FxHashSet::default();
             let escapes = trail.escapes.iter().map(|&(at, how)| self.escape(at, how));
             Some(Survivor {
                 function: self.name(place.func),

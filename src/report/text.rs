@@ -73,7 +73,7 @@ impl Explanation<'_> {
         let Some(place) = self.rules.iter().position(|rule| rule.name() == name) else {
             return Ok(text + "\nIt is disabled.\n");
         };
-        let mut met: Vec<(Func, &Event)> = Vec::new();
+        let mut met = Vec::new();
         for (&func, record) in &self.funcs {
             met.extend(distinct(record.events).filter(|it| it.rule == place).map(|it| (func, it)));
         }

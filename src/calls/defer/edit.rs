@@ -50,7 +50,7 @@ pub(super) fn defer(body: &mut Body, deferrals: &[Deferral], module: &Module) {
     let objects: Vec<Object<'_>> = deferrals.iter().map(|it| editor.declare(it)).collect();
     editor.split_params();
 
-    let mut roles: BTreeMap<Point, (Role, &Object<'_>)> = BTreeMap::new();
+    let mut roles = BTreeMap::new();
     for object in &objects {
         let Deferral { site, accesses, escapes, .. } = object.deferral;
         roles.insert(*site, (Role::Site, object));

@@ -99,7 +99,7 @@ fn sites(body: &Body, cx: Context<'_>) -> Vec<(Point, Shape)> {
             !types[ty].finalized && !types[ty].counted && types.generator_of(ty).is_none();
         (is_plain && is_filled && parts <= cx.budgets.defer.parts).then_some(Shape { ty, parts })
     };
-    let mut sites: Vec<(Point, Shape)> = Vec::new();
+    let mut sites = Vec::new();
     for (block, data) in &body.blocks {
         let insts = data.insts.iter().enumerate();
         sites.extend(insts.filter_map(|(at, inst)| Some(((block, at), shape(inst)?))));
@@ -109,7 +109,7 @@ fn sites(body: &Body, cx: Context<'_>) -> Vec<(Point, Shape)> {
 
 /// The uses of each variable that may hold an object which was made here.
 fn uses(body: &Body) -> SecondaryMap<Value, Vec<Use>> {
-    let mut is_wanted: SecondaryMap<Value, bool> = SecondaryMap::new();
+    let mut is_wanted = SecondaryMap::new();
     for data in body.blocks.values() {
         let made = data.insts.iter().filter(|it| it.op.is_allocation() || forwards(it.op));
         for &value in made.flat_map(|inst| &inst.results).chain(&data.params) {

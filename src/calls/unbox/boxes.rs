@@ -33,7 +33,7 @@ pub(super) fn wrap_callee(body: &mut Body, key: &Key, module: &Module) {
 
 /// Makes each of `calls`, which are in layout order, call the given copy.
 pub(crate) fn redirect_calls(body: &mut Body, calls: &[(Site, Key, Func)], module: &Module) {
-    let mut landings: Vec<(Block, Vec<Inst>)> = Vec::new();
+    let mut landings = Vec::new();
     for in_block in calls.chunk_by(|a, b| a.0.block == b.0.block) {
         let block = in_block[0].0.block;
         let mut old = std::mem::take(&mut body.blocks[block].insts).into_iter();

@@ -42,7 +42,7 @@ impl Planner {
     pub(super) fn keys(&mut self, body: &Body, cx: Context<'_>) -> Vec<(Site, Key)> {
         loop {
             let boxed_before = self.boxed.len();
-            let mut keys: Vec<(Site, Key)> = Vec::new();
+            let mut keys = Vec::new();
             for site in self.sites.clone() {
                 match self.key(body, site, cx) {
                     Some(key)

@@ -15,7 +15,7 @@ use crate::ir::{Block, BlockData, Body, Inst, Op, Pos, Value};
 /// `const` can write the parameter directly.
 pub(super) fn place(body: &mut Body, flow: &ControlFlow) {
     let dominators = flow.dominators();
-    let mut uses: Vec<(Value, Block)> = Vec::new();
+    let mut uses = Vec::new();
     for &block in dominators.preorder() {
         let BlockData { insts, term, .. } = &body.blocks[block];
         let operands =

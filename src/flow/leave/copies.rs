@@ -118,7 +118,7 @@ fn copied_params(
         return copied;
     }
     // Each pair of a value and one that it is taken from, with or without an instruction.
-    let mut sources: Vec<(Value, Value)> = Vec::new();
+    let mut sources = Vec::new();
     for &block in flow.cfg().order() {
         let BlockData { insts, term, .. } = &body.blocks[block];
         let written = insts.iter().filter(|inst| inst.op == Op::SameAs);

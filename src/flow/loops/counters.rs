@@ -197,7 +197,7 @@ impl Counters<'_> {
     /// counter with the same step that the loop needs anyway.
     fn close_counters(&self, body: &mut Body, cx: Context<'_>) -> bool {
         let (flow, loops) = (&self.induction.flow, self.induction.flow.loops());
-        let mut closed: FxHashMap<Value, (Loop, Value, [Value; 2])> = FxHashMap::default();
+        let mut closed = FxHashMap::default();
         let mut inside: SecondaryMap<Value, u32> = SecondaryMap::new();
         for &block in flow.cfg().order() {
             let is_inside = |value: &Value| {

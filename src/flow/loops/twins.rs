@@ -17,7 +17,7 @@ const MOST_RIVALS: usize = 4;
 /// Makes the uses of each such parameter read the first of its equals.
 pub(super) fn merge_twins(body: &mut Body, induction: &Induction) -> bool {
     let (cfg, loops) = (induction.flow.cfg(), induction.flow.loops());
-    let mut equals: FxHashMap<Value, Value> = FxHashMap::default();
+    let mut equals = FxHashMap::default();
     for header in loops.iter().map(|of| loops.header(of)) {
         let starts = &edge(body, cfg.incoming(header)[0]).args;
         let mut by_start: FxHashMap<(Value, Type), Values> = FxHashMap::default();

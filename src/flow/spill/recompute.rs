@@ -48,7 +48,7 @@ fn choose<'a>(body: &'a Body, module: &Module, suspensions: &Suspensions) -> Vec
     let definitions = Definitions::compute(body);
     let held: FxHashSet<Value> =
         suspensions.blocks.iter().flat_map(|&block| holds(body, block)).copied().collect();
-    let mut candidates: Vec<(&Inst, Option<Value>)> = Vec::new();
+    let mut candidates = Vec::new();
     let mut lacking: FxHashMap<(Value, Block), usize> = FxHashMap::default();
     for &value in suspensions.values.iter().filter(|value| !held.contains(value)) {
         let Some(inst) = definitions.inst(body, value).filter(|it| is_cheap(it.op, module)) else {

@@ -90,7 +90,7 @@ impl<'a, E: Engine> Walk<'_, 'a, E> {
             });
         }
         let mut supplied = vec![None; header.params.len()];
-        let mut matched: FxHashMap<Value, Value> = FxHashMap::default();
+        let mut matched = FxHashMap::default();
         let mut claimed = FxHashSet::default();
         while let Some(Pair { expected, actual, route }) = pending.pop_front() {
             if let Some(&index) = header.params.get(&expected) {

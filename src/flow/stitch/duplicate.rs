@@ -57,7 +57,7 @@ pub(super) fn plan(input: &Input<'_>, conflicts: Vec<Conflict>, budget: &mut Roo
 fn extent(input: &Input<'_>, join: Block, root: Value, most: usize) -> Option<(Vec<Block>, usize)> {
     let (body, loops) = (input.body, input.flow.loops());
     let mut aliases = vec![root];
-    let mut blocks: Vec<Block> = Vec::new();
+    let mut blocks = Vec::new();
     let mut pending = vec![join];
     let (mut size, mut pays) = (0, false);
     while let Some(block) = pending.pop() {

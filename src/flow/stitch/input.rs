@@ -158,7 +158,7 @@ impl<'a> Input<'a> {
     }
 
     fn find_uses(&self) -> FxHashMap<Value, Uses> {
-        let mut all: FxHashMap<Value, Uses> = FxHashMap::default();
+        let mut all = FxHashMap::default();
         let is_pointer = |value: &Value| self.body.ty(*value).is_pointer();
         for &block in self.flow.dominators().preorder() {
             let data = &self.body.blocks[block];

@@ -88,7 +88,7 @@ impl Ledger {
             }
         }
         let function = module.funcs[func].name.as_str();
-        let mut names: FxHashMap<HeapType, &'static str> = FxHashMap::default();
+        let mut names = FxHashMap::default();
         let mut remark = |Record { pos, site, mut causes, spared, .. }: Record| -> Option<Remark> {
             let (variable, ty) = site?;
             let fate = match (causes.is_empty(), spared) {

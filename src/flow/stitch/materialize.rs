@@ -76,7 +76,7 @@ impl Materializer<'_, '_> {
     /// Takes what `root` reaches out of the state, and lists it with the pointed-at objects first.
     fn detach(&mut self, root: Value) -> (Vec<Value>, FxHashMap<Value, Rc<Object>>) {
         let mut order = Vec::new();
-        let mut detached: FxHashMap<Value, Rc<Object>> = FxHashMap::default();
+        let mut detached = FxHashMap::default();
         let mut pending = vec![(root, false)];
         while let Some((name, entered)) = pending.pop() {
             if entered {

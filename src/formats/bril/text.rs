@@ -80,7 +80,7 @@ impl<'a> Parser<'a> {
             return Err(self.expected_or_unsupported("a function, such as `@main`"));
         }
         let name = self.take_name();
-        let mut params: Vec<(Name, Ty)> = Vec::new();
+        let mut params = Vec::new();
         if self.eat('(') {
             while !self.eat(')') {
                 if !params.is_empty() && !self.eat(',') {

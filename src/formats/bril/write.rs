@@ -246,7 +246,7 @@ impl Writer<'_> {
         let body = self.body;
         let returns = |data: &BlockData| matches!(data.term.exit, Exit::Return | Exit::TailCall(_));
         let has_ret = body.blocks.values().any(returns);
-        let mut named: SecondaryMap<Block, bool> = SecondaryMap::new();
+        let mut named = SecondaryMap::new();
         for (block, data) in body.blocks.iter() {
             if !falls_through(block, &data.term) {
                 data.term.successors().for_each(|to| named[to] = true);
@@ -364,7 +364,7 @@ impl Writer<'_> {
     fn pass(&mut self, edge: &Edge) -> Written<()> {
         let params = &self.body.blocks[edge.target].params;
         let assigned: FxHashSet<Value> = params.iter().copied().collect();
-        let mut delayed: Vec<(Value, Name)> = Vec::new();
+        let mut delayed = Vec::new();
         let overlaps = edge.args.iter().any(|arg| assigned.contains(arg));
         for (&param, &arg) in params.iter().zip(&edge.args) {
             let dest = if overlaps { self.temporary() } else { self.variable(param) };

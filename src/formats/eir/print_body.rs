@@ -32,13 +32,13 @@ pub(super) struct BodyPrinter<'p> {
 
 impl<'p> BodyPrinter<'p> {
     pub fn new(spelling: &'p Spelling<'p>, func: Func, body: &'p Body) -> Self {
-        let mut seen: SecondaryMap<Value, bool> = SecondaryMap::new();
+        let mut seen = SecondaryMap::new();
         let variables: Vec<Value> = (body.params.iter().copied())
             .chain(body.blocks.values().flat_map(BlockData::defs))
             .filter(|&value| !std::mem::replace(&mut seen[value], true))
             .collect();
         let wish = |&value: &Value| Some(without_version(body.values[value].name?.as_str()));
-        let mut names: SecondaryMap<Value, String> = SecondaryMap::new();
+        let mut names = SecondaryMap::new();
         for (&value, name) in variables.iter().zip(Namer::all(variables.iter().map(wish), "v")) {
             names[value] = quoted(name, |word| OPERAND_WORDS.contains(&word));
         }
@@ -48,7 +48,7 @@ impl<'p> BodyPrinter<'p> {
             None => None,
         });
         let labels = Namer::all(wishes, "b").into_iter().map(|it| quoted(it, |_| false)).collect();
-        let mut declared: SecondaryMap<Value, bool> = SecondaryMap::new();
+        let mut declared = SecondaryMap::new();
         for &param in body.blocks.values().flat_map(|block| &block.params).chain(&body.params) {
             declared[param] = true;
         }

@@ -38,9 +38,9 @@ pub(super) fn is_kept<'a>(
     new: impl Iterator<Item = (Class, &'a Way)>,
 ) -> bool {
     let mut conditions = Conditions { egraph, seen: Vec::new() };
-    let mut before: FxHashMap<Value, Reach> = FxHashMap::default();
+    let mut before = FxHashMap::default();
     // Beyond six conditions, an arm may reach its `select` but cannot be relied on to.
-    let mut at_most: FxHashMap<Value, Reach> = FxHashMap::default();
+    let mut at_most = FxHashMap::default();
     let reach = |reaches: &FxHashMap<Value, Reach>, value: Value| match reaches.get(&value) {
         Some(reach) => reach.clone(),
         None if body.as_const(value).is_some() => Reach::default(),

@@ -203,7 +203,7 @@ impl Remover<'_> {
             |index: usize| index >= window.first_open && !self.function.is_removed_at(block, index);
         // What would go with each object: its instructions, each with its class and its check.
         let mut parts: Vec<(Value, usize, Id, Check)> = Vec::new();
-        let mut owners: FxHashMap<Value, Value> = FxHashMap::default();
+        let mut owners = FxHashMap::default();
 
         for (&(index, ref effect), &check) in
             window.effects.iter().zip(checks).filter(|it| stays(it.0.0))

@@ -136,7 +136,7 @@ impl Candidate {
     /// takes the place of the old, and is dead.
     pub fn commit(mut self, body: &mut Body) {
         let mut insts = self.arms.swap_remove(0);
-        let mut copies: FxHashMap<Value, Value> = FxHashMap::default();
+        let mut copies = FxHashMap::default();
         let count = insts.len();
         for (at, inst) in insts.iter_mut().enumerate() {
             inst.args.iter_mut().for_each(|arg| *arg = copies.get(arg).copied().unwrap_or(*arg));

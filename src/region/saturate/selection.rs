@@ -90,7 +90,7 @@ impl<'a> Selection<'a> {
     pub fn in_order(&self, tops: impl IntoIterator<Item = Class>) -> Vec<Class> {
         let mut seen = vec![false; self.ways.len()];
         let mut order = Vec::new();
-        let mut pending: Vec<(Class, bool)> = Vec::new();
+        let mut pending = Vec::new();
         for top in tops {
             pending.push((top, false));
             while let Some((class, is_finished)) = pending.pop() {

@@ -112,7 +112,7 @@ impl Witness<'_> {
         let matched = Match { terms: egraph, vars, root: egraph[root].data.ty };
         let mut nodes = Vec::new();
         // A constant's class is left open, and fits any operand.
-        let mut built: Vec<(String, Option<Id>)> = Vec::new();
+        let mut built = Vec::new();
         for step in steps {
             let part = match *step {
                 Build::Var(var) => {

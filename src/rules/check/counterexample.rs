@@ -99,7 +99,7 @@ impl Counterexample {
         }
         let has_null = claim.memory.objects().all(|object| at[object] != Const::I64(0));
         let mut names = Names { seen: Vec::new(), has_null };
-        let mut values: Vec<(String, String)> = Vec::new();
+        let mut values = Vec::new();
         let value_of = |scalar: Scalar| match at[scalar.is_undef] {
             Const::Bool(true) => Const::Undef,
             _ => at[scalar.bits],

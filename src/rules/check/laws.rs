@@ -13,7 +13,7 @@ use crate::ir::{Prim, Trap};
 /// The looser meaning of `formula`, if it has a term that the laws speak of.
 pub(super) fn loosened(formula: &Formula) -> Option<Replacements> {
     let mut loose = Replacements::default();
-    let mut products: BTreeSet<[Id; 2]> = BTreeSet::new();
+    let mut products = BTreeSet::new();
     for (id, (term, ty)) in formula.terms.iter().enumerate() {
         match term {
             Subformula::TrapOf(Prim::MulOvf, factors) => {

@@ -17,8 +17,8 @@ use crate::ir::{
 /// The program for `claim` where its terms have the values `at` and its sides give `results`.
 pub(super) fn program(claim: &Claim, at: &[Const], results: (Id, Id)) -> Option<Module> {
     let mut module = Module::default();
-    let mut keys: Vec<(Space, Const)> = Vec::new();
-    let mut fields: Vec<(String, Type)> = Vec::new();
+    let mut keys = Vec::new();
+    let mut fields = Vec::new();
     for read in &claim.memory.reads {
         for address in read.heap.writes.iter().map(|write| write.0).chain([read.address]) {
             let Space::Cells(ty) = address.space else { return None };

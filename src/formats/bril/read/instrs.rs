@@ -315,7 +315,7 @@ impl Reader<'_> {
             return Err(Diagnostic::new(instr.op.pos, "a `phi` must come after a label"));
         }
         let ty = declared.to_ir(self.types);
-        let mut inputs: FxHashMap<Symbol, Value> = FxHashMap::default();
+        let mut inputs = FxHashMap::default();
         for (&arg, label) in instr.args.iter().zip(&instr.labels) {
             // Converters to SSA write a name that nothing assigns where there is no value.
             if self.declarations.of(arg.text).is_empty() {

@@ -24,7 +24,7 @@ pub(super) fn pass_inputs(
     let mut passed = Vec::new();
     for from in body.blocks.keys() {
         for index in 0..body.blocks[from].term.edges.len() {
-            let mut assigned: FxHashMap<Value, Value> = FxHashMap::default();
+            let mut assigned = FxHashMap::default();
             for phi in &phis[body.blocks[from].term.edges[index].target] {
                 let input = match under[from].and_then(|label| phi.inputs.get(&label)) {
                     Some(input) => *assigned.get(input).unwrap_or(input),

@@ -52,8 +52,8 @@ impl Reaching {
             return reaching;
         }
         let varies = |name: &&Name| declarations.of(name.text).len() > 1;
-        let mut at_end: FxHashMap<(Block, Symbol), Ty> = FxHashMap::default();
-        let mut needed: Vec<(Block, Symbol)> = Vec::new();
+        let mut at_end = FxHashMap::default();
+        let mut needed = Vec::new();
         at_end.extend(params.iter().map(|&(name, ty)| ((body.entry(), name.text), ty)));
         for (block, instrs) in code {
             for &(instr, ty) in instrs {
@@ -67,8 +67,8 @@ impl Reaching {
 
         // Backwards to the assignments, then forwards with their types.
         let cfg = Cfg::compute(body);
-        let mut live: FxHashSet<(Block, Symbol)> = FxHashSet::default();
-        let mut arriving: Vec<(Block, Symbol, Ty)> = Vec::new();
+        let mut live = FxHashSet::default();
+        let mut arriving = Vec::new();
         while let Some((block, name)) = needed.pop() {
             if !live.insert((block, name)) {
                 continue;

@@ -92,7 +92,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn function(mut self, old: &Body) -> Body {
-        let mut variables: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
+        let mut variables = SecondaryMap::new();
         for (value, data) in old.values.iter().filter(|(_, data)| data.constant.is_none()) {
             variables[value] = Some(self.body.add_value(self.ty(data.ty), None));
         }

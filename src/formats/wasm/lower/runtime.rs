@@ -67,7 +67,7 @@ const NARROW: &str = "(param i64) (result i32)
 
 /// Each defined helper with its name and its text. `throw` needs the module to have a tag.
 pub(super) fn definitions(has_tag: bool) -> Vec<(Helper, String, String)> {
-    let mut all: Vec<(Helper, String, String)> = Vec::new();
+    let mut all = Vec::new();
     let mut add =
         |helper: Helper, name: &str, text: &str| all.push((helper, name.into(), text.into()));
     for (ty, spelled) in [(Type::I32, "i32"), (Type::I64, "i64")] {

@@ -57,7 +57,7 @@ pub(super) struct Evaluator<'a> {
 impl Evaluator<'_> {
     /// Gives the immutable `global` the value of `expression`, where that is known.
     pub(super) fn initialize(&mut self, global: Global, expression: &ConstExpr<'_>) -> Result<()> {
-        let mut made: Vec<(HeapType, Vec<Evaluated>)> = Vec::new();
+        let mut made = Vec::new();
         let mut stack = Vec::new();
         for operator in expression.get_operators_reader() {
             let evaluated = match operator? {

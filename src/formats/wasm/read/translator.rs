@@ -69,7 +69,7 @@ impl<'a> Translator<'a> {
         let Signature { params, results } = cx.module.signature(func).clone();
         let mut body = Body::default();
         body.params = params.iter().map(|&ty| body.add_value(ty, None)).collect();
-        let mut is_local: SecondaryMap<Value, bool> = SecondaryMap::new();
+        let mut is_local = SecondaryMap::new();
         body.params.iter().for_each(|&param| is_local[param] = true);
         Self {
             cx,

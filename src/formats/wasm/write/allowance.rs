@@ -189,7 +189,7 @@ fn compressed<'c>(functions: impl Iterator<Item = (Func, &'c Code)>) -> Prices {
 
 /// The functions that `start` leads to, by way of those that `code_of` has code for.
 fn reached<'c>(start: &'c Code, code_of: impl Fn(Func) -> Option<&'c Code>) -> Vec<Func> {
-    let mut seen: FxHashSet<Func> = FxHashSet::default();
+    let mut seen = FxHashSet::default();
     let (mut found, mut pending) = (Vec::new(), vec![start]);
     while let Some(code) = pending.pop() {
         for func in code.mentions.iter().map(|mention| mention.func) {

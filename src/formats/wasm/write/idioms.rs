@@ -66,7 +66,7 @@ pub(super) fn fuse_branches(
 ) -> Vec<Token> {
     let (usage, ends) = (usage(body, tokens), scope_ends(tokens));
     let any = Type::Ref(origin.types.abstract_type(AbstractHeapType::Any));
-    let mut narrowed: SecondaryMap<Value, bool> = SecondaryMap::new();
+    let mut narrowed = SecondaryMap::new();
     // The places of the `End`s of the blocks that give what failed a cast, innermost last.
     let mut casts: Vec<usize> = Vec::new();
     let mut fused: Vec<Token> = Vec::with_capacity(tokens.len());

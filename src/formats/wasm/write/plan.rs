@@ -78,7 +78,7 @@ impl<'m> Planner<'m> {
 
     /// Makes `plan` hold exactly the writable functions that its code reaches.
     fn reach(&mut self, plan: &mut Plan<'m>) {
-        let mut seen: SecondaryMap<Func, bool> = SecondaryMap::new();
+        let mut seen = SecondaryMap::new();
         let mut pending: Vec<Func> =
             self.origin.roots.iter().copied().chain(self.origin.start).collect();
         while let Some(func) = pending.pop() {

@@ -120,8 +120,8 @@ fn share_landings(body: &mut Body, cfg: &Cfg) {
         let moves = data.insts.iter().map(|inst| (receiver(inst.args[0]), inst.results[0]));
         Some((data.catch?, params, moves.collect(), data.term.edges[0].target))
     };
-    let mut first: FxHashMap<(Behaviour, bool), Block> = FxHashMap::default();
-    let mut shared: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
+    let mut first = FxHashMap::default();
+    let mut shared = SecondaryMap::new();
     for (block, data) in
         body.blocks.iter().filter(|&(block, data)| data.catch.is_some() && cfg.is_reachable(block))
     {

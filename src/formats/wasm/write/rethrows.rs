@@ -26,7 +26,7 @@ pub(super) fn resolve(body: &mut Body, cfg: &Cfg, origin: &Origin) -> Result<boo
     }
     let live = Liveness::compute_for(body, cfg, |value| body.ty(value) == caught);
     let mut resolver = Resolver { body, cfg, caught, rethrow, at_end: SecondaryMap::new() };
-    let mut at_headers: Vec<(Block, Held)> = Vec::new();
+    let mut at_headers = Vec::new();
     for &block in cfg.order() {
         let held = resolver.enter(block, live.live_in(block))?;
         if cfg.is_header(block) {

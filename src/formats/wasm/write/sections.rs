@@ -74,7 +74,7 @@ impl<'a, 'p> Assembler<'a, 'p> {
         twins.iter().for_each(|(&twin, &first)| indices[twin] = indices[first]);
         let mut moves = Moves::none(origin.imports);
         moves.functions.resize(origin.imports + origin.functions.len(), None);
-        let mut declared: SecondaryMap<Func, bool> = SecondaryMap::new();
+        let mut declared = SecondaryMap::new();
         origin.roots.iter().for_each(|&func| declared[func] = true);
         let undeclared: Vec<u32> = functions
             .iter()

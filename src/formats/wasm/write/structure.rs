@@ -257,7 +257,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
 
     fn handlers(&self, term: &Terminator) -> Handlers {
         let everything = Catch { tag: None, with_exception: false };
-        let mut landings: Vec<(Catch, Block)> = Vec::new();
+        let mut landings = Vec::new();
         for landing in term.successors().skip(1) {
             landings.push((self.body.blocks[landing].catch.unwrap_or(everything), landing));
         }

@@ -18,10 +18,10 @@ pub(super) fn in_order(module: &Module, origin: &Origin, plan: &Plan<'_>) -> Vec
 
 /// For each copy that need not be written, an earlier one with the same type, code and positions.
 pub(super) fn twins(module: &Module, origin: &Origin, plan: &Plan<'_>) -> BTreeMap<Func, Func> {
-    let mut twins: BTreeMap<Func, Func> = BTreeMap::new();
+    let mut twins = BTreeMap::new();
     loop {
         let mut first = FxHashMap::default();
-        let mut found: BTreeMap<Func, Func> = BTreeMap::new();
+        let mut found = BTreeMap::new();
         for (&func, chosen) in plan.iter().filter(|&(&func, _)| origin.original(func).is_none()) {
             // Calls of twins are alike, and so are calls that copies make of themselves.
             let index = |it: Func| {

@@ -38,7 +38,7 @@ pub(super) fn rely_on_zeros(body: &mut Body, flow: &ControlFlow) -> Vec<Value> {
     }
 
     let mut zeroed = Vec::new();
-    let mut assigned_in: SecondaryMap<Value, Option<Block>> = SecondaryMap::new();
+    let mut assigned_in = SecondaryMap::new();
     for &block in cfg.order().iter().filter(|&&block| loops.innermost(block).is_none()) {
         let before = cfg.predecessors(block).map(|from| stage[from]).max().unwrap_or(0);
         blocks[block].params.iter().for_each(|&param| assigned_in[param] = Some(block));
