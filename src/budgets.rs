@@ -133,6 +133,9 @@ pub(crate) struct Walk {
     /// Each part of a virtual struct or array may need a parameter at every join.
     pub fields: usize,
     pub elements: usize,
+    /// An array of one repeated element is listed up to this length, so that it can dissolve. If it
+    /// does not, its code is that much longer.
+    pub listed: usize,
     /// Pointers into one virtual object are all computed again where it is allocated.
     pub interior_pointers: usize,
     /// Virtual objects that cross the edges of a body, in all. Each edge has its share of that.
@@ -293,6 +296,7 @@ impl Budgets {
             walk: Walk {
                 fields: 128,
                 elements: 32,
+                listed: 16,
                 interior_pointers: 256,
                 carried: 1 << 18,
                 carried_per_edge: 16..=1024,

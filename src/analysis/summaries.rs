@@ -63,6 +63,19 @@ impl Footprint {
         Self { effects, endless: false, reads, writes }
     }
 
+    /// Leaves only what the `declared` effects allow.
+    pub(super) fn confine(&mut self, declared: Effects) {
+        let allowed = if declared.hoards() { declared | Effects::WRITES_WORLD } else { declared };
+        self.effects = self.effects.within(allowed);
+        self.endless &= allowed.intersects(Effects::WRITES_WORLD);
+        if !allowed.intersects(Effects::READS) {
+            self.reads = Slots::default();
+        }
+        if !allowed.intersects(Effects::WRITES) {
+            self.writes = Slots::default();
+        }
+    }
+
     pub(super) fn extend(&mut self, other: &Self) {
         self.effects = self.effects | other.effects;
         self.endless |= other.endless;

@@ -25,6 +25,7 @@ impl Summaries {
     /// Summarizes `func` anew, after its code changed or was added.
     pub(crate) fn refresh(&mut self, module: &Module, func: Func) {
         self.direct[func] = Some(Box::new(self.summarize(module, func)));
+        self.trust(module, func);
     }
 
     fn entry(&mut self, module: &Module, callee: Callee) -> &mut Summary {
@@ -63,7 +64,21 @@ impl Summaries {
                 stale.extend(affected.filter(|&it| !std::mem::replace(&mut is_stale[it], true)));
             }
         }
-        component.iter().for_each(|&member| self.entry(module, member).footprint = shared);
+        for &member in component {
+            self.entry(module, member).footprint = shared;
+            if let Callee::Direct(func) = member {
+                self.trust(module, func);
+            }
+        }
+    }
+
+    /// Takes the word of the program, or of a rule file, for what `func` does not do.
+    fn trust(&mut self, module: &Module, func: Func) {
+        let linked = module.links.ops.get(&Op::Call(func)).map_or(Effects::ALL, |it| it.effects);
+        let declared = module.funcs[func].effects.within(linked);
+        if declared != Effects::ALL {
+            self.entry(module, Callee::Direct(func)).footprint.confine(declared);
+        }
     }
 
     fn any_of(&self, module: &Module, graph: &CallGraph, ty: HeapType) -> Summary {
@@ -109,10 +124,7 @@ impl Summaries {
             if op.effects(module).intersects(Effects::TRAPS) && cannot_trap(body, op, args) {
                 absent = absent | Effects::TRAPS;
             }
-            // An operator that keeps its operand, and not in the heap, keeps it somewhere unseen.
-            let hoards = op.effects(module).intersects(Effects::ESCAPES)
-                && !op.effects(module).intersects(Effects::ALLOCATES | Effects::WRITES);
-            if hoards || op.makes_finalized(&module.types) {
+            if op.effects(module).hoards() || op.makes_finalized(&module.types) {
                 total.effects = total.effects | Effects::WRITES_WORLD;
             }
             if op.effects(module).without(absent) != Effects::NONE {

@@ -148,6 +148,7 @@ fn with_progress(optimizer: Optimizer, module: &mut Module) -> Result<Report, Er
 pub fn blame(error: Error, source: &Source) -> Failure {
     match error {
         Error::Invalid(faults) => source.refuse(faults),
+        Error::Mismatch(faults) => Failure::Faults(vec![faults]),
         Error::Internal { .. } => Failure::Internal(error.to_string()),
         _ => Failure::Input(error.to_string()),
     }

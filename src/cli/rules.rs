@@ -1,12 +1,12 @@
 //! `eggress rules`: checking rules, listing them, and seeing which ones fire.
 
 use std::cmp::Reverse;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use eggress::diagnostic::Diagnostic;
 use eggress::formats::{Format, eir};
-use eggress::rules::{Checker, Doubt, Refutation, Rule, RuleSet, Verdict};
+use eggress::rules::{Checker, Doubt, Refutation, Rule, RuleSet, Trial, Verdict};
 use eggress::{Coverage, Optimizer, Usage};
 use rayon::prelude::*;
 
@@ -23,6 +23,7 @@ pub const EXAMPLES: &str = "\
 Examples:
   eggress rules check mine.rules --replay wrong.eir
   eggress rules check rules/ --strict
+  eggress rules check library.rules --with program.eir
   eggress rules list --verbose
   eggress rules coverage *.bril --rules mine.rules";
 
@@ -65,6 +66,10 @@ pub struct Check {
     /// Write a program for `eggress run` that shows the first counterexample.
     #[arg(long, value_name = "FILE.eir")]
     replay: Option<PathBuf>,
+    /// Try the rules over calls and fields with this program's functions, on the values of its
+    /// `// run` lines and on random ones.
+    #[arg(long, value_name = "PROGRAM")]
+    with: Option<PathBuf>,
     /// Fail unless every rule is proved.
     #[arg(long)]
     strict: bool,
@@ -82,7 +87,7 @@ pub fn execute(command: &Command) -> Result<(), Failure> {
 
 fn check(args: &Check) -> Result<(), Failure> {
     output::keep_apart(args.replay.as_deref(), &args.paths)?;
-    let mut set = if args.paths.is_empty() { RuleSet::shipped() } else { RuleSet::empty() };
+    let mut set = RuleSet::shipped();
     let mut faults = Vec::new();
     for path in &args.paths {
         match set.add_path(path).map_err(Failure::from) {
@@ -96,11 +101,14 @@ fn check(args: &Check) -> Result<(), Failure> {
     let mut rules: Vec<&Rule> =
         args.only.iter().map(|name| set.named(name)).collect::<Result<_, _>>()?;
     if rules.is_empty() {
-        rules.extend(set.iter());
+        rules.extend(set.iter().filter(|rule| rule.is_shipped() == args.paths.is_empty()));
     }
-    rules.iter().for_each(|rule| warn_about(rule));
+    rules.iter().for_each(|rule| warn_about(&set, rule));
 
-    let checker = Checker::new().timeout(Duration::from_secs(args.timeout.into()));
+    let mut checker = Checker::new().timeout(Duration::from_secs(args.timeout.into()));
+    if let Some(path) = &args.with {
+        checker = checker.with(trial(&set, path)?);
+    }
     let mut verdicts = Vec::new();
     for batch in rules.chunks(BATCH) {
         let found: Vec<Verdict> = batch.par_iter().map(|rule| checker.check(rule)).collect();
@@ -114,6 +122,9 @@ fn check(args: &Check) -> Result<(), Failure> {
     if verdicts.iter().any(|v| matches!(v, Verdict::Tested(Doubt::NoSolver | Doubt::NeverApplied)))
     {
         remark("note: for proofs, install the `z3` program and put it on the PATH");
+    }
+    if verdicts.iter().any(|it| matches!(it, Verdict::Tested(Doubt::NoProgram))) {
+        remark("note: `--with PROGRAM` tries such rules with the program's own functions");
     }
     if rules.is_empty() {
         remark("note: there are no rules to check");
@@ -141,13 +152,24 @@ fn check(args: &Check) -> Result<(), Failure> {
     Err(some_are(refutations.len(), rules.len(), "wrong"))
 }
 
+fn trial(rules: &RuleSet, path: &Path) -> Result<Trial, Failure> {
+    let source = Source::load(path, None)?;
+    let module = source.module()?;
+    let runs = Trial::runs_in(&source.text().unwrap_or_default(), &module)
+        .map_err(|faults| source.refuse(faults))?;
+    if runs.is_empty() {
+        remark("note: the program has no `// run` line, so only random values are tried");
+    }
+    Trial::new(rules, module, &runs).map_err(|faults| Failure::Faults(vec![faults]))
+}
+
 fn some_are(some: usize, all: usize, what: &str) -> Failure {
     let verb = if some == 1 { "is" } else { "are" };
     Failure::Input(format!("{some} of the {all} checked {verb} {what}"))
 }
 
-fn warn_about(rule: &Rule) {
-    for Diagnostic { pos, message, help, .. } in rule.warnings() {
+fn warn_about(set: &RuleSet, rule: &Rule) {
+    for Diagnostic { pos, message, help, .. } in set.warnings(rule) {
         remark(&format!("warning: in `{}`, {message}\n  --> {}:{pos}", rule.name(), rule.file()));
         if let Some(help) = help {
             remark(&format!("  help: {help}"));

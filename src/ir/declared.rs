@@ -2,6 +2,7 @@
 
 use super::body::Inst;
 use super::effects::Effects;
+use super::intrinsic::Intrinsic;
 use super::module::Module;
 use super::op::Op;
 
@@ -12,6 +13,12 @@ impl Op {
             Self::Opaque(opaque) => module.opaques[opaque].name.as_str(),
             _ => self.keyword(),
         }
+    }
+
+    /// What it is, if it is an opaque operator that its reader knows.
+    #[inline]
+    pub(crate) fn intrinsic(self, module: &Module) -> Option<Intrinsic> {
+        if let Self::Opaque(opaque) = self { module.opaques[opaque].intrinsic } else { None }
     }
 
     /// Its name, if it is built in.

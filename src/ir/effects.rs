@@ -47,6 +47,16 @@ impl Effects {
         self.0 & other.0 != 0
     }
 
+    /// The effects that are in both sets.
+    pub(crate) fn within(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    /// Whether it keeps an operand, and not in the heap, so somewhere unseen.
+    pub(crate) fn hoards(self) -> bool {
+        self.intersects(Self::ESCAPES) && !self.intersects(Self::ALLOCATES | Self::WRITES)
+    }
+
     /// These effects less those in `other`.
     pub fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)

@@ -12,6 +12,8 @@ use super::bounds::Bounds;
 use super::constant::Const;
 use super::effects::{Effects, Slot};
 use super::entities::{Func, Global, HeapType, Opaque, Prebuilt};
+use super::intrinsic::Intrinsic;
+use super::links::Links;
 use super::prim::Trap;
 use super::target::Target;
 use super::type_table::{HeapKind, Types};
@@ -26,8 +28,10 @@ pub struct Function {
     pub name: Symbol,
     /// Its function type, as callers see it.
     pub ty: HeapType,
-    /// Its code. Without any it is defined elsewhere, and may do anything.
+    /// Its code. Without any it is defined elsewhere.
     pub body: Option<Body>,
+    /// The most that a call of it may do, whatever its code seems to.
+    pub effects: Effects,
     /// Calling it makes a generator, its one result, and the body runs on `resume`.
     pub generator: bool,
     /// Each `yield` of this generator lists the counted references that it holds. If not, they
@@ -132,12 +136,13 @@ pub struct OpaqueData {
     pub cost: u32,
     /// What it computes, for the interpreter, the folding rules and the rule checker.
     pub meaning: Option<Meaning>,
+    pub(crate) intrinsic: Option<Intrinsic>,
 }
 
 impl OpaqueData {
     /// An operator of cost 1 with no meaning yet.
     pub fn new(name: impl Into<Symbol>, signature: Signature, effects: Effects) -> Self {
-        Self { name: name.into(), signature, effects, cost: 1, meaning: None }
+        Self { name: name.into(), signature, effects, cost: 1, meaning: None, intrinsic: None }
     }
 
     /// The same operator at this cost.
@@ -174,6 +179,10 @@ pub struct Module {
     pub open: bool,
     /// The calls and functions that the input wants always or never inlined, by position.
     pub(crate) inline_hints: BTreeMap<Pos, bool>,
+    /// Further names by which a rule file may know a function, such as that of an import.
+    pub(crate) aliases: Vec<(Symbol, Func)>,
+    /// What the names in the rules stand for, once they are linked.
+    pub(crate) links: Links,
     /// What its reader left for the writer of the same format. Passes do not look inside, but it
     /// refers to the entities above, so while it is set none of them is removed or renumbered.
     pub(crate) origin: Option<Arc<dyn Any + Send + Sync>>,
@@ -192,6 +201,7 @@ impl Module {
             name: name.into(),
             ty,
             body: None,
+            effects: Effects::ALL,
             generator: false,
             explicit: false,
             separate_frame: false,

@@ -1,5 +1,6 @@
 //! Types and counts as text, for messages.
 
+use super::effects::Effects;
 use super::entities::HeapType;
 use super::type_table::{HeapKind, Types};
 use super::types::{Signature, Type};
@@ -7,6 +8,18 @@ use super::types::{Signature, Type};
 /// `count` and `noun`, in the plural unless there is one.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+impl Effects {
+    /// What follows the word `effects` in `.eir`.
+    pub(crate) fn show(self) -> String {
+        let held = Self::NAMED.into_iter().filter(|&(_, one)| self.intersects(one));
+        match self {
+            Self::ALL => "all".to_owned(),
+            Self::NONE => "none".to_owned(),
+            _ => held.map(|(word, _)| word).collect::<Vec<&str>>().join(", "),
+        }
+    }
 }
 
 impl Types {

@@ -12,7 +12,7 @@ use crate::calls::unbox::{self, Planner, Unboxer};
 use crate::calls::{Deferrals, Program};
 use crate::flow::Context;
 use crate::flow::place_phis;
-use crate::ir::{Body, Form, Func, Module};
+use crate::ir::{Body, Form, Func, Module, Op};
 use crate::pipeline::Pass;
 
 /// What is done to a body that a pass has changed, before anything looks at it again.
@@ -77,12 +77,24 @@ impl Across<'_> {
         if !self.session.wants(self.asked, Pass::Inline) {
             return;
         }
+        // The calls that rules name wait until all others have brought them together.
+        let has_named = self.program.module.links.ops.values().any(|link| link.is_used);
+        if has_named {
+            self.inline_levels(rounds, settle, |module, callee| {
+                !module.links.is_named(Op::Call(callee))
+            });
+        }
+        self.inline_levels(rounds, settle, |_, _| true);
+    }
+
+    fn inline_levels(&mut self, rounds: usize, settle: Settle, is_due: fn(&Module, Func) -> bool) {
         let heights = Heights::of(self.program.module);
         for mut funcs in heights.levels.clone() {
             for round in 0..rounds {
                 funcs =
                     self.inline_into(&funcs, Pass::Inline, settle, |program, caller, callee| {
-                        heights.admits(program, caller, callee, round)
+                        is_due(program.module, callee)
+                            && heights.admits(program, caller, callee, round)
                     });
             }
         }

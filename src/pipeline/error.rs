@@ -12,6 +12,9 @@ pub enum Error {
     /// The module does not verify. It has not been changed.
     #[error(transparent)]
     Invalid(#[from] Diagnostics),
+    /// What a rule file declares does not fit the module, which has not been changed.
+    #[error(transparent)]
+    Mismatch(Diagnostics),
     /// Some rule is false.
     #[error("in `@{function}` at {source}")]
     #[non_exhaustive]

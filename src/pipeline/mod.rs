@@ -46,6 +46,17 @@ impl Optimizer {
             return Err(Error::UnknownRule(name.clone()));
         }
         verify(module)?;
+        let links = std::mem::take(&mut module.links);
+        let linked = match self.pipeline {
+            Pipeline::Classic => Ok(()),
+            _ => self.rule_set().link(module).map_err(Error::Mismatch),
+        };
+        let report = linked.and_then(|()| self.optimize_linked(module));
+        module.links = links;
+        report
+    }
+
+    fn optimize_linked(&self, module: &mut Module) -> Result<Report, Error> {
         // The budgets count operations as passes add them, and cannot foresee what tidying leaves.
         // Generators have to be lowered at any price.
         let may_lose = self.level == Level::Os

@@ -6,12 +6,13 @@ use super::session::Session;
 use super::task::Task;
 use crate::analysis::verify_body;
 use crate::budgets::Room;
+use crate::calls::prune_calls;
 use crate::classic;
 use crate::flow::clean::tidy;
 use crate::flow::{self, Context, Engine};
 use crate::ir::{Body, Const, Exit, Op, Value};
 use crate::pipeline::Pipeline;
-use crate::region::{Eager, Goal, Record, Search};
+use crate::region::{Analysis, Eager, Goal, Record, Search};
 
 /// What another walk may gain.
 #[derive(Clone, Copy)]
@@ -68,10 +69,20 @@ impl Task<'_> {
             return self.walk_with(&mut classic::Memory::default(), classic::scalar_passes);
         }
         let mut engine =
-            Eager::new(&session.rules.table, self.cx, session.analysis.clone(), session.trace());
-        let prospect = self.walk_with(&mut engine, |_, _| false);
-        self.log.add_firings(engine.into_outcome());
+            Eager::new(&session.rules.table, self.cx, self.analysis(), session.trace());
+        let mut prospect = self.walk_with(&mut engine, |_, _| false);
+        let outcome = engine.into_outcome();
+        // A call that has lost its last use may be all that made an object real.
+        if outcome.changed_runs {
+            prune_calls(self.body, self.cx);
+            prospect = Prospect::Objects;
+        }
+        self.log.add_firings(outcome);
         prospect
+    }
+
+    fn analysis(&self) -> Analysis {
+        self.session.analysis.clone().within(self.cx.module, self.cx.func)
     }
 
     fn walk_with(
@@ -97,7 +108,7 @@ impl Task<'_> {
 
     /// Searches the windows of the body, and tells whether any became cheaper.
     pub fn saturate(&mut self, goal: Goal) -> bool {
-        let Session { options, rules, analysis, .. } = self.session;
+        let Session { options, rules, .. } = self.session;
         if options.pipeline == Pipeline::Classic {
             return false;
         }
@@ -106,7 +117,7 @@ impl Task<'_> {
             rules: rules.search(),
             suspects: &rules.table.suspects,
             model: options.model(),
-            analysis,
+            analysis: &self.analysis(),
             tracing: self.session.trace(),
             goal,
             searched: &mut self.log.searched,

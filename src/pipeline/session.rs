@@ -40,7 +40,7 @@ impl<'a> Session<'a> {
             options,
             rules: options.compiled_rules(),
             budgets: Budgets::new(options.level, &module.target),
-            analysis: Analysis::new(module),
+            analysis: Analysis::new(module).with_rules(options.rule_set()),
             ops_before: module.size(),
             logs: Mutex::default(),
             frames: Mutex::default(),

@@ -1,12 +1,15 @@
 //! What is known about each e-class. These facts are timeless: they hold wherever the class does,
 //! and stay true as classes merge.
 
-use egg::{DidMerge, Id};
+use std::sync::Arc;
+
+use egg::{DidMerge, Id, Language};
 
 use super::EGraph;
-use super::language::{Apply, Node, Terms};
-use crate::ir::{Bounds, Const, Module, Opaque, Order, Symbol, Target, Type, TypeSet, Value};
-use crate::rules::{Operator, Predicate};
+use super::language::{Apply, Node, Terms, unfolded};
+use super::names::{Callable, Names};
+use crate::ir::{Bounds, Const, Func, Module, Op, Order, Symbol, Target, Type, TypeSet, Value};
+use crate::rules::{Known, Operator, OwnAnalysis, Predicate, RuleSet};
 
 /// The data of one e-class.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,7 +27,9 @@ pub struct Facts {
     pub nonneg: bool,
     /// Its interval and its known bits, if it is an integer or a character.
     pub bounds: Bounds,
-    /// How often merging has narrowed the bounds.
+    /// What an [`OwnAnalysis`] says of it.
+    pub own: u64,
+    /// How often merging has narrowed the bounds, or changed that.
     narrowings: u8,
 }
 
@@ -35,21 +40,38 @@ const MOST_NARROWINGS: u8 = 8;
 #[derive(Clone, Debug, Default)]
 pub struct Analysis {
     pub(super) target: Target,
-    /// The operators that a right side can name, with their result types.
-    customs: Vec<(Symbol, Opaque, Type)>,
+    pub(super) names: Arc<Names>,
+    /// Whether a right side may bring in a call.
+    may_call: bool,
+    own: Option<Arc<dyn OwnAnalysis>>,
     /// The first two different constants that were merged, which shows that some rule is false.
     pub conflict: Option<(Const, Const)>,
 }
 
 impl Analysis {
-    /// The analysis for regions of `module`.
+    /// The analysis for regions of `module`, with the names that [`RuleSet::link`] found in it.
     pub fn new(module: &Module) -> Self {
-        let known = module.opaques.iter().filter(|(_, data)| data.meaning.is_some());
-        let pure = known.filter(|(_, data)| data.effects.is_functional());
-        let customs = pure.filter_map(|(opaque, data)| {
-            Some((data.name, opaque, *data.signature.results.first()?))
-        });
-        Self { target: module.target, customs: customs.collect(), conflict: None }
+        Self { target: module.target, names: Arc::new(Names::of(module)), ..Self::default() }
+    }
+
+    /// The same, keeping the [`OwnAnalysis`] of `rules` too.
+    pub fn with_rules(self, rules: &RuleSet) -> Self {
+        Self { own: rules.analysis(), ..self }
+    }
+
+    /// The same for the code of `func`, into which rules may bring the calls that cannot reach it.
+    pub fn within(self, module: &Module, func: Func) -> Self {
+        Self { may_call: module.links.may_call[func], ..self }
+    }
+
+    /// An e-graph that holds only the types and fields which rules name.
+    pub(super) fn into_graph(self) -> EGraph {
+        let names = if self.names.leaves.is_empty() { None } else { Some(self.names.clone()) };
+        let mut egraph = EGraph::new(self);
+        for &(_, leaf) in names.iter().flat_map(|names| &names.leaves) {
+            egraph.add(leaf);
+        }
+        egraph
     }
 
     /// The term for `operator` on `operands` in the right side of a rule whose left is of type `root`.
@@ -70,13 +92,43 @@ impl Analysis {
             Operator::Select | Operator::GetField | Operator::Malloc | Operator::Virtual => {
                 Some(root?)
             }
-            Operator::Custom(name) => {
-                let &(_, opaque, ty) = self.customs.iter().find(|custom| custom.0 == name)?;
-                return Some(Apply::new(operator, operands, Some(ty)).standing_for(opaque));
+            Operator::Length => Some(self.target.index_type),
+            Operator::MallocArray => {
+                let array = terms.nodes(operands[0])[0].as_type()?.referent()?;
+                let apply = Apply::new(operator, operands, Some(Type::NonNull(array)));
+                return Some(apply.standing_for(Op::MallocArray(array)));
             }
+            Operator::LoadField => {
+                let (field, ty) = self.names.field(terms.nodes(operands[1])[0])?;
+                return Some(
+                    Apply::new(operator, operands, Some(ty)).standing_for(Op::GetField(field)),
+                );
+            }
+            Operator::MemoryLoad | Operator::ArrayNew => return None,
+            Operator::Custom(_)
+            | Operator::Call(_)
+            | Operator::RefI31
+            | Operator::I31GetS
+            | Operator::I31GetU
+            | Operator::Externalize
+            | Operator::Internalize => return self.call(terms, operator, operands),
             _ => None,
         };
         Some(Apply::new(operator, operands, result))
+    }
+
+    fn call(&self, terms: &impl Terms, operator: Operator, operands: &[Id]) -> Option<Apply> {
+        let Callable { op, signature, .. } = self.names.callables.get(&operator)?;
+        let given = unfolded(operands, terms);
+        let fits =
+            |(&class, &ty): (&Id, &Type)| terms.ty(class).is_some_and(|it| are_alike(it, ty));
+        if given.len() != signature.params.len()
+            || !given.iter().zip(&signature.params).all(fits)
+            || matches!(op, Op::Call(_)) && !self.may_call
+        {
+            return None;
+        }
+        Some(Apply::new(operator, operands, signature.results.first().copied()).standing_for(*op))
     }
 
     /// Whether the target can run `apply`. Heap terms never run, so they are always allowed.
@@ -86,6 +138,11 @@ impl Analysis {
             self.target.has_op(op, first.unwrap_or(Type::Bool))
         })
     }
+}
+
+/// Whether two types are one, or both are references. Rules see no more of a reference's type.
+pub(super) fn are_alike(a: Type, b: Type) -> bool {
+    a == b || a.referent().is_some() && b.referent().is_some()
 }
 
 impl Facts {
@@ -106,6 +163,8 @@ impl Facts {
                 let (a, b) = (operand(0), operand(apply.operands().len() - 1));
                 bounds = a.ty.map_or(bounds, |ty| prim.bounds(ty, a.bounds, b.bounds));
             }
+            Operator::I31GetS => bounds = Bounds::between(-(1 << 30), (1 << 30) - 1),
+            Operator::I31GetU => bounds = Bounds::between(0, i32::MAX.into()),
             Operator::Select => bounds = operand(1).bounds.hull(operand(2).bounds),
             Operator::Malloc | Operator::Virtual => {
                 facts.private = apply.operator() == Operator::Virtual;
@@ -120,6 +179,10 @@ impl Facts {
             _ => {}
         }
         facts.within(bounds)
+    }
+
+    fn known(&self) -> Known {
+        Known { ty: self.ty, constant: self.constant, bounds: self.bounds, own: self.own }
     }
 
     /// The same facts, with these bounds.
@@ -137,7 +200,13 @@ impl egg::Analysis<Node> for Analysis {
     type Data = Facts;
 
     fn make(egraph: &mut EGraph, node: &Node, _: Id) -> Facts {
-        Facts::of(node, |class| describe(egraph, class))
+        let mut facts = Facts::of(node, |class| describe(egraph, class));
+        if let Some(own) = &egraph.analysis.own {
+            let operands = unfolded(node.children(), egraph);
+            let operands: Vec<Known> = operands.iter().map(|&it| egraph[it].data.known()).collect();
+            facts.own = own.make(node.operator(), &facts.known(), &operands);
+        }
+        facts
     }
 
     fn merge(&mut self, into: &mut Facts, other: Facts) -> DidMerge {
@@ -149,8 +218,9 @@ impl egg::Analysis<Node> for Analysis {
         into.object = into.object.or(other.object);
         into.private |= other.private;
         let narrower = into.bounds.meet(other.bounds);
-        if narrower != into.bounds && into.narrowings < MOST_NARROWINGS {
-            *into = Facts { narrowings: into.narrowings + 1, ..into.within(narrower) };
+        let own = self.own.as_ref().map_or(0, |it| it.meet(into.own, other.own));
+        if (narrower, own) != (into.bounds, into.own) && into.narrowings < MOST_NARROWINGS {
+            *into = Facts { own, narrowings: into.narrowings + 1, ..into.within(narrower) };
         }
         DidMerge(
             *into != before,
@@ -176,6 +246,14 @@ impl Terms for EGraph {
         self[class].data.bounds
     }
 
+    fn own(&self, class: Id) -> u64 {
+        self[class].data.own
+    }
+
+    fn declared(&self, name: Symbol) -> Option<Id> {
+        self.lookup(self.analysis.names.leaf(name)?)
+    }
+
     fn holds(&self, predicate: Predicate, classes: &[Id]) -> bool {
         always_holds(predicate, |index| describe(self, classes[index]))
     }
@@ -193,8 +271,8 @@ pub(super) fn always_holds<'a>(
         Predicate::NonNeg => first.nonneg,
         Predicate::NonZero => !first.bounds.contains(0),
         Predicate::NonNull => first.object.is_some() || matches!(first.ty, Some(Type::NonNull(_))),
-        Predicate::IsA => {
-            let types = first.ty.zip(argument(1).0.as_type());
+        Predicate::IsA | Predicate::Subtype => {
+            let types = first.ty.or(node.as_type()).zip(argument(1).0.as_type());
             types.is_some_and(|(ty, of)| ty == of || ty.nullable() == of)
         }
         Predicate::Distinct => {

@@ -2,11 +2,14 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::num::NonZeroU32;
 
-use cranelift_entity::packed_option::PackedOption;
 use egg::{Id, Language};
+use smallvec::SmallVec;
 
-use crate::ir::{Body, Bounds, Const, Module, Op, Opaque, Slot, Type, Value};
+use crate::ir::{
+    Body, Bounds, Const, Field, Func, HeapType, Module, Op, Opaque, Slot, Symbol, Type, Value,
+};
 use crate::rules::{Operator, Predicate};
 
 pub(super) const MOST_OPERANDS: usize = Operator::MOST_OPERANDS;
@@ -15,8 +18,10 @@ pub(super) const MOST_OPERANDS: usize = Operator::MOST_OPERANDS;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Apply {
     operator: Operator,
-    /// Which of the module's operators a custom one is, since their names need not be unique.
-    opaque: PackedOption<Opaque>,
+    /// The number of the operator, function, field or type of the module that it stands for.
+    entity: Option<NonZeroU32>,
+    /// Tells apart the runs of an operation whose result depends on more than its operands.
+    run: u16,
     len: u8,
     operands: [Id; MOST_OPERANDS],
     ty: Option<Type>,
@@ -28,7 +33,7 @@ impl Apply {
     pub fn new(operator: Operator, operands: &[Id], ty: Option<Type>) -> Self {
         assert!(operands.len() <= MOST_OPERANDS, "a term has at most four operands");
         let padded = std::array::from_fn(|at| operands.get(at).copied().unwrap_or(Id::from(0)));
-        Self { operator, opaque: None.into(), len: operands.len() as u8, operands: padded, ty }
+        Self { operator, entity: None, run: 0, len: operands.len() as u8, operands: padded, ty }
     }
 
     /// The term for an operator of the IR that depends on its operands alone. `type_class` gives the
@@ -49,8 +54,10 @@ impl Apply {
             Op::CastPointer(to) => (Operator::CastPointer, Some(to)),
             Op::CheckedCast(to) => (Operator::CheckedCast, Some(to)),
             Op::IsInstance(to) => (Operator::IsInstance, Some(to)),
-            Op::Opaque(opaque) if operands.len() <= MOST_OPERANDS => {
-                return Some(Self::custom(opaque, operands, ty, module));
+            Op::Opaque(_) | Op::Call(_) if operands.len() <= MOST_OPERANDS => {
+                return Some(
+                    Self::new(operator_of(op, module)?, operands, Some(ty)).standing_for(op),
+                );
             }
             _ => return None,
         };
@@ -60,19 +67,33 @@ impl Apply {
         })
     }
 
-    pub(super) fn custom(opaque: Opaque, operands: &[Id], ty: Type, module: &Module) -> Self {
-        Self::new(Operator::Custom(module.opaques[opaque].name), operands, Some(ty))
-            .standing_for(opaque)
+    /// The same term, for the very operator `op`. Names need not be unique.
+    pub(super) fn standing_for(self, op: Op) -> Self {
+        let number = match op {
+            Op::Opaque(opaque) => opaque.as_u32(),
+            Op::Call(func) => func.as_u32(),
+            Op::GetField(field) => field.as_u32(),
+            Op::MallocArray(ty) => ty.as_u32(),
+            _ => return self,
+        };
+        Self { entity: NonZeroU32::new(number + 1), ..self }
     }
 
-    pub(super) fn standing_for(self, opaque: Opaque) -> Self {
-        Self { opaque: opaque.into(), ..self }
+    /// The same term, for one run of its operation.
+    pub(super) fn in_run(self, run: u16) -> Self {
+        Self { run, ..self }
+    }
+
+    /// Whether it stands for one run, which cannot be made again.
+    pub(super) fn is_one_run(&self) -> bool {
+        self.run != 0
     }
 
     /// The operator of the IR that computes it, and that operator's operands. Heap terms have none.
     /// `type_in` gives the type that a class stands for.
     pub fn to_op(&self, type_in: impl FnOnce(Id) -> Option<Type>) -> Option<(Op, &[Id])> {
         let (all, first) = (self.operands(), &self.operands[..1]);
+        let number = || Some(self.entity?.get() - 1);
         Some(match self.operator {
             Operator::Prim(prim) => (Op::Prim(prim), all),
             Operator::SameAs => (Op::SameAs, all),
@@ -82,8 +103,11 @@ impl Apply {
             Operator::CastPointer => (Op::CastPointer(type_in(self.operands[1])?), first),
             Operator::CheckedCast => (Op::CheckedCast(type_in(self.operands[1])?), first),
             Operator::IsInstance => (Op::IsInstance(type_in(self.operands[1])?), first),
-            Operator::Custom(_) => (Op::Opaque(self.opaque.expand()?), all),
-            _ => return None,
+            Operator::Length => (Op::Length, all),
+            Operator::LoadField => (Op::GetField(Field::from_u32(number()?)), first),
+            Operator::MallocArray => (Op::MallocArray(HeapType::from_u32(number()?)), &all[1..]),
+            Operator::Call(_) => (Op::Call(Func::from_u32(number()?)), all),
+            _ => (Op::Opaque(Opaque::from_u32(number()?)), all),
         })
     }
 
@@ -108,12 +132,47 @@ impl Apply {
     }
 }
 
+/// What rules call `op`, a call or an opaque operator. A function has to be declared to them.
+pub(super) fn operator_of(op: Op, module: &Module) -> Option<Operator> {
+    match op {
+        Op::Opaque(opaque) => {
+            let data = &module.opaques[opaque];
+            Some(data.intrinsic.map_or(Operator::Custom(data.name), Operator::of))
+        }
+        _ => Some(Operator::Call(module.links.ops.get(&op)?.name)),
+    }
+}
+
+/// `operands` as an e-node can hold them: where there are too many, the last is one that `rest`
+/// makes of those that do not fit.
+pub(super) fn folded<T>(mut operands: Vec<T>, mut rest: impl FnMut(Vec<T>) -> T) -> Vec<T> {
+    while operands.len() > MOST_OPERANDS {
+        let kept = (operands.len() - 2) / (MOST_OPERANDS - 1) * (MOST_OPERANDS - 1);
+        let last = rest(operands.split_off(kept));
+        operands.push(last);
+    }
+    operands
+}
+
+/// The reverse of [`folded`].
+pub(super) fn unfolded(operands: &[Id], terms: &impl Terms) -> SmallVec<[Id; 4]> {
+    let mut all = SmallVec::from_slice(operands);
+    while all.len() >= MOST_OPERANDS
+        && let Node::Apply(rest) = terms.nodes(all[all.len() - 1])[0]
+        && rest.operator == Operator::Rest
+    {
+        all.pop();
+        all.extend_from_slice(rest.operands());
+    }
+    all
+}
+
 /// Every operation is hashed at least twice, and the fields that are left out seldom tell two apart.
 impl Hash for Apply {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         let [a, b, c, d] = self.operands.map(|class| usize::from(class) as u64);
-        state.write_u64(a << 32 | b);
+        state.write_u64((a << 32 | b) ^ u64::from(self.run) << 16);
         state.write_u64((c << 32 | d) ^ (self.operator.index() as u64) << 24);
     }
 }
@@ -150,6 +209,8 @@ pub enum Node {
     Private(u32),
     /// The object that holds all global variables.
     Globals,
+    /// The key of an access of linear memory: a number for its memory, its offset and its type.
+    Access(u32),
 }
 
 impl Node {
@@ -214,7 +275,7 @@ impl Language for Node {
     fn matches(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Apply(a), Self::Apply(b)) => {
-                (a.operator, a.opaque, a.len) == (b.operator, b.opaque, b.len)
+                (a.operator, a.entity, a.run, a.len) == (b.operator, b.entity, b.run, b.len)
             }
             _ => self == other,
         }
@@ -250,6 +311,7 @@ impl fmt::Display for Node {
             Self::Heap(number) => write!(f, "heap{number}"),
             Self::PrivateHeap | Self::Private(_) => f.write_str("private"),
             Self::Globals => f.write_str("globals"),
+            Self::Access(number) => write!(f, "access{number}"),
         }
     }
 }
@@ -262,4 +324,8 @@ pub(super) trait Terms {
     fn holds(&self, predicate: Predicate, classes: &[Id]) -> bool;
 
     fn bounds(&self, class: Id) -> Bounds;
+    /// What a user's analysis says of `class`.
+    fn own(&self, class: Id) -> u64;
+    /// The class of the type or the field that rules call `name`.
+    fn declared(&self, name: Symbol) -> Option<Id>;
 }

@@ -7,10 +7,12 @@ use egg::Id;
 use smallvec::SmallVec;
 
 use super::language::{Apply, Node, Terms};
+use super::lowering::Lowered;
 use super::sieve::{Hints, Shapes};
-use crate::ir::{Bounds, Const, Target, Type, TypeSet};
+use crate::ir::{Bounds, Const, Symbol, Target, Type, TypeSet};
 use crate::rules::{
-    Bindings, Case, Expr, Literal, NanChoice, Operator, Pattern, Predicate, Sort, TypeOf, Var,
+    Bindings, Case, Expr, Known, Literal, NanChoice, Operator, OwnFact, Pattern, Predicate, Sort,
+    TypeOf, Var,
 };
 
 /// An index into the classes found so far. The root's operands come first.
@@ -28,6 +30,8 @@ enum Step {
     Literal(Register, Literal),
     Typed(Register, TypeSet),
     Constant(Register),
+    /// Puts the class of a declared type or field in a register.
+    Declared(Register, Symbol),
 }
 
 /// One step of building the right side, which is kept in postfix order.
@@ -81,6 +85,15 @@ impl<T: Terms> Bindings for Match<'_, T> {
     fn bounds(&self, var: Var) -> Bounds {
         self.terms.bounds(self.vars[var])
     }
+
+    fn knows(&self, fact: &OwnFact, vars: &[Var]) -> bool {
+        let known = |&var: &Var| {
+            let (terms, class) = (self.terms, self.vars[var]);
+            let (ty, constant) = (terms.ty(class), terms.constant(class));
+            Known { ty, constant, bounds: terms.bounds(class), own: terms.own(class) }
+        };
+        (fact.is_known)(&vars.iter().map(known).collect::<Vec<Known>>())
+    }
 }
 
 /// A compiled [`Case`].
@@ -101,6 +114,9 @@ pub(super) struct Matcher {
     pub nan_choice: Option<NanChoice>,
     /// Whether either side can stand for the other wherever one of them is computed.
     pub is_symmetric: bool,
+    /// As in [`Lowered`].
+    pub is_timed: bool,
+    pub earlier: Vec<(Var, Operator)>,
 }
 
 fn postfix(pattern: &Pattern) -> Vec<Build> {
@@ -109,6 +125,7 @@ fn postfix(pattern: &Pattern) -> Vec<Build> {
             Pattern::Var(var) => Build::Var(*var),
             Pattern::Literal(literal, of) => Build::Constant(Expr::Literal(*literal, *of)),
             Pattern::Computed(expr) => Build::Constant(expr.clone()),
+            Pattern::Named(_, inner) => return push(inner, steps),
             Pattern::Apply(operator, operands) => {
                 operands.iter().for_each(|operand| push(operand, steps));
                 Build::Apply(*operator, operands.len())
@@ -121,28 +138,11 @@ fn postfix(pattern: &Pattern) -> Vec<Build> {
     steps
 }
 
-/// Whether both sides of `case` read the same variables, and do nothing but compute from them. A
-/// side that dropped one could be wanted where that is not available, or is `undef`.
-fn is_symmetric(case: &Case) -> bool {
-    let sides = [&case.left, &case.right].map(postfix);
-    let reads = |side: &[Build], var: Var| {
-        side.iter().any(|it| matches!(*it, Build::Var(own) if own == var))
-    };
-    let is_plain = |step: &Build| match *step {
-        Build::Apply(Operator::Prim(prim), _) => !prim.can_trap(),
-        Build::Apply(operator, _) => operator == Operator::PtrAdd,
-        _ => true,
-    };
-    matches!(case.right, Pattern::Apply(..))
-        && NanChoice::of(case).is_none()
-        && sides.iter().flatten().all(is_plain)
-        && (0..case.vars.len()).all(|var| case.vars[var].constant || reads(&sides[1], var))
-}
-
 impl Matcher {
     pub fn compile(case: &Case) -> Option<Self> {
+        let Lowered { ref case, is_timed, earlier } = Lowered::new(case);
         let Pattern::Apply(operator, operands) = &case.left else { return None };
-        let shapes = |index: usize| match operands.get(index) {
+        let shapes = |index: usize| match operands.get(index).map(Pattern::unnamed) {
             Some(Pattern::Apply(operator, _)) => 4 << operator.index(),
             Some(Pattern::Literal(..)) => 1,
             Some(&Pattern::Var(var)) if case.vars[var].constant => 1,
@@ -160,14 +160,25 @@ impl Matcher {
             hints: Hints::needed_by(operands),
             guard: case.guard.clone(),
             nan_choice: NanChoice::of(case),
-            is_symmetric: is_symmetric(case),
+            is_symmetric: case.is_reversible() && NanChoice::of(case).is_none(),
+            is_timed,
+            earlier,
         };
+        for (var, info) in case.vars.iter().enumerate().filter(|(_, info)| info.is_declared) {
+            matcher.vars[var] = Some(matcher.registers);
+            matcher.steps.push(Step::Declared(matcher.registers, info.name));
+            matcher.registers += 1;
+        }
         matcher.compile_operands(operands, 0, case);
         Some(matcher)
     }
 
     fn compile_operands(&mut self, operands: &[Pattern], first: Register, case: &Case) {
-        for (class, operand) in (first..).zip(operands) {
+        for (class, mut operand) in (first..).zip(operands) {
+            while let Pattern::Named(var, inner) = operand {
+                self.compile_operands(&[Pattern::Var(*var)], class, case);
+                operand = inner;
+            }
             match *operand {
                 Pattern::Var(var) => match self.vars[var] {
                     Some(earlier) => self.steps.push(Step::Same(class, earlier)),
@@ -190,7 +201,7 @@ impl Matcher {
                     self.steps.push(Step::Descend { class, operator, to });
                     self.compile_operands(inner, to, case);
                 }
-                Pattern::Computed(_) => {}
+                Pattern::Computed(_) | Pattern::Named(..) => {}
             }
         }
     }
@@ -271,6 +282,9 @@ impl Matcher {
             let passes = match *step {
                 Step::Same(a, b) => registers[a] == registers[b],
                 Step::Constant(class) => terms.constant(registers[class]).is_some(),
+                Step::Declared(to, name) => {
+                    terms.declared(name).map(|it| registers[to] = it).is_some()
+                }
                 Step::Typed(class, types) => {
                     terms.ty(registers[class]).is_none_or(|ty| types.contains(ty))
                 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use egg::{Applier, Id, PatternAst, SearchMatches, Searcher, Subst, Symbol, Var};
 
-use super::analysis::Analysis;
+use super::analysis::{Analysis, are_alike};
 use super::language::{Apply, Node, Terms};
 use super::matcher::{Match, Matcher, Piece, Vars};
 use super::sieve::{Shapes, Sieve};
 use super::{EGraph, Rewrite};
+use crate::ir::Effects;
 use crate::rules::{NanChoice, Operator, Rule, RuleSet};
 
 /// One rewrite for each rule, under the rule's name.
@@ -177,17 +178,33 @@ impl Matcher {
             return None;
         }
         let constants = self.constants(&matched, &egraph.analysis.target)?;
-        self.build(&vars, constants, |piece| match piece {
+        let right = self.build(&vars, constants, |piece| match piece {
             Piece::Constant(node) => Some(egraph.add(node)),
             Piece::Apply(operator, operands, is_root) => {
                 let apply = egraph.analysis.apply(egraph, operator, operands, root)?;
                 // What follows from a new operation's success could be used to drop the very trap.
                 let assumes = !is_root && operator.can_trap() && self.operator.can_trap();
-                if assumes || !egraph.analysis.allows(egraph, &apply) {
+                if assumes
+                    || !is_timeless(&egraph.analysis, operator)
+                    || !egraph.analysis.allows(egraph, &apply)
+                {
                     return None;
                 }
                 Some(egraph.add(Node::Apply(apply.canonical())))
             }
-        })
+        })?;
+        let types = root.zip(egraph[right].data.ty);
+        if types.is_none_or(|(a, b)| are_alike(a, b)) { Some(right) } else { None }
+    }
+}
+
+/// Whether the terms of `operator` mean the same wherever they stand. Saturation has no others.
+fn is_timeless(analysis: &Analysis, operator: Operator) -> bool {
+    use Operator::*;
+    match operator {
+        Length | LoadField | MallocArray | Rest => false,
+        Call(_) => analysis.names.callables[&operator].effects == Effects::NONE,
+        Custom(_) => analysis.names.callables[&operator].effects.is_functional(),
+        _ => true,
     }
 }

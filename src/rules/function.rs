@@ -19,6 +19,20 @@ pub struct UserFunction {
 }
 
 impl UserFunction {
+    pub(super) fn predicate(
+        name: &str,
+        params: &[Type],
+        holds: impl Fn(&[Const]) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            params: params.to_vec(),
+            result: Type::Bool,
+            is_operator: false,
+            meaning: Arc::new(move |operands| Some(Const::Bool(holds(operands)))),
+        }
+    }
+
     /// Its result on `operands`, if it has one of the declared type.
     pub(super) fn call(&self, operands: &[Const]) -> Option<Const> {
         (self.meaning)(operands).filter(|result| result.scalar_type() == Some(self.result))

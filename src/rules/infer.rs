@@ -3,15 +3,16 @@
 //! Until `settle.rs` has run, every constant in the result carries `TypeOf::Var(unknown)`, where
 //! `unknown` is its entry in the unifier.
 
+use super::declarations::NONNULL;
 use super::kinds::{Kinds, Unifier, Unknown};
-use super::lexer::{Kind, Token};
+use super::lexer::{Kind, Token, spelled};
 use super::measure::Measure;
-use super::operator::Predicate;
+use super::operator::{Operator, Predicate};
 use super::pattern::{Expr, Literal, NAMED_LITERALS, Pattern, TypeOf, Var};
 use super::syntax::{Atom, Tree};
-use super::vocabulary::{self, PREDICATES, SortRole, SortScheme, Vocabulary};
+use super::vocabulary::{self, EXTREMES, PREDICATES, SortRole, SortScheme, Vocabulary};
 use crate::diagnostic::{Diagnostic, Pos};
-use crate::ir::{Prim, Type, TypeSet};
+use crate::ir::{Entity, Field, Prim, Symbol, Type, TypeSet};
 
 /// What each name of a `for` stands for in this member.
 pub(super) type Member<'a> = Vec<(&'a str, Atom<'a>)>;
@@ -26,10 +27,12 @@ pub(super) enum Reading {
     Example,
 }
 
-pub(super) struct Variable<'a> {
-    pub name: &'a str,
+pub(super) struct Variable {
+    pub name: &'static str,
     pub sort: Unknown,
     pub constant: bool,
+    /// The type or field that it is the name of.
+    pub entity: Option<Entity>,
 }
 
 pub(super) struct Inference<'a> {
@@ -37,7 +40,7 @@ pub(super) struct Inference<'a> {
     member: &'a Member<'a>,
     pub reading: Reading,
     pub unifier: Unifier,
-    pub vars: Vec<Variable<'a>>,
+    pub vars: Vec<Variable>,
     /// The sort of each operator's result, in reading order.
     pub applications: Vec<Unknown>,
     /// The constants of the left side, other than keys.
@@ -110,6 +113,9 @@ impl<'a> Inference<'a> {
     /// Reads a pattern that has to be of the sort `wanted`.
     pub fn pattern(&mut self, tree: &Tree<'a>, wanted: Unknown) -> Pattern {
         match tree {
+            Tree::Leaf(atom, notes) if let Some(var) = self.declared(*atom, notes, wanted) => {
+                Pattern::Var(var)
+            }
             Tree::Leaf(atom, notes) => {
                 let is_key = self.unifier.kinds(wanted) == Kinds::KEY;
                 let leaf = self.leaf(*atom, wanted);
@@ -120,6 +126,7 @@ impl<'a> Inference<'a> {
                 leaf
             }
             Tree::Apply(head, operands) => self.application(self.word(*head), operands, wanted),
+            Tree::Named(name, inner) => self.named(*name, inner, wanted),
             Tree::Computed(pos, _) if self.binding || self.reading == Reading::Example => {
                 let message = "a computed constant can only stand on a rule's right side";
                 self.fault_in_direction(Diagnostic::new(*pos, message));
@@ -128,6 +135,47 @@ impl<'a> Inference<'a> {
             Tree::Computed(_, inner) => Pattern::Computed(self.expr(inner, wanted, true)),
             Tree::Sign(..) => unreachable!("signs are parsed only in expressions"),
         }
+    }
+
+    fn named(&mut self, name: Token<'a>, inner: &Tree<'a>, wanted: Unknown) -> Pattern {
+        let inner = self.pattern(inner, wanted);
+        let message = if !self.binding || self.reading == Reading::Example {
+            "only a part of a rule's left side can be given a name".to_owned()
+        } else if self.vars.iter().any(|var| var.name == name.text) {
+            format!("`{}` is used before it is defined here", name.text)
+        } else {
+            return Pattern::Named(self.add_variable(name.text, wanted, None), Box::new(inner));
+        };
+        self.fault_in_direction(Diagnostic::new(name.pos, message));
+        inner
+    }
+
+    /// The variable for the declared type or field that `atom` names, where one can stand.
+    fn declared(&mut self, atom: Atom<'a>, notes: &[Token<'a>], wanted: Unknown) -> Option<Var> {
+        let token = self.substitute(atom).token;
+        let kinds = self.unifier.kinds(wanted);
+        if token.kind != Kind::Word || kinds.is_within(Kinds::VALUE) {
+            return None;
+        }
+        let name = match notes {
+            [] => spelled(token.text),
+            [note] if note.text == "nonnull" => NONNULL.to_owned() + &spelled(token.text),
+            _ => return None,
+        };
+        let entity = *self.vocabulary.declared.entities.get(&Symbol::from(&name))?;
+        let sort = self.unifier.fresh(match entity {
+            Entity::Type(_) => Kinds::TYPE,
+            Entity::Field(_) => Kinds::FIELD,
+        });
+        self.expect(token.pos, sort, wanted);
+        let known = self.vars.iter().position(|var| var.name == name && var.entity.is_some());
+        Some(known.unwrap_or_else(|| self.add_variable(&name, sort, Some(entity))))
+    }
+
+    fn add_variable(&mut self, name: &str, sort: Unknown, entity: Option<Entity>) -> Var {
+        let name = Symbol::from(name).as_str();
+        self.vars.push(Variable { name, sort, constant: false, entity });
+        self.vars.len() - 1
     }
 
     fn leaf(&mut self, atom: Atom<'a>, wanted: Unknown) -> Pattern {
@@ -144,6 +192,18 @@ impl<'a> Inference<'a> {
         let text = token.text;
         let fault = match token.kind {
             Kind::Number => Diagnostic::new(token.pos, format!("`{text}` is not a 64-bit number")),
+            Kind::Word
+                if text != "_"
+                    && self.reading != Reading::Example
+                    && [Kinds::TYPE, Kinds::KEY].contains(&self.unifier.kinds(wanted)) =>
+            {
+                let mut known: Vec<&str> =
+                    self.vocabulary.declared.entities.keys().map(|it| it.as_str()).collect();
+                known.sort_unstable();
+                Diagnostic::new(token.pos, format!("unknown type or field `{text}`"))
+                    .with_help(format!("declare it in this file, or write a variable as `?{text}`"))
+                    .suggesting(text, known)
+            }
             Kind::Word if text != "_" && self.reading != Reading::Example => {
                 Diagnostic::new(token.pos, format!("unknown constant `{text}`"))
                     .with_help(format!("a variable is written `?{text}`"))
@@ -162,8 +222,7 @@ impl<'a> Inference<'a> {
             return Some(var);
         }
         if self.binding {
-            self.vars.push(Variable { name, sort: wanted, constant: false });
-            return Some(self.vars.len() - 1);
+            return Some(self.add_variable(name, wanted, None));
         }
         let side = if self.reading == Reading::Backwards { "right" } else { "left" };
         let fault = Diagnostic::new(token.pos, format!("`{name}` is not bound by the {side} side"));
@@ -195,29 +254,67 @@ impl<'a> Inference<'a> {
         }
     }
 
-    fn application(&mut self, head: Token<'a>, trees: &[Tree<'a>], wanted: Unknown) -> Pattern {
+    fn application(&mut self, head: Token<'a>, mut trees: &[Tree<'a>], wanted: Unknown) -> Pattern {
         self.applications.push(wanted);
-        let operator = self.vocabulary.operator(head.text);
-        if operator.is_none() {
-            let known = self.vocabulary.operators().map(|operator| operator.name());
-            let fault = Diagnostic::new(head.pos, format!("unknown operator `{}`", head.text));
-            self.faults.push(fault.suggesting(head.text, known));
+        let mut operator = self.operator(head);
+        if let [Tree::Leaf(heap, _), _, _] = trees
+            && (operator, heap.token.text, self.binding) == (Some(Operator::GetField), "_", false)
+        {
+            (operator, trees) = (Some(Operator::LoadField), &trees[1..]);
         }
         let scheme = operator.map(|operator| self.vocabulary.scheme(operator));
         let sorts = self.instantiate(head, scheme.as_ref(), trees.len(), wanted);
         let operands: Vec<Pattern> =
             trees.iter().zip(&sorts).map(|(tree, &sort)| self.pattern(tree, sort)).collect();
-        // One key holds one type, which ties a load to the store that it reads.
-        if let (Some(scheme), Some(key)) = (scheme, operands.get(2))
-            && (scheme.result == SortRole::Content || scheme.operands.contains(&SortRole::Content))
+        let is_key = |role: &SortRole| *role == SortRole::Within(Kinds::KEY);
+        if let Some(at) = scheme.and_then(|it| it.operands.iter().position(is_key))
+            && let Some(key) = operands.get(at)
         {
-            let content = sorts.get(3).copied().unwrap_or(wanted);
-            match self.contents.iter().find(|(known, _)| known == key) {
-                Some(&(_, earlier)) => self.expect(head.pos, content, earlier),
-                None => self.contents.push((key.clone(), content)),
+            self.hold(head.pos, key, sorts.get(at + 1).copied().unwrap_or(wanted));
+            if operator == Some(Operator::LoadField) && self.field(key).is_none() {
+                let message = "a load that a rule brings in has to name a declared field";
+                self.fault_in_direction(Diagnostic::new(head.pos, message));
             }
         }
         operator.map_or(placeholder(wanted), |operator| Pattern::Apply(operator, operands))
+    }
+
+    fn operator(&mut self, head: Token<'a>) -> Option<Operator> {
+        let name = head.text;
+        let operator = self.vocabulary.operator(&spelled(name));
+        let fault = match operator.map(|it| self.vocabulary.declaration(it)) {
+            Some(Some(declared)) if declared.signature.results.len() > 1 => {
+                Diagnostic::new(head.pos, format!("`{name}` has several results, and is no term"))
+            }
+            Some(_) => return operator,
+            None if name.starts_with('@') => {
+                Diagnostic::new(head.pos, format!("unknown function `{name}`"))
+                    .with_help(format!("declare it in this file: `extern func {name}(...) -> ...`"))
+            }
+            None => Diagnostic::new(head.pos, format!("unknown operator `{name}`")),
+        };
+        self.faults.push(fault.suggesting(name, self.vocabulary.operators().map(Operator::name)));
+        None
+    }
+
+    /// The declared field that `key` is.
+    fn field(&self, key: &Pattern) -> Option<Field> {
+        match *key {
+            Pattern::Var(var) if let Some(Entity::Field(it)) = self.vars[var].entity => Some(it),
+            _ => None,
+        }
+    }
+
+    /// One key holds one type, which ties a load to the store that it reads.
+    fn hold(&mut self, pos: Pos, key: &Pattern, content: Unknown) {
+        if let Some(field) = self.field(key) {
+            let ty = self.vocabulary.declared.module.types[field].storage.ty;
+            self.expect_kinds(pos, Kinds::of(ty), content);
+        }
+        match self.contents.iter().find(|(known, _)| known == key) {
+            Some(&(_, earlier)) => self.expect(pos, content, earlier),
+            None => self.contents.push((key.clone(), content)),
+        }
     }
 
     /// Checks one use of an operator, and gives the sorts that its `count` operands must have.
@@ -265,6 +362,13 @@ impl<'a> Inference<'a> {
                 self.fact(*sign, Predicate::Distinct, &[Kinds::ANY; 2], operands)
             }
             Tree::Apply(head, operands)
+                if let Some(fact) = self.vocabulary.fact(self.word(*head).text) =>
+            {
+                let sorts: Vec<Kinds> =
+                    fact.function.params.iter().map(|&ty| Kinds::of(ty)).collect();
+                Expr::Own(fact.clone(), self.variables(*head, &sorts, operands))
+            }
+            Tree::Apply(head, operands)
                 if let Some(&(_, predicate, sorts)) =
                     PREDICATES.iter().find(|named| named.0 == self.word(*head).text)
                     && self.vocabulary.function(self.word(*head).text).is_none() =>
@@ -295,6 +399,9 @@ impl<'a> Inference<'a> {
         for (tree, &kinds) in trees.iter().zip(sorts) {
             let wanted = self.unifier.fresh(kinds);
             match tree {
+                Tree::Leaf(atom, notes) if let Some(var) = self.declared(*atom, notes, wanted) => {
+                    vars.push(var);
+                }
                 Tree::Leaf(atom, _)
                     if let token = self.word(atom.token)
                         && (token.kind == Kind::Var || self.reading == Reading::Example) =>
@@ -373,7 +480,9 @@ impl<'a> Inference<'a> {
                 Expr::Prim(prim, operands)
             }
             Tree::Apply(head, trees) => self.call(self.word(*head), trees, wanted, needed),
-            Tree::Computed(..) => unreachable!("braces are parsed only in patterns"),
+            Tree::Computed(..) | Tree::Named(..) => {
+                unreachable!("these are parsed only in patterns")
+            }
         }
     }
 
@@ -387,6 +496,7 @@ impl<'a> Inference<'a> {
             self.expect(head.pos, self.vars[var].sort, wanted);
             return Expr::Measure(measure, var);
         }
+        let extreme = EXTREMES.iter().find(|named| named.0 == name).map(|named| named.1);
         let scheme = match (name, prim, function) {
             ("log2", ..) => SortScheme::of_prim(Prim::Clz),
             ("pow2", ..) => SortScheme {
@@ -395,8 +505,11 @@ impl<'a> Inference<'a> {
             },
             (_, Some(prim), _) => SortScheme::of_prim(prim),
             (_, _, Some(function)) => SortScheme::of_function(function),
+            _ if extreme.is_some() => SortScheme::of_prim(Prim::Sub),
             _ => {
-                self.faults.push(if PREDICATES.iter().any(|named| named.0 == name) {
+                let is_fact = PREDICATES.iter().any(|named| named.0 == name)
+                    || self.vocabulary.fact(name).is_some();
+                self.faults.push(if is_fact {
                     Diagnostic::new(head.pos, format!("`{name}` can only be required by a guard"))
                         .with_help("a fact that is not known may still be true")
                 } else {
@@ -414,6 +527,7 @@ impl<'a> Inference<'a> {
         match (prim, function) {
             (Some(prim), _) => Expr::Prim(prim, operands),
             (_, Some(function)) => Expr::Call(function.clone(), operands),
+            _ if let Some(order) = extreme => Expr::Extreme(order, operands),
             _ if name == "pow2" => {
                 Expr::Prim(Prim::Eq, vec![Expr::Prim(Prim::Popcnt, operands), one])
             }

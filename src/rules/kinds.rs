@@ -11,11 +11,12 @@ pub(super) struct Kinds {
     others: u8,
 }
 
-const OTHERS: [(Sort, &str); 4] = [
+const OTHERS: [(Sort, &str); 5] = [
     (Sort::Heap, "a heap"),
     (Sort::Key, "a key"),
     (Sort::Site, "an allocation site"),
     (Sort::Type, "a type"),
+    (Sort::Nothing, "no result"),
 ];
 
 /// One type for each member of `set`, the widths that examples default to first.
@@ -26,7 +27,7 @@ pub(super) fn members(set: TypeSet) -> impl Iterator<Item = Type> {
 }
 
 impl Kinds {
-    pub const ANY: Self = Self { values: TypeSet::ALL, others: 0b1111 };
+    pub const ANY: Self = Self { values: TypeSet::ALL, others: 0b1_1111 };
     pub const VALUE: Self = Self::values(TypeSet::ALL);
     pub const OBJECT: Self = Self::values(TypeSet::REF.union(TypeSet::PTR));
     pub const HEAP: Self = Self { values: TypeSet::EMPTY, others: 0b0001 };
@@ -35,6 +36,8 @@ impl Kinds {
     pub const KEY_OR_CHAR: Self = Self { values: TypeSet::INT.union(TypeSet::CHAR), ..Self::KEY };
     pub const SITE: Self = Self { values: TypeSet::EMPTY, others: 0b0100 };
     pub const TYPE: Self = Self { values: TypeSet::EMPTY, others: 0b1000 };
+    pub const FIELD: Self = Self { values: TypeSet::EMPTY, ..Self::KEY };
+    pub const NOTHING: Self = Self { values: TypeSet::EMPTY, others: 0b1_0000 };
 
     pub const fn values(values: TypeSet) -> Self {
         Self { values, others: 0 }

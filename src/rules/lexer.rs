@@ -1,11 +1,13 @@
 //! Cuts a rule file into tokens. It never fails: what it cannot read is left to the parser.
 
 use crate::diagnostic::Pos;
+use crate::formats::eir::unescape;
 use crate::formats::text::{continues_word, span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// A keyword, an operator, a type or a named constant.
+    /// A keyword, an operator, `@function`, a type, a field or a named constant. Parts of it may be
+    /// in double quotes.
     Word,
     /// What follows `rule`. It may hold hyphens.
     RuleName,
@@ -71,8 +73,45 @@ fn trivia_length(text: &str) -> usize {
     text.len() - rest.len()
 }
 
+fn in_word(c: char) -> bool {
+    continues_word(c) || c == '.'
+}
+
+fn word_length(text: &str) -> usize {
+    let mut end = span(text, in_word);
+    while let Some(quoted) = quoted_length(&text[end..]) {
+        end += quoted + span(&text[end + quoted..], in_word);
+    }
+    end
+}
+
+/// The length of the quoted text that `text` starts with, if that ends on the same line.
+fn quoted_length(text: &str) -> Option<usize> {
+    let mut rest = text.strip_prefix('"')?.char_indices();
+    loop {
+        match rest.next()? {
+            (at, '"') => return Some(at + 2),
+            (_, '\\') => _ = rest.next(),
+            (_, '\n' | '\r') => return None,
+            _ => {}
+        }
+    }
+}
+
+/// The name that a [`Kind::Word`] spells, without its quotes and escapes.
+pub(super) fn spelled(mut word: &str) -> String {
+    let mut name = String::new();
+    while let Some(start) = word.find('"')
+        && let Some(length) = quoted_length(&word[start..])
+    {
+        let quoted = &word[start + 1..start + length - 1];
+        name = name + &word[..start] + unescape(quoted).as_deref().unwrap_or(quoted);
+        word = &word[start + length..];
+    }
+    name + word
+}
+
 fn next(text: &str, names_rule: bool) -> (Kind, usize) {
-    let in_word = |c: char| continues_word(c) || c == '.';
     let run = |from: usize| from + span(&text[from..], in_word);
     match text.chars().next() {
         None => (Kind::End, 0),
@@ -87,7 +126,8 @@ fn next(text: &str, names_rule: bool) -> (Kind, usize) {
                 && text[end..].starts_with(['+', '-']);
             (Kind::Number, if signed_exponent { run(end + 1) } else { end })
         }
-        Some(c) if in_word(c) => (Kind::Word, run(0)),
+        Some('@') if word_length(&text[1..]) > 0 => (Kind::Word, 1 + word_length(&text[1..])),
+        _ if word_length(text) > 0 => (Kind::Word, word_length(text)),
         Some(c) => {
             let long = LONG_SIGNS.iter().find(|&sign| text.starts_with(sign));
             (Kind::Sign, long.map_or(c.len_utf8(), |sign| sign.len()))

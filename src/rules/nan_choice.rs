@@ -67,7 +67,7 @@ fn is_number(pattern: &Pattern, matched: &impl Bindings) -> bool {
         Pattern::Var(var) => matched.constant(*var),
         Pattern::Literal(literal, of) => matched.type_of(*of).and_then(|ty| literal.at(ty)),
         Pattern::Computed(expr) => expr.eval(matched),
-        Pattern::Apply(..) => None,
+        Pattern::Apply(..) | Pattern::Named(..) => None,
     };
     constant.and_then(Const::as_float).is_some_and(|value| !value.is_nan())
 }

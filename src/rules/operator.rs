@@ -7,7 +7,7 @@
 //! Removal works through *lazy twins*: `virtual` and `vset` mean just what `malloc` and `setfield`
 //! mean, but emit nothing until the object is needed. Every rule is thus a true equality.
 
-use crate::ir::{Prim, Symbol};
+use crate::ir::{Intrinsic, Prim, Symbol};
 
 macro_rules! operators {
     ($($(#[$doc:meta])* $variant:ident $name:literal;)*) => {
@@ -18,8 +18,10 @@ macro_rules! operators {
             /// A scalar operator of the IR.
             Prim(Prim),
             $($(#[$doc])* $variant,)*
-            /// A library user's pure operator, which stands for the opaque operator of this name.
+            /// The module's opaque operator of this name, which a rule file or a library user declared.
             Custom(Symbol),
+            /// A call of the function that a rule file declared under this name, `@` included.
+            Call(Symbol),
         }
 
         impl Operator {
@@ -30,17 +32,17 @@ macro_rules! operators {
                 match self {
                     Self::Prim(prim) => prim.name(),
                     $(Self::$variant => $name,)*
-                    Self::Custom(name) => name.as_str(),
+                    Self::Custom(name) | Self::Call(name) => name.as_str(),
                 }
             }
 
-            /// A small number for tables. All custom operators share one.
+            /// A small number for tables. All declared operators and calls share one.
             #[inline]
             pub(crate) fn index(self) -> usize {
                 enum Numbered { $($variant,)* }
                 match self {
                     $(Self::$variant => Numbered::$variant as usize,)*
-                    Self::Custom(_) => Self::NAMED.len(),
+                    Self::Custom(_) | Self::Call(_) => Self::NAMED.len(),
                     Self::Prim(prim) => Self::NAMED.len() + 1 + prim as usize,
                 }
             }
@@ -95,6 +97,38 @@ operators! {
     KeepAlive "keepalive";
     /// `(vkeepalive heap object)`: the lazy twin of `keepalive`.
     VKeepAlive "vkeepalive";
+
+    /// `(length array)`.
+    Length "length";
+    /// `(malloc_array type length)`: a new array of zeros.
+    MallocArray "malloc_array";
+    /// `(getfield _ object field)` on a right side: a load from memory as it is then.
+    LoadField "getfield";
+    /// `(nothing)`: what stands for a call that has no result and need not run.
+    Nothing "nothing";
+    /// The operands of a term after its third, where it has more than four. Rules never write it.
+    Rest "and the rest";
+
+    /// `(ref.i31 integer)`.
+    RefI31 "ref.i31";
+    /// `(i31.get_s reference)`.
+    I31GetS "i31.get_s";
+    /// `(i31.get_u reference)`.
+    I31GetU "i31.get_u";
+    /// `(extern.convert_any reference)`.
+    Externalize "extern.convert_any";
+    /// `(any.convert_extern reference)`.
+    Internalize "any.convert_extern";
+    /// `(array.new type element length)`.
+    ArrayNew "array.new";
+    /// `(array.fill heap array index element count)`: the heap afterwards.
+    ArrayFill "array.fill";
+    /// `(array.copy heap array index source index count)`: the heap afterwards.
+    ArrayCopy "array.copy";
+    /// `(memory.load heap address key)`, where the key is the memory, the offset and the type.
+    MemoryLoad "memory.load";
+    /// `(memory.store heap address key value)`: linear memory afterwards.
+    MemoryStore "memory.store";
 }
 
 impl Operator {
@@ -103,7 +137,7 @@ impl Operator {
         Prim::ALL.iter().copied().map(Self::Prim).chain(Self::NAMED.iter().copied())
     }
 
-    /// The most operands that a term can have.
+    /// The most operands that an e-node can have.
     pub(crate) const MOST_OPERANDS: usize = 4;
 
     /// One more than the largest [`Operator::index`].
@@ -111,7 +145,35 @@ impl Operator {
 
     /// Whether it may trap, as far as rules can tell.
     pub(crate) fn can_trap(self) -> bool {
-        matches!(self, Self::Prim(prim) if prim.can_trap()) || self == Self::CheckedCast
+        matches!(self, Self::Prim(prim) if prim.can_trap())
+            || matches!(self, Self::CheckedCast | Self::I31GetS | Self::I31GetU)
+    }
+
+    /// Whether its term stands for one run of it, which may depend on memory or change it.
+    pub(crate) fn is_run(self) -> bool {
+        use Operator::*;
+        matches!(self, Custom(_) | Call(_) | MallocArray | ArrayNew | LoadField)
+    }
+
+    /// Whether a library user may take its name, as programs could before it had one.
+    pub(super) fn may_be_hidden(self) -> bool {
+        (Self::Length.index()..Self::NAMED.len()).contains(&self.index())
+    }
+
+    /// What rules call `intrinsic`.
+    pub(crate) fn of(intrinsic: Intrinsic) -> Self {
+        match intrinsic {
+            Intrinsic::Tag => Self::RefI31,
+            Intrinsic::UntagSigned => Self::I31GetS,
+            Intrinsic::UntagUnsigned => Self::I31GetU,
+            Intrinsic::Externalize => Self::Externalize,
+            Intrinsic::Internalize => Self::Internalize,
+            Intrinsic::ArrayNew(_) => Self::ArrayNew,
+            Intrinsic::ArrayFill(_) => Self::ArrayFill,
+            Intrinsic::ArrayCopy { .. } => Self::ArrayCopy,
+            Intrinsic::Load(_) => Self::MemoryLoad,
+            Intrinsic::Store(_) => Self::MemoryStore,
+        }
     }
 
     /// Whether patterns match its two operands in either order.
@@ -152,6 +214,8 @@ pub enum Predicate {
     BelowU,
     /// `at_most_u(a, b)`: `a <= b`, for two unsigned integers.
     AtMostU,
+    /// `subtype(a, b)`: every value of the type `a` is one of `b`.
+    Subtype,
 }
 
 impl Predicate {

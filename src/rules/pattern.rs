@@ -7,6 +7,7 @@ use std::fmt;
 use super::function::UserFunction;
 use super::measure::Measure;
 use super::operator::{Operator, Predicate};
+use super::own_analysis::OwnFact;
 use crate::ir::{Bounds, Const, Prim, Symbol, Type, TypeSet};
 
 /// A pattern variable: an index into [`Case::vars`].
@@ -25,17 +26,21 @@ pub enum Sort {
     Site,
     /// The type in a cast or a type test.
     Type,
+    /// What a call without a result gives.
+    Nothing,
 }
 
 /// What a pattern variable may stand for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct VarInfo {
-    /// Its name, with the `?`; `_` for a wildcard.
+    /// Its name as written; `_` for a wildcard.
     pub name: Symbol,
     /// What it matches, inferred from both sides and the guard.
     pub sort: Sort,
     /// It matches constants only.
     pub constant: bool,
+    /// Its name is that of a declared type or field, and it matches only that.
+    pub is_declared: bool,
 }
 
 /// Where a new constant gets its type from once the left side has matched.
@@ -123,6 +128,34 @@ pub enum Pattern {
     Computed(Expr),
     /// An operator and its operands.
     Apply(Operator, Vec<Pattern>),
+    /// `?name @ (operator operands)`. Only on the left, and below its root.
+    Named(Var, Box<Pattern>),
+}
+
+impl Pattern {
+    /// Itself and all its parts, in reading order.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let next = pending.pop()?;
+            match next {
+                Self::Apply(_, operands) => pending.extend(operands.iter().rev()),
+                Self::Named(_, inner) => pending.push(inner),
+                _ => {}
+            }
+            Some(next)
+        })
+    }
+
+    /// Its operators, in reading order.
+    pub fn operators(&self) -> impl Iterator<Item = Operator> {
+        self.parts().filter_map(|it| if let Self::Apply(head, _) = it { Some(*head) } else { None })
+    }
+
+    /// What is under its name, if it has one.
+    pub fn unnamed(&self) -> &Self {
+        if let Self::Named(_, inner) = self { inner.unnamed() } else { self }
+    }
 }
 
 /// A guard or a computed constant. If it has no value, the rule does not apply.
@@ -140,6 +173,10 @@ pub enum Expr {
     Measure(Measure, Var),
     /// A fact about matched terms.
     Holds(Predicate, Vec<Var>),
+    /// A fact of a library user's analysis about matched terms.
+    Own(OwnFact, Vec<Var>),
+    /// The first of two integers if it compares so with the second, and otherwise the second.
+    Extreme(Prim, Vec<Expr>),
     /// True if both are.
     And(Box<Expr>, Box<Expr>),
     /// True if either is, even if the other has no value.
@@ -156,6 +193,8 @@ pub trait Bindings {
     fn holds(&self, predicate: Predicate, vars: &[Var]) -> bool;
     /// What is known of the integer that `var` matched.
     fn bounds(&self, var: Var) -> Bounds;
+    /// Whether a user's analysis knows `fact` to hold of `vars`.
+    fn knows(&self, fact: &OwnFact, vars: &[Var]) -> bool;
 }
 
 impl Expr {
@@ -176,6 +215,11 @@ impl Expr {
                 measure.of(bindings.bounds(*var), bindings.type_of(TypeOf::Var(*var))?)
             }
             Self::Holds(predicate, vars) => Some(Const::Bool(bindings.holds(*predicate, vars))),
+            Self::Own(fact, vars) => Some(Const::Bool(bindings.knows(fact, vars))),
+            Self::Extreme(order, operands) => {
+                let both = all(operands)?;
+                Some(both[usize::from(order.eval(&both) != Ok(Const::Bool(true)))])
+            }
             Self::And(a, b) => Some(Const::Bool(a.is_true(bindings) && b.is_true(bindings))),
             Self::Or(a, b) => Some(Const::Bool(a.is_true(bindings) || b.is_true(bindings))),
         }
@@ -203,4 +247,24 @@ pub struct Case {
     pub vars: Vec<VarInfo>,
     /// The types that the left side may have, if it is a value.
     pub root: TypeSet,
+}
+
+impl Case {
+    /// The operators of both sides.
+    pub fn operators(&self) -> impl Iterator<Item = Operator> {
+        self.left.operators().chain(self.right.operators())
+    }
+
+    /// Whether both sides read the same variables, and do nothing but compute from them. A side
+    /// that dropped one could be wanted where that is not available, or is `undef`.
+    pub fn is_reversible(&self) -> bool {
+        let is_plain = |operator: Operator| match operator {
+            Operator::Prim(prim) => !prim.can_trap(),
+            _ => operator == Operator::PtrAdd,
+        };
+        let is_kept = |var: Var| self.right.parts().any(|part| *part == Pattern::Var(var));
+        matches!(self.right, Pattern::Apply(..))
+            && self.operators().all(is_plain)
+            && (0..self.vars.len()).all(|var| self.vars[var].constant || is_kept(var))
+    }
 }

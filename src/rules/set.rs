@@ -7,14 +7,18 @@ use std::{fs, io};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::declarations::Declarations;
 use super::function::UserFunction;
+use super::idle::why_idle;
+use super::link::link;
 use super::operator::Operator;
+use super::own_analysis::{Known, OwnAnalysis, OwnFact};
 use super::rule::{File, Rule};
 use super::syntax::{self};
 use super::vocabulary::Vocabulary;
 use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
 use crate::formats::text::{check_size, decode};
-use crate::ir::{Const, Effects, OpaqueData, Type, TypeSet};
+use crate::ir::{Const, Effects, Module, OpaqueData, Type, TypeSet};
 
 /// The size of the largest rule file.
 const MOST_BYTES: usize = 4 << 20;
@@ -36,6 +40,7 @@ const SHIPPED: &[(&str, &str)] = embed![
     "order.rules",
     "search.rules",
     "selections.rules",
+    "wasm.rules",
     "widths.rules",
     "within_bounds.rules"
 ];
@@ -98,6 +103,9 @@ pub struct RuleSet {
     rules: Vec<Arc<Rule>>,
     disabled: FxHashSet<String>,
     vocabulary: Vocabulary,
+    /// What each file declares.
+    declared: Vec<Arc<Declarations>>,
+    analysis: Option<Arc<dyn OwnAnalysis>>,
 }
 
 impl Default for RuleSet {
@@ -110,8 +118,8 @@ impl Default for RuleSet {
 impl RuleSet {
     /// No rules. Not even constants fold.
     pub fn empty() -> Self {
-        let vocabulary = Vocabulary::default();
-        Self { rules: Vec::new(), disabled: FxHashSet::default(), vocabulary }
+        let (rules, disabled, vocabulary, declared, analysis) = Default::default();
+        Self { rules, disabled, vocabulary, declared, analysis }
     }
 
     /// The rules of `rewrites/`, as they were when this crate was built.
@@ -162,9 +170,18 @@ impl RuleSet {
     fn add(&mut self, name: &str, text: &str, shipped: bool) -> Result<(), Diagnostics> {
         let text = text.trim_start_matches('\u{feff}');
         let mut faults = Vec::new();
-        let parsed = syntax::parse(text, &mut faults);
-        let mut file =
-            File { name: name.into(), shipped, vocabulary: &self.vocabulary, faults, terms: 0 };
+        let (parsed, declared) = syntax::parse(text, &mut faults);
+        let shown = |faults: Diagnostics| faults.in_file(name).with_text(text);
+        let declared = match Declarations::read(name.into(), text, &declared) {
+            Ok(declared) => Arc::new(declared),
+            // Every use of what is declared would look wrong too.
+            Err(found) => {
+                faults.extend_from_slice(found.faults());
+                return Diagnostics::check(faults).map_err(shown);
+            }
+        };
+        let vocabulary = &Vocabulary { declared: declared.clone(), ..self.vocabulary.clone() };
+        let mut file = File { name: name.into(), shipped, vocabulary, faults, terms: 0 };
         let mut added = Vec::new();
         for rule in &parsed {
             if file.is_hopeless() {
@@ -184,12 +201,13 @@ impl RuleSet {
                 faults.push(Diagnostic::new(rule.pos(), message).with_help(help));
             }
         }
-        Diagnostics::check(faults).map_err(|faults| faults.in_file(name).with_text(text))?;
+        Diagnostics::check(faults).map_err(shown)?;
 
         let behind: Vec<Arc<Rule>> =
             (self.rules.iter()).filter(|rule| !named.contains_key(rule.name())).cloned().collect();
         self.rules =
             peers().cloned().chain(added.into_iter().map(Arc::new)).chain(behind).collect();
+        self.declared.push(declared);
         Ok(())
     }
 
@@ -214,6 +232,67 @@ impl RuleSet {
         self.rules.iter().map(|rule| &**rule).filter(|rule| !self.disabled.contains(rule.name()))
     }
 
+    /// Matches what the rule files declare with the types, operators and functions of `module`,
+    /// for the e-graphs that are made of it from now on. An [`Optimizer`](crate::Optimizer) does
+    /// this itself. If a declaration does not fit, the error shows both, and nothing changes.
+    ///
+    /// ```
+    /// let mut module = eggress::formats::eir::parse("extern func @twice(i32) -> i32")?;
+    /// let mut rules = eggress::rules::RuleSet::empty();
+    /// rules.add_text("mine.rules", "extern func @twice(i64) -> i64 effects none")?;
+    /// assert!(rules.link(&mut module).is_err());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn link(&self, module: &mut Module) -> Result<(), Diagnostics> {
+        let rules: Vec<&Rule> = self.iter().filter(|rule| !rule.is_shipped()).collect();
+        module.links = link(&self.declared, &rules, module)?;
+        Ok(())
+    }
+
+    /// What is probably not meant in `rule`, among these rules: its own [`Rule::warnings`], and
+    /// whether others keep it from ever firing.
+    ///
+    /// ```
+    /// let mut rules = eggress::rules::RuleSet::shipped();
+    /// rules.add_text("mine.rules", "rule late: (mul (sub ?x ?x) _) => 0")?;
+    /// assert!(rules.warnings(rules.named("late")?)[0].message.contains("never fire"));
+    /// # Ok::<(), eggress::rules::RuleError>(())
+    /// ```
+    pub fn warnings(&self, rule: &Rule) -> Vec<Diagnostic> {
+        let mut warnings = rule.warnings();
+        let all: Vec<&Rule> = self.iter().collect();
+        if let Some(why) = why_idle(rule, &all) {
+            warnings.push(Diagnostic::new(rule.pos(), "the rule can never fire").with_help(why));
+        }
+        warnings
+    }
+
+    /// Has every e-graph keep `analysis`, in place of any earlier one. Guards get at it through
+    /// [`RuleSet::add_fact`]. `examples/own_analysis.rs` shows both.
+    pub fn set_analysis(&mut self, analysis: impl OwnAnalysis + 'static) {
+        self.analysis = Some(Arc::new(analysis));
+    }
+
+    pub(crate) fn analysis(&self) -> Option<Arc<dyn OwnAnalysis>> {
+        self.analysis.clone()
+    }
+
+    /// Lets the guards of rules added from now on ask for the fact `name` about terms of the scalar
+    /// types `params`. `is_known` answers from the analysis. `means` says what the fact claims of
+    /// actual values, which is what rules are checked against.
+    pub fn add_fact(
+        &mut self,
+        name: &str,
+        params: &[Type],
+        is_known: impl Fn(&[Known]) -> bool + Send + Sync + 'static,
+        means: impl Fn(&[Const]) -> bool + Send + Sync + 'static,
+    ) -> Result<(), RuleError> {
+        self.check_free(name)?;
+        let function = UserFunction::predicate(name, params, means);
+        self.vocabulary.facts.push(OwnFact { function, is_known: Arc::new(is_known) });
+        Ok(())
+    }
+
     /// Lets the guards of rules added from now on call `name` on constants of the types `params`.
     ///
     /// ```
@@ -231,13 +310,7 @@ impl RuleSet {
         params: &[Type],
         holds: impl Fn(&[Const]) -> bool + Send + Sync + 'static,
     ) -> Result<(), RuleError> {
-        self.declare(UserFunction {
-            name: name.into(),
-            params: params.to_vec(),
-            result: Type::Bool,
-            is_operator: false,
-            meaning: Arc::new(move |operands| Some(Const::Bool(holds(operands)))),
-        })
+        self.declare(UserFunction::predicate(name, params, holds))
     }
 
     /// Lets rules added from now on name `operator`, which has a meaning, no effects, and scalar
@@ -281,12 +354,13 @@ impl RuleSet {
     }
 
     fn declare(&mut self, function: UserFunction) -> Result<(), RuleError> {
-        let name = function.name.as_str();
-        if self.vocabulary.is_taken(name) {
-            return Err(RuleError::NameTaken(name.to_owned()));
-        }
+        self.check_free(function.name.as_str())?;
         self.vocabulary.functions.push(function);
         Ok(())
+    }
+
+    fn check_free(&self, name: &str) -> Result<(), RuleError> {
+        if self.vocabulary.is_taken(name) { Err(RuleError::NameTaken(name.into())) } else { Ok(()) }
     }
 }
 

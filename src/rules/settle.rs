@@ -33,7 +33,8 @@ pub(super) fn cases(
     let guard = equation.guard.as_ref().map(|guard| inference.guard(guard));
     let Inference { unifier, vars, applications, matched_literals, mut faults, .. } = inference;
 
-    let anchors: Vec<Unknown> = vars.iter().map(|var| var.sort).chain([root]).collect();
+    let bound = vars.iter().filter(|var| var.entity.is_none());
+    let anchors: Vec<Unknown> = bound.map(|var| var.sort).chain([root]).collect();
     if faults.is_empty() && reading != Reading::Example {
         for (pos, sort) in matched_literals {
             let anchored = anchors.iter().any(|&a| matched.find(a) == matched.find(sort));
@@ -68,6 +69,7 @@ pub(super) fn cases(
             name: var.name.into(),
             sort: unifier.kinds(var.sort).sort(),
             constant: var.constant,
+            is_declared: var.entity.is_some(),
         };
         Case {
             left: types.pattern(&left),
@@ -88,7 +90,7 @@ pub(super) fn cases(
 /// Tells each constant where its type comes from.
 struct Settled<'a> {
     unifier: &'a Unifier,
-    vars: &'a [Variable<'a>],
+    vars: &'a [Variable],
     root: Unknown,
 }
 
@@ -111,6 +113,7 @@ impl Settled<'_> {
     fn pattern(&self, pattern: &Pattern) -> Pattern {
         match pattern {
             Pattern::Var(var) => Pattern::Var(*var),
+            Pattern::Named(var, inner) => Pattern::Named(*var, Box::new(self.pattern(inner))),
             Pattern::Literal(literal, of) => Pattern::Literal(*literal, self.type_of(*of)),
             Pattern::Computed(expr) => Pattern::Computed(self.expr(expr)),
             Pattern::Apply(operator, operands) => {
@@ -122,7 +125,8 @@ impl Settled<'_> {
     fn expr(&self, expr: &Expr) -> Expr {
         let all = |operands: &[Expr]| operands.iter().map(|e| self.expr(e)).collect::<Vec<Expr>>();
         match expr {
-            Expr::Var(_) | Expr::Measure(..) | Expr::Holds(..) => expr.clone(),
+            Expr::Var(_) | Expr::Measure(..) | Expr::Holds(..) | Expr::Own(..) => expr.clone(),
+            Expr::Extreme(order, operands) => Expr::Extreme(*order, all(operands)),
             Expr::Literal(literal, of) => Expr::Literal(*literal, self.type_of(*of)),
             Expr::Prim(prim, operands) => Expr::Prim(*prim, all(operands)),
             Expr::Call(function, operands) => Expr::Call(function.clone(), all(operands)),

@@ -3,6 +3,8 @@
 //! A fault skips to the next rule, so one run reports a fault in every rule that has one. Trees
 //! are limited in depth and size, so later stages may recurse on them.
 
+use std::ops::Range;
+
 use super::lexer::{Kind, Token, tokens};
 use crate::diagnostic::{Diagnostic, Pos, are_too_many};
 
@@ -24,6 +26,11 @@ const LEVELS: [&[&str]; 9] = [
 ];
 const COMPARISONS: usize = 2;
 
+/// The words that start a declaration, and those that only a program can start one with.
+const DECLARING: [&str; 9] =
+    ["struct", "array", "abstract", "type", "operator", "extern", "finalized", "counted", "root"];
+const DEFINING: [&str; 5] = ["func", "export", "global", "object", "generator"];
+
 /// A word, a variable or a number.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Atom<'a> {
@@ -43,14 +50,17 @@ pub(super) enum Tree<'a> {
     Sign(Token<'a>, Vec<Tree<'a>>),
     /// `{expression}`.
     Computed(Pos, Box<Tree<'a>>),
+    /// `?name @ pattern`.
+    Named(Token<'a>, Box<Tree<'a>>),
 }
 
 impl Tree<'_> {
     pub fn pos(&self) -> Pos {
         match self {
-            Self::Leaf(Atom { token, .. }, _) | Self::Apply(token, _) | Self::Sign(token, _) => {
-                token.pos
-            }
+            Self::Leaf(Atom { token, .. }, _)
+            | Self::Apply(token, _)
+            | Self::Sign(token, _)
+            | Self::Named(token, _) => token.pos,
             Self::Computed(pos, _) => *pos,
         }
     }
@@ -98,20 +108,32 @@ pub(super) struct RuleSyntax<'a> {
 
 type Parsed<T> = Result<T, Diagnostic>;
 
-/// The rules of `text` that are well formed. The others add to `faults`.
-pub(super) fn parse<'a>(text: &'a str, faults: &mut Vec<Diagnostic>) -> Vec<RuleSyntax<'a>> {
+/// A declaration, which is left for the reader of `.eir`.
+pub(super) struct DeclarationSyntax<'a> {
+    pub name: Token<'a>,
+    /// Where it is in the text, in bytes.
+    pub range: Range<usize>,
+}
+
+/// The rules of `text` that are well formed, and its declarations. The rest adds to `faults`.
+pub(super) fn parse<'a>(
+    text: &'a str,
+    faults: &mut Vec<Diagnostic>,
+) -> (Vec<RuleSyntax<'a>>, Vec<DeclarationSyntax<'a>>) {
     let mut parser = Parser { text, tokens: tokens(text), next: 0, terms: 0 };
-    let mut rules = Vec::new();
+    let (mut rules, mut declarations) = (Vec::new(), Vec::new());
     while parser.peek().kind != Kind::End && !are_too_many(faults) {
-        match parser.rule(faults) {
-            Ok(rule) => rules.push(rule),
-            Err(fault) => {
-                faults.push(fault);
-                parser.skip_to(&["rule"]);
-            }
+        let read = if parser.at_declaration() {
+            parser.declaration().map(|it| declarations.push(it))
+        } else {
+            parser.rule(faults).map(|it| rules.push(it))
+        };
+        if let Err(fault) = read {
+            faults.push(fault);
+            parser.skip_to(&["rule"]);
         }
     }
-    rules
+    (rules, declarations)
 }
 
 struct Parser<'a> {
@@ -143,8 +165,16 @@ impl<'a> Parser<'a> {
         found
     }
 
+    fn at_line_start(&self) -> bool {
+        self.next == 0 || self.peek().trivia.contains(['\n', '\r'])
+    }
+
+    fn at_declaration(&self) -> bool {
+        self.at_line_start() && (self.at(&DECLARING) || self.at(&DEFINING))
+    }
+
     fn skip_to(&mut self, texts: &[&str]) {
-        while self.peek().kind != Kind::End && !self.at(texts) {
+        while self.peek().kind != Kind::End && !self.at(texts) && !self.at_declaration() {
             self.take();
         }
     }
@@ -187,6 +217,35 @@ impl<'a> Parser<'a> {
             }
         }
         Ok(items)
+    }
+
+    /// Takes a line, and those that its brackets run on to.
+    fn declaration(&mut self) -> Parsed<DeclarationSyntax<'a>> {
+        let (start, mut open) = (self.next, 0_usize);
+        loop {
+            match self.take().text {
+                "(" | "{" => open += 1,
+                ")" | "}" => open = open.saturating_sub(1),
+                _ => {}
+            }
+            let is_rule = self.at(&["rule"]) && self.tokens[self.next + 1].kind == Kind::RuleName;
+            let ends = self.at_line_start() && (is_rule || open == 0 && !self.at(&["{"]));
+            if ends || self.peek().kind == Kind::End {
+                break;
+            }
+        }
+        let words = &self.tokens[start..self.next];
+        let first = words[0];
+        let is_function = words.get(1).is_some_and(|it| it.text == "func");
+        if DEFINING.contains(&first.text) || first.text == "extern" && !is_function {
+            let message = "a rule file declares only types, operators and functions";
+            let help = "a function is declared as in `extern func @f(i64) -> i64`";
+            return Err(Diagnostic::new(first.pos, message).with_help(help));
+        }
+        let is_name = |it: &&Token| !DECLARING.contains(&it.text) && it.text != "func";
+        let name = *words.iter().find(is_name).unwrap_or(&first);
+        let end = self.peek().offset - self.peek().trivia.len();
+        Ok(DeclarationSyntax { name, range: first.offset..end })
     }
 
     fn rule(&mut self, faults: &mut Vec<Diagnostic>) -> Parsed<RuleSyntax<'a>> {
@@ -263,7 +322,7 @@ impl<'a> Parser<'a> {
             return Err(self.expected(arrows));
         };
         let guard = if self.eat("if") { Some(self.infix(0, 0)?) } else { None };
-        if self.peek().kind != Kind::End && !self.at(&["rule", "test"]) {
+        if self.peek().kind != Kind::End && !self.at(&["rule", "test"]) && !self.at_declaration() {
             let what = if guard.is_some() { "an operator" } else { "`if`" };
             return Err(self.expected(&format!("{what}, `test` or the next rule")));
         }
@@ -317,6 +376,12 @@ impl<'a> Parser<'a> {
             return Ok(Tree::Apply(head, operands));
         }
         let atom = self.atom("a term")?;
+        if atom.token.kind == Kind::Var && self.eat("@") {
+            if !self.at(&["("]) {
+                return Err(self.expected("`(`"));
+            }
+            return Ok(Tree::Named(atom.token, Box::new(self.pattern(depth + 1)?)));
+        }
         let mut notes = Vec::new();
         while self.eat(":") {
             notes.push(self.word("`const` or a type")?);
@@ -355,6 +420,10 @@ impl<'a> Parser<'a> {
         if atom.token.kind == Kind::Word && self.eat("(") {
             let operands = self.list(")", |parser| parser.infix(0, depth + 1))?;
             return Ok(Tree::Apply(atom.token, operands));
+        }
+        if self.at(&[":"]) && self.tokens[self.next + 1].text == "nonnull" {
+            self.take();
+            return Ok(Tree::Leaf(atom, vec![self.take()]));
         }
         Ok(Tree::Leaf(atom, Vec::new()))
     }

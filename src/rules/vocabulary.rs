@@ -1,9 +1,13 @@
 //! The words that rules can use, with their types: the built-in ones and a library user's own.
 
+use std::sync::Arc;
+
+use super::declarations::{Callable, Declarations};
 use super::function::UserFunction;
 use super::kinds::{Kinds, members};
 use super::measure::Measure;
 use super::operator::{Operator, Predicate};
+use super::own_analysis::OwnFact;
 use super::pattern::Literal;
 use crate::ir::{Prim, Role, Type, TypeSet};
 
@@ -14,7 +18,7 @@ pub(super) enum SortRole {
     Shared,
     /// Any of these.
     Within(Kinds),
-    /// What is stored under the key, which is the third operand.
+    /// What is stored under the operand that is a key.
     Content,
 }
 
@@ -36,14 +40,18 @@ impl SortScheme {
         Self { shared: Kinds::values(prim.scheme().domain), operands, result }
     }
 
+    pub fn of_signature(params: &[Type], result: Option<Type>) -> Self {
+        let operands = params.iter().map(|&ty| SortRole::Within(Kinds::of(ty))).collect();
+        let result = SortRole::Within(result.map_or(Kinds::NOTHING, Kinds::of));
+        Self { shared: Kinds::VALUE, operands, result }
+    }
+
     pub fn of_function(function: &UserFunction) -> Self {
-        let role = |&ty: &Type| SortRole::Within(Kinds::of(ty));
-        let operands: Vec<SortRole> = function.params.iter().map(role).collect();
-        Self { shared: Kinds::VALUE, operands, result: role(&function.result) }
+        Self::of_signature(&function.params, Some(function.result))
     }
 }
 
-pub(super) const PREDICATES: [(&str, Predicate, &[Kinds]); 12] = {
+pub(super) const PREDICATES: [(&str, Predicate, &[Kinds]); 13] = {
     const REF: Kinds = Kinds::values(TypeSet::REF);
     const INT: Kinds = Kinds::values(TypeSet::INT);
     const ORDERED: Kinds = Kinds::values(TypeSet::INT.union(TypeSet::CHAR));
@@ -60,11 +68,16 @@ pub(super) const PREDICATES: [(&str, Predicate, &[Kinds]); 12] = {
         ("at_most", Predicate::AtMost, &[ORDERED, ORDERED]),
         ("below_u", Predicate::BelowU, &[INT, INT]),
         ("at_most_u", Predicate::AtMostU, &[INT, INT]),
+        ("subtype", Predicate::Subtype, &[Kinds::TYPE, Kinds::TYPE]),
     ]
 };
 
 /// Functions of one integer that stand for short formulas.
 pub(super) const SHORTHANDS: [&str; 2] = ["log2", "pow2"];
+
+/// The smaller or the larger of two integers, by the comparison that prefers the first.
+pub(super) const EXTREMES: [(&str, Prim); 4] =
+    [("min", Prim::Le), ("max", Prim::Ge), ("min_u", Prim::LeU), ("max_u", Prim::GeU)];
 
 /// The number that `digits` spell, with a minus sign before them if `negated`.
 pub(super) fn number(digits: &str, negated: bool) -> Option<Literal> {
@@ -124,10 +137,12 @@ pub(super) fn sign_meaning(sign: &str, arity: usize, on_floats: bool) -> Prim {
     if on_floats { float } else { int }
 }
 
-/// What a library user has added to the language.
+/// What a library user, and the file that is being read, have added to the language.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Vocabulary {
     pub functions: Vec<UserFunction>,
+    pub facts: Vec<OwnFact>,
+    pub declared: Arc<Declarations>,
 }
 
 impl Vocabulary {
@@ -135,9 +150,24 @@ impl Vocabulary {
         self.functions.iter().find(|function| function.name.as_str() == name)
     }
 
+    pub fn fact(&self, name: &str) -> Option<&OwnFact> {
+        self.facts.iter().find(|fact| fact.function.name.as_str() == name)
+    }
+
+    /// The declaration of `operator`, unless a library user has given it a meaning.
+    pub fn declaration(&self, operator: Operator) -> Option<&Callable> {
+        if self.function(operator.name()).is_some_and(|it| it.is_operator) {
+            return None;
+        }
+        self.declared.callables.iter().find(|it| it.operator == operator)
+    }
+
+    /// Every operator. One hides any later one of the same name.
     pub fn operators(&self) -> impl Iterator<Item = Operator> {
         let own = self.functions.iter().filter(|function| function.is_operator);
-        Operator::built_in().chain(own.map(|function| Operator::Custom(function.name)))
+        (own.map(|function| Operator::Custom(function.name)))
+            .chain(self.declared.callables.iter().map(|it| it.operator))
+            .chain(Operator::built_in().filter(|&it| it != Operator::Rest))
     }
 
     pub fn operator(&self, name: &str) -> Option<Operator> {
@@ -150,16 +180,22 @@ impl Vocabulary {
         (Prim::ALL.iter().map(|prim| prim.name()))
             .chain(PREDICATES.map(|(name, ..)| name))
             .chain(SHORTHANDS)
+            .chain(EXTREMES.map(|(name, _)| name))
+            .chain(self.facts.iter().map(|fact| fact.function.name.as_str()))
             .chain(Measure::ALL.map(Measure::name))
             .chain(self.functions.iter().map(|function| function.name.as_str()))
     }
 
-    /// Whether a user's function cannot be called `name`. One may hide an order or a measure,
-    /// since programs that use those names for their own functions have to keep working.
+    /// Whether a user's function cannot be called `name`. One may hide the later additions to the
+    /// language, since programs that use those names for their own functions have to keep working.
     pub fn is_taken(&self, name: &str) -> bool {
-        let is_order = PREDICATES.iter().any(|named| named.0 == name && named.1.order().is_some());
-        if is_order || Measure::named(name).is_some() {
-            return self.function(name).is_some();
+        let is_late = |it: Predicate| it.order().is_some() || it == Predicate::Subtype;
+        let may_be_hidden = PREDICATES.iter().any(|named| named.0 == name && is_late(named.1))
+            || Measure::named(name).is_some()
+            || EXTREMES.iter().any(|named| named.0 == name)
+            || self.operator(name).is_some_and(Operator::may_be_hidden);
+        if may_be_hidden {
+            return self.function(name).is_some() || self.fact(name).is_some();
         }
         self.operator(name).is_some() || self.callable().any(|known| known == name)
     }
@@ -173,11 +209,17 @@ impl Vocabulary {
         const TYPE: SortRole = Within(Kinds::TYPE);
         const REF: SortRole = Within(Kinds::values(TypeSet::REF));
         const BOOL: SortRole = Within(Kinds::of(Type::Bool));
+        const I32: SortRole = Within(Kinds::of(Type::I32));
+        const INT: SortRole = Within(Kinds::values(TypeSet::INT));
         const PTR: SortRole = Within(Kinds::values(TypeSet::PTR));
 
         let (operands, result): (&[SortRole], SortRole) = match operator {
             Prim(prim) => return SortScheme::of_prim(prim),
-            Custom(name) => {
+            _ if let Some(Callable { signature, .. }) = self.declaration(operator) => {
+                let result = signature.results.first().copied();
+                return SortScheme::of_signature(&signature.params, result);
+            }
+            Custom(name) | Call(name) => {
                 let function = self.function(name.as_str());
                 return SortScheme::of_function(
                     function.expect("operators come from this vocabulary"),
@@ -196,7 +238,23 @@ impl Vocabulary {
             Free | VFree | IncRef | VIncRef | DecRef | VDecRef | KeepAlive | VKeepAlive => {
                 (&[HEAP, OBJECT], HEAP)
             }
+            Length => (&[REF], INT),
+            MallocArray => (&[TYPE, INT], REF),
+            LoadField => (&[REF, KEY], Content),
+            Nothing | Rest => (&[], Within(Kinds::NOTHING)),
+            RefI31 => (&[I32], REF),
+            I31GetS | I31GetU => (&[REF], I32),
+            Externalize | Internalize => (&[REF], REF),
+            ArrayNew => (&[TYPE, Shared, I32], REF),
+            ArrayFill => (&[HEAP, REF, I32, Shared, I32], HEAP),
+            ArrayCopy => (&[HEAP, REF, I32, REF, I32, I32], HEAP),
+            MemoryLoad => (&[HEAP, INT, KEY], Content),
+            MemoryStore => (&[HEAP, INT, KEY, Content], HEAP),
         };
-        SortScheme { shared: Kinds::VALUE, operands: operands.to_vec(), result }
+        let shared = match operator {
+            MemoryLoad | MemoryStore => Kinds::values(TypeSet::INT.union(TypeSet::FLOAT)),
+            _ => Kinds::VALUE,
+        };
+        SortScheme { shared, operands: operands.to_vec(), result }
     }
 }

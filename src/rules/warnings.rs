@@ -29,8 +29,8 @@ pub(super) fn about(cases: &[Case], pos: Pos) -> Vec<Diagnostic> {
 fn needs_constant(guard: &Expr, var: Var) -> bool {
     match guard {
         Expr::Var(used) => *used == var,
-        Expr::Literal(..) | Expr::Measure(..) | Expr::Holds(..) => false,
-        Expr::Prim(_, operands) | Expr::Call(_, operands) => {
+        Expr::Literal(..) | Expr::Measure(..) | Expr::Holds(..) | Expr::Own(..) => false,
+        Expr::Prim(_, operands) | Expr::Call(_, operands) | Expr::Extreme(_, operands) => {
             operands.iter().any(|operand| needs_constant(operand, var))
         }
         Expr::And(a, b) => needs_constant(a, var) || needs_constant(b, var),

@@ -4,7 +4,8 @@ use std::process::Command;
 
 use crate::Folder;
 
-const MANUAL: &str = include_str!("../../docs/rules.md");
+const MANUAL: &str =
+    concat!(include_str!("../../docs/rules.md"), include_str!("../../docs/library-rules.md"));
 const NO_SOLVER: &str = "note: for proofs, install the `z3` program and put it on the PATH\n";
 
 /// The language and the text of each fenced block of the manual.
@@ -38,7 +39,7 @@ fn the_manual_shows_what_really_happens() {
             _ => {}
         }
     }
-    assert!(commands >= 3);
+    assert!(commands >= 4);
 }
 
 #[test]

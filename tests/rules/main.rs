@@ -2,8 +2,10 @@
 
 mod bounds;
 mod checking;
+mod declarations;
 mod formats;
 mod language;
+mod random_calls;
 mod saturation;
 mod shipped;
 mod transfer;

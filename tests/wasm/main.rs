@@ -21,6 +21,7 @@ mod generate;
 mod generators;
 mod limits;
 mod modules;
+mod operators;
 mod real;
 mod sections;
 mod size;
@@ -40,6 +41,7 @@ const REAL: &str = "EGGRESS_WASM_REAL";
 fn main() {
     let groups = [
         modules::trials,
+        operators::trials,
         sections::trials,
         debugging::trials,
         size::trials,

@@ -5,6 +5,7 @@
 
 mod policy;
 mod splice;
+mod subjects;
 
 use cranelift_entity::SecondaryMap;
 

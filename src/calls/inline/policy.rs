@@ -1,6 +1,7 @@
 //! Which calls are worth inlining. A call is refused if no [`Reason`] applies at its callee's size,
 //! as the table of budgets has it, or later if better wishes have used up the module's room.
 
+use super::subjects::Subjects;
 use crate::analysis::webs::{Traits, Webs};
 use crate::calls::{Program, Site};
 use crate::flow::Context;
@@ -13,6 +14,8 @@ pub(super) enum Reason {
     Hinted,
     /// The module gets no larger.
     Free,
+    /// A user's rule may then apply.
+    Rule,
     /// An object would vanish.
     Object,
     /// The call is in a loop.
@@ -55,6 +58,7 @@ pub(crate) fn wishes(
     }
     let webs = cx.webs(body);
     let flow = if largest.in_loop.admits_any() { Some(cx.flow.of(body)) } else { None };
+    let subjects = Subjects::new(body, cx.module);
     let wish = |site: Site| {
         let args = site.args(body);
         let size = ledger.size(site.callee);
@@ -75,6 +79,10 @@ pub(crate) fn wishes(
             Reason::Hinted
         } else if growth == 0 && (frees_object || cx.budgets.for_speed) {
             Reason::Free
+        } else if growth == 0 && largest.for_object.admits(size) && subjects.untags_at(site) {
+            Reason::Free
+        } else if largest.for_object.admits(size) && subjects.meet_at(site) {
+            Reason::Rule
         } else if frees_object && largest.for_object.admits(size) {
             Reason::Object
         } else if is_in_loop && largest.in_loop.admits(folded) {

@@ -12,7 +12,7 @@ use super::object::{Blueprint, Layout, Object, Part};
 use super::references::{Fact, Origin};
 use super::step::Step;
 use super::versions::{Access, Address, Heap, Version, Write};
-use crate::ir::{Const, Op, Prim, Slot, Storage, Type, Value, Values};
+use crate::ir::{Const, Effects, Op, Prim, Slot, Storage, Type, Value, Values};
 
 impl<E: Engine> Step<'_, '_, E> {
     /// The result of a load. If it has to run, that is of type `ty`, or else of the type stored.
@@ -29,6 +29,10 @@ impl<E: Engine> Step<'_, '_, E> {
             if let Some(Heap::Written { value, .. }) = access.last.map(|it| self.at.heap(it)) {
                 self.gaps.note_load(value);
             }
+            if access.last.is_none() && self.owes_null_check(at) {
+                let unused = self.at.out.add_loaded(ty.unwrap_or(stored), None);
+                self.access(op, args, &[unused], at);
+            }
             return value;
         }
         let result = self.at.out.add_loaded(ty.unwrap_or(stored), self.at.source.name);
@@ -37,14 +41,25 @@ impl<E: Engine> Step<'_, '_, E> {
         }
         self.access(op, args, &[result], at);
         self.at.objects.remember(at, result, None);
-        self.engine.loaded(&self.at, access, result);
+        self.engine.loaded(&mut self.at, access, result);
         result
+    }
+
+    /// Whether a load from `at` has to run for its trap, though a rule knows its value. A rule that
+    /// names where the object comes from vouches for it.
+    fn owes_null_check(&self, at: Address) -> bool {
+        let is_vouched_for = |object: Value| {
+            self.at.out.definition(object).is_some_and(|it| self.at.module().links.is_named(it.0))
+        };
+        matches!(at.slot, Slot::Field(_) | Slot::Length)
+            && at.object.expand().is_some_and(|it| !self.at.is_nonnull(it) && !is_vouched_for(it))
     }
 
     pub fn store(&mut self, op: Op, args: &[Value]) {
         let module = self.at.module();
         let at = self.address(op, args);
         let Some(&given) = args.last() else { return };
+        self.at.objects.tick(Effects::WRITES);
         if let Some(shape) = self.selectable(at, 2)
             && !self.at.is_virtual(given)
         {

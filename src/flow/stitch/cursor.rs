@@ -14,11 +14,11 @@ use super::objects::Objects;
 use super::output::Output;
 use super::ranges::Ranges;
 use super::references::References;
-use super::versions::{Heap, Version};
+use super::versions::{Heap, Moment, Version};
 use crate::flow::{Context, Reason};
 use crate::ir::{
-    Block, Body, Bounds, Const, Edge, Module, Op, Order, Pos, Prim, Symbol, Terminator, Type,
-    Value, Values,
+    Block, Body, Bounds, Const, Edge, Effects, Module, Op, Order, Pos, Prim, Symbol, Terminator,
+    Type, Value, Values,
 };
 
 /// What code is being emitted for.
@@ -121,6 +121,43 @@ impl<'a> Cursor<'_, 'a> {
         self.objects.heap(version)
     }
 
+    pub fn now(&mut self) -> Moment {
+        self.objects.now()
+    }
+
+    /// Which kinds of write may have run since `then`.
+    pub fn changes_since(&self, then: Moment) -> Effects {
+        let clock = self.objects.memory().clock;
+        let heap = if clock.heap == then.heap.into() { Effects::NONE } else { Effects::WRITES };
+        if clock.world == then.world.into() { heap } else { heap | Effects::WRITES_WORLD }
+    }
+
+    /// An array type that `value` has, or has been cast to.
+    pub fn array_type(&self, value: Value) -> Option<Type> {
+        let types = &self.module().types;
+        let is_array = |ty: &Type| ty.referent().is_some_and(|it| types.element(it).is_some());
+        self.refs.types(self.out, value).find(is_array).map(Type::nullable)
+    }
+
+    /// Adds any operation with at most one result, of type `ty`, and returns that.
+    pub fn perform(&mut self, op: Op, args: &[Value], ty: Option<Type>) -> Option<Value> {
+        let operands = self.operands(op, args);
+        let result = ty.map(|ty| self.out.add_result(op, args, ty, self.source.name));
+        self.out.push(op, operands, result.as_slice(), false, self.source.pos);
+        self.clobber(op);
+        result
+    }
+
+    /// Forgets what `op` may overwrite.
+    pub(super) fn clobber(&mut self, op: Op) {
+        let Context { module, summaries, .. } = self.input.cx;
+        let effects = summaries.effects(op, module);
+        self.objects.tick(effects);
+        if effects.intersects(Effects::WRITES) {
+            self.objects.clobber(module, |slot| summaries.may_write(op, slot, module));
+        }
+    }
+
     /// Adds an operator that depends on its operands alone, and returns its result.
     pub fn emit(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
         let result = self.out.add_result(op, args, ty, self.source.name);
@@ -139,6 +176,9 @@ impl<'a> Cursor<'_, 'a> {
         }
         let args = match op {
             Op::Select => self.operands_as(args, &[Type::Bool, ty, ty]),
+            Op::Length if let Some(array) = self.array_type(args[0]) => {
+                self.operands_as(args, &[array])
+            }
             _ => self.operands(op, args),
         };
         self.out.push(op, args, &[result], safe, self.source.pos);

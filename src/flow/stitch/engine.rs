@@ -6,7 +6,7 @@
 
 use super::cursor::Cursor;
 use super::versions::{Access, Address, Version};
-use crate::ir::{Body, HeapType, Op, Pos, Type, Value};
+use crate::ir::{Body, HeapType, Op, Pos, Type, Value, Values};
 
 /// What an engine may add to the output to have a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +41,23 @@ pub(crate) struct Overwrite {
     pub values: [Value; 2],
 }
 
+/// A fill or a copy of part of an array, which is known to lie within it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Bulk<'a> {
+    pub is_copy: bool,
+    pub args: &'a [Value],
+    /// The type of what is stored.
+    pub element: Type,
+}
+
+/// What one store of a [`Bulk`] writes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Element {
+    Given(Value),
+    /// What the source held at this index, before any of the stores.
+    Loaded(Value),
+}
+
 /// Rewrites the operations of a body one by one, as the walk reaches them. Operands and answers
 /// are values of the output, which the [`Cursor`] describes and extends.
 pub(crate) trait Engine {
@@ -58,6 +75,30 @@ pub(crate) trait Engine {
         emit: Emit,
     ) -> Option<Value>;
 
+    /// The results of a call or an opaque operator that rules can name, if the engine has emitted
+    /// it or what stands for it. Its one result, if any, is of type `ty`.
+    fn operate(
+        &mut self,
+        _at: &mut Cursor<'_, '_>,
+        _op: Op,
+        _args: &[Value],
+        _ty: Option<Type>,
+    ) -> Option<Values> {
+        None
+    }
+
+    /// The stores that do what `bulk` does, each with its index.
+    fn split(
+        &mut self,
+        _at: &mut Cursor<'_, '_>,
+        _bulk: Bulk<'_>,
+    ) -> Option<Vec<(Value, Element)>> {
+        None
+    }
+
+    /// A `malloc_array` has given `array`, be it virtual or real.
+    fn made_array(&mut self, _at: &mut Cursor<'_, '_>, _op: Op, _length: Value, _array: Value) {}
+
     /// Whether allocating `object`, of exact type `ty`, can wait until it is needed.
     fn defers_allocation(&mut self, at: &mut Cursor<'_, '_>, object: Value, ty: HeapType) -> bool;
 
@@ -69,7 +110,7 @@ pub(crate) trait Engine {
     fn load(&mut self, at: &mut Cursor<'_, '_>, access: Access) -> Option<Value>;
 
     /// A load has run after all, and given `result`.
-    fn loaded(&mut self, _at: &Cursor<'_, '_>, _access: Access, _result: Value) {}
+    fn loaded(&mut self, _at: &mut Cursor<'_, '_>, _access: Access, _result: Value) {}
 
     /// What becomes of a store of `value`.
     fn store(&mut self, at: &mut Cursor<'_, '_>, access: Access, value: Value) -> StoreFate;

@@ -28,7 +28,7 @@ use super::references::Origin;
 use super::versions::Address;
 use super::walk::Walk;
 use crate::flow::remarks::Reason;
-use crate::ir::{Block, BlockData, Pos, Slot, Value, ValueData, Values};
+use crate::ir::{Block, BlockData, Effects, Pos, Slot, Value, ValueData, Values};
 
 /// What a header assumes, and so what every edge back to it must supply.
 pub(super) struct Header {
@@ -283,7 +283,8 @@ impl<'a, E: Engine> Widening<'_, '_, 'a, E> {
 
         let is_left_alone =
             |slot: Slot, _| writes.is_some_and(|it| !it.stores(slot) && !it.clobbers(cx, slot));
-        let memory = walk.objects.memory().with(cells, is_left_alone);
+        let clock = walk.objects.memory().clock.after(writes.map_or(Effects::ALL, |it| it.effects));
+        let memory = walk.objects.memory().with(cells, clock, is_left_alone);
         let mut state = State::new(walk.objects.roots().to_vec(), memory);
         for (&name, assumed) in &header.objects {
             state.insert(name, assumed.object.clone());

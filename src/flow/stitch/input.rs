@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use crate::analysis::counters::Induction;
 use crate::analysis::{ControlFlow, Loop, possibly_undefined};
 use crate::flow::Context;
-use crate::ir::{Block, Body, Effects, Inst, Op, Slot, Value};
+use crate::ir::{Block, Body, Effects, Inst, Intrinsic, Op, Slot, Value};
 
 /// A loop with more different calls than this is taken to write everything.
 const MOST_WRITERS: usize = 16;
@@ -31,6 +31,7 @@ pub(super) struct Writes {
     stored: u128,
     /// The calls and opaque operators that write.
     writers: SmallVec<[Op; 2]>,
+    pub effects: Effects,
 }
 
 impl Writes {
@@ -136,7 +137,15 @@ impl<'a> Input<'a> {
             let Some(inside) = self.flow.loops().innermost(block) else { continue };
             let data = &self.body.blocks[block];
             for op in data.insts.iter().map(|inst| inst.op).chain(data.term.op()) {
-                if summaries.effects(op, module).intersects(Effects::WRITES) {
+                let effects = summaries.effects(op, module);
+                all[inside].effects = all[inside].effects | effects;
+                if effects.intersects(Effects::WRITES) {
+                    // A fill or a copy may turn into stores, which reach virtual arrays.
+                    if let Some(array) = op.intrinsic(module).and_then(Intrinsic::written)
+                        && let Some(slot) = Op::SetItem(array).slot(&module.types)
+                    {
+                        all[inside].stored |= Writes::bit(slot);
+                    }
                     match op.slot(&module.types) {
                         Some(slot) => all[inside].stored |= Writes::bit(slot),
                         None => all[inside].add_writer(op),
@@ -146,7 +155,8 @@ impl<'a> Input<'a> {
         }
         for inner in self.flow.loops().iter() {
             let Some(outer) = self.flow.loops().parent(inner) else { continue };
-            let Writes { stored, writers } = all[inner].clone();
+            let Writes { stored, writers, effects } = all[inner].clone();
+            all[outer].effects = all[outer].effects | effects;
             all[outer].stored |= stored;
             writers.into_iter().for_each(|op| all[outer].add_writer(op));
         }

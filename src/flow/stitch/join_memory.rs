@@ -59,7 +59,8 @@ impl<E: Engine> Merge<'_, '_, '_, E> {
                 cells.extend(self.merge_cell(cell, of(*param), |edge| of(tuple[edge])));
             }
         }
-        first.with(cells, |slot, head| {
+        let clock = self.edges.iter().fold(first.clock, |all, it| all.meet(it.state.memory.clock));
+        first.with(cells, clock, |slot, head| {
             self.edges.iter().all(|it| it.state.memory.head(slot) == Some(head))
         })
     }

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use cranelift_entity::packed_option::PackedOption;
 
 use super::versions::{Address, Version};
-use crate::ir::{Slot, Value};
+use crate::ir::{Effects, Slot, Value};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Cell {
@@ -27,14 +27,47 @@ pub(super) struct Memory {
     cells: Rc<Vec<Cell>>,
     /// The current version of each slot that has one yet, sorted by slot.
     heads: Rc<Vec<(Slot, Version)>>,
+    pub clock: Clock,
+}
+
+/// The parts of the current [`Moment`](super::versions::Moment) that have been asked for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Clock {
+    pub heap: PackedOption<Version>,
+    pub world: PackedOption<Version>,
+}
+
+impl Clock {
+    /// The clock after something with `effects` has run.
+    #[inline]
+    pub fn after(self, effects: Effects) -> Self {
+        let kept = |version: PackedOption<Version>, change: Effects| {
+            if effects.intersects(change) { None.into() } else { version }
+        };
+        Self {
+            heap: kept(self.heap, Effects::WRITES),
+            world: kept(self.world, Effects::WRITES_WORLD),
+        }
+    }
+
+    /// The clock where a path with this one meets a path with `other`.
+    pub fn meet(self, other: Self) -> Self {
+        let same = |a: PackedOption<Version>, b| if a == b { a } else { None.into() };
+        Self { heap: same(self.heap, other.heap), world: same(self.world, other.world) }
+    }
 }
 
 impl Memory {
-    /// Just `cells`, and those versions of `self` that `stays` accepts.
-    pub fn with(&self, mut cells: Vec<Cell>, stays: impl Fn(Slot, Version) -> bool) -> Self {
+    /// Just `cells`, `clock`, and those versions of `self` that `stays` accepts.
+    pub fn with(
+        &self,
+        mut cells: Vec<Cell>,
+        clock: Clock,
+        stays: impl Fn(Slot, Version) -> bool,
+    ) -> Self {
         cells.sort_by_key(|cell| cell.at);
         cells.dedup_by_key(|cell| cell.at);
-        let mut memory = Self { cells: Rc::new(cells), heads: self.heads.clone() };
+        let mut memory = Self { cells: Rc::new(cells), heads: self.heads.clone(), clock };
         memory.keep_heads(stays);
         memory
     }
@@ -68,7 +101,9 @@ impl Memory {
     }
 
     pub fn is_shared_with(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.cells, &other.cells) && Rc::ptr_eq(&self.heads, &other.heads)
+        Rc::ptr_eq(&self.cells, &other.cells)
+            && Rc::ptr_eq(&self.heads, &other.heads)
+            && self.clock == other.clock
     }
 
     pub fn get(&self, at: Address) -> Option<&Cell> {

@@ -15,13 +15,14 @@
 //! | `input`, `walk` | looking ahead in the input; the state of one walk |
 //! | `materialize`, `cursor` | emit code, making objects real where it needs them |
 //! | `engine` | the questions that rules, or the classic pipeline, answer |
-//! | `step`, `access`, `lifetime`, `edges`, `transfer` | one instruction |
+//! | `step`, `access`, `lifetime`, `arrays`, `edges`, `transfer` | one instruction |
 //! | `merge`, `join`, `header`, `counters`, `back_edge` | the places where paths meet |
 //! | `visit` | the order of the blocks, and their edges |
 //! | `duplicate`, `selections` | reshaping the input for another walk |
 
 mod access;
 mod aliasing;
+mod arrays;
 mod back_edge;
 mod counters;
 mod counts;
@@ -56,9 +57,9 @@ mod walk;
 
 pub use counts::Counts;
 pub(crate) use cursor::Cursor;
-pub(crate) use engine::{Emit, Engine, Overwrite, StoreFate};
+pub(crate) use engine::{Bulk, Element, Emit, Engine, Overwrite, StoreFate};
 
-pub(crate) use versions::{Access, Address, Heap, Version, Write};
+pub(crate) use versions::{Access, Address, Heap, Moment, Version, Write};
 
 use self::guesses::Guesses;
 use self::input::Input;

@@ -10,12 +10,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::guesses::Mirrors;
 use super::ledger::Ledger;
-use super::memory::{Cell, Memory};
+use super::memory::{Cell, Clock, Memory};
 use super::object::{Object, Part};
 use super::output::Output;
-use super::versions::{Address, Heap, Version};
+use super::versions::{Address, Heap, Moment, Version};
 use crate::budgets;
-use crate::ir::{Module, Slot, Value};
+use crate::ir::{Effects, Module, Slot, Value};
 
 /// How many objects are searched for a cycle before one is assumed.
 const MOST_SEARCHED: usize = 64;
@@ -208,6 +208,20 @@ impl<'a> Objects<'a> {
             self.state.memory.set_head(slot, version);
             version
         })
+    }
+
+    pub fn now(&mut self) -> Moment {
+        let Clock { heap, world } = self.state.memory.clock;
+        let [heap, world] = [heap, world]
+            .map(|it| it.expand().unwrap_or_else(|| self.versions.push(Heap::Unknown)));
+        self.state.memory.clock = Clock { heap: heap.into(), world: world.into() };
+        Moment { heap, world }
+    }
+
+    /// Notes that something with `effects` has run.
+    #[inline]
+    pub fn tick(&mut self, effects: Effects) {
+        self.state.memory.clock = self.state.memory.clock.after(effects);
     }
 
     /// The current version of the virtual object `name`.

@@ -144,6 +144,12 @@ impl References {
         })
     }
 
+    /// The static type of `value`, and those of its views.
+    pub fn types(&self, out: &Output<'_>, value: Value) -> impl Iterator<Item = Type> {
+        let view = |fact: Fact| if let Fact::View(view) = fact { Some(view) } else { None };
+        [value].into_iter().chain(self.facts.of(out, value).filter_map(view)).map(|it| out.ty(it))
+    }
+
     /// The real `value` under a static type that fits `ty`. A cast for that is put at `pos`.
     pub fn view(&mut self, out: &mut Output<'_>, value: Value, ty: Type, pos: Pos) -> Value {
         let fits = |value: Value| out.module().types.is_subtype(out.ty(value), ty);

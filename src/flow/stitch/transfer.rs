@@ -1,10 +1,12 @@
 //! Sends each instruction of the input to the code that knows its kind.
 
+use smallvec::smallvec;
+
 use super::cursor::{Purpose, Source};
 use super::engine::Engine;
 use super::walk::Walk;
-use crate::flow::Context;
-use crate::ir::{Const, Effects, Inst, Op, Type, Value, Values};
+
+use crate::ir::{Const, Effects, Inst, Intrinsic, Op, Type, Value, Values};
 
 impl<'a, E: Engine> Walk<'_, 'a, E> {
     /// Rewrites `inst`. Returns its result if it is a `select` that made an object real, and that
@@ -20,7 +22,13 @@ impl<'a, E: Engine> Walk<'_, 'a, E> {
         let result = match (inst.op, first) {
             (Op::Const, _) => args[0],
             (op, Some(data)) if op.is_load() => step.load(op, &args, Some(data.ty)),
-            (op, Some(data)) if op.is_allocation() => step.allocate(op, &args, data),
+            (op, Some(data)) if op.is_allocation() => {
+                let object = step.allocate(op, &args, data);
+                if let Op::MallocArray(_) = op {
+                    step.engine.made_array(&mut step.at, op, args[0], object);
+                }
+                object
+            }
             (op @ (Op::CastPointer(to) | Op::CheckedCast(to)), _) => step.cast(op, args[0], to),
             (Op::Select, Some(data)) => {
                 return self.select(source, &args, inst.results[0], data.ty);
@@ -28,17 +36,22 @@ impl<'a, E: Engine> Walk<'_, 'a, E> {
             (Op::Prim(prim), Some(data)) => self
                 .fold_on_edges(source, prim, &args, data)
                 .unwrap_or_else(|| self.step(source).compute(inst.op, &args, data.ty)),
-            (op, Some(data)) if inst.results.len() == 1 && op.effects(module).is_functional() => {
+            (op, Some(data))
+                if inst.results.len() == 1
+                    && op.effects(module).is_functional()
+                    && !module.links.is_named(op) =>
+            {
                 step.compute(op, &args, data.ty)
             }
             (op, _) => {
                 if op.is_store() {
                     step.store(op, &args);
                 } else if matches!(op, Op::Free | Op::IncRef | Op::DecRef | Op::KeepAlive) {
+                    step.at.objects.tick(Effects::WRITES_WORLD);
                     step.manage(op, args[0]);
                 } else {
                     let op = self.devirtualized(op, &mut args);
-                    self.run_as_is(source, op, &args, &inst.results);
+                    self.run(source, op, &args, &inst.results);
                 }
                 return None;
             }
@@ -61,26 +74,42 @@ impl<'a, E: Engine> Walk<'_, 'a, E> {
         if forced && !self.input.escapes_at_once(old, self.visiting) { Some(old) } else { None }
     }
 
-    /// Emits an operation that the walk has nothing to say about.
-    pub fn run_as_is(
+    /// Emits an operation with effects, or what rules make of it.
+    pub fn run(&mut self, source: Source<'a>, op: Op, args: &[Value], results: &[Value]) -> Values {
+        let module = self.out.module();
+        if (module.links.is_named(op) || op.intrinsic(module).is_some())
+            && let Some(new) = self.operate(source, op, args, results)
+        {
+            results.iter().zip(&new).for_each(|(&old, &new)| self.bind(old, new));
+            return new;
+        }
+        let args = self.at(source).operands(op, args);
+        let results = self.define(results);
+        self.out.push(op, args, &results, false, source.pos);
+        self.at(source).clobber(op);
+        results
+    }
+
+    fn operate(
         &mut self,
         source: Source<'a>,
         op: Op,
         args: &[Value],
         results: &[Value],
-    ) -> Values {
-        let args = self.at(source).operands(op, args);
-        let results = self.define(results);
-        self.out.push(op, args, &results, false, source.pos);
-        self.clobber(op);
-        results
-    }
-
-    /// Forgets what `op` may overwrite.
-    pub fn clobber(&mut self, op: Op) {
-        let Context { module, summaries, .. } = self.input.cx;
-        if summaries.effects(op, module).intersects(Effects::WRITES) {
-            self.objects.clobber(module, |slot| summaries.may_write(op, slot, module));
+    ) -> Option<Values> {
+        let result = results.first().map(|&old| self.input.body.values[old]);
+        let intrinsic = op.intrinsic(self.out.module());
+        let mut step = self.step(source);
+        let args: Values = args.iter().map(|&arg| step.at.sharpened(arg)).collect();
+        match (intrinsic, result) {
+            (Some(Intrinsic::ArrayFill(to)), _) => step.split(&args, to, None),
+            (Some(Intrinsic::ArrayCopy { to, from }), _) => step.split(&args, to, Some(from)),
+            (Some(Intrinsic::ArrayNew(ty)), Some(data))
+                if let Some(array) = step.list(ty, &args, data) =>
+            {
+                Some(smallvec![array])
+            }
+            _ => step.engine.operate(&mut step.at, op, &args, result.map(|data| data.ty)),
         }
     }
 

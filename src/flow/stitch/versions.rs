@@ -33,6 +33,14 @@ pub(crate) struct Address {
 pub(crate) struct Version(u32);
 entity_impl!(Version, "version");
 
+/// A version of all objects together, and one of the world. Two places with the same have seen no
+/// write in between.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Moment {
+    pub heap: Version,
+    pub world: Version,
+}
+
 /// How a location came to hold its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Write {

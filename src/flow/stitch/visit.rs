@@ -203,12 +203,12 @@ impl<'a, E: Engine> Visitor<'_, 'a, E> {
             if let Op::Call(_) = op
                 && !cx.summaries.effects(op, cx.module).intersects(Effects::THROWS)
             {
-                let results = self.walk.run_as_is(source, op, args, landed(0));
+                let results = self.walk.run(source, op, args, landed(0));
                 return self.follow(term, 0, Some(results));
             }
         }
         let args = self.walk.at(source).operands(op, args);
-        self.walk.clobber(op);
+        self.walk.at(source).clobber(op);
         let from = self.walk.out.block();
         let edges = self.fork(term, |walk, index| {
             let params = walk.define(landed(index));

@@ -337,16 +337,7 @@ impl<'a> Reader<'a> {
         let signature = self.scope.signature(cursor)?;
         let operator = &mut self.scope.module.opaques[opaque];
         operator.signature = signature;
-        let known = || Effects::NAMED.into_iter().chain([("all", Effects::ALL)]);
-        let mut more = cursor.eat("effects");
-        while more {
-            let Some((_, effect)) = known().find(|(word, _)| cursor.eat(word)) else {
-                let words = known().map(|(word, _)| word);
-                return Err(cursor.expected("an effect").suggesting(cursor.token.text, words));
-            };
-            operator.effects = operator.effects | effect;
-            more = cursor.eat(",");
-        }
+        operator.effects = effects(cursor)?.unwrap_or(Effects::NONE);
         if cursor.eat("cost") {
             operator.cost = cursor.token.text.parse().map_err(|_| cursor.expected("a cost"))?;
             cursor.advance();
@@ -378,6 +369,9 @@ impl<'a> Reader<'a> {
             results = scope.results(cursor)?;
         }
         let stated = if cursor.eat("as") { Some(scope.heap_type(cursor)?) } else { None };
+        if external && !generator {
+            scope.module.funcs[func].effects = effects(cursor)?.unwrap_or(Effects::ALL);
+        }
         let types = &mut scope.module.types;
         let ty = stated.unwrap_or_else(|| {
             results.extend(made.clone().map(|kind| Type::Ref(types.intern(kind))));
@@ -452,6 +446,26 @@ impl<'a> Reader<'a> {
         let filled =
             |(value, &field): (Option<Const>, _)| value.map_or_else(|| default(&types[field]), Ok);
         given.into_iter().zip(fields).map(filled).collect()
+    }
+}
+
+/// Reads an `effects` clause, if there is one.
+fn effects(cursor: &mut Cursor<'_>) -> Parsed<Option<Effects>> {
+    if !cursor.eat("effects") {
+        return Ok(None);
+    }
+    let known =
+        || Effects::NAMED.into_iter().chain([("all", Effects::ALL), ("none", Effects::NONE)]);
+    let mut effects = Effects::NONE;
+    loop {
+        let Some((_, effect)) = known().find(|(word, _)| cursor.eat(word)) else {
+            let words = known().map(|(word, _)| word);
+            return Err(cursor.expected("an effect").suggesting(cursor.token.text, words));
+        };
+        effects = effects | effect;
+        if !cursor.eat(",") {
+            return Ok(Some(effects));
+        }
     }
 }
 

@@ -115,7 +115,7 @@ fn quoted(kind: Kind, text: &str, start: usize) -> (Kind, usize) {
 }
 
 /// What the text between a pair of quotes stands for, unless an escape in it is malformed.
-pub(super) fn unescape(mut inner: &str) -> Option<String> {
+pub(crate) fn unescape(mut inner: &str) -> Option<String> {
     let mut text = String::new();
     while let Some((plain, escape)) = inner.split_once('\\') {
         text.push_str(plain);

@@ -22,6 +22,7 @@ mod templates;
 
 use crate::diagnostic::Diagnostics;
 use crate::ir::Module;
+pub(crate) use lexer::unescape;
 pub use printer::Printer;
 pub(crate) use printer::{Line, Listing};
 use spelling::Spelling;

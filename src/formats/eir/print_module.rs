@@ -105,11 +105,8 @@ impl Spelling<'_> {
         let OpaqueData { ref signature, effects, cost, .. } = self.module.opaques[opaque];
         let (params, results) = (self.list(&signature.params), self.results(&signature.results));
         let mut text = format!("operator {}({params}){results}", self.operators[opaque]);
-        if effects == Effects::ALL {
-            text += " effects all";
-        } else if effects != Effects::NONE {
-            let held = Effects::NAMED.into_iter().filter(|&(_, one)| effects.intersects(one));
-            text += &format!(" effects {}", commas(held.map(|(word, _)| word.to_owned())));
+        if effects != Effects::NONE {
+            text += &format!(" effects {}", effects.show());
         }
         if cost != 1 {
             text += &format!(" cost {cost}");
@@ -151,6 +148,10 @@ impl Spelling<'_> {
         };
         if !implied {
             after += &format!(" as {}", self.heaps[ty]);
+        }
+        let effects = self.module.funcs[func].effects;
+        if body.is_none() && effects != Effects::ALL {
+            after += &format!(" effects {}", effects.show());
         }
         format!("{before}{keyword} {}({params}){after}", self.funcs[func])
     }

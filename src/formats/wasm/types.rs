@@ -64,7 +64,7 @@ impl TypeMap {
             map.by_index.push(map.by_id[&id]);
         }
         for (index, definition) in distinct {
-            map.define(map.at(index), definition, types);
+            map.define(index, definition, names, types);
         }
         map
     }
@@ -96,7 +96,8 @@ impl TypeMap {
         add(A::Array, "any_array", Some(A::Eq), false);
     }
 
-    fn define(&self, ty: HeapType, definition: &SubType, types: &mut Types) {
+    fn define(&self, number: u32, definition: &SubType, names: &Names<'_>, types: &mut Types) {
+        let ty = self.at(number);
         types.edit(ty).kind = match &definition.composite_type.inner {
             CompositeInnerType::Func(func) => HeapKind::Func(Signature {
                 params: func.params().iter().map(|&ty| self.value(ty)).collect(),
@@ -110,7 +111,9 @@ impl TypeMap {
                     match types.fields(parent).get(index) {
                         Some(&inherited) if types[inherited].storage == storage => inherited,
                         _ => types.add_field(FieldData {
-                            name: format!("f{index}").into(),
+                            name: names
+                                .of_field(number, index as u32)
+                                .unwrap_or_else(|| format!("f{index}").into()),
                             owner: ty,
                             index: index as u32,
                             storage,

@@ -2,11 +2,14 @@
 
 use cranelift_entity::packed_option::PackedOption;
 use egg::{Id, Language};
-use smallvec::{SmallVec, smallvec};
 
+use super::emit::extract;
 use super::outcome::Outcome;
 use super::rewriter::Rewriter;
-use crate::flow::stitch::{Access, Emit, Heap, Overwrite, StoreFate, Version, Write};
+use super::runs;
+use crate::flow::stitch::{
+    Access, Bulk, Element, Emit, Heap, Overwrite, StoreFate, Version, Write,
+};
 use crate::flow::{Context, Cursor, Engine};
 use crate::ir::{Body, Bounds, HeapType, Module, Op, Type, Value, Values};
 use crate::region::language::MOST_OPERANDS;
@@ -74,49 +77,14 @@ impl<'a> Eager<'a> {
         let is_there = graph.node(root).constant().is_some() || graph.available(at, root).is_some();
         match emit {
             Emit::Anything => self.extract(at, root),
-            _ if !self.rules.trapping.is_empty() => None,
+            _ if !self.rules.must_run.is_empty() => None,
             Emit::Nothing | Emit::Trial if !is_there => None,
             _ => self.extract(at, root),
         }
     }
 
-    /// Emits what is missing to have `root` as a value, after the new operations that can trap.
     fn extract(&mut self, at: &mut Cursor<'_, '_>, root: Id) -> Option<Value> {
-        let Rewriter { graph, trapping, .. } = &mut self.rules;
-        let mut pending: SmallVec<[Id; 8]> = smallvec![root];
-        pending.extend(trapping.drain(..).rev());
-        while let Some(&class) = pending.last() {
-            if graph.available(at, class).is_some() {
-                pending.pop();
-                continue;
-            }
-            let node = *graph.node(class);
-            let value = match node {
-                Node::Const(constant, ty) => at.constant(ty, constant),
-                Node::Apply(apply) => {
-                    let (op, operands) = apply.to_op(|class| graph.node(class).as_type())?;
-                    let before = pending.len();
-                    pending.extend(
-                        operands
-                            .iter()
-                            .copied()
-                            .filter(|&class| graph.available(at, class).is_none()),
-                    );
-                    if pending.len() > before {
-                        continue;
-                    }
-                    let mut args: Values =
-                        operands.iter().filter_map(|&class| graph.available(at, class)).collect();
-                    if op.is_commutative() && at.body().as_const(args[0]).is_some() {
-                        args.swap(0, 1);
-                    }
-                    at.emit(op, &args, node.ty()?)
-                }
-                _ => return None,
-            };
-            graph.associate(class, value);
-        }
-        graph.available(at, root)
+        extract(&mut self.rules.graph, at, &mut self.rules.must_run, root)
     }
 }
 
@@ -161,6 +129,28 @@ impl Engine for Eager<'_> {
         })
     }
 
+    fn operate(
+        &mut self,
+        at: &mut Cursor<'_, '_>,
+        op: Op,
+        args: &[Value],
+        ty: Option<Type>,
+    ) -> Option<Values> {
+        self.rules.graph.make_room();
+        runs::operate(&mut self.rules, at, op, args, ty)
+    }
+
+    fn split(&mut self, at: &mut Cursor<'_, '_>, bulk: Bulk<'_>) -> Option<Vec<(Value, Element)>> {
+        self.rules.graph.make_room();
+        self.attempt(|eager| runs::split(&mut eager.rules, at, bulk))
+    }
+
+    fn made_array(&mut self, at: &mut Cursor<'_, '_>, op: Op, length: Value, array: Value) {
+        if self.rules.table.sees_arrays {
+            runs::note_array(&mut self.rules, at, op, length, array);
+        }
+    }
+
     fn defers_allocation(&mut self, at: &mut Cursor<'_, '_>, object: Value, ty: HeapType) -> bool {
         self.rules.graph.make_room();
         let site = self
@@ -202,13 +192,16 @@ impl Engine for Eager<'_> {
         })
     }
 
-    fn loaded(&mut self, at: &Cursor<'_, '_>, access: Access, result: Value) {
+    fn loaded(&mut self, at: &mut Cursor<'_, '_>, access: Access, result: Value) {
         let term = Node::Apply(self.load_term(at, access, access.heap));
         let graph = &mut self.rules.graph;
         let class = graph.add(term);
         // Sharing a class with an earlier load would be forwarding it, which is for a rule to do.
         if graph.available(at, class).is_none() && term.ty() == Some(at.body().ty(result)) {
             graph.define(at, term, result);
+            if self.rules.table.times_loads {
+                graph.stamp(at, class);
+            }
         }
     }
 

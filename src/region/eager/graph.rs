@@ -7,12 +7,14 @@
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use egg::Id;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::budgets::Rewriting;
 use crate::flow::Cursor;
-use crate::flow::stitch::{Address, Heap, Version, Write};
-use crate::ir::{Bounds, Const, Slot, Type, Value};
+use crate::flow::stitch::{Address, Heap, Moment, Version, Write};
+use crate::ir::{Bounds, Const, Slot, Symbol, Type, Value};
+use crate::region::language::{Terms, folded};
 use crate::region::{Analysis, Apply, EGraph, Facts, Node};
 use crate::rules::Operator;
 
@@ -31,12 +33,17 @@ pub(super) struct Graph<'a> {
     classes: Vec<Class>,
     of_value: SecondaryMap<Value, Option<Id>>,
     of_version: SecondaryMap<Version, Option<Id>>,
+    /// When each run and each load that rules may ask about last ended.
+    ended: FxHashMap<Id, Moment>,
+    runs: u16,
 }
 
 impl<'a> Graph<'a> {
     pub fn new(analysis: Analysis, budget: &'a Rewriting) -> Self {
-        let (classes, of_value, of_version) = Default::default();
-        Self { budget, egraph: EGraph::new(analysis), classes, of_value, of_version }
+        let egraph = analysis.into_graph();
+        let classes = vec![Class::default(); egraph.nodes().len()];
+        let (of_value, of_version, ended, runs) = Default::default();
+        Self { budget, egraph, classes, of_value, of_version, ended, runs }
     }
 
     pub fn analysis(&self) -> &Analysis {
@@ -46,8 +53,11 @@ impl<'a> Graph<'a> {
     /// Starts afresh. Older values and versions come back as leaves.
     pub fn clear(&mut self) {
         if !self.egraph.is_empty() {
-            self.egraph = EGraph::new(std::mem::take(&mut self.egraph.analysis));
+            self.egraph = self.egraph.analysis.clone().into_graph();
             self.classes.clear();
+            self.classes.resize(self.egraph.nodes().len(), Class::default());
+            self.ended.clear();
+            self.runs = 0;
             self.of_value.clear();
             self.of_version.clear();
         }
@@ -75,6 +85,36 @@ impl<'a> Graph<'a> {
 
     pub fn lookup(&self, apply: Apply) -> Option<Id> {
         self.egraph.lookup(Node::Apply(apply))
+    }
+
+    pub fn declared(&self, name: Symbol) -> Option<Id> {
+        self.egraph.declared(name)
+    }
+
+    /// The term for `operator` on any number of `operands`.
+    pub fn term(&mut self, operator: Operator, operands: Vec<Id>, ty: Option<Type>) -> Apply {
+        let operands = folded(operands, |rest| self.add(Node::heap(Operator::Rest, &rest)));
+        Apply::new(operator, &operands, ty)
+    }
+
+    /// `apply` as a run that is like no other, unless the numbers for those are used up.
+    pub fn new_run(&mut self, apply: Apply) -> Option<Apply> {
+        self.runs = self.runs.checked_add(1)?;
+        Some(apply.in_run(self.runs))
+    }
+
+    /// Notes that the operation of `class` has just run.
+    pub fn stamp(&mut self, at: &mut Cursor<'_, '_>, class: Id) {
+        self.ended.insert(class, at.now());
+    }
+
+    pub fn ended(&self, class: Id) -> Option<Moment> {
+        self.ended.get(&class).copied()
+    }
+
+    /// Makes `class` the term of `version`.
+    pub fn describe(&mut self, version: Version, class: Id) {
+        self.of_version[version] = Some(class);
     }
 
     /// Puts `left` in the class `right`, unless it has a class already or that one is full.
@@ -148,6 +188,10 @@ impl<'a> Graph<'a> {
     #[inline]
     pub fn available(&self, at: &Cursor<'_, '_>, class: Id) -> Option<Value> {
         self.value(class).filter(|&value| at.is_available(value))
+    }
+
+    pub fn existing_class(&self, value: Value) -> Option<Id> {
+        self.of_value[value]
     }
 
     #[inline]

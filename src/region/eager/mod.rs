@@ -8,10 +8,13 @@
 //! left, which never enters the graph. Where the two are equal everywhere they share a class, so
 //! that a later rule matches either spelling.
 
+mod emit;
 mod engine;
 mod graph;
 mod outcome;
 mod rewriter;
+mod runs;
+mod timing;
 mod traced;
 mod view;
 

@@ -4,12 +4,13 @@ use egg::Id;
 
 use super::graph::Graph;
 use super::outcome::{Contradiction, Firing, Outcome};
+use super::timing::{self, is_in_time};
 use super::traced::Teller;
 use super::view::View;
 use crate::budgets::Rewriting;
 use crate::flow::{Context, Cursor};
-use crate::ir::{Body, Const, Effects, Module, Pos};
-use crate::region::language::Terms;
+use crate::ir::{Body, Const, Effects, Op, Pos, Slot, Type};
+use crate::region::language::{Terms, unfolded};
 use crate::region::matcher::{Build, Constants, Match, Piece, Vars};
 use crate::region::rewrite::Entry;
 use crate::region::{Analysis, Apply, Node, RuleTable, Tracing, Verdict};
@@ -17,6 +18,11 @@ use crate::rules::Operator;
 
 /// Where the walk is, unless the question comes from between walks.
 pub(super) type At<'v, 'a> = Option<&'v Cursor<'v, 'a>>;
+
+/// Memory just before an operation on a whole array. Rules may bring in loads from it.
+pub(super) const BULK_HEAP: Node = Node::Heap(u32::MAX);
+/// No store changes a length, so one that a rule brings in is asked of any heap.
+const LENGTH_HEAP: Node = Node::Heap(u32::MAX - 1);
 
 /// A case that matches, and what it matched.
 struct Found<'a> {
@@ -26,16 +32,20 @@ struct Found<'a> {
 }
 
 pub(super) struct Rewriter<'a> {
-    table: &'a RuleTable,
-    module: &'a Module,
+    pub table: &'a RuleTable,
+    cx: Context<'a>,
     budget: &'a Rewriting,
     trace: Option<Tracing>,
     pub graph: Graph<'a>,
     pub outcome: Outcome,
-    /// New classes that can trap, and so must run even if the final term does not use them.
-    pub trapping: Vec<Id>,
+    /// New classes that can trap or have other effects, in order. They must run even if the final
+    /// term does not use them.
+    pub must_run: Vec<Id>,
+    /// The type of the elements, while the question is about a whole array.
+    element: Option<Type>,
     pos: Pos,
     fuel: usize,
+    deepest: usize,
     /// How many firings so far hold only here, or only one way.
     subsumed: usize,
 }
@@ -47,36 +57,57 @@ impl<'a> Rewriter<'a> {
         analysis: Analysis,
         trace: Option<Tracing>,
     ) -> Self {
-        let (module, budget) = (cx.module, &cx.budgets.rewriting);
-        let (outcome, trapping, pos, fuel, subsumed) = Default::default();
+        let budget = &cx.budgets.rewriting;
+        let (outcome, must_run, element, pos, fuel, deepest, subsumed) = Default::default();
         Self {
             table,
-            module,
+            cx,
             budget,
             trace,
             graph: Graph::new(analysis, budget),
             outcome,
-            trapping,
+            must_run,
+            element,
             pos,
             fuel,
+            deepest,
             subsumed,
         }
     }
 
     /// What the rules make of `root`, the operation at `pos` in `body`, if any applies.
     pub fn simplify(&mut self, at: At<'_, '_>, body: &Body, pos: Pos, root: Apply) -> Option<Id> {
-        (self.pos, self.fuel) = (pos, self.budget.firings);
-        self.trapping.clear();
+        (self.pos, self.fuel, self.deepest) = (pos, self.budget.firings, self.budget.depth);
+        self.must_run.clear();
         self.rewrite(at, body, root, 0)
+    }
+
+    /// The same for a term about many elements, of type `element`, which starts from [`BULK_HEAP`].
+    pub fn simplify_bulk(&mut self, at: &Cursor<'_, '_>, root: Apply, element: Type) -> Option<Id> {
+        let elements = self.cx.budgets.walk.elements;
+        (self.fuel, self.deepest) = (self.budget.firings * elements, self.budget.depth + elements);
+        (self.pos, self.element) = (at.pos(), Some(element));
+        self.must_run.clear();
+        let heap = self.rewrite(Some(at), at.body(), root, 0);
+        self.element = None;
+        heap
+    }
+
+    pub fn effects(&self, op: Op) -> Effects {
+        self.cx.summaries.effects(op, self.cx.module)
     }
 
     fn rewrite(&mut self, at: At<'_, '_>, body: &Body, root: Apply, depth: usize) -> Option<Id> {
         let (place, has_budget) =
-            (self.outcome.firings.len(), depth < self.budget.depth && self.fuel > 0);
+            (self.outcome.firings.len(), depth < self.deepest && self.fuel > 0);
         let mut result = None;
         let mut next = 0;
         while let Some(found) = self.find(at, &root, &mut next) {
-            if depth >= self.budget.depth || self.fuel == 0 {
+            // Deeper down, a load may be from an earlier heap than the one that a run would see.
+            if found.case.matcher.is_timed && depth > 0 && self.is_plain_load(&root) {
+                continue;
+            }
+            if depth >= self.deepest || self.fuel == 0 {
                 self.note_over_budget(found.case);
                 break;
             }
@@ -94,7 +125,7 @@ impl<'a> Rewriter<'a> {
             };
             let teller = Teller {
                 view: View::new(&self.graph, at),
-                module: self.module,
+                module: self.cx.module,
                 body,
                 pos: self.pos,
             };
@@ -119,11 +150,30 @@ impl<'a> Rewriter<'a> {
         let mut found = None;
 
         case.matcher.find(view, root, &mut |matched| {
-            let constants = case.matcher.constants(&matched, &self.module.target);
+            if case.matcher.is_timed
+                && !is_in_time(view, self.cx, (&case.matcher, &matched.vars), root, self.pending())
+            {
+                return false;
+            }
+            let constants = case.matcher.constants(&matched, &self.cx.module.target);
             found = constants.map(|constants| Found { case, vars: matched.vars, constants });
             found.is_some()
         });
         found
+    }
+
+    fn is_plain_load(&self, apply: &Apply) -> bool {
+        apply.operator() == Operator::GetField
+            && *self.graph.node(apply.operands()[2]) != Node::Key(Slot::Length)
+    }
+
+    /// What the operations that rules have brought in so far may do.
+    fn pending(&self) -> Effects {
+        let view = View::new(&self.graph, None);
+        self.must_run.iter().fold(Effects::NONE, |all, &class| match self.graph.node(class) {
+            Node::Apply(apply) => all | timing::effects(&view, self.cx, apply),
+            _ => all,
+        })
     }
 
     fn note_over_budget(&mut self, case: &Entry) {
@@ -143,16 +193,16 @@ impl<'a> Rewriter<'a> {
         found: Found<'a>,
         depth: usize,
     ) -> Option<Id> {
-        let Found { case: Entry { rule, matcher, .. }, vars, constants } = found;
+        let Found { case: Entry { rule, matcher, is_shipped }, vars, constants } = found;
         let ty = Node::Apply(*root).ty();
         let (fired, trapping, subsumed) =
-            (self.outcome.firings.len(), self.trapping.len(), self.subsumed);
+            (self.outcome.firings.len(), self.must_run.len(), self.subsumed);
         self.fuel -= 1;
         self.outcome.firings.push(Firing { rule: *rule, pos: self.pos });
         if self.trace.is_some() {
             let teller = Teller {
                 view: View::new(&self.graph, at),
-                module: self.module,
+                module: self.cx.module,
                 body,
                 pos: self.pos,
             };
@@ -162,7 +212,7 @@ impl<'a> Rewriter<'a> {
             let matched =
                 Match { terms: &View::new(&self.graph, None), vars: vars.clone(), root: ty };
             matcher.guard_holds(&matched)
-                && matcher.constants(&matched, &self.module.target).as_ref() == Some(&constants)
+                && matcher.constants(&matched, &self.cx.module.target).as_ref() == Some(&constants)
         };
         self.subsumed += usize::from(!is_timeless);
         let right = matcher.build(&vars, constants, |piece| match piece {
@@ -172,16 +222,21 @@ impl<'a> Rewriter<'a> {
                     &View::new(&self.graph, None),
                     operator,
                     operands,
-                    ty,
+                    ty.or(self.element),
                 )?;
                 self.enter(at, body, apply, depth + 1)
             }
         });
-        let Some(right) = right else {
+        let fits = |&right: &Id| {
+            *is_shipped
+                || ty.zip(self.graph.node(right).ty()).is_none_or(|(a, b)| self.may_be(a, b))
+        };
+        let Some(right) = right.filter(fits) else {
             self.outcome.keep(fired);
-            self.trapping.truncate(trapping);
+            self.must_run.truncate(trapping);
             return None;
         };
+        self.outcome.changed_runs |= matcher.is_timed;
         if self.subsumed == subsumed {
             self.graph.merge(*root, right);
         }
@@ -203,20 +258,64 @@ impl<'a> Rewriter<'a> {
         {
             return Some(class);
         }
-        if let Some(class) = self.rewrite(at, body, apply, depth) {
+        let matched = self.as_matched(apply);
+        if let Some(class) = self.rewrite(at, body, matched, depth) {
             return Some(class);
         }
-        if apply.operator() == Operator::GetField
-            || !self.graph.analysis().allows(&View::new(&self.graph, None), &apply)
-        {
+        if apply.operator() == Operator::GetField {
+            let is_bulk = *self.graph.node(apply.operands()[0]) == BULK_HEAP;
+            return if is_bulk { Some(self.graph.add(Node::Apply(apply))) } else { None };
+        }
+        if !self.graph.analysis().allows(&View::new(&self.graph, None), &apply) {
             return None;
         }
+        let Some((op, operands)) = apply.to_op(|class| self.graph.node(class).as_type()) else {
+            return Some(self.graph.add(Node::Apply(apply)));
+        };
+        if (apply.operator().is_run() || op == Op::Length) && !self.can_take(at?, op, operands) {
+            return None;
+        }
+        let effects = self.effects(op);
+        let is_repeatable = effects.is_functional() && Node::Apply(apply).ty().is_some();
+        let apply = if is_repeatable { apply } else { self.graph.new_run(apply)? };
         let class = self.graph.add(Node::Apply(apply));
-        let op = apply.to_op(|class| self.graph.node(class).as_type());
-        if op.is_some_and(|(op, _)| op.effects(self.module).intersects(Effects::TRAPS)) {
-            self.trapping.push(class);
+        if effects != Effects::NONE || !is_repeatable {
+            self.must_run.push(class);
         }
         Some(class)
+    }
+
+    /// `apply` as left sides spell it.
+    fn as_matched(&mut self, apply: Apply) -> Apply {
+        if apply.operator() != Operator::Length {
+            return apply;
+        }
+        let [heap, key] = [LENGTH_HEAP, Node::Key(Slot::Length)].map(|leaf| self.graph.add(leaf));
+        Apply::new(Operator::GetField, &[heap, apply.operands()[0], key], Node::Apply(apply).ty())
+    }
+
+    /// Whether `op` is still there to be run, and `operands` can be of the types that it takes.
+    fn can_take(&self, at: &Cursor<'_, '_>, op: Op, operands: &[Id]) -> bool {
+        let (module, view) = (self.cx.module, View::new(&self.graph, None));
+        if op == Op::Length
+            && let Some(array) = self.graph.available(at, operands[0])
+        {
+            return at.array_type(array).is_some();
+        }
+        let operands = unfolded(operands, &view);
+        let given: Vec<Type> = operands.iter().filter_map(|&class| view.ty(class)).collect();
+        let is_null = |at: usize| view.constant(operands[at]) == Some(Const::Null);
+        !matches!(op, Op::Call(func) if module.funcs[func].removed)
+            && op.types(module, self.cx.func, &given).is_ok_and(|wanted| {
+                let mut pairs = given.iter().zip(wanted.operands).enumerate();
+                pairs.all(|(at, (&given, wanted))| is_null(at) || self.may_be(given, wanted))
+            })
+    }
+
+    /// Whether a value can be of both types. The walk drops casts, so it is the rule that says it is.
+    fn may_be(&self, a: Type, b: Type) -> bool {
+        let types = &self.cx.module.types;
+        types.is_subtype(a.nullable(), b.nullable()) || types.is_subtype(b.nullable(), a.nullable())
     }
 
     /// Looks for a rule that makes `root` a constant other than the one that rule `first` gave.

@@ -6,7 +6,7 @@ use egg::Id;
 
 use super::graph::Graph;
 use crate::flow::Cursor;
-use crate::ir::{Bounds, Const, Order, Prim, Type, Value};
+use crate::ir::{Bounds, Const, Order, Prim, Symbol, Type, Value};
 use crate::region::Node;
 use crate::region::analysis::always_holds;
 use crate::region::language::Terms;
@@ -58,6 +58,10 @@ impl<'v, 'a> View<'v, 'a> {
             Predicate::NonNull => Some(at.is_nonnull(value(0)?)),
             Predicate::NonNeg => Some(self.bounds(classes[0]).lowest() >= 0),
             Predicate::NonZero => Some(at.is_nonzero(value(0)?)),
+            Predicate::Subtype => {
+                let [a, b] = [0, 1].map(|at| self.graph.node(classes[at]).as_type());
+                Some(at.module().types.is_subtype(a?, b?))
+            }
             Predicate::IsA => tested(),
             Predicate::IsNotA => tested().map(|truth| !truth),
             _ => predicate
@@ -99,6 +103,14 @@ impl Terms for View<'_, '_> {
         };
         self.measured[1].set(self.measured[0].replace(Some((class, bounds))));
         bounds
+    }
+
+    fn own(&self, class: Id) -> u64 {
+        self.graph.facts(class).own
+    }
+
+    fn declared(&self, name: Symbol) -> Option<Id> {
+        self.graph.declared(name)
     }
 
     fn holds(&self, predicate: Predicate, classes: &[Id]) -> bool {

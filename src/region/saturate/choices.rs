@@ -175,6 +175,9 @@ impl Choices {
                 if is_harmless(op, &known, module) {
                     return Some(way);
                 }
+                if let Op::Call(_) = op {
+                    return None;
+                }
                 // An operation that can trap is only a way to have one that could, and in its place.
                 let is_its_own =
                     |it: &&Member| it.role == Role::Trap && egraph.find(it.class) == eclass.id;

@@ -55,7 +55,7 @@ impl<'a> Loader<'a> {
         traps: Traps,
         resolve: &'a dyn Fn(Value) -> Value,
     ) -> Self {
-        let mut egraph = EGraph::new(analysis);
+        let mut egraph = analysis.into_graph();
         let chains = Chains::new(&mut egraph);
         let (classes, assumed, allocated) = Default::default();
         Self {

@@ -13,6 +13,11 @@ pub(super) fn is_harmless(op: Op, known: &[Option<Const>], module: &Module) -> b
         Op::Prim(prim) => !prim.can_trap_on(known),
         Op::Select | Op::PtrAdd => true,
         Op::Opaque(_) => op.effects(module) == Effects::NONE,
+        Op::Call(func) => {
+            let link = module.links.ops.get(&op);
+            link.is_some_and(|it| it.is_used && it.effects == Effects::NONE)
+                && !module.funcs[func].removed
+        }
         _ => false,
     }
 }

@@ -8,16 +8,18 @@
 use rustc_hash::FxHashMap;
 
 use super::formula::{Formula, Id, carrier, trap_code};
-use super::memory::{Address, Heap, Memory, Space, Start};
+use super::memory::{Address, Heap, Memory, Source, Space, Span, Start};
 use super::model::Model;
 use super::nans::Nans;
 use super::undef::{self, Scalar};
-use crate::ir::{Const, Prim, Trap, Type};
+use super::unseen::Unseen;
+use super::{linear, references};
+use crate::ir::{Const, Entity, Prim, Trap, Type, TypeSet};
 use crate::rules::kinds::{Typing, Unknown};
 use crate::rules::measure::Measure;
 use crate::rules::nan_choice::computes_nans;
 use crate::rules::operator::{Operator, Predicate};
-use crate::rules::pattern::{Case, Expr, Literal, Pattern, Sort, TypeOf, Var};
+use crate::rules::pattern::{Case, Expr, Literal, Pattern, Sort, TypeOf, Var, VarInfo};
 use crate::rules::vocabulary::Vocabulary;
 
 pub(super) struct Claim<'a> {
@@ -42,6 +44,8 @@ pub(super) struct Claim<'a> {
     pub wrong: Id,
     /// It uses only scalars, loads and stores, so the model says all that a program needs.
     pub is_replayable: bool,
+    /// It names what only a program defines. It can be proved, but no evaluation can refute it.
+    pub is_about_program: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -52,6 +56,7 @@ pub(super) struct Results {
     pub is_allowed: Id,
 }
 
+#[derive(Clone)]
 enum Meaning {
     Scalar(Scalar),
     Heap(Heap),
@@ -80,6 +85,16 @@ struct Lowering<'a> {
     /// The NaNs that the left side may give, if its root computes them.
     root_nans: Option<Nans>,
     is_replayable: bool,
+    unseen: Unseen,
+    /// The state in which the root of the left side runs.
+    before_root: Option<Id>,
+    /// What the named subpatterns mean.
+    named: FxHashMap<Var, Meaning>,
+    /// The lengths of arrays, with those of the new ones.
+    lengths: Heap,
+    /// The objects that the left side frees.
+    freed: Vec<Id>,
+    is_on_right: bool,
 }
 
 impl<'a> Claim<'a> {
@@ -120,6 +135,12 @@ impl<'a> Claim<'a> {
             has_nan: never,
             root_nans: None,
             is_replayable: matches!(model, Model::Exact | Model::SpreadingUndef),
+            unseen: Unseen::default(),
+            before_root: None,
+            named: FxHashMap::default(),
+            lengths: Heap::new(Start::Fixed),
+            freed: Vec::new(),
+            is_on_right: false,
         };
         lowering.claim()
     }
@@ -128,7 +149,10 @@ impl<'a> Claim<'a> {
 impl<'a> Lowering<'a> {
     fn claim(mut self) -> Claim<'a> {
         let no_trap = self.formula.constant(trap_code(None));
+        self.tell_fields_apart();
         let left = self.pattern(&self.case.left);
+        let (left_state, freed) = (self.unseen.state, self.freed.clone());
+        (self.unseen.state, self.is_on_right) = (self.before_root, true);
         let left_trap = self.traps.pop().unwrap_or(no_trap);
         // The operands have been computed, and the twins among them were made by true rules.
         for trap in std::mem::take(&mut self.traps) {
@@ -149,7 +173,20 @@ impl<'a> Lowering<'a> {
         if self.model == Model::OpenNans {
             self.assumptions.push(self.has_nan);
         }
-        let results = self.results(left, right);
+        let mut results = self.results(left, right, &freed);
+        if left_state != self.unseen.state {
+            let [left, right] = [left_state, self.unseen.state].map(|state| {
+                let bits = self.unseen.state_or_first(&mut self.formula, state);
+                self.defined(bits)
+            });
+            results.push(Results {
+                left,
+                right,
+                is_allowed: self.formula.same(left.bits, right.bits),
+            });
+        }
+        let is_about_program =
+            !self.unseen.is_empty() || self.case.vars.iter().any(|var| var.is_declared);
 
         let Self { model, mut formula, memory, vars, assumptions, traps, needs, .. } = self;
         let f = &mut formula;
@@ -185,6 +222,25 @@ impl<'a> Lowering<'a> {
             needs,
             wrong,
             is_replayable,
+            is_about_program,
+        }
+    }
+
+    fn tell_fields_apart(&mut self) {
+        let fields = self.case.vars.iter().zip(&self.vars);
+        let fields = fields.filter(|(var, _)| var.is_declared && var.sort == Sort::Key);
+        let mut keys: Vec<(Entity, Id)> = Vec::new();
+        for (var, key) in fields.filter_map(|(var, key)| Some((var, (*key)?.bits))) {
+            let field = self.vocabulary.declared.entities[&var.name];
+            for &(other, earlier) in &keys {
+                let is_same = self.formula.same(key, earlier);
+                self.assumptions.push(if other == field {
+                    is_same
+                } else {
+                    self.formula.not(is_same)
+                });
+            }
+            keys.push((field, key));
         }
     }
 
@@ -192,7 +248,7 @@ impl<'a> Lowering<'a> {
     ///
     /// With `undef`, only definedness is compared. A defined result does not depend on the bits
     /// of an undefined operand, so it is the one that the exact claim is about.
-    fn results(&mut self, left: Meaning, right: Meaning) -> Vec<Results> {
+    fn results(&mut self, left: Meaning, right: Meaning, freed: &[Id]) -> Vec<Results> {
         let f = &mut self.formula;
         let [never, always] = [false, true].map(|truth| f.constant(Const::Bool(truth)));
         let stays_defined = |f: &mut Formula, left: Id, right: Id| {
@@ -213,12 +269,21 @@ impl<'a> Lowering<'a> {
             }
             (Meaning::Heap(left), Meaning::Heap(right)) => {
                 let mut results = Vec::new();
-                for (space, left, right) in self.memory.probe(f, &left, &right) {
+                let place = [f.input(Type::I64), f.input(Type::I64)];
+                let is_freed = freed.iter().fold(never, |any, &object| {
+                    let is_this = f.same(object, place[0]);
+                    f.or(any, is_this)
+                });
+                for (space, left, right) in self.memory.probe(f, &left, &right, place) {
                     let is_allowed = match space {
                         Space::Undefs(_) => stays_defined(f, left, right),
                         _ if self.model.has_undef() => always,
                         _ => f.same(left, right),
                     };
+                    // Nothing may look at what freed memory holds.
+                    let is_content = matches!(space, Space::Cells(_) | Space::Undefs(_));
+                    let is_allowed =
+                        if is_content { f.or(is_freed, is_allowed) } else { is_allowed };
                     let [left, right] = [left, right].map(|bits| Scalar { bits, is_undef: never });
                     results.push(Results { left, right, is_allowed });
                 }
@@ -242,8 +307,11 @@ impl<'a> Lowering<'a> {
     }
 
     fn var(&self, var: usize) -> Meaning {
-        let heap = Heap { start: Start::Var(var), writes: Vec::new() };
-        self.vars[var].map_or(Meaning::Heap(heap), Meaning::Scalar)
+        match (self.named.get(&var), self.vars[var]) {
+            (Some(named), _) => named.clone(),
+            (None, Some(scalar)) => Meaning::Scalar(scalar),
+            (None, None) => Meaning::Heap(Heap::new(Start::Var(var))),
+        }
     }
 
     fn defined(&mut self, bits: Id) -> Scalar {
@@ -254,6 +322,14 @@ impl<'a> Lowering<'a> {
         let constant = match pattern {
             Pattern::Var(var) => return self.var(*var),
             Pattern::Apply(operator, operands) => return self.application(*operator, operands),
+            Pattern::Named(var, inner) => {
+                let meaning = self.pattern(inner);
+                if let Meaning::Scalar(scalar) = meaning {
+                    self.vars[*var] = Some(scalar);
+                }
+                self.named.insert(*var, meaning.clone());
+                return meaning;
+            }
             Pattern::Literal(literal, of) => self.literal(*literal, *of),
             Pattern::Computed(expr) => {
                 let (value, has_value) = self.expr(expr);
@@ -270,13 +346,14 @@ impl<'a> Lowering<'a> {
         self.applications += 1;
         let (heap, scalars) = part(operands.iter().map(|operand| self.pattern(operand)));
         let operands = bits_of_all(&scalars);
+        if is_root {
+            self.before_root = self.unseen.state;
+        }
         let (is_undef, faults) = undef::spread(&mut self.formula, self.model, operator, &scalars);
         let mut trap = self.formula.constant(trap_code(None));
         let meaning = match (heap, operator) {
             (Some(heap), _) => self.on_heap(operator, heap, &scalars, ty),
-            (None, Operator::Fresh) => {
-                Meaning::Heap(Heap { start: Start::Fresh(operands[0]), writes: Vec::new() })
-            }
+            (None, Operator::Fresh) => Meaning::Heap(Heap::new(Start::Fresh(operands[0]))),
             (None, Operator::Prim(prim))
                 if self.model == Model::OpenNans && computes_nans(prim) =>
             {
@@ -284,7 +361,7 @@ impl<'a> Lowering<'a> {
                 Meaning::Scalar(Scalar { bits, is_undef })
             }
             (None, _) => {
-                let bits = self.on_scalars(operator, &operands, &mut trap);
+                let bits = self.on_scalars(operator, &operands, ty, &mut trap);
                 Meaning::Scalar(Scalar { bits, is_undef })
             }
         };
@@ -309,7 +386,7 @@ impl<'a> Lowering<'a> {
         *self.picked.entry(exact).or_insert_with(|| nans.any_result(formula, exact))
     }
 
-    fn on_scalars(&mut self, operator: Operator, operands: &[Id], trap: &mut Id) -> Id {
+    fn on_scalars(&mut self, operator: Operator, operands: &[Id], ty: Type, trap: &mut Id) -> Id {
         self.is_replayable &=
             matches!(operator, Operator::Prim(_) | Operator::SameAs | Operator::Select);
         match (operator, operands) {
@@ -339,11 +416,102 @@ impl<'a> Lowering<'a> {
                 let not_null = self.formula.constant(Const::I64(1 << 8));
                 self.formula.prim(Prim::Or, &[site, not_null])
             }
+            (
+                Operator::RefI31
+                | Operator::I31GetS
+                | Operator::I31GetU
+                | Operator::Externalize
+                | Operator::Internalize,
+                &[operand],
+            ) => {
+                let result;
+                (result, *trap) =
+                    references::apply(&mut self.formula, operator, operand, &mut self.assumptions);
+                result
+            }
+            (Operator::Length, &[array]) => {
+                let address = self.length_of(array);
+                let length = self.memory.read(&mut self.formula, &self.lengths, address);
+                if ty == Type::I32 { self.formula.prim(Prim::Wrap, &[length]) } else { length }
+            }
+            (Operator::MallocArray | Operator::ArrayNew, &[.., length]) => self.new_array(length),
+            (Operator::LoadField, _) => {
+                let state = self.unseen.state_or_first(&mut self.formula, self.unseen.state);
+                self.unseen.call(
+                    &mut self.formula,
+                    "",
+                    &[operands[0], operands[1], state],
+                    carrier(ty),
+                )
+            }
+            (Operator::Nothing, _) => self.formula.constant(Const::I64(0)),
+            _ if let Some(declared) = self.vocabulary.declaration(operator) => {
+                self.unseen.run(&mut self.formula, declared, operands)
+            }
             (Operator::Custom(name), _) => {
                 let function = self.vocabulary.function(name.as_str());
                 self.formula.call(function.expect("the rule was read with it"), operands.to_vec())
             }
             _ => operands[0],
+        }
+    }
+
+    fn length_of(&mut self, object: Id) -> Address {
+        Address { space: Space::Lengths, object, key: self.formula.constant(Const::I64(0)) }
+    }
+
+    /// The name of an array of `length` elements that nothing else in the claim is.
+    fn new_array(&mut self, length: Id) -> Id {
+        let array = self.formula.input(Type::I64);
+        let is_object = |(_, var): &(Var, &VarInfo)| var.sort == Sort::Value(TypeSet::REF);
+        let vars = self.case.vars.iter().enumerate().filter(is_object);
+        let vars = vars.filter_map(|(var, _)| Some(self.vars[var]?.bits));
+        let made = self.lengths.writes.iter().map(|write| write.0.object);
+        let null = self.formula.constant(Const::I64(0));
+        for other in vars.chain(made).chain([null]) {
+            self.assumptions.push(self.formula.prim(Prim::Ne, &[array, other]));
+        }
+        let write = (self.length_of(array), self.widened(length));
+        self.lengths.writes.push(write);
+        array
+    }
+
+    /// The type of the elements that a copy moves: that of the case's first load, if it has one.
+    fn element_type(&self) -> Type {
+        let load = self.case.operators().position(|it| it == Operator::GetField);
+        load.map_or(Type::I64, |at| carrier(self.type_at(self.typing.applications[at])))
+    }
+
+    /// `heap` after a fill or a copy with the operands `rest`.
+    fn spanned(&mut self, mut heap: Heap, rest: &[Scalar]) -> Heap {
+        let (ty, sources) = match *rest {
+            [_, _, from, first, _] => {
+                (self.element_type(), [(); 2].map(|()| Source::Array(from.bits, first.bits)))
+            }
+            _ => {
+                (self.formula.ty(rest[2].bits), [rest[2].bits, rest[2].is_undef].map(Source::Value))
+            }
+        };
+        let [object, first, count] = [0, 1, rest.len() - 1].map(|at| rest[at].bits);
+        let spaces = [Space::Cells(ty), Space::Undefs(ty)].into_iter().zip(sources);
+        for (space, source) in spaces.take(1 + usize::from(self.model.has_undef())) {
+            heap.spans.push(Span { after: heap.writes.len(), space, object, first, count, source });
+        }
+        heap
+    }
+
+    fn on_linear_memory(&mut self, heap: Heap, rest: &[Scalar], ty: Type) -> Meaning {
+        let mut at = rest[0].bits;
+        if self.formula.ty(at) == Type::I32 {
+            at = self.formula.prim(Prim::ExtendU, &[at]);
+        }
+        let place = [at, self.widened(rest[1].bits)];
+        match rest.get(2) {
+            Some(value) => Meaning::Heap(linear::store(&mut self.formula, heap, place, value.bits)),
+            None => {
+                let bits = linear::load(&mut self.formula, &mut self.memory, &heap, place, ty);
+                Meaning::Scalar(self.defined(bits))
+            }
         }
     }
 
@@ -358,7 +526,21 @@ impl<'a> Lowering<'a> {
         if matches!(operator, VSet | VFree | VIncRef | VDecRef | VKeepAlive) {
             self.needs.push((self.memory.is_private(&mut self.formula, &heap), "private"));
         }
-        self.is_replayable &= rest.len() > 1 && self.model == Model::Exact;
+        self.is_replayable &=
+            rest.len() > 1 && self.model == Model::Exact && !operator.may_be_hidden();
+        match operator {
+            ArrayFill | ArrayCopy => return Meaning::Heap(self.spanned(heap, rest)),
+            MemoryLoad | MemoryStore => return self.on_linear_memory(heap, rest, ty),
+            Free | VFree => self.freed.push(rest[0].bits),
+            // Counting an object that has been released is a fault.
+            IncRef | VIncRef | DecRef | VDecRef if !self.is_on_right => {
+                let zero = self.formula.constant(Const::I64(0));
+                let address = Address { space: Space::Count, object: rest[0].bits, key: zero };
+                let count = self.memory.read(&mut self.formula, &heap, address);
+                self.assumptions.push(self.formula.prim(crate::ir::Prim::Gt, &[count, zero]));
+            }
+            _ => {}
+        }
         let key = rest.get(1).map(|key| self.widened(key.bits));
         let (formula, memory, object) = (&mut self.formula, &mut self.memory, rest[0].bits);
         Meaning::Heap(match (operator, key) {
@@ -384,7 +566,7 @@ impl<'a> Lowering<'a> {
             (Free | VFree, _) => memory.counted(formula, heap, (Space::Frees, 1), object),
             (IncRef | VIncRef, _) => memory.counted(formula, heap, (Space::Count, 1), object),
             (DecRef | VDecRef, _) => memory.released(formula, heap, object),
-            _ => memory.counted(formula, heap, (Space::Keeps, 1), object),
+            _ => Memory::kept(formula, heap, object),
         })
     }
 
@@ -406,6 +588,10 @@ impl<'a> Lowering<'a> {
                 let classes = self.formula.prim(Prim::ShrU, &[operands[1], operands[0]]);
                 let outside = self.is_even(classes);
                 if predicate == Predicate::IsA { outside } else { return outside }
+            }
+            (Predicate::Subtype, _) => {
+                let common = self.formula.prim(Prim::And, operands);
+                return self.formula.same(common, operands[0]);
             }
             (Predicate::Removable, _) => self.is_even(operands[0]),
             (Predicate::Distinct, _) => {
@@ -458,7 +644,7 @@ impl<'a> Lowering<'a> {
     fn expr(&mut self, expr: &Expr) -> (Id, Id) {
         let mut defined = self.formula.constant(Const::Bool(true));
         let mut operands = Vec::new();
-        if let Expr::Prim(_, exprs) | Expr::Call(_, exprs) = expr {
+        if let Expr::Prim(_, exprs) | Expr::Call(_, exprs) | Expr::Extreme(_, exprs) = expr {
             for operand in exprs {
                 let (value, has_value) = self.expr(operand);
                 defined = self.formula.and(defined, has_value);
@@ -478,6 +664,14 @@ impl<'a> Lowering<'a> {
                 self.formula.prim(*prim, &operands)
             }
             Expr::Call(function, _) => self.formula.call(function, operands),
+            Expr::Extreme(order, _) => {
+                let is_first = self.formula.prim(*order, &operands);
+                self.formula.select(is_first, operands[0], operands[1])
+            }
+            Expr::Own(fact, vars) => {
+                let scalars = part(vars.iter().map(|&var| self.var(var))).1;
+                self.formula.call(&fact.function, bits_of_all(&scalars))
+            }
             Expr::Measure(measure, var) => self.measure(*measure, *var),
             Expr::Holds(predicate, vars) => {
                 let (heap, scalars) = part(vars.iter().map(|&var| self.var(var)));

@@ -51,11 +51,14 @@ pub(super) fn show(constant: Const) -> String {
     }
 }
 
-fn outline(case: &Case, pattern: &Pattern) -> String {
+pub(super) fn outline(case: &Case, pattern: &Pattern) -> String {
     match pattern {
         Pattern::Var(var) => case.vars[*var].name.to_string(),
         Pattern::Literal(literal, _) => literal.to_string(),
         Pattern::Computed(_) => "{..}".to_owned(),
+        Pattern::Named(var, inner) => {
+            format!("{} @ {}", case.vars[*var].name, outline(case, inner))
+        }
         Pattern::Apply(operator, operands) => {
             let operands = operands.iter().map(|operand| format!(" {}", outline(case, operand)));
             format!("({}{})", operator.name(), operands.collect::<String>())
@@ -133,10 +136,15 @@ impl Counterexample {
                 }
                 Space::Count => format!("the count of {object}"),
                 Space::Frees => format!("the number of frees of {object}"),
-                Space::Keeps => format!("the number of keepalives of {object}"),
+                Space::Keeps => format!("whether {object} is kept alive"),
+                Space::Lengths => format!("the length of {object}"),
+                Space::Bytes => format!("byte {} of linear memory", show(at[read.address.key])),
             };
             if root.is_none() && read.result != sides.0 && read.result != sides.1 {
                 continue;
+            }
+            if read.heap.start == Start::Fixed {
+                values.push((place.clone(), show(at[read.result])));
             }
             if let Start::Var(var) = read.heap.start {
                 let entry = (format!("{place} in {}", case.vars[var].name), show(at[read.initial]));

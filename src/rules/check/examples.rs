@@ -2,9 +2,10 @@
 
 use super::stated::Stated;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Bounds, Const, Type};
+use crate::ir::{Bounds, Const, Symbol, Type};
 use crate::rules::operator::{Operator, Predicate};
-use crate::rules::pattern::{Bindings, Case, Pattern, Sort, TypeOf, Var};
+use crate::rules::own_analysis::OwnFact;
+use crate::rules::pattern::{Bindings, Case, Pattern, Sort, TypeOf, Var, VarInfo};
 use crate::rules::rule::{Example, Rule};
 
 #[derive(Clone, Debug)]
@@ -21,6 +22,8 @@ enum Head {
     Name(Var),
     Const(Const),
     Operator(Operator),
+    /// A declared type or field that only the rule names.
+    Declared(Symbol),
 }
 
 impl PartialEq for ExampleTerm {
@@ -52,7 +55,7 @@ impl ExampleTerm {
                 let of: Vec<Bounds> = self.operands.iter().map(|it| it.bounds(stated)).collect();
                 prim.bounds(self.operands[0].ty.unwrap_or(ty), of[0], of[of.len() - 1])
             }
-            Head::Operator(_) => Bounds::of_type(ty),
+            Head::Operator(_) | Head::Declared(_) => Bounds::of_type(ty),
         }
     }
 
@@ -60,6 +63,7 @@ impl ExampleTerm {
         match self.head {
             Head::Name(var) => example.case.vars[var].name.to_string(),
             Head::Const(constant) => super::counterexample::show(constant),
+            Head::Declared(name) => name.to_string(),
             Head::Operator(operator) => {
                 let operands = self.operands.iter().map(|term| format!(" {}", term.show(example)));
                 format!("({}{})", operator.name(), operands.collect::<String>())
@@ -122,6 +126,13 @@ impl Bindings for Match<'_> {
     fn bounds(&self, var: Var) -> Bounds {
         self.vars[var].map_or(Bounds::ALL, |term| term.bounds(self.stated))
     }
+
+    fn knows(&self, fact: &OwnFact, vars: &[Var]) -> bool {
+        let names: Option<Vec<Var>> = vars.iter().map(|&var| self.vars[var]?.name()).collect();
+        let constants: Option<Vec<Const>> = vars.iter().map(|&var| self.constant(var)).collect();
+        names.is_some_and(|names| self.stated.has_own(fact, &names))
+            || constants.is_some_and(|it| fact.function.call(&it) == Some(Const::Bool(true)))
+    }
 }
 
 /// Whether `predicate` is an order that holds between all of `a` and all of `b`.
@@ -146,6 +157,10 @@ impl<'a> Match<'a> {
                     _ => true,
                 };
                 first == term && typed && (!case.vars[var].constant || self.constant(var).is_some())
+            }
+            Pattern::Named(var, inner) => {
+                self.vars[*var] = Some(term);
+                return self.extended(case, inner, term);
             }
             Pattern::Literal(literal, _) => {
                 term.ty.and_then(|ty| literal.at(ty)).map(Head::Const) == Some(term.head)
@@ -175,7 +190,7 @@ impl<'a> Match<'a> {
         types: &mut dyn Iterator<Item = Option<Type>>,
     ) -> Option<ExampleTerm> {
         match pattern {
-            Pattern::Var(var) => self.vars[*var].cloned(),
+            Pattern::Var(var) | Pattern::Named(var, _) => self.vars[*var].cloned(),
             Pattern::Literal(literal, of) => {
                 let ty = self.type_of(*of)?;
                 Some(ExampleTerm::constant(literal.at(ty)?, Some(ty)))
@@ -219,7 +234,17 @@ pub(super) fn run(rule: &Rule, example: &Example) -> Option<Diagnostic> {
 
     let mut outputs = Vec::new();
     for case in rule.cases().iter().filter(|case| root.is_none_or(|ty| case.root.contains(ty))) {
-        let blank = Match { stated, root, vars: vec![None; case.vars.len()] };
+        let declared = |var: &VarInfo| {
+            let own = example.case.vars.iter().position(|it| it.name == var.name && it.is_declared);
+            let head = own.map_or(Head::Declared(var.name), Head::Name);
+            if var.is_declared {
+                Some(ExampleTerm { head, operands: Vec::new(), ty: None })
+            } else {
+                None
+            }
+        };
+        let declared: Vec<Option<ExampleTerm>> = case.vars.iter().map(declared).collect();
+        let blank = Match { stated, root, vars: declared.iter().map(Option::as_ref).collect() };
         let mut matches = blank.extended(case, &case.left, &input);
         matches.retain(|found| case.guard.as_ref().is_none_or(|guard| guard.is_true(found)));
         let build = |found: &Match| found.build(&case.right, &mut std::iter::empty());

@@ -25,13 +25,14 @@ pub(super) enum Subformula {
     Call(usize, Vec<Id>),
 }
 
-const TRAPS: [Trap; 6] = [
+const TRAPS: [Trap; 7] = [
     Trap::DivisionByZero,
     Trap::Overflow,
     Trap::NotACharacter,
     Trap::OutOfBounds,
     Trap::FailedCast,
     Trap::Undefined,
+    Trap::Null,
 ];
 
 /// A trap as an `i32`, where 0 is none. [`Trap::Undefined`] stands for the fault of using `undef`.

@@ -18,8 +18,12 @@ pub(super) enum Space {
     Count,
     /// How often each object was freed.
     Frees,
-    /// How often each object was kept alive.
+    /// Whether each object was kept alive.
     Keeps,
+    /// Each array's length.
+    Lengths,
+    /// The bytes of linear memory, as one object.
+    Bytes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +38,8 @@ pub(super) enum Start {
     Var(Var),
     /// This object holds only zeros.
     Fresh(Id),
+    /// What no store changes.
+    Fixed,
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +47,32 @@ pub(super) struct Heap {
     pub start: Start,
     /// Oldest first.
     pub writes: Vec<(Address, Id)>,
+    pub spans: Vec<Span>,
+}
+
+impl Heap {
+    pub fn new(start: Start) -> Self {
+        Self { start, writes: Vec::new(), spans: Vec::new() }
+    }
+}
+
+/// A write of consecutive elements. Their indices are `i32`s, and wrap.
+#[derive(Clone, Debug)]
+pub(super) struct Span {
+    /// How many of the heap's single writes came before it.
+    pub after: usize,
+    pub space: Space,
+    pub object: Id,
+    pub first: Id,
+    pub count: Id,
+    pub source: Source,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Source {
+    Value(Id),
+    /// The elements of this array from this index on, as they were just before.
+    Array(Id, Id),
 }
 
 /// One read of a heap.
@@ -69,9 +101,14 @@ impl Memory {
         let ty = match address.space {
             Space::Cells(ty) => ty,
             Space::Undefs(_) => Type::Bool,
+            Space::Bytes => Type::I32,
             _ => Type::I64,
         };
         let mut initial = formula.input(ty);
+        if address.space == Space::Bytes {
+            let mask = formula.constant(Const::I32(0xff));
+            initial = formula.prim(Prim::And, &[initial, mask]);
+        }
         for earlier in &self.reads {
             if earlier.heap.start == heap.start && earlier.address.space == address.space {
                 let there = same_place(formula, earlier.address, address);
@@ -85,13 +122,52 @@ impl Memory {
             let zero = formula.constant(Const::zero(ty));
             initial = formula.select(inside, zero, initial);
         }
+        // A copy reads in turn, and has to agree with this read.
+        let place = self.reads.len();
+        self.reads.push(Read { heap: heap.clone(), address, initial, result: initial });
         let mut result = initial;
-        for &(written, value) in heap.writes.iter().filter(|write| write.0.space == address.space) {
-            let there = same_place(formula, written, address);
-            result = formula.select(there, value, result);
+        for done in 0..=heap.writes.len() {
+            for (at, span) in heap.spans.iter().enumerate() {
+                if (span.after, span.space) == (done, address.space) {
+                    result = self.read_span(formula, heap, at, address, result);
+                }
+            }
+            if let Some(&(written, value)) = heap.writes.get(done)
+                && written.space == address.space
+            {
+                let there = same_place(formula, written, address);
+                result = formula.select(there, value, result);
+            }
         }
-        self.reads.push(Read { heap: heap.clone(), address, initial, result });
+        self.reads[place].result = result;
         result
+    }
+
+    /// What the span at `place` in `heap` leaves at `address`, where there was `old`.
+    fn read_span(
+        &mut self,
+        f: &mut Formula,
+        heap: &Heap,
+        place: usize,
+        address: Address,
+        old: Id,
+    ) -> Id {
+        let Span { after, object, first, count, ref source, .. } = heap.spans[place];
+        let index = f.prim(Prim::Wrap, &[address.key]);
+        let (key, offset) = (f.prim(Prim::Extend, &[index]), f.prim(Prim::Sub, &[index, first]));
+        let is_element = same_place(f, Address { object, key, ..address }, address);
+        let is_within = f.prim(Prim::LtU, &[offset, count]);
+        let new = match *source {
+            Source::Value(value) => value,
+            Source::Array(object, first) => {
+                let (writes, spans) = (heap.writes[..after].to_vec(), heap.spans[..place].to_vec());
+                let index = f.prim(Prim::Add, &[first, offset]);
+                let from = Address { object, key: f.prim(Prim::Extend, &[index]), ..address };
+                self.read(f, &Heap { start: heap.start, writes, spans }, from)
+            }
+        };
+        let there = f.and(is_element, is_within);
+        f.select(there, new, old)
     }
 
     /// Each object that a heap which was read has been made with, or is read at.
@@ -117,6 +193,13 @@ impl Memory {
         heap
     }
 
+    /// `heap` after `object` is kept alive, which twice does no more than once.
+    pub fn kept(formula: &mut Formula, mut heap: Heap, object: Id) -> Heap {
+        let [key, yes] = [0, 1].map(|number| formula.constant(Const::I64(number)));
+        heap.writes.push((Address { space: Space::Keeps, object, key }, yes));
+        heap
+    }
+
     /// `heap` after a reference to `object` is dropped. Dropping the last one frees it.
     pub fn released(&mut self, formula: &mut Formula, heap: Heap, object: Id) -> Heap {
         let heap = self.counted(formula, heap, (Space::Count, -1), object);
@@ -139,10 +222,16 @@ impl Memory {
         flag
     }
 
-    /// What two heaps hold at one arbitrary address, in each space. They are equal if all agree.
-    pub fn probe(&mut self, formula: &mut Formula, a: &Heap, b: &Heap) -> Vec<(Space, Id, Id)> {
-        let (object, key) = (formula.input(Type::I64), formula.input(Type::I64));
+    /// What two heaps hold at one address, in each space.
+    pub fn probe(
+        &mut self,
+        formula: &mut Formula,
+        a: &Heap,
+        b: &Heap,
+        [object, key]: [Id; 2],
+    ) -> Vec<(Space, Id, Id)> {
         let written = a.writes.iter().chain(&b.writes).map(|write| write.0.space);
+        let written = written.chain(a.spans.iter().chain(&b.spans).map(|span| span.space));
         let mut spaces = Vec::new();
         for space in written.chain([Space::Cells(Type::I64)]) {
             if !spaces.contains(&space) {

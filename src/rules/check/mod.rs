@@ -9,18 +9,27 @@ mod counterexample;
 mod examples;
 mod formula;
 mod laws;
+mod likeness;
+mod linear;
 mod memory;
 mod model;
 mod nans;
+mod references;
 mod replay;
 mod sample;
+mod sides;
 mod smt;
 mod solver;
+mod specimens;
 mod stated;
+mod trial;
 mod undef;
+mod unseen;
+mod verdict;
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use self::claim::Claim;
@@ -29,80 +38,17 @@ use self::formula::{Formula, Id, Subformula, carrier, from_bits};
 use self::model::Model;
 use self::sample::Sampled;
 use self::solver::{Answer, Solver};
+pub use self::trial::Trial;
+pub use self::verdict::{Doubt, Refutation, Verdict};
 use super::kinds::{Typing, Unifier, members};
 use super::pattern::Case;
 use super::rule::Rule;
-use crate::diagnostic::Diagnostic;
+
 use crate::ir::{Const, Prim, Type, TypeSet};
 
 /// How many choices of types are checked for one case, and for all the cases of a rule.
 const MOST_TYPINGS: usize = 2000;
 const MOST_INSTANCES: usize = 20_000;
-
-/// What is known about a rule after checking.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// The solver showed that it holds at every type that it applies to, in every format.
-    Proved,
-    /// Nothing was found against it, but there is no proof.
-    Tested(Doubt),
-    /// It is wrong.
-    Refuted(Refutation),
-}
-
-impl Verdict {
-    /// `proved`, `tested` or `refuted`.
-    pub fn word(&self) -> &'static str {
-        match self {
-            Self::Proved => "proved",
-            Self::Tested(_) => "tested",
-            Self::Refuted(_) => "refuted",
-        }
-    }
-}
-
-/// Why a rule that passed its tests has no proof.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum Doubt {
-    /// The solver is switched off or not installed.
-    #[error("there is no solver")]
-    NoSolver,
-    /// There is no solver, and the samples say nothing either.
-    #[error("there is no solver, and no sample passed the guard")]
-    NeverApplied,
-    /// It is true only because it applies to nothing.
-    #[error("it can never apply: no values pass its guard")]
-    Vacuous,
-    /// The solver ran out of time.
-    #[error("the solver ran out of time")]
-    TimedOut,
-    /// The solver broke down.
-    #[error("the solver failed: {0}")]
-    SolverFailed(String),
-    /// The rule depends on what a library user's function computes, which the solver cannot see.
-    #[error("it depends on a function that the solver cannot see into")]
-    UserFunction,
-    /// Only some choices of types were checked.
-    #[error("it applies at too many combinations of types")]
-    TooManyTypes,
-    /// The solver answered `unknown`, so more time would not help.
-    #[error("the solver gave up")]
-    GaveUp,
-}
-
-/// Why a rule is wrong.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Refutation {
-    /// Its sides differ.
-    #[error("{0}")]
-    Counterexample(Box<Counterexample>),
-    /// It does not do what one of its `test` lines says.
-    #[error("line {}: {}", .0.pos.line, .0)]
-    Example(Diagnostic),
-}
 
 /// Checks rules.
 ///
@@ -119,11 +65,17 @@ pub struct Checker {
     solver: Option<PathBuf>,
     timeout: Duration,
     samples: usize,
+    trial: Option<Arc<Trial>>,
 }
 
 impl Default for Checker {
     fn default() -> Self {
-        Self { solver: Some("z3".into()), timeout: Duration::from_secs(10), samples: 1000 }
+        Self {
+            solver: Some("z3".into()),
+            timeout: Duration::from_secs(10),
+            samples: 1000,
+            trial: None,
+        }
     }
 }
 
@@ -148,9 +100,20 @@ impl Checker {
         Self { samples, ..self }
     }
 
+    /// Tries the rules that depend on a program, and have no proof, with that of `trial`.
+    pub fn with(self, trial: Trial) -> Self {
+        Self { trial: Some(Arc::new(trial)), ..self }
+    }
+
     /// Checks `rule`.
     pub fn check(&self, rule: &Rule) -> Verdict {
-        let verdict = self.check_truth(rule);
+        let mut verdict = self.check_truth(rule);
+        if let (Verdict::Tested(doubt), Some(trial)) = (&verdict, &self.trial)
+            && *doubt != Doubt::Vacuous
+            && is_about_program(rule)
+        {
+            verdict = trial.run(rule, self.samples);
+        }
         let failed = rule.examples.iter().find_map(|example| examples::run(rule, example));
         match (verdict, failed) {
             (verdict @ Verdict::Refuted(_), _) | (verdict, None) => verdict,
@@ -171,7 +134,8 @@ impl Checker {
                     applied |= model == Model::Exact && !is_false(claim.applies);
                     continue;
                 }
-                match sample::sample(&claim, self.samples, &[]) {
+                let samples = if claim.is_about_program { 0 } else { self.samples };
+                match sample::sample(&claim, samples, &[]) {
                     Sampled::Wrong(inputs) => return claim.verdict_on(&inputs),
                     Sampled::Passed(count) => applied |= count > 0,
                 }
@@ -185,7 +149,11 @@ impl Checker {
             Ok(Verdict::Proved) => doubt.map_or(Verdict::Proved, Verdict::Tested),
             Ok(verdict) => verdict,
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                Verdict::Tested(if applied { Doubt::NoSolver } else { Doubt::NeverApplied })
+                Verdict::Tested(if applied || is_about_program(rule) {
+                    Doubt::NoSolver
+                } else {
+                    Doubt::NeverApplied
+                })
             }
             Err(error) => Verdict::Tested(Doubt::SolverFailed(error.to_string())),
         }
@@ -236,7 +204,15 @@ impl Checker {
 pub(super) fn differs_on_a_sample(rule: &Rule, samples: usize, hints: &[Const]) -> bool {
     typed_cases(rule).0.iter().any(|(case, typing)| {
         let claim = Claim::new(case, typing, &rule.vocabulary, Model::Exact);
-        matches!(sample::sample(&claim, samples, hints), Sampled::Wrong(_))
+        !claim.is_about_program
+            && matches!(sample::sample(&claim, samples, hints), Sampled::Wrong(_))
+    })
+}
+
+fn is_about_program(rule: &Rule) -> bool {
+    rule.cases().iter().any(|case| {
+        case.vars.iter().any(|var| var.is_declared)
+            || case.operators().any(|it| rule.vocabulary.declaration(it).is_some())
     })
 }
 
@@ -256,6 +232,9 @@ fn typed_cases(rule: &Rule) -> (Vec<(&Case, Typing)>, Option<Doubt>) {
 
 impl Claim<'_> {
     fn verdict_on(&self, inputs: &[Const]) -> Verdict {
+        if self.is_about_program {
+            return Verdict::Tested(Doubt::NoProgram);
+        }
         match Counterexample::new(self, inputs) {
             Some(found) => Verdict::Refuted(Refutation::Counterexample(Box::new(found))),
             None if !self.formula.functions.is_empty() => Verdict::Tested(Doubt::UserFunction),

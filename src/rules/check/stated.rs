@@ -3,11 +3,13 @@
 use crate::ir::{Bounds, Const, Prim, Type};
 use crate::rules::measure::Measure;
 use crate::rules::operator::Predicate;
+use crate::rules::own_analysis::OwnFact;
 use crate::rules::pattern::{Expr, Var};
 use crate::rules::rule::Example;
 
 pub(super) struct Stated {
     facts: Vec<(Predicate, Vec<Var>)>,
+    own: Vec<(OwnFact, Vec<Var>)>,
     /// One for each variable of the test.
     bounds: Vec<Bounds>,
 }
@@ -18,7 +20,7 @@ impl Stated {
         let typing = &example.typing;
         let type_of = |var: Var| typing.first_type(typing.vars[var]).unwrap_or(Type::I64);
         let bounds = (0..typing.vars.len()).map(|var| Bounds::of_type(type_of(var))).collect();
-        let mut stated = Self { facts: Vec::new(), bounds };
+        let mut stated = Self { facts: Vec::new(), own: Vec::new(), bounds };
         let mut pending: Vec<&Expr> = example.case.guard.iter().collect();
         while let Some(next) = pending.pop() {
             match next {
@@ -27,6 +29,7 @@ impl Stated {
                     stated.narrow(vars[0], Bounds::between(0, i64::MAX))?;
                 }
                 Expr::Holds(predicate, vars) => stated.facts.push((*predicate, vars.clone())),
+                Expr::Own(fact, vars) => stated.own.push((fact.clone(), vars.clone())),
                 Expr::Prim(Prim::Eq, sides)
                     if let [Expr::Measure(measure, var), Expr::Literal(literal, _)] = sides[..]
                         && let Some(value) = literal.at(type_of(var)).and_then(Const::as_int) =>
@@ -53,6 +56,10 @@ impl Stated {
         self.facts.iter().any(|fact| fact.0 == predicate && fact.1 == vars)
     }
 
+    pub fn has_own(&self, fact: &OwnFact, vars: &[Var]) -> bool {
+        self.own.iter().any(|own| own.0 == *fact && own.1 == vars)
+    }
+
     pub fn bounds(&self, var: Var) -> Bounds {
         self.bounds[var]
     }
@@ -71,8 +78,10 @@ fn measured(measure: Measure, value: i64, ty: Type) -> Bounds {
 fn has_measure(expr: &Expr) -> bool {
     match expr {
         Expr::Measure(..) => true,
-        Expr::Var(_) | Expr::Literal(..) | Expr::Holds(..) => false,
-        Expr::Prim(_, operands) | Expr::Call(_, operands) => operands.iter().any(has_measure),
+        Expr::Var(_) | Expr::Literal(..) | Expr::Holds(..) | Expr::Own(..) => false,
+        Expr::Prim(_, operands) | Expr::Call(_, operands) | Expr::Extreme(_, operands) => {
+            operands.iter().any(has_measure)
+        }
         Expr::And(a, b) | Expr::Or(a, b) => has_measure(a) || has_measure(b),
     }
 }

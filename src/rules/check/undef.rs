@@ -35,6 +35,8 @@ pub(super) fn spread(
             let faults = if is_strict { condition.is_undef } else { never };
             (formula.or(condition.is_undef, chosen), faults)
         }
+        // What a call makes of `undef` is its own business.
+        (Call(_), _) => (any, never),
         (Fresh | KeepAlive | VKeepAlive, _) => (never, never),
         (SetField | VSet | Known, &[object, key, _]) => {
             (never, formula.or(object.is_undef, key.is_undef))
@@ -43,7 +45,11 @@ pub(super) fn spread(
             let may_trap = may_trap(formula, prim, operands);
             (any, formula.and(any, may_trap))
         }
-        (PtrAdd | PtrEq | IsInstance | Custom(_), _) if !is_strict => (any, never),
+        (PtrAdd | PtrEq | IsInstance | Custom(_) | RefI31 | Externalize | Internalize, _)
+            if !is_strict =>
+        {
+            (any, never)
+        }
         _ => (never, any),
     }
 }

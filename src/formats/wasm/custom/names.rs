@@ -16,6 +16,7 @@ const LOCALS: u8 = 2;
 const LABELS: u8 = 3;
 const TYPES: u8 = 4;
 const GLOBALS: u8 = 7;
+const FIELDS: u8 = 10;
 /// The last part that is known. Of those up to it, only 1 to 3 go by function.
 const TAG_PARAMETERS: u8 = 13;
 
@@ -40,6 +41,7 @@ fn read_names<'a>(reader: &mut BinaryReader<'a>) -> Result<NameMap<'a>> {
 pub(in crate::formats::wasm) struct Names<'a> {
     given: FxHashMap<(u8, u32), &'a str>,
     taken: FxHashSet<(u8, Symbol)>,
+    fields: FxHashMap<u32, NameMap<'a>>,
 }
 
 impl<'a> Names<'a> {
@@ -50,6 +52,10 @@ impl<'a> Names<'a> {
                 let names: NameMap<'a> =
                     read_names(&mut BinaryReader::new(part, 0)).unwrap_or_default();
                 self.given.extend(names.into_iter().map(|(index, name)| ((id, index), name)));
+            } else if id == FIELDS {
+                self.fields.extend(
+                    read_map(&mut BinaryReader::new(part, 0), read_names).unwrap_or_default(),
+                );
             }
         }
     }
@@ -65,6 +71,13 @@ impl<'a> Names<'a> {
 
     pub fn of_type(&mut self, index: u32) -> Symbol {
         self.name(TYPES, "t", index)
+    }
+
+    /// What the section calls a field of the type at `index`.
+    pub fn of_field(&self, index: u32, field: u32) -> Option<Symbol> {
+        let names = self.fields.get(&index)?;
+        let &(_, name) = names.get(names.binary_search_by_key(&field, |it| it.0).ok()?)?;
+        if name.is_empty() { None } else { Some(name.into()) }
     }
 
     pub fn of_global(&mut self, index: u32) -> Symbol {

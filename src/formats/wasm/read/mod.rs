@@ -15,7 +15,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wasmparser::types::TypesRef;
 use wasmparser::{
     ConstExpr, Element, ElementItems, ExternalKind, FuncToValidate, FunctionBody, GlobalType,
-    Parser, Payload, TableInit, ValidPayload, Validator, ValidatorResources, WasmFeatures,
+    Import, Parser, Payload, TableInit, TypeRef, ValidPayload, Validator, ValidatorResources,
+    WasmFeatures,
 };
 
 use self::constants::{Evaluator, mentioned};
@@ -28,7 +29,7 @@ use super::dialect::{FEATURES, target};
 use super::origin::{Features, ObjectPath, Origin};
 use super::types::TypeMap;
 use crate::diagnostic::{Diagnostic, Pos};
-use crate::ir::{Func, Global, GlobalData, HeapKind, Module, Prebuilt, Type};
+use crate::ir::{Func, Global, GlobalData, HeapKind, Module, Prebuilt, Symbol, Type};
 
 /// What the sections say, before any of it is translated.
 #[derive(Default)]
@@ -38,6 +39,9 @@ struct Sections<'a> {
     initializers: Vec<ConstExpr<'a>>,
     roots: Vec<Func>,
     start: Option<Func>,
+    /// The names under which functions are imported and exported.
+    aliases: Vec<(Symbol, Func)>,
+    imported: u32,
     forbids_multiple_results: bool,
     bodies: Vec<(FuncToValidate<ValidatorResources>, FunctionBody<'a>)>,
 }
@@ -77,11 +81,24 @@ impl<'a> Sections<'a> {
             }
             Payload::CustomSection(section) => self.hints.add(section.name(), section.data()),
             Payload::StartSection { func, .. } => self.start = Some(Func::from_u32(func)),
+            Payload::ImportSection(imports) => {
+                for import in imports.into_imports() {
+                    let Import { module, name, ty } = import?;
+                    if let TypeRef::Func(_) = ty {
+                        let func = Func::from_u32(self.imported);
+                        self.aliases.extend(
+                            [name.into(), format!("{module}.{name}").into()].map(|it| (it, func)),
+                        );
+                        self.imported += 1;
+                    }
+                }
+            }
             Payload::ExportSection(exports) => {
                 for export in exports {
                     let export = export?;
                     if export.kind == ExternalKind::Func {
                         self.roots.push(Func::from_u32(export.index));
+                        self.aliases.push((export.name.into(), Func::from_u32(export.index)));
                     }
                 }
             }
@@ -154,7 +171,11 @@ fn translate(
     features.multiple_results = module.types.iter().any(|(_, ty)| gives_several(&ty.kind));
     features.typed_references =
         features.gc || needs(WasmFeatures::GC | WasmFeatures::FUNCTION_REFERENCES);
-    let names = module.funcs.keys().map(|it| sections.names.given_to(it.as_u32())).collect();
+    let names: Vec<Option<Symbol>> =
+        module.funcs.keys().map(|it| sections.names.given_to(it.as_u32())).collect();
+    // The name section may give one name to several functions, which the IR has told apart.
+    let given = module.funcs.keys().zip(&names).filter_map(|(func, name)| Some(((*name)?, func)));
+    module.aliases = given.chain(sections.aliases).collect();
     module.origin = Some(Arc::new(Origin {
         bytes: bytes.to_vec(),
         features,
@@ -199,7 +220,9 @@ impl Context {
             tags: (0..wasm.tag_count()).map(|tag| types.with_id(wasm.tag_at(tag))).collect(),
             module,
             types,
-            opaques: Opaques::default(),
+            opaques: Opaques::new(
+                (0..wasm.memory_count()).filter(|&it| wasm.memory_at(it).shared).collect(),
+            ),
             features: Features::default(),
             aliased,
             hints: std::mem::take(&mut sections.hints),

@@ -248,7 +248,8 @@ impl<'a> Translator<'a> {
         encoding: &[u8],
         signature: Signature,
     ) -> Op {
-        Op::Opaque(self.cx.opaques.intern(&mut self.cx.module, operator, encoding, signature))
+        let Context { module, types, opaques, .. } = self.cx;
+        Op::Opaque(opaques.intern(module, types, operator, encoding, signature))
     }
 
     fn zero_vector(&mut self, vector: Type) -> Op {

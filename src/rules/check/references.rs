@@ -1,0 +1,48 @@
+//! WebAssembly's references as 64-bit names.
+
+use super::formula::{Formula, Id, trap_code};
+use crate::ir::{Const, Prim, Trap};
+use crate::rules::operator::Operator;
+
+/// The bits above the 31 of a tagged integer's name.
+const TAG: i64 = 1 << 40;
+
+/// The result of `operator` on `operand`, and its trap. What the operand's type rules out is added
+/// to `assumptions`.
+pub(super) fn apply(
+    f: &mut Formula,
+    operator: Operator,
+    operand: Id,
+    assumptions: &mut Vec<Id>,
+) -> (Id, Id) {
+    let [tag, payload] = [TAG, 0x7fff_ffff].map(|bits| f.constant(Const::I64(bits)));
+    let [no_trap, on_null] = [None, Some(Trap::Null)].map(|it| f.constant(trap_code(it)));
+    let tagged = |f: &mut Formula, bits: Id| {
+        let bits = f.prim(Prim::And, &[bits, payload]);
+        (f.prim(Prim::Or, &[bits, tag]), bits)
+    };
+    match operator {
+        Operator::RefI31 => {
+            let bits = f.prim(Prim::ExtendU, &[operand]);
+            (tagged(f, bits).0, no_trap)
+        }
+        Operator::I31GetS | Operator::I31GetU => {
+            let (name, bits) = tagged(f, operand);
+            let (is_null, is_tagged) = (f.is_zero(operand), f.same(name, operand));
+            assumptions.push(f.or(is_null, is_tagged));
+            let mut integer = f.prim(Prim::Wrap, &[bits]);
+            if operator == Operator::I31GetS {
+                let one = f.constant(Const::I32(1));
+                let high = f.prim(Prim::Shl, &[integer, one]);
+                integer = f.prim(Prim::Shr, &[high, one]);
+            }
+            (integer, f.select(is_null, on_null, no_trap))
+        }
+        // Each side has its own name for an object, and the same for null.
+        _ => {
+            let one = f.constant(Const::I64(1));
+            let turn = if operator == Operator::Externalize { Prim::Rotl } else { Prim::Rotr };
+            (f.prim(turn, &[operand, one]), no_trap)
+        }
+    }
+}
