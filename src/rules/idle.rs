@@ -17,7 +17,7 @@ fn out_of_reach(rule: &Rule, case: &Case) -> Option<String> {
     let root = case.left.operators().next()?;
     let answer = case.right.operators().next();
     let is_counting = |it: Operator| matches!(it, IncRef | DecRef | KeepAlive);
-    let is_lazy = |it: Operator| matches!(it, VFree | VIncRef | VDecRef | VKeepAlive);
+    let is_lazy = |it: Operator| it.is_lazy() && it != VSet;
     let needs_walk = |&operator: &Operator| match rule.vocabulary.declaration(operator) {
         Some(declared) => {
             let types = || declared.signature.params.iter().chain(&declared.signature.results);

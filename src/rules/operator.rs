@@ -155,6 +155,11 @@ impl Operator {
         matches!(self, Custom(_) | Call(_) | MallocArray | ArrayNew | LoadField)
     }
 
+    /// Whether it is the lazy twin of an operator on a heap.
+    pub(super) fn is_lazy(self) -> bool {
+        matches!(self, Self::VSet | Self::VFree | Self::VIncRef | Self::VDecRef | Self::VKeepAlive)
+    }
+
     /// Whether a library user may take its name, as programs could before it had one.
     pub(super) fn may_be_hidden(self) -> bool {
         (Self::Length.index()..Self::NAMED.len()).contains(&self.index())

@@ -8,18 +8,19 @@
 use rustc_hash::FxHashMap;
 
 use super::formula::{Formula, Id, carrier, trap_code};
-use super::memory::{Address, Heap, Memory, Source, Space, Span, Start};
+use super::heaps::{Heaps, Meaning, widened};
+use super::memory::{Heap, Memory, Space, Start};
 use super::model::Model;
 use super::nans::Nans;
+use super::references;
 use super::undef::{self, Scalar};
 use super::unseen::Unseen;
-use super::{linear, references};
 use crate::ir::{Const, Entity, Prim, Trap, Type, TypeSet};
 use crate::rules::kinds::{Typing, Unknown};
 use crate::rules::measure::Measure;
 use crate::rules::nan_choice::computes_nans;
 use crate::rules::operator::{Operator, Predicate};
-use crate::rules::pattern::{Case, Expr, Literal, Pattern, Sort, TypeOf, Var, VarInfo};
+use crate::rules::pattern::{Case, Expr, Literal, Pattern, Sort, TypeOf, Var};
 use crate::rules::vocabulary::Vocabulary;
 
 pub(super) struct Claim<'a> {
@@ -56,19 +57,13 @@ pub(super) struct Results {
     pub is_allowed: Id,
 }
 
-#[derive(Clone)]
-enum Meaning {
-    Scalar(Scalar),
-    Heap(Heap),
-}
-
 struct Lowering<'a> {
     case: &'a Case,
     typing: &'a Typing,
     vocabulary: &'a Vocabulary,
     model: Model,
     formula: Formula,
-    memory: Memory,
+    heaps: Heaps,
     vars: Vec<Option<Scalar>>,
     measures: Vec<(Measure, Var, Id)>,
     /// How many operators have been read.
@@ -90,11 +85,6 @@ struct Lowering<'a> {
     before_root: Option<Id>,
     /// What the named subpatterns mean.
     named: FxHashMap<Var, Meaning>,
-    /// The lengths of arrays, with those of the new ones.
-    lengths: Heap,
-    /// The objects that the left side frees.
-    freed: Vec<Id>,
-    is_on_right: bool,
 }
 
 impl<'a> Claim<'a> {
@@ -118,13 +108,17 @@ impl<'a> Claim<'a> {
             let is_undef = if is_open { formula.input(Type::Bool) } else { never };
             vars.push(Some(Scalar { bits, is_undef }));
         }
+        // A copy does not say what it moves, but a load beside it does.
+        let load = case.operators().position(|it| it == Operator::GetField);
+        let element =
+            load.and_then(|at| typing.first_type(typing.applications[at])).unwrap_or(Type::I64);
         let lowering = Lowering {
             case,
             typing,
             vocabulary,
             model,
             formula,
-            memory: Memory::default(),
+            heaps: Heaps::new(model.has_undef(), carrier(element)),
             vars,
             measures: Vec::new(),
             applications: 0,
@@ -138,9 +132,6 @@ impl<'a> Claim<'a> {
             unseen: Unseen::default(),
             before_root: None,
             named: FxHashMap::default(),
-            lengths: Heap::new(Start::Fixed),
-            freed: Vec::new(),
-            is_on_right: false,
         };
         lowering.claim()
     }
@@ -151,8 +142,9 @@ impl<'a> Lowering<'a> {
         let no_trap = self.formula.constant(trap_code(None));
         self.tell_fields_apart();
         let left = self.pattern(&self.case.left);
-        let (left_state, freed) = (self.unseen.state, self.freed.clone());
-        (self.unseen.state, self.is_on_right) = (self.before_root, true);
+        let left_state = std::mem::replace(&mut self.unseen.state, self.before_root);
+        let freed = std::mem::take(&mut self.heaps.freed);
+        self.assumptions.append(&mut self.heaps.alive);
         let left_trap = self.traps.pop().unwrap_or(no_trap);
         // The operands have been computed, and the twins among them were made by true rules.
         for trap in std::mem::take(&mut self.traps) {
@@ -188,7 +180,16 @@ impl<'a> Lowering<'a> {
         let is_about_program =
             !self.unseen.is_empty() || self.case.vars.iter().any(|var| var.is_declared);
 
-        let Self { model, mut formula, memory, vars, assumptions, traps, needs, .. } = self;
+        let Self {
+            model,
+            mut formula,
+            heaps: Heaps { memory, .. },
+            vars,
+            assumptions,
+            traps,
+            needs,
+            ..
+        } = self;
         let f = &mut formula;
         let right_trap = traps.iter().rev().fold(no_trap, |later, &trap| {
             let passed = f.is_zero(trap);
@@ -274,7 +275,7 @@ impl<'a> Lowering<'a> {
                     let is_this = f.same(object, place[0]);
                     f.or(any, is_this)
                 });
-                for (space, left, right) in self.memory.probe(f, &left, &right, place) {
+                for (space, left, right) in self.heaps.memory.probe(f, &left, &right, place) {
                     let is_allowed = match space {
                         Space::Undefs(_) => stays_defined(f, left, right),
                         _ if self.model.has_undef() => always,
@@ -352,7 +353,15 @@ impl<'a> Lowering<'a> {
         let (is_undef, faults) = undef::spread(&mut self.formula, self.model, operator, &scalars);
         let mut trap = self.formula.constant(trap_code(None));
         let meaning = match (heap, operator) {
-            (Some(heap), _) => self.on_heap(operator, heap, &scalars, ty),
+            (Some(heap), _) => {
+                if operator.is_lazy() {
+                    let is_private = self.heaps.memory.is_private(&mut self.formula, &heap);
+                    self.needs.push((is_private, "private"));
+                }
+                self.is_replayable &=
+                    scalars.len() > 1 && self.model == Model::Exact && !operator.may_be_hidden();
+                self.heaps.apply(&mut self.formula, operator, heap, &scalars, ty)
+            }
             (None, Operator::Fresh) => Meaning::Heap(Heap::new(Start::Fresh(operands[0]))),
             (None, Operator::Prim(prim))
                 if self.model == Model::OpenNans && computes_nans(prim) =>
@@ -429,12 +438,15 @@ impl<'a> Lowering<'a> {
                     references::apply(&mut self.formula, operator, operand, &mut self.assumptions);
                 result
             }
-            (Operator::Length, &[array]) => {
-                let address = self.length_of(array);
-                let length = self.memory.read(&mut self.formula, &self.lengths, address);
-                if ty == Type::I32 { self.formula.prim(Prim::Wrap, &[length]) } else { length }
+            (Operator::Length, &[array]) => self.heaps.length(&mut self.formula, array, ty),
+            (Operator::MallocArray | Operator::ArrayNew, &[.., length]) => {
+                let vars = self.case.vars.iter().zip(&self.vars);
+                let objects = vars.filter(|(var, _)| var.sort == Sort::Value(TypeSet::REF));
+                let objects = objects.filter_map(|(_, it)| Some(it.as_ref()?.bits)).collect();
+                let (array, is_new) = self.heaps.new_array(&mut self.formula, length, objects);
+                self.assumptions.extend(is_new);
+                array
             }
-            (Operator::MallocArray | Operator::ArrayNew, &[.., length]) => self.new_array(length),
             (Operator::LoadField, _) => {
                 let state = self.unseen.state_or_first(&mut self.formula, self.unseen.state);
                 self.unseen.call(
@@ -456,134 +468,12 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn length_of(&mut self, object: Id) -> Address {
-        Address { space: Space::Lengths, object, key: self.formula.constant(Const::I64(0)) }
-    }
-
-    /// The name of an array of `length` elements that nothing else in the claim is.
-    fn new_array(&mut self, length: Id) -> Id {
-        let array = self.formula.input(Type::I64);
-        let is_object = |(_, var): &(Var, &VarInfo)| var.sort == Sort::Value(TypeSet::REF);
-        let vars = self.case.vars.iter().enumerate().filter(is_object);
-        let vars = vars.filter_map(|(var, _)| Some(self.vars[var]?.bits));
-        let made = self.lengths.writes.iter().map(|write| write.0.object);
-        let null = self.formula.constant(Const::I64(0));
-        for other in vars.chain(made).chain([null]) {
-            self.assumptions.push(self.formula.prim(Prim::Ne, &[array, other]));
-        }
-        let write = (self.length_of(array), self.widened(length));
-        self.lengths.writes.push(write);
-        array
-    }
-
-    /// The type of the elements that a copy moves: that of the case's first load, if it has one.
-    fn element_type(&self) -> Type {
-        let load = self.case.operators().position(|it| it == Operator::GetField);
-        load.map_or(Type::I64, |at| carrier(self.type_at(self.typing.applications[at])))
-    }
-
-    /// `heap` after a fill or a copy with the operands `rest`.
-    fn spanned(&mut self, mut heap: Heap, rest: &[Scalar]) -> Heap {
-        let (ty, sources) = match *rest {
-            [_, _, from, first, _] => {
-                (self.element_type(), [(); 2].map(|()| Source::Array(from.bits, first.bits)))
-            }
-            _ => {
-                (self.formula.ty(rest[2].bits), [rest[2].bits, rest[2].is_undef].map(Source::Value))
-            }
-        };
-        let [object, first, count] = [0, 1, rest.len() - 1].map(|at| rest[at].bits);
-        let spaces = [Space::Cells(ty), Space::Undefs(ty)].into_iter().zip(sources);
-        for (space, source) in spaces.take(1 + usize::from(self.model.has_undef())) {
-            heap.spans.push(Span { after: heap.writes.len(), space, object, first, count, source });
-        }
-        heap
-    }
-
-    fn on_linear_memory(&mut self, heap: Heap, rest: &[Scalar], ty: Type) -> Meaning {
-        let mut at = rest[0].bits;
-        if self.formula.ty(at) == Type::I32 {
-            at = self.formula.prim(Prim::ExtendU, &[at]);
-        }
-        let place = [at, self.widened(rest[1].bits)];
-        match rest.get(2) {
-            Some(value) => Meaning::Heap(linear::store(&mut self.formula, heap, place, value.bits)),
-            None => {
-                let bits = linear::load(&mut self.formula, &mut self.memory, &heap, place, ty);
-                Meaning::Scalar(self.defined(bits))
-            }
-        }
-    }
-
-    fn on_heap(
-        &mut self,
-        operator: Operator,
-        mut heap: Heap,
-        rest: &[Scalar],
-        ty: Type,
-    ) -> Meaning {
-        use Operator::*;
-        if matches!(operator, VSet | VFree | VIncRef | VDecRef | VKeepAlive) {
-            self.needs.push((self.memory.is_private(&mut self.formula, &heap), "private"));
-        }
-        self.is_replayable &=
-            rest.len() > 1 && self.model == Model::Exact && !operator.may_be_hidden();
-        match operator {
-            ArrayFill | ArrayCopy => return Meaning::Heap(self.spanned(heap, rest)),
-            MemoryLoad | MemoryStore => return self.on_linear_memory(heap, rest, ty),
-            Free | VFree => self.freed.push(rest[0].bits),
-            // Counting an object that has been released is a fault.
-            IncRef | VIncRef | DecRef | VDecRef if !self.is_on_right => {
-                let zero = self.formula.constant(Const::I64(0));
-                let address = Address { space: Space::Count, object: rest[0].bits, key: zero };
-                let count = self.memory.read(&mut self.formula, &heap, address);
-                self.assumptions.push(self.formula.prim(crate::ir::Prim::Gt, &[count, zero]));
-            }
-            _ => {}
-        }
-        let key = rest.get(1).map(|key| self.widened(key.bits));
-        let (formula, memory, object) = (&mut self.formula, &mut self.memory, rest[0].bits);
-        Meaning::Heap(match (operator, key) {
-            (GetField, Some(key)) => {
-                let address = Address { space: Space::Cells(carrier(ty)), object, key };
-                let bits = memory.read(formula, &heap, address);
-                if !self.model.has_undef() {
-                    return Meaning::Scalar(self.defined(bits));
-                }
-                let address = Address { space: Space::Undefs(carrier(ty)), ..address };
-                let is_undef = memory.read(formula, &heap, address);
-                return Meaning::Scalar(Scalar { bits, is_undef });
-            }
-            (_, Some(key)) => {
-                let Scalar { bits, is_undef } = rest[2];
-                let ty = formula.ty(bits);
-                heap.writes.push((Address { space: Space::Cells(ty), object, key }, bits));
-                if self.model.has_undef() {
-                    heap.writes.push((Address { space: Space::Undefs(ty), object, key }, is_undef));
-                }
-                heap
-            }
-            (Free | VFree, _) => memory.counted(formula, heap, (Space::Frees, 1), object),
-            (IncRef | VIncRef, _) => memory.counted(formula, heap, (Space::Count, 1), object),
-            (DecRef | VDecRef, _) => memory.released(formula, heap, object),
-            _ => Memory::kept(formula, heap, object),
-        })
-    }
-
-    fn widened(&mut self, key: Id) -> Id {
-        match self.formula.ty(key) {
-            Type::I32 => self.formula.prim(Prim::Extend, &[key]),
-            Type::Char => self.formula.prim(Prim::CharToInt, &[key]),
-            _ => key,
-        }
-    }
-
     fn fact(&mut self, predicate: Predicate, heap: Option<Heap>, operands: &[Id]) -> Id {
         if let Some(order) = predicate.order() {
             return self.formula.prim(order, operands);
         }
         let denial = match (predicate, heap) {
-            (_, Some(heap)) => return self.memory.is_private(&mut self.formula, &heap),
+            (_, Some(heap)) => return self.heaps.memory.is_private(&mut self.formula, &heap),
             (Predicate::IsA | Predicate::IsNotA, _) => {
                 let classes = self.formula.prim(Prim::ShrU, &[operands[1], operands[0]]);
                 let outside = self.is_even(classes);
@@ -595,7 +485,7 @@ impl<'a> Lowering<'a> {
             }
             (Predicate::Removable, _) => self.is_even(operands[0]),
             (Predicate::Distinct, _) => {
-                let (a, b) = (self.widened(operands[0]), self.widened(operands[1]));
+                let [a, b] = [0, 1].map(|at| widened(&mut self.formula, operands[at]));
                 self.formula.same(a, b)
             }
             (Predicate::NonNeg, _) => {

@@ -12,7 +12,12 @@ const MOST_SHOWN: usize = 8;
 const MOST_COMPARED: usize = 1 << 20;
 
 /// What each of two runs does that the other does not, if anything. Objects go by what they hold.
-pub(super) fn difference(module: &Module, runs: &[Run<'_>; 2]) -> Option<[String; 2]> {
+/// The globals and so many of the first prebuilt objects may be `hidden`.
+pub(super) fn difference(
+    module: &Module,
+    runs: &[Run<'_>; 2],
+    hidden: Option<usize>,
+) -> Option<[String; 2]> {
     let outcome = |run: &Run<'_>| match run.result.as_deref() {
         Ok([]) => "returns".to_owned(),
         Ok([value, ..]) => format!("gives {}", describe(module, run, *value, true)),
@@ -29,11 +34,16 @@ pub(super) fn difference(module: &Module, runs: &[Run<'_>; 2]) -> Option<[String
     if runs[0].output != runs[1].output {
         return Some(runs.each_ref().map(|run| format!("prints {:?}", run.output)));
     }
-    let globals = module.globals.iter().map(|(global, data)| {
-        (data.name.to_string(), runs.each_ref().map(|run| run.heap.global(global)))
-    });
-    let objects =
-        module.prebuilt.keys().map(|it| ("an object".to_owned(), [Const::Object(it).into(); 2]));
+    let globals = module.globals.iter().take(if hidden.is_some() { 0 } else { usize::MAX }).map(
+        |(global, data)| {
+            (data.name.to_string(), runs.each_ref().map(|run| run.heap.global(global)))
+        },
+    );
+    let objects = module
+        .prebuilt
+        .keys()
+        .skip(hidden.unwrap_or(0))
+        .map(|it| ("an object".to_owned(), [Const::Object(it).into(); 2]));
     let (name, pair) = globals.chain(objects).find(|it| !are_alike(module, runs, it.1))?;
     Some(
         [0, 1]

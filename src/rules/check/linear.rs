@@ -5,9 +5,18 @@ use super::memory::{Address, Heap, Memory, Space};
 use super::smt::width;
 use crate::ir::{Const, Prim, Type};
 
-/// The addresses of the bytes of a `ty`, lowest first. Both `at` and `key` are `i64`s.
-fn bytes(formula: &mut Formula, [at, key]: [Id; 2], ty: Type) -> Vec<Address> {
-    let (object, start) = (formula.constant(Const::I64(1)), formula.prim(Prim::Add, &[at, key]));
+/// The number of the first byte that an access of `address` under `key` touches.
+pub(super) fn place(formula: &mut Formula, address: Id, key: Id) -> Id {
+    let parts = [address, key].map(|it| match formula.ty(it) {
+        Type::I32 => formula.prim(Prim::ExtendU, &[it]),
+        _ => it,
+    });
+    formula.prim(Prim::Add, &parts)
+}
+
+/// The addresses of the bytes of a `ty`, lowest first.
+fn bytes(formula: &mut Formula, start: Id, ty: Type) -> Vec<Address> {
+    let object = formula.constant(Const::I64(1));
     let byte = |offset: u32| {
         let offset = formula.constant(Const::I64(offset.into()));
         Address { space: Space::Bytes, object, key: formula.prim(Prim::Add, &[start, offset]) }
@@ -19,7 +28,7 @@ pub(super) fn load(
     formula: &mut Formula,
     memory: &mut Memory,
     heap: &Heap,
-    place: [Id; 2],
+    place: Id,
     ty: Type,
 ) -> Id {
     let [mut bits, eight] = [0, 8].map(|number| formula.constant(Const::I64(number)));
@@ -38,7 +47,7 @@ pub(super) fn load(
     steps.iter().fold(bits, |bits, &step| formula.prim(step, &[bits]))
 }
 
-pub(super) fn store(formula: &mut Formula, mut heap: Heap, place: [Id; 2], value: Id) -> Heap {
+pub(super) fn store(formula: &mut Formula, mut heap: Heap, place: Id, value: Id) -> Heap {
     let ty = formula.ty(value);
     let steps: &[Prim] = match ty {
         Type::I32 => &[Prim::ExtendU],

@@ -68,7 +68,7 @@ pub(super) struct Span {
     pub source: Source,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Source {
     Value(Id),
     /// The elements of this array from this index on, as they were just before.
@@ -152,12 +152,12 @@ impl Memory {
         address: Address,
         old: Id,
     ) -> Id {
-        let Span { after, object, first, count, ref source, .. } = heap.spans[place];
+        let Span { after, object, first, count, source, .. } = heap.spans[place];
         let index = f.prim(Prim::Wrap, &[address.key]);
         let (key, offset) = (f.prim(Prim::Extend, &[index]), f.prim(Prim::Sub, &[index, first]));
         let is_element = same_place(f, Address { object, key, ..address }, address);
         let is_within = f.prim(Prim::LtU, &[offset, count]);
-        let new = match *source {
+        let new = match source {
             Source::Value(value) => value,
             Source::Array(object, first) => {
                 let (writes, spans) = (heap.writes[..after].to_vec(), heap.spans[..place].to_vec());
@@ -190,13 +190,6 @@ impl Memory {
         let before = self.read(formula, &heap, address);
         let change = formula.constant(Const::I64(change));
         heap.writes.push((address, formula.prim(Prim::Add, &[before, change])));
-        heap
-    }
-
-    /// `heap` after `object` is kept alive, which twice does no more than once.
-    pub fn kept(formula: &mut Formula, mut heap: Heap, object: Id) -> Heap {
-        let [key, yes] = [0, 1].map(|number| formula.constant(Const::I64(number)));
-        heap.writes.push((Address { space: Space::Keeps, object, key }, yes));
         heap
     }
 

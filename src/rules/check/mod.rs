@@ -4,10 +4,12 @@
 //! The sampler and the solver read that same formula, and whatever the solver finds is evaluated
 //! before it is believed.
 
+mod bench;
 mod claim;
 mod counterexample;
 mod examples;
 mod formula;
+mod heaps;
 mod laws;
 mod likeness;
 mod linear;

@@ -3,14 +3,13 @@
 use fastrand::Rng;
 use rustc_hash::FxHashSet;
 
-use super::counterexample::{Counterexample, outline};
-use super::likeness::{describe, difference};
-use super::sides::{Inputs, Side, operation};
+use super::bench::Bench;
+use super::sides::operation;
 use super::specimens::{Specimens, random_scalar};
 use super::verdict::{Doubt, Refutation, Verdict};
 use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
-use crate::interp::{Cause, Datum, Interpreter, Run, parse_arguments};
-use crate::ir::{Body, Const, Effects, Func, HeapKind, Module, Op, Signature, Type};
+use crate::interp::parse_arguments;
+use crate::ir::{Const, Func, HeapKind, Module, Op, Type};
 use crate::rules::declarations::Callable;
 use crate::rules::kinds::members;
 use crate::rules::operator::Operator;
@@ -18,10 +17,8 @@ use crate::rules::pattern::{Case, Pattern, Sort, Var};
 use crate::rules::rule::Rule;
 use crate::rules::set::RuleSet;
 
-/// How many instructions one side may take, and all the sides of one case.
-const FUEL: u64 = 200_000;
+/// How many instructions all the runs for one case may take.
 const FUEL_IN_ALL: u64 = 30_000_000;
-const MEMORY: usize = 16 << 20;
 
 /// A program to try rules with, and the values that it passes to what they name.
 ///
@@ -43,6 +40,8 @@ const MEMORY: usize = 16 << 20;
 pub struct Trial {
     module: Module,
     specimens: Specimens,
+    /// How many prebuilt objects it had before it got those.
+    own_objects: usize,
 }
 
 impl Trial {
@@ -53,8 +52,9 @@ impl Trial {
         runs: &[(Func, Vec<Const>)],
     ) -> Result<Self, Diagnostics> {
         rules.link(&mut module)?;
+        let own_objects = module.prebuilt.len();
         let specimens = Specimens::collect(&mut module, runs);
-        Ok(Self { module, specimens })
+        Ok(Self { module, specimens, own_objects })
     }
 
     /// The runs that the `text` of `module` lists, in lines such as `// run 1 2` or `// run @f 1 2`.
@@ -84,7 +84,7 @@ impl Trial {
 
     /// Tries each case of `rule` on so many `samples`.
     pub(super) fn run(&self, rule: &Rule, samples: usize) -> Verdict {
-        let mut bench = Bench::new(self.module.clone());
+        let mut bench = Bench::new(self.module.clone(), self.own_objects);
         let (mut rng, mut passed) = (Rng::with_seed(0), 0);
         for case in rule.cases() {
             if let Some(why) = self.obstacle(rule, case) {
@@ -203,113 +203,4 @@ impl Trial {
         }
         rng.choice(seen).copied()
     }
-}
-
-/// The program, with a function for each side.
-struct Bench {
-    module: Module,
-    sides: [Func; 2],
-    spent: u64,
-    /// Why the last run that did not count ended as it did.
-    failure: Option<Cause>,
-}
-
-impl Bench {
-    fn new(mut module: Module) -> Self {
-        let sides = ["left", "right"].map(|name| module.declare(name, Signature::default()));
-        Self { module, sides, spent: 0, failure: None }
-    }
-
-    fn install(&mut self, side: usize, (body, results): (Body, Vec<Type>)) {
-        let ty = self.module.types.intern(HeapKind::Func(Signature::new([], results)));
-        let function = &mut self.module.funcs[self.sides[side]];
-        (function.ty, function.body) = (ty, Some(body));
-    }
-
-    /// Runs both sides of `case`, if it applies to `values`, which are those of `program`. Their
-    /// results go through the `observer`.
-    fn compare(
-        &mut self,
-        program: &Module,
-        case: &Case,
-        values: Vec<Option<Const>>,
-        observer: Option<Op>,
-    ) -> Option<Result<(), Box<Counterexample>>> {
-        let mut inputs = Inputs { module: program, case, values, root: None };
-        self.try_operands(&mut inputs)?;
-        let mut left = Side::new(&inputs)?;
-        let results = left.root()?;
-        let root = left.type_of(&results);
-        let results = left.observe(observer, results)?;
-        let left = left.finish(&results);
-        inputs.root = root;
-        if !case.guard.as_ref().is_none_or(|guard| guard.is_true(&inputs)) {
-            return None;
-        }
-        let mut right = Side::new(&inputs)?;
-        let results = right.right()?;
-        let results = right.observe(observer, results)?;
-        self.install(0, left);
-        self.install(1, right.finish(&results));
-
-        let runs = self.sides.map(|side| run(&self.module, side));
-        self.spent += runs.iter().map(|it| it.counts.instructions).sum::<u64>();
-        let causes = runs.each_ref().map(|it| it.result.as_ref().err().map(|it| &it.cause));
-        match causes {
-            // The declarations say that the program never gets into such a call.
-            [Some(Cause::Trap(_)), _] if !may_trap(program, case) => return None,
-            [Some(cause), _] | [_, Some(cause @ Cause::Limit(_))]
-                if !matches!(cause, Cause::Trap(_)) =>
-            {
-                self.failure = Some(cause.clone());
-                return None;
-            }
-            _ => {}
-        }
-        let Some([left, right]) = difference(&self.module, &runs) else { return Some(Ok(())) };
-        let fresh = Interpreter::new(&self.module).fuel(0).run(self.sides[0], &[]);
-        let named = case.vars.iter().zip(&inputs.values);
-        let shown = |value: Const| describe(&self.module, &fresh, value.into(), true);
-        let values = named.filter_map(|(var, it)| Some((var.name.to_string(), shown((*it)?))));
-        let (mut matched, values) = (outline(case, &case.left), values.collect());
-        if let Some(observer) = observer {
-            matched = format!("({} {matched})", program.links.ops[&observer].name);
-        }
-        Some(Err(Box::new(Counterexample {
-            matched,
-            values,
-            left,
-            right,
-            note: None,
-            program: None,
-        })))
-    }
-
-    /// Runs the operands of the left side, which have to return, and notes the named scalars.
-    fn try_operands(&mut self, inputs: &mut Inputs<'_>) -> Option<()> {
-        let side = Side::new(inputs)?;
-        let (vars, values): (Vec<Var>, Vec<_>) = side.named.iter().unzip();
-        self.install(0, side.finish(&values));
-        let Run { result, counts, .. } = run(&self.module, self.sides[0]);
-        self.spent += counts.instructions;
-        let results = result.map_err(|error| self.failure = Some(error.cause)).ok()?;
-        for (var, result) in vars.into_iter().zip(results) {
-            inputs.values[var] = if let Datum::Const(value) = result { Some(value) } else { None };
-        }
-        Some(())
-    }
-}
-
-fn run(module: &Module, side: Func) -> Run<'_> {
-    Interpreter::new(module).fuel(FUEL).memory(MEMORY).run(side, &[])
-}
-
-/// Whether the root of the left side can trap or throw, for all that is declared. A load's check
-/// for null is no part of its term.
-fn may_trap(module: &Module, case: &Case) -> bool {
-    let Pattern::Apply(operator, operands) = &case.left else { return false };
-    operation(module, case, *operator, operands).is_some_and(|(op, _)| {
-        let effects = module.links.ops.get(&op).map_or(op.effects(module), |link| link.effects);
-        !op.is_load() && effects.intersects(Effects::TRAPS | Effects::THROWS)
-    })
 }

@@ -1,18 +1,21 @@
 //! Matches what rule files declare with what a program has, by name and then by signature.
 
+mod reach;
+mod show;
+
 use std::sync::Arc;
 
-use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::reach::beyond_reach;
+use self::show::{consumed, show_callable, show_type};
 use super::declarations::{Callable, Declarations};
 use super::operator::Operator;
 use super::rule::Rule;
-use crate::analysis::call_graph::{addresses, operators, static_addresses};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::ir::{
-    Effects, Entity, Field, FieldData, Func, HeapKind, HeapType, Link, Links, Module, Op, Packing,
-    Signature, Storage, Symbol, Type, Types,
+    Effects, Entity, FieldData, HeapKind, HeapType, Link, Links, Module, Op, Packing, Signature,
+    Storage, Symbol, Type,
 };
 
 /// What the names that `files` declare stand for in `module`. `rules` are those that may use them.
@@ -50,45 +53,6 @@ pub(super) fn link(
     });
     links.may_call = beyond_reach(module, callees.collect());
     Ok(links)
-}
-
-/// The functions that cannot run during a call of one of `pending`, unless the host calls them.
-fn beyond_reach(module: &Module, mut pending: Vec<Func>) -> SecondaryMap<Func, bool> {
-    let mut is_beyond = SecondaryMap::new();
-    if pending.is_empty() {
-        return is_beyond;
-    }
-    module.funcs.keys().for_each(|func| is_beyond[func] = true);
-    // Whatever a table holds counts as exported.
-    let exported = module.funcs.keys().filter(|&func| module.funcs[func].exported);
-    let taken = module.bodies().flat_map(|(_, body)| addresses(body));
-    let exposed: Vec<Func> = taken.chain(static_addresses(module)).chain(exported).collect();
-    let mut followed = FxHashSet::default();
-    while let Some(func) = pending.pop() {
-        let is_new = std::mem::take(&mut is_beyond[func]);
-        let (true, Some(body)) = (is_new, &module.funcs[func].body) else { continue };
-        for op in operators(body).filter(|&op| followed.insert(op)) {
-            let is_target = |func: &&Func| match op {
-                Op::CallIndirect(ty) => module.types.extends(module.funcs[**func].ty, ty),
-                Op::Opaque(opaque) => {
-                    let operands = module.opaques[opaque].signature.params.len();
-                    module.signature(**func).params.len() + 1 == operands
-                }
-                _ => false,
-            };
-            match op {
-                Op::Call(callee) => pending.push(callee),
-                _ if Op::ON_GENERATORS.contains(&op) => {
-                    pending.extend(module.funcs.keys().filter(|&it| module.funcs[it].generator));
-                }
-                _ if op.effects(module) == Effects::ALL => {
-                    pending.extend(exposed.iter().filter(is_target));
-                }
-                _ => {}
-            }
-        }
-    }
-    is_beyond
 }
 
 struct Linker<'a> {
@@ -263,52 +227,5 @@ impl Linker<'_> {
                 Entity::Field(field)
             }
         })
-    }
-}
-
-/// The parameters of `op` that take over a counted reference.
-fn consumed(module: &Module, op: Op) -> &[usize] {
-    if let Op::Call(func) = op { &module.funcs[func].consumed } else { &[] }
-}
-
-fn show_callable(module: &Module, op: Op, name: &str) -> String {
-    let (keyword, signature, effects) = match op {
-        Op::Opaque(opaque) => {
-            let effects = format!(" effects {}", op.effects(module).show());
-            ("operator", &module.opaques[opaque].signature, effects)
-        }
-        Op::Call(func) => ("func", module.signature(func), String::new()),
-        _ => unreachable!("only these are declared"),
-    };
-    let param = |(at, &ty): (usize, &Type)| {
-        let owned = if consumed(module, op).contains(&at) { "owned " } else { "" };
-        owned.to_owned() + &module.types.show(ty)
-    };
-    let params: Vec<String> = signature.params.iter().enumerate().map(param).collect();
-    let results: Vec<String> = signature.results.iter().map(|&it| module.types.show(it)).collect();
-    let arrow = if results.is_empty() { "" } else { " -> " };
-    format!("{keyword} {name}({}){arrow}{}{effects}", params.join(", "), results.join(", "))
-}
-
-fn show_type(types: &Types, ty: HeapType) -> String {
-    let name = types[ty].name.map_or("_", |name| name.as_str());
-    let storage = |it: Storage| match it.packing {
-        Some(packing) => format!("{packing:?}").to_lowercase() + " as " + it.ty.keyword(),
-        None => types.show(it.ty),
-    };
-    match &types[ty].kind {
-        HeapKind::Struct(fields) => {
-            let field = |&it: &Field| format!("{}: {}", types[it].name, storage(types[it].storage));
-            format!(
-                "struct {name} {{ {} }}",
-                fields.iter().map(field).collect::<Vec<_>>().join(", ")
-            )
-        }
-        HeapKind::Array(element) => format!("array {name} [{}]", storage(*element)),
-        HeapKind::Abstract => format!("abstract {name}"),
-        _ => {
-            let parts: Vec<String> = types.parts(ty).iter().map(|&it| types.show(it)).collect();
-            format!("type {name} of ({})", parts.join(", "))
-        }
     }
 }
