@@ -7,7 +7,7 @@ use egg::{DidMerge, Id, Language};
 
 use super::EGraph;
 use super::language::{Apply, Node, Terms, unfolded};
-use super::names::{Callable, Names};
+use super::linked::{Callable, Linked};
 use crate::ir::{Bounds, Const, Func, Module, Op, Order, Symbol, Target, Type, TypeSet, Value};
 use crate::rules::{Known, Operator, OwnAnalysis, Predicate, RuleSet};
 
@@ -40,7 +40,7 @@ const MOST_NARROWINGS: u8 = 8;
 #[derive(Clone, Debug, Default)]
 pub struct Analysis {
     pub(super) target: Target,
-    pub(super) names: Arc<Names>,
+    pub(super) linked: Arc<Linked>,
     /// Whether a right side may bring in a call.
     may_call: bool,
     own: Option<Arc<dyn OwnAnalysis>>,
@@ -51,7 +51,7 @@ pub struct Analysis {
 impl Analysis {
     /// The analysis for regions of `module`, with the names that [`RuleSet::link`] found in it.
     pub fn new(module: &Module) -> Self {
-        Self { target: module.target, names: Arc::new(Names::of(module)), ..Self::default() }
+        Self { target: module.target, linked: Arc::new(Linked::of(module)), ..Self::default() }
     }
 
     /// The same, keeping the [`OwnAnalysis`] of `rules` too.
@@ -66,9 +66,9 @@ impl Analysis {
 
     /// An e-graph that holds only the types and fields which rules name.
     pub(super) fn into_graph(self) -> EGraph {
-        let names = if self.names.leaves.is_empty() { None } else { Some(self.names.clone()) };
+        let linked = if self.linked.leaves.is_empty() { None } else { Some(self.linked.clone()) };
         let mut egraph = EGraph::new(self);
-        for &(_, leaf) in names.iter().flat_map(|names| &names.leaves) {
+        for &(_, leaf) in linked.iter().flat_map(|it| &it.leaves) {
             egraph.add(leaf);
         }
         egraph
@@ -99,7 +99,7 @@ impl Analysis {
                 return Some(apply.standing_for(Op::MallocArray(array)));
             }
             Operator::LoadField => {
-                let (field, ty) = self.names.field(terms.nodes(operands[1])[0])?;
+                let (field, ty) = self.linked.field(terms.nodes(operands[1])[0])?;
                 return Some(
                     Apply::new(operator, operands, Some(ty)).standing_for(Op::GetField(field)),
                 );
@@ -118,7 +118,7 @@ impl Analysis {
     }
 
     fn call(&self, terms: &impl Terms, operator: Operator, operands: &[Id]) -> Option<Apply> {
-        let Callable { op, signature, .. } = self.names.callables.get(&operator)?;
+        let Callable { op, signature, .. } = self.linked.callables.get(&operator)?;
         let given = unfolded(operands, terms);
         let fits =
             |(&class, &ty): (&Id, &Type)| terms.ty(class).is_some_and(|it| are_alike(it, ty));
@@ -251,7 +251,7 @@ impl Terms for EGraph {
     }
 
     fn declared(&self, name: Symbol) -> Option<Id> {
-        self.lookup(self.analysis.names.leaf(name)?)
+        self.lookup(self.analysis.linked.leaf(name)?)
     }
 
     fn holds(&self, predicate: Predicate, classes: &[Id]) -> bool {

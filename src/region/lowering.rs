@@ -4,7 +4,7 @@
 //! about runs, each inner run and load gets a variable, so that a match can be asked when they ran.
 
 use super::language::folded;
-use super::names::LENGTH;
+use super::linked::LENGTH;
 use crate::rules::{Case, Operator, Pattern, Sort, Var, VarInfo};
 
 pub(super) struct Lowered {

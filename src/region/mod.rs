@@ -7,9 +7,9 @@
 mod analysis;
 mod eager;
 mod language;
+mod linked;
 mod lowering;
 mod matcher;
-mod names;
 mod outline;
 mod rewrite;
 mod saturate;

@@ -203,8 +203,8 @@ fn is_timeless(analysis: &Analysis, operator: Operator) -> bool {
     use Operator::*;
     match operator {
         Length | LoadField | MallocArray | Rest => false,
-        Call(_) => analysis.names.callables[&operator].effects == Effects::NONE,
-        Custom(_) => analysis.names.callables[&operator].effects.is_functional(),
+        Call(_) => analysis.linked.callables[&operator].effects == Effects::NONE,
+        Custom(_) => analysis.linked.callables[&operator].effects.is_functional(),
         _ => true,
     }
 }

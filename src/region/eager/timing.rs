@@ -35,7 +35,7 @@ pub(super) fn is_in_time(
     let brought = matcher.right.iter().map(|step| match *step {
         Build::Apply(Operator::LoadField, _) => Effects::READS,
         Build::Apply(operator, _) => {
-            let callable = view.graph.analysis().names.callables.get(&operator);
+            let callable = view.graph.analysis().linked.callables.get(&operator);
             callable.map_or(Effects::NONE, |it| cx.summaries.effects(it.op, cx.module))
         }
         _ => Effects::NONE,

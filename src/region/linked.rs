@@ -20,7 +20,7 @@ pub(super) struct Callable {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Names {
+pub(super) struct Linked {
     pub callables: FxHashMap<Operator, Callable>,
     /// The types and fields that rules name.
     pub leaves: Vec<(Symbol, Node)>,
@@ -28,7 +28,7 @@ pub(super) struct Names {
     contents: FxHashMap<Field, Type>,
 }
 
-impl Names {
+impl Linked {
     pub fn of(module: &Module) -> Self {
         let mut names = Self::default();
         let is_known = |&op: &Op| match op {
