@@ -1,9 +1,11 @@
 //! `eggress explain`: optimizes a program and tells what happened, in place of the result.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use eggress::diagnostic::{Diagnostic, Pos};
 use eggress::ir::{Func, Module};
+use eggress::region::SaturatedRegion;
 use eggress::report::Explanation;
 use eggress::{Optimizer, Pass};
 
@@ -19,7 +21,8 @@ Examples:
   eggress explain loop.eir
   eggress explain loop.eir --rules mine.rules --rule my-rule
   eggress explain loop.eir --html loop.html
-  eggress explain loop.eir --dot - | dot -Tsvg > loop.svg";
+  eggress explain loop.eir --dot - | dot -Tsvg > loop.svg
+  eggress explain sums.eir --function main --egraph main.json";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -38,6 +41,15 @@ pub struct Args {
     /// Write the control-flow graphs and e-graphs for Graphviz.
     #[arg(long, value_name = "FILE")]
     dot: Option<PathBuf>,
+    /// Write the e-graph of the function's hottest saturated region, as egraph-serialize JSON.
+    #[arg(long, value_name = "FILE", requires = "function")]
+    egraph: Option<PathBuf>,
+    /// List the regions that saturation searched, hottest first.
+    #[arg(long, conflicts_with = "rule")]
+    regions: bool,
+    /// Write and draw this region of that list. With no file to write, print its proofs.
+    #[arg(long, value_name = "N", requires = "function")]
+    region: Option<NonZeroUsize>,
     /// The source map of a Wasm input, for the positions of the allocations that stay.
     #[cfg(feature = "wasm")]
     #[arg(long, value_name = "FILE")]
@@ -47,8 +59,10 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<(), Failure> {
-    for report in [&args.html, &args.dot] {
-        output::keep_apart(report.as_deref(), &[&args.input.path])?;
+    let files: Vec<&PathBuf> =
+        [&args.html, &args.dot, &args.egraph].into_iter().flatten().collect();
+    for (at, file) in files.iter().enumerate() {
+        output::keep_apart(Some(file), &[&[&args.input.path], &files[..at]].concat())?;
     }
     let mut optimizer = args.options.optimizer()?.trace();
     let rules = optimizer.rule_set().clone();
@@ -71,7 +85,16 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
         explanation = explanation.source_map(map);
     }
     if let Some(name) = &args.function {
-        explanation = explanation.only(function(&result, name.trim_start_matches('@'))?);
+        let func = function(&result, name.trim_start_matches('@'))?;
+        let index = args.region.map_or(0, |number| number.get() - 1);
+        explanation = explanation.only(func).region(func, index);
+        if args.egraph.is_some() || args.region.is_some() {
+            let region =
+                region(explanation.regions(func), index, result.funcs[func].name.as_str())?;
+            if let Some(path) = &args.egraph {
+                output::write(path, region.json().as_bytes())?;
+            }
+        }
     }
     if let Some(path) = &args.html {
         output::write(path, explanation.html(&source.name).as_bytes())?;
@@ -81,10 +104,28 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     }
     let text = match &args.rule {
         Some(name) => explanation.rule(name)?,
-        None if args.html.is_none() && args.dot.is_none() => explanation.text(),
-        None => String::new(),
+        None if args.regions => explanation.regions_text(),
+        None if !files.is_empty() => String::new(),
+        None if args.region.is_some() => explanation.proofs_text(),
+        None => explanation.text(),
     };
     output::print(&text)
+}
+
+/// The one at `index` among the `regions` of the function called `name`.
+fn region<'a>(
+    regions: &'a [SaturatedRegion],
+    index: usize,
+    name: &str,
+) -> Result<&'a SaturatedRegion, Failure> {
+    regions.get(index).ok_or_else(|| match regions.len() {
+        0 => Failure::Input(format!(
+            "no region of `@{name}` was saturated; that takes -O2, and code that a `~>` or `<=>` rule fits"
+        )),
+        last => Failure::Usage(format!(
+            "`@{name}` has no region {}; its last is {last}, and --regions lists them", index + 1
+        )),
+    })
 }
 
 /// The function called `name`, even if optimization has removed it.

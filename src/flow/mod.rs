@@ -22,6 +22,6 @@ pub use leave::{
 pub use phis::place_phis;
 pub use remarks::{Cause, Fate, Reason, Remark};
 pub(crate) use sink::sink;
-pub(crate) use spill::{Frame, list_holds};
+pub(crate) use spill::{Frame, keeping_holds, list_holds};
 pub use stitch::Counts;
 pub(crate) use stitch::{Cursor, Engine, Stitched, stitch};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::optimizer::Optimizer;
 use crate::analysis::{FlowCache, Summaries};
 use crate::budgets::{Budgets, Room};
-use crate::flow::{Context, place_phis, stitch};
+use crate::flow::{Context, keeping_holds, place_phis, stitch};
 use crate::ir::{Body, Bounds, Func, Module, Value};
 use crate::region::{Analysis, Eager};
 
@@ -14,8 +14,8 @@ impl Optimizer {
     ///
     /// The code is in SSA form and may hold dead operations. A value is within its bounds whenever
     /// it is assigned, unless it is `undef`. A value of which nothing is known is left out, and a
-    /// function without code gives nothing. The code of a generator keeps its reference counts only
-    /// if that is `explicit`, as it is after any pass.
+    /// function without code gives nothing. A generator is not rewritten if that would change
+    /// what is inferred about the references that it holds.
     ///
     /// ```
     /// use eggress::{Optimizer, formats::eir};
@@ -38,12 +38,18 @@ impl Optimizer {
     /// It may if `module` does not [`verify`](crate::analysis::verify).
     pub fn bounds(&self, module: &Module, func: Func) -> Option<(Body, BTreeMap<Value, Bounds>)> {
         let mut body = module.funcs[func].body.clone()?;
-        place_phis(&mut body);
         let (summaries, budgets) =
             (&Summaries::default(), &Budgets::new(self.level, &module.target));
         let cx = Context { module, summaries, budgets, func, flow: &FlowCache::default() };
         let mut engine = Eager::new(&self.compiled_rules().table, cx, Analysis::new(module), None);
-        let on_paths = stitch(&mut body, cx, &mut engine, &mut Room(0)).bounds;
+        let walk = |body: &mut Body| {
+            place_phis(body);
+            stitch(body, cx, &mut engine, &mut Room(0)).bounds
+        };
+        let Some(on_paths) = keeping_holds(&mut body, module, walk) else {
+            keeping_holds(&mut body, module, place_phis);
+            return Some((body, BTreeMap::new()));
+        };
         let mut all: BTreeMap<Value, Bounds> = BTreeMap::new();
         for (value, bounds) in on_paths.into_iter().chain(engine.bounds()) {
             if body.as_const(value).is_none() && bounds != Bounds::of_type(body.ty(value)) {

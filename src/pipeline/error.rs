@@ -3,7 +3,7 @@
 use super::names::Pass;
 use crate::diagnostic::Diagnostics;
 use crate::ir::{Const, Pos};
-use crate::region::Contradiction;
+use crate::region::{Contradiction, WrongPicks};
 
 /// Why [`Optimizer::optimize`](super::Optimizer::optimize) failed.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -61,6 +61,17 @@ pub enum Error {
         name: &'static str,
         /// What went wrong.
         message: String,
+    },
+    /// The extractor gave a wrong answer or none, or panicked.
+    #[error("the extractor failed in `@{function}` at {pos}: {cause}")]
+    #[non_exhaustive]
+    Extractor {
+        /// The function being optimized.
+        function: &'static str,
+        /// The first operation of the window.
+        pos: Pos,
+        /// What went wrong.
+        cause: WrongPicks,
     },
     /// A pass of one's own was listed but not added. The module has not been changed.
     #[error("no pass called `{0}` was added")]

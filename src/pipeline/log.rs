@@ -62,7 +62,12 @@ impl Log {
         if let Some(source) = self.contradiction {
             return Err(Error::FalseRule { function, source });
         }
-        for Record { windows, efforts, merge, .. } in self.searches {
+        let mut all = Vec::new();
+        for Record { windows, efforts, merge, wrong_picks, regions, .. } in self.searches {
+            if let Some((pos, cause)) = wrong_picks {
+                return Err(Error::Extractor { function, pos, cause });
+            }
+            all.extend(regions);
             if let Some(merge) = merge {
                 let rules = merge.rules.iter().map(|&rule| names[rule].clone()).collect();
                 return Err(Error::MergedConstants {
@@ -90,6 +95,12 @@ impl Log {
         report.snapshots.extend(self.snapshots);
         report.firings.push((func, self.firings));
         report.events.push((func, self.events));
+        // Of equally hot ones, one that changed has more to show, and so has a longer one.
+        all.sort_by(|a, b| {
+            let interest = (b.is_improved, b.operations).cmp(&(a.is_improved, a.operations));
+            b.runs.total_cmp(&a.runs).then(interest)
+        });
+        report.regions.push((func, all));
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ mod log;
 mod names;
 mod optimizer;
 mod own;
+mod panics;
 mod passes;
 mod report;
 mod schedule;

@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 use crate::budgets::Level;
 
 use super::names::{Pass, Pipeline};
-use super::own::{OwnPass, PassContext};
+use super::own::{OwnExtractor, OwnPass, PassContext};
 use crate::flow::{Grouping, Strategy};
 use crate::ir::Form;
-use crate::region::{CostModel, RuleTable, SearchRules, Size, Speed};
+use crate::region::{CostModel, Extractor, LocalSearch, RuleTable, SearchRules, Size, Speed};
 use crate::rules::RuleSet;
 
 /// Is told the pass, how many functions it has finished, and how many there are.
@@ -46,6 +46,7 @@ pub struct Optimizer {
     pub(super) emit: Form,
     pub(super) grouping: Arc<dyn Grouping>,
     cost_model: Option<Arc<dyn CostModel>>,
+    pub(super) extractor: Arc<dyn Extractor>,
     pub(super) max_growth: Option<u32>,
     pub(super) no_inline: Vec<NamePattern>,
     pub(super) skip: Vec<NamePattern>,
@@ -86,6 +87,7 @@ impl Default for Optimizer {
             emit: Form::Ssa,
             grouping: Arc::new(Strategy::default()),
             cost_model: None,
+            extractor: Arc::new(LocalSearch),
             max_growth: None,
             no_inline: Vec::new(),
             skip: Vec::new(),
@@ -178,6 +180,12 @@ impl Optimizer {
         Self { cost_model: Some(Arc::new(model)), ..self }
     }
 
+    /// Sets what chooses the computations of each saturated window, in place of [`LocalSearch`].
+    /// A wrong answer ends the run with [`Error::Extractor`](super::Error::Extractor).
+    pub fn extractor(self, extractor: impl Extractor + 'static) -> Self {
+        Self { extractor: Arc::new(OwnExtractor(extractor)), ..self }
+    }
+
     /// Sets the number of threads; 0 uses the current `rayon` pool. The result does not depend on it.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }
@@ -203,7 +211,8 @@ impl Optimizer {
         self
     }
 
-    /// Records the term before and after each firing, in [`Report::events`](super::Report::events).
+    /// Records the term before and after each firing, in [`Report::events`](super::Report::events),
+    /// and the e-graphs of saturation in [`Report::regions`](super::Report::regions).
     pub fn trace(self) -> Self {
         Self { trace: true, ..self }
     }

@@ -106,6 +106,7 @@ impl Task<'_> {
             rules: rules.search(),
             suspects: &rules.table.suspects,
             model: options.model(),
+            extractor: &*options.extractor,
             analysis,
             tracing: self.session.trace(),
             goal,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::names::Pass;
 use crate::flow::{Counts, Remark, Savings};
 use crate::ir::{Body, Func};
-use crate::region::{Effort, Event, Firing, Windows};
+use crate::region::{Effort, Event, Firing, SaturatedRegion, Windows};
 
 /// The figures of a run. `opt --stats` writes them as one JSON object.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -61,4 +61,6 @@ pub struct Report {
     pub firings: Vec<(Func, Vec<Firing>)>,
     /// In a traced run, what the rules did to which terms in each function.
     pub events: Vec<(Func, Vec<Event>)>,
+    /// In a traced run, the e-graphs that saturation searched in each function, hottest first.
+    pub regions: Vec<(Func, Vec<SaturatedRegion>)>,
 }

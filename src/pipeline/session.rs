@@ -3,9 +3,7 @@
 //! Each function has a log of its own, and logs are read in order of function, so neither the
 //! record nor the choice of error depends on the threads.
 
-use std::any::Any;
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -15,6 +13,7 @@ use rayon::prelude::*;
 use super::error::Error;
 use super::log::Log;
 use super::optimizer::{Optimizer, Rules};
+use super::panics::catching;
 use super::report::Report;
 use crate::budgets::Budgets;
 use crate::flow::Frame;
@@ -130,14 +129,4 @@ impl<'a> Session<'a> {
         stats.rules = names.iter().cloned().zip(fired).filter(|&(_, times)| times > 0).collect();
         Ok(report)
     }
-}
-
-/// Runs `work`, and gives the message of a panic in it.
-pub(super) fn catching<T>(work: impl FnOnce() -> T) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| panic_text(&*panic).to_owned())
-}
-
-fn panic_text(panic: &(dyn Any + Send)) -> &str {
-    let text = panic.downcast_ref::<String>().map(String::as_str);
-    text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("it panicked")
 }

@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::error::Error;
 use super::log::Log;
+use super::panics::catching;
 use super::report::Snapshot;
-use super::session::{Session, catching};
+use super::session::Session;
 use crate::analysis::{FlowCache, Summaries, verify_body};
 use crate::flow::{Context, place_phis};
 use crate::ir::{Body, Func, Module};

@@ -5,6 +5,7 @@ use egg::{DidMerge, Id};
 
 use super::EGraph;
 use super::language::{Apply, Node, Terms};
+use super::trace::Application;
 use crate::ir::{Bounds, Const, Module, Opaque, Order, Symbol, Target, Type, TypeSet, Value};
 use crate::rules::{Operator, Predicate};
 
@@ -39,6 +40,8 @@ pub struct Analysis {
     customs: Vec<(Symbol, Opaque, Type)>,
     /// The first two different constants that were merged, which shows that some rule is false.
     pub conflict: Option<(Const, Const)>,
+    /// In a graph with explanations, the merges that rules have made.
+    pub(super) applications: Vec<Application>,
 }
 
 impl Analysis {
@@ -49,7 +52,7 @@ impl Analysis {
         let customs = pure.filter_map(|(opaque, data)| {
             Some((data.name, opaque, *data.signature.results.first()?))
         });
-        Self { target: module.target, customs: customs.collect(), conflict: None }
+        Self { target: module.target, customs: customs.collect(), ..Self::default() }
     }
 
     /// The term for `operator` on `operands` in the right side of a rule whose left is of type `root`.

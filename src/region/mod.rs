@@ -5,11 +5,14 @@
 //! heap terms are never extracted, so a load or a store runs at its own position or not at all.
 
 mod analysis;
+mod derivation;
 mod eager;
+mod justify;
 mod language;
 
 mod matcher;
-mod outline;
+mod names;
+mod proof;
 mod rewrite;
 mod saturate;
 mod sieve;
@@ -21,10 +24,12 @@ pub use eager::{Contradiction, Firing};
 pub(crate) use eager::{Eager, Outcome};
 pub use language::{Apply, Node};
 
-pub(crate) use outline::{Class, Outline};
+pub use proof::{Proof, ProofStep, Unproved, with_explanations};
 pub use rewrite::rewrites;
 pub use saturate::{BlockGraph, CostModel, Effort, Size, Speed, Windows, search_windows};
+pub use saturate::{Choices, Extractor, LocalSearch, Picks, Root, Source, Way, WrongPicks};
 pub(crate) use saturate::{Goal, Record, Search, SearchRules, Searched};
+pub use saturate::{RegionClass, RegionNode, SaturatedRegion};
 pub(crate) use table::RuleTable;
 pub(crate) use trace::Tracing;
 pub use trace::{Event, Verdict};

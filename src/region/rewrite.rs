@@ -5,9 +5,11 @@ use std::sync::Arc;
 use egg::{Applier, Id, PatternAst, SearchMatches, Searcher, Subst, Symbol, Var};
 
 use super::analysis::Analysis;
+use super::justify::justify;
 use super::language::{Apply, Node, Terms};
 use super::matcher::{Match, Matcher, Piece, Vars};
 use super::sieve::{Shapes, Sieve};
+use super::trace::Label;
 use super::{EGraph, Rewrite};
 use crate::rules::{NanChoice, Operator, Rule, RuleSet};
 
@@ -34,6 +36,7 @@ pub(super) struct Entry {
     pub rule: usize,
     pub matcher: Matcher,
     pub is_shipped: bool,
+    pub label: Label,
 }
 
 impl Entry {
@@ -60,9 +63,11 @@ impl Index {
     pub fn new<'a>(rules: impl IntoIterator<Item = (usize, &'a Rule)>) -> Self {
         let mut by_root: Vec<Vec<Entry>> = (0..Operator::INDICES).map(|_| Vec::new()).collect();
         for (place, rule) in rules {
-            for matcher in rule.cases().iter().filter_map(Matcher::compile) {
+            let (is_shipped, label) = (rule.is_shipped(), Label::of(rule));
+            for case in rule.cases() {
+                let Some(matcher) = Matcher::compile(case) else { continue };
                 let entries = &mut by_root[matcher.operator.index()];
-                entries.push(Entry { rule: place, matcher, is_shipped: rule.is_shipped() });
+                entries.push(Entry { rule: place, matcher, is_shipped, label: label(case) });
             }
         }
         let sieve = |cases: &[Entry]| {
@@ -111,6 +116,22 @@ impl Index {
         let number: usize = subst[case_var()].into();
         &self.0[number % Operator::INDICES].entries[number / Operator::INDICES]
     }
+
+    /// Applies a match of `eclass`, and gives the class of the right side if that was another.
+    pub fn apply(&self, egraph: &mut EGraph, eclass: Id, subst: &Subst) -> Option<Id> {
+        let Entry { matcher, label, .. } = self.entry(subst);
+        let vars = matcher.vars_in(subst);
+        let right = matcher.instantiate(egraph, eclass, vars.clone())?;
+        if !egraph.are_explanations_enabled() {
+            let is_new = egraph.union_trusted(eclass, right, label.rule);
+            return if is_new { Some(right) } else { None };
+        }
+        if egraph.find(eclass) == egraph.find(right) {
+            return None;
+        }
+        justify(egraph, (matcher, label), &vars, [eclass, right]);
+        Some(right)
+    }
 }
 
 impl Searcher<Node, Analysis> for Index {
@@ -153,13 +174,9 @@ impl Applier<Node, Analysis> for Index {
         eclass: Id,
         subst: &Subst,
         _: Option<&PatternAst<Node>>,
-        name: Symbol,
+        _: Symbol,
     ) -> Vec<Id> {
-        let matcher = &self.entry(subst).matcher;
-        match matcher.instantiate(egraph, eclass, matcher.vars_in(subst)) {
-            Some(right) if egraph.union_trusted(eclass, right, name) => vec![eclass],
-            _ => Vec::new(),
-        }
+        if self.apply(egraph, eclass, subst).is_some() { vec![eclass] } else { Vec::new() }
     }
 }
 

@@ -1,8 +1,12 @@
 //! What each rule did to which term, in words that outlive the e-graph. Kept only on request.
 
-use crate::ir::{Body, Const, Module, Pos, Slot, Value};
+use egg::Id;
+use smallvec::SmallVec;
 
 use super::language::Node;
+use super::matcher::Vars;
+use crate::ir::{Body, Const, Module, Pos, Slot, Symbol, Value};
+use crate::rules::{Case, Rule};
 
 /// What came of offering a term to a rule.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +26,8 @@ pub enum Verdict {
     OutOfBudget,
     /// Saturation added this equal term, and extraction chose a form that does not need it.
     LostOnCost(String),
+    /// A window was searched only for the rule's sake, and other rules improved it.
+    CausedSearch,
 }
 
 /// One meeting of a rule and a term.
@@ -43,6 +49,44 @@ pub struct Event {
 pub(crate) struct Tracing {
     /// The rule whose failures to fire are recorded too.
     pub watched: Option<usize>,
+}
+
+/// What a proof says about a case of a rule.
+#[derive(Clone, Debug)]
+pub(super) struct Label {
+    pub rule: Symbol,
+    /// As it is written.
+    pub guard: Option<Symbol>,
+    /// The name of each variable, and whether it matches only constants.
+    pub vars: SmallVec<[(Symbol, bool); 4]>,
+}
+
+impl Label {
+    /// The label of each case of `rule`.
+    pub fn of(rule: &Rule) -> impl Fn(&Case) -> Self {
+        let (name, text) = (Symbol::from(rule.name()), rule.text());
+        let is_in_name = |it: char| it.is_alphanumeric() || "_?@.".contains(it);
+        let guard = text.match_indices("if").find_map(|(at, word)| {
+            let (before, after) = (&text[..at], &text[at + word.len()..]);
+            let is_keyword = !before.ends_with(is_in_name) && !after.starts_with(is_in_name);
+            if is_keyword { Some(Symbol::from(after.trim())) } else { None }
+        });
+        move |case| {
+            let vars = case.vars.iter().map(|var| (var.name, var.constant)).collect();
+            Self { rule: name, guard, vars }
+        }
+    }
+}
+
+/// One use of a rule, in a graph with explanations. Each id there is a term, and not only a class.
+#[derive(Clone, Debug)]
+pub(super) struct Application {
+    pub label: Label,
+    pub vars: Vars,
+    /// The left side and the right side.
+    pub sides: [Id; 2],
+    /// The terms in those that stand for operators of the rule.
+    pub parts: Vec<Id>,
 }
 
 /// `head` applied to `operands`, as rule files write it.

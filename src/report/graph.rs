@@ -1,26 +1,26 @@
 //! The graphs that are drawn, as boxes of text and arrows, and their DOT form.
 
-use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use cranelift_entity::EntityRef;
 
 use super::Explanation;
-use crate::analysis::ControlFlow;
-use crate::flow::place_phis;
 use crate::formats::eir::{Line, Listing};
-use crate::ir::check::counted;
-use crate::ir::{Block, Exit, Func};
-use crate::region::{Class, Outline, Rewrite, rewrites};
+use crate::ir::{Exit, Func};
+use crate::region::{RegionClass, RegionNode};
 
 /// A box shows this many lines of a long block, and says how many it left out.
 const MOST_LINES: usize = 24;
-/// A longer block has an e-graph that nobody can read.
-const LONGEST_REGION: usize = 30;
+/// What stands before a node of the extracted code.
+pub(super) const EXTRACTED: &str = "* ";
+/// How DOT draws the classes and the operands of the extracted code.
+const EMPHASIS: &str = ", color=royalblue, penwidth=2";
 
 pub(super) struct Arrow {
     pub from: usize,
     pub to: usize,
     pub label: String,
+    pub is_extracted: bool,
 }
 
 pub(super) struct Graph {
@@ -28,23 +28,21 @@ pub(super) struct Graph {
     /// The lines of each box. The first is its heading.
     pub boxes: Vec<Vec<String>>,
     pub arrows: Vec<Arrow>,
+    /// The boxes that hold some of the extracted code.
+    pub extracted: Vec<usize>,
 }
 
 impl Explanation<'_> {
-    /// The control-flow graph and one e-graph for each function, in Graphviz's DOT language.
+    /// For each function its control-flow graph, and the e-graph of its hottest saturated
+    /// [region](Self::region), in Graphviz's DOT language.
     pub fn dot(&self) -> String {
-        let rewrites = rewrites(self.rule_set);
-        let graphs = self.funcs.keys().flat_map(|&func| self.graphs(func, &rewrites));
+        let graphs = self.funcs.keys().flat_map(|&func| self.graphs(func));
         let clusters: String = graphs.enumerate().map(|(at, graph)| graph.cluster(at)).collect();
         format!("digraph eggress {{\n  node [shape=box, fontname=monospace];\n{clusters}}}\n")
     }
 
-    pub(super) fn graphs(
-        &self,
-        func: Func,
-        rewrites: &[Rewrite],
-    ) -> impl Iterator<Item = Graph> + use<> {
-        self.control_flow(func).into_iter().chain(self.e_graph(func, rewrites))
+    pub(super) fn graphs(&self, func: Func) -> impl Iterator<Item = Graph> + use<> {
+        self.control_flow(func).into_iter().chain(self.e_graph(func))
     }
 
     fn control_flow(&self, func: Func) -> Option<Graph> {
@@ -60,32 +58,18 @@ impl Explanation<'_> {
                     Exit::Try(_) if at > 0 => "fails".to_owned(),
                     _ => String::new(),
                 };
-                Arrow { from: from.index(), to: to.index(), label }
+                Arrow { from: from.index(), to: to.index(), label, is_extracted: false }
             }));
         }
         let title = format!("Control flow of @{} after optimization", self.name(func));
-        Some(Graph { title, boxes: blocks.iter().map(|lines| abridged(lines)).collect(), arrows })
+        let boxes = blocks.iter().map(|lines| abridged(lines)).collect();
+        Some(Graph { title, boxes, arrows, extracted: Vec::new() })
     }
 
-    /// The e-graph of the block of the input that likely matters most: the longest in the deepest loop.
-    fn e_graph(&self, func: Func, rewrites: &[Rewrite]) -> Option<Graph> {
-        let mut body = self.input.funcs.get(func)?.body.clone()?;
-        place_phis(&mut body);
-        let flow = ControlFlow::of(&body);
-        let (cfg, loops) = (flow.cfg(), flow.loops());
-        let length = |block: Block| body.blocks[block].insts.len();
-        let block = (cfg.order().iter().copied())
-            .filter(|&block| (1..=LONGEST_REGION).contains(&length(block)))
-            .max_by_key(|&block| {
-                (length(block) > 1, loops.depth(block), length(block), Reverse(block))
-            })?;
-        let Outline { classes, iterations, saturated } =
-            Outline::of(self.output, &body, block, rewrites);
-        let label = body.blocks[block].name.map_or("a block", |name| name.as_str());
-        let state = if saturated { "saturated" } else { "cut off" };
-        let (name, rounds) = (self.name(func), counted(iterations, "iteration"));
-        let title = format!("E-graph of {label} in @{name}, {state} after {rounds}");
-        (!classes.is_empty()).then(|| Graph::of_classes(title, &classes))
+    fn e_graph(&self, func: Func) -> Option<Graph> {
+        let (index, region) = self.drawn_region(func)?;
+        let title = format!("E-graph of {}", self.region_title(func, index));
+        Some(Graph::of_classes(title, &region.classes))
     }
 }
 
@@ -100,31 +84,40 @@ fn abridged(lines: &[Line]) -> Vec<String> {
 
 impl Graph {
     /// A box for each class, with a line for each node. A class of one leaf is written in place.
-    fn of_classes(title: String, classes: &[Class]) -> Self {
-        let is_leaf =
-            |class: &Class| matches!(&class.nodes[..], [(_, operands)] if operands.is_empty());
+    fn of_classes(title: String, classes: &[RegionClass]) -> Self {
+        let is_leaf = |class: &RegionClass| {
+            !class.is_root && matches!(&class.nodes[..], [only] if only.operands.is_empty())
+        };
         let mut boxes = vec![None; classes.len()];
         let drawn = || (0..classes.len()).filter(|&at| !is_leaf(&classes[at]));
         drawn().enumerate().for_each(|(number, at)| boxes[at] = Some(number));
-        let mention =
-            |at: usize| boxes[at].map_or(classes[at].nodes[0].0.clone(), |it| format!("#{it}"));
-        let mut graph = Self { title, boxes: Vec::new(), arrows: Vec::new() };
+        let mention = |at: usize| match boxes[at] {
+            Some(_) => format!(" #{at}"),
+            None => format!(" {}", classes[at].nodes[0].op),
+        };
+        let line = |node: &RegionNode| {
+            let mark = if node.is_extracted { EXTRACTED } else { "  " };
+            let operands: String = node.operands.iter().map(|&at| mention(at)).collect();
+            let cost = node.cost.map(|cost| format!("  [{}]", (cost * 100.0).round() / 100.0));
+            format!("{mark}{}{operands}{}", node.op, cost.unwrap_or_default())
+        };
+        let mut graph = Self { title, boxes: vec![], arrows: vec![], extracted: vec![] };
         for (from, at) in drawn().enumerate() {
-            let Class { names, nodes } = &classes[at];
-            let mut lines = vec![format!("#{from} {}", names.join(", "))];
-            lines.extend(nodes.iter().map(|(head, operands)| {
-                operands.iter().fold(head.clone(), |line, &operand| line + " " + &mention(operand))
-            }));
-            graph.boxes.push(lines);
-            let mut used: Vec<usize> =
-                nodes.iter().flat_map(|it| &it.1).filter_map(|&it| boxes[it]).collect();
-            used.sort_unstable();
-            used.dedup();
-            graph.arrows.extend(used.into_iter().map(|to| Arrow {
-                from,
-                to,
-                label: String::new(),
-            }));
+            let RegionClass { names, nodes, is_root, .. } = &classes[at];
+            let names = format!("#{at} {}", names.join(", "));
+            let heading = names.trim_end().to_owned() + if *is_root { " (root)" } else { "" };
+            graph.boxes.push([heading].into_iter().chain(nodes.iter().map(line)).collect());
+            if nodes.iter().any(|node| node.is_extracted) {
+                graph.extracted.push(from);
+            }
+            let mut used: BTreeMap<usize, bool> = BTreeMap::new();
+            for node in nodes {
+                for to in node.operands.iter().filter_map(|&operand| boxes[operand]) {
+                    *used.entry(to).or_default() |= node.is_extracted;
+                }
+            }
+            let arrow = |(to, is_extracted)| Arrow { from, to, label: String::new(), is_extracted };
+            graph.arrows.extend(used.into_iter().map(arrow));
         }
         graph
     }
@@ -134,10 +127,13 @@ impl Graph {
             format!("  subgraph cluster{number} {{\n    label=\"{}\";\n", escaped(&self.title));
         for (at, lines) in self.boxes.iter().enumerate() {
             let label: String = lines.iter().map(|line| escaped(line) + "\\l").collect();
-            text += &format!("    g{number}n{at} [label=\"{label}\"];\n");
+            let style = if self.extracted.contains(&at) { EMPHASIS } else { "" };
+            text += &format!("    g{number}n{at} [label=\"{label}\"{style}];\n");
         }
-        for Arrow { from, to, label } in &self.arrows {
-            text += &format!("    g{number}n{from} -> g{number}n{to} [label=\"{label}\"];\n");
+        for Arrow { from, to, label, is_extracted } in &self.arrows {
+            let style = if *is_extracted { EMPHASIS } else { "" };
+            text +=
+                &format!("    g{number}n{from} -> g{number}n{to} [label=\"{label}\"{style}];\n");
         }
         text + "  }\n"
     }

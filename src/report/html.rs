@@ -13,7 +13,6 @@ use crate::formats::eir::{Line, Listing};
 use crate::ir::check::counted;
 use crate::ir::{Body, Func, Pos, Value};
 use crate::pipeline::Stats;
-use crate::region::{Rewrite, rewrites};
 
 /// Beyond these sizes a browser struggles. The page says what it left out.
 const MOST_FUNCTIONS: usize = 30;
@@ -51,7 +50,7 @@ impl Explanation<'_> {
     /// The page, under the heading `title`.
     pub fn html(&self, title: &str) -> String {
         let Stats { ops_before, ops_after, .. } = self.report.stats;
-        let (index, rewrites) = (self.index(), rewrites(self.rule_set));
+        let index = self.index();
         let mut shown: Vec<Func> = self.funcs.keys().copied().collect();
         shown.sort_by_key(|func| Reverse(self.funcs[func].events.len()));
         shown.truncate(MOST_FUNCTIONS);
@@ -70,7 +69,7 @@ impl Explanation<'_> {
             let others = counted(self.funcs.len() - shown.len(), "function");
             body += &left_out(&format!("{others} with fewer rewrites; --function picks one"));
         }
-        body.extend(shown.iter().map(|&func| self.section(func, &index, &rewrites)));
+        body.extend(shown.iter().map(|&func| self.section(func, &index)));
         format!(
             "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>{}</title>\n<style>\n{}</style>\n\
              {MARKER}\n{body}\n<section id=\"rules\">{}</section>\n<script>\n{}</script></html>\n",
@@ -81,7 +80,7 @@ impl Explanation<'_> {
         )
     }
 
-    fn section(&self, func: Func, index: &Index<'_>, rewrites: &[Rewrite]) -> String {
+    fn section(&self, func: Func, index: &Index<'_>) -> String {
         let remarks = index.remarks(self.name(func)).iter().map(|remark| {
             let causes: Vec<String> =
                 remark.causes.iter().map(|it| story::cause(it, index)).collect();
@@ -91,20 +90,38 @@ impl Explanation<'_> {
         let changes =
             self.changes(func, index).into_iter().map(|Change { pos, source, steps, now }| {
                 let rules: Vec<String> = steps.iter().map(|step| step.0.to_owned()).collect();
-                let terms: Vec<String> =
-                    steps.iter().map(|(_, from, to)| format!("{from} => {to}")).collect();
+                let terms: Vec<String> = steps.into_iter().map(|(_, deed)| deed).collect();
                 row(pos, &[&[pos.to_string()], &[source.to_owned()], &rules, &terms, &now])
             });
         format!(
             "\n<section id=\"{func}\"><h2>@{} <small>{}</small></h2>\n<div class=\"passes\">{}</div>\n{}{}\n\
-             <div class=\"pictures\">{}</div></section>",
+             <div class=\"pictures\">{}</div>{}</section>",
             escaped(self.name(func)),
             escaped(&self.sizes(func)),
             self.columns(func),
             table("Allocations", &["At", "Site", "Fate", "Why"], remarks),
             table("Rules", &["At", "Operation", "Rule", "Rewrite", "Now"], changes),
-            self.graphs(func, rewrites).map(|graph| figure(&graph)).collect::<String>(),
+            self.graphs(func).map(|graph| figure(&graph)).collect::<String>(),
+            self.about_region(func),
         )
+    }
+
+    /// How to read the e-graph of `func`, and the proofs of what was extracted from it.
+    fn about_region(&self, func: Func) -> String {
+        let Some((_, region)) = self.drawn_region(func) else {
+            return r#"<p class="note">No region of it was saturated, so it has no e-graph to show.</p>"#
+                .to_owned();
+        };
+        let mut html = format!(
+            "<p class=\"note\">A star marks what was extracted, and prices are in brackets. \
+             The function has {}; --region picks one.</p>",
+            counted(self.regions(func).len(), "saturated region"),
+        );
+        let proofs: String = region.proofs.iter().map(ToString::to_string).collect();
+        if !proofs.is_empty() {
+            html += &format!("<div><h3>Proofs</h3><pre>{}</pre></div>", escaped(&proofs));
+        }
+        html
     }
 
     /// A column for the input, for each pass that changed something, and for the output.
@@ -176,7 +193,7 @@ impl Explanation<'_> {
             row(Pos::default(), &[&[rule.name().to_owned()], &[times], &[rule.text().to_owned()]])
         });
         let counts = table("Rule counts", &["Rule", "Fired", "Text"], rows);
-        format!(r#"{counts}<p class="note">{idle} never fired.</p>"#)
+        format!(r#"{counts}<p class="note">{idle} changed nothing.</p>"#)
     }
 }
 

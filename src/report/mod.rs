@@ -7,6 +7,7 @@ mod escapes;
 mod graph;
 mod html;
 mod layout;
+mod regions;
 mod story;
 mod survivors;
 mod svg;
@@ -21,10 +22,10 @@ use crate::formats::eir::Printer;
 use crate::formats::wasm::SourceMap;
 use crate::ir::{Body, Func, Module};
 use crate::pipeline::{Pass, Report};
-use crate::region::Event;
+use crate::region::{Event, SaturatedRegion};
 use crate::rules::{Rule, RuleSet};
 
-/// The account of one run. Rule chains need [`Optimizer::trace`](crate::Optimizer::trace), and the
+/// The account of one run. Rule chains and e-graphs need [`Optimizer::trace`](crate::Optimizer::trace), and the
 /// columns of the page need [`Optimizer::snapshot_after`](crate::Optimizer::snapshot_after).
 ///
 /// ```
@@ -58,6 +59,9 @@ struct Record<'a> {
     /// Its code at the start and after each pass, as far as it was kept.
     stages: Vec<(Option<Pass>, &'a Body)>,
     events: &'a [Event],
+    regions: &'a [SaturatedRegion],
+    /// Which of those is drawn.
+    drawn: usize,
 }
 
 impl<'a> Explanation<'a> {
@@ -81,6 +85,9 @@ impl<'a> Explanation<'a> {
         }
         for (func, events) in &report.events {
             funcs.entry(*func).or_default().events = events;
+        }
+        for (func, regions) in &report.regions {
+            funcs.entry(*func).or_default().regions = regions;
         }
         let printer = Printer::new(output);
         Self {

@@ -16,8 +16,8 @@ pub(super) struct Change<'a> {
     pub pos: Pos,
     /// The operation as it was read.
     pub source: &'a str,
-    /// Each rule's name, and the terms before and after it, in order.
-    pub steps: Vec<(&'a str, &'a str, &'a str)>,
+    /// Each rule's name and what it did, in order.
+    pub steps: Vec<(&'a str, String)>,
     /// The operations of the output that stem from it.
     pub now: Vec<String>,
 }
@@ -76,14 +76,14 @@ impl<'a> Explanation<'a> {
     pub(super) fn changes<'i>(&'i self, func: Func, index: &'i Index<'_>) -> Vec<Change<'i>> {
         let mut changes = BTreeMap::new();
         for &Event { rule, pos, ref term, ref verdict, .. } in distinct(self.funcs[&func].events) {
-            let Verdict::Fired(result) = verdict else { continue };
+            let deed = match verdict {
+                Verdict::Fired(result) => format!("{term} => {result}"),
+                Verdict::CausedSearch => format!("got {term} searched"),
+                _ => continue,
+            };
             let source = index.sources.get(&pos).map_or("(added by a pass)", String::as_str);
             let blank = || Change { pos, source, steps: vec![], now: vec![] };
-            changes.entry(pos).or_insert_with(blank).steps.push((
-                self.rules[rule].name(),
-                term,
-                result,
-            ));
+            changes.entry(pos).or_insert_with(blank).steps.push((self.rules[rule].name(), deed));
         }
         if changes.is_empty() {
             return Vec::new();

@@ -1,6 +1,6 @@
 //! Draws a graph as SVG for the page, whose style sheet gives it its colours and its font.
 
-use super::graph::{Arrow, Graph};
+use super::graph::{Arrow, EXTRACTED, Graph};
 use super::layout::{Layout, Rect};
 
 /// The advance of a 12-pixel monospace character, rounded up.
@@ -26,13 +26,20 @@ impl Graph {
         svg.extend(
             self.arrows.iter().zip(&layout.routes).map(|(it, route)| arrow(it, route, &layout)),
         );
-        for (lines, &Rect { x, y, width, height }) in self.boxes.iter().zip(&layout.places) {
+        for (number, lines) in self.boxes.iter().enumerate() {
+            let Rect { x, y, width, height } = layout.places[number];
+            let is_extracted = self.extracted.contains(&number);
+            let class = if is_extracted { r#" class="extracted""# } else { "" };
             svg += &format!(
-                r#"<rect x="{x:.0}" y="{y:.0}" width="{width:.0}" height="{height:.0}" rx="5"/>"#
+                r#"<rect{class} x="{x:.0}" y="{y:.0}" width="{width:.0}" height="{height:.0}" rx="5"/>"#
             );
             for (at, line) in lines.iter().enumerate() {
                 let (x, y) = (x + PADDING, y + (at + 1) as f64 * LINE);
-                let class = if at == 0 { r#" class="label""# } else { "" };
+                let class = match at {
+                    0 => r#" class="label""#,
+                    _ if is_extracted && line.starts_with(EXTRACTED) => class,
+                    _ => "",
+                };
                 svg += &format!(r#"<text{class} x="{x:.0}" y="{y:.0}">{}</text>"#, escaped(line));
             }
         }
@@ -76,9 +83,10 @@ fn arrow(arrow: &Arrow, route: &[usize], layout: &Layout) -> String {
         }
     }
     let class = if upwards { "up" } else { "down" };
+    let more = if arrow.is_extracted { " extracted" } else { "" };
     let text = format!(
         r#"<text class="edge" x="{:.0}" y="{:.0}">{}</text>"#,
         label.0, label.1, arrow.label
     );
-    format!(r#"<path class="{class}" d="{path}"/>{text}"#)
+    format!(r#"<path class="{class}{more}" d="{path}"/>{text}"#)
 }

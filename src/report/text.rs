@@ -49,9 +49,7 @@ impl Explanation<'_> {
         text += if changes.is_empty() { "" } else { "rules:\n" };
         for Change { pos, source, steps, now } in changes {
             text += &placed(pos, source);
-            text.extend(
-                steps.iter().map(|(rule, from, to)| detail(&format!("{rule}: {from} => {to}"))),
-            );
+            text.extend(steps.iter().map(|(rule, deed)| detail(&format!("{rule}: {deed}"))));
             text.extend(now.iter().map(|line| detail(&format!("now {line}"))));
         }
         let remarks = index.remarks(self.name(func));
@@ -113,12 +111,13 @@ impl Explanation<'_> {
 fn heading(verdict: &Verdict) -> (u8, &'static str) {
     match verdict {
         Verdict::Fired(_) => (0, "fired"),
-        Verdict::LostOnCost(_) => (1, "lost on cost"),
-        Verdict::OutOfBudget => (2, "out of budget"),
-        Verdict::Preempted(_) => (3, "an earlier rule applied"),
-        Verdict::Unwritable => (4, "the right side has no value, or the output format lacks it"),
-        Verdict::GuardFalse => (5, "guard false, or not known to hold"),
-        Verdict::NoMatch => (6, "no match"),
+        Verdict::CausedSearch => (1, "caused a search in which other rules gained"),
+        Verdict::LostOnCost(_) => (2, "lost on cost"),
+        Verdict::OutOfBudget => (3, "out of budget"),
+        Verdict::Preempted(_) => (4, "an earlier rule applied"),
+        Verdict::Unwritable => (5, "the right side has no value, or the output format lacks it"),
+        Verdict::GuardFalse => (6, "guard false, or not known to hold"),
+        Verdict::NoMatch => (7, "no match"),
     }
 }
 

@@ -5,6 +5,7 @@ use std::process::Command;
 use crate::Folder;
 
 const RARE_ESCAPE: &str = include_str!("../../examples/programs/rare_escape.eir");
+pub const SUMS: &str = include_str!("../../examples/programs/sums.eir");
 
 fn function(lines: &str) -> String {
     format!("func @f(a: i64, b: i64, c: i64) -> i64 {{\n{lines}\nreturn r\n}}\n")
@@ -24,7 +25,7 @@ fn assert_says(text: &str, expected: &str) {
 
 #[test]
 fn the_manual_shows_real_output() {
-    let folder = Folder::new().with("rare_escape.eir", RARE_ESCAPE);
+    let folder = Folder::new().with("rare_escape.eir", RARE_ESCAPE).with("sums.eir", SUMS);
     let sessions: Vec<&str> =
         include_str!("../../docs/explain.md").split("$ eggress ").skip(1).collect();
     assert!(!sessions.is_empty());
@@ -102,12 +103,14 @@ fn functions_and_rules_are_looked_up_by_name() {
     folder.fails("explain loop.eir --rule same-sa", 2, "did you mean `same-as`?");
 }
 
-const HOSTILE: &str = r#"
+pub const HOSTILE: &str = r#"
 struct "<i>T" { "<i>f": i64 }
 func @"</script><i>f\\"("<i>\"p": i64) -> ref "<i>T" {
 "<i>\\N&lt;":
   "<i>x" = mul "<i>\"p", "<i>\"p"
   "<i>y" = add "<i>x", 0
+  "<i>z" = mul "<i>y", "<i>\"p"
+  "<i>y" = add "<i>z", "<i>x"
   "<i>o" = new "<i>T"("<i>y")
   return "<i>o"
 }"#;
@@ -132,9 +135,7 @@ fn the_page_is_whole_and_the_same_every_time() {
     let folder = Folder::new();
     let page = folder.ok("explain loop.eir --html - -j1");
     assert_eq!(page, folder.ok("explain loop.eir --html - -j2"));
-    for part in
-        [">input<", ">phis<", ">regions<", "Control flow of", "E-graph of body", "lazy-malloc"]
-    {
+    for part in [">input<", ">phis<", ">regions<", "Control flow of", "No region", "lazy-malloc"] {
         assert!(page.contains(part), "{part}");
     }
     assert!(!page.contains("src=") && !page.contains("http"));
@@ -156,18 +157,28 @@ fn a_click_marks_a_value_in_every_column() {
         document.title = `marked ${marked.slice(0, 3)}`;
     </script>"#;
     let folder = Folder::new();
-    let page = folder.ok("explain loop.eir --html -") + click;
-    let folder = folder.with("page.html", page);
+    let shown = in_browser(&(folder.ok("explain loop.eir --html -") + click));
+    assert!(shown.contains("<title>marked true,true,true</title>"), "{shown}");
+}
+
+/// What `page` is once its scripts have run.
+pub fn in_browser(page: &str) -> String {
+    let folder = Folder::new().with("page.html", page);
     let mut browser = Command::new("chromium");
     browser.args(["--headless", "--disable-gpu", "--disable-background-networking", "--dump-dom"]);
+    browser.args([
+        "--no-first-run",
+        "--disable-component-update",
+        "--disable-sync",
+        "--disable-quic",
+    ]);
     if Command::new("id").arg("-u").output().unwrap().stdout == b"0\n" {
         browser.arg("--no-sandbox");
     }
     browser.arg(format!("--user-data-dir={}", folder.path("profile").display()));
     let shown = browser.arg(folder.path("page.html")).output().unwrap();
-    assert!(
-        String::from_utf8_lossy(&shown.stdout).contains("<title>marked true,true,true</title>")
-    );
+    assert!(shown.status.success(), "{}", String::from_utf8_lossy(&shown.stderr));
+    String::from_utf8(shown.stdout).unwrap()
 }
 
 /// `@make` gives a box to `@main`, which does `then` with it in a loop. A colder box is stored.

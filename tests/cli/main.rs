@@ -1,6 +1,7 @@
 //! The command, run as users run it.
 
 mod compatibility;
+mod egraphs;
 mod explain;
 mod limits;
 mod opt;

@@ -4,7 +4,6 @@ use eggress::Optimizer;
 use eggress::ir::{Body, Bounds, Const, Func, Inst, Module, Op, Pos, Signature, Type, Value};
 
 use crate::generate::WATCHERS;
-use crate::own_runner::list_holds;
 
 /// A program as the optimizer rewrote it, in which each value that has bounds is shown to a watcher
 /// together with the number of its claim.
@@ -16,7 +15,6 @@ pub struct Watched {
 impl Watched {
     pub fn new(original: &Module, optimizer: &Optimizer) -> Self {
         let mut module = original.clone();
-        list_holds(&mut module);
         let watchers = WATCHERS
             .map(|(name, ty)| (ty, module.declare(name, Signature::new([ty, Type::I64], []))));
         let mut claims = Vec::new();

@@ -3,6 +3,7 @@
 //! `EGGRESS_RANDOM=5000` runs that many programs of each flavour, and `EGGRESS_RANDOM=200..300`
 //! runs those seeds. A program that fails is shrunk and saved as an `.eir` file under `target/tmp`.
 
+mod any_picks;
 mod check;
 mod claims;
 mod extra_rules;
@@ -152,6 +153,27 @@ fn a_stock_runner_changes_the_code_and_no_behaviour() {
     });
     assert_reached(&tally, "change by a stock runner on blocks", 80);
     assert_reached(&tally, "change by a stock runner on windows", 80);
+}
+
+#[test]
+fn a_stock_runner_keeps_what_generators_hold() {
+    let tally = run_under(Flavour::Generators, |seed| {
+        let unit = if seed % 2 == 0 { Unit::Block } else { Unit::Window(20) };
+        Setup::usual(Flavour::Generators, Level::O2).with_own_runner(unit, false)
+    });
+    assert_reached(&tally, "change by a stock runner on blocks", 80);
+    assert_reached(&tally, "change by a stock runner on windows", 80);
+}
+
+#[test]
+fn no_answer_of_an_extractor_changes_any_behaviour() {
+    for flavour in [Flavour::Integers, Flavour::Bril] {
+        let tally = run_under(flavour, |seed| {
+            let setup = Setup::usual(flavour, Level::O2).with_any_picks(seed);
+            if seed % 2 == 0 { setup.with_extra_rules("<=>") } else { setup }
+        });
+        assert_reached(&tally, "improve a window", 50);
+    }
 }
 
 #[test]

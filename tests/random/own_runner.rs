@@ -4,7 +4,6 @@ use eggress::egg::Runner;
 use eggress::flow::place_phis;
 use eggress::ir::{Func, Module};
 use eggress::region::{self, BlockGraph, EGraph, Rewrite, Speed};
-use eggress::{Optimizer, Pass};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -14,11 +13,6 @@ pub enum Unit {
     Window(usize),
 }
 
-/// Makes generators explicit about the references that they hold, as any first pass does.
-pub fn list_holds(module: &mut Module) {
-    Optimizer::new().passes([Pass::Phis]).threads(1).optimize(module).unwrap();
-}
-
 /// Returns whether any code changed.
 pub fn optimize(module: &mut Module, unit: Unit, rewrites: &[Rewrite]) -> bool {
     let search = |egraph: EGraph| {
@@ -26,14 +20,13 @@ pub fn optimize(module: &mut Module, unit: Unit, rewrites: &[Rewrite]) -> bool {
         let runner: Runner<_, _> = Runner::default().with_iter_limit(4).with_node_limit(nodes);
         runner.with_time_limit(std::time::Duration::MAX).with_egraph(egraph).run(rewrites).egraph
     };
-    list_holds(module);
     let mut changed = false;
     for func in module.bodies().map(|(func, _)| func).collect::<Vec<Func>>() {
         let mut body = module.funcs[func].body.clone().unwrap();
-        place_phis(&mut body);
         if let Unit::Window(most) = unit {
             changed |= region::search_windows(&mut body, module, most, &Speed, search);
         } else {
+            place_phis(&mut body);
             for block in body.blocks.keys() {
                 if body.blocks[block].insts.len() > 1 {
                     let mut graph = BlockGraph::load(module, &body, block);

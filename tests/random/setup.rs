@@ -10,6 +10,7 @@ use eggress::rules::RuleSet;
 use eggress::{Error, Level, Optimizer, Pass, Pipeline, Report};
 use fastrand::Rng;
 
+use crate::any_picks::AnyPicks;
 use crate::check::Failure;
 use crate::extra_rules;
 use crate::generate::Flavour;
@@ -106,6 +107,10 @@ impl Setup {
         extra_rules::add(&mut rules, arrow);
         let setup = self.with(&format!("(and the extra rules with {arrow})"), |it| it.rules(rules));
         Self { way: Way::Extra(arrow), ..setup }
+    }
+
+    pub fn with_any_picks(self, seed: u64) -> Self {
+        self.with("(and an extractor that picks at random)", |it| it.extractor(AnyPicks(seed)))
     }
 
     pub fn with_own_runner(self, unit: Unit, has_extra_rules: bool) -> Self {

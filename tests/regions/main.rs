@@ -1,11 +1,17 @@
 //! The rules do the rewriting, and the optimizer reports what they did.
 
 mod bounds;
+mod credit;
+mod extractors;
+mod graphs;
 mod heap_rules;
+mod inferred_holds;
 mod long_functions;
 mod own_passes;
+mod proofs;
 mod remarks;
 mod rules_do_the_work;
+mod samples;
 
 use eggress::formats::eir;
 use eggress::interp::{Interpreter, Run};

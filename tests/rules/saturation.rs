@@ -61,6 +61,7 @@ fn saturation_finds_what_directed_rewriting_cannot() {
         (FACTOR, 5, 3),
         ("x = add a, b; y = add x, c; print y; z = add c, b; w = add z, a; return w", 4, 2),
         ("x = add a, b; y = add x, c; z = add y, d; w = sub z, b; return w", 4, 2),
+        ("x = mul a, b; y = mul a, c; z = add x, y; w = rotl z, d; return w", 4, 3),
         ("x = mul a, 8; y = mul b, 8; z = add x, y; return z", 3, 2),
     ] {
         let found = [Level::O1, Level::O2, Level::O3].map(|level| operations(&at(level, code)));
@@ -172,6 +173,14 @@ fn a_result_never_comes_to_depend_on_an_input_that_may_be_undefined() {
         let (_, stats) = optimize(optimizer, &eir::parse(&text).unwrap());
         assert!(stats.windows.searched > 0, "{code}");
     }
+}
+
+#[test]
+fn a_computation_may_read_a_load_of_undef_that_has_gone() {
+    let code = "t = malloc_array [i64], 100; setitem t, c, undef; x = getitem t, c;\
+        y = add x, a; z = add y, b; k = eq a, 77; r = select k, z, a; return r";
+    let (after, _) = optimize(Optimizer::new().passes([Pass::Saturate]), &function(code));
+    assert!(!eir::print(&after).contains("getitem"));
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod edit;
 mod entries;
 mod frame;
 mod holds;
+mod inferred;
 mod recompute;
 mod sites;
 mod slots;
@@ -27,6 +28,7 @@ use rustc_hash::FxHashSet;
 
 pub use check::SpillError;
 pub use holds::list_holds;
+pub use inferred::keeping_holds;
 
 use super::phis::place_phis;
 use crate::analysis::call_graph::operators;

@@ -5,14 +5,17 @@ use rustc_hash::FxHashMap;
 
 use super::cost::CostModel;
 use super::extraction::extract;
+use super::extractor::{Extractor, LocalSearch, WrongPicks};
 use super::function::Function;
 use super::load::{Loader, Traps};
 use super::surroundings::Surroundings;
 use super::terms;
 use super::window::{Effect, Window};
-use crate::flow::place_phis;
+use crate::flow::{keeping_holds, place_phis};
 use crate::ir::{Block, Body, Form, Module, Value};
 use crate::region::{Analysis, EGraph};
+
+const LOCAL_SEARCH_IS_RIGHT: &str = "the default extractor only improves on a right answer";
 
 /// The terms of one block of a body in SSA form, loads and stores included.
 ///
@@ -86,8 +89,7 @@ impl BlockGraph {
     /// computations are replaced if there is code that is cheaper under `model`. Rules see through
     /// operations that can trap, so the last one whose result they saw stays as it is, with all
     /// before it. A graph in which two different constants were merged is ignored.
-    ///
-    /// A generator with counted references has to be `explicit`, as it is after any pass.
+    /// So is one whose code would change what is inferred about the references that a generator holds.
     ///
     /// `examples/round_trip.rs` takes a block there and back.
     ///
@@ -95,16 +97,37 @@ impl BlockGraph {
     ///
     /// If `body` is not in SSA form. It may also if `body` has changed since it was loaded, or if
     /// the graph is another than the one that was loaded.
-    pub fn extract(mut self, body: &mut Body, module: &Module, model: &dyn CostModel) -> bool {
+    pub fn extract(self, body: &mut Body, module: &Module, model: &dyn CostModel) -> bool {
+        self.extract_with(body, module, model, &LocalSearch).expect(LOCAL_SEARCH_IS_RIGHT)
+    }
+
+    /// The same, with `extractor` to choose the computations. If its answer is wrong, the code
+    /// stays as it is.
+    pub fn extract_with(
+        mut self,
+        body: &mut Body,
+        module: &Module,
+        model: &dyn CostModel,
+        extractor: &dyn Extractor,
+    ) -> Result<bool, WrongPicks> {
         assert!(body.form == Form::Ssa, "place phis before a block is loaded");
-        let mut function = Function::alone(body, module);
         self.egraph.rebuild();
-        if self.egraph.analysis.conflict.is_none()
-            && function.flow.cfg().is_reachable(self.window.block)
-        {
-            extract(&self.window, &self.egraph, (module, model), body, &mut function);
-        }
-        function.finish(body)
+        let edit = |body: &mut Body| {
+            let mut function = Function::alone(body, module);
+            if self.egraph.analysis.conflict.is_none()
+                && function.flow.cfg().is_reachable(self.window.block)
+            {
+                extract(
+                    &self.window,
+                    &self.egraph,
+                    (module, model, extractor),
+                    body,
+                    &mut function,
+                )?;
+            }
+            Ok(function.finish(body))
+        };
+        keeping_holds(body, module, edit).unwrap_or(Ok(false))
     }
 }
 
@@ -115,7 +138,7 @@ impl BlockGraph {
 /// may add to the graph and merge its classes, usually by running an [`egg::Runner`] over
 /// [`rewrites`](crate::region::rewrites). The window is replaced only by code that is cheaper under `model`.
 /// A graph in which two different constants were merged is ignored. The body is put into SSA form.
-/// A generator with counted references has to be `explicit`, as it is after any pass.
+/// Nothing changes if the result would change what is inferred about the references that a generator holds.
 ///
 /// ```
 /// use eggress::{egg::Runner, formats::eir, region, rules::RuleSet};
@@ -149,20 +172,24 @@ pub fn search_windows(
     model: &dyn CostModel,
     mut search: impl FnMut(EGraph) -> EGraph,
 ) -> bool {
-    place_phis(body);
-    let mut function = Function::alone(body, module);
-    for span in terms::spans(body, module, most_operations.max(1), |_| false) {
-        if !function.flow.cfg().is_reachable(span.block) {
-            continue;
+    let edit = |body: &mut Body| {
+        place_phis(body);
+        let mut function = Function::alone(body, module);
+        for span in terms::spans(body, module, most_operations.max(1), |_| false) {
+            if !function.flow.cfg().is_reachable(span.block) {
+                continue;
+            }
+            let (window, mut egraph) =
+                Surroundings::find(&span, body, module, &function).load(Analysis::new(module));
+            egraph.rebuild();
+            egraph = search(egraph);
+            egraph.rebuild();
+            if egraph.analysis.conflict.is_none() {
+                extract(&window, &egraph, (module, model, &LocalSearch), body, &mut function)
+                    .expect(LOCAL_SEARCH_IS_RIGHT);
+            }
         }
-        let (window, mut egraph) =
-            Surroundings::find(&span, body, module, &function).load(Analysis::new(module));
-        egraph.rebuild();
-        egraph = search(egraph);
-        egraph.rebuild();
-        if egraph.analysis.conflict.is_none() {
-            extract(&window, &egraph, (module, model), body, &mut function);
-        }
-    }
-    function.finish(body)
+        function.finish(body)
+    };
+    keeping_holds(body, module, edit).unwrap_or(false)
 }

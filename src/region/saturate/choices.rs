@@ -13,24 +13,43 @@ use crate::region::{EGraph, Node};
 /// An index into [`Choices::ways`].
 pub(super) type Class = usize;
 
+/// Where a [`Way`] gets its value from.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Source {
-    /// The window's input with this index.
+#[non_exhaustive]
+pub enum Source {
+    /// A value that is available, by its index in [`Choices::inputs`].
     Input(usize),
+    /// A constant of this type.
     Const(Const, Type),
+    /// An operation that gives this type.
     Op(Op, Type),
 }
 
+/// One way to have a class.
 #[derive(Clone, Debug)]
-pub(super) struct Way {
+#[non_exhaustive]
+pub struct Way {
+    /// What it is.
     pub source: Source,
-    pub operands: SmallVec<[Class; 3]>,
-    /// Its own price, without that of its operands.
+    /// The classes that it needs, as indices into [`Choices::ways`].
+    pub operands: SmallVec<[usize; 3]>,
+    /// Its own price, without that of its operands, for each run of the window.
     pub price: f64,
     /// The first place in the block where it is possible, given its operands.
     pub ready: usize,
     /// It may trap, and so has to be at just that place.
     pub traps: bool,
+    pub(super) node: Node,
+}
+
+/// A class that the code around a window needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Root {
+    /// An index into [`Choices::ways`].
+    pub class: usize,
+    /// The last place in the block where it may be computed.
+    pub place: usize,
 }
 
 /// Prices for one window, in units of one run of its block.
@@ -99,30 +118,44 @@ impl Prices<'_> {
     }
 }
 
-pub(super) struct Choices {
-    /// For each class, every way to have it. The first is how the code had it, if it did.
+/// What an [`Extractor`](super::Extractor) chooses from: the computations of a saturated window.
+///
+/// Loads, stores and allocations have been decided on by then, and what the loads that stay give
+/// is among the inputs. Way 0 of each class that is needed is always a right answer.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Choices {
+    /// For each class, every way to have it. The first is how the code had it, or its constant. A
+    /// heap has none.
     pub ways: Vec<Vec<Way>>,
-    /// The class of each term of the window.
-    pub terms: Vec<Class>,
+    /// What has to be computed. A class can be a root at several places.
+    pub roots: Vec<Root>,
+    /// The values that are available without being computed.
+    pub inputs: Vec<Value>,
     /// The e-class of each class.
     pub ids: Vec<Id>,
+    /// The class of each term of the window.
+    pub(super) terms: Vec<Class>,
 }
 
 impl Choices {
-    pub fn new(egraph: &EGraph, prices: &Prices) -> Self {
+    pub(super) fn new(egraph: &EGraph, prices: &Prices) -> Self {
         let Prices { window, body, module, .. } = *prices;
         let ids: Vec<Id> = egraph.classes().map(|class| class.id).collect();
         let mut numbers = vec![0; egraph.nodes().len()];
         ids.iter().enumerate().for_each(|(number, &id)| numbers[usize::from(id)] = number);
         let class = |id: Id| numbers[usize::from(egraph.find(id))];
-        let operation = |op: Op, ty: Type, operands: SmallVec<[Class; 3]>| Way {
+        let loaded = |term: Id| egraph.id_to_node(term).map_children(|child| egraph.find(child));
+        let operation = |node: Node, op: Op, ty: Type, operands: SmallVec<[Class; 3]>| Way {
+            node,
             source: Source::Op(op, ty),
             operands,
             price: prices.operation(op, ty),
             ready: 0,
             traps: false,
         };
-        let leaf = |source: Source, price: f64, ready: usize| Way {
+        let leaf = |node: Node, source: Source, price: f64, ready: usize| Way {
+            node,
             source,
             operands: SmallVec::new(),
             price,
@@ -134,11 +167,14 @@ impl Choices {
         let mut ways = vec![Vec::new(); ids.len()];
         for (eclass, ways) in egraph.classes().zip(&mut ways) {
             if let Some((constant, ty)) = eclass.data.constant.zip(eclass.data.ty) {
-                ways.push(leaf(Source::Const(constant, ty), prices.constant(constant, ty), 0));
+                let node = eclass.iter().copied().find(|node| node.constant().is_some());
+                let (source, price) = (Source::Const(constant, ty), prices.constant(constant, ty));
+                ways.push(leaf(node.unwrap_or(Node::Const(constant, ty)), source, price, 0));
             }
         }
         let inputs = window.inputs.iter().enumerate().map(|(index, input)| {
-            (2 * input.ready, class(input.class), leaf(Source::Input(index), 0.0, input.ready))
+            let way = leaf(loaded(input.class), Source::Input(index), 0.0, input.ready);
+            (2 * input.ready, class(input.class), way)
         });
         let terms = window.members.iter().map(|term| {
             let operands = term.operands.iter().map(|operand| class(operand.1)).collect();
@@ -146,7 +182,7 @@ impl Choices {
             let way = Way {
                 ready,
                 traps: term.role == Role::Trap,
-                ..operation(term.op, body.ty(term.value), operands)
+                ..operation(loaded(term.class), term.op, body.ty(term.value), operands)
             };
             (2 * term.index + 1, class(term.class), way)
         });
@@ -161,7 +197,8 @@ impl Choices {
             {
                 continue;
             }
-            ways.extend(eclass.nodes.iter().filter_map(|node| {
+            let own = ways.len();
+            let all = eclass.nodes.iter().filter_map(|node| {
                 let Node::Apply(apply) = node else { return None };
                 let (op, _) =
                     apply.to_op(|_| None).filter(|it| !matches!(it.0, Op::SameAs | Op::PtrEq))?;
@@ -171,7 +208,7 @@ impl Choices {
                 let known: SmallVec<[Option<Const>; 3]> =
                     node.children().iter().map(|&id| egraph[id].data.constant).collect();
                 let operands = node.children().iter().map(|&id| class(id)).collect();
-                let way = operation(op, node.ty()?, operands);
+                let way = operation(*node, op, node.ty()?, operands);
                 if is_harmless(op, &known, module) {
                     return Some(way);
                 }
@@ -180,10 +217,21 @@ impl Choices {
                     |it: &&Member| it.role == Role::Trap && egraph.find(it.class) == eclass.id;
                 let trap = window.members.iter().find(is_its_own)?;
                 Some(Way { ready: trap.index, traps: true, ..way })
-            }));
+            });
+            for way in all {
+                let is_the_same =
+                    |it: &Way| (it.node, it.source, it.traps) == (way.node, way.source, way.traps);
+                if !ways[..own].iter().any(is_the_same) {
+                    ways.push(way);
+                }
+            }
         }
         let terms: Vec<Class> = window.members.iter().map(|term| class(term.class)).collect();
-        let mut choices = Self { ways, terms, ids };
+        let roots = window.members.iter().filter(|term| term.is_root);
+        let roots =
+            roots.map(|term| Root { class: class(term.class), place: term.index }).collect();
+        let inputs = window.inputs.iter().map(|input| input.value).collect();
+        let mut choices = Self { ways, roots, inputs, ids, terms };
         if let Some(outside) = prices.outside() {
             choices.discount_invariants(prices, prices.share(outside));
         }

@@ -28,7 +28,7 @@ const MOST_ARMS: usize = 4;
 
 /// A parameter, and what each arm computes for it alone.
 pub(super) struct Candidate {
-    join: Block,
+    pub join: Block,
     param: Value,
     arms: Vec<Vec<Inst>>,
 }
@@ -121,15 +121,14 @@ impl Candidate {
         (window, egraph)
     }
 
-    /// The class and the position of the result, if all arms have the same.
-    pub fn common(&self, window: &Window, egraph: &EGraph) -> Option<(Id, Pos)> {
-        let class = |arm: &[Inst]| Some(egraph.find(window.class_of(arm.last()?.results[0])?));
-        let (first, pos) = (class(&self.arms[0])?, self.arms[0].last()?.pos);
-        if self.arms.iter().all(|arm| class(arm) == Some(first)) {
-            Some((first, pos))
-        } else {
-            None
-        }
+    /// The term that each arm ends in, the cheapest first.
+    pub fn results(&self, window: &Window) -> Vec<Id> {
+        self.arms.iter().filter_map(|arm| window.class_of(arm.last()?.results[0])).collect()
+    }
+
+    /// The position of the result in the cheapest arm.
+    pub fn pos(&self) -> Pos {
+        self.arms[0].last().map_or(Pos::default(), |inst| inst.pos)
     }
 
     /// Computes the value at the start of the join, in the cheapest arm's way. A new parameter

@@ -1,8 +1,6 @@
-//! Turns a selection into instructions, and puts them in place of the window's if they are cheaper.
+//! Turns a selection into instructions, and puts them in place of the window's.
 //!
 //! A class that the code computed before keeps its variable and, where it can, its place.
-
-use egg::Id;
 
 use super::choices::{Choices, Class, Prices, Source, Way};
 use super::definedness;
@@ -13,9 +11,9 @@ use crate::ir::{Block, Body, Inst, Op, Values};
 use crate::region::EGraph;
 
 /// One class of the new code.
-struct Item {
+struct Item<'a> {
     class: Class,
-    way: Way,
+    way: &'a Way,
     /// It is computed where this term of the window stood.
     slot: usize,
     /// It is computed before the loop instead.
@@ -23,25 +21,23 @@ struct Item {
 }
 
 /// New code for a window, operands first.
-pub(super) struct Plan {
-    items: Vec<Item>,
-    /// The class of each term of the window.
-    terms: Vec<Class>,
-    ids: Vec<Id>,
+pub(super) struct Plan<'a> {
+    items: Vec<Item<'a>>,
+    choices: &'a Choices,
     outside: Option<Block>,
 }
 
-impl Plan {
-    /// The cheapest code that is found in `egraph`, if it is cheaper than the window.
-    pub fn extract(egraph: &EGraph, prices: &Prices) -> Option<Self> {
+impl<'a> Plan<'a> {
+    pub fn new(
+        choices: &'a Choices,
+        selection: &Selection<'a>,
+        egraph: &EGraph,
+        prices: &Prices,
+    ) -> Self {
         let window = prices.window;
-        let choices = Choices::new(egraph, prices);
         let terms = || window.members.iter().zip(choices.terms.iter().copied());
-        let roots: Vec<(Class, usize)> =
-            terms().filter(|(term, _)| term.is_root).map(|(t, class)| (class, t.index)).collect();
-        let selection = Selection::cheapest(&choices, &roots);
-
-        let ready = selection.readiness(&selection.in_order(roots.iter().map(|r| r.0)));
+        let ready =
+            selection.readiness(&selection.in_order(choices.roots.iter().map(|it| it.class)));
         let tops: Vec<(usize, Class)> = (terms().enumerate())
             .filter(|&(_, (term, class))| selection.is_needed(class) && ready[class] <= term.index)
             .map(|(slot, (_, class))| (slot, class))
@@ -55,22 +51,44 @@ impl Plan {
             while placed[tops[next].1] {
                 next += 1;
             }
-            let way = selection.way(class).clone();
+            let way = selection.way(class);
+            // A class may be constant only thanks to a check that the loop makes.
+            let is_computed_constant = |&operand: &Class| {
+                egraph[choices.ids[operand]].data.constant.is_some()
+                    && !matches!(selection.way(operand).source, Source::Const(..))
+            };
             invariant[class] = match way.source {
                 Source::Input(index) => prices.is_invariant(&window.inputs[index]),
+                Source::Op(Op::Prim(prim), _)
+                    if prim.can_trap() && way.operands.iter().any(is_computed_constant) =>
+                {
+                    false
+                }
                 _ => !way.traps && way.operands.iter().all(|&operand| invariant[operand]),
             };
             placed[class] = true;
             let is_hoisted = invariant[class] && outside.is_some();
             items.push(Item { class, way, slot: tops[next].0, is_hoisted });
         }
-        let plan = Self { items, terms: choices.terms.clone(), ids: choices.ids, outside };
-        let ways = plan.items.iter().map(|item| (item.class, &item.way));
-        let is_better = plan.price(prices) < prices.of_original() - NOISE
-            // Where computing with `undef` is a fault, the window's inputs are defined.
-            && (prices.module.target.strict_undef
-                || definedness::is_kept(egraph, prices.body, window, (&plan.ids, &plan.terms), ways));
-        if is_better { Some(plan) } else { None }
+        Self { items, choices, outside }
+    }
+
+    /// The classes that it has, operands first.
+    pub fn classes(&self) -> impl Iterator<Item = Class> {
+        self.items.iter().map(|item| item.class)
+    }
+
+    pub fn is_cheaper(&self, prices: &Prices) -> bool {
+        self.price(prices) < prices.of_original() - NOISE
+    }
+
+    /// Whether its results are defined wherever those of the window are.
+    pub fn keeps_definedness(&self, egraph: &EGraph, prices: &Prices) -> bool {
+        let Choices { ids, terms, .. } = self.choices;
+        let ways = self.items.iter().map(|item| (item.class, item.way));
+        // Where computing with `undef` is a fault, the window's inputs are defined.
+        prices.module.target.strict_undef
+            || definedness::is_kept(egraph, prices.body, prices.window, (ids, terms), ways)
     }
 
     fn price(&self, prices: &Prices) -> f64 {
@@ -96,39 +114,13 @@ impl Plan {
         self.items.iter().map(price).sum()
     }
 
-    /// Each class whose code is new: its e-class, the e-classes of its operands, and the term of
-    /// the window that it stands at.
-    pub fn novelties<'a>(
-        &'a self,
-        window: &'a Window,
-        egraph: &'a EGraph,
-    ) -> impl Iterator<Item = (Id, Vec<Id>, &'a Member)> {
-        self.items.iter().filter_map(|item| {
-            let operands: Vec<Id> =
-                item.way.operands.iter().map(|&class| self.ids[class]).collect();
-            let mut old = window.members.iter().zip(&self.terms).filter(|old| *old.1 == item.class);
-            let is_as_before = |term: &Member| {
-                term.operands
-                    .iter()
-                    .map(|operand| egraph.find(operand.1))
-                    .eq(operands.iter().copied())
-            };
-            let term = match (old.next(), old.next()) {
-                (Some((term, _)), None) if is_as_before(term) => return None,
-                (None, _) if operands.is_empty() => return None,
-                (first, second) => second.or(first).map_or(&window.members[item.slot], |old| old.0),
-            };
-            Some((self.ids[item.class], operands, term))
-        })
-    }
-
     pub fn commit(self, window: &Window, body: &mut Body, function: &mut Function) {
         let block = window.block;
         let is_own = |member: &Member| member.role != Role::Borrowed;
         for member in window.members.iter().filter(|it| is_own(it)) {
             function.remove(body, block, member.index);
         }
-        let mut values = vec![None; self.ids.len()];
+        let mut values = vec![None; self.choices.ways.len()];
         for Item { class, way, slot, is_hoisted } in self.items {
             values[class] = Some(match way.source {
                 Source::Input(index) => window.inputs[index].value,
@@ -138,7 +130,7 @@ impl Plan {
                         window
                             .members
                             .iter()
-                            .zip(&self.terms)
+                            .zip(&self.choices.terms)
                             .filter(|it| *it.1 == class)
                             .map(|it| it.0)
                     };
@@ -159,7 +151,7 @@ impl Plan {
                 }
             });
         }
-        for (term, &class) in window.members.iter().zip(&self.terms) {
+        for (term, &class) in window.members.iter().zip(&self.choices.terms) {
             if let Some(equal) = values[class]
                 && equal != term.value
                 && is_own(term)

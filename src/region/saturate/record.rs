@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
-use egg::{Id, Language};
 use serde::Serialize;
 
+use super::credit::Credit;
+use super::extractor::WrongPicks;
+use super::region::SaturatedRegion;
 use super::search::{Step, Trace};
 use crate::ir::{Const, Pos};
 use crate::region::{EGraph, Event, Firing};
@@ -73,9 +75,18 @@ pub(crate) struct Record {
     pub merge: Option<Merge>,
     /// In a traced run, what the rules did to which terms.
     pub events: Vec<Event>,
+    /// In a traced run, the graph of each search.
+    pub regions: Vec<SaturatedRegion>,
+    /// The window for which the extractor gave a wrong answer.
+    pub wrong_picks: Option<(Pos, WrongPicks)>,
 }
 
 impl Record {
+    /// Whether the run is going to end with an error.
+    pub fn has_failed(&self) -> bool {
+        self.merge.is_some() || self.wrong_picks.is_some()
+    }
+
     pub(super) fn add_search(&mut self, trace: &Trace) {
         self.windows.searched += 1;
         let mut efforts: BTreeMap<usize, (Effort, bool)> = BTreeMap::new();
@@ -101,38 +112,16 @@ impl Record {
         }
     }
 
-    /// Credits the code at `pos`, which has `class` from `operands`, to the step that made its
-    /// node, and to the first that showed its class equal to one that was there already. Gives
-    /// the places of those steps.
-    pub(super) fn credit(
-        &mut self,
-        trace: &Trace,
-        egraph: &EGraph,
-        class: Id,
-        operands: &[Id],
-        pos: Pos,
-    ) -> Vec<usize> {
-        let made = |step: &Step| {
-            step.added.clone().any(|node| {
-                let children = egraph.nodes()[node].children();
-                egraph.find(Id::from(node)) == class
-                    && children.len() == operands.len()
-                    && children.iter().all(|&child| operands.contains(&egraph.find(child)))
-            })
-        };
-        let maker = trace.steps.iter().position(made);
-        let on_class = |step: &Step| egraph.find(step.class) == class;
-        let merger = trace.steps.iter().position(|step| on_class(step) && step.added.is_empty());
-        let mut steps: Vec<usize> = maker.into_iter().chain(merger).collect();
-        if steps.is_empty() {
-            steps.extend(trace.steps.iter().position(on_class));
+    /// Counts a win for each rule among the steps of `credit`.
+    pub(super) fn credit(&mut self, trace: &Trace, credit: &Credit) {
+        let mut rules: Vec<usize> = Vec::new();
+        for rule in credit.steps.iter().map(|&at| trace.steps[at].rule) {
+            if !rules.contains(&rule) {
+                rules.push(rule);
+                self.efforts.entry(rule).or_default().won += 1;
+                self.firings.push(Firing { rule, pos: credit.pos });
+            }
         }
-        steps.dedup_by_key(|&mut at| trace.steps[at].rule);
-        for rule in steps.iter().map(|&at| trace.steps[at].rule) {
-            self.efforts.entry(rule).or_default().won += 1;
-            self.firings.push(Firing { rule, pos });
-        }
-        steps
     }
 
     /// Blames the rules that touched the class of both `values`, and every rule of a user's that

@@ -3,24 +3,31 @@
 use std::cell::OnceCell;
 use std::hash::{Hash, Hasher};
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
 use super::cost::CostModel;
-use super::extraction::{Change, extract};
+use super::credit::{Claim, Replay};
+use super::extraction::extract;
+use super::extractor::Extractor;
 use super::function::Function;
 use super::joins::Candidate;
+use super::outline::Outline;
 use super::record::Record;
+use super::region::{RegionClass, SaturatedRegion};
 use super::scout::{Goal, Scout};
 use super::search::{SearchRules, Trace};
 use super::surroundings::Surroundings;
 use super::terms::Span;
-use super::window::{Member, Window};
+use super::window::{Effect, Member, Window};
 use super::witness::{Witness, survey};
 use super::{joins, terms};
+use crate::analysis::ControlFlow;
 use crate::analysis::definitions::Definitions;
 use crate::flow::Context;
 use crate::ir::{Body, Inst, Pos, Value};
-use crate::region::{Analysis, EGraph, Tracing};
+use crate::region::names::Names;
+use crate::region::{Analysis, EGraph, Event, Firing, Tracing, Verdict};
 use crate::rules::Suspects;
 
 /// What earlier searches of one function have come to. It is searched again after each pass that
@@ -31,6 +38,7 @@ pub(crate) struct Searched {
     fruitless: FxHashSet<u64>,
     /// The nodes that have been taken from the function's budget. The last search has it anew.
     spent: usize,
+    searches: usize,
 }
 
 pub(crate) struct Search<'a> {
@@ -38,6 +46,7 @@ pub(crate) struct Search<'a> {
     pub rules: &'a SearchRules,
     pub suspects: &'a Suspects,
     pub model: &'a dyn CostModel,
+    pub extractor: &'a dyn Extractor,
     pub analysis: &'a Analysis,
     pub tracing: Option<Tracing>,
     pub goal: Goal,
@@ -45,24 +54,29 @@ pub(crate) struct Search<'a> {
     pub record: Record,
 }
 
-impl Search<'_> {
+/// A search that is over.
+struct Ended<'a> {
+    window: &'a Window,
+    egraph: &'a EGraph,
+    trace: Trace,
+    /// The fingerprint of its code.
+    print: u64,
+    pos: Pos,
+    is_improved: bool,
+}
+
+impl<'a> Search<'a> {
     /// Saturates an SSA body and keeps what is cheaper. Dead code may be left.
     pub fn run(mut self, body: &mut Body) -> Record {
         let (cx, module) = (self.cx, self.cx.module);
+        self.searched.searches += 1;
         if self.goal == Goal::Cost {
             self.searched.spent = 0;
         }
         let room = cx.budgets.saturation.function_nodes.of(body.size());
         let (definitions, flow) = (Definitions::compute(body), cx.flow.of(body));
-        let scout = Scout {
-            body,
-            module,
-            rules: self.rules,
-            model: self.model,
-            definitions: &definitions,
-            goal: self.goal,
-            uses: OnceCell::new(),
-        };
+        let mut uses = OnceCell::new();
+        let scout = self.scout(body, &definitions, &uses);
         let all = terms::spans(body, module, cx.budgets.saturation.window, |inst| {
             scout.ends_window(inst)
         });
@@ -75,7 +89,6 @@ impl Search<'_> {
             self.record.events =
                 survey(body, cx, (self.rules, rule), [&all, &spans], self.analysis);
         }
-        let mut uses = scout.uses;
         if !spans.is_empty() {
             let runs = |span: &Span| flow.frequencies().block(span.block);
             spans.sort_by(|a, b| runs(b).total_cmp(&runs(a)));
@@ -83,8 +96,14 @@ impl Search<'_> {
             let hoists = cx.budgets.for_speed && self.goal == Goal::Cost;
             let mut function = Function::new(body, flow.clone(), definitions, hoists);
             for span in &spans {
-                if self.searched.spent < room && self.record.merge.is_none() {
+                if self.searched.spent < room && !self.record.has_failed() {
+                    let (fired, improved) =
+                        (self.record.firings.len(), self.record.windows.improved);
                     self.window(span, body, &mut function);
+                    if self.record.windows.improved > improved {
+                        let motives = self.scout(body, &function.definitions, &uses).motives(span);
+                        self.credit_motives(motives, fired, span.insts(body)[0].pos);
+                    }
                 } else {
                     self.record.windows.skipped += 1;
                 }
@@ -95,11 +114,36 @@ impl Search<'_> {
         }
         for candidate in joins::candidates(body, module, &flow, cx.budgets.saturation.window, &uses)
         {
-            if self.searched.spent < room && self.record.merge.is_none() {
-                self.join(candidate, body);
+            if self.searched.spent < room && !self.record.has_failed() {
+                self.join(candidate, body, &flow);
             }
         }
         self.record
+    }
+
+    fn scout<'s>(
+        &self,
+        body: &'s Body,
+        definitions: &'s Definitions,
+        uses: &'s OnceCell<SecondaryMap<Value, u32>>,
+    ) -> Scout<'s>
+    where
+        'a: 's,
+    {
+        let Self { cx, rules, model, goal, .. } = *self;
+        Scout { body, module: cx.module, rules, model, definitions, goal, uses, without: None }
+    }
+
+    /// Credits the `motives` for the window at `pos`, whose own firings start at `first`. Its gain
+    /// rests on them even if they did nothing.
+    fn credit_motives(&mut self, motives: Vec<usize>, first: usize, pos: Pos) {
+        for rule in motives {
+            if self.record.firings[first..].iter().all(|it| it.rule != rule) {
+                self.record.firings.push(Firing { rule, pos });
+                let (term, verdict) = ("the window from here".to_owned(), Verdict::CausedSearch);
+                self.record.events.extend(self.tracing.map(|_| Event { rule, pos, term, verdict }));
+            }
+        }
     }
 
     fn window(&mut self, span: &Span, body: &mut Body, function: &mut Function) {
@@ -116,21 +160,40 @@ impl Search<'_> {
         }
         let (window, egraph) = around.load(self.analysis.clone());
         let Some((egraph, trace)) = self.saturate(&window, egraph) else { return };
-        let changes = extract(&window, &egraph, (module, self.model), body, function);
-        self.conclude(&window, (&egraph, &trace), body, changes, print);
+        let pos = span.insts(body)[0].pos;
+        let tools = (module, self.model, self.extractor);
+        let extraction = match extract(&window, &egraph, tools, body, function) {
+            Ok(extraction) => extraction,
+            Err(wrong) => return self.record.wrong_picks = Some((pos, wrong)),
+        };
+        let is_improved = extraction.is_improved();
+        let ended = Ended { window: &window, egraph: &egraph, trace, print, pos, is_improved };
+        self.conclude(
+            ended,
+            (body, &function.flow),
+            |replay| replay.claims(&extraction),
+            |outline| outline.of_window(&extraction, (module, body, function)),
+        );
     }
 
-    fn join(&mut self, candidate: Candidate, body: &mut Body) {
+    fn join(&mut self, candidate: Candidate, body: &mut Body, flow: &ControlFlow) {
         let print = fingerprint(body, candidate.insts(), []);
         if self.searched.fruitless.contains(&print) {
             return;
         }
         let (window, egraph) = candidate.load(body, self.cx.module, self.analysis.clone());
         let Some((egraph, trace)) = self.saturate(&window, egraph) else { return };
-        let common = candidate.common(&window, &egraph);
-        let changes = common.map(|(class, pos)| vec![Change { class, operands: Vec::new(), pos }]);
-        self.conclude(&window, (&egraph, &trace), body, changes, print);
-        if common.is_some() {
+        let (results, pos) = (candidate.results(&window), candidate.pos());
+        let is_improved = results.iter().all(|&it| egraph.find(it) == egraph.find(results[0]));
+        let ended = Ended { window: &window, egraph: &egraph, trace, print, pos, is_improved };
+        let prices = (self.cx.module, &*body, self.model);
+        self.conclude(
+            ended,
+            (body, flow),
+            |replay| results.iter().map(|&it| replay.claim([it, results[0]], pos)).collect(),
+            |outline| outline.of_join((&window, &results, is_improved), prices),
+        );
+        if is_improved {
             candidate.commit(body);
         }
     }
@@ -156,29 +219,42 @@ impl Search<'_> {
         None
     }
 
-    /// Credits the rules with the `changes` to a window, or remembers that there were none.
+    /// Credits the rules with the `claims` of a search that changed the code, or remembers that it
+    /// did not. A traced run keeps its `classes`.
     fn conclude(
         &mut self,
-        window: &Window,
-        (egraph, trace): (&EGraph, &Trace),
-        body: &Body,
-        changes: Option<Vec<Change>>,
-        print: u64,
+        Ended { window, egraph, trace, print, pos, is_improved }: Ended<'_>,
+        (body, flow): (&Body, &ControlFlow),
+        claims: impl FnOnce(&mut Replay<'_>) -> Vec<Claim>,
+        classes: impl FnOnce(Outline<'_, '_>) -> Vec<RegionClass>,
     ) {
-        match changes {
-            Some(_) => self.record.windows.improved += 1,
-            None => _ = self.searched.fruitless.insert(print),
+        let (mut replay, mut credits) = (None, Vec::new());
+        if is_improved {
+            self.record.windows.improved += 1;
+            let replay = replay.insert(Replay::new(self.rules, &trace, egraph));
+            let claims = claims(replay);
+            credits = replay.credit(claims);
+            credits.iter().for_each(|credit| self.record.credit(&trace, credit));
+        } else {
+            self.searched.fruitless.insert(print);
         }
-        let mut credited = Vec::new();
-        for Change { class, operands, pos } in changes.into_iter().flatten() {
-            let steps = self.record.credit(trace, egraph, class, &operands, pos);
-            credited.extend(steps.into_iter().map(|step| (step, pos)));
-        }
-        if let Some(Tracing { watched }) = self.tracing {
-            let witness =
-                Witness { rules: self.rules, module: self.cx.module, body, window, egraph };
-            witness.tell(trace, &credited, watched, &mut self.record.events);
-        }
+        let Some(Tracing { watched }) = self.tracing else { return };
+        let module = self.cx.module;
+        let witness = Witness { rules: self.rules, module, body, window, egraph };
+        witness.tell(&trace, &credits, watched, &mut self.record.events);
+        let names = &mut Names::new(module, body);
+        let is_own = |it: &&(usize, Effect)| !matches!(it.1, Effect::Offset(_));
+        self.record.regions.push(SaturatedRegion {
+            block: body.blocks[window.block].name,
+            pos,
+            runs: flow.frequencies().block(window.block),
+            search: self.searched.searches,
+            operations: window.members.len() + window.effects.iter().filter(is_own).count(),
+            is_improved,
+            was_cut: trace.was_cut,
+            classes: classes(Outline::new(egraph, (window, trace.loaded), module, names)),
+            proofs: replay.map_or(Vec::new(), |mut it| it.proofs(&credits, names)),
+        });
     }
 }
 

@@ -28,6 +28,7 @@ pub(crate) enum Goal {
     Cost,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Scout<'a> {
     pub body: &'a Body,
     pub module: &'a Module,
@@ -35,7 +36,9 @@ pub(super) struct Scout<'a> {
     pub model: &'a dyn CostModel,
     pub definitions: &'a Definitions,
     pub goal: Goal,
-    pub uses: OnceCell<SecondaryMap<Value, u32>>,
+    pub uses: &'a OnceCell<SecondaryMap<Value, u32>>,
+    /// A rule to do without.
+    pub without: Option<usize>,
 }
 
 /// Whether `entry` looks into an operand, and does not merely respell one operation.
@@ -59,10 +62,20 @@ impl Scout<'_> {
             Op::MallocArray(_) | Op::NewArray(_) | Op::Alloc(_) => {
                 self.is_confined(inst.results[0], insts)
             }
-            op if op.is_load() => self.rules.has_more_for(Operator::GetField),
-            op if op.is_store() => self.rules.has_more_for(Operator::SetField),
+            op if op.is_load() => self.has_more_for(Operator::GetField),
+            op if op.is_store() => self.has_more_for(Operator::SetField),
             _ => is_computation(inst, self.body, self.module) && self.might_pay(inst),
         })
+    }
+
+    /// The rules without any one of which `span` would not be searched.
+    pub fn motives(&self, span: &Span) -> Vec<usize> {
+        let is_needed = |&rule: &usize| !Self { without: Some(rule), ..*self }.is_promising(span);
+        self.rules.motives.iter().copied().filter(is_needed).collect()
+    }
+
+    fn has_more_for(&self, access: Operator) -> bool {
+        self.rules.with_more_for(access).any(|entry| Some(entry.rule) != self.without)
     }
 
     /// Whether `array` is only accessed, and only by `insts`. The walk cannot keep such an array
@@ -117,7 +130,7 @@ impl Scout<'_> {
             Some(&operand) if !entries.is_empty() => shapes(operand),
             _ => Shapes::MAX,
         });
-        entries.iter().filter(move |entry| entry.fits(shapes))
+        entries.iter().filter(move |entry| entry.fits(shapes) && Some(entry.rule) != self.without)
     }
 
     fn leaf_shape(&self, value: Value) -> Shapes {

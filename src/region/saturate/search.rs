@@ -12,7 +12,7 @@ use std::time::Duration;
 use egg::{Id, RewriteScheduler, Runner, SearchMatches, Subst, Symbol};
 
 use crate::ir::Prim;
-use crate::region::matcher::{Build, Matcher};
+use crate::region::matcher::Build;
 use crate::region::rewrite::{Entry, Index};
 use crate::region::{Analysis, EGraph, Node, Rewrite, RuleTable};
 use crate::rules::{Operator, RuleSet};
@@ -27,6 +27,8 @@ pub(crate) struct SearchRules {
     rewrites: [Rewrite; 2],
     /// The operators that the rules for saturation have below the root of a left side.
     inner: Vec<Operator>,
+    /// The rules that can be the reason to search a window.
+    pub(super) motives: Vec<usize>,
 }
 
 /// An application of a rule that taught the graph something.
@@ -35,6 +37,9 @@ pub(super) struct Step {
     pub is_shipped: bool,
     /// The class that it matched.
     pub class: Id,
+    /// The class that its right side was in.
+    pub right: Id,
+    pub round: usize,
     /// The nodes that it added, as indices into [`egg::EGraph::nodes`].
     pub added: Range<usize>,
     /// What it matched, and with which case of the rule.
@@ -45,6 +50,8 @@ pub(super) struct Step {
 /// What the rules did to one window.
 #[derive(Default)]
 pub(super) struct Trace {
+    /// How many nodes the graph had before.
+    pub loaded: usize,
     pub steps: Vec<Step>,
     /// A budget ended the search while rules were still applying.
     pub was_cut: bool,
@@ -62,7 +69,9 @@ impl SearchRules {
         let mut inner: Vec<Operator> = inner.collect();
         inner.sort_unstable();
         inner.dedup();
-        Self { simplifying, exploring, rewrites, inner }
+        let motives = rules.iter().enumerate().filter(|it| !it.1.is_eager() || !it.1.is_shipped());
+        let motives = motives.map(|(place, _)| place).collect();
+        Self { simplifying, exploring, rewrites, inner, motives }
     }
 
     /// The cases rooted at `operator` that only saturation uses.
@@ -74,22 +83,23 @@ impl SearchRules {
         self.inner.contains(&Operator::Prim(prim))
     }
 
-    /// Whether some rule may do more with a load or a store here than it could in the walk, which
+    /// The cases that may do more with a load or a store here than they could in the walk, which
     /// keeps a chain of stores for each slot and changes no store but the last.
-    pub(super) fn has_more_for(&self, access: Operator) -> bool {
-        !self.exploring(access).is_empty()
-            || self.simplifying.rooted_at(access).iter().any(|it| !it.is_shipped)
+    pub(super) fn with_more_for(&self, access: Operator) -> impl Iterator<Item = &Entry> {
+        let own = self.simplifying.rooted_at(access).iter().filter(|it| !it.is_shipped);
+        self.exploring(access).iter().chain(own)
     }
 
-    pub(super) fn matcher(&self, step: &Step) -> &Matcher {
+    pub(super) fn entry(&self, step: &Step) -> &Entry {
         let index = if step.explores { &self.exploring } else { &self.simplifying };
-        &index.entry(&step.subst).matcher
+        index.entry(&step.subst)
     }
 
     /// Explores until the graph has `nodes` nodes or `rounds` have passed, and simplifies on for
     /// a little longer.
     pub(super) fn run(&self, egraph: EGraph, nodes: usize, rounds: usize) -> (EGraph, Trace) {
-        let trace: Rc<RefCell<Trace>> = Rc::default();
+        let trace =
+            Rc::new(RefCell::new(Trace { loaded: egraph.nodes().len(), ..Trace::default() }));
         let scheduler = Scheduler {
             simplifying: self.simplifying.clone(),
             exploring: self.exploring.clone(),
@@ -162,14 +172,15 @@ impl RewriteScheduler<Node, Analysis> for Scheduler {
                     return applied;
                 }
                 let before = egraph.nodes().len();
-                if !rewrite.applier.apply_one(egraph, *eclass, subst, None, rewrite.name).is_empty()
-                {
+                if let Some(right) = index.apply(egraph, *eclass, subst) {
                     let &Entry { rule, is_shipped, .. } = index.entry(subst);
                     let added = before..egraph.nodes().len();
                     self.trace.borrow_mut().steps.push(Step {
                         rule,
                         is_shipped,
                         class: *eclass,
+                        right,
+                        round,
                         added,
                         subst: subst.clone(),
                         explores,

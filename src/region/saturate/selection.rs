@@ -5,7 +5,7 @@
 //! that only it needs; what stays needed anyway is free; and the cheapest way on those terms is
 //! kept if the total falls. So the result is never dearer than the start.
 
-use super::choices::{Choices, Class, Way};
+use super::choices::{Choices, Class, Root, Way};
 
 /// Prices are small multiples of frequencies, so smaller differences are rounding.
 pub(super) const NOISE: f64 = 1e-6;
@@ -20,20 +20,25 @@ pub(super) struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    /// A cheap selection in which each of the `roots` can be computed at its place.
-    pub fn cheapest(choices: &'a Choices, roots: &[(Class, usize)]) -> Self {
-        let count = choices.ways.len();
-        let mut selection =
-            Self { ways: &choices.ways, chosen: vec![0; count], needs: vec![0; count] };
-        for &(root, _) in roots {
-            selection.need(root);
-        }
+    /// The selection of the `chosen` ways, which are there for all that is needed and form no cycle.
+    pub fn of(choices: &'a Choices, chosen: Vec<usize>) -> Self {
+        let mut selection = Self { ways: &choices.ways, needs: vec![0; chosen.len()], chosen };
+        choices.roots.iter().for_each(|root| selection.need(root.class));
+        selection
+    }
+
+    /// A cheap selection in which each root can be computed at its place.
+    pub fn cheapest(choices: &'a Choices) -> Self {
+        let (mut selection, roots) =
+            (Self::of(choices, vec![0; choices.ways.len()]), &choices.roots);
         for _ in 0..MOST_SWEEPS {
             let mut improved = false;
-            for class in selection.in_order(roots.iter().map(|root| root.0)).into_iter().rev() {
+            for class in selection.in_order(roots.iter().map(|root| root.class)).into_iter().rev() {
                 // Whatever has a single user is chosen afresh along with that user.
-                let is_root = roots.iter().any(|root| root.0 == class);
-                if (is_root || selection.needs[class] > 1) && selection.ways[class].len() > 1 {
+                let is_root = roots.iter().any(|root| root.class == class);
+                let has_choice =
+                    selection.ways[class].len() > 1 || !selection.way(class).operands.is_empty();
+                if (is_root || selection.needs[class] > 1) && has_choice {
                     improved |= selection.improve(class, roots);
                 }
             }
@@ -42,6 +47,11 @@ impl<'a> Selection<'a> {
             }
         }
         selection
+    }
+
+    /// Each class that is needed, with the index of its way.
+    pub fn picks(&self) -> impl Iterator<Item = (Class, usize)> {
+        self.chosen.iter().copied().enumerate().filter(|&(class, _)| self.is_needed(class))
     }
 
     pub fn way(&self, class: Class) -> &'a Way {
@@ -116,14 +126,14 @@ impl<'a> Selection<'a> {
         ready
     }
 
-    fn improve(&mut self, class: Class, roots: &[(Class, usize)]) -> bool {
-        let order = self.in_order(roots.iter().map(|root| root.0));
+    fn improve(&mut self, class: Class, roots: &[Root]) -> bool {
+        let order = self.in_order(roots.iter().map(|root| root.class));
         let ready = self.readiness(&order);
         let mut depends = vec![false; self.ways.len()];
         for &user in &order {
             depends[user] = user == class || self.way(user).operands.iter().any(|&o| depends[o]);
         }
-        let waiting = roots.iter().filter(|root| depends[root.0]).map(|root| root.1);
+        let waiting = roots.iter().filter(|root| depends[root.class]).map(|root| root.place);
         let Some(deadline) = waiting.min() else { return false };
 
         let before = self.chosen.clone();

@@ -1,12 +1,10 @@
 //! Tells what saturation did, as events. It only looks on, so a traced run gives the same code.
-//!
-//! The chain behind new code is the steps that are credited with it, and before each of them the
-//! steps that made the nodes which its left side matched.
 
 use std::collections::BTreeSet;
 
 use egg::{Id, Language};
 
+use super::credit::Credit;
 use super::function::Function;
 use super::search::{SearchRules, Step, Trace};
 use super::surroundings::Surroundings;
@@ -18,7 +16,7 @@ use crate::ir::{Body, Const, Module, Pos, Type};
 use crate::region::matcher::{Build, Match, Vars};
 use crate::region::trace::{Event, Verdict, applied, head};
 use crate::region::{Analysis, EGraph, Node};
-use crate::rules::{Expr, Operator};
+use crate::rules::Expr;
 
 /// How deep a class that no variable holds is spelled out.
 const DEEPEST: usize = 3;
@@ -32,38 +30,21 @@ pub(super) struct Witness<'a> {
     pub egraph: &'a EGraph,
 }
 
-/// One side of a rule, as it was matched or built.
-struct Side {
-    text: String,
-    /// Its operators, as indices into [`egg::EGraph::nodes`].
-    nodes: Vec<usize>,
-}
-
 impl Witness<'_> {
-    /// Adds the chains behind the `credited` steps of `trace`, and what came of the `watched` rule.
+    /// Adds the steps of `trace` that have `credits`, and what came of the `watched` rule.
     /// That replaces what the [`survey`] had guessed.
     pub fn tell(
         &self,
         trace: &Trace,
-        credited: &[(usize, Pos)],
+        credits: &[Credit],
         watched: Option<usize>,
         events: &mut Vec<Event>,
     ) {
         let mut news = Vec::new();
-        let mut told = BTreeSet::new();
-        for &(last, pos) in credited {
-            let (mut pending, mut chain) = (vec![last], BTreeSet::new());
-            while let Some(at) = pending.pop() {
-                if told.insert(at) {
-                    chain.insert(at);
-                    let maker =
-                        |node: usize| trace.steps.iter().position(|it| it.added.contains(&node));
-                    pending.extend(
-                        self.sides(&trace.steps[at])[0].nodes.iter().filter_map(|&it| maker(it)),
-                    );
-                }
-            }
-            news.extend(chain.iter().map(|&at| self.event(&trace.steps[at], pos, Verdict::Fired)));
+        let mut told: BTreeSet<usize> = BTreeSet::new();
+        for Credit { steps, pos, .. } in credits {
+            told.extend(steps);
+            news.extend(steps.iter().map(|&at| self.event(&trace.steps[at], *pos, Verdict::Fired)));
         }
         for (at, step) in trace.steps.iter().enumerate() {
             if Some(step.rule) == watched && !told.contains(&at) {
@@ -78,7 +59,8 @@ impl Witness<'_> {
         let is_superseded =
             |old: &Event| news.iter().any(|new| (new.rule, new.pos) == (old.rule, old.pos));
         events.retain_mut(|old| {
-            let is_guess = !matches!(old.verdict, Verdict::Fired(_)) && places.contains(&old.pos);
+            let is_guess = !matches!(old.verdict, Verdict::Fired(_) | Verdict::CausedSearch)
+                && places.contains(&old.pos);
             // The search ran to its end, so the rule had nothing new to add.
             if is_guess && !trace.was_cut && old.verdict == Verdict::OutOfBudget {
                 old.verdict = Verdict::LostOnCost("a term that other rules had given".to_owned());
@@ -96,57 +78,33 @@ impl Witness<'_> {
     }
 
     fn event(&self, step: &Step, pos: Pos, verdict: fn(String) -> Verdict) -> Event {
-        let [left, right] = self.sides(step);
-        Event { rule: step.rule, pos, term: left.text, verdict: verdict(right.text) }
-    }
-
-    fn sides(&self, step: &Step) -> [Side; 2] {
-        let matcher = self.rules.matcher(step);
+        let matcher = &self.rules.entry(step).matcher;
         let vars = matcher.vars_in(&step.subst);
-        [&matcher.left, &matcher.right].map(|side| self.side(side, &vars, step.class))
+        let [term, right] =
+            [&matcher.left, &matcher.right].map(|side| self.side(side, &vars, step.class));
+        Event { rule: step.rule, pos, term, verdict: verdict(right) }
     }
 
-    fn side(&self, steps: &[Build], vars: &Vars, root: Id) -> Side {
+    /// One side of a rule, as it was matched or built.
+    fn side(&self, steps: &[Build], vars: &Vars, root: Id) -> String {
         let egraph = self.egraph;
         let vars: Vars = vars.iter().map(|&class| egraph.find(class)).collect();
         let matched = Match { terms: egraph, vars, root: egraph[root].data.ty };
-        let mut nodes = Vec::new();
-        // A constant's class is left open, and fits any operand.
         let mut built = Vec::new();
         for step in steps {
-            let part = match *step {
-                Build::Var(var) => {
-                    (self.class(matched.vars[var], DEEPEST), Some(matched.vars[var]))
-                }
+            let text = match *step {
+                Build::Var(var) => self.class(matched.vars[var], DEEPEST),
                 Build::Constant(ref expr) => match (expr.eval(&matched), expr) {
-                    (None, Expr::Literal(literal, _)) => (literal.to_string(), None),
-                    (constant, _) => (constant.unwrap_or(Const::Undef).to_string(), None),
+                    (None, Expr::Literal(literal, _)) => literal.to_string(),
+                    (constant, _) => constant.unwrap_or(Const::Undef).to_string(),
                 },
                 Build::Apply(operator, arity) => {
-                    let (texts, operands): (Vec<String>, Vec<Option<Id>>) =
-                        built.drain(built.len() - arity..).unzip();
-                    let node = self.node(operator, &operands);
-                    nodes.extend(node);
-                    (applied(operator.name(), texts), node.map(|node| egraph.find(Id::from(node))))
+                    applied(operator.name(), built.split_off(built.len() - arity))
                 }
             };
-            built.push(part);
+            built.push(text);
         }
-        Side { text: built.pop().map(|(text, _)| text).unwrap_or_default(), nodes }
-    }
-
-    /// The oldest node that applies `operator` to `operands`.
-    fn node(&self, operator: Operator, operands: &[Option<Id>]) -> Option<usize> {
-        let fits = |(&child, operand): (&Id, &Option<Id>)| match *operand {
-            Some(class) => class == self.egraph.find(child),
-            None => self.egraph[child].data.constant.is_some(),
-        };
-        self.egraph.nodes().iter().position(|node| {
-            let children = || node.children().iter();
-            node.operator() == Some(operator)
-                && (children().zip(operands).all(fits)
-                    || operator.is_commutative() && children().rev().zip(operands).all(fits))
-        })
+        built.concat()
     }
 
     /// The variable that holds `class`, or else its oldest node.
@@ -182,7 +140,7 @@ impl Witness<'_> {
         entries.filter(|entry| entry.rule == rule).map(|entry| &entry.matcher).any(|matcher| {
             verdict.get_or_insert(Verdict::NoMatch);
             matcher.find_unguarded(self.egraph, &root, &mut |matched| {
-                let text = |side: &[Build]| self.side(side, &matched.vars, term.class).text;
+                let text = |side: &[Build]| self.side(side, &matched.vars, term.class);
                 let builds = || {
                     matcher.instantiate(&mut self.egraph.clone(), term.class, matched.vars.clone())
                 };
