@@ -117,6 +117,7 @@ impl Task<'_> {
             rules: rules.search(),
             suspects: &rules.table.suspects,
             model: options.model(),
+            extractor: &*options.extractor,
             analysis: &self.analysis(),
             tracing: self.session.trace(),
             goal,

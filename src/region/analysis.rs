@@ -8,6 +8,7 @@ use egg::{DidMerge, Id, Language};
 use super::EGraph;
 use super::language::{Apply, Node, Terms, unfolded};
 use super::linked::{Callable, Linked};
+use super::trace::Application;
 use crate::ir::{Bounds, Const, Func, Module, Op, Order, Symbol, Target, Type, TypeSet, Value};
 use crate::rules::{Known, Operator, OwnAnalysis, Predicate, RuleSet};
 
@@ -46,6 +47,8 @@ pub struct Analysis {
     own: Option<Arc<dyn OwnAnalysis>>,
     /// The first two different constants that were merged, which shows that some rule is false.
     pub conflict: Option<(Const, Const)>,
+    /// In a graph with explanations, the merges that rules have made.
+    pub(super) applications: Vec<Application>,
 }
 
 impl Analysis {

@@ -193,7 +193,7 @@ impl<'a> Rewriter<'a> {
         found: Found<'a>,
         depth: usize,
     ) -> Option<Id> {
-        let Found { case: Entry { rule, matcher, is_shipped }, vars, constants } = found;
+        let Found { case: Entry { rule, matcher, is_shipped, .. }, vars, constants } = found;
         let ty = Node::Apply(*root).ty();
         let (fired, trapping, subsumed) =
             (self.outcome.firings.len(), self.must_run.len(), self.subsumed);
