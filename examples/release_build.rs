@@ -23,11 +23,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     let report = optimizer.optimize(&mut module)?;
 
     let options = WriteOptions::new().source_map(map.clone()).source_map_url("app.wasm.map");
-    let Written { bytes, source_map, symbol_map, .. } = wasm::write_with(&module, &options)?;
-    println!("{} bytes\n{}\n{symbol_map}", bytes.len(), source_map.unwrap_or_default());
+    let written = wasm::write_with(&module, &options)?;
+    let Written { bytes, source_map, symbol_map, .. } = &written;
+    println!("{} bytes\n{}\n{symbol_map}", bytes.len(), source_map.as_deref().unwrap_or_default());
 
     let explanation = Explanation::new(&input, &module, &report, optimizer.rule_set());
-    let survivors = explanation.level(Level::Os).source_map(&map).survivors(10);
+    let survivors = explanation.level(Level::Os).written(&written).source_map(&map).survivors(10);
     for survivor in &survivors {
         println!("a {} stays in {} because {}", survivor.ty, survivor.function, survivor.obstacle);
     }

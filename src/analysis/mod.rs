@@ -12,6 +12,7 @@ mod frozen;
 mod liveness;
 mod loops;
 pub(crate) mod ownership;
+pub(crate) mod rarity;
 pub(crate) mod summaries;
 mod summarize;
 mod traits;

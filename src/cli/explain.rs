@@ -14,7 +14,7 @@ use super::input::Input;
 use super::options::{Options, optimize};
 use super::output;
 #[cfg(feature = "wasm")]
-use super::shipping::load_source_map;
+use super::shipping::{self, load_source_map};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -83,6 +83,12 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     #[cfg(feature = "wasm")]
     if let Some(map) = &source_map {
         explanation = explanation.source_map(map);
+    }
+    #[cfg(feature = "wasm")]
+    let written = shipping::as_shipped(&result, source.format).map_err(|it| source.refuse(it))?;
+    #[cfg(feature = "wasm")]
+    if let Some(written) = &written {
+        explanation = explanation.written(written);
     }
     if let Some(name) = &args.function {
         let func = function(&result, name.trim_start_matches('@'))?;

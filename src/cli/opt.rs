@@ -70,8 +70,12 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     let to = args.to.or(Format::of_path(&args.output)).unwrap_or(source.format);
     #[cfg(feature = "wasm")]
     let write_options = {
-        let files = [&args.input.path, &args.output].into_iter().chain(&args.stats);
-        args.shipping.options(to, &files.map(PathBuf::as_path).collect::<Vec<&Path>>())?
+        let outputs = std::iter::once(&args.output).chain(&args.stats);
+        args.shipping.options(
+            to,
+            &args.input.path,
+            &outputs.map(PathBuf::as_path).collect::<Vec<&Path>>(),
+        )?
     };
     let (module, report) = optimize(&optimizer, &source, || {
         let mut module = source.module()?;

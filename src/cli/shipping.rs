@@ -9,7 +9,7 @@ use eggress::formats::{Format, Written};
 use eggress::ir::Module;
 
 use super::failure::Failure;
-use super::output;
+use super::{STANDARD, output};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "WebAssembly")]
@@ -21,7 +21,7 @@ pub struct Shipping {
     #[arg(long, value_name = "FILE", requires = "input_source_map")]
     output_source_map: Option<PathBuf>,
     /// Have the output say that its source map is at this URL.
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", requires = "output_source_map")]
     output_source_map_url: Option<String>,
     /// Write `index:name` for each function of the output to this file.
     #[arg(long, value_name = "FILE")]
@@ -32,9 +32,14 @@ pub struct Shipping {
 }
 
 impl Shipping {
-    /// What the flags ask of the writer of the format `to`. The command's `other` files must not be
-    /// overwritten, but the new source map may replace the old one.
-    pub fn options(&self, to: Format, others: &[&Path]) -> Result<WriteOptions, Failure> {
+    /// What the flags ask of the writer of the format `to`. The command's `input` and other
+    /// `outputs` must not be overwritten, but the new source map may replace the old one.
+    pub fn options(
+        &self,
+        to: Format,
+        input: &Path,
+        outputs: &[&Path],
+    ) -> Result<WriteOptions, Failure> {
         let Self { input_source_map, output_source_map, output_source_map_url, symbol_map, .. } =
             self;
         let maps = input_source_map.is_some() || output_source_map_url.is_some();
@@ -46,10 +51,17 @@ impl Shipping {
             return Err(Failure::Usage(message.to_owned()));
         }
         for path in [input_source_map, output_source_map, symbol_map] {
-            output::keep_apart(path.as_deref(), others)?;
+            output::keep_apart(path.as_deref(), &[&[input], outputs].concat())?;
         }
         for map in [input_source_map, output_source_map] {
             output::keep_apart(symbol_map.as_deref(), map.as_slice())?;
+        }
+        let is_standard = |path: &Path| path == Path::new(STANDARD);
+        let piped =
+            [output_source_map, symbol_map].into_iter().flatten().filter(|it| is_standard(it));
+        let piped = piped.count();
+        if piped > 1 || piped == 1 && outputs.iter().any(|it| is_standard(it)) {
+            return Err(Failure::Usage("only one file can go to standard output".to_owned()));
         }
         let rewrite = if self.rewrite_all { Rewrite::All } else { Rewrite::Improved };
         let mut options = WriteOptions::new().rewrite(rewrite);
@@ -76,6 +88,14 @@ pub fn write(module: &Module, to: Format, options: &WriteOptions) -> Result<Writ
         written.bytes = wasm::print(&written.bytes)?.into_bytes();
     }
     Ok(written)
+}
+
+/// What `opt` would write for a `module` that was read as `format`, if that may keep original code.
+pub fn as_shipped(module: &Module, format: Format) -> Result<Option<Written>, Diagnostics> {
+    if !matches!(format, Format::Wasm | Format::Wat) {
+        return Ok(None);
+    }
+    wasm::write(module, Rewrite::Improved).map(Some)
 }
 
 pub fn load_source_map(path: &Path) -> Result<SourceMap, Failure> {

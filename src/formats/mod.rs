@@ -102,6 +102,7 @@ impl Format {
             Self::Wasm | Self::Wat => {
                 module.target.ssa = false;
                 module.target.open_nans = true;
+                module.written_size = Some(wasm::download_size);
             }
         }
     }

@@ -1,5 +1,9 @@
 //! What a writer gives back.
 
+use std::collections::BTreeMap;
+
+use crate::ir::{Func, Pos};
+
 /// A written program, and what became of its input on the way. Only Wasm keeps original code.
 #[derive(Clone, Debug, Default, serde::Serialize)]
 #[non_exhaustive]
@@ -21,6 +25,13 @@ pub struct Written {
     /// For Wasm, a line `index:name` for each function of the output.
     #[serde(skip)]
     pub symbol_map: String,
+    /// The functions that have their original code, each with the positions of the allocations
+    /// that its new code would have done without.
+    #[serde(skip)]
+    pub(crate) old_code: BTreeMap<Func, Vec<Pos>>,
+    /// The functions of the module that the written code has no use for.
+    #[serde(skip)]
+    pub(crate) left_out: Vec<Func>,
 }
 
 /// A function that was copied unchanged.

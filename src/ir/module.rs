@@ -186,6 +186,9 @@ pub struct Module {
     /// What its reader left for the writer of the same format. Passes do not look inside, but it
     /// refers to the entities above, so while it is set none of them is removed or renumbered.
     pub(crate) origin: Option<Arc<dyn Any + Send + Sync>>,
+    /// What `-Os` keeps from growing, in place of the operations. It has no answer for a module
+    /// that cannot be written.
+    pub(crate) written_size: Option<fn(&Self) -> Option<usize>>,
 }
 
 impl Module {

@@ -30,7 +30,7 @@ use self::task::each_body;
 use crate::analysis::verify;
 use crate::budgets::Level;
 use crate::flow;
-use crate::ir::{Body, Form, Module};
+use crate::ir::{Body, Form, Module, Target};
 
 impl Optimizer {
     /// Verifies `module` and optimizes it. Unless an error says that it has not been changed,
@@ -58,23 +58,46 @@ impl Optimizer {
     }
 
     fn optimize_linked(&self, module: &mut Module) -> Result<Report, Error> {
-        // The budgets count operations as passes add them, and cannot foresee what tidying leaves.
-        // Generators have to be lowered at any price.
-        let may_lose = self.level == Level::Os
-            && self.passes.is_none()
-            && !module.target.optimized_later
-            && module.funcs.values().all(|function| !function.generator);
-        if !may_lose {
-            return self.optimize_verified(module);
+        // A writer that has the original code knows the bytes, and takes back what does not fit.
+        let writer_decides = module.origin.is_some() && !module.target.ssa;
+        if self.level == Level::Os && self.passes.is_none() && !writer_decides {
+            return self.optimize_without_growth(module);
         }
-        let mut untouched = module.clone();
-        let report = self.optimize_verified(module)?;
-        let idle = self.clone().level(Level::O0).optimize_verified(&mut untouched)?;
-        if module.size() <= untouched.size() {
-            return Ok(report);
+        self.optimize_verified(module)
+    }
+
+    /// The budgets count operations as passes add them, and foresee neither what tidying leaves nor
+    /// what lowering a generator takes. So ever more modest runs are tried, until one has not grown.
+    fn optimize_without_growth(&self, module: &mut Module) -> Result<Report, Error> {
+        let size = module.written_size.unwrap_or(|module| Some(module.size()));
+        let target = module.target;
+        let attempt = |optimizer: &Self, limits: Target| {
+            let mut result = Module { target: limits, ..module.clone() };
+            let report = optimizer.optimize_verified(&mut result)?;
+            result.target = Target { for_size: true, ..target };
+            Ok::<_, Error>((result, report))
+        };
+        let mut best = attempt(&self.clone().level(Level::O0), target)?;
+        if size(&best.0).is_none() {
+            // The format has no generators, so they are lowered at any price.
+            best = attempt(&self.clone().passes([Pass::Phis, Pass::Spill]), target)?;
         }
-        *module = untouched;
-        Ok(idle)
+        let most = size(&best.0);
+        let max_growth = target.max_growth.or(Some(target.growth_percent));
+        let mut limits = vec![Target { max_growth, ..target }, target];
+        if module.bodies().any(|(func, _)| module.funcs[func].generator) {
+            // This leaves generators as they are.
+            limits.push(Target { multiple_results: false, ..target });
+        }
+        for limits in limits {
+            let tried = attempt(self, limits)?;
+            if size(&tried.0).is_some_and(|size| Some(size) <= most) {
+                best = tried;
+                break;
+            }
+        }
+        *module = best.0;
+        Ok(best.1)
     }
 
     fn optimize_verified(&self, module: &mut Module) -> Result<Report, Error> {

@@ -17,6 +17,7 @@ pub(super) struct Place {
     pub func: Func,
     pub block: Block,
     pub index: usize,
+    pub pos: Pos,
 }
 
 /// An operation as it is seen from one of its operands.
@@ -24,7 +25,6 @@ pub(super) struct Operation<'a> {
     pub op: Option<Op>,
     pub args: &'a [Value],
     pub results: &'a [Value],
-    pub pos: Pos,
 }
 
 impl Place {
@@ -32,19 +32,20 @@ impl Place {
         let BlockData { insts, term, .. } = &body.blocks[self.block];
         if let Some(inst) = insts.get(self.index) {
             let (args, results) = (&inst.args[..], &inst.results[..]);
-            return Operation { op: Some(inst.op), args, results, pos: inst.pos };
+            return Operation { op: Some(inst.op), args, results };
         }
         let results: &[Value] = match term.exit {
             Exit::Try(_) => &body.blocks[term.edges[0].target].params,
             _ => &[],
         };
-        Operation { op: term.op(), args: &term.args, results, pos: term.pos }
+        Operation { op: term.op(), args: &term.args, results }
     }
 }
 
 pub(super) fn places(func: Func, body: &Body) -> impl Iterator<Item = Place> {
     body.blocks.iter().flat_map(move |(block, data)| {
-        (0..=data.insts.len()).map(move |index| Place { func, block, index })
+        let positions = data.insts.iter().map(|inst| inst.pos).chain([data.term.pos]);
+        positions.enumerate().map(move |(index, pos)| Place { func, block, index, pos })
     })
 }
 
@@ -84,7 +85,8 @@ type Step = (Func, Value, Option<Place>);
 pub(super) struct Tracker<'a> {
     module: &'a Module,
     pub callers: SecondaryMap<Func, Vec<Place>>,
-    is_exposed: SecondaryMap<Func, bool>,
+    /// It can be called indirectly, or from outside.
+    pub is_exposed: SecondaryMap<Func, bool>,
     users: FxHashMap<Func, SecondaryMap<Value, Vec<Place>>>,
     pending: VecDeque<Step>,
     /// For each call that the object went into, the call that it had gone into before.
@@ -131,7 +133,7 @@ impl<'a> Tracker<'a> {
     }
 
     fn visit(&mut self, body: &Body, place: Place, (func, value, inside): Step) {
-        let Operation { op, args, results, .. } = place.operation(body);
+        let Operation { op, args, results } = place.operation(body);
         let BlockData { insts, term, .. } = &body.blocks[place.block];
         if place.index == insts.len() {
             for edge in &term.edges {
@@ -215,11 +217,12 @@ impl<'a> Tracker<'a> {
 
 fn users(func: Func, body: &Body) -> SecondaryMap<Value, Vec<Place>> {
     let mut users: SecondaryMap<Value, Vec<Place>> = body.value_table();
-    for (block, BlockData { insts, term, .. }) in &body.blocks {
-        for (index, inst) in insts.iter().enumerate() {
-            inst.args.iter().for_each(|&arg| users[arg].push(Place { func, block, index }));
+    for place in places(func, body) {
+        let BlockData { insts, term, .. } = &body.blocks[place.block];
+        match insts.get(place.index) {
+            Some(inst) => inst.args.iter().for_each(|&arg| users[arg].push(place)),
+            None => term.uses().for_each(|used| users[used].push(place)),
         }
-        term.uses().for_each(|used| users[used].push(Place { func, block, index: insts.len() }));
     }
     users
 }

@@ -17,6 +17,7 @@ use std::collections::BTreeMap;
 
 pub use self::survivors::Survivor;
 use crate::budgets::Level;
+use crate::formats::Written;
 use crate::formats::eir::Printer;
 #[cfg(feature = "wasm")]
 use crate::formats::wasm::SourceMap;
@@ -49,6 +50,8 @@ pub struct Explanation<'a> {
     printer: Printer<'a>,
     funcs: BTreeMap<Func, Record<'a>>,
     level: Level,
+    only: Option<Func>,
+    written: Option<&'a Written>,
     #[cfg(feature = "wasm")]
     source_map: Option<&'a SourceMap>,
 }
@@ -99,6 +102,8 @@ impl<'a> Explanation<'a> {
             printer,
             funcs,
             level: Level::O2,
+            only: None,
+            written: None,
             #[cfg(feature = "wasm")]
             source_map: None,
         }
@@ -110,6 +115,12 @@ impl<'a> Explanation<'a> {
         Self { level, ..self }
     }
 
+    /// Looks for the survivors in the code that was `written` for the output. Wasm keeps the
+    /// original code of the functions whose gain was not worth its bytes.
+    pub fn written(self, written: &'a Written) -> Self {
+        Self { written: Some(written), ..self }
+    }
+
     /// Shows the survivors at the positions in `map`, the source map of the input.
     #[cfg(feature = "wasm")]
     pub fn source_map(self, map: &'a SourceMap) -> Self {
@@ -119,6 +130,6 @@ impl<'a> Explanation<'a> {
     /// Leaves out all functions but `func`.
     pub fn only(mut self, func: Func) -> Self {
         self.funcs.retain(|&other, _| other == func);
-        self
+        Self { only: Some(func), ..self }
     }
 }

@@ -7,10 +7,12 @@ use super::Explanation;
 use super::escapes::{Crossing, Escape, Place, Tracker, Trail, places};
 use super::story;
 use crate::analysis::ControlFlow;
+use crate::analysis::rarity::damping;
 use crate::budgets::Budgets;
-use crate::flow::Reason;
+use crate::flow::{Reason, place_phis};
+use crate::formats::Copied;
 use crate::ir::check::counted;
-use crate::ir::{Block, Body, Func, Op, Pos};
+use crate::ir::{Block, Body, Func, Module, Op, Pos};
 
 /// How many allocations the text leads with, and how many escapes it shows for each.
 const MOST_SURVIVORS: usize = 20;
@@ -68,14 +70,42 @@ impl Explanation<'_> {
         text + "\n"
     }
 
+    /// The output with the code that was written for it, in SSA form so that a variable is one object.
+    fn shipped(&self) -> Module {
+        let mut module = self.output.clone();
+        if let Some(written) = self.written {
+            written.left_out.iter().for_each(|&func| module.funcs[func].body = None);
+            for &func in written.old_code.keys() {
+                module.funcs[func].body = self.input.funcs[func].body.clone();
+            }
+        }
+        module.funcs.values_mut().flat_map(|it| &mut it.body).for_each(place_phis);
+        module
+    }
+
+    /// Why `func` was written with its old code, if its new code did without the allocation at `pos`.
+    fn taken_back(&self, func: Func, pos: Pos) -> Option<String> {
+        let (written, name) = (self.written?, self.name(func));
+        if !written.old_code.get(&func)?.contains(&pos) {
+            return None;
+        }
+        Some(match written.copied.iter().find(|it| it.function == name) {
+            Some(Copied { reason, .. }) => format!("@{name} could not be rewritten: {reason}"),
+            None => format!("removing it from @{name} was not worth the bytes"),
+        })
+    }
+
     /// The first survivors, and the number of all.
     fn ranked(&self, most: usize) -> (Vec<Survivor>, usize) {
-        let module = self.output;
+        let module = &self.shipped();
         let mut tracker = Tracker::new(module);
         let mut runs: SecondaryMap<Func, SecondaryMap<Block, f64>> = SecondaryMap::new();
         for (func, body) in module.bodies() {
             let flow = ControlFlow::of(body);
-            let often = |&block: &Block| (block, flow.frequencies().block(block).min(MOST_RUNS));
+            let damping = damping(body, &flow);
+            let often = |&block: &Block| {
+                (block, flow.frequencies().block(block).min(MOST_RUNS) * damping[block])
+            };
             runs[func] = flow.cfg().order().iter().map(often).collect();
         }
         let mut heat: SecondaryMap<Func, f64> = SecondaryMap::with_default(1.0);
@@ -83,10 +113,13 @@ impl Explanation<'_> {
             let calls = |func: Func| -> f64 {
                 tracker.callers[func].iter().map(|it| heat[it.func] * runs[it.func][it.block]).sum()
             };
-            heat = module.funcs.keys().map(|func| (func, calls(func).max(1.0))).collect();
+            let unseen = |func: Func| f64::from(tracker.is_exposed[func]);
+            heat = module.funcs.keys().map(|func| (func, calls(func) + unseen(func))).collect();
         }
         let mut sites: Vec<(f64, Place, &Body)> = Vec::new();
-        for (func, body) in module.bodies().filter(|(func, _)| self.funcs.contains_key(func)) {
+        for (func, body) in
+            module.bodies().filter(|&(func, _)| self.only.is_none_or(|it| it == func))
+        {
             let allocates = |it: &Place| it.operation(body).op.is_some_and(|op| op.is_allocation());
             let weighed = |it: Place| (heat[func] * runs[func][it.block], it, body);
             sites.extend(places(func, body).filter(allocates).map(weighed));
@@ -103,11 +136,11 @@ impl Explanation<'_> {
             let escapes = trail.escapes.iter().map(|&(at, how)| self.escape(at, how));
             Some(Survivor {
                 function: self.name(place.func),
-                pos: operation.pos,
+                pos: place.pos,
                 ty: name.map_or("an array", |name| name.as_str()),
                 weight,
                 escapes: escapes.filter(|clause| told.insert(clause.clone())).collect(),
-                obstacle: self.obstacle(place.func, operation.pos, &trail),
+                obstacle: self.obstacle(place.func, place.pos, &trail),
             })
         };
         (sites.iter().take(most).filter_map(describe).collect(), sites.len())
@@ -122,11 +155,6 @@ impl Explanation<'_> {
         if pos.is_known() { format!(" at {pos}") } else { String::new() }
     }
 
-    fn pos_of(&self, place: Place) -> Pos {
-        let body = self.output.funcs[place.func].body.as_ref();
-        body.map_or(Pos::default(), |body| place.operation(body).pos)
-    }
-
     fn escape(&self, place: Place, escape: Escape) -> String {
         let what = match escape {
             Escape::Stored => "is stored".to_owned(),
@@ -137,18 +165,25 @@ impl Explanation<'_> {
             Escape::Operator(op) => format!("is passed to `{}`", op.name(self.output)),
             Escape::UnknownCaller => "is returned to an indirect or outside caller".to_owned(),
         };
-        format!("{what}{} in @{}", self.at(self.pos_of(place)), self.name(place.func))
+        format!("{what}{} in @{}", self.at(place.pos), self.name(place.func))
     }
 
     fn obstacle(&self, func: Func, pos: Pos, trail: &Trail) -> String {
         if self.output.funcs[func].skip {
             return format!("@{} is skipped", self.name(func));
         }
+        if let Some(clause) = self.taken_back(func, pos) {
+            return clause;
+        }
         let is_real = |it: Escape| !matches!(it, Escape::IndirectCall | Escape::UnknownCaller);
         let nearest = trail.escapes.first().map(|&(place, escape)| (place.func, is_real(escape)));
         // A caller or a callee that does not let it escape could still do without it.
         let refusal = || {
             let leaks = |it: &Crossing| trail.escapes.iter().any(|(at, _)| at.func == it.call.func);
+            let mut callers = trail.crossings.iter().map(|it| it.call.func);
+            if let Some(clause) = callers.find_map(|caller| self.taken_back(caller, pos)) {
+                return Some(clause);
+            }
             let harmless = trail.crossings.iter().filter(|it| !leaks(it));
             harmless.filter_map(|it| self.refusal(it)).min_by_key(|it| it.0).map(|it| it.1)
         };
@@ -169,7 +204,7 @@ impl Explanation<'_> {
         let (function, name) = (&self.output.funcs[callee], self.name(callee));
         let size = function.body.as_ref()?.size();
         let copied = unbox.callees.into_iter().max()?;
-        let hint = self.output.inline_hint(self.pos_of(call), callee);
+        let hint = self.output.inline_hint(call.pos, callee);
         let calls_itself = function.body.as_ref()?.insts().any(|it| it.op == Op::Call(callee));
         let clause = if function.skip {
             format!("@{name} is skipped")

@@ -240,3 +240,36 @@ fn a_survivor_that_does_not_escape_names_the_decision() {
     let text = survivors("call @read(b)", &reader(1098), "");
     assert_says(&text, "stays because @read is too large to copy, by 100 operations");
 }
+
+/// The box in `@report` is made in a loop, but only on the way to an exception.
+#[test]
+fn an_error_path_ranks_below_code_that_runs_once() {
+    let fails = "n = call @next(n)
+        failed = eq n, 77
+        branch failed, error, on
+      error:
+        call @report(n)
+        odd = lt n, 0
+        branch odd, stop, raise
+      stop:
+        unreachable
+      raise:
+        throw b
+      on:";
+    let report = "noinline func @report(n: i64) {
+      entry:
+        jump head
+      head:
+        r = new Box(n)
+        setglobal kept, r
+        n = call @next(n)
+        more = gt n, 0
+        branch more, head, done
+      done:
+        return
+      }
+      extern func @next(i64) -> i64";
+    let text = survivors(fails, report, "");
+    let place = |function: &str| text.find(&format!(" in @{function}\n")).expect(&text);
+    assert!(place("cold") < place("report"), "{text}");
+}

@@ -29,6 +29,12 @@ fn maps_are_written_beside_the_module() {
 fn maps_that_make_no_sense_are_refused() {
     let folder = folder();
     folder.fails("opt app.wat -o o.wasm --output-source-map b.map", 2, "--input-source-map");
+    folder.fails(
+        "opt app.wat -o o.wasm --output-source-map-url a",
+        2,
+        "--output-source-map <FILE>",
+    );
+    folder.fails("opt app.wat --symbol-map -", 2, "only one file can go to standard output");
     folder.fails("opt app.wat --input-source-map a.map", 2, "need `.wasm` output");
     folder.fails("opt loop.eir --symbol-map names", 2, "need WebAssembly output");
     folder.fails("opt app.wat -o o.wasm --symbol-map o.wasm", 2, "named twice");
@@ -49,7 +55,8 @@ fn skip_wins_over_rewrite_all() {
 fn no_example_grows_for_size() {
     let folder = folder();
     let mut unboxed = 0;
-    for name in ["boxed_loop", "fibonacci", "rare_escape", "vector_calls"] {
+    for name in ["boxed_loop", "fibonacci", "rare_escape", "vector_calls", "generator", "range_sum"]
+    {
         let path = format!("{}/examples/programs/{name}.eir", env!("CARGO_MANIFEST_DIR"));
         std::fs::copy(path, folder.path("in.eir")).unwrap();
         let out = folder.ok("opt in.eir -Os --stats s.json");
@@ -69,4 +76,21 @@ fn explain_shows_source_positions() {
         text.contains("1. box at app.src:5:3 in @keep\n       is stored at app.src:5:3"),
         "{text}"
     );
+}
+
+/// The copy of `$get` that takes no box would be new code, for which there is no room.
+#[test]
+fn explain_tells_what_was_not_worth_its_bytes() {
+    let division = "local.get 0 struct.get $box 0 i32.div_u ".repeat(6);
+    let folder = Folder::new().with(
+        "app.wat",
+        format!(
+            r#"(type $box (struct (field i32)))
+               (func $get (export "get") (param (ref $box)) (result i32) i32.const 9 {division})
+               (func $run (export "run") (param i32) (result i32) (call $get (struct.new $box (local.get 0))))"#
+        ),
+    );
+    assert!(!folder.ok("explain app.wat --no-inline get").contains("allocations that stay"));
+    let text = folder.ok("explain app.wat --no-inline get --max-growth 0");
+    assert!(text.contains("stays because removing it from @run was not worth the bytes"), "{text}");
 }

@@ -118,6 +118,8 @@ impl<'a> Case<'a> {
     }
 
     fn compare(&self, setting: &Setting, module: &Module, report: &Report) -> Result<(), Failed> {
+        let grew = report.stats.ops_after > report.stats.ops_before;
+        ensure!(!(grew && setting.flags.starts_with("-Os")), "the program grew");
         for (run, before) in self.directives.runs.iter().zip(&self.before) {
             let after = execute(module, run)?;
             check_same_behaviour(run, before, &after)?;

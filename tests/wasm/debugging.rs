@@ -20,12 +20,16 @@ pub fn trials() -> Vec<Trial> {
         a_module_that_stays_keeps_its_map_and_gets_the_url,
         a_missing_map_or_url_is_warned_of,
         a_bad_source_map_is_refused,
+        a_map_that_is_too_long_for_its_module_is_warned_of,
+        a_source_is_found_under_the_root_of_its_map,
         symbols_name_every_function_and_copies_after_their_originals,
         a_branch_hint_follows_the_sense_of_its_condition,
         inline_hints_are_obeyed_and_kept,
+        inline_hints_are_read_from_text,
         patterns_forbid_inlining_and_skip_functions,
     ];
     all.extend(trials![&[NODE, REAL]; a_dart_stack_trace_shows_the_same_lines]);
+    all.extend(trials![&[REAL]; a_real_programs_calls_and_traps_map_to_their_like]);
     all
 }
 
@@ -108,6 +112,38 @@ fn calls_and_traps_keep_their_source_positions() {
     }
 }
 
+fn a_real_programs_calls_and_traps_map_to_their_like() {
+    use Operator as O;
+    let kind = |operator: &O<'_>| match operator {
+        O::Call { .. } | O::CallIndirect { .. } | O::CallRef { .. } => Some("call"),
+        O::I64DivS | O::I64RemS | O::I64DivU | O::I32DivU | O::I32RemU => Some("division"),
+        O::ArrayGet { .. } | O::ArrayGetU { .. } | O::ArrayGetS { .. } => Some("array load"),
+        O::ArraySet { .. } => Some("array store"),
+        O::ArrayCopy { .. } => Some("copy"),
+        O::Throw { .. } => Some("throw"),
+        _ => None,
+    };
+    for name in ["stdlib", "stdlib.unopt", "dart_fmt"] {
+        let original = fs::read(path_in(REAL).join(format!("modules/{name}.wasm"))).unwrap();
+        let options =
+            WriteOptions::new().rewrite(Rewrite::All).source_map(line_for_each(&original));
+        let written = ship(&original, Optimizer::new(), &options);
+        let map = SourceMap::read(written.source_map.unwrap().as_bytes()).unwrap();
+        let before = instructions(&original);
+        let mut wrong = Vec::new();
+        for (operator, offset) in instructions(&written.bytes) {
+            if kind(&operator).is_some() {
+                let place = map.locate(offset).unwrap();
+                let line: usize = place.split(':').nth(1).unwrap().parse().unwrap();
+                if kind(&before[line - 1].0) != kind(&operator) {
+                    wrong.push((operator, &before[line - 1]));
+                }
+            }
+        }
+        assert!(wrong.is_empty(), "{name}: {wrong:?}");
+    }
+}
+
 const OLD_URL: &str = r#"(@custom "sourceMappingURL" (before first) "\07old.map")"#;
 
 fn a_module_that_stays_keeps_its_map_and_gets_the_url() {
@@ -134,9 +170,32 @@ fn a_bad_source_map_is_refused() {
     let with =
         |it: &str| format!(r#"{{"version":3,"sources":["a"],"names":[],"mappings":"{it}"}}"#);
     assert!(SourceMap::read(with("AAAA").as_bytes()).is_ok());
-    for json in ["".to_owned(), "[]".to_owned(), with("AAAA;AAAA"), with("AA"), with("AKAA")] {
+    let index = r#"{"version":3,"sections":[]}"#;
+    assert!(SourceMap::read(with("").as_bytes()).is_ok());
+    for json in [
+        "".to_owned(),
+        "[]".to_owned(),
+        index.to_owned(),
+        with("AAAA;AAAA"),
+        with("AA"),
+        with("AKAA"),
+    ] {
         let refused = SourceMap::read(json.as_bytes()).unwrap_err().to_string();
         assert!(refused.contains("not a source map"), "{refused}");
+    }
+}
+
+fn a_map_that_is_too_long_for_its_module_is_warned_of() {
+    let options = WriteOptions::new().source_map(line_for_each(&traps()));
+    let written = ship(&assemble(GAINS), Optimizer::new(), &options);
+    assert!(written.warnings[0].contains("past the end of the input"), "{:?}", written.warnings);
+}
+
+fn a_source_is_found_under_the_root_of_its_map() {
+    for (root, found) in [("", "a.c:1:1"), ("src", "src/a.c:1:1"), ("src/", "src/a.c:1:1")] {
+        let json =
+            format!(r#"{{"version":3,"sourceRoot":"{root}","sources":["a.c"],"mappings":"AAAA"}}"#);
+        assert_eq!(SourceMap::read(json.as_bytes()).unwrap().locate(9).unwrap(), found);
     }
 }
 
@@ -202,6 +261,27 @@ fn inline_hints_are_obeyed_and_kept() {
     let scalar = r#"(func $half (export "half") (param i32) (result i32) (i32.div_s (local.get 0) (i32.const 3)))
         (func (export "f") (param i32) (result i32) (call $half (local.get 0)))"#;
     assert!(calls(scalar) && !calls(&format!("{scalar} {}", inline_hint(0, 0, 127))));
+}
+
+fn inline_hints_are_read_from_text() {
+    let hint = r#"(@metadata.code.inline "\00")"#;
+    let import = r#"(import "m" "f" (func))"#;
+    let folded = "(struct.new $box (local.get 0)) call $divide";
+    for (text, function, offset) in [
+        (division(hint), 1, 0),
+        (division("").replace("call $divide", &format!("{hint} call $divide")), 2, 6),
+        (
+            division("")
+                .replace(folded, &format!("{hint} (call $divide (struct.new $box (local.get 0)))")),
+            2,
+            6,
+        ),
+    ] {
+        let text = format!("{import} {text}");
+        let spelled = format!("{import} {}", division(&inline_hint(function, offset, 0)));
+        assert_eq!(assemble(&text), assemble(&spelled));
+        assert!(improve(&text).1.contains("call $divide.box"));
+    }
 }
 
 fn patterns_forbid_inlining_and_skip_functions() {

@@ -1,9 +1,9 @@
 //! Which functions are worth their bytes, the budgets, and the writer's short forms.
 
-use eggress::formats::Written;
 use eggress::formats::wasm::{self, Rewrite};
+use eggress::formats::{Format, Written};
 use eggress::rules::RuleSet;
-use eggress::{Level, Optimizer};
+use eggress::{Level, Optimizer, Pass};
 use libtest_mimic::Trial;
 use miniz_oxide::deflate::compress_to_vec;
 use wasmparser::{Parser, Payload};
@@ -19,6 +19,11 @@ pub fn trials() -> Vec<Trial> {
         the_download_has_a_budget_and_none_for_size,
         max_growth_replaces_the_budgets,
         tests_of_references_are_fused_with_their_branches,
+        a_reference_that_passes_is_taken_along_by_its_branch,
+        a_reference_that_is_needed_when_it_fails_keeps_its_local,
+        values_reach_joins_on_the_stack,
+        operands_are_written_in_the_order_in_which_they_are_made,
+        a_program_from_text_is_no_larger_for_size_than_unoptimized,
         neighbouring_calls_share_a_try,
         a_call_with_no_handler_parts_two_tries,
         constants_and_allocations_need_no_locals,
@@ -137,17 +142,24 @@ fn max_growth_replaces_the_budgets() {
     assert_eq!(boxes(&loose), 0);
 }
 
+/// `$fill` puts a box in `$g` for 1, one in `$b` for 2, and another object in `$g` for 3.
+const OBJECTS: &str = r#"(type $box (struct (field i32))) (type $other (struct (field i64)))
+    (global $g (export "g") (mut anyref) (ref.null none))
+    (global $b (export "b") (mut (ref null $box)) (ref.null none))
+    (func $fill (export "fill") (param i32)
+      (global.set $g (ref.null none)) (global.set $b (ref.null none))
+      (if (i32.eq (local.get 0) (i32.const 1)) (then (global.set $g (struct.new $box (i32.const 10)))))
+      (if (i32.eq (local.get 0) (i32.const 2)) (then (global.set $b (struct.new $box (i32.const 20)))))
+      (if (i32.eq (local.get 0) (i32.const 3)) (then (global.set $g (struct.new $other (i64.const 1))))))"#;
+
+fn with_objects(function: &str, cases: &[(i32, i32)]) -> String {
+    let text = behaves(&format!("{OBJECTS} {function}"), cases);
+    text.split_once("(func $f (").unwrap().1.to_owned()
+}
+
 fn tests_of_references_are_fused_with_their_branches() {
-    let text = behaves(
-        r#"(type $box (struct (field i32))) (type $other (struct (field i64)))
-           (global $g (export "g") (mut anyref) (ref.null none))
-           (global $b (export "b") (mut (ref null $box)) (ref.null none))
-           (func $fill (export "fill") (param i32)
-             (global.set $g (ref.null none)) (global.set $b (ref.null none))
-             (if (i32.eq (local.get 0) (i32.const 1)) (then (global.set $g (struct.new $box (i32.const 10)))))
-             (if (i32.eq (local.get 0) (i32.const 2)) (then (global.set $b (struct.new $box (i32.const 20)))))
-             (if (i32.eq (local.get 0) (i32.const 3)) (then (global.set $g (struct.new $other (i64.const 1))))))
-           (func $f (export "f") (param i32) (result i32) (local $p (ref $box))
+    let text = with_objects(
+        r#"(func $f (export "f") (param i32) (result i32) (local $p (ref $box))
              (call $fill (local.get 0))
              (block $null
                (local.set $p (br_on_null $null (global.get $b)))
@@ -155,11 +167,108 @@ fn tests_of_references_are_fused_with_their_branches() {
                (global.set $b (local.get $p)))
              (drop (block $no (result anyref)
                (return (struct.get $box 0 (br_on_cast_fail $no anyref (ref $box) (global.get $g))))))
+             (if (local.get 0) (then (call $fill (i32.const 0))))
              (local.get 0))"#,
         &[(0, 0), (1, 10), (2, 22), (3, 3)],
     );
     assert!(text.contains("br_on_null") && text.contains("br_on_cast_fail"), "{text}");
     assert!(!text.contains("ref.as_non_null") && !text.contains("ref.cast"), "{text}");
+}
+
+/// `$f` with `code` after a call of `$fill`.
+fn filled(code: &str) -> String {
+    format!(
+        r#"(func $f (export "f") (param i32) (result i32) (local $p (ref null $box))
+             (call $fill (local.get 0)) {code})"#
+    )
+}
+
+fn a_reference_that_passes_is_taken_along_by_its_branch() {
+    let non_null = "(br_on_non_null 0 (global.get $b))";
+    let cast = "(drop (br_on_cast 0 anyref (ref $box) (global.get $g)))";
+    let other = "(global.set $b (local.tee $p (struct.new $box (i32.const 7))))
+        (call $fill (i32.const 0)) (ref.as_non_null (local.get $p))";
+    for (name, branch, boxed) in
+        [("br_on_non_null", non_null, (2, 20)), ("br_on_cast ", cast, (1, 10))]
+    {
+        for otherwise in [other, "(return (i32.const 7))"] {
+            let code = format!(
+                "(global.set $g (local.tee $p (block (result (ref $box)) {branch} {otherwise})))
+                 (struct.get $box 0 (local.get $p))"
+            );
+            let text = with_objects(&filled(&code), &[(0, 7), boxed, (3, 7)]);
+            assert!(text.contains(name), "{text}");
+            for needless in ["ref.is_null", "ref.test", "ref.cast", "ref.as_non_null"] {
+                assert!(!text.contains(needless), "{text}");
+            }
+        }
+    }
+}
+
+fn a_reference_that_is_needed_when_it_fails_keeps_its_local() {
+    let code = "(local.set $p (global.get $b))
+        (if (ref.is_null (local.get $p))
+          (then (call $fill (i32.const 2)) (return (ref.eq (local.get $p) (global.get $b)))))
+        (struct.get $box 0 (local.get $p))";
+    with_objects(&filled(code), &[(0, 0), (2, 20)]);
+    let code = "(loop $again
+          (if (ref.is_null (local.get $p)) (then) (else (return (struct.get $box 0 (local.get $p)))))
+          (local.set $p (global.get $b))
+          (if (ref.is_null (local.get $p)) (then (return (i32.const 7))))
+          (global.set $g (ref.as_non_null (local.get $p)))
+          (br $again))
+        unreachable";
+    with_objects(&filled(code), &[(0, 7), (2, 20)]);
+}
+
+fn values_reach_joins_on_the_stack() {
+    let function = |code: &str| {
+        format!(
+            r#"(global $g (export "g") (mut i32) (i32.const 0))
+                   (func $f (export "f") (param i32) (result i32) (local i32) {code})"#
+        )
+    };
+    let text = behaves(
+        &function(
+            "(local.set 1 (i32.const 5))
+             (if (local.get 0) (then (local.set 1 (i32.div_u (i32.const 8) (local.get 0)))
+                                     (global.set $g (local.get 0))))
+             (i32.div_u (local.get 1) (i32.add (local.get 0) (i32.const 1)))",
+        ),
+        &[(0, 5), (2, 1)],
+    );
+    assert!(text.contains("if (result i32)") && !text.contains("local.set"), "{text}");
+    // Here the other arm reads the constant too.
+    let code = "(local.set 1 (i32.const 5))
+        (if (local.get 0) (then (local.set 1 (i32.div_u (local.get 1) (local.get 0))))) (local.get 1)";
+    behaves(&function(code), &[(0, 5), (2, 2)]);
+}
+
+fn operands_are_written_in_the_order_in_which_they_are_made() {
+    let text = behaves(
+        r#"(func $f (export "f") (param i32) (result i32)
+             (i32.gt_s (i32.div_s (i32.const 6) (local.get 0)) (i32.rem_s (i32.const 7) (local.get 0))))"#,
+        &[(2, 1), (4, 0), (-2, 0)],
+    );
+    assert!(text.contains("i32.gt_s") && !text.contains("(local "), "{text}");
+}
+
+fn a_program_from_text_is_no_larger_for_size_than_unoptimized() {
+    let size = |text: &str, level: Level| {
+        download(&optimize(crate::backend::parse(text), level, Rewrite::Improved).bytes)
+    };
+    for text in [
+        include_str!("../../examples/programs/fibonacci.eir"),
+        include_str!("../../benches/programs/parser.eir"),
+    ] {
+        assert!(size(text, Level::Os) <= size(text, Level::O0));
+    }
+    // Wasm has no generators, so the least that can be done is to lower them.
+    let text = include_str!("../../examples/programs/range_sum.eir");
+    let mut lowered = crate::backend::parse(text);
+    Format::Wasm.prepare(&mut lowered);
+    Optimizer::new().passes([Pass::Phis, Pass::Spill]).optimize(&mut lowered).unwrap();
+    assert!(size(text, Level::Os) < download(&Format::Wasm.write(&lowered).unwrap()));
 }
 
 fn tries(code: &str) -> usize {

@@ -95,5 +95,12 @@ pub fn write_with(module: &Module, options: &WriteOptions) -> Result<Written, Di
         Diagnostic::new(pos, format!("cannot write `@{function}`: {reason}"))
     };
     Diagnostics::check(written.copied.iter().map(refuse).collect())?;
-    Ok(written)
+    // These name functions of the lowered module.
+    Ok(Written { left_out: Vec::new(), ..written })
+}
+
+/// The compressed size of what [`write()`] makes of `module`, without custom sections.
+pub(super) fn download_size(module: &Module) -> Option<usize> {
+    let written = write(module, Rewrite::Improved).ok()?;
+    Some(write::compressed_size(&custom::without(&written.bytes, |_| true), 9))
 }

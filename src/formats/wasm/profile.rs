@@ -3,13 +3,9 @@
 //! They ignore copies, jumps and the way variables are named, so a body that only went through
 //! SSA and back has the profile that it was read with.
 
-use cranelift_entity::SecondaryMap;
-
 use crate::analysis::ControlFlow;
-use crate::ir::{Block, BlockData, Body, Func, Op, Pos, Prim};
-
-/// How much less often than guessed a branch goes the way that the input calls unlikely.
-const UNLIKELY: f64 = 1.0 / 16.0;
+use crate::analysis::rarity::damping;
+use crate::ir::{BlockData, Body, Func, Op, Pos, Prim};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Profile {
@@ -33,17 +29,9 @@ impl Profile {
     pub(super) fn of(body: &Body) -> Self {
         let flow = ControlFlow::of(body);
         let mut profile = Self::default();
-        let mut damping: SecondaryMap<Block, f64> = SecondaryMap::with_default(1.0);
+        let damping = damping(body, &flow);
         for &block in flow.cfg().order() {
             let BlockData { insts, term, .. } = &body.blocks[block];
-            if let Some(parent) = flow.dominators().parent(block) {
-                damping[block] *= damping[parent];
-            }
-            if let Some(edge) = term.likely.and_then(|it| term.edges.get(usize::from(it)))
-                && flow.cfg().incoming(edge.target).len() == 1
-            {
-                damping[edge.target] = UNLIKELY;
-            }
             let last = term.op().map(|op| (op, term.pos));
             for (op, pos) in insts.iter().map(|inst| (inst.op, inst.pos)).chain(last) {
                 if matches!(op, Op::SameAs | Op::Const | Op::Prim(Prim::BoolToI32)) {

@@ -30,6 +30,11 @@ impl SourceMap {
         if tokens.iter().any(|token| token.get_dst_line() > 0) {
             return Err(refuse("it maps several lines, as that of a script does".to_owned()).into());
         }
+        // The parser takes an index map for an empty one.
+        let has_mappings = |json: serde_json::Value| json.get("mappings").is_some();
+        if tokens.is_empty() && !serde_json::from_str(&text).is_ok_and(has_mappings) {
+            return Err(refuse("it has no `mappings`".to_owned()).into());
+        }
         tokens.sort_by_key(Token::get_dst_col);
         Ok(Self { map, tokens })
     }
@@ -40,7 +45,14 @@ impl SourceMap {
         let file = self.map.get_source(token.get_source_id()?)?;
         let [line, column] =
             [token.get_src_line(), token.get_src_col()].map(|it| u64::from(it) + 1);
-        Some(format!("{file}:{line}:{column}"))
+        let root = self.map.get_source_root().unwrap_or_default();
+        let slash = if root.is_empty() || root.ends_with('/') { "" } else { "/" };
+        Some(format!("{root}{slash}{file}:{line}:{column}"))
+    }
+
+    /// Whether it has an offset that a binary of this `length` has not.
+    pub(super) fn reaches_past(&self, length: usize) -> bool {
+        self.tokens.last().is_some_and(|last| last.get_dst_col() as usize > length)
     }
 
     fn token_at(&self, offset: u32) -> Option<&Token> {

@@ -4,6 +4,7 @@ use wast::Wat;
 use wast::lexer::Lexer;
 use wast::parser::ParseBuffer;
 
+use super::custom::text_hints::TextHints;
 use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
 
 /// The binary form of a module in the text format. It is not validated.
@@ -11,7 +12,12 @@ pub fn assemble(text: &str) -> Result<Vec<u8>, Diagnostics> {
     let encode = || -> Result<Vec<u8>, wast::Error> {
         let mut lexer = Lexer::new(text);
         lexer.allow_confusing_unicode(true);
-        wast::parser::parse::<Wat<'_>>(&ParseBuffer::new_with_lexer(lexer)?)?.encode()
+        let hints = TextHints::find(&lexer);
+        let mut buffer = ParseBuffer::new_with_lexer(lexer)?;
+        let mut wat: Wat<'_> = wast::parser::parse(buffer.track_instr_spans(true))?;
+        let mut binary = wat.encode()?;
+        hints.insert(&wat, &mut binary);
+        Ok(binary)
     };
     encode().map_err(|error| {
         let before = text.get(..error.span().offset()).unwrap_or(text);

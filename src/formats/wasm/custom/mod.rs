@@ -10,6 +10,7 @@ pub(super) mod features;
 pub(super) mod hints;
 pub(super) mod names;
 mod producers;
+pub(super) mod text_hints;
 mod update;
 
 use wasm_encoder::{CustomSection, Section};

@@ -2,6 +2,7 @@
 //!
 //! Passes count operations; only here are the bytes known. One budget is for the code as it is, and
 //! one for the compressed module. Those functions go first that pay most for what they gain.
+//! Compressing is slow, so cuts go by estimated prices, and a compressor only checks the result.
 
 use std::cell::OnceCell;
 
@@ -24,13 +25,17 @@ const DOWNLOAD_PERCENT: f64 = 4.8;
 const LEAST_DOWNLOAD_ROOM: f64 = 600.0;
 /// Compressors differ a little, so a module that must not grow has to shrink by this share.
 const MARGIN_PERCENT: f64 = 0.05;
-/// Servers use both. The quick one comes first, and settles most rounds.
+/// Servers use both. The slow one differs little, and only matters where there is no room at all.
 const GZIP_LEVELS: [u8; 2] = [6, 9];
-/// Prices are estimates, so the first cuts aim short of the excess.
-const AIMS: [f64; 5] = [0.7, 0.9, 1.0, 1.3, 2.0];
-/// Each later cut aims farther by this share of the module. Giving up one user of a shared copy
-/// saves less than its price, so several cuts may fail, and a larger step would then take far too much.
-const LATE_STEP: f64 = 1e-4;
+/// A cut changes the prices of what is left, so the first ones aim short of the excess.
+const AIMS: [f64; 3] = [0.6, 0.7, 0.9];
+/// Each later cut aims farther by this share of the module, so that few are needed. Giving up one
+/// user of a shared copy saves less than its price, and a larger step would take far too much.
+const LATE_STEP: f64 = 2e-5;
+/// Estimates err by some hundredths of what is cut. So an excess of more than `FAR` of the download
+/// is measured again when this share of it seems to be left.
+const CHECKPOINT: f64 = 0.2;
+const FAR: f64 = 0.01;
 
 type Prices = SecondaryMap<Func, f64>;
 
@@ -40,39 +45,128 @@ pub(super) struct Allowance<'m> {
     /// The compressed sizes of the input, and the share of each function in it.
     old_downloads: [OnceCell<usize>; GZIP_LEVELS.len()],
     old_prices: OnceCell<Prices>,
+    /// What prices leave out for each byte of new code, as of the last measurement.
+    bias: Option<f64>,
+    /// The estimated excess at which the plan is measured again.
+    checkpoint: f64,
+    /// The plan is the one that was last measured.
+    is_measured: bool,
     cuts: usize,
+    /// All the new code that is left has to stay.
+    is_stuck: bool,
 }
 
 impl<'m> Allowance<'m> {
     pub(super) fn new(module: &'m Module, origin: &'m Origin) -> Self {
         let (old_downloads, old_prices) = Default::default();
-        Self { module, origin, old_downloads, old_prices, cuts: 0 }
+        Self {
+            module,
+            origin,
+            old_downloads,
+            old_prices,
+            bias: None,
+            checkpoint: 0.0,
+            is_measured: false,
+            cuts: 0,
+            is_stuck: false,
+        }
     }
 
-    /// Whether `binary`, which was made from `plan`, is small enough. If not, `plan` loses some of
-    /// its new code.
-    pub(super) fn admits(&mut self, plan: &mut Plan<'m>, binary: &[u8]) -> bool {
-        let order = in_order(self.module, self.origin, plan);
-        let new = || order.iter().map(|&func| (func, plan[&func].code()));
-        let old = || {
-            let originals = (self.origin.imports..).zip(&self.origin.functions);
-            originals.map(|(index, original)| (Func::new(index), &original.code))
+    /// Takes some new code out of `plan`, if that is expected to be too large. Returns whether it did.
+    pub(super) fn trim(&mut self, plan: &mut Plan<'m>) -> bool {
+        let (mut costs, excess) = match self.bias {
+            None if self.has_download_budget() => return false,
+            Some(bias)
+                if let new = compressed(self.new_code(plan))
+                    && let growth = self.priced_growth(&new) + bias * new_bytes(plan)
+                    && let excess = growth - self.download_room(plan)
+                    && excess > 0.0 =>
+            {
+                if excess < self.checkpoint {
+                    return false;
+                }
+                (self.costs(plan, self.old_prices(), &new), self.aim(excess))
+            }
+            _ => {
+                let excess = self.code_excess(plan);
+                if excess <= 0.0 {
+                    return false;
+                }
+                let (old, new) = (plain(self.old_code()), plain(self.new_code(plan)));
+                (self.costs(plan, &old, &new), self.aim(excess).max(excess))
+            }
         };
-        let (code, download) = (self.code_excess(plan), self.download_excess(plan, binary));
-        let (costs, excess) = if download > 0.0 {
-            let old = self.old_prices.get_or_init(|| compressed(old()));
-            (self.costs(plan, old, &compressed(new())), self.aim(download, binary.len()))
-        } else if code > 0.0 {
-            (self.costs(plan, &plain(old()), &plain(new())), self.aim(code, binary.len()).max(code))
-        } else {
+        let target = &self.module.target;
+        if !target.for_size && target.max_growth.is_none() {
+            costs.retain(|&(_, gain, _)| gain != Gain::Asked);
+        }
+        // What seems to cost nothing goes only if a measurement shows that it must: renumbering has
+        // a price too.
+        if costs.iter().any(|&(.., cost)| cost > 0.0) {
+            costs.retain(|&(.., cost)| cost > 0.0);
+        } else if !self.is_measured {
+            return false;
+        }
+        self.is_stuck = costs.is_empty();
+        (self.cuts, self.is_measured) = (self.cuts + 1, false);
+        self.cut(plan, costs, excess);
+        !self.is_stuck
+    }
+
+    /// Whether `binary`, which was made from `plan`, is as small as it has to be or can be.
+    pub(super) fn admits(&mut self, plan: &Plan<'m>, binary: &[u8]) -> bool {
+        if self.is_stuck {
             return true;
-        };
-        self.cuts += 1;
-        self.cut(plan, costs, excess)
+        }
+        self.is_measured = true;
+        let fits = self.code_excess(plan) <= 0.0;
+        if !self.has_download_budget() {
+            return fits;
+        }
+        let room = self.download_room(plan);
+        let growth_at =
+            |at: usize| compressed_size(binary, GZIP_LEVELS[at]) as f64 - self.old_download(at);
+        let mut growth = growth_at(0);
+        if growth <= room && room <= 0.0 {
+            growth = growth.max(growth_at(1));
+        }
+        if fits && growth <= room {
+            return true;
+        }
+        // Half a byte keeps rounding from hiding the excess.
+        let missed = growth + 0.5 - self.priced_growth(&compressed(self.new_code(plan)));
+        self.bias = Some(missed / new_bytes(plan));
+        let is_far = growth - room > self.old_download(0) * FAR;
+        self.checkpoint = if is_far { (growth - room) * CHECKPOINT } else { 0.0 };
+        false
     }
 
-    /// How many bytes the next cut is meant to save, in a module of `size` bytes.
-    fn aim(&self, excess: f64, size: usize) -> f64 {
+    fn priced_growth(&self, new: &Prices) -> f64 {
+        new.values().sum::<f64>() - self.old_prices().values().sum::<f64>()
+    }
+
+    fn old_prices(&self) -> &Prices {
+        self.old_prices.get_or_init(|| compressed(self.old_code()))
+    }
+
+    /// The compressed size of the input, at the level with this index.
+    fn old_download(&self, at: usize) -> f64 {
+        let shipped = || custom::without(&self.origin.bytes, |_| true);
+        *self.old_downloads[at].get_or_init(|| compressed_size(&shipped(), GZIP_LEVELS[at])) as f64
+    }
+
+    fn new_code<'p>(&self, plan: &'p Plan<'m>) -> impl Iterator<Item = (Func, &'p Code)> {
+        in_order(self.module, self.origin, plan).into_iter().map(|func| (func, plan[&func].code()))
+    }
+
+    fn old_code(&self) -> impl Iterator<Item = (Func, &'m Code)> {
+        let originals = (self.origin.imports..).zip(&self.origin.functions);
+        originals.map(|(index, original)| (Func::new(index), &original.code))
+    }
+
+    /// How many bytes the next cut is meant to save.
+    fn aim(&self, excess: f64) -> f64 {
+        let size = self.origin.bytes.len();
         match AIMS.get(self.cuts) {
             Some(&aim) => excess * aim,
             None => excess + (self.cuts + 1 - AIMS.len()) as f64 * size as f64 * LATE_STEP,
@@ -89,28 +183,20 @@ impl<'m> Allowance<'m> {
         after as f64 - before as f64 - room
     }
 
-    fn download_excess(&self, plan: &Plan<'m>, binary: &[u8]) -> f64 {
-        let target = &self.module.target;
-        if target.max_growth.is_some() && !target.for_size {
-            return 0.0;
-        }
+    fn has_download_budget(&self) -> bool {
+        self.module.target.for_size || self.module.target.max_growth.is_none()
+    }
+
+    /// By how many bytes the compressed module may grow.
+    fn download_room(&self, plan: &Plan<'m>) -> f64 {
+        let before = self.old_download(0);
         let is_worth_room =
             |it: &Chosen<'_>| matches!(it, Chosen::New(_, Gain::Allocations(_) | Gain::Asked));
-        let may_grow = !target.for_size && plan.values().any(is_worth_room);
-        for (level, old) in GZIP_LEVELS.into_iter().zip(&self.old_downloads) {
-            let shipped = || compressed_size(&custom::without(&self.origin.bytes, |_| true), level);
-            let before = *old.get_or_init(shipped) as f64;
-            let room = if may_grow {
-                LEAST_DOWNLOAD_ROOM.max(before * DOWNLOAD_PERCENT / 100.0)
-            } else {
-                -(before * MARGIN_PERCENT / 100.0).floor()
-            };
-            let excess = compressed_size(binary, level) as f64 - before - room;
-            if excess > 0.0 {
-                return excess;
-            }
+        if !self.module.target.for_size && plan.values().any(is_worth_room) {
+            LEAST_DOWNLOAD_ROOM.max(before * DOWNLOAD_PERCENT / 100.0)
+        } else {
+            -(before * MARGIN_PERCENT / 100.0).floor()
         }
-        0.0
     }
 
     /// What each rewritten function adds to the module. It pays its share of the copies that it
@@ -143,14 +229,8 @@ impl<'m> Allowance<'m> {
         rewritten.into_iter().map(cost).collect()
     }
 
-    /// Takes new code away until `excess` bytes are saved. Returns whether all of it had to stay.
-    fn cut(&self, plan: &mut Plan<'m>, mut costs: Vec<(Func, Gain, f64)>, mut excess: f64) -> bool {
-        let target = &self.module.target;
-        if !target.for_size && target.max_growth.is_none() {
-            costs.retain(|&(_, gain, _)| gain != Gain::Asked);
-        }
-        // What seems to cost nothing goes last. It does go if nothing else helps, because
-        // renumbering has a price too.
+    /// Gives functions their old code back until `excess` bytes are saved.
+    fn cut(&self, plan: &mut Plan<'m>, mut costs: Vec<(Func, Gain, f64)>, mut excess: f64) {
         let urgency = |&(_, gain, cost): &(Func, Gain, f64)| match gain {
             _ if cost <= 0.0 => (0, cost),
             Gain::Asked => (1, cost),
@@ -162,19 +242,26 @@ impl<'m> Allowance<'m> {
             let (a, b) = (urgency(a), urgency(b));
             b.0.cmp(&a.0).then(b.1.total_cmp(&a.1))
         });
-        let any_pays =
-            self.cuts <= AIMS.len() && costs.first().is_some_and(|&(.., cost)| cost > 0.0);
-        for &(func, _, cost) in &costs {
-            if excess <= 0.0 || any_pays && cost <= 0.0 {
-                break;
+        let mut victims: Vec<(Func, f64)> = Vec::new();
+        for (func, _, cost) in costs {
+            if excess > 0.0 {
+                victims.push((func, cost.abs().max(1.0)));
+                excess -= cost.abs().max(1.0);
             }
-            if let Some(original) = self.origin.original(func) {
+        }
+        // A large last one may have made room for some of those before it.
+        for (func, saving) in victims.into_iter().rev() {
+            if excess + saving <= 0.0 {
+                excess += saving;
+            } else if let Some(original) = self.origin.original(func) {
                 plan.insert(func, Chosen::Kept(&original.code));
             }
-            excess -= cost.abs().max(1.0);
         }
-        costs.is_empty()
     }
+}
+
+fn new_bytes(plan: &Plan<'_>) -> f64 {
+    plan.values().filter(|it| it.is_new()).map(|it| it.code().bytes.len() as f64).sum()
 }
 
 fn plain<'c>(functions: impl Iterator<Item = (Func, &'c Code)>) -> Prices {

@@ -13,7 +13,7 @@ const LITERAL_BITS: f64 = 6.5;
 const REPEAT_BITS: f64 = 7.0;
 
 /// The size of `bytes` under gzip at this `level`, without its header.
-pub(super) fn compressed_size(bytes: &[u8], level: u8) -> usize {
+pub(in crate::formats::wasm) fn compressed_size(bytes: &[u8], level: u8) -> usize {
     compress_to_vec(bytes, level).len()
 }
 

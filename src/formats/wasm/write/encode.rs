@@ -5,7 +5,7 @@ use wasm_encoder::{BlockType, Encode, Function, Instruction, RefType, ValType};
 
 use super::locals::Locals;
 use super::select::Selector;
-use super::token::{Construct, Demand, Handlers, Label, Token};
+use super::token::{Construct, Demand, Handlers, Label, Narrowing, Token};
 use crate::formats::wasm::moves::{Mark, Role};
 use crate::formats::wasm::origin::{Code, Mention};
 use crate::formats::wasm::scalars;
@@ -167,6 +167,14 @@ impl<'a, 'm> Encoder<'a, 'm> {
             Token::Br(label) => self.put(I::Br(self.depth(label))),
             Token::BrIf(label) => self.put(I::BrIf(self.depth(label))),
             Token::BrOnNull(label) => self.put(I::BrOnNull(self.depth(label))),
+            Token::BrOn(Narrowing::NonNull, label) => self.put(I::BrOnNonNull(self.depth(label))),
+            Token::BrOn(Narrowing::Cast(ty), label) => {
+                if let ValType::Ref(to_ref_type) = self.cx.table.value(ty) {
+                    let (relative_depth, from_ref_type) = (self.depth(label), RefType::ANYREF);
+                    self.put(I::BrOnCast { relative_depth, from_ref_type, to_ref_type });
+                }
+                self.put(I::Drop);
+            }
             Token::BrOnCastFail(to_ref_type) => self.put(I::BrOnCastFail {
                 relative_depth: 0,
                 from_ref_type: RefType::ANYREF,

@@ -22,7 +22,7 @@ pub(super) fn compile<'m>(
     body: &Body,
 ) -> Result<Code, Unwritable> {
     let mut shaped = body.clone();
-    let Prepared { flow, zeroed, rethrows } = prepare(&mut shaped, origin)?;
+    let Prepared { flow, zeroed, rethrows, narrowings } = prepare(&mut shaped, module, origin)?;
     let body = &shaped;
     let legacy_try = rethrows || uses_legacy_try(origin, func, body);
     if !legacy_try {
@@ -35,7 +35,8 @@ pub(super) fn compile<'m>(
         &zeroed,
     );
     let results = module.signature(func).results.len();
-    let mut tokens = Structurer::new(body, &flow, stackifier, legacy_try).run(results)?;
+    let mut tokens =
+        Structurer::new(body, &flow, &narrowings, stackifier, legacy_try).run(results)?;
     tokens = merge_tries(module, tokens);
     if origin.features.gc {
         tokens = fuse_branches(module, origin, &mut shaped, &tokens);

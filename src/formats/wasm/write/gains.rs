@@ -21,7 +21,7 @@ const CLEARLY_LESS: f64 = 0.6;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Gain {
-    /// There are fewer operations, and so there may be fewer bytes.
+    /// There may be fewer bytes.
     Bytes,
     /// Loads, calls or divisions have left a loop.
     LoopWork,
@@ -37,6 +37,8 @@ pub(super) struct Gains<'m> {
     copies: FxHashMap<Func, Profile>,
     /// How often each function is called when all the others are called once.
     calls: SecondaryMap<Func, f64>,
+    /// For each function that gains by allocations, the positions of those that go.
+    pub removed: BTreeMap<Func, Vec<Pos>>,
 }
 
 impl<'m> Gains<'m> {
@@ -49,11 +51,11 @@ impl<'m> Gains<'m> {
                 site.callee.into_iter().for_each(|callee| calls[callee] += weight(site.runs));
             }
         }
-        Self { module, origin, copies, calls }
+        Self { module, origin, copies, calls, removed: BTreeMap::new() }
     }
 
     /// What `func` gains by going from `before` to `after`, if anything.
-    pub(super) fn of(&self, func: Func, before: &Profile, after: &Profile) -> Option<Gain> {
+    pub(super) fn of(&mut self, func: Func, before: &Profile, after: &Profile) -> Option<Gain> {
         let new = follow(after, |_, callee| self.copies.get(&callee));
         let still_called: FxHashSet<(Pos, Func)> =
             new.iter().filter_map(|site| Some((site.pos, site.callee?))).collect();
@@ -75,7 +77,9 @@ impl<'m> Gains<'m> {
         for (pos, runs) in old {
             let left = new.get(&pos).copied().unwrap_or(0.0);
             if left < runs * CLEARLY_LESS {
-                saved += weight(runs - left);
+                // Most loops run few times, so a deep nest is worth less than it seems.
+                saved += weight(runs - left).sqrt();
+                self.removed.entry(func).or_default().push(pos);
             }
         }
         if saved > 0.0 {
@@ -83,7 +87,7 @@ impl<'m> Gains<'m> {
             Some(Gain::Allocations(saved * (1.0 + self.calls[func]).sqrt().sqrt()))
         } else if after.work_in_loops * 4 < before.work_in_loops * 3 {
             Some(Gain::LoopWork)
-        } else if after.operations < before.operations {
+        } else if after.operations < before.operations || self.module.target.for_size {
             Some(Gain::Bytes)
         } else {
             None

@@ -1,6 +1,6 @@
-//! Shorter ways to say a test of a reference and the cast that follows it.
+//! Shorter ways to say a test of a reference, where the code goes on with one that passes.
 //!
-//! The IR has no branch that also gives a value, so these are found among the tokens.
+//! They depend on how the blocks were nested, so they are found among the tokens.
 
 use cranelift_entity::SecondaryMap;
 use wasm_encoder::{Instruction as I, RefType};
@@ -94,6 +94,21 @@ pub(super) fn fuse_branches(
             ] if tested == next => {
                 fused.extend([access.clone(), Token::BrOnNull(label)]);
                 if matches!(rest, [Token::Plain(I::RefAsNonNull), ..]) { 5 } else { 4 }
+            }
+            [
+                Token::Get(tested, _),
+                Token::Plain(I::RefIsNull),
+                Token::Plain(I::I32Eqz),
+                Token::Open { construct: Construct::If, label: Some(label), leads_to },
+                Token::Get(next, _),
+                ref rest @ ..,
+            ] if tested == next && matches!(tokens[ends[at + 4]], Token::End) => {
+                fused.extend([
+                    Token::Open { construct: Construct::Block, label: Some(label), leads_to },
+                    Token::Get(tested, Demand::Nothing),
+                    Token::BrOnNull(label),
+                ]);
+                if matches!(rest, [Token::Plain(I::RefAsNonNull), ..]) { 6 } else { 5 }
             }
             [
                 ref access @ (Token::Get(tested, _) | Token::Tee(tested, _)),

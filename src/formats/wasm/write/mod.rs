@@ -6,7 +6,9 @@ mod encode;
 mod function;
 mod gains;
 mod idioms;
+mod joins;
 mod locals;
+mod narrowing;
 mod options;
 mod plan;
 mod prepare;
@@ -27,6 +29,8 @@ use wasm_encoder::{CustomSection, Encode, Section};
 use wasmparser::Validator;
 
 use self::allowance::Allowance;
+pub(super) use self::download::compressed_size;
+use self::gains::Gains;
 pub use self::options::{Rewrite, WriteOptions};
 use self::plan::{Chosen, Plan, Planner};
 use self::sections::{Assembled, Assembler};
@@ -54,6 +58,11 @@ pub(super) fn write(
         CustomSection { name: SOURCE_MAP_URL.into(), data: data.into() }
             .append_to(&mut written.bytes);
     }
+    if options.source_map.as_ref().is_some_and(|map| map.reaches_past(origin.bytes.len())) {
+        let warning =
+            "the source map has positions past the end of the input, so it may be another module's";
+        written.warnings.push(warning.to_owned());
+    }
     written.source_map =
         options.source_map.as_ref().map(|map| map.moved(origin, &moves, &written.bytes));
     written.symbol_map = symbol_map(module, origin, &moves);
@@ -65,8 +74,8 @@ fn binary(
     origin: &Origin,
     options: &WriteOptions,
 ) -> Result<(Written, Moves), Diagnostic> {
-    let unchanged = |plan: &Plan<'_>| {
-        let written = Written { bytes: origin.bytes.clone(), ..tally(module, plan) };
+    let unchanged = |plan: &Plan<'_>, gains: &Gains<'_>| {
+        let written = Written { bytes: origin.bytes.clone(), ..tally(module, plan, gains) };
         Ok((written, Moves::none(origin.imports + origin.functions.len())))
     };
     let mut planner =
@@ -76,11 +85,14 @@ fn binary(
     let assembled = loop {
         planner.complete(&mut plan);
         if !plan.values().any(Chosen::is_new) {
-            return unchanged(&plan);
+            return unchanged(&plan, &planner.gains);
+        }
+        if options.rewrite != Rewrite::All && allowance.trim(&mut plan) {
+            continue;
         }
         let assembler = Assembler::new(module, origin, &plan, planner.table.clone());
         let assembled = assembler.run().map_err(invalid_output)?;
-        if options.rewrite == Rewrite::All || allowance.admits(&mut plan, &assembled.binary) {
+        if options.rewrite == Rewrite::All || allowance.admits(&plan, &assembled.binary) {
             break assembled;
         }
     };
@@ -109,16 +121,20 @@ fn binary(
                 if chosen.is_new() { Chosen::Copied(code, reason.clone()) } else { chosen },
             ))
         });
-        return unchanged(&old.collect());
+        return unchanged(&old.collect(), &planner.gains);
     }
     Validator::new_with_features(FEATURES).validate_all(&bytes).map_err(invalid_output)?;
-    Ok((Written { bytes, warnings, ..tally(module, &plan) }, moves))
+    Ok((Written { bytes, warnings, ..tally(module, &plan, &planner.gains) }, moves))
 }
 
 /// What became of the functions.
-fn tally(module: &Module, plan: &Plan<'_>) -> Written {
-    let mut written = Written::default();
+fn tally(module: &Module, plan: &Plan<'_>, gains: &Gains<'_>) -> Written {
+    let left_out = module.bodies().map(|(func, _)| func).filter(|func| !plan.contains_key(func));
+    let mut written = Written { left_out: left_out.collect(), ..Written::default() };
     for (func, chosen) in plan {
+        if !chosen.is_new() {
+            written.old_code.insert(*func, gains.removed.get(func).cloned().unwrap_or_default());
+        }
         match chosen {
             Chosen::New(..) => written.rewritten += 1,
             Chosen::Kept(_) => written.kept += 1,

@@ -50,7 +50,7 @@ pub(super) struct Planner<'m> {
     origin: &'m Origin,
     pub table: TypeTable<'m>,
     rewrite: Rewrite,
-    gains: Gains<'m>,
+    pub gains: Gains<'m>,
     /// The added functions that cannot be written, with the reasons.
     unwritable: BTreeMap<Func, String>,
 }
@@ -149,7 +149,6 @@ impl<'m> Planner<'m> {
         let shorter = if module.target.for_size { 100 } else { CLEARLY_SHORTER };
         let longest = match gain {
             Gain::Bytes => old.bytes.len() * shorter / 100,
-
             Gain::LoopWork => old.bytes.len() * HARDLY_LONGER / 100,
             Gain::Allocations(_) | Gain::Asked => usize::MAX,
         };

@@ -1,12 +1,14 @@
 //! Shapes a body for structured control flow.
 //!
 //! Afterwards every loop has one entry, equal failure landings are one block, and a block has
-//! parameters only where their values can arrive on the operand stack: at landings, and at joins
-//! that are reached by forward jumps alone.
+//! parameters only where their values can arrive on the operand stack: at landings, at joins
+//! that are reached by forward edges alone, and after a test of a reference.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
+use super::joins::pass_values_to_joins;
+use super::narrowing::{Narrowings, Tests, fuse_tests};
 use super::reducible::make_reducible;
 use super::rethrows::resolve;
 use super::select::Unwritable;
@@ -14,7 +16,7 @@ use super::switches::split_long_switches;
 use super::zeros::rely_on_zeros;
 use crate::analysis::{Cfg, ControlFlow};
 use crate::formats::wasm::origin::Origin;
-use crate::ir::{Block, BlockData, Body, Catch, Exit, Inst, Op, Type, Value, Values};
+use crate::ir::{Block, BlockData, Body, Catch, Exit, Inst, Module, Op, Type, Value, Values};
 
 /// What is known of a body once it has its shape.
 pub(super) struct Prepared {
@@ -23,9 +25,15 @@ pub(super) struct Prepared {
     pub zeroed: Vec<Value>,
     /// It has a legacy `rethrow`.
     pub rethrows: bool,
+    /// The branches that test a reference themselves.
+    pub narrowings: Narrowings,
 }
 
-pub(super) fn prepare(body: &mut Body, origin: &Origin) -> Result<Prepared, Unwritable> {
+pub(super) fn prepare(
+    body: &mut Body,
+    module: &Module,
+    origin: &Origin,
+) -> Result<Prepared, Unwritable> {
     copy_edge_arguments(body);
     let mut flow = make_reducible(body);
     let zeroed = rely_on_zeros(body, &flow);
@@ -38,8 +46,16 @@ pub(super) fn prepare(body: &mut Body, origin: &Origin) -> Result<Prepared, Unwr
         rethrows = resolve(body, &Cfg::compute(body), origin)?;
         flow = ControlFlow::of(body);
     }
-    pass_values_to_joins(body, flow.cfg());
-    Ok(Prepared { flow, zeroed, rethrows })
+    let blocks = body.blocks.len();
+    pass_values_to_joins(&Tests::new(module, origin, body), body, flow.cfg());
+    if body.blocks.len() > blocks {
+        flow = ControlFlow::of(body);
+    }
+    let narrowings = fuse_tests(&Tests::new(module, origin, body), body, &flow, &zeroed);
+    if narrowings.values().any(Option::is_some) {
+        flow = ControlFlow::of(body);
+    }
+    Ok(Prepared { flow, zeroed, rethrows, narrowings })
 }
 
 /// A body that has left SSA has no edge arguments; any other gets plain copies for them.
@@ -131,34 +147,5 @@ fn share_landings(body: &mut Body, cfg: &Cfg) {
     }
     for edge in body.blocks.values_mut().flat_map(|data| &mut data.term.edges) {
         edge.target = shared[edge.target].unwrap_or(edge.target);
-    }
-}
-
-/// Where every way into a join ends by assigning one variable, the join does the assigning.
-fn pass_values_to_joins(body: &mut Body, cfg: &Cfg) {
-    for &join in cfg.order() {
-        let assigned = |from: Block| -> Option<Value> {
-            let BlockData { insts, term, .. } = &body.blocks[from];
-            match insts.last()?.results[..] {
-                [variable] if term.exit == Exit::Jump => Some(variable),
-                _ => None,
-            }
-        };
-        let Some(variable) = cfg.predecessors(join).next().and_then(assigned) else { continue };
-        if cfg.incoming(join).len() < 2
-            || cfg.is_header(join)
-            || cfg.predecessors(join).any(|from| assigned(from) != Some(variable))
-        {
-            continue;
-        }
-        for from in cfg.predecessors(join) {
-            let passed = body.add_value(body.ty(variable), None);
-            let BlockData { insts, term, .. } = &mut body.blocks[from];
-            if let Some(last) = insts.last_mut() {
-                last.results[0] = passed;
-            }
-            term.edges[0].args.push(passed);
-        }
-        body.blocks[join].params = vec![variable];
     }
 }

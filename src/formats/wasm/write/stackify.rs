@@ -128,6 +128,9 @@ impl<'a, 'm> Stackifier<'a, 'm> {
             Exit::Jump => {
                 body.blocks[term.edges[0].target].params.iter().map(|&v| self.storing(v)).collect()
             }
+            Exit::Branch if body.ty(term.args[0]).referent().is_some() => {
+                vec![body.ty(term.args[0]).nullable().into()]
+            }
             Exit::Branch | Exit::Switch | Exit::Unreachable => vec![Type::I32.into()],
         };
         Ok(Selected { operands: term.uses().zip(wants).collect(), tokens: Tokens::new() })
@@ -197,10 +200,29 @@ impl<'a, 'm> Stackifier<'a, 'm> {
             Some(want) if is_copy(inst.op) => {
                 Selected { operands: [(inst.args[0], want)][..].into(), tokens: Tokens::new() }
             }
-            _ => self.marked(inst.op, &inst.args, inst.pos, false)?,
+            _ => match self.mirrored(inst) {
+                Some(op) => self.marked(op, &[inst.args[1], inst.args[0]], inst.pos, false)?,
+                None => self.marked(inst.op, &inst.args, inst.pos, false)?,
+            },
         };
         self.place(selected);
         Ok(())
+    }
+
+    /// The operator that does the same as `inst` with its two operands swapped, if they are then in
+    /// the order in which they are made. A constant goes last, as other compilers have it.
+    fn mirrored(&self, inst: &Inst) -> Option<Op> {
+        let body = self.selector.body;
+        let (Op::Prim(prim), &[left, right]) = (inst.op, &inst.args[..]) else { return None };
+        let age = |value: Value| {
+            self.rest.iter().rev().take(LONGEST_WAIT).position(|it| it.results.contains(&value))
+        };
+        let is_backwards = match (body.as_const(left), body.as_const(right)) {
+            (Some(_), None) => true,
+            (None, None) => age(left).zip(age(right)).is_some_and(|(left, right)| left < right),
+            _ => false,
+        };
+        if is_backwards { mirror(prim, body.ty(left)).map(Op::Prim) } else { None }
     }
 
     fn statement(&mut self) -> Result<(), Unwritable> {
@@ -285,4 +307,15 @@ impl<'a, 'm> Stackifier<'a, 'm> {
         }
         self.instruction(maker, Some(want))
     }
+}
+
+/// The operator for swapped operands of type `ty`. With floats, their order may choose the NaN.
+fn mirror(prim: Prim, ty: Type) -> Option<Prim> {
+    use Prim::{Fge, Fgt, Fle, Flt, Ge, GeU, Gt, GtU, Le, LeU, Lt, LtU};
+    if prim.is_commutative() && !matches!(ty, Type::F32 | Type::F64) {
+        return Some(prim);
+    }
+    let pairs = [(Lt, Gt), (Le, Ge), (LtU, GtU), (LeU, GeU), (Flt, Fgt), (Fle, Fge)];
+    let mut both_ways = pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);
+    both_ways.find(|&(a, _)| a == prim).map(|(_, b)| b)
 }

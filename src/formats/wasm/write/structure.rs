@@ -8,6 +8,7 @@
 use cranelift_entity::SecondaryMap;
 use wasm_encoder::Instruction;
 
+use super::narrowing::Narrowings;
 use super::select::Unwritable;
 use super::stackify::{Stacked, Stackifier};
 use super::token::{Construct, Handlers, Label, Token, as_condition, is_negated};
@@ -44,6 +45,7 @@ enum Task {
 pub(super) struct Structurer<'a, 'm> {
     body: &'a Body,
     flow: &'a ControlFlow,
+    narrowings: &'a Narrowings,
     stackifier: Stackifier<'a, 'm>,
     legacy_try: bool,
     /// How many branches to each loop header are still to be written.
@@ -58,12 +60,14 @@ impl<'a, 'm> Structurer<'a, 'm> {
     pub(super) fn new(
         body: &'a Body,
         flow: &'a ControlFlow,
+        narrowings: &'a Narrowings,
         stackifier: Stackifier<'a, 'm>,
         legacy_try: bool,
     ) -> Self {
         Self {
             body,
             flow,
+            narrowings,
             stackifier,
             legacy_try,
             back_edges: SecondaryMap::new(),
@@ -116,6 +120,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
             .filter(|&b| !self.flow.cfg().is_retreating(b, block));
         let needs_label = |from: Block| match &self.body.blocks[from].term {
             Terminator { exit: Exit::Try(_), edges, .. } => edges[0].target != block,
+            Terminator { edges, .. } if self.narrowings[from].is_some() => edges[0].target == block,
             term => term.exit == Exit::Switch,
         };
         forward.next().is_some_and(needs_label) || forward.next().is_some()
@@ -232,6 +237,11 @@ impl<'a, 'm> Structurer<'a, 'm> {
             Exit::Jump | Exit::Try(_) => {
                 self.tasks.push(Task::Go(block, term.edges[0].target, follow))
             }
+            Exit::Branch if let Some(narrowing) = self.narrowings[block] => {
+                let [passed, failed] = self.arms(block);
+                self.tokens.push(Token::BrOn(narrowing, Label::Forward(passed)));
+                self.tasks.push(Task::Go(block, failed, follow));
+            }
             Exit::Branch if own_join.is_some() => self.labelled_if(block, follow),
             Exit::Branch => self.branch(block, follow),
             Exit::Switch => {
@@ -271,6 +281,7 @@ impl<'a, 'm> Structurer<'a, 'm> {
     /// Whether `block` ends in an `if` that can be the label of `join`.
     fn is_if(&self, block: Block, join: Block) -> bool {
         self.body.blocks[block].term.exit == Exit::Branch
+            && self.narrowings[block].is_none()
             && match self.arms(block).map(|arm| (arm, self.label(block, arm))) {
                 [(_, None), (_, None)] => true,
                 [(_, None), (other, _)] | [(other, _), (_, None)] => other == join,

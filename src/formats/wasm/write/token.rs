@@ -40,6 +40,13 @@ pub(super) enum Construct {
     Cast,
 }
 
+/// What a branch asks of the reference that it takes along.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Narrowing {
+    NonNull,
+    Cast(Type),
+}
+
 /// The handlers around one call or `throw`.
 #[derive(Clone, Debug)]
 pub(super) struct Handlers {
@@ -90,6 +97,8 @@ pub(super) enum Token {
     Br(Label),
     BrIf(Label),
     BrOnNull(Label),
+    /// Branches with a reference that passes, and drops any other.
+    BrOn(Narrowing, Label),
     /// Leaves the innermost construct, a [`Construct::Cast`], unless its operand is of this type.
     BrOnCastFail(RefType),
     /// The last label is the default.
