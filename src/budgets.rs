@@ -82,6 +82,7 @@ pub(crate) struct Budgets {
     pub inline: Inline,
     pub unbox: Unbox,
     pub defer: Defer,
+    pub split: Split,
     pub loops: Loops,
 }
 
@@ -107,6 +108,10 @@ pub(crate) struct Rounds {
     pub unroll: usize,
     /// The counters of a loop can only be related once those of the loops inside it have been.
     pub counters: usize,
+    /// A loop can only go once those inside it have gone.
+    pub idle_loops: usize,
+    /// Each round takes one branch out of a loop, and doubles the loop.
+    pub unswitch: usize,
 }
 
 /// How much larger code may get.
@@ -221,6 +226,22 @@ pub(crate) struct Defer {
     pub visits_per_block: usize,
 }
 
+/// The most that variables which are split together may have.
+pub(crate) struct Split {
+    /// An object in a field of another is split in the round after that one.
+    pub rounds: usize,
+    /// Larger groups are not looked into, which keeps the search linear.
+    pub variables: usize,
+    pub uses: usize,
+    /// The tests of the flag, the copies of fields and the allocations that may be added. Where size
+    /// counts, a larger split takes the room of something that gains more.
+    pub added: Limit,
+    /// The share of a site's objects that must be guessed to die unallocated, to pay for the flag.
+    pub spared_percent: u32,
+    /// Through how many blocks they are followed for that guess.
+    pub followed_blocks: usize,
+}
+
 pub(crate) struct Loops {
     /// How often a loop that is unrolled may start an iteration.
     pub trips: usize,
@@ -251,6 +272,28 @@ pub(crate) struct Loops {
     pub laid_out_tail: usize,
     /// The operations between a counter and a value that is made to follow it.
     pub linear_chain: usize,
+    /// Fewer comparisons than this are as quick as a jump through a table.
+    pub switch_tests: usize,
+    /// The edges of a `switch`, in all and for each comparison that it replaces.
+    pub switch_cases: usize,
+    pub cases_per_test: usize,
+    /// What copying a loop may add, to spare it one branch.
+    pub unswitched: Limit,
+    /// A loop that is searched for loads to carry, which takes quadratic time.
+    pub carrying: usize,
+    /// Each carried load takes up a register for the whole loop.
+    pub carried_loads: usize,
+    /// The iterations for each test. Four spare most of the tests, and few loops are shorter.
+    pub unroll_factor: usize,
+    /// What all partial unrolling may add to a body. It gains less for its size than any other copy.
+    pub unrolled_partly: Share,
+    /// What unrolling may add to spare tests. With a loop for the rest, it also costs a few operations
+    /// on the way in, so the test must be a greater part of the loop.
+    pub unrolled_evenly: Limit,
+    pub unrolled_with_rest: Limit,
+    /// A loop that is doubled to spare its copies, in all and for each copy.
+    pub unrolled_for_copies: Limit,
+    pub operations_per_copy: usize,
 }
 
 impl Budgets {
@@ -285,6 +328,8 @@ impl Budgets {
                 defer: 3,
                 unroll: 3,
                 counters: 5,
+                idle_loops: 4,
+                unswitch: 2,
             },
             growth: Growth {
                 module: growth(150),
@@ -339,6 +384,14 @@ impl Budgets {
                 escaping_blocks: 2,
                 visits_per_block: 32,
             },
+            split: Split {
+                rounds: 3,
+                variables: 24,
+                uses: 96,
+                added: size(if for_speed { 64 } else { 20 }),
+                spared_percent: 30,
+                followed_blocks: 512,
+            },
             loops: Loops {
                 trips: 17 * factor,
                 unrolled_for_speed: speed(100),
@@ -357,6 +410,18 @@ impl Budgets {
                 laid_out_hot_tail: 16,
                 laid_out_tail: 6,
                 linear_chain: 8,
+                switch_tests: 3,
+                switch_cases: 256,
+                cases_per_test: 4,
+                unswitched: speed(24),
+                carrying: 120,
+                carried_loads: 4,
+                unroll_factor: 4,
+                unrolled_partly: share(20 * factor, 10 * factor),
+                unrolled_evenly: speed(24),
+                unrolled_with_rest: speed(20),
+                unrolled_for_copies: speed(24),
+                operations_per_copy: 6,
             },
         }
     }

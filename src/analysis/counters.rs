@@ -6,7 +6,7 @@ use super::cfg::Incoming;
 use super::control_flow::ControlFlow;
 use super::definitions::Definitions;
 use super::loops::Loop;
-use crate::ir::{Block, Body, Const, Exit, Op, Prim, Type, Value};
+use crate::ir::{Block, Body, Bounds, Const, Exit, Op, Prim, Type, Value};
 
 /// How many negations and conversions are looked through for the comparison behind a branch.
 const MOST_WRAPPINGS: usize = 4;
@@ -32,20 +32,24 @@ pub(crate) struct Counter {
 
 impl Counter {
     /// What an iteration adds, if that is a constant.
-    fn stride(&self, body: &Body) -> Option<i64> {
+    pub(crate) fn stride(&self, body: &Body) -> Option<i64> {
         let step = body.as_const(self.step)?.as_int()?;
         Some(if self.advance == Prim::Add { step } else { step.wrapping_neg() })
     }
 }
 
 /// A branch that every iteration runs, and that stays in the loop while `counter <stays> bound`.
-/// It may also be the counter's next value that is tested.
+
 #[derive(Clone, Copy, Debug)]
-struct ExitTest {
-    counter: Counter,
-    stays: Prim,
+pub(crate) struct ExitTest {
+    /// The block that the branch ends.
+    pub(crate) block: Block,
+    pub(crate) counter: Counter,
+    /// It is the counter's next value that is tested.
+    pub(crate) of_next: bool,
+    pub(crate) stays: Prim,
     /// An invariant.
-    bound: Value,
+    pub(crate) bound: Value,
 }
 
 /// The value that all of `edges` pass for parameter `index`, if they agree.
@@ -120,14 +124,21 @@ impl Induction {
     }
 
     /// The tests of a counter against a bound that can end `of`.
-    fn exit_tests(&self, body: &Body, of: Loop) -> Vec<ExitTest> {
+    pub(crate) fn exit_tests(&self, body: &Body, of: Loop) -> Vec<ExitTest> {
         let counters = self.counters(body, of);
         let test = |block: Block| {
             let (holds, a, b) = self.staying_test(body, of, block)?;
             let (tested, stays, bound) =
                 if self.is_invariant(of, b) { (a, holds, b) } else { (b, mirrored(holds)?, a) };
             let counter = *counters.iter().find(|c| [c.param, c.next].contains(&tested))?;
-            self.is_invariant(of, bound).then_some(ExitTest { counter, stays, bound })
+            let of_next = tested == counter.next;
+            self.is_invariant(of, bound).then_some(ExitTest {
+                block,
+                counter,
+                of_next,
+                stays,
+                bound,
+            })
         };
         if counters.is_empty() {
             return Vec::new();
@@ -138,12 +149,39 @@ impl Induction {
     /// Whether every cycle is a loop that surely ends.
     pub(crate) fn all_finite(&self, body: &Body) -> bool {
         let is_natural = |&block: &Block| self.flow.is_only_entry(block);
-        let ends = |of: Loop| self.exit_tests(body, of).iter().any(|test| test.surely_fails(body));
-        self.flow.cfg().order().iter().all(is_natural) && self.flow.loops().iter().all(ends)
+        self.flow.cfg().order().iter().all(is_natural)
+            && self.flow.loops().iter().all(|of| self.is_finite(body, of))
+    }
+
+    /// Whether `of` surely starts only so many iterations.
+    pub(crate) fn is_finite(&self, body: &Body, of: Loop) -> bool {
+        self.exit_tests(body, of)
+            .iter()
+            .any(|test| test.surely_fails(body) || test.passes_bound(body))
     }
 }
 
 impl ExitTest {
+    /// Whether adding `stride` brings the counter closer to failing the test.
+    pub(crate) fn moves_towards_bound(&self, stride: i64) -> bool {
+        match self.stays {
+            Prim::Lt | Prim::Le | Prim::LtU | Prim::LeU => stride > 0,
+            Prim::Gt | Prim::Ge | Prim::GtU | Prim::GeU => stride < 0,
+            stays => stays == Prim::Ne && stride != 0,
+        }
+    }
+
+    /// Whether the counter cannot wrap on its step past a constant bound, whatever its stride.
+    fn passes_bound(&self, body: &Body) -> bool {
+        let bound = body.as_const(self.bound).and_then(Const::as_int);
+        let Some((bound, stride)) = bound.zip(self.counter.stride(body)) else { return false };
+        matches!(self.stays, Prim::Lt | Prim::Le | Prim::Gt | Prim::Ge)
+            && self.moves_towards_bound(stride)
+            && bound
+                .checked_add(stride)
+                .is_some_and(|it| Bounds::of_type(body.ty(self.bound)).contains(it))
+    }
+
     /// A counter with an odd stride takes every value, so one value that fails the test is enough.
     fn surely_fails(&self, body: &Body) -> bool {
         let extremes = match body.ty(self.bound) {

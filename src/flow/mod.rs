@@ -5,11 +5,14 @@ mod context;
 mod dead_stores;
 mod leave;
 pub(crate) mod loops;
+mod narrow;
 mod phis;
 mod remarks;
 mod sink;
 pub(crate) mod spill;
+mod split;
 pub(crate) mod stitch;
+mod unchanged;
 
 pub use clean::clean_up;
 pub(crate) use context::Context;
@@ -19,9 +22,11 @@ pub use leave::{
     CoalesceError, Group, Grouping, Savings, Strategy, check_coalescing, coalesce, lay_out,
     leave_ssa, leave_ssa_checked,
 };
+pub(crate) use narrow::narrow_params;
 pub use phis::place_phis;
 pub use remarks::{Cause, Fate, Reason, Remark};
 pub(crate) use sink::sink;
 pub(crate) use spill::{Frame, keeping_holds, list_holds};
+pub(crate) use split::{Splits, is_renewed_in_loop};
 pub use stitch::Counts;
 pub(crate) use stitch::{Cursor, Engine, Stitched, stitch};

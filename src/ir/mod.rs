@@ -22,6 +22,7 @@ mod prim;
 mod show;
 mod signature;
 pub mod staging;
+mod tags;
 mod target;
 mod transfer;
 mod type_table;

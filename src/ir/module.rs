@@ -15,6 +15,7 @@ use super::entities::{Func, Global, HeapType, Opaque, Prebuilt};
 use super::intrinsic::Intrinsic;
 use super::links::Links;
 use super::prim::Trap;
+use super::tags::Tags;
 use super::target::Target;
 use super::type_table::{HeapKind, Types};
 use super::types::{Signature, Storage, Type};
@@ -183,6 +184,8 @@ pub struct Module {
     pub(crate) aliases: Vec<(Symbol, Func)>,
     /// What the names in the rules stand for, once they are linked.
     pub(crate) links: Links,
+    /// What is known about its tagged exceptions.
+    pub(crate) tags: Tags,
     /// What its reader left for the writer of the same format. Passes do not look inside, but it
     /// refers to the entities above, so while it is set none of them is removed or renumbered.
     pub(crate) origin: Option<Arc<dyn Any + Send + Sync>>,

@@ -13,7 +13,9 @@ mod passes;
 mod report;
 mod schedule;
 mod session;
+
 mod task;
+mod trials;
 
 pub use coverage::{Coverage, Usage};
 pub use error::Error;

@@ -61,6 +61,22 @@ choices! {
         Coalesce "coalesce",
         /// Replaces loop counters that are equal to others, or functions of them.
         EquateCounters "equate-counters",
+        /// Splits variables that hold a new object on some paths into its fields and a flag.
+        Split "split",
+        /// Gives a phi the type that it is cast to, if all of its inputs have that.
+        Narrow "narrow",
+        /// Copies a call after a join for the edge that brings it a new object.
+        SeparateCalls "separate-calls",
+        /// Turns comparisons of one value with constants into a `switch`.
+        Switch "switch",
+        /// Removes counted loops that have no effect.
+        RemoveLoops "remove-loops",
+        /// Moves invariant branches out of loops.
+        Unswitch "unswitch",
+        /// Replaces a load by the value that the last iteration stored or loaded.
+        CarryLoads "carry-loads",
+        /// Unrolls loops a few times over, to spare tests or copies.
+        UnrollPartly "unroll-partly",
         ..
         /// The pass that was [added](super::Optimizer::add_pass) under this name.
         Own,
@@ -78,7 +94,9 @@ impl Pass {
                 Self::Regions | Self::PruneCalls | Self::Thread | Self::Inline | Self::Unbox
             ),
             // These cannot judge their code before it is simplified.
-            Self::Unbox | Self::Defer => part == self || part == Self::Regions,
+            Self::Unbox | Self::Defer | Self::Split | Self::CarryLoads => {
+                part == self || part == Self::Regions
+            }
             _ => part == self,
         }
     }
@@ -93,6 +111,10 @@ impl Pass {
                 | Self::Hoist
                 | Self::ReduceStrength
                 | Self::DuplicateTails
+                | Self::Switch
+                | Self::Unswitch
+                | Self::CarryLoads
+                | Self::UnrollPartly
         )
     }
 }

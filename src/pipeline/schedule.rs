@@ -5,10 +5,11 @@ use super::names::Pass;
 use super::names::Pass::*;
 use super::session::Session;
 use super::task::{Task, each_body};
+use super::trials::{carry_loads, split_variables};
 use crate::budgets::Budgets;
 use crate::calls::prune_calls;
 use crate::flow::spill::Spiller;
-use crate::flow::{Context, loops};
+use crate::flow::{Context, loops, narrow_params};
 use crate::ir::{Body, Module};
 use crate::region::Goal;
 
@@ -27,7 +28,9 @@ pub(super) fn calls(program: &mut Across<'_>, budgets: &Budgets) {
     program.each(settle);
     program.inline(budgets.rounds.inline, settle);
     program.unbox(&budgets.unbox.callees, settle);
+    program.each(|task| split_variables(task, settle));
     program.defer(budgets.rounds.defer, settle);
+
     program.inline_recursion(settle);
     program.each(shape_loops);
     program.remove_functions();
@@ -37,16 +40,27 @@ fn shape_loops(task: &mut Task<'_>) {
     let rounds = &task.cx.budgets.rounds;
     repeat(task, rounds.counters, EquateCounters, loops::equate_counters);
     repeat(task, rounds.unroll, Unroll, loops::unroll_loops);
+    repeat(task, rounds.idle_loops, RemoveLoops, loops::remove_idle_loops);
+    task.apply(Switch, loops::form_switches);
+    simplify(task);
     if task.apply(Rotate, loops::rotate_loops) {
         untangle(task);
     }
     task.apply(Hoist, loops::hoist_invariants);
+    repeat(task, rounds.unswitch, Unswitch, loops::unswitch_loops);
     task.apply(Peel, loops::peel_loops);
     simplify(task);
+    carry_loads(task, |task| _ = simplify(task));
     task.apply(ReduceStrength, loops::reduce_strength);
     task.apply(Hoist, loops::hoist_invariants);
     simplify(task);
-    task.apply(DuplicateTails, loops::duplicate_tails);
+    task.apply(UnrollPartly, loops::unroll_partly);
+    simplify(task);
+    if task.apply(DuplicateTails, loops::duplicate_tails) {
+        // The copies may pass constants back to a header, as with a flag that flips.
+        simplify(task);
+        task.apply(Thread, loops::thread_jumps);
+    }
     simplify(task);
 }
 
@@ -82,7 +96,9 @@ fn untangle(task: &mut Task<'_>) {
     for _ in 0..task.cx.budgets.rounds.untangle {
         task.apply(PruneCalls, prune_calls);
         task.apply(TailRecursion, loops::loop_tail_recursion);
+        task.apply(Narrow, narrow_params);
         task.apply(Thread, loops::thread_jumps);
+        task.apply(SeparateCalls, loops::separate_calls);
         if !simplify(task) {
             break;
         }

@@ -3,6 +3,7 @@
 mod corpus;
 #[path = "../support/figures.rs"]
 mod figures;
+mod loops;
 mod reading;
 mod writing;
 
@@ -14,6 +15,7 @@ use libtest_mimic::{Arguments, Trial};
 fn main() {
     let mut trials = reading::trials();
     trials.extend(writing::trials());
+    trials.extend(loops::trials());
     trials.extend(corpus::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

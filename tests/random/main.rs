@@ -114,6 +114,28 @@ fn bril_programs_behave_the_same() {
     let tally = run(Flavour::Bril);
     assert_share("runs finish without a trap", tally.finished, tally.runs, 90);
     assert_reached(&tally, "merge virtual objects", 10);
+    for event in ["remove a loop", "unswitch a loop", "carry a load", "unroll partly"] {
+        assert_reached(&tally, event, 5);
+    }
+}
+
+#[test]
+fn programs_with_joins_and_loops_of_known_shapes_behave_the_same() {
+    let tally = run(Flavour::Shapes);
+    assert_share("runs finish without a trap", tally.finished, tally.runs, 70);
+    for event in [
+        "split a variable",
+        "narrow a phi",
+        "separate a call",
+        "thread on a field",
+        "form a switch",
+        "remove a loop",
+        "unswitch a loop",
+        "carry a load",
+        "unroll partly",
+    ] {
+        assert_reached(&tally, event, 5);
+    }
 }
 
 #[test]

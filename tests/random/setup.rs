@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use eggress::flow::Strategy;
-use eggress::ir::{Body, Const, Exit, Form, Module, Op, Value};
+use eggress::ir::{Body, Const, Exit, Form, Module, Op, Prim, Value};
 use eggress::region::{self, Effort, Rewrite};
 use eggress::rules::RuleSet;
 use eggress::{Error, Level, Optimizer, Pass, Pipeline, Report};
@@ -25,6 +25,19 @@ const BY_RULES: &[(&str, &[&str])] = &[
     ("drop a mask", &["bit-masked", "no-common-bit", "bits-already-set"]),
     ("drop an overflow check", &["sum-fits", "difference-fits", "product-fits"]),
     ("drop an index check", &["check-masked"]),
+];
+
+/// What it has exercised if this pass changed something.
+const BY_PASSES: &[(&str, Pass)] = &[
+    ("equate counters", Pass::EquateCounters),
+    ("split a variable", Pass::Split),
+    ("narrow a phi", Pass::Narrow),
+    ("separate a call", Pass::SeparateCalls),
+    ("form a switch", Pass::Switch),
+    ("remove a loop", Pass::RemoveLoops),
+    ("unswitch a loop", Pass::Unswitch),
+    ("carry a load", Pass::CarryLoads),
+    ("unroll partly", Pass::UnrollPartly),
 ];
 
 enum Way {
@@ -50,7 +63,11 @@ impl Setup {
     pub fn usual(flavour: Flavour, level: Level) -> Self {
         let optimizer = Optimizer::new().level(level).verify_each(true).threads(1);
         // A pass leaves a snapshot only if it changed something.
-        let optimizer = optimizer.snapshot_after(Pass::EquateCounters);
+        let optimizer = BY_PASSES
+            .iter()
+            .map(|it| it.1)
+            .chain([Pass::Thread])
+            .fold(optimizer, Optimizer::snapshot_after);
         Self { flavour, optimizer, level, way: Way::Usual, flags: format!("-O{level}") }
     }
 
@@ -172,7 +189,10 @@ impl Setup {
         tally.note("merge virtual objects", stats.flow.merged_objects > 0);
         tally.note("allocate on an edge", stats.flow.allocated_on_edges > 0);
         tally.note("spill values", stats.frames.values().any(|&slots| slots > 0));
-        tally.note("equate counters", !snapshots.is_empty());
+        let after =
+            |pass: Pass| snapshots.iter().filter(move |it| it.pass == pass).map(|it| &it.body);
+        BY_PASSES.iter().for_each(|&(event, pass)| tally.note(event, after(pass).next().is_some()));
+        tally.note("thread on a field", after(Pass::Thread).any(has_unused_test_of_a_field));
         BY_RULES.iter().for_each(|(event, names)| tally.note(event, fired(names)));
         if self.level != Level::O1 {
             let loads = ["get-setfield", "get-vset", "get-fresh", "get-known", "get-past-store"];
@@ -198,6 +218,19 @@ impl Setup {
             _ => {}
         }
     }
+}
+
+/// Threading leaves the condition of the branch that it has passed behind, unused.
+fn has_unused_test_of_a_field(body: &Body) -> bool {
+    let is_used =
+        |value: Value| body.blocks.values().any(|block| block.uses().any(|it| it == value));
+    body.blocks.values().any(|block| {
+        let [.., load, test] = &block.insts[..] else { return false };
+        matches!(load.op, Op::GetField(_))
+            && test.args.contains(&load.results[0])
+            && matches!(test.op, Op::PtrEq | Op::Prim(Prim::Eq))
+            && !is_used(test.results[0])
+    })
 }
 
 /// Whether `body` branches or selects on a constant, be that an operand or put in a variable.

@@ -19,6 +19,7 @@ mod figures;
 #[path = "../random/generate/mod.rs"]
 mod generate;
 mod generators;
+mod joins;
 mod limits;
 mod modules;
 mod operators;
@@ -50,6 +51,7 @@ fn main() {
         limits::trials,
         smith::trials,
         exceptions::trials,
+        joins::trials,
         spec::trials,
         corpus::trials,
         real::trials,

@@ -4,7 +4,7 @@
 use super::subjects::Subjects;
 use crate::analysis::webs::{Traits, Webs};
 use crate::calls::{Program, Site};
-use crate::flow::Context;
+use crate::flow::{Context, is_renewed_in_loop};
 use crate::ir::{Body, Exit, Func, Op, Value};
 
 /// Why a call is inlined. Earlier reasons get their share of the budget first.
@@ -106,9 +106,7 @@ fn frees_object(body: &Body, site: Site, webs: &Webs, cx: Context<'_>) -> bool {
     };
     let made = cx.summaries.of(Op::Call(site.callee)).into_iter().flat_map(|it| &it.results);
     site.args(body).iter().any(|&arg| stays_here(arg))
-        || site
-            .results(body)
-            .iter()
-            .zip(made)
-            .any(|(&it, made)| made.could_vanish() && stays_here(it))
+        || site.results(body).iter().zip(made).any(|(&it, made)| {
+            made.could_vanish() && (stays_here(it) || is_renewed_in_loop(body, site.block, it, cx))
+        })
 }

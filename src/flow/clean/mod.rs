@@ -5,6 +5,7 @@
 
 mod blocks;
 mod dead_code;
+mod exceptions;
 mod params;
 
 pub(crate) use blocks::{remove_unreachable_blocks, simplify_blocks};
@@ -19,7 +20,8 @@ const MAX_ROUNDS: usize = 8;
 
 /// Removes dead code, trivial parameters, and blocks and branches that do nothing, from SSA.
 ///
-/// Returns whether a parameter was replaced by another value, after which rules may find more.
+/// Returns whether a parameter was replaced by another value, or a raise by a jump, after
+/// which rules may find more.
 pub fn clean_up(body: &mut Body, module: &Module) -> bool {
     tidy(body, module, &FlowCache::default())
 }
@@ -31,7 +33,10 @@ pub(crate) fn tidy(body: &mut Body, module: &Module, cache: &FlowCache) -> bool 
         let flow = remove_unreachable_blocks(body, cache);
         replaced |= remove_trivial_params(body, module, flow.cfg());
         remove_dead_code(body, module, flow.cfg());
-        if !simplify_blocks(body, flow.cfg(), cache) {
+        let dropped_uses = simplify_blocks(body, flow.cfg(), cache);
+        let caught = exceptions::simplify_exceptions(body, module);
+        replaced |= caught;
+        if !dropped_uses && !caught {
             break;
         }
     }

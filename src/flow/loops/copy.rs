@@ -14,6 +14,11 @@ pub(super) fn size_of(body: &Body, blocks: &[Block]) -> usize {
     blocks.iter().map(|&block| body.blocks[block].insts.len() + 1).sum()
 }
 
+/// Whether `of` has no other cycle inside.
+pub(super) fn is_innermost(flow: &ControlFlow, of: Loop) -> bool {
+    !flow.loops().blocks(of)[1..].iter().any(|&block| flow.cfg().is_header(block))
+}
+
 /// The edge that `at` names.
 pub(super) fn edge(body: &Body, at: Incoming) -> &Edge {
     &body.blocks[at.from].term.edges[at.index as usize]
@@ -45,6 +50,32 @@ pub(super) fn copy_block(body: &mut Body, block: Block) -> Block {
     body.blocks.push(copy)
 }
 
+/// Adds a copy of the loop `of`, to which nothing leads yet. Gives the copy of each of its blocks.
+pub(super) fn copy_loop(body: &mut Body, flow: &ControlFlow, of: Loop) -> FxHashMap<Block, Block> {
+    let blocks = flow.loops().blocks(of);
+    let copies: FxHashMap<Block, Block> =
+        blocks.iter().map(|&it| (it, copy_block(body, it))).collect();
+    for block in blocks {
+        for edge in &mut body.blocks[copies[block]].term.edges {
+            edge.target = copies.get(&edge.target).copied().unwrap_or(edge.target);
+        }
+    }
+    copies
+}
+
+/// Leads the edges back in the `copies` of `of` to the block `to`.
+pub(super) fn lead_on(
+    body: &mut Body,
+    flow: &ControlFlow,
+    of: Loop,
+    copies: &FxHashMap<Block, Block>,
+    to: Block,
+) {
+    for at in flow.back_edges(of) {
+        edge_mut(body, Incoming { from: copies[&at.from], ..at }).target = to;
+    }
+}
+
 /// Puts `count` copies of the loop `of` before it, each of which runs one iteration.
 ///
 /// When several loops are peeled with one `flow`, later ones must go first.
@@ -52,17 +83,9 @@ pub(super) fn peel(body: &mut Body, flow: &ControlFlow, of: Loop, count: usize) 
     let header = flow.loops().header(of);
     let mut first = header;
     for _ in 0..count {
-        let blocks = flow.loops().blocks(of);
-        let copies: Vec<Block> = blocks.iter().map(|&block| copy_block(body, block)).collect();
-        let mut renamed: FxHashMap<Block, Block> =
-            blocks.iter().copied().zip(copies.clone()).collect();
-        renamed.insert(header, first);
-        for &copy in &copies {
-            for edge in &mut body.blocks[copy].term.edges {
-                edge.target = renamed.get(&edge.target).copied().unwrap_or(edge.target);
-            }
-        }
-        first = copies[0];
+        let copies = copy_loop(body, flow, of);
+        lead_on(body, flow, of, &copies, first);
+        first = copies[&header];
     }
     flow.entries(of).for_each(|entry| edge_mut(body, entry).target = first);
 }
@@ -119,9 +142,10 @@ pub(super) fn with_preheaders(
     let blocks_before = body.blocks.len();
     for of in flow.loops().iter() {
         let entries: Vec<Incoming> = flow.entries(of).collect();
-        if let [only] = entries[..]
-            && body.blocks[only.from].term.exit == Exit::Jump
-        {
+        if let [only] = entries[..] {
+            if body.blocks[only.from].term.exit != Exit::Jump {
+                body.split_edge(only.from, only.index as usize);
+            }
             continue;
         }
         let preheader = landing_for(body, flow.loops().header(of));

@@ -1,14 +1,12 @@
 //! Jump threading: an edge that decides the branch after a join gets its own copy of the join,
 //! without the branch. This is what dissolves the flags and optional results of inlined calls.
 
-use smallvec::SmallVec;
-
 use super::copy::{copy_block, edge, edge_mut, repair};
-use super::predict::{Fact, Path};
-use crate::analysis::definitions::Definitions;
+use super::predict::{Fact, Known, Path};
+
 use crate::analysis::{Cfg, Incoming};
 use crate::flow::Context;
-use crate::ir::{Block, Body, Const, Edge, Exit, Terminator, Value};
+use crate::ir::{Block, Body, Const, Edge, Exit, Terminator};
 
 /// How many blocks back the conditions that led to an edge are looked for.
 const LOOK_BACK: usize = 4;
@@ -27,7 +25,7 @@ pub(crate) fn thread_jumps(body: &mut Body, cx: Context<'_>) -> bool {
     if joins.is_empty() {
         return false;
     }
-    let finder = Finder { body, cx, cfg, definitions: Definitions::compute(body) };
+    let finder = Finder { body, cfg, known: Known::new(body, cx) };
     let mut room = cx.room(body);
     let mut threads: Vec<(Block, usize, Vec<Incoming>)> = Vec::new();
     for &join in
@@ -70,24 +68,19 @@ pub(crate) fn thread_jumps(body: &mut Body, cx: Context<'_>) -> bool {
 
 struct Finder<'a> {
     body: &'a Body,
-    cx: Context<'a>,
     cfg: &'a Cfg,
-    definitions: Definitions,
+    known: Known<'a>,
 }
 
 impl Finder<'_> {
-    fn new_object(&self, value: Value) -> Option<Fact> {
-        self.definitions.inst(self.body, value)?.op.allocated().map(Fact::Object)
-    }
-
     fn merges_new_object(&self, join: Block) -> bool {
         let mut args = self.cfg.incoming(join).iter().flat_map(|&at| &edge(self.body, at).args);
-        args.any(|&arg| self.new_object(arg).is_some())
+        args.any(|&arg| matches!(self.known.get(arg), Some(Fact::Made(_))))
     }
 
     /// The edge by which the target of `at` is left, when it is entered by `at`.
     fn choice(&self, at: Incoming) -> Option<usize> {
-        let mut path = Path::new(self.body, &self.cx.module.types);
+        let mut path = Path::new(&self.known);
         let only_way_in = |at: &Incoming| match self.cfg.incoming(at.from) {
             &[only] => Some(only),
             _ => None,
@@ -100,9 +93,7 @@ impl Finder<'_> {
         }
         let Edge { target, args } = edge(self.body, at);
         let join = &self.body.blocks[*target];
-        let facts: SmallVec<[Option<Fact>; 8]> =
-            args.iter().map(|&arg| path.get(arg).or_else(|| self.new_object(arg))).collect();
-        join.params.iter().zip(facts).for_each(|(&param, fact)| path.set(param, fact));
+        path.pass(args, &join.params);
         path.run(join);
         path.choice(&join.term)
     }

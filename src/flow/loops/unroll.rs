@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::copy::{peel, repair, size_of};
-use super::predict::{Fact, Path};
+use super::predict::{Fact, Known, Path};
 use crate::analysis::counters::passed;
 use crate::analysis::webs::Webs;
 use crate::analysis::{ControlFlow, Loop};
@@ -20,7 +20,7 @@ pub(crate) fn unroll_loops(body: &mut Body, cx: Context<'_>) -> bool {
         return false;
     }
     let budgets = &cx.budgets.loops;
-    let mut webs = None;
+    let (known, mut webs) = (Known::new(body, cx), None);
     let mut room = cx.room(body);
     let mut chosen: Vec<(Loop, usize)> = Vec::new();
     for of in flow.loops().iter() {
@@ -33,7 +33,7 @@ pub(crate) fn unroll_loops(body: &mut Body, cx: Context<'_>) -> bool {
         {
             continue;
         }
-        let Some(Unrolled { trips, size }) = predict(body, &flow, of, cx) else { continue };
+        let Some(Unrolled { trips, size }) = predict(body, &flow, &known, of, cx) else { continue };
         let pays = budgets.unrolled_for_speed.admits(size)
             || budgets.unrolled_for_array.admits(size)
                 && indexes_local_array(body, blocks, webs.get_or_insert_with(|| cx.webs(body)));
@@ -52,11 +52,17 @@ struct Unrolled {
     size: usize,
 }
 
-fn predict(body: &Body, flow: &ControlFlow, of: Loop, cx: Context<'_>) -> Option<Unrolled> {
+fn predict(
+    body: &Body,
+    flow: &ControlFlow,
+    known: &Known<'_>,
+    of: Loop,
+    cx: Context<'_>,
+) -> Option<Unrolled> {
     let params = &body.blocks[flow.loops().header(of)].params;
     let spine = flow.spine(of);
     let aside = size_of(body, flow.loops().blocks(of)) - size_of(body, &spine);
-    let mut path = Path::new(body, &cx.module.types);
+    let mut path = Path::new(known);
     let mut size = 0;
     for trips in 1..=cx.budgets.loops.trips {
         let arriving = |index: usize| match trips {

@@ -210,7 +210,7 @@ impl<'a> Cursor<'_, 'a> {
     #[inline]
     pub(super) fn sharpened(&self, value: Value) -> Value {
         let known = if self.out.ty(value).is_pointer() {
-            self.refs.as_null(self.out, value)
+            self.refs.as_constant(self.out, value)
         } else {
             self.ranges.equal(self.out, value)
         };

@@ -274,12 +274,12 @@ impl Ranges {
                 }
                 (Some((Op::PtrEq, a, b)), _) => {
                     for (value, other) in [(a, b), (b, a)] {
-                        if out.as_const(other) == Some(Const::Null) {
-                            refs.learn(
-                                out,
-                                value,
-                                if truth { Fact::Null(other) } else { Fact::NonNull },
-                            );
+                        match (out.as_const(other), truth) {
+                            (Some(Const::Null | Const::Object(_)), true) => {
+                                refs.learn(out, value, Fact::Is(other))
+                            }
+                            (Some(Const::Null), false) => refs.learn(out, value, Fact::NonNull),
+                            _ => {}
                         }
                     }
                 }

@@ -37,8 +37,8 @@ struct Known {
 /// What holds of a reference on some paths.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Fact {
-    /// It is this null constant.
-    Null(Value),
+    /// It is this constant: null, or a prebuilt object.
+    Is(Value),
     NonNull,
     /// `is_instance` with this type gives this answer.
     Instance(Type, bool),
@@ -90,11 +90,11 @@ impl References {
         self.known[value].length
     }
 
-    /// The null constant, if a branch has shown `value` to be that.
-    pub fn as_null(&self, out: &Output<'_>, value: Value) -> Option<Value> {
+    /// The constant that a branch has shown `value` to be, if there is one.
+    pub fn as_constant(&self, out: &Output<'_>, value: Value) -> Option<Value> {
         self.facts
             .of(out, value)
-            .find_map(|it| if let Fact::Null(null) = it { Some(null) } else { None })
+            .find_map(|it| if let Fact::Is(constant) = it { Some(constant) } else { None })
     }
 
     pub fn is_nonnull(&self, out: &Output<'_>, value: Value) -> bool {

@@ -5,8 +5,8 @@ use smallvec::smallvec;
 use super::cursor::{Purpose, Source};
 use super::engine::Engine;
 use super::walk::Walk;
-
-use crate::ir::{Const, Effects, Inst, Intrinsic, Op, Type, Value, Values};
+use crate::flow::Context;
+use crate::ir::{Const, Effects, Inst, Intrinsic, Op, Slot, Type, Value, Values};
 
 impl<'a, E: Engine> Walk<'_, 'a, E> {
     /// Rewrites `inst`. Returns its result if it is a `select` that made an object real, and that
@@ -18,6 +18,14 @@ impl<'a, E: Engine> Walk<'_, 'a, E> {
         let name = first.and_then(|data| data.name);
         let source =
             Source { pos: inst.pos, name, purpose: Purpose::Op(inst.op), written: &inst.args };
+        if let Op::GetField(field) = inst.op
+            && input.cx.summaries.is_frozen(Slot::Field(field), module)
+            && let Some(object) = self.refs.as_constant(&self.out, args[0])
+            && matches!(self.out.as_const(object), Some(Const::Object(_)))
+        {
+            // After a class test, the class's own fields are constants.
+            args[0] = object;
+        }
         let mut step = self.step(source);
         let result = match (inst.op, first) {
             (Op::Const, _) => args[0],

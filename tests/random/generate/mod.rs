@@ -11,6 +11,8 @@ mod control;
 mod counted;
 mod counters;
 mod generators;
+mod joins;
+mod loops;
 mod objects;
 mod related;
 mod scalars;
@@ -35,10 +37,13 @@ pub struct Program {
 /// A kind of statement: its usual weight, the flavours that have it, and how to write one.
 type Statement = (u32, &'static [Flavour], fn(&mut Writer<'_>));
 
-const ALL: &[Flavour] = &[Flavour::Objects, Flavour::Generators, Flavour::Integers, Flavour::Bril];
-const EIR: &[Flavour] = &[Flavour::Objects, Flavour::Generators, Flavour::Integers];
+const ALL: &[Flavour] =
+    &[Flavour::Objects, Flavour::Generators, Flavour::Integers, Flavour::Shapes, Flavour::Bril];
+const EIR: &[Flavour] =
+    &[Flavour::Objects, Flavour::Generators, Flavour::Integers, Flavour::Shapes];
 const INTEGERS: &[Flavour] = &[Flavour::Integers];
 const GENERATORS: &[Flavour] = &[Flavour::Generators];
+const SHAPES: &[Flavour] = &[Flavour::Shapes];
 const BRIL: &[Flavour] = &[Flavour::Bril];
 
 /// The choices that hold for a whole program.
@@ -151,6 +156,8 @@ impl Mix {
             counters::STATEMENTS,
             spellings::STATEMENTS,
             accesses::STATEMENTS,
+            joins::STATEMENTS,
+            loops::STATEMENTS,
         ];
         let mut statements = Vec::new();
         for &(weight, flavours, write) in kinds.into_iter().flatten() {

@@ -13,6 +13,8 @@ pub enum Flavour {
     Generators,
     /// As `Objects`, but above all bounds, counters, and values that only algebra shows to be equal.
     Integers,
+    /// As `Objects`, but above all the joins and loops that one pass is made for.
+    Shapes,
     /// Only what Bril has.
     Bril,
 }

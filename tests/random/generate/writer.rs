@@ -59,7 +59,9 @@ impl<'a> Writer<'a> {
         let at = body.add_block(None);
         let budget = match this.role {
             // Each of its statements is long.
-            Role::Main if mix.flavour == Flavour::Integers => rng.usize(4..10),
+            Role::Main if matches!(mix.flavour, Flavour::Integers | Flavour::Shapes) => {
+                rng.usize(4..10)
+            }
             _ if mix.flavour == Flavour::Integers => rng.usize(1..3),
             Role::Main => rng.usize(4..40),
             Role::Generator => rng.usize(3..20),

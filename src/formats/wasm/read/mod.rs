@@ -43,6 +43,7 @@ struct Sections<'a> {
     aliases: Vec<(Symbol, Func)>,
     imported: u32,
     forbids_multiple_results: bool,
+    own_tags: u32,
     bodies: Vec<(FuncToValidate<ValidatorResources>, FunctionBody<'a>)>,
 }
 
@@ -93,6 +94,7 @@ impl<'a> Sections<'a> {
                     }
                 }
             }
+            Payload::TagSection(tags) => self.own_tags = tags.count(),
             Payload::ExportSection(exports) => {
                 for export in exports {
                     let export = export?;
@@ -197,6 +199,7 @@ impl Context {
     fn declare(sections: &mut Sections<'_>, wasm: TypesRef<'_>) -> Self {
         let mut module = Module { target: target(), ..Module::default() };
         module.target.multiple_results = !sections.forbids_multiple_results;
+        module.tags.imported = wasm.tag_count() - sections.own_tags;
         let types = TypeMap::declare(wasm, &mut sections.names, &mut module.types);
         for index in 0..wasm.function_count() {
             let ty = types.with_id(wasm.core_function_at(index));

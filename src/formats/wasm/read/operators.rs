@@ -60,7 +60,10 @@ impl Translator<'_> {
             }
             O::Throw { tag_index } => {
                 let payload = self.signature(self.cx.tags[tag_index as usize]).params;
-                self.throw(operator, encoding, payload);
+                let operator = self.throw(operator, encoding, payload);
+                if let Op::Opaque(operator) = operator {
+                    self.cx.module.tags.raised_by.insert(operator, tag_index);
+                }
             }
             O::ThrowRef => {
                 self.throw(operator, encoding, vec![self.any_of(AbstractHeapType::Exn)]);
@@ -96,6 +99,13 @@ impl Translator<'_> {
             O::StructNewDefault { struct_type_index: index } if self.has_zeros(index) => {
                 self.allocate(Op::Malloc, index, 0);
             }
+            O::StructNewDefault { struct_type_index: index } => {
+                let count = self.cx.module.types.fields(self.cx.types.at(index)).len();
+                for at in 0..count {
+                    self.push_zero(self.cx.module.types[self.field(index, at as u32)].storage.ty);
+                }
+                self.allocate(Op::New, index, count);
+            }
             O::StructGet { struct_type_index, field_index }
             | O::StructGetU { struct_type_index, field_index }
             | O::StructGetS { struct_type_index, field_index } => {
@@ -112,6 +122,16 @@ impl Translator<'_> {
             }
             O::ArrayNewDefault { array_type_index: index } if self.has_zeros(index) => {
                 self.allocate(Op::MallocArray, index, 1);
+            }
+            O::ArrayNewDefault { array_type_index: index } => {
+                let Some(Const::I32(length @ 0..=LONGEST_LISTED)) =
+                    self.body.as_const(self.peek(1)[0])
+                else {
+                    return self.opaque(operator, encoding);
+                };
+                self.pop();
+                (0..length).for_each(|_| self.push_zero(self.element(index).ty));
+                self.allocate(Op::NewArray, index, length as usize);
             }
             O::ArrayNew { array_type_index } => {
                 let operands = self.peek(2);
@@ -151,6 +171,15 @@ impl Translator<'_> {
     fn push_constant(&mut self, ty: Type, constant: Const) {
         let value = self.body.constant(ty, constant);
         self.stack.push(value);
+    }
+
+    fn push_zero(&mut self, ty: Type) {
+        if let Type::Opaque(_) = ty {
+            let zero = self.zero_vector(ty);
+            self.apply(zero, 0, ty);
+        } else {
+            self.push_constant(ty, Const::zero(ty));
+        }
     }
 
     /// Replaces `count` operands with the result of `op`.
@@ -240,11 +269,17 @@ impl Translator<'_> {
         self.transfer(op, signature, tail);
     }
 
-    pub(super) fn throw(&mut self, operator: &Operator<'_>, encoding: &[u8], operands: Vec<Type>) {
+    pub(super) fn throw(
+        &mut self,
+        operator: &Operator<'_>,
+        encoding: &[u8],
+        operands: Vec<Type>,
+    ) -> Op {
         let signature = Signature::new(operands, []);
         let op = self.intern(operator, encoding, signature.clone());
         self.transfer(op, signature, false);
         self.end_block(Exit::Unreachable, &[], []);
+        op
     }
 
     fn transfer(&mut self, op: Op, signature: Signature, tail: bool) {

@@ -252,7 +252,7 @@ impl<'a> Translator<'a> {
         Op::Opaque(opaques.intern(module, types, operator, encoding, signature))
     }
 
-    fn zero_vector(&mut self, vector: Type) -> Op {
+    pub(super) fn zero_vector(&mut self, vector: Type) -> Op {
         let mut encoding = Vec::new();
         Instruction::V128Const(0).encode(&mut encoding);
         let operator = Operator::V128Const { value: 0_i128.into() };

@@ -1,0 +1,365 @@
+//! The code for split variables. It assigns some of the pieces several times.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::family::{Family, passes};
+use super::graph::{Point, Question, Role};
+use crate::ir::{
+    Block, Body, Const, Edge, Exit, Field, HeapType, Inst, Module, Op, Pos, Prim, Terminator, Type,
+    Value, Values,
+};
+
+/// What stands for one variable.
+#[derive(Clone)]
+struct Pieces<'a> {
+    family: &'a Family,
+    /// What it holds, or null while that is a new object.
+    other: Value,
+    is_new: Value,
+    /// For each shape of the family, whether the new object has it.
+    shapes: Values,
+    parts: Values,
+}
+
+impl Pieces<'_> {
+    fn all(&self) -> impl Iterator<Item = Value> {
+        [self.other, self.is_new].into_iter().chain(self.shapes.iter().chain(&self.parts).copied())
+    }
+
+    /// The variable with the answer, and whether that also holds for other references.
+    fn part(&self, question: Question) -> Option<(Value, bool)> {
+        let at = self.family.parts.iter().position(|part| part.question == question)?;
+        Some((self.parts[at], self.family.parts[at].is_total))
+    }
+}
+
+/// The operands of one operation that are split, each by its place.
+type Roles = SmallVec<[(usize, Role); 2]>;
+
+struct Editor<'a> {
+    body: &'a mut Body,
+    module: &'a Module,
+    /// For each variable, under all of its names.
+    pieces: FxHashMap<Value, Pieces<'a>>,
+    /// The block being filled.
+    block: Block,
+    pos: Pos,
+}
+
+pub(super) fn split(body: &mut Body, families: &[Family], module: &Module) {
+    let (block, pos) = (body.entry(), Pos::default());
+    let mut editor = Editor { body, module, pieces: FxHashMap::default(), block, pos };
+    let mut roles: BTreeMap<Point, Roles> = BTreeMap::new();
+    for family in families {
+        editor.declare(family);
+        family.sites.iter().for_each(|&site| _ = roles.entry(site).or_default());
+        for &(point, index, role) in &family.operands {
+            roles.entry(point).or_default().push((index, role));
+        }
+    }
+    let mut blocks: Vec<Block> = roles.keys().map(|&(block, _)| block).collect();
+    blocks.dedup();
+    blocks.into_iter().for_each(|block| editor.rewrite(block, &roles));
+    editor.split_params();
+}
+
+impl<'a> Editor<'a> {
+    fn declare(&mut self, family: &'a Family) {
+        for &variable in &family.variables {
+            let (ty, name) = (self.body.ty(variable), self.body.values[variable].name);
+            let other = self.body.add_value(ty.nullable(), name);
+            let is_new = self.fresh(Type::Bool);
+            let shapes = family.shapes.iter().map(|_| self.fresh(Type::Bool)).collect();
+            let parts = family.parts.iter().map(|part| match part.question {
+                Question::Instance(_) => self.fresh(Type::Bool),
+                Question::Field(field) => {
+                    let data = &self.module.types[field];
+                    self.body.add_value(data.storage.ty.nullable(), Some(data.name))
+                }
+            });
+            let parts = parts.collect();
+            self.pieces.insert(variable, Pieces { family, other, is_new, shapes, parts });
+        }
+        for &(cast, variable) in &family.casts {
+            self.pieces.insert(cast, self.pieces[&variable].clone());
+        }
+    }
+
+    fn rewrite(&mut self, block: Block, roles: &BTreeMap<Point, Roles>) {
+        let insts = std::mem::take(&mut self.body.blocks[block].insts);
+        let mut term = std::mem::take(&mut self.body.blocks[block].term);
+        let count = insts.len();
+        self.block = block;
+        for (at, inst) in insts.into_iter().enumerate() {
+            match roles.get(&(block, at)) {
+                Some(roles) => self.instruction(inst, roles),
+                None => self.push(inst),
+            }
+        }
+        self.pos = term.pos;
+        for &(index, _) in roles.get(&(block, count)).into_iter().flatten() {
+            term.args[index] = self.make_real(term.args[index]);
+        }
+        self.body.blocks[self.block].term = term;
+    }
+
+    fn instruction(&mut self, mut inst: Inst, roles: &Roles) {
+        self.pos = inst.pos;
+        for &(index, _) in roles.iter().filter(|it| it.1 == Role::Escapes) {
+            inst.args[index] = self.make_real(inst.args[index]);
+        }
+        match roles.iter().find(|it| it.1 != Role::Escapes) {
+            Some((_, Role::Asks(question))) => self.ask(&inst, *question),
+            Some((index, Role::Compares)) => self.compare(&inst, *index),
+            Some((_, Role::Writes(field))) => self.write(&inst, *field),
+            Some(_) => {}
+            None => {
+                let made = inst.op.allocated().map(|shape| (inst.results[0], shape));
+                self.push(inst);
+                if let Some((site, shape)) = made.filter(|it| self.pieces.contains_key(&it.0)) {
+                    self.take_apart(site, shape);
+                }
+            }
+        }
+    }
+
+    /// Fills in the pieces of the new object `site`.
+    fn take_apart(&mut self, site: Value, shape: HeapType) {
+        let (pieces, types) = (self.pieces[&site].clone(), &self.module.types);
+        self.set(pieces.other, Const::Null);
+        self.set(pieces.is_new, Const::Bool(true));
+        for (&flag, &(ty, _)) in pieces.shapes.iter().zip(&pieces.family.shapes) {
+            self.set(flag, Const::Bool(ty == shape));
+        }
+        for (&value, part) in pieces.parts.iter().zip(&pieces.family.parts) {
+            match part.question {
+                Question::Instance(ty) => {
+                    self.set(value, Const::Bool(types.is_subtype(Type::NonNull(shape), ty)));
+                }
+                Question::Field(field) if types.extends(shape, types[field].owner) => {
+                    let object = self.cast(site, Type::NonNull(shape));
+                    self.emit(Op::GetField(field), &[object], &[value]);
+                }
+                Question::Field(_) => self.set(value, Const::zero(self.body.ty(value))),
+            }
+        }
+    }
+
+    fn ask(&mut self, inst: &Inst, question: Question) {
+        let (object, pieces) = (inst.args[0], self.pieces[&inst.args[0]].clone());
+        let Some((part, is_total)) = pieces.part(question) else { return };
+        let (op, ty) = match question {
+            Question::Field(field) => (inst.op, self.module.types[field].storage.ty),
+            Question::Instance(ty) => (Op::IsInstance(ty), Type::Bool),
+        };
+        let is_cast = matches!(inst.op, Op::CheckedCast(_));
+        let answer = if is_cast { self.fresh(ty) } else { inst.results[0] };
+        let from_part = |this: &mut Self| {
+            let part = this.cast(part, ty);
+            this.emit(Op::SameAs, &[part], &[answer]);
+        };
+        if is_total {
+            from_part(self);
+        } else {
+            self.either(pieces.is_new, from_part, |this| {
+                let other = this.cast(pieces.other, this.body.ty(object).nullable());
+                this.emit(op, &[other], &[answer]);
+            });
+        }
+        if let Op::CheckedCast(to) = inst.op {
+            self.fail_cast_unless(answer, to);
+        }
+    }
+
+    /// Traps as a failed cast does, with no need for the object.
+    fn fail_cast_unless(&mut self, passes: Value, to: Type) {
+        let [passed, failed] = [(); 2].map(|()| self.body.add_block(None));
+        self.branch(passes, passed, failed);
+        self.block = failed;
+        let (null, never) =
+            (self.body.constant(to.nullable(), Const::Null), self.fresh(to.non_null()));
+        self.emit(Op::CheckedCast(to.non_null()), &[null], &[never]);
+        self.body.blocks[failed].term.pos = self.pos;
+        self.block = passed;
+    }
+
+    /// Nothing else has a new object, so it is equal to nothing.
+    fn compare(&mut self, inst: &Inst, index: usize) {
+        let Pieces { other, is_new, .. } = self.pieces[&inst.args[index]];
+        let (is_old, is_same) = (self.fresh(Type::Bool), self.fresh(Type::Bool));
+        let other = self.cast(other, self.body.ty(inst.args[index]).nullable());
+        self.emit(Prim::Not.into(), &[is_new], &[is_old]);
+        self.emit(Op::PtrEq, &[other, inst.args[1 - index]], &[is_same]);
+        self.emit(Prim::And.into(), &[is_old, is_same], &inst.results);
+    }
+
+    fn write(&mut self, inst: &Inst, field: Field) {
+        let (object, pieces) = (inst.args[0], self.pieces[&inst.args[0]].clone());
+        let to_part = |this: &mut Self| {
+            if let Some((part, _)) = pieces.part(Question::Field(field)) {
+                this.emit(Op::SameAs, &inst.args[1..], &[part]);
+            }
+        };
+        self.either(pieces.is_new, to_part, |this| {
+            let other = this.cast(pieces.other, this.body.ty(object).nullable());
+            this.emit(inst.op, &[other, inst.args[1]], &[]);
+        });
+    }
+
+    /// The reference that `name` stands for. A new object is allocated, and is an other from now on.
+    fn make_real(&mut self, name: Value) -> Value {
+        let (pieces, ty) = (self.pieces[&name].clone(), self.body.ty(name));
+        let types = &self.module.types;
+        let fits = |shape: HeapType| types.is_subtype(Type::NonNull(shape), ty);
+        let held = self.body.ty(pieces.other);
+        let mut shapes: Vec<_> = pieces.family.shapes.iter().zip(&pieces.shapes).collect();
+        shapes.retain(|(it, _)| fits(it.0) && types.is_subtype(Type::NonNull(it.0), held));
+        let [first, done] = [(); 2].map(|()| self.body.add_block(None));
+        self.branch(pieces.is_new, first, done);
+        self.block = first;
+        for (at, &(&(shape, pos), &flag)) in shapes.iter().enumerate() {
+            let mut next = self.block;
+            if at + 1 < shapes.len() {
+                let this = self.body.add_block(None);
+                next = self.body.add_block(None);
+                self.branch(flag, this, next);
+                self.block = this;
+            }
+            let mut fields = Values::new();
+            for &field in types.fields(shape) {
+                let part = pieces.part(Question::Field(field));
+                fields.extend(part.map(|(part, _)| self.cast(part, types[field].storage.ty)));
+            }
+            self.push(Inst::new(Op::New(shape), &fields, &[pieces.other], pos));
+            self.jump(done);
+            self.block = next;
+        }
+        self.block = done;
+        self.set(pieces.is_new, Const::Bool(false));
+        self.cast(pieces.other, ty)
+    }
+
+    /// Makes the edges pass the pieces of each parameter that is split.
+    fn split_params(&mut self) {
+        for block in self.body.blocks.keys() {
+            (self.block, self.pos) = (block, self.body.blocks[block].term.pos);
+            for index in 0..self.body.blocks[block].term.edges.len() {
+                let Edge { target, args } = self.body.blocks[block].term.edges[index].clone();
+                let mut passed = Values::new();
+                for (at, arg) in args.into_iter().enumerate() {
+                    match self.pieces.get(&self.body.blocks[target].params[at]).cloned() {
+                        Some(pieces) => passed.extend(self.pass(arg, &pieces)),
+                        None => passed.push(arg),
+                    }
+                }
+                self.body.blocks[block].term.edges[index].args = passed;
+            }
+        }
+        for data in self.body.blocks.values_mut() {
+            for param in std::mem::take(&mut data.params) {
+                match self.pieces.get(&param) {
+                    Some(pieces) => data.params.extend(pieces.all()),
+                    None => data.params.push(param),
+                }
+            }
+        }
+    }
+
+    /// What the pieces `to` get, where their variable got `arg`.
+    fn pass(&mut self, arg: Value, to: &Pieces<'_>) -> Values {
+        if let Some(from) = self.pieces.get(&arg).cloned() {
+            let other = self.cast(from.other, self.body.ty(to.other));
+            return Pieces { other, ..from }.all().collect();
+        }
+        let mut passed: Values = smallvec![arg];
+        passed.extend([to.is_new].iter().chain(&to.shapes).map(|&flag| self.blank(flag)));
+        for (&value, part) in to.parts.iter().zip(&to.family.parts) {
+            let answer = if part.is_total { self.answer(arg, part.question, value) } else { None };
+            passed.push(answer.unwrap_or_else(|| self.blank(value)));
+        }
+        passed
+    }
+
+    /// The answer for a reference from outside, in a variable like `model`, if it has one.
+    fn answer(&mut self, other: Value, question: Question, model: Value) -> Option<Value> {
+        match question {
+            Question::Instance(ty) => {
+                let truth = passes(self.body, self.module, other, ty)?;
+                Some(self.body.constant(Type::Bool, Const::Bool(truth)))
+            }
+            Question::Field(field) => {
+                let owner = Type::NonNull(self.module.types[field].owner);
+                if !passes(self.body, self.module, other, owner)? {
+                    return None;
+                }
+                let (object, loaded) =
+                    (self.cast(other, owner), self.body.import(self.body.values[model]));
+                self.emit(Op::GetField(field), &[object], &[loaded]);
+                Some(loaded)
+            }
+        }
+    }
+
+    /// `value`, under a static type that fits `ty`.
+    fn cast(&mut self, value: Value, ty: Type) -> Value {
+        if self.module.types.is_subtype(self.body.ty(value), ty) {
+            return value;
+        }
+        let narrowed = self.fresh(ty);
+        self.emit(Op::CastPointer(ty), &[value], &[narrowed]);
+        narrowed
+    }
+
+    /// Writes a branch on `condition` with two arms, and goes on where they meet.
+    fn either(
+        &mut self,
+        condition: Value,
+        if_true: impl FnOnce(&mut Self),
+        if_false: impl FnOnce(&mut Self),
+    ) {
+        let [yes, no, join] = [(); 3].map(|()| self.body.add_block(None));
+        self.branch(condition, yes, no);
+        self.block = yes;
+        if_true(self);
+        self.jump(join);
+        self.block = no;
+        if_false(self);
+        self.jump(join);
+        self.block = join;
+    }
+
+    fn branch(&mut self, condition: Value, yes: Block, no: Block) {
+        self.body.blocks[self.block].term =
+            Terminator::new(Exit::Branch, &[condition], [yes.into(), no.into()], self.pos);
+    }
+
+    fn jump(&mut self, target: Block) {
+        self.body.blocks[self.block].term = Terminator::jump(target, self.pos);
+    }
+
+    fn set(&mut self, variable: Value, constant: Const) {
+        let constant = self.body.constant(self.body.ty(variable), constant);
+        self.emit(Op::Const, &[constant], &[variable]);
+    }
+
+    /// Something to put in `variable` where it will not be read.
+    fn blank(&mut self, variable: Value) -> Value {
+        let ty = self.body.ty(variable);
+        self.body.constant(ty, Const::zero(ty))
+    }
+
+    fn emit(&mut self, op: Op, args: &[Value], results: &[Value]) {
+        self.push(Inst::new(op, args, results, self.pos));
+    }
+
+    fn push(&mut self, inst: Inst) {
+        self.body.blocks[self.block].insts.push(inst);
+    }
+
+    fn fresh(&mut self, ty: Type) -> Value {
+        self.body.add_value(ty, None)
+    }
+}

@@ -1,0 +1,185 @@
+//! Where the objects go that are allocated and then passed to a join.
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::definitions::Definitions;
+use crate::analysis::{ControlFlow, Incoming, Liveness};
+use crate::flow::Context;
+use crate::ir::{Block, Body, Const, Field, HeapType, Inst, Module, Op, Type, Value};
+
+/// An instruction, or the terminator if the index is their number.
+pub(super) type Point = (Block, usize);
+
+/// What can be asked of an object without having it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Question {
+    Field(Field),
+    Instance(Type),
+}
+
+/// What an operation does with one of its operands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// Gives it another name.
+    Renames,
+    /// A load, a type test or a checked cast.
+    Asks(Question),
+    /// Compares it with a reference that cannot be the same new object.
+    Compares,
+    Writes(Field),
+    Escapes,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Use {
+    /// As this operand of an operation.
+    Operand(Point, usize),
+    /// On an edge, for this parameter.
+    Edge(Incoming, Value),
+}
+
+/// A *variable* is the result of a site, or a parameter that its object can reach.
+pub(super) struct Graph<'a> {
+    pub body: &'a Body,
+    pub cx: Context<'a>,
+    pub flow: Rc<ControlFlow>,
+    pub definitions: Definitions,
+    pub sites: Vec<Value>,
+    /// The variable that each value is, or is a cast of.
+    pub variables: FxHashMap<Value, Value>,
+    /// The uses of each variable, under all of its names.
+    pub uses: FxHashMap<Value, Vec<Use>>,
+    live: Liveness,
+}
+
+/// Whether `op` gives back its operand.
+pub(super) fn forwards(op: Op) -> bool {
+    matches!(op, Op::SameAs | Op::CastPointer(_) | Op::CheckedCast(_))
+}
+
+/// Whether `inst` allocates a struct that is nothing but its fields.
+fn is_plain_site(inst: &Inst, module: &Module) -> bool {
+    let (Op::New(ty) | Op::Malloc(ty)) = inst.op else { return false };
+    let types = &module.types;
+    let is_plain = |&field: &Field| {
+        let is_filled =
+            inst.op == Op::New(ty) || Const::zero(types[field].storage.ty) != Const::Undef;
+        is_filled && !types.is_narrowed(field)
+    };
+    !types[ty].finalized
+        && !types[ty].counted
+        && types.generator_of(ty).is_none()
+        && types.fields(ty).iter().all(is_plain)
+}
+
+/// The uses of every reference that is no constant.
+fn all_uses(body: &Body) -> FxHashMap<Value, Vec<Use>> {
+    let is_wanted =
+        |value: Value| body.ty(value).referent().is_some() && body.as_const(value).is_none();
+    let mut uses: FxHashMap<Value, Vec<Use>> = FxHashMap::default();
+    for (from, data) in &body.blocks {
+        let operands = data.insts.iter().map(|inst| &inst.args).chain([&data.term.args]);
+        for (at, args) in operands.enumerate() {
+            for (index, &arg) in args.iter().enumerate().filter(|&(_, &arg)| is_wanted(arg)) {
+                uses.entry(arg).or_default().push(Use::Operand((from, at), index));
+            }
+        }
+        for (index, edge) in (0..).zip(&data.term.edges) {
+            let passed = edge.args.iter().zip(&body.blocks[edge.target].params);
+            for (&arg, &param) in passed.filter(|&(&arg, _)| is_wanted(arg)) {
+                uses.entry(arg).or_default().push(Use::Edge(Incoming { from, index }, param));
+            }
+        }
+    }
+    uses
+}
+
+/// The results of the allocations that an edge passes on.
+fn sites(body: &Body, module: &Module) -> Vec<Value> {
+    let sites = body.insts().filter(|inst| is_plain_site(inst, module));
+    let mut sites: Vec<Value> = sites.map(|inst| inst.results[0]).collect();
+    if sites.is_empty() {
+        return sites;
+    }
+    let edges = body.blocks.values().flat_map(|block| &block.term.edges);
+    let passed: FxHashSet<&Value> = edges.flat_map(|edge| &edge.args).collect();
+    sites.retain(|site| passed.contains(site));
+    sites
+}
+
+impl<'a> Graph<'a> {
+    pub fn compute(body: &'a Body, cx: Context<'a>) -> Option<Self> {
+        let sites = sites(body, cx.module);
+        if sites.is_empty() {
+            return None;
+        }
+        let mut by_name = all_uses(body);
+        let mut variables = FxHashMap::default();
+        let mut uses: FxHashMap<Value, Vec<Use>> = FxHashMap::default();
+        let mut pending: Vec<(Value, Value)> = sites.iter().map(|&site| (site, site)).collect();
+        while let Some((name, variable)) = pending.pop() {
+            variables.insert(name, variable);
+            let own = by_name.remove(&name).unwrap_or_default();
+            for &used in &own {
+                match used {
+                    Use::Edge(_, param) => pending.push((param, param)),
+                    Use::Operand((block, at), _) => {
+                        let cast = body.blocks[block].insts.get(at).filter(|it| forwards(it.op));
+                        pending.extend(cast.map(|cast| (cast.results[0], variable)));
+                    }
+                }
+            }
+            uses.entry(variable).or_default().extend(own);
+        }
+        let flow = cx.flow.of(body);
+        let live = Liveness::compute_for(body, flow.cfg(), |value| variables.contains_key(&value));
+        let definitions = Definitions::compute(body);
+        Some(Self { body, cx, flow, definitions, sites, variables, uses, live })
+    }
+
+    /// The type that `site` allocates, if it is an allocation.
+    pub fn shape(&self, site: Value) -> Option<HeapType> {
+        self.definitions.inst(self.body, site)?.op.allocated()
+    }
+
+    /// What the operation at a point does with its operand `index`.
+    pub fn role(&self, (block, at): Point, index: usize) -> Role {
+        let Some(inst) = self.body.blocks[block].insts.get(at) else { return Role::Escapes };
+        match inst.op {
+            Op::SameAs | Op::CastPointer(_) => Role::Renames,
+            Op::CheckedCast(ty) | Op::IsInstance(ty) => Role::Asks(Question::Instance(ty)),
+            Op::GetField(field) => Role::Asks(Question::Field(field)),
+            Op::PtrEq if !self.variables.contains_key(&inst.args[1 - index]) => Role::Compares,
+            Op::SetField(field) if index == 0 => {
+                let storage = self.cx.module.types[field].storage;
+                if storage.mutable && storage.packing.is_none() {
+                    Role::Writes(field)
+                } else {
+                    Role::Escapes
+                }
+            }
+            _ => Role::Escapes,
+        }
+    }
+
+    /// The operations that need the real object in `variable`.
+    pub fn escapes(&self, variable: Value) -> impl Iterator<Item = Point> {
+        self.uses[&variable].iter().filter_map(|&used| match used {
+            Use::Operand(point, index) if self.role(point, index) == Role::Escapes => Some(point),
+            _ => None,
+        })
+    }
+
+    pub fn is_live_in(&self, variable: Value, block: Block) -> bool {
+        self.live.live_in(block).iter().any(|name| self.variables[name] == variable)
+    }
+
+    /// The variables that may be used at or after a point.
+    pub fn live_at(&self, (block, at): Point) -> impl Iterator<Item = Value> {
+        let data = &self.body.blocks[block];
+        let later = data.insts[at..].iter().flat_map(|inst| &inst.args).chain(&data.term.args);
+        later.chain(self.live.live_out(block)).filter_map(|name| self.variables.get(name).copied())
+    }
+}
