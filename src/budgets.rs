@@ -79,10 +79,13 @@ pub(crate) struct Budgets {
     pub walk: Walk,
     pub rewriting: Rewriting,
     pub saturation: Saturation,
+    pub specialize: Specialize,
+    pub guard: Guard,
     pub inline: Inline,
     pub unbox: Unbox,
     pub defer: Defer,
     pub split: Split,
+    pub share: Sharing,
     pub loops: Loops,
 }
 
@@ -100,6 +103,13 @@ pub(crate) struct Rounds {
     pub untangle: usize,
     /// What one search finds can bring other terms together.
     pub saturate: usize,
+    /// Each step across calls opens others: a direct call can be inlined, which shows a class, which
+    /// makes another call direct.
+    pub calls: usize,
+    /// Those rounds end once no more than one in so many functions has changed.
+    pub functions_per_change: usize,
+    /// A value that a copy no longer takes may be what kept an object or a call alive.
+    pub trim: usize,
     /// Each round looks at the calls that the last one brought in or made direct.
     pub inline: usize,
     /// Objects that share a variable are deferred in different rounds, as is one held by another.
@@ -116,8 +126,11 @@ pub(crate) struct Rounds {
 
 /// How much larger code may get.
 pub(crate) struct Growth {
-    /// By inlining and unboxing together.
+    /// By inlining, copies and guards together.
     pub module: Share,
+    /// With less room left than one operation for so many, the steps that only prepare for inlining
+    /// and unboxing are skipped.
+    pub operations_per_room: usize,
     /// By one loop pass, in one body.
     pub body: Share,
     /// By copying the targets of jumps, as the blocks of one body are laid out.
@@ -191,12 +204,30 @@ pub(crate) struct Saturation {
     pub function_nodes: Share,
 }
 
+pub(crate) struct Specialize {
+    /// The largest callee that is copied for what a call knows.
+    pub callee: Limit,
+    /// The same, if the argument still escapes on some paths. Unboxing will copy it all again.
+    pub keeping_callee: Limit,
+    /// How many calls deep a known argument is followed.
+    pub nesting: usize,
+}
+
+pub(crate) struct Guard {
+    /// With more targets than this, no test is likely to pass.
+    pub targets: usize,
+    /// A direct call of a larger function would be neither inlined nor unboxed early enough.
+    pub callee: Limit,
+}
+
 /// The largest callee that is inlined for each reason.
 pub(crate) struct Inline {
     /// Its only call goes, so the module does not grow. No larger callee is ever inlined.
     pub only_call: Limit,
     /// An allocation is worth much more than a call.
     pub for_object: Limit,
+    /// Knowing a class is only a first step, so this is for little more than an allocation.
+    pub factory: Limit,
     pub in_loop: Limit,
     pub elsewhere: Limit,
     /// What is expected to fold for each constant argument.
@@ -214,6 +245,24 @@ pub(crate) struct Unbox {
     pub attempts: usize,
     /// The parameters, and the results, of a copy. More would be passed in memory anyway.
     pub values: usize,
+    /// The largest callee in each round for objects that only some paths need. Those are less sure
+    /// to pay, and a second round retries the callers in which some did not.
+    pub hopeful_callees: [usize; 2],
+    /// Such an object must then be guessed to be made less than this share of the time. One arm of
+    /// a branch counts as half.
+    pub rarer: f64,
+}
+
+/// Objects that are made once.
+pub(crate) struct Sharing {
+    /// Each part is spelled out, and the object is made even if no run needs it.
+    pub parts: usize,
+    /// How often all searches for comparisons may visit a value, on average.
+    pub visits_per_value: usize,
+    /// Through how many calls a length of zero is followed, to find the arrays that may be empty.
+    pub calls_of_a_length: usize,
+    /// How deep the blank object for an unread field may nest.
+    pub blank_depth: usize,
 }
 
 /// The most that one deferred object may have, since each costs a flag, a test or a copy.
@@ -324,6 +373,9 @@ impl Budgets {
                 repeated_for_objects: if for_speed { usize::MAX } else { 4000 },
                 untangle: 4,
                 saturate: 2,
+                calls: 5,
+                functions_per_change: 100,
+                trim: 2,
                 inline: 4,
                 defer: 3,
                 unroll: 3,
@@ -333,6 +385,7 @@ impl Budgets {
             },
             growth: Growth {
                 module: growth(150),
+                operations_per_room: 500,
                 body: growth(120),
                 layout: share(0, if for_speed { percent } else { 0 }),
                 duplicates: !is_tight,
@@ -363,9 +416,12 @@ impl Budgets {
                 window_nodes: if is_large { share(600, 3000) } else { share(40, 600) },
                 function_nodes: if is_large { share(20_000, 800) } else { share(150, 12) },
             },
+            specialize: Specialize { callee: size(400), keeping_callee: size(48), nesting: 6 },
+            guard: Guard { targets: 4, callee: size(400) },
             inline: Inline {
                 only_call: size(400),
                 for_object: size(48),
+                factory: size(12),
                 in_loop: speed(64),
                 elsewhere: speed(24),
                 per_constant: 8 * factor,
@@ -376,6 +432,8 @@ impl Budgets {
                 nesting: 12,
                 attempts: 4,
                 values: 24,
+                hopeful_callees: [200, 400].map(|most| most * factor),
+                rarer: 0.6,
             },
             defer: Defer {
                 parts: 10,
@@ -391,6 +449,12 @@ impl Budgets {
                 added: size(if for_speed { 64 } else { 20 }),
                 spared_percent: 30,
                 followed_blocks: 512,
+            },
+            share: Sharing {
+                parts: 16,
+                visits_per_value: 16,
+                calls_of_a_length: 3,
+                blank_depth: 3,
             },
             loops: Loops {
                 trips: 17 * factor,

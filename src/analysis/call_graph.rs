@@ -3,10 +3,11 @@
 //! An indirect call leads to a node for its function type, and from there to every function of
 //! that type whose address is taken. That keeps the graph linear in the size of the module.
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Body, Const, Effects, Func, HeapType, Module, Op, Type};
+use super::exposure::open_function_types;
+use crate::ir::{Body, Const, Func, HeapType, Module, Op};
 
 /// What a call leads to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -55,15 +56,14 @@ fn address(constant: Const) -> Option<Func> {
     if let Const::Func(func) = constant { Some(func) } else { None }
 }
 
-/// The functions that outside code may call: `@main` and the exports, or all if there are none.
-pub(crate) fn entry_points(module: &Module) -> Vec<Func> {
-    let main = module.func_named("main");
-    let is_entry = |&func: &Func| module.funcs[func].exported || Some(func) == main;
-    let marked: Vec<Func> = module.funcs.keys().filter(is_entry).collect();
-    if marked.is_empty() || module.open {
-        return module.funcs.keys().filter(|&func| !module.funcs[func].removed).collect();
-    }
-    marked
+/// Every function to which there can be a reference, in order.
+pub(crate) fn referenced(module: &Module) -> Vec<Func> {
+    let taken = module.bodies().flat_map(|(_, body)| addresses(body));
+    let mut taken: Vec<Func> = taken.chain(static_addresses(module)).collect();
+    taken.extend(module.boundary.iter().flat_map(|boundary| &boundary.referenced));
+    taken.sort_unstable();
+    taken.dedup();
+    taken
 }
 
 /// The calls of a module.
@@ -83,15 +83,11 @@ impl CallGraph {
 
     /// The graph of the direct calls, and of the indirect ones whose targets are all known.
     pub(crate) fn complete(module: &Module) -> Self {
-        let open = open_types(module);
-        let mut graph =
-            Self::build(module, |ty| !open[ty] && !module.open && module.origin.is_none());
+        let open = open_function_types(module);
+        let is_described = module.origin.is_none() || module.boundary.is_some();
+        let mut graph = Self::build(module, |ty| !open[ty] && is_described);
         if !graph.indirect.is_empty() {
-            let taken = module.bodies().flat_map(|(_, body)| addresses(body));
-            let mut taken: Vec<Func> = taken.chain(static_addresses(module)).collect();
-            taken.sort_unstable();
-            taken.dedup();
-            for func in taken {
+            for func in referenced(module) {
                 let types = module.types.ancestors(module.funcs[func].ty);
                 for &node in types.filter_map(|ty| graph.indirect.get(&ty)) {
                     graph.edges[node].push(func.index());
@@ -178,52 +174,4 @@ impl CallGraph {
         }
         components
     }
-}
-
-/// The heap types of which outside code can get or supply an object.
-fn open_types(module: &Module) -> SecondaryMap<HeapType, bool> {
-    let heap = |ty: &Type| if let Type::Ptr(cells) = *ty { Some(cells) } else { ty.referent() };
-    let mut pending = Vec::new();
-    let mut crosses = |ty: &Type| pending.extend(heap(ty));
-    let imports = module.funcs.iter().filter(|(_, it)| it.body.is_none() && !it.removed);
-    let imports: Vec<Func> = imports.map(|(func, _)| func).collect();
-    let entries = entry_points(module);
-    let signatures = imports.iter().chain(&entries).map(|&func| module.signature(func));
-    for signature in signatures.chain(module.opaques.values().map(|op| &op.signature)) {
-        signature.params.iter().chain(&signature.results).for_each(&mut crosses);
-    }
-    let meddles = |effects: Effects| effects.intersects(Effects::WRITES | Effects::THROWS);
-    if !imports.is_empty() || module.opaques.values().any(|op| meddles(op.effects)) {
-        module.globals.values().for_each(|global| crosses(&global.ty));
-    }
-    module.globals.values().filter(|it| it.initial.is_none()).for_each(|it| crosses(&it.ty));
-    let unknown = module.prebuilt.values().filter(|it| it.contents.contains(&Const::Undef));
-    unknown.for_each(|object| crosses(&Type::Ref(object.ty)));
-    // An exception can be any object at all, and can come from or go to the outside.
-    let handlers = || module.bodies().flat_map(|(_, body)| body.blocks.values());
-    let catches = |op: Op| op.effects(module).intersects(Effects::THROWS);
-    if !imports.is_empty() && handlers().any(|block| block.term.op().is_some_and(catches)) {
-        crosses(&Type::any());
-    }
-
-    let mut subtypes: SecondaryMap<HeapType, Vec<HeapType>> = SecondaryMap::new();
-    for (ty, data) in module.types.iter() {
-        if let Some(parent) = data.parent {
-            subtypes[parent].push(ty);
-        }
-    }
-    let mut open = SecondaryMap::new();
-    while let Some(ty) = pending.pop() {
-        if std::mem::replace(&mut open[ty], true) {
-            continue;
-        }
-        pending.extend(&subtypes[ty]);
-        pending.extend(module.types.parts(ty).iter().filter_map(heap));
-    }
-    // An outside function can also be called through any supertype of its own.
-    let direct: Vec<HeapType> = open.iter().filter(|(_, open)| **open).map(|(ty, _)| ty).collect();
-    for ty in direct.into_iter().flat_map(|ty| module.types.ancestors(ty)) {
-        open[ty] = true;
-    }
-    open
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::call_graph::{CallGraph, Callee};
+use super::call_graph::{CallGraph, Callee, operators};
 use super::control_flow::ControlFlow;
 use super::counters::Induction;
 use super::frozen::initialized_late;
@@ -24,7 +24,20 @@ impl Summaries {
 
     /// Summarizes `func` anew, after its code changed or was added.
     pub(crate) fn refresh(&mut self, module: &Module, func: Func) {
-        self.direct[func] = Some(Box::new(self.summarize(module, func)));
+        let mut ops = module.funcs[func].body.iter().flat_map(operators);
+        if ops.any(|op| op == Op::Call(func)) {
+            // Starting from the old summary would only confirm it.
+            self.direct[func] = None;
+            self.entry(module, Callee::Direct(func)).footprint.endless = true;
+            loop {
+                let found = self.summarize(module, func);
+                if !self.entry(module, Callee::Direct(func)).absorb(&found) {
+                    break;
+                }
+            }
+        } else {
+            self.direct[func] = Some(Box::new(self.summarize(module, func)));
+        }
         self.trust(module, func);
     }
 
@@ -109,7 +122,9 @@ impl Summaries {
         if !returns_objects && !footprint.effects.intersects(showing) {
             footprint.effects = footprint.effects.without(Effects::ALLOCATES | Effects::ESCAPES);
         }
-        let params = body.params.iter().map(|&param| webs.of(param).as_parameter());
+        let params = body.params.iter().map(|&param| {
+            webs.of(param).as_parameter(webs.is_always_kept(body, body.entry(), param))
+        });
         Summary { footprint, params: params.collect(), results: webs.results().collect() }
     }
 

@@ -19,7 +19,8 @@ impl Traits {
     pub(crate) const NULL: Self = Self(1 << 3);
     /// It may be stored, thrown or shown to unknown code.
     pub(crate) const ESCAPES: Self = Self(1 << 4);
-    /// It may escape on a path that does not end in an error.
+    /// It may escape on a path that does not end in an error, and not just to a method of its own.
+    /// This is only a guide to what is worth trying.
     pub(crate) const ESCAPES_OFTEN: Self = Self(1 << 5);
     /// It may be returned.
     pub(crate) const RETURNED: Self = Self(1 << 6);
@@ -29,13 +30,25 @@ impl Traits {
     pub(crate) const COMPARED: Self = Self(1 << 8);
     /// It has to stay in memory as things stand, say because it is indexed by a variable.
     pub(crate) const PINNED: Self = Self(1 << 9);
-    /// It is a function that may be called.
-    pub(crate) const CALLED: Self = Self(1 << 10);
+    /// The target of an indirect call may be this, or be loaded from it.
+    pub(crate) const SELECTS: Self = Self(1 << 10);
+    /// It may have escaped when the function returns.
+    pub(crate) const OUTLIVES: Self = Self(1 << 11);
+    /// The same, and not just by being an argument of a direct call.
+    pub(crate) const ESCAPES_HERE: Self = Self(1 << 12);
+    /// Some operation is expected to keep it. Of a parameter: on every path that returns. This too
+    /// is only a guide.
+    pub(crate) const KEPT: Self = Self(1 << 13);
 
     pub(super) const SOURCES: Self = Self(0b1111);
+    /// What is not held against a receiver, since knowing it shows which method is called.
+    pub(super) const GUESSES: Self = Self(Self::ESCAPES_OFTEN.0 | Self::KEPT.0);
+    /// What does not follow from an escape on the way to an error.
+    pub(super) const LASTING: Self =
+        Self(Self::GUESSES.0 | Self::OUTLIVES.0 | Self::ESCAPES_HERE.0);
     /// What unknown code may do with an argument.
     pub(crate) const LOST: Self =
-        Self(Self::ESCAPES.0 | Self::ESCAPES_OFTEN.0 | Self::WRITTEN.0 | Self::COMPARED.0);
+        Self(Self::ESCAPES.0 | Self::LASTING.0 | Self::WRITTEN.0 | Self::COMPARED.0);
 
     /// Whether the two sets share a trait.
     pub(crate) fn intersects(self, other: Self) -> bool {
@@ -74,8 +87,8 @@ pub(crate) struct Shape {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Web {
     pub(crate) traits: Traits,
-    /// The shape of its allocations. If they differ, the web is pinned.
-    pub(super) shape: Option<Shape>,
+    /// The shape of its allocations. If they differ, it is one of them, and the web is pinned.
+    pub(crate) shape: Option<Shape>,
 }
 
 impl From<Traits> for Web {
@@ -100,30 +113,47 @@ impl Web {
         !self.traits.intersects(Traits::FOREIGN | Traits::PARAMETER)
     }
 
-    /// The one shape of its objects, if they are new, never null, and reachable in no other way.
+    /// The one shape of its objects, if they are new and never null.
+    pub(crate) fn new_shape(self) -> Option<Shape> {
+        let is_plain = self.is_new() && !self.traits.intersects(Traits::NULL | Traits::PINNED);
+        if is_plain { self.shape } else { None }
+    }
+
+    /// The same, if they are reachable in no other way either.
     pub(crate) fn private_shape(self) -> Option<Shape> {
-        let shared = Traits::NULL | Traits::ESCAPES | Traits::PINNED;
-        if self.is_new() && !self.traits.intersects(shared) { self.shape } else { None }
+        self.new_shape().filter(|_| !self.traits.intersects(Traits::ESCAPES))
     }
 
     /// Whether inlining the calls that it takes part in would let one of its allocations go.
     pub(crate) fn could_vanish(self) -> bool {
+        self.could_vanish_if_known() && !self.goes_to_its_method()
+    }
+
+    /// Whether it selects the target of an indirect call, and escapes as things stand.
+    pub(crate) fn goes_to_its_method(self) -> bool {
+        self.traits.intersects(Traits::SELECTS) && self.traits.intersects(Traits::OUTLIVES)
+    }
+
+    /// The same as [`could_vanish`](Self::could_vanish), if its own methods turn out not to keep it.
+    pub(crate) fn could_vanish_if_known(self) -> bool {
         self.traits.intersects(Traits::ALLOCATED) && !self.traits.intersects(Traits::ESCAPES_OFTEN)
     }
 
     /// What a caller's argument undergoes, if this is the web of the parameter.
-    pub(crate) fn as_parameter(self) -> Traits {
-        let uses = self.traits.without(Traits::SOURCES);
-        let merges = self.traits.intersects(Traits::SOURCES.without(Traits::PARAMETER));
-        if merges { uses | Traits::PINNED } else { uses }
+    pub(super) fn as_parameter(self, is_always_kept: bool) -> Traits {
+        let uses = self.traits.without(Traits::SOURCES | Traits::ESCAPES_HERE);
+        if is_always_kept { uses } else { uses.without(Traits::KEPT) }
     }
 
-    /// What a caller gets, if this web is returned.
+    /// What a caller gets if this web is returned, besides the arguments that are in it.
     pub(super) fn as_result(self) -> Self {
-        let past = Traits::PARAMETER | Traits::RETURNED | Traits::WRITTEN | Traits::COMPARED;
-        let mut traits = self.traits.without(past);
-        if self.traits.intersects(Traits::PARAMETER) {
-            traits |= Traits::FOREIGN;
+        let past = Traits::RETURNED | Traits::WRITTEN | Traits::COMPARED | Traits::SELECTS;
+        let mut traits = self.traits.without(past | Traits::PARAMETER | Traits::KEPT);
+        if traits.intersects(Traits::ESCAPES) {
+            traits |= Traits::OUTLIVES | Traits::ESCAPES_HERE;
+        }
+        if self.goes_to_its_method() {
+            traits |= Traits::ESCAPES_OFTEN;
         }
         Self { traits, ..self }
     }

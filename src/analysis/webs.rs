@@ -7,9 +7,11 @@
 use cranelift_entity::EntityRef;
 use fixedbitset::FixedBitSet;
 
+use super::definitions::Definitions;
+use super::dispatch::{chain, is_dispatch, uncast};
 use super::summaries::Summaries;
 pub(crate) use super::traits::{Shape, Traits, Web};
-use crate::ir::{Body, Const, Exit, Form, HeapType, Module, Op, Type, Value, Values};
+use crate::ir::{Block, Body, Const, Exit, Form, HeapType, Module, Op, Type, Value, Values};
 
 /// The most fields or elements that an object may have and still be followed one by one.
 const MOST_PARTS: i64 = 16;
@@ -21,6 +23,8 @@ pub(crate) struct Webs {
     parents: Vec<u32>,
     webs: Vec<Web>,
     first_result: usize,
+    /// The blocks in which each web is [kept](Traits::KEPT), in order.
+    keeps: Vec<(u32, Block)>,
 }
 
 impl Webs {
@@ -36,15 +40,53 @@ impl Webs {
             parents: (0..size as u32).collect(),
             webs: vec![Web::default(); size],
             first_result: body.values.len(),
+            keeps: Vec::new(),
         };
-        let mut walk =
-            Walk { webs, body, module, summaries, outsiders: outsiders(body), failing: false };
+        let mut walk = Walk {
+            webs,
+            body,
+            module,
+            summaries,
+            outsiders: outsiders(body),
+            definitions: None,
+            block: body.entry(),
+            failing: false,
+            is_handled: false,
+        };
         walk.run();
         let mut webs = walk.webs;
         for node in 0..size {
             webs.parents[node] = webs.find(node) as u32;
         }
+        webs.keeps.iter_mut().for_each(|(node, _)| *node = webs.parents[*node as usize]);
+        webs.keeps.sort_unstable();
         webs
+    }
+
+    /// How many operations keep the web of `value`.
+    pub(crate) fn times_kept(&self, value: Value) -> usize {
+        let web = self.id(value) as u32;
+        self.keeps.partition_point(|it| it.0 <= web) - self.keeps.partition_point(|it| it.0 < web)
+    }
+
+    /// Whether the web of `value` is kept somewhere, and on every way from `start` to a return.
+    pub(crate) fn is_always_kept(&self, body: &Body, start: Block, value: Value) -> bool {
+        if !self.of(value).traits.intersects(Traits::KEPT) {
+            return false;
+        }
+        let web = self.id(value) as u32;
+        let mut seen = FixedBitSet::with_capacity(body.blocks.len());
+        let mut pending = vec![start];
+        while let Some(block) = pending.pop() {
+            if !seen.put(block.index()) && self.keeps.binary_search(&(web, block)).is_err() {
+                let term = &body.blocks[block].term;
+                if matches!(term.exit, Exit::Return | Exit::TailCall(_)) {
+                    return false;
+                }
+                pending.extend(term.successors());
+            }
+        }
+        true
     }
 
     /// The web of `value`.
@@ -79,6 +121,11 @@ impl Webs {
     }
 }
 
+/// Whether `block` ends in an error.
+pub(crate) fn fails(body: &Body, block: Block) -> bool {
+    matches!(body.blocks[block].term.exit, Exit::Throw | Exit::Unreachable)
+}
+
 fn outsiders(body: &Body) -> FixedBitSet {
     let mut outsiders = FixedBitSet::with_capacity(body.values.len());
     for inst in body.insts().take_while(|_| body.form == Form::Ssa) {
@@ -99,8 +146,13 @@ struct Walk<'a> {
     /// The variables that only ever hold foreign objects. Like constants they join no web, or what
     /// is done with them would be held against every new object that they meet at a join.
     outsiders: FixedBitSet,
+    /// Only a body with an indirect call needs these.
+    definitions: Option<Definitions>,
+    block: Block,
     /// The current block ends in an error.
     failing: bool,
+    /// The current operation has a handler.
+    is_handled: bool,
 }
 
 impl Walk<'_> {
@@ -110,9 +162,9 @@ impl Walk<'_> {
         let results: Values =
             (self.webs.first_result..self.webs.webs.len()).map(Value::new).collect();
         results.iter().for_each(|&result| self.mark(result, Traits::RETURNED));
-        for block in body.blocks.values() {
+        for (id, block) in &body.blocks {
             let term = &block.term;
-            self.failing = matches!(term.exit, Exit::Throw | Exit::Unreachable);
+            (self.block, self.failing, self.is_handled) = (id, fails(body, id), false);
             for inst in &block.insts {
                 self.operation(inst.op, &inst.args, &inst.results);
             }
@@ -122,6 +174,7 @@ impl Walk<'_> {
                 Exit::Throw => self.mark(term.args[0], Traits::LOST),
                 Exit::TailCall(op) => self.operation(op, &term.args, &results),
                 Exit::Try(op) => {
+                    self.is_handled = true;
                     self.operation(op, &term.args, landing(0));
                     for &caught in (1..term.edges.len()).flat_map(landing) {
                         self.mark(caught, Traits::FOREIGN);
@@ -164,12 +217,8 @@ impl Walk<'_> {
                     self.store(op, args);
                 }
             }
-            Op::CallIndirect(_) => {
-                args.iter().chain(results).for_each(|&value| self.mark(value, Traits::PINNED));
-                self.mark(args[args.len() - 1], Traits::CALLED);
-                self.call(op, args, results);
-            }
-            _ => self.call(op, args, results),
+            _ if is_dispatch(op, self.module) => self.dispatch(op, args, results),
+            _ => self.call(op, args, results, &[]),
         }
     }
 
@@ -215,18 +264,49 @@ impl Walk<'_> {
         }
     }
 
-    fn call(&mut self, op: Op, args: &[Value], results: &[Value]) {
-        let Some(summary) = self.summaries.of(op) else {
-            args.iter().for_each(|&arg| self.mark(arg, Traits::LOST));
-            return results.iter().for_each(|&result| self.mark(result, Traits::FOREIGN));
-        };
-        for (&arg, &traits) in args.iter().zip(&summary.params) {
+    fn dispatch(&mut self, op: Op, args: &[Value], results: &[Value]) {
+        let body = self.body;
+        // No copy can take the parts of these, but an error can afford to allocate them.
+        let needed = if self.failing { Traits::ESCAPES } else { Traits::PINNED };
+        args.iter().for_each(|&arg| self.mark(arg, needed));
+        results.iter().for_each(|&result| self.mark(result, Traits::PINNED));
+        if body.form != Form::Ssa {
+            return self.call(op, args, results, &[]);
+        }
+        let definitions = self.definitions.get_or_insert_with(|| Definitions::compute(body));
+        let chain = chain(body, definitions, args);
+        let selects = |&arg: &Value| chain.contains(&uncast(body, definitions, arg));
+        let receivers: Values = args.iter().copied().filter(selects).collect();
+        chain.iter().for_each(|&value| self.mark(value, Traits::SELECTS));
+        self.call(op, args, results, &receivers);
+    }
+
+    fn call(&mut self, op: Op, args: &[Value], results: &[Value], receivers: &[Value]) {
+        let summary = self.summaries.of(op);
+        for (at, &arg) in args.iter().enumerate() {
+            let mut traits = match summary {
+                Some(summary) => summary.params.get(at).copied().unwrap_or_default(),
+                None => Traits::LOST,
+            };
+            if self.is_handled && traits.intersects(Traits::ESCAPES) {
+                traits |= Traits::OUTLIVES;
+            }
+            if receivers.contains(&arg) {
+                traits = traits.without(Traits::GUESSES);
+            }
             self.mark(arg, traits.without(Traits::RETURNED));
-            if traits.intersects(Traits::RETURNED) && self.body.ty(arg).is_pointer() {
-                results.iter().for_each(|&result| self.flow_all(&[arg], &[result]));
+            if traits.intersects(Traits::RETURNED) {
+                for &result in results {
+                    // The stand-ins for the results of a tail call are no values.
+                    if self.body.values.get(result).is_none_or(|it| it.ty.is_pointer()) {
+                        self.flow_all(&[arg], &[result]);
+                    }
+                }
             }
         }
-        results.iter().zip(&summary.results).for_each(|(&result, &web)| self.add(result, web));
+        for (at, &result) in results.iter().enumerate() {
+            self.add(result, summary.map_or(Traits::FOREIGN.into(), |it| it.results[at]));
+        }
     }
 
     fn flow_all(&mut self, from: &[Value], to: &[Value]) {
@@ -246,7 +326,10 @@ impl Walk<'_> {
     }
 
     fn mark(&mut self, value: Value, traits: Traits) {
-        let traits = if self.failing { traits.without(Traits::ESCAPES_OFTEN) } else { traits };
+        let traits = if self.failing { traits.without(Traits::LASTING) } else { traits };
+        if traits.intersects(Traits::KEPT) {
+            self.webs.keeps.push((value.as_u32(), self.block));
+        }
         self.add(value, traits.into());
     }
 

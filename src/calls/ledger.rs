@@ -59,6 +59,10 @@ impl Ledger {
         Room(self.limit.saturating_sub(self.total))
     }
 
+    pub(super) fn total(&self) -> usize {
+        self.total
+    }
+
     /// Notes that `body` is now the code of `func`.
     pub(super) fn record(&mut self, func: Func, body: &Body) {
         let mut callees: Vec<Func> = Site::all(body).map(|site| site.callee).collect();

@@ -1,12 +1,20 @@
 //! A module, with what the passes across calls need to know about it kept up to date.
 
+use cranelift_entity::{EntityRef, SecondaryMap};
+
 use super::ledger::Ledger;
+use super::site::Site;
 use super::unused::remove_unreached;
-use crate::analysis::call_graph::entry_points;
+use crate::analysis::exposure::entry_points;
+use crate::analysis::summaries::Summary;
 use crate::analysis::{FlowCache, Summaries};
 use crate::budgets::Budgets;
 use crate::flow::Context;
-use crate::ir::{Body, Func, Module};
+use crate::ir::staging::FreshNames;
+use crate::ir::{Body, Form, Func, Function, Module, Op, Signature};
+
+/// Simplifies a new copy, which is not in the module yet.
+pub(crate) type Simplify<'a> = &'a dyn Fn(&Program<'_>, Func, &mut Body);
 
 pub(crate) struct Program<'a> {
     pub module: &'a mut Module,
@@ -14,6 +22,13 @@ pub(crate) struct Program<'a> {
     pub(super) budgets: &'a Budgets,
     pub(super) ledger: Ledger,
     entry_points: Vec<Func>,
+    names: FreshNames,
+    /// The functions from this one on are copies.
+    first_copy: usize,
+    /// The functions that the last round gave no reason to look at again.
+    resting: SecondaryMap<Func, bool>,
+    /// The functions that have changed in this round.
+    changed: SecondaryMap<Func, bool>,
 }
 
 impl<'a> Program<'a> {
@@ -21,7 +36,19 @@ impl<'a> Program<'a> {
     pub fn new(module: &'a mut Module, budgets: &'a Budgets) -> Self {
         let entry_points = entry_points(module);
         let ledger = Ledger::new(module, &entry_points, budgets.growth.module);
-        Self { summaries: Summaries::compute(module), ledger, module, budgets, entry_points }
+        let (summaries, first_copy) = (Summaries::compute(module), module.funcs.len());
+        let (names, resting, changed) = Default::default();
+        Self {
+            module,
+            summaries,
+            budgets,
+            ledger,
+            entry_points,
+            names,
+            first_copy,
+            resting,
+            changed,
+        }
     }
 
     pub fn context<'c>(&'c self, func: Func, flow: &'c FlowCache) -> Context<'c> {
@@ -34,13 +61,14 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// The code of `func`, if it is used and may be changed.
+    /// The code of `func`, if it is used, may be changed and is not resting.
     pub fn open_body(&self, func: Func) -> Option<&Body> {
         let function = &self.module.funcs[func];
-        if self.ledger.is_used(func) && !function.finished { function.body.as_ref() } else { None }
+        let is_open = self.ledger.is_used(func) && !function.finished && !self.resting[func];
+        if is_open { function.body.as_ref() } else { None }
     }
 
-    /// The functions that are used and may be changed.
+    /// The functions that have an [open body](Self::open_body).
     pub fn open_functions(&self) -> Vec<Func> {
         self.module.funcs.keys().filter(|&func| self.open_body(func).is_some()).collect()
     }
@@ -50,9 +78,86 @@ impl<'a> Program<'a> {
         self.ledger.record(func, &body);
         self.module.funcs[func].body = Some(body);
         self.summaries.refresh(self.module, func);
+        (self.changed[func], self.resting[func]) = (true, false);
+    }
+
+    /// Summarizes all functions anew. Installing one does not sharpen the summaries of its callers,
+    /// and hardly those of a recursion.
+    pub fn summarize(&mut self) {
+        self.summaries = Summaries::compute(self.module);
+    }
+
+    /// Ends a round, and tells whether it changed enough to be worth another. That one is for the
+    /// functions that changed, and for those that call one which changed or has a new summary.
+    pub fn next_round(&mut self) -> bool {
+        let changed = std::mem::take(&mut self.changed);
+        let used = || self.module.funcs.keys().filter(|&func| self.ledger.is_used(func));
+        let count = used().filter(|&func| changed[func]).count();
+        if count * self.budgets.rounds.functions_per_change <= used().count() {
+            return false;
+        }
+        let old = std::mem::take(&mut self.summaries);
+        self.summarize();
+        let is_news = |func: Func| {
+            changed[func] || old.of(Op::Call(func)) != self.summaries.of(Op::Call(func))
+        };
+        let resting = |(func, body): (Func, &Body)| {
+            (func, !changed[func] && !Site::all(body).any(|site| is_news(site.callee)))
+        };
+        self.resting = self.module.bodies().map(resting).collect();
+        true
+    }
+
+    /// Whether so little room is left that it is not worth a search of the module for ways to use it.
+    pub fn is_full(&self) -> bool {
+        self.ledger.room().0 * self.budgets.growth.operations_per_room < self.ledger.total()
+    }
+
+    /// Opens the functions that were resting.
+    pub fn wake_all(&mut self) {
+        self.resting.clear();
+    }
+
+    /// Adds a function that is to get a version of the code of `original`, and to do as `summary` says.
+    pub(super) fn declare_copy(
+        &mut self,
+        original: Func,
+        name: &str,
+        signature: Signature,
+        summary: Summary,
+    ) -> Func {
+        let copy = self.names.declare(self.module, name, signature);
+        let Function { noinline, pos, .. } = self.module.funcs[original];
+        (self.module.funcs[copy].noinline, self.module.funcs[copy].pos) = (noinline, pos);
+        self.summaries.assume(copy, summary);
+        copy
+    }
+
+    /// Gives a `copy` that will never run a body that traps, so that it does not pass for an import.
+    pub(super) fn abandon(&mut self, copy: Func) {
+        let mut body = Body::default();
+        let params = self.module.signature(copy).params.iter();
+        body.params = params.map(|&ty| body.add_value(ty, None)).collect();
+        body.form = Form::Ssa;
+        body.add_block(None);
+        self.install(copy, body);
+    }
+
+    /// Whether `func` was added here. Nothing can then call it but directly.
+    pub(super) fn is_copy(&self, func: Func) -> bool {
+        func.index() >= self.first_copy
+    }
+
+    /// Removes the copies that no other function leads to, be that used or not.
+    pub(super) fn remove_unused_copies(&mut self) {
+        let originals: Vec<Func> = self.module.funcs.keys().take(self.first_copy).collect();
+        remove_unreached(self.module, &originals);
     }
 
     pub fn remove_unused_functions(&mut self) {
-        remove_unreached(self.module, &self.entry_points);
+        // The writer may go back to original code, so it alone can tell what is unused.
+        if self.module.origin.is_none() {
+            remove_unreached(self.module, &self.entry_points);
+        }
     }
 }

@@ -28,6 +28,15 @@ impl Site {
         if self.index == data.insts.len() { Some(data.term.exit) } else { None }
     }
 
+    pub(super) fn op_mut(self, body: &mut Body) -> Option<&mut Op> {
+        let data = &mut body.blocks[self.block];
+        match (data.insts.get_mut(self.index), &mut data.term.exit) {
+            (Some(inst), _) => Some(&mut inst.op),
+            (None, Exit::Try(op) | Exit::TailCall(op)) => Some(op),
+            _ => None,
+        }
+    }
+
     pub(super) fn pos(self, body: &Body) -> Pos {
         let data = &body.blocks[self.block];
         data.insts.get(self.index).map_or(data.term.pos, |inst| inst.pos)

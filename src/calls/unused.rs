@@ -78,10 +78,6 @@ fn drop_handlers(body: &mut Body, block: Block, op: Op) {
 
 /// Removes the functions that cannot be reached from `entry_points`.
 pub(super) fn remove_unreached(module: &mut Module, entry_points: &[Func]) {
-    // The writer may go back to original code, so it alone can tell what is unused.
-    if module.origin.is_some() {
-        return;
-    }
     let mut is_reached: SecondaryMap<Func, bool> = SecondaryMap::new();
     let mut pending: Vec<Func> =
         static_addresses(module).chain(entry_points.iter().copied()).collect();

@@ -66,6 +66,9 @@ pub struct Options {
     /// Leave the code of the functions with such a name alone.
     #[arg(long, value_name = "PATTERN")]
     skip: Vec<String>,
+    /// Promise that the host neither looks into nor compares the objects that it gets as `any` or `externref`.
+    #[arg(long)]
+    closed_world: bool,
     /// What simplifies straight-line code.
     #[arg(long, value_parser = choice(Pipeline::ALL, Pipeline::name), default_value = "egraph")]
     pipeline: Pipeline,
@@ -96,6 +99,7 @@ impl Options {
             .threads(self.threads.map_or(0, usize::from))
             .emit(if matches!(self.emit, Emit::Ssa) { Form::Ssa } else { Form::Locals })
             .coalesce(self.coalesce)
+            .closed_world(self.closed_world)
             .verify_each(self.verify_each)
             .rules(self.rules.load()?);
         let optimizer = self.max_growth.into_iter().fold(optimizer, Optimizer::max_growth);

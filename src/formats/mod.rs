@@ -103,6 +103,7 @@ impl Format {
                 module.target.ssa = false;
                 module.target.open_nans = true;
                 module.written_size = Some(wasm::download_size);
+                module.target.compares_functions = false;
             }
         }
     }

@@ -56,7 +56,7 @@ impl Run<'_> {
         for (global, data) in &module.globals {
             roots.push((format!("global {}", data.name), self.heap.global(global)));
         }
-        for (object, data) in &module.prebuilt {
+        for (object, data) in module.prebuilt.iter().filter(|(_, data)| !data.private) {
             roots.push((format!("prebuilt {}", data.name), Const::Object(object).into()));
         }
         roots.sort_by(|a, b| a.0.cmp(&b.0));

@@ -5,6 +5,7 @@
 //! structures, so the verifier and the interpreter can run after every pass.
 
 mod body;
+mod boundary;
 mod bounds;
 mod builder;
 pub(crate) mod check;
@@ -29,6 +30,7 @@ mod type_table;
 mod types;
 
 pub use body::{BlockData, Body, Catch, Edge, Exit, Form, Inst, Terminator, ValueData, Values};
+pub(crate) use boundary::{Boundary, Table};
 pub use bounds::Bounds;
 pub use builder::{BuildError, FunctionBuilder, Label, Operand, Operands, Var};
 pub use constant::Const;

@@ -8,12 +8,14 @@ use std::sync::Arc;
 use cranelift_entity::PrimaryMap;
 
 use super::body::Body;
+use super::boundary::{Boundary, Table};
 use super::bounds::Bounds;
 use super::constant::Const;
 use super::effects::{Effects, Slot};
 use super::entities::{Func, Global, HeapType, Opaque, Prebuilt};
 use super::intrinsic::Intrinsic;
 use super::links::Links;
+use super::op::Op;
 use super::prim::Trap;
 use super::tags::Tags;
 use super::target::Target;
@@ -90,12 +92,14 @@ pub struct PrebuiltData {
     pub ty: HeapType,
     /// Every field or element, as at the start. [`Const::Undef`] stands for one that is not known.
     pub contents: Vec<Const>,
+    /// Only the module's own code can find it, so it is no root of the visible heap.
+    pub private: bool,
 }
 
 impl PrebuiltData {
     /// An object of exactly the type `ty`, with these fields or elements.
     pub fn new(name: impl Into<Symbol>, ty: HeapType, contents: impl Into<Vec<Const>>) -> Self {
-        Self { name: name.into(), ty, contents: contents.into() }
+        Self { name: name.into(), ty, contents: contents.into(), private: false }
     }
 }
 
@@ -192,6 +196,13 @@ pub struct Module {
     /// What `-Os` keeps from growing, in place of the operations. It has no answer for a module
     /// that cannot be written.
     pub(crate) written_size: Option<fn(&Self) -> Option<usize>>,
+    /// The functions that each indirect call has been given guards for, by position.
+    pub(crate) guarded: BTreeMap<Pos, Vec<Func>>,
+    /// What its reader has proved about imports, exports and tables.
+    pub(crate) boundary: Option<Arc<Boundary>>,
+    /// Reads the input again. It is set if the writer may give any function its first code back, so
+    /// that a fact about all code has to hold of that too.
+    pub(crate) reread: Option<fn(&Module) -> Option<Module>>,
 }
 
 impl Module {
@@ -253,6 +264,24 @@ impl Module {
     pub(crate) fn inline_hint(&self, pos: Pos, callee: Func) -> Option<bool> {
         let hints = &self.inline_hints;
         hints.get(&pos).or(hints.get(&self.funcs[callee].pos)).copied()
+    }
+
+    /// The unchanging table that `op` calls an entry of, and the function type that it asks for.
+    pub(crate) fn table_call(&self, op: Op) -> Option<(&Table, HeapType)> {
+        let Op::Opaque(opaque) = op else { return None };
+        let (table, ty) = self.boundary.as_ref()?.table_calls.get(&opaque)?;
+        Some((table, *ty))
+    }
+
+    /// The function that `op` calls if its last operand is `selector`, if it is an indirect call.
+    pub(crate) fn selected(&self, op: Op, selector: Const) -> Option<Func> {
+        let (func, ty) = match (op, selector, self.table_call(op)) {
+            (Op::CallIndirect(ty), Const::Func(func), _) => (func, ty),
+            (_, Const::I32(index), Some((table, ty))) => (table.get((index as u32).into())?, ty),
+            (_, Const::I64(index), Some((table, ty))) => (table.get(index as u64)?, ty),
+            _ => return None,
+        };
+        if self.types.extends(self.funcs[func].ty, ty) { Some(func) } else { None }
     }
 
     /// What `func` yields and receives, if it is a generator function.

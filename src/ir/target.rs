@@ -47,6 +47,10 @@ pub struct Target {
     /// Whether an optimizing compiler runs next. It will reshape calls and loops for speed itself,
     /// so here they are only changed where that lets an object go.
     pub optimized_later: bool,
+    /// Whether `ptr_eq` can tell two functions apart.
+    pub(crate) compares_functions: bool,
+    /// Whether the user has made the promise of [`closed_world`](crate::Optimizer::closed_world).
+    pub(crate) closed_world: bool,
 }
 
 impl Default for Target {
@@ -70,6 +74,8 @@ impl Default for Target {
             max_growth: None,
             for_size: false,
             optimized_later: false,
+            compares_functions: true,
+            closed_world: false,
         }
     }
 }

@@ -3,16 +3,23 @@
 //! A step reads the module as it was when the step began, and its results are installed afterwards
 //! in the order of the functions. So the outcome does not depend on the number of threads.
 
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
+
 use super::session::Session;
 use super::task::{Task, each_body};
 use crate::analysis::FlowCache;
 use crate::budgets::Budgets;
-use crate::calls::inline::{self, Heights};
-use crate::calls::unbox::{self, Planner, Unboxer};
-use crate::calls::{Deferrals, Program};
-use crate::flow::Context;
-use crate::flow::place_phis;
-use crate::ir::{Body, Form, Func, Module, Op};
+use crate::calls::guard::{self, Targets};
+use crate::calls::inline::{self, Heights, Wish};
+use crate::calls::specialize::{self, Specializer};
+use crate::calls::unbox::{self, Planner, Reach, Trial, Unboxer};
+use crate::calls::{Deferrals, Program, trim_copies, whole};
+use crate::flow::{Context, place_phis};
+use crate::ir::{Body, Form, Func, HeapType, Module, Op, Pos};
 use crate::pipeline::Pass;
 
 /// What is done to a body that a pass has changed, before anything looks at it again.
@@ -22,6 +29,15 @@ pub(super) struct Across<'a> {
     session: &'a Session<'a>,
     asked: Pass,
     program: Program<'a>,
+}
+
+/// What the rounds remember, so that none repeats the work of another.
+pub(super) struct Memory<'a> {
+    specializer: Specializer<'a>,
+    unboxer: Unboxer<'a>,
+    guarded: FxHashSet<(Pos, Op)>,
+    /// The types that unboxing has not made rarer in each function.
+    hopeless: SecondaryMap<Func, Vec<HeapType>>,
 }
 
 impl Across<'_> {
@@ -72,31 +88,107 @@ impl Across<'_> {
         }
     }
 
+    /// Runs `round`, with its number, until it changes little. Each looks only at the functions for
+    /// which the one before has changed something.
+    pub fn in_rounds(&mut self, settle: Settle, round: impl Fn(&mut Self, &mut Memory<'_>, usize)) {
+        let (session, asked) = (self.session, self.asked);
+        let simplify = |pass: Pass| {
+            move |program: &Program<'_>, copy: Func, body: &mut Body| {
+                let flow = FlowCache::default();
+                Task::run(session, asked, program.context(copy, &flow), body, |task| {
+                    task.apply(pass, |_, _| true);
+                    settle(task);
+                });
+            }
+        };
+        let simplify = [Pass::Specialize, Pass::Unbox].map(simplify);
+        let mut memory = Memory {
+            specializer: Specializer::new(&simplify[0]),
+            unboxer: Unboxer::new(&simplify[1]),
+            guarded: FxHashSet::default(),
+            hopeless: SecondaryMap::new(),
+        };
+        for number in 0..session.budgets.rounds.calls {
+            if number > 0 && (session.has_failed() || !self.program.next_round()) {
+                break;
+            }
+            round(self, &mut memory, number);
+        }
+        self.program.wake_all();
+    }
+
+    /// Calls copies in which indirect calls on an argument are direct.
+    pub fn specialize(&mut self, memory: &mut Memory<'_>, settle: Settle) {
+        if !self.session.wants(self.asked, Pass::Specialize) || self.program.is_full() {
+            return;
+        }
+        let fields = specialize::selecting_fields(self.program.module);
+        let requested = self.survey(&self.program.open_functions(), |body, cx| {
+            Some(specialize::requests(body, cx, &fields, &[]))
+        });
+        let changes = memory.specializer.make_copies(&mut self.program, &fields, requested);
+        self.edit(changes, Pass::Specialize, settle, |body, _, calls| {
+            specialize::retarget(body, calls);
+        });
+    }
+
+    /// Tests for the few targets of indirect calls, where an object could then go.
+    pub fn guard(&mut self, memory: &mut Memory<'_>, settle: Settle) {
+        if !self.session.wants(self.asked, Pass::Guard) || self.program.is_full() {
+            return;
+        }
+        let (program, already) = (&self.program, &mut memory.guarded);
+        let targets = Targets::of(program.module, self.session.budgets.guard.targets);
+        let wished = self.survey(&program.open_functions(), |body, cx| {
+            Some(guard::guarded_calls(body, cx, program, &targets, already))
+        });
+        let granted = guard::grant(&mut self.program, wished, already);
+        self.edit(granted, Pass::Guard, settle, |body, cx, calls| {
+            guard::add_guards(body, calls, cx.module);
+        });
+    }
+
     /// Inlines the calls that are worth it, callees first, in up to so many `rounds` for each caller.
-    pub fn inline(&mut self, rounds: usize, settle: Settle) {
+    /// It has been done so many `times` before.
+    pub fn inline(&mut self, times: usize, rounds: usize, settle: Settle) {
         if !self.session.wants(self.asked, Pass::Inline) {
             return;
         }
         // The calls that rules name wait until all others have brought them together.
         let has_named = self.program.module.links.ops.values().any(|link| link.is_used);
         if has_named {
-            self.inline_levels(rounds, settle, |module, callee| {
+            self.inline_levels(times, rounds, settle, |module, callee| {
                 !module.links.is_named(Op::Call(callee))
             });
         }
-        self.inline_levels(rounds, settle, |_, _| true);
+        self.inline_levels(times, rounds, settle, |_, _| true);
     }
 
-    fn inline_levels(&mut self, rounds: usize, settle: Settle, is_due: fn(&Module, Func) -> bool) {
+    fn inline_levels(
+        &mut self,
+        times: usize,
+        rounds: usize,
+        settle: Settle,
+        is_due: fn(&Module, Func) -> bool,
+    ) {
         let heights = Heights::of(self.program.module);
         for mut funcs in heights.levels.clone() {
             for round in 0..rounds {
                 funcs =
                     self.inline_into(&funcs, Pass::Inline, settle, |program, caller, callee| {
                         is_due(program.module, callee)
-                            && heights.admits(program, caller, callee, round)
+                            && heights.admits(program, caller, callee, times + round)
                     });
             }
+        }
+    }
+
+    /// Inlines the small functions that make the receivers of indirect calls.
+    pub fn inline_factories(&mut self, settle: Settle) {
+        if self.session.wants(self.asked, Pass::Inline) && !self.program.is_full() {
+            let program = &self.program;
+            let find = |body: &Body, cx: Context<'_>| Some(inline::factories(body, cx, program));
+            self.grant(&self.survey(&program.open_functions(), find), Pass::Inline, settle);
         }
     }
 
@@ -111,27 +203,41 @@ impl Across<'_> {
     }
 
     /// Calls copies that take and return fields, in one round for each of the `largest_callees`.
-    pub fn unbox(&mut self, largest_callees: &[usize], settle: Settle) {
-        let (session, asked) = (self.session, self.asked);
-        if !session.wants(asked, Pass::Unbox) {
+    pub fn unbox(
+        &mut self,
+        memory: &mut Memory<'_>,
+        reach: Reach,
+        largest_callees: &[usize],
+        settle: Settle,
+    ) {
+        if !self.session.wants(self.asked, Pass::Unbox) {
             return;
         }
-        let simplify = |program: &Program<'_>, copy: Func, body: &mut Body| {
-            Task::run(session, asked, program.context(copy, &FlowCache::default()), body, |task| {
-                task.apply(Pass::Unbox, |_, _| true);
-                settle(task);
-            });
-        };
-        let mut unboxer = Unboxer::new(&simplify);
         let mut funcs = self.program.open_functions();
         for &largest in largest_callees {
-            let first_copy = self.program.module.funcs.len();
-            let planners = self.survey(&funcs, Planner::new);
-            funcs = planners.iter().map(|&(func, _)| func).collect();
-            let changes = unboxer.make_copies(&mut self.program, planners, largest);
-            self.edit(changes, Pass::Unbox, settle, |body, cx, calls| {
-                unbox::redirect_calls(body, calls, cx.module);
+            let (first_copy, hopeless) = (self.program.module.funcs.len(), &memory.hopeless);
+            let planners = self.survey(&funcs, |body, cx| {
+                Planner::new(
+                    body,
+                    cx,
+                    reach,
+                    if reach == Reach::Sure { &[] } else { &hopeless[cx.func] },
+                )
             });
+            funcs = planners.iter().map(|&(func, _)| func).collect();
+            let changes = memory.unboxer.make_copies(&mut self.program, planners, largest);
+            let refused = self.attempt(changes, |task, calls| {
+                task.apply(Pass::Unbox, |body, cx| {
+                    unbox::redirect_calls(body, calls, cx.module);
+                    true
+                });
+                let trial =
+                    (reach == Reach::Hopeful).then(|| Trial::new(task.body, task.cx, calls));
+                settle(task);
+                let failures = trial.map_or(Vec::new(), |it| it.failures(task.body, task.cx));
+                if failures.is_empty() { Ok(()) } else { Err(failures) }
+            });
+            refused.into_iter().for_each(|(func, types)| memory.hopeless[func].extend(types));
             funcs.extend(self.program.module.funcs.keys().skip(first_copy));
         }
     }
@@ -141,21 +247,55 @@ impl Across<'_> {
         if !self.session.wants(self.asked, Pass::Defer) {
             return;
         }
-        self.each(|task| {
-            for _ in 0..rounds {
-                let Some(deferrals) = Deferrals::find(task.body, task.cx) else { return };
-                let before = task.body.clone();
+        let mut funcs = self.program.open_functions();
+        for _ in 0..rounds {
+            let found = self.survey(&funcs, Deferrals::find);
+            funcs = found.iter().map(|&(func, _)| func).collect();
+            let undone = self.attempt(found, |task, deferrals| {
                 task.apply(Pass::Defer, |body, cx| {
                     deferrals.apply(body, cx);
                     true
                 });
                 settle(task);
-                if !deferrals.succeeded(task.body, task.cx) {
-                    *task.body = before;
-                    return;
-                }
+                if deferrals.succeeded(task.body, task.cx) { Ok(()) } else { Err(()) }
+            });
+            funcs.retain(|func| !undone.contains_key(func));
+        }
+    }
+
+    /// Drops what the copies take and give in vain, in up to so many `rounds`.
+    pub fn trim(&mut self, rounds: usize, settle: Settle) {
+        for _ in 0..rounds {
+            if !self.session.wants(self.asked, Pass::Trim) {
+                return;
             }
-        });
+            let changed: Vec<(Func, ())> =
+                trim_copies(&mut self.program).into_iter().map(|func| (func, ())).collect();
+            if changed.is_empty() {
+                return;
+            }
+            self.edit(changed, Pass::Trim, settle, |_, _, ()| {});
+        }
+    }
+
+    /// Stores constants in the fields that nothing can read.
+    pub fn clear_fields(&mut self, settle: Settle) {
+        if self.session.wants(self.asked, Pass::ClearFields) {
+            let stores = whole::unread_stores(&mut self.program);
+            self.edit(stores, Pass::ClearFields, settle, |body, cx, stores| {
+                whole::clear_fields(body, stores, cx.module);
+            });
+        }
+    }
+
+    /// Makes objects once that are the same every time.
+    pub fn share(&mut self, settle: Settle) {
+        if self.session.wants(self.asked, Pass::Share) {
+            let shared = whole::sharing(&mut self.program);
+            self.edit(shared, Pass::Share, settle, |body, cx, shared| {
+                whole::share_objects(body, shared, cx.module);
+            });
+        }
     }
 
     pub fn remove_functions(&mut self) {
@@ -177,7 +317,12 @@ impl Across<'_> {
         let wished = self.survey(funcs, |body, cx| {
             Some(inline::wishes(body, cx, program, |callee| considers(program, cx.func, callee)))
         });
-        let granted = inline::grant(program, &wished);
+        self.grant(&wished, pass, settle)
+    }
+
+    /// Inlines the `wished` calls that there is room for. Returns the functions that changed.
+    fn grant(&mut self, wished: &[(Func, Vec<Wish>)], pass: Pass, settle: Settle) -> Vec<Func> {
+        let granted = inline::grant(&self.program, wished);
         let changed = granted.iter().map(|&(func, _)| func).collect();
         self.edit(granted, pass, settle, |body, cx, sites| {
             inline::inline_calls(body, sites, cx.module, cx.summaries);
@@ -198,7 +343,7 @@ impl Across<'_> {
         found.into_iter().flatten().collect()
     }
 
-    /// Makes each change on a copy of its function, so that `edit` can read any function's code.
+    /// Makes each change with `edit`, and settles the function.
     fn edit<T: Send>(
         &mut self,
         changes: Vec<(Func, T)>,
@@ -206,20 +351,36 @@ impl Across<'_> {
         settle: Settle,
         edit: impl Fn(&mut Body, Context<'_>, &T) + Sync,
     ) {
-        let done = self.session.map(changes, |(func, change)| {
-            let mut body = self.program.module.funcs[func].body.clone()?;
-            self.work_on(func, &mut body, |task| {
-                task.apply(pass, |body, cx| {
-                    edit(body, cx, &change);
-                    true
-                });
-                settle(task);
+        self.attempt::<T, Infallible>(changes, |task, change| {
+            task.apply(pass, |body, cx| {
+                edit(body, cx, change);
+                true
             });
-            Some((func, body))
+            settle(task);
+            Ok(())
         });
-        for (func, body) in done.into_iter().flatten() {
-            self.program.install(func, body);
+    }
+
+    /// Has `work` make each change on a copy of its function, so that it can read any function's
+    /// code. Where it gives an objection, the function stays as it was.
+    fn attempt<T: Send, Objection: Send>(
+        &mut self,
+        changes: Vec<(Func, T)>,
+        work: impl Fn(&mut Task<'_>, &T) -> Result<(), Objection> + Sync,
+    ) -> BTreeMap<Func, Objection> {
+        let done = self.session.map(changes, |(func, change)| {
+            let (mut body, mut verdict) = (self.program.module.funcs[func].body.clone()?, Ok(()));
+            self.work_on(func, &mut body, |task| verdict = work(task, &change));
+            Some((func, verdict.map(|()| body)))
+        });
+        let mut objections = BTreeMap::new();
+        for (func, verdict) in done.into_iter().flatten() {
+            match verdict {
+                Ok(body) => self.program.install(func, body),
+                Err(objection) => _ = objections.insert(func, objection),
+            }
         }
+        objections
     }
 
     fn work_on(&self, func: Func, body: &mut Body, work: impl FnOnce(&mut Task<'_>)) -> bool {

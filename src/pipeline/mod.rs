@@ -105,6 +105,7 @@ impl Optimizer {
     fn optimize_verified(&self, module: &mut Module) -> Result<Report, Error> {
         module.open |= self.incremental;
         module.target.for_size = self.level == Level::Os;
+        module.target.closed_world = self.closed_world;
         module.target.max_growth = self.max_growth.or(module.target.max_growth);
         for function in module.funcs.values_mut().filter(|function| function.body.is_some()) {
             let name = function.name.as_str();

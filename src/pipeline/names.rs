@@ -77,6 +77,16 @@ choices! {
         CarryLoads "carry-loads",
         /// Unrolls loops a few times over, to spare tests or copies.
         UnrollPartly "unroll-partly",
+        /// Calls copies that know the class of an argument, or the code of a closure.
+        Specialize "specialize",
+        /// Tests for the few targets of an indirect call, and calls those directly.
+        Guard "guard",
+        /// Drops the parameters and results of copies that nothing uses.
+        Trim "trim",
+        /// Stores constants in the fields that nothing can read.
+        ClearFields "clear-fields",
+        /// Makes objects once that are the same every time.
+        Share "share",
         ..
         /// The pass that was [added](super::Optimizer::add_pass) under this name.
         Own,
@@ -91,10 +101,18 @@ impl Pass {
             // These keep values out of a generator's frame.
             Self::Spill => matches!(
                 part,
-                Self::Regions | Self::PruneCalls | Self::Thread | Self::Inline | Self::Unbox
+                Self::Regions
+                    | Self::PruneCalls
+                    | Self::Thread
+                    | Self::Specialize
+                    | Self::Inline
+                    | Self::Unbox
             ),
             // These cannot judge their code before it is simplified.
-            Self::Unbox | Self::Defer | Self::Split | Self::CarryLoads => {
+            Self::Unbox => {
+                matches!(part, Self::Unbox | Self::Specialize | Self::Trim | Self::Regions)
+            }
+            Self::Specialize | Self::Defer | Self::Split | Self::CarryLoads => {
                 part == self || part == Self::Regions
             }
             _ => part == self,

@@ -53,6 +53,7 @@ pub struct Optimizer {
     pub(super) threads: usize,
     pub(super) verify_each: bool,
     pub(super) incremental: bool,
+    pub(super) closed_world: bool,
     pub(super) snapshots: Vec<Pass>,
     pub(super) trace: bool,
     pub(super) watched: Option<String>,
@@ -94,6 +95,7 @@ impl Default for Optimizer {
             threads: 0,
             verify_each: false,
             incremental: false,
+            closed_world: false,
             snapshots: Vec::new(),
             trace: false,
             watched: None,
@@ -203,6 +205,35 @@ impl Optimizer {
     /// nothing about indirect calls. Use it for the first run too, unless the module is open.
     pub fn incremental(self, incremental: bool) -> Self {
         Self { incremental, ..self }
+    }
+
+    /// Promises that outside code only holds and hands back the structs and arrays that it gets
+    /// under an abstract type, such as `any` or `externref`: it does not read, write or compare
+    /// them, and makes none of its own. Nor does it look at a global or a prebuilt object that is
+    /// not imported or exported, or into an uncaught exception. `docs/calls.md` has the details.
+    ///
+    /// More objects can then be made once, and more fields are known to be unread. If the promise
+    /// is broken, the outside may see one object where there were two, or a blank field.
+    ///
+    /// ```
+    /// use eggress::{Optimizer, formats::eir};
+    ///
+    /// let text = "struct Box { value: i64 }
+    ///      global last: ref Box
+    ///      export func @reset() {
+    ///        p = new Box(0)
+    ///        setglobal last, p
+    ///        return
+    ///      }";
+    /// for closed in [false, true] {
+    ///     let mut module = eir::parse(text)?;
+    ///     Optimizer::new().closed_world(closed).optimize(&mut module)?;
+    ///     assert_eq!(eir::print(&module).contains("private object"), closed);
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn closed_world(self, closed_world: bool) -> Self {
+        Self { closed_world, ..self }
     }
 
     /// Keeps a copy of each body after `pass`, in [`Report::snapshots`](super::Report::snapshots).

@@ -8,6 +8,7 @@ use super::task::{Task, each_body};
 use super::trials::{carry_loads, split_variables};
 use crate::budgets::Budgets;
 use crate::calls::prune_calls;
+use crate::calls::unbox::Reach;
 use crate::flow::spill::Spiller;
 use crate::flow::{Context, loops, narrow_params};
 use crate::ir::{Body, Module};
@@ -26,11 +27,21 @@ pub(super) fn usual(session: &Session<'_>) -> Vec<Pass> {
 
 pub(super) fn calls(program: &mut Across<'_>, budgets: &Budgets) {
     program.each(settle);
-    program.inline(budgets.rounds.inline, settle);
-    program.unbox(&budgets.unbox.callees, settle);
-    program.each(|task| split_variables(task, settle));
-    program.defer(budgets.rounds.defer, settle);
-
+    program.clear_fields(settle);
+    program.in_rounds(settle, |program, memory, round| {
+        program.inline(round, budgets.rounds.inline, settle);
+        program.unbox(memory, Reach::Sure, &budgets.unbox.callees, settle);
+        program.unbox(memory, Reach::Hopeful, &budgets.unbox.hopeful_callees, settle);
+        program.each(|task| split_variables(task, settle));
+        program.defer(budgets.rounds.defer, settle);
+        program.inline_factories(settle);
+        program.specialize(memory, settle);
+        program.guard(memory, settle);
+    });
+    // What an unused function still reads would have to be passed.
+    program.remove_functions();
+    program.trim(budgets.rounds.trim, settle);
+    program.share(settle);
     program.inline_recursion(settle);
     program.each(shape_loops);
     program.remove_functions();

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::call_graph::{addresses, entry_points, static_addresses};
+use crate::analysis::call_graph::{addresses, static_addresses};
+use crate::analysis::exposure::entry_points;
 use crate::ir::{Block, BlockData, Body, Effects, Exit, Func, Module, Op, Pos, Value};
 
 /// How many variables are looked at for one object.

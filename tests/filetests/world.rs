@@ -23,7 +23,8 @@ struct World {
 
 impl World {
     fn meddle(&mut self, module: &Module, heap: &mut Heap<'_>) {
-        let statics = module.prebuilt.keys().map(|object| Const::Object(object).into());
+        let public = module.prebuilt.iter().filter(|(_, data)| !data.private);
+        let statics = public.map(|(object, _)| Const::Object(object).into());
         let globals = module.globals.keys().map(|global| heap.global(global));
         let mut pending: Vec<Datum> = statics.chain(globals).chain(self.retained.clone()).collect();
         let (mut met, mut found): (Vec<Object>, Vec<Const>) = Default::default();

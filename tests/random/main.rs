@@ -3,6 +3,7 @@
 //! `EGGRESS_RANDOM=5000` runs that many programs of each flavour, and `EGGRESS_RANDOM=200..300`
 //! runs those seeds. A program that fails is shrunk and saved as an `.eir` file under `target/tmp`.
 
+mod across;
 mod any_picks;
 mod check;
 mod claims;

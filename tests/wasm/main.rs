@@ -6,6 +6,7 @@
 //!
 //! The spec suite rewrites all functions, or with `EGGRESS_REWRITE_IMPROVED` only those that gain.
 
+mod across;
 mod backend;
 mod binaryen;
 mod corpus;
@@ -42,6 +43,7 @@ const REAL: &str = "EGGRESS_WASM_REAL";
 fn main() {
     let groups = [
         modules::trials,
+        across::trials,
         operators::trials,
         sections::trials,
         debugging::trials,

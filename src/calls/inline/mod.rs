@@ -13,7 +13,8 @@ use crate::analysis::call_graph::{CallGraph, Callee};
 use crate::calls::{Program, Site};
 use crate::ir::{Func, Module};
 
-pub(crate) use self::policy::{Wish, wishes};
+pub(super) use self::policy::frees_object;
+pub(crate) use self::policy::{Wish, factories, wishes};
 pub(crate) use self::splice::inline_calls;
 
 /// The call graph as it was before any inlining.

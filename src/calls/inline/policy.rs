@@ -2,10 +2,10 @@
 //! as the table of budgets has it, or later if better wishes have used up the module's room.
 
 use super::subjects::Subjects;
-use crate::analysis::webs::{Traits, Webs};
+use crate::analysis::webs::{Traits, Webs, fails};
 use crate::calls::{Program, Site};
 use crate::flow::{Context, is_renewed_in_loop};
-use crate::ir::{Body, Exit, Func, Op, Value};
+use crate::ir::{Body, Func, Op, Value};
 
 /// Why a call is inlined. Earlier reasons get their share of the budget first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +22,8 @@ pub(super) enum Reason {
     Loop,
     /// The callee is small.
     Small,
+    /// The callee makes an object whose methods are called, and those would then be known.
+    Class,
 }
 
 /// A call that should be inlined if there is room.
@@ -42,17 +44,8 @@ pub(crate) fn wishes(
 ) -> Vec<Wish> {
     let (ledger, largest) = (&program.ledger, &cx.budgets.inline);
     let hint = |site: &Site| cx.module.inline_hint(site.pos(body), site.callee);
-    let is_possible = |site: &Site| {
-        let callee = &cx.module.funcs[site.callee];
-        callee.body.is_some()
-            && !callee.noinline
-            && !callee.skip
-            && hint(site) != Some(false)
-            && !callee.generator
-            && largest.only_call.admits(ledger.size(site.callee))
-            && considers(site.callee)
-    };
-    let sites: Vec<Site> = Site::all(body).filter(is_possible).collect();
+    let is_wanted = |site: &Site| is_possible(body, *site, cx, program) && considers(site.callee);
+    let sites: Vec<Site> = Site::all(body).filter(is_wanted).collect();
     if sites.is_empty() {
         return Vec::new();
     }
@@ -65,7 +58,7 @@ pub(crate) fn wishes(
         let is_only_call = ledger.has_one_use(site.callee) && site.callee != cx.func;
         // The call, its operands and the return all go.
         let growth = if is_only_call { 0 } else { size.saturating_sub(2 + args.len() / 2) };
-        let fails = matches!(body.blocks[site.block].term.exit, Exit::Throw | Exit::Unreachable);
+        let fails = fails(body, site.block);
         let frees_object = !fails && frees_object(body, site, &webs, cx);
         let constants = args.iter().filter(|&&arg| body.as_const(arg).is_some()).count();
         let folded = size.saturating_sub(constants * largest.per_constant);
@@ -97,8 +90,52 @@ pub(crate) fn wishes(
     sites.into_iter().filter_map(wish).collect()
 }
 
+/// The calls in `body` of small functions that make the receivers of its indirect calls, or of
+/// those in its callees.
+pub(crate) fn factories(body: &Body, cx: Context<'_>, program: &Program<'_>) -> Vec<Wish> {
+    let ledger = &program.ledger;
+    let is_factory = |site: &Site| {
+        let made = cx.summaries.of(Op::Call(site.callee)).and_then(|it| it.results.first());
+        made.is_some_and(|made| made.could_vanish() && made.new_shape().is_some())
+            && cx.budgets.inline.factory.admits(ledger.size(site.callee))
+            && is_possible(body, *site, cx, program)
+            && site.callee != cx.func
+            && !ledger.calls_itself(site.callee)
+    };
+    let mut sites: Vec<Site> = Site::all(body).filter(is_factory).collect();
+    if !sites.is_empty() {
+        let webs = cx.webs(body);
+        sites.retain(|site| {
+            let web = site.results(body).first().map(|&result| webs.of(result));
+            web.is_some_and(|web| {
+                web.goes_to_its_method()
+                    && web.could_vanish_if_known()
+                    && web.is_new()
+                    && !web.traits.intersects(Traits::RETURNED)
+            })
+        });
+    }
+    let wish = |site: Site| Wish { site, reason: Reason::Class, growth: ledger.size(site.callee) };
+    sites.into_iter().map(wish).collect()
+}
+
+fn is_possible(body: &Body, site: Site, cx: Context<'_>, program: &Program<'_>) -> bool {
+    let callee = &cx.module.funcs[site.callee];
+    callee.body.is_some()
+        && !callee.noinline
+        && !callee.skip
+        && cx.module.inline_hint(site.pos(body), site.callee) != Some(false)
+        && !callee.generator
+        && cx.budgets.inline.only_call.admits(program.ledger.size(site.callee))
+}
+
 /// Whether the call is among the last things that keep an argument or its result in memory.
-fn frees_object(body: &Body, site: Site, webs: &Webs, cx: Context<'_>) -> bool {
+pub(in crate::calls) fn frees_object(
+    body: &Body,
+    site: Site,
+    webs: &Webs,
+    cx: Context<'_>,
+) -> bool {
     let stays_here = |value: Value| {
         body.as_const(value).is_none()
             && webs.of(value).could_vanish()

@@ -6,28 +6,30 @@
 //! keeps their ids and names the same for any number of threads.
 
 mod boxes;
+mod code;
+mod either;
 mod key;
+mod leftovers;
 mod plan;
 
 use rustc_hash::FxHashMap;
 
+use self::either::{Sources, Spread, split};
 use self::key::Key;
+use self::leftovers::{keeps_promise, made_twice};
+use super::program::Simplify;
 use super::{Program, Site};
 use crate::analysis::FlowCache;
-use crate::analysis::webs::Traits;
-use crate::flow::Context;
-use crate::ir::staging::FreshNames;
-use crate::ir::{Body, Func, Function, HeapType, Op};
+use crate::ir::{Body, Func, Op};
 
 pub(crate) use self::boxes::redirect_calls;
-pub(super) use self::boxes::{blank_object, copy_object};
-pub(crate) use self::plan::Planner;
+pub(super) use self::code::{blank_object, copy_object};
+pub(crate) use self::leftovers::Trial;
+pub(super) use self::leftovers::has_private;
+pub(crate) use self::plan::{Planner, Reach};
 
 /// A call, its key, and the copy that it will call.
 pub(crate) type Redirect = (Site, Key, Func);
-
-/// Simplifies a new copy, which is not in the module yet.
-pub(crate) type Simplify<'a> = &'a dyn Fn(&Program<'_>, Func, &mut Body);
 
 #[derive(Clone, Copy)]
 enum State {
@@ -46,7 +48,6 @@ pub(crate) struct Unboxer<'a> {
     states: FxHashMap<Key, State>,
     /// The keys whose copies were made, in order.
     made: Vec<Key>,
-    names: FreshNames,
     largest_callee: usize,
     /// The size of the copies that nothing calls yet.
     unbooked: usize,
@@ -54,8 +55,8 @@ pub(crate) struct Unboxer<'a> {
 
 impl<'a> Unboxer<'a> {
     pub fn new(simplify: Simplify<'a>) -> Self {
-        let (states, made, names) = Default::default();
-        Self { simplify, states, made, names, largest_callee: 0, unbooked: 0 }
+        let (states, made) = Default::default();
+        Self { simplify, states, made, largest_callee: 0, unbooked: 0 }
     }
 
     /// Makes the copies that `planners` ask for, and returns the calls to redirect in each function.
@@ -87,11 +88,12 @@ impl<'a> Unboxer<'a> {
         depth: usize,
     ) -> Vec<Redirect> {
         for _ in 0..program.budgets.unbox.attempts {
+            let reach = planner.reach();
             let keys = planner.keys(body, program.context(func, &FlowCache::default()));
             let wanted = keys.len();
             let mut calls = Vec::new();
             for (site, key) in keys {
-                match self.copy_for(program, &key, depth) {
+                match self.copy_for(program, &key, reach, depth) {
                     Some(copy) => calls.push((site, key, copy)),
                     None => planner.give_up(body, site),
                 }
@@ -103,7 +105,13 @@ impl<'a> Unboxer<'a> {
         Vec::new()
     }
 
-    fn copy_for(&mut self, program: &mut Program<'_>, key: &Key, depth: usize) -> Option<Func> {
+    fn copy_for(
+        &mut self,
+        program: &mut Program<'_>,
+        key: &Key,
+        reach: Reach,
+        depth: usize,
+    ) -> Option<Func> {
         match self.states.get_mut(key) {
             Some(State::Pending { copy, needed }) => {
                 *needed = true;
@@ -125,9 +133,12 @@ impl<'a> Unboxer<'a> {
         }
         let (made_before, unbooked_before) = (self.made.len(), self.unbooked);
         self.unbooked += growth;
-        let copy = self.declare(program, key);
+        let module = &*program.module;
+        let summary = key.summary(program.summaries.of(Op::Call(key.callee))?, module);
+        let copy =
+            program.declare_copy(key.callee, &key.name(module), key.signature(module), summary);
         self.states.insert(key.clone(), State::Pending { copy, needed: false });
-        if self.define(program, key, copy, depth) {
+        if self.define(program, key, copy, reach, depth) {
             self.states.insert(key.clone(), State::Made(copy));
             self.made.push(key.clone());
             return Some(copy);
@@ -141,43 +152,54 @@ impl<'a> Unboxer<'a> {
         None
     }
 
-    fn declare(&mut self, program: &mut Program<'_>, key: &Key) -> Func {
-        let Program { module, summaries, .. } = program;
-        let copy = self.names.declare(module, &key.name(module), key.signature(module));
-        let Function { noinline, pos, .. } = module.funcs[key.callee];
-        (module.funcs[copy].noinline, module.funcs[copy].pos) = (noinline, pos);
-        if let Some(summary) = summaries.of(Op::Call(key.callee)) {
-            summaries.assume(copy, key.summary(summary));
-        }
-        copy
-    }
-
     /// Gives `copy` its code, and tells whether that does without the objects.
-    fn define(&mut self, program: &mut Program<'_>, key: &Key, copy: Func, depth: usize) -> bool {
-        let Some(mut body) = program.module.funcs[key.callee].body.clone() else {
-            return false;
+    fn define(
+        &mut self,
+        program: &mut Program<'_>,
+        key: &Key,
+        copy: Func,
+        reach: Reach,
+        depth: usize,
+    ) -> bool {
+        let mut body = program.module.funcs[key.callee].body.clone().unwrap_or_default();
+        let wholes = boxes::wrap_params(&mut body, key, program.module);
+        // An argument that may escape can only be handed on in hope too.
+        let reach = if key.handed_over().next().is_some() { reach } else { Reach::Sure };
+        let mut nest = |program: &mut Program<'_>, body: &mut Body, passed_on| {
+            let flow = FlowCache::default();
+            let planner =
+                Planner::passing_on(body, program.context(copy, &flow), reach, &[], passed_on);
+            let calls = planner.map(|it| self.resolve(program, copy, body, it, depth + 1));
+            boxes::redirect_calls(body, calls.as_deref().unwrap_or_default(), program.module);
+            calls.unwrap_or_default()
         };
-        boxes::wrap_callee(&mut body, key, program.module);
-        if let Some(planner) = Planner::new(&body, program.context(copy, &FlowCache::default())) {
-            let calls = self.resolve(program, copy, &body, planner, depth + 1);
-            boxes::redirect_calls(&mut body, &calls, program.module);
-        }
+        let calls = match key.either() {
+            None => {
+                boxes::wrap_returns(&mut body, key, program.module, &wholes, &Spread::default());
+                nest(program, &mut body, (Vec::new(), None))
+            }
+            Some((at, shape, rest)) => {
+                let leaves = Sources::of(&body, at).leaves;
+                let calls = nest(program, &mut body, (leaves, Some(shape)));
+                let (ty, flow) =
+                    (program.module.signature(key.callee).results[at], FlowCache::default());
+                let Some(spread) =
+                    split(&mut body, program.context(copy, &flow), (at, ty), shape, rest)
+                else {
+                    program.abandon(copy);
+                    return false;
+                };
+                boxes::wrap_returns(&mut body, key, program.module, &wholes, &spread);
+                calls
+            }
+        };
         (self.simplify)(program, copy, &mut body);
 
-        let is_box = |ty: HeapType| key.shapes().any(|shape| shape.ty == ty);
-        let is_unboxed = !has_private(&body, program.context(copy, &FlowCache::default()), is_box);
+        let flow = FlowCache::default();
+        let cx = program.context(copy, &flow);
+        let is_unboxed = keeps_promise(&body, cx, key)
+            && made_twice(&body, cx, calls.iter().map(|(_, key, _)| key)).is_empty();
         program.install(copy, body);
         is_unboxed
-    }
-}
-
-/// Whether `body` allocates an object of a `wanted` type that never leaves it. An object that was
-/// put in only to be taken apart never escapes, so one that is left is among these.
-pub(super) fn has_private(body: &Body, cx: Context<'_>, wanted: impl Fn(HeapType) -> bool) -> bool {
-    let mut sites = body.insts().filter(|inst| inst.op.allocated().is_some_and(&wanted)).peekable();
-    sites.peek().is_some() && {
-        let webs = cx.webs(body);
-        let leaves = Traits::ESCAPES | Traits::RETURNED;
-        sites.any(|inst| !webs.of(inst.results[0]).traits.intersects(leaves))
     }
 }

@@ -5,7 +5,6 @@ use smallvec::smallvec;
 use super::cursor::{Purpose, Source};
 use super::engine::Engine;
 use super::walk::Walk;
-use crate::flow::Context;
 use crate::ir::{Const, Effects, Inst, Intrinsic, Op, Slot, Type, Value, Values};
 
 impl<'a, E: Engine> Walk<'_, 'a, E> {
@@ -121,17 +120,13 @@ impl<'a, E: Engine> Walk<'_, 'a, E> {
         }
     }
 
-    /// A call through a constant function is a direct call.
+    /// A call through a constant function, or through a known entry of a table, is a direct call.
     pub fn devirtualized(&mut self, op: Op, args: &mut Values) -> Op {
-        let module = self.out.module();
-        match (op, args.last().and_then(|&callee| self.out.as_const(callee))) {
-            (Op::CallIndirect(ty), Some(Const::Func(func)))
-                if module.types.extends(module.funcs[func].ty, ty) =>
-            {
-                args.pop();
-                Op::Call(func)
-            }
-            _ => op,
-        }
+        let selector = args.last().and_then(|&callee| self.out.as_const(callee));
+        let Some(func) = selector.and_then(|it| self.out.module().selected(op, it)) else {
+            return op;
+        };
+        args.pop();
+        Op::Call(func)
     }
 }

@@ -23,7 +23,7 @@ const KEYWORDS: [(&str, &[&str]); 9] = [
     ("abstract", &["finalized", "counted", "root"]),
     ("type", &["finalized", "counted", "root"]),
     ("global", &["immutable", "extern"]),
-    ("object", &[]),
+    ("object", &["private"]),
     ("operator", &[]),
     ("func", &["export", "extern", "noinline", "generic"]),
     ("generator", &["export", "extern", "noinline", "explicit", "separate"]),
@@ -201,7 +201,7 @@ impl<'a> Reader<'a> {
             }
             "object" => {
                 objects.define(named, module.prebuilt.next_key())?;
-                let blank = PrebuiltData { name, ty: Types::any(), contents: Vec::new() };
+                let blank = PrebuiltData::new(name, Types::any(), []);
                 Declaration::Object(module.prebuilt.push(blank))
             }
             "operator" => {
@@ -264,6 +264,7 @@ impl<'a> Reader<'a> {
             }
             Declaration::Object(object) => {
                 item.cursor.expect(":")?;
+                self.scope.module.prebuilt[object].private = item.is("private");
                 self.scope.module.prebuilt[object].ty = self.scope.heap_type(&mut item.cursor)?;
             }
             Declaration::Operator(opaque) => self.define_operator(&mut item.cursor, opaque)?,

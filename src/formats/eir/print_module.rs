@@ -92,13 +92,19 @@ impl Spelling<'_> {
     }
 
     fn object(&self, object: Prebuilt) -> String {
-        let PrebuiltData { ty, ref contents, .. } = self.module.prebuilt[object];
+        let PrebuiltData { ty, ref contents, private, .. } = self.module.prebuilt[object];
         let fields = self.module.types.fields(ty);
         let items = contents.iter().enumerate().map(|(at, &constant)| match fields.get(at) {
             Some(&field) => format!("{}: {}", self.fields[field], self.constant(constant)),
             None => self.constant(constant),
         });
-        format!("object {}: {} {}\n", self.objects[object], self.heaps[ty], braced(commas(items)))
+        let before = modifiers([(private, "private")]);
+        format!(
+            "{before}object {}: {} {}\n",
+            self.objects[object],
+            self.heaps[ty],
+            braced(commas(items))
+        )
     }
 
     fn operator(&self, opaque: Opaque) -> String {

@@ -22,6 +22,7 @@ pub(super) fn target() -> Target {
         open_nans: true,
         growth_percent: 7,
         optimized_later: true,
+        compares_functions: false,
         ..Target::default()
     }
 }

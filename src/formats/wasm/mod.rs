@@ -12,6 +12,7 @@
 //! # Ok::<(), eggress::diagnostic::Diagnostics>(())
 //! ```
 
+mod added_objects;
 mod custom;
 mod dialect;
 mod limits;
@@ -20,6 +21,7 @@ mod moves;
 mod origin;
 mod profile;
 mod read;
+mod resolved;
 mod scalars;
 mod source_map;
 mod symbol_map;

@@ -13,6 +13,7 @@ mod counters;
 mod generators;
 mod joins;
 mod loops;
+pub mod methods;
 mod objects;
 mod related;
 mod scalars;

@@ -171,7 +171,7 @@ impl Evaluator<'_> {
             };
             let contents: Vec<Const> = terms.iter().enumerate().map(content).collect();
             let name = format!("k{}", object.index());
-            self.module.prebuilt.push(PrebuiltData { name: name.into(), ty: *ty, contents });
+            self.module.prebuilt.push(PrebuiltData::new(name, *ty, contents));
         }
         Const::Object(Prebuilt::new(first))
     }

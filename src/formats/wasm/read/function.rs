@@ -28,6 +28,7 @@ pub(super) fn translate(
         let (operator, offset) = operators.read_with_offset()?;
         let from = (offset - start) as usize;
         let to = (operators.original_position() - start) as usize;
+        translator.cx.survey.instruction(&operator, &translator.validator);
         translator.validator.op(offset, &operator)?;
         if let Operator::Call { function_index }
         | Operator::ReturnCall { function_index }

@@ -6,6 +6,7 @@ mod frame;
 mod function;
 mod opaque;
 mod operators;
+mod survey;
 mod translator;
 
 use std::sync::Arc;
@@ -21,12 +22,13 @@ use wasmparser::{
 
 use self::constants::{Evaluator, mentioned};
 use self::opaque::Opaques;
+use self::survey::Survey;
 use self::translator::Context;
 use super::custom::features;
 use super::custom::hints::Hints;
 use super::custom::names::Names;
 use super::dialect::{FEATURES, target};
-use super::origin::{Features, ObjectPath, Origin};
+use super::origin::{Features, ObjectPath, Origin, origin_of};
 use super::types::TypeMap;
 use crate::diagnostic::{Diagnostic, Pos};
 use crate::ir::{Func, Global, GlobalData, HeapKind, Module, Prebuilt, Symbol, Type};
@@ -36,6 +38,7 @@ use crate::ir::{Func, Global, GlobalData, HeapKind, Module, Prebuilt, Symbol, Ty
 struct Sections<'a> {
     names: Names<'a>,
     hints: Hints,
+    survey: Survey,
     initializers: Vec<ConstExpr<'a>>,
     roots: Vec<Func>,
     start: Option<Func>,
@@ -73,6 +76,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Module, Diagnostic> {
 
 impl<'a> Sections<'a> {
     fn note(&mut self, payload: Payload<'a>) -> wasmparser::Result<()> {
+        self.survey.section(&payload)?;
         match payload {
             Payload::CustomSection(section) if section.name() == "name" => {
                 self.names.add(section.data());
@@ -157,7 +161,7 @@ fn translate(
         functions.push(original);
     }
 
-    let Context { mut module, types, opaques, mut features, imports, .. } = cx;
+    let Context { mut module, types, opaques, mut features, imports, survey, .. } = cx;
     let copied = functions.iter().filter(|original| original.profile.is_err());
     let unseen = copied.flat_map(|original| &original.code.mentions).map(|mention| mention.func);
     for func in unseen.chain(sections.roots.iter().copied()).chain(sections.start) {
@@ -178,6 +182,10 @@ fn translate(
     // The name section may give one name to several functions, which the IR has told apart.
     let given = module.funcs.keys().zip(&names).filter_map(|(func, name)| Some(((*name)?, func)));
     module.aliases = given.chain(sections.aliases).collect();
+    let boundary =
+        survey.finish(&module, (wasm, &types), imports, &sections.roots, &opaques.encodings);
+    module.boundary = Some(Arc::new(boundary));
+    module.reread = Some(|module| read(&origin_of(module)?.bytes).ok());
     module.origin = Some(Arc::new(Origin {
         bytes: bytes.to_vec(),
         features,
@@ -229,6 +237,7 @@ impl Context {
             features: Features::default(),
             aliased,
             hints: std::mem::take(&mut sections.hints),
+            survey: std::mem::take(&mut sections.survey),
         }
     }
 

@@ -10,6 +10,7 @@ use wasmparser::{FuncValidator, Operator, ValidatorResources};
 
 use super::frame::Frame;
 use super::opaque::Opaques;
+use super::survey::Survey;
 use crate::formats::wasm::custom::hints::Hints;
 use crate::formats::wasm::origin::Features;
 use crate::formats::wasm::types::TypeMap;
@@ -29,6 +30,7 @@ pub(super) struct Context {
     pub features: Features,
     pub imports: usize,
     pub hints: Hints,
+    pub survey: Survey,
     /// The function type of each tag.
     pub tags: Vec<HeapType>,
     /// Mutable imports that may be one and the same global.

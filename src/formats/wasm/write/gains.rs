@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::formats::wasm::origin::Origin;
 use crate::formats::wasm::profile::{Profile, Site};
+use crate::formats::wasm::resolved::allocations_behind;
 use crate::ir::{Func, Module, Pos};
 
 /// How many calls deep code is followed, and into how many calls for each site of the function.
@@ -68,10 +69,11 @@ impl<'m> Gains<'m> {
         if self.module.funcs[func].changed_by_user || before.sites.iter().any(obeys_hint) {
             return Some(Gain::Asked);
         }
-        let old = follow(before, |pos, callee| {
+        let mut old = follow(before, |pos, callee| {
             let profile = self.origin.original(callee)?.profile.as_ref().ok();
             if is_gone(pos, callee) { profile } else { None }
         });
+        old.extend(allocations_behind(self.module, self.origin, func, &old, &new));
         let (old, new) = (allocations(&old), allocations(&new));
         let mut saved = 0.0;
         for (pos, runs) in old {

@@ -13,6 +13,7 @@ use wasmparser::{Parser, Payload};
 use super::plan::{Chosen, Plan};
 use super::twins::{in_order, twins};
 use super::type_table::TypeTable;
+use crate::formats::wasm::added_objects;
 use crate::formats::wasm::custom::Custom;
 use crate::formats::wasm::dialect::FEATURES;
 use crate::formats::wasm::moves::{Added, Change, Mark, Moved, Moves, shifted};
@@ -39,6 +40,8 @@ pub(super) struct Assembler<'a, 'p> {
     indices: SecondaryMap<Func, u32>,
     /// The targets of `ref.func` that no section of the input declares.
     undeclared: Vec<u32>,
+    /// The objects that passes have added are still to be defined.
+    lacks_objects: bool,
     output: wasm_encoder::Module,
     customs: Vec<Custom<'a>>,
     moves: Moves,
@@ -92,6 +95,7 @@ impl<'a, 'p> Assembler<'a, 'p> {
             added_types: table.added,
             indices,
             undeclared,
+            lacks_objects: added_objects::exist(module, origin),
             output,
             customs: Vec::new(),
             moves,
@@ -113,6 +117,16 @@ impl<'a, 'p> Assembler<'a, 'p> {
     fn section(&mut self, payload: Payload<'a>) -> Result<()> {
         let after_elements =
             matches!(payload, Payload::DataCountSection { .. } | Payload::CodeSectionStart { .. });
+        let after_globals = after_elements
+            || matches!(
+                payload,
+                Payload::ExportSection(_)
+                    | Payload::StartSection { .. }
+                    | Payload::ElementSection(_)
+            );
+        if after_globals && self.lacks_objects {
+            self.finish_globals(GlobalSection::new());
+        }
         if after_elements && !self.undeclared.is_empty() {
             self.finish_elements(ElementSection::new());
         }
@@ -138,7 +152,7 @@ impl<'a, 'p> Assembler<'a, 'p> {
             Payload::GlobalSection(reader) => {
                 let mut section = GlobalSection::new();
                 self.parse_global_section(&mut section, reader)?;
-                self.output.section(&section);
+                self.finish_globals(section);
             }
             Payload::ExportSection(reader) => {
                 let mut section = ExportSection::new();
@@ -167,6 +181,13 @@ impl<'a, 'p> Assembler<'a, 'p> {
             }
         }
         Ok(())
+    }
+
+    fn finish_globals(&mut self, mut section: GlobalSection) {
+        if std::mem::take(&mut self.lacks_objects) {
+            added_objects::define(self.module, self.origin, &mut section, |it| self.indices[it]);
+        }
+        self.output.section(&section);
     }
 
     fn finish_elements(&mut self, mut section: ElementSection) {

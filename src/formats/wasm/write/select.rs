@@ -10,7 +10,7 @@ use wasmparser::AbstractHeapType;
 use super::token::{Demand, Token};
 use super::type_table::TypeTable;
 use crate::formats::wasm::origin::{Features, ObjectPath, Origin};
-use crate::formats::wasm::{limits, scalars};
+use crate::formats::wasm::{added_objects, limits, scalars};
 use crate::ir::{
     Block, Body, Const, Field, Func, Global, HeapKind, HeapType, Module, Op, Prebuilt, Prim, Type,
     Value,
@@ -338,7 +338,15 @@ impl Selector<'_, '_> {
         loop {
             let (holder, owner, held): (Prebuilt, HeapType, Type);
             let access: Tokens = match self.origin.paths.get(object) {
-                None => return Err(Unwritable::Operator("object")),
+                None => {
+                    let global = added_objects::global_of(self.module, self.origin, object);
+                    let own = Type::NonNull(self.module.prebuilt[object].ty);
+                    let mut tokens = plain(Instruction::GlobalGet(
+                        global.ok_or(Unwritable::Operator("object"))?,
+                    ));
+                    tokens.extend(self.convert(own, want.ty));
+                    return Ok(tokens);
+                }
                 Some(&ObjectPath::Global(global)) => {
                     let mut tokens = self.global(global, want);
                     tokens.extend(backwards.into_iter().rev());

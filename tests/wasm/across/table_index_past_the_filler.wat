@@ -1,0 +1,12 @@
+;; The function that fills a table ends with it.
+;; run 0: traps
+;; stays: call_indirect
+(module
+  (type $get (sub (func (result i32))))
+  (type $narrow (sub $get (func (result i32))))
+  (table $t 4 funcref (ref.func $one))
+  (func $one (type $get) (i32.const 1))
+  (func $two (type $narrow) (i32.const 2))
+  (func $other (result i64) (i64.const 3))
+  (func (export "run") (param $n i32) (result i32)
+    (call_indirect $t (type $get) (i32.const 4))))
