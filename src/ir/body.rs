@@ -345,6 +345,23 @@ impl Body {
         self.blocks.values().flat_map(|block| &block.insts)
     }
 
+    /// Each parameter that an edge of `block` assigns, with its argument.
+    pub(crate) fn passed_by(&self, block: &BlockData) -> impl Iterator<Item = (Value, Value)> {
+        let params = |edge: &Edge| self.blocks[edge.target].params.iter().copied();
+        block.term.edges.iter().flat_map(move |edge| params(edge).zip(edge.args.iter().copied()))
+    }
+
+    /// Whether the terminator of `block` goes unwritten, and so is not counted.
+    #[inline]
+    pub(crate) fn falls_through(&self, block: Block) -> bool {
+        let (term, next) = (&self.blocks[block].term, block.index() + 1);
+        match term.exit {
+            Exit::Jump => term.implicit && term.edges[0].target.index() == next,
+            Exit::Return => term.implicit && next == self.blocks.len(),
+            _ => false,
+        }
+    }
+
     /// The number of instructions and terminators, not counting implicit ones.
     pub fn size(&self) -> usize {
         self.blocks

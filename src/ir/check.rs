@@ -44,6 +44,22 @@ impl Module {
     }
 }
 
+impl Exit {
+    /// Its name in `.eir`, and the least and the most edges that it has.
+    pub(crate) fn syntax(self) -> (&'static str, usize, usize) {
+        match self {
+            Self::Jump => ("jump", 1, 1),
+            Self::Branch => ("branch", 2, 2),
+            Self::Switch => ("switch", 1, usize::MAX),
+            Self::Try(_) => ("try", 2, usize::MAX),
+            Self::Return => ("return", 0, 0),
+            Self::Throw => ("throw", 0, 0),
+            Self::Unreachable => ("unreachable", 0, 0),
+            Self::TailCall(_) => ("tail", 0, 0),
+        }
+    }
+}
+
 /// A body, seen as the code of a function.
 #[derive(Clone, Copy)]
 pub(crate) struct Code<'a> {
@@ -157,16 +173,7 @@ impl Code<'_> {
     }
 
     pub(crate) fn check_terminator(&self, term: &Terminator) -> Checked {
-        let (word, least, most) = match term.exit {
-            Exit::Jump => ("jump", 1, 1),
-            Exit::Branch => ("branch", 2, 2),
-            Exit::Switch => ("switch", 1, usize::MAX),
-            Exit::Try(_) => ("try", 2, usize::MAX),
-            Exit::Return => ("return", 0, 0),
-            Exit::Throw => ("throw", 0, 0),
-            Exit::Unreachable => ("unreachable", 0, 0),
-            Exit::TailCall(_) => ("tail", 0, 0),
-        };
+        let (word, least, most) = term.exit.syntax();
         let (edges, bound) = (term.edges.len(), if least < most { "at least " } else { "" });
         if !(least..=most).contains(&edges) {
             return Err(format!("`{word}` takes {bound}{}, not {edges}", counted(least, "label")));

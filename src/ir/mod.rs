@@ -24,6 +24,7 @@ mod target;
 mod transfer;
 mod type_table;
 mod types;
+mod worklist;
 
 pub use body::{BlockData, Body, Catch, Edge, Exit, Form, Inst, Terminator, ValueData, Values};
 pub use bounds::Bounds;
@@ -40,6 +41,7 @@ pub use signature::{OpTypes, TypeError};
 pub use target::Target;
 pub use type_table::{FieldData, HeapKind, HeapTypeData, LayoutError, Types};
 pub use types::{Packing, Signature, Storage, Type, TypeSet};
+pub(crate) use worklist::reached_from;
 
 pub use crate::diagnostic::Pos;
 

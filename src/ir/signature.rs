@@ -109,7 +109,10 @@ impl Op {
                 (operands.collect::<Result<TypeList, TypeError>>()?, receives.into_iter().collect())
             }
             Self::FailResume => (smallvec![Type::Bool], smallvec![]),
-            Self::Resume | Self::ResumeThrow | Self::Close => cx.on_generator()?,
+            Self::Resume | Self::ResumeThrow | Self::Close => {
+                let ty = cx.referent()?;
+                split(&types.resumption(self, ty).ok_or_else(|| cx.needs("a generator", ty))?)
+            }
             Self::Opaque(opaque) => split(&module.opaques[opaque].signature),
         };
         Ok(OpTypes { operands, results })
@@ -128,6 +131,18 @@ impl Op {
 }
 
 impl Types {
+    /// What `op`, one of [`Op::ON_GENERATORS`], takes and gives, if `ty` is a generator or a frame.
+    pub(crate) fn resumption(&self, op: Op, ty: HeapType) -> Option<Signature> {
+        let generator = self.generator_of(ty)?;
+        let HeapKind::Generator { yields, receives } = self[generator].kind else { return None };
+        let (sent, results) = match op {
+            Op::Resume => (receives, vec![Type::Bool, yields]),
+            Op::ResumeThrow => (Some(Type::any()), vec![Type::Bool, yields]),
+            _ => (None, Vec::new()),
+        };
+        Some(Signature::new([&[Type::Ref(generator)], sent.as_slice()].concat(), results))
+    }
+
     /// Checks that `given` can be passed where `subject` expects `wanted`.
     pub(crate) fn check_list(
         &self,
@@ -223,19 +238,5 @@ impl Use<'_> {
             return Ok(ty.nullable());
         }
         Err(self.error(format!("needs a counted object, not `{}`", types.show(ty))))
-    }
-
-    fn on_generator(&self) -> Result<(TypeList, TypeList), TypeError> {
-        let ty = self.referent()?;
-        let ty = self.module.types.generator_of(ty).unwrap_or(ty);
-        let HeapKind::Generator { yields, receives } = self.module.types[ty].kind else {
-            return Err(self.needs("a generator", ty));
-        };
-        let (extra, results) = match self.op {
-            Op::Resume => (receives, smallvec![Type::Bool, yields]),
-            Op::ResumeThrow => (Some(Type::any()), smallvec![Type::Bool, yields]),
-            _ => (None, smallvec![]),
-        };
-        Ok((std::iter::once(Type::Ref(ty)).chain(extra).collect(), results))
     }
 }

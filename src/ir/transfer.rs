@@ -29,27 +29,15 @@ impl Prim {
                 Bounds::between(0, a.lowest().abs().max(a.highest().abs()))
             }
             Self::And => {
-                let bits = Bounds::with_bits(
-                    ty,
-                    a.maybe_ones() & b.maybe_ones(),
-                    a.sure_ones() & b.sure_ones(),
-                );
-                bits.meet(unsigned(ty, 0, a.unsigned(ty).1.min(b.unsigned(ty).1)))
+                let below = unsigned(ty, 0, a.unsigned(ty).1.min(b.unsigned(ty).1));
+                bitwise(ty, a, b, |x, y| x & y).meet(below)
             }
-            Self::Or => Bounds::with_bits(
-                ty,
-                a.maybe_ones() | b.maybe_ones(),
-                a.sure_ones() | b.sure_ones(),
-            ),
-            Self::Xor => {
-                let (unknown, ones) = (unknown(a) | unknown(b), a.sure_ones() ^ b.sure_ones());
-                Bounds::with_bits(ty, ones | unknown, ones & !unknown)
+            Self::Or => bitwise(ty, a, b, |x, y| x | y),
+            Self::Xor => known_but(ty, a.sure_ones() ^ b.sure_ones(), unknown(a) | unknown(b)),
+            Self::Not => {
+                let bits = known_but(ty, !a.sure_ones(), unknown(a));
+                Bounds::between(!a.highest(), !a.lowest()).meet(bits)
             }
-            Self::Not => Bounds::between(!a.highest(), !a.lowest()).meet(Bounds::with_bits(
-                ty,
-                !a.sure_ones(),
-                !a.maybe_ones(),
-            )),
             Self::Shl | Self::Shr | Self::ShrU => shifted(self, ty, a, b),
             Self::Clz | Self::Ctz | Self::Popcnt => Bounds::between(0, width(ty).into()),
             Self::Extend8 => narrowed(a, Bounds::of_packing(Packing::I8)),
@@ -58,12 +46,8 @@ impl Prim {
             Self::Extend | Self::CharToInt => a.meet(Bounds::of_type(ty)),
             Self::ExtendU => {
                 let (low, high) = a.unsigned(ty);
-                let bits = |ones: i64| (ones as u32).into();
-                unsigned(result, low, high).meet(Bounds::with_bits(
-                    result,
-                    bits(a.maybe_ones()),
-                    bits(a.sure_ones()),
-                ))
+                let bits = bitwise(result, a, Bounds::exactly(u32::MAX.into()), |x, y| x & y);
+                unsigned(result, low, high).meet(bits)
             }
             Self::BoolToI32 => Bounds::between(0, 1),
             _ => all,
@@ -77,6 +61,17 @@ fn width(ty: Type) -> u32 {
 
 fn unknown(a: Bounds) -> i64 {
     a.maybe_ones() & !a.sure_ones()
+}
+
+/// The integers of `ty` that have the bits of `bits`, but for the `doubtful` ones.
+fn known_but(ty: Type, bits: i64, doubtful: i64) -> Bounds {
+    Bounds::with_bits(ty, bits | doubtful, bits & !doubtful)
+}
+
+/// The bits that `combine` gives, where a one more in an operand never takes one from the result.
+fn bitwise(ty: Type, a: Bounds, b: Bounds, combine: fn(i64, i64) -> i64) -> Bounds {
+    let maybe_ones = combine(a.maybe_ones(), b.maybe_ones());
+    Bounds::with_bits(ty, maybe_ones, combine(a.sure_ones(), b.sure_ones()))
 }
 
 fn ends(a: Bounds) -> [i128; 2] {
@@ -104,11 +99,7 @@ fn sum(ty: Type, a: Bounds, b: Bounds, checked: bool) -> Bounds {
     let greatest = a.maybe_ones().wrapping_add(b.maybe_ones());
     let doubtful = (least ^ greatest) | unknown(a) | unknown(b);
     let ([a_low, a_high], [b_low, b_high]) = (ends(a), ends(b));
-    fitted(ty, a_low + b_low, a_high + b_high, checked).meet(Bounds::with_bits(
-        ty,
-        least | doubtful,
-        least & !doubtful,
-    ))
+    fitted(ty, a_low + b_low, a_high + b_high, checked).meet(known_but(ty, least, doubtful))
 }
 
 fn difference(ty: Type, a: Bounds, b: Bounds, checked: bool) -> Bounds {
@@ -116,11 +107,7 @@ fn difference(ty: Type, a: Bounds, b: Bounds, checked: bool) -> Bounds {
     let greatest = a.maybe_ones().wrapping_sub(b.sure_ones());
     let doubtful = (least ^ greatest) | unknown(a) | unknown(b);
     let ([a_low, a_high], [b_low, b_high]) = (ends(a), ends(b));
-    fitted(ty, a_low - b_high, a_high - b_low, checked).meet(Bounds::with_bits(
-        ty,
-        least | doubtful,
-        least & !doubtful,
-    ))
+    fitted(ty, a_low - b_high, a_high - b_low, checked).meet(known_but(ty, least, doubtful))
 }
 
 /// The least and the greatest of `combine` on the ends of `a` and `b`.
@@ -139,7 +126,7 @@ fn product(ty: Type, a: Bounds, b: Bounds, checked: bool) -> Bounds {
     let known = (exact(a) + zeros(b)).min(exact(b) + zeros(a));
     let doubtful = (-1i64).checked_shl(known).unwrap_or(0);
     let ones = a.sure_ones().wrapping_mul(b.sure_ones());
-    fitted(ty, low, high, checked).meet(Bounds::with_bits(ty, ones | doubtful, ones & !doubtful))
+    fitted(ty, low, high, checked).meet(known_but(ty, ones, doubtful))
 }
 
 fn quotient(ty: Type, a: Bounds, b: Bounds) -> Bounds {

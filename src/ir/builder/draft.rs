@@ -7,7 +7,9 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::operands::{Label, Operand, Operands, Owner, Var};
 use crate::ir::check::{Checked, Code, require};
-use crate::ir::{Block, Body, Edge, Exit, Func, Inst, Module, Op, Pos, Terminator, Value, Values};
+use crate::ir::{
+    Block, Body, Edge, Exit, Func, Inst, Module, Op, Pos, Terminator, Value, Values, reached_from,
+};
 
 const FOREIGN: &str = "mentions something of another module";
 
@@ -119,14 +121,9 @@ impl<'m> Draft<'m> {
 
     /// The blocks that some path leads to, in the order that they were made.
     pub fn reachable(&self) -> Vec<Block> {
-        let mut seen = EntitySet::new();
-        let mut pending = vec![self.body.entry()];
-        while let Some(block) = pending.pop() {
-            if seen.insert(block) {
-                pending.extend(self.body.blocks[block].term.successors());
-            }
-        }
-        self.body.blocks.keys().filter(|&block| seen.contains(block)).collect()
+        let blocks = &self.body.blocks;
+        let seen = reached_from(vec![self.body.entry()], |block| blocks[block].term.successors());
+        blocks.keys().filter(|block| seen.contains(block)).collect()
     }
 
     /// The first thing that `blocks` lack, and where the block or variable at fault was made.

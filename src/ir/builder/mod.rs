@@ -9,6 +9,7 @@ mod operands;
 
 use std::panic::Location;
 
+pub(super) use operands::conversions;
 pub use operands::{Label, Operand, Operands, Var};
 
 use self::draft::{Draft, StepOrigin};

@@ -30,34 +30,26 @@ pub enum Operand {
     Const(Const),
 }
 
-macro_rules! operands_from {
-    ($($ty:ty => $convert:expr;)*) => {$(
-        impl From<$ty> for Operand {
-            fn from(it: $ty) -> Self {
+/// Implements `From` for `$to`, by each function that is listed with the type it takes.
+macro_rules! conversions {
+    ($to:ty { $($from:ty => $convert:expr,)* }) => {$(
+        impl From<$from> for $to {
+            fn from(it: $from) -> Self {
                 $convert(it).into()
             }
         }
     )*};
 }
+pub(in crate::ir) use conversions;
 
-operands_from! {
-    bool => Const::Bool;
-    char => Const::Char;
-    i64 => Const::I64;
-    f64 => Const::f64;
-}
-
-impl From<Var> for Operand {
-    fn from(var: Var) -> Self {
-        Self::Var(var)
-    }
-}
-
-impl From<Const> for Operand {
-    fn from(constant: Const) -> Self {
-        Self::Const(constant)
-    }
-}
+conversions!(Operand {
+    Var => Operand::Var,
+    Const => Operand::Const,
+    bool => Const::Bool,
+    char => Const::Char,
+    i64 => Const::I64,
+    f64 => Const::f64,
+});
 
 /// A list of operands: `()`, a single one, a tuple of up to four, or a slice, array or vector.
 pub trait Operands {

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::key::{Argument, key_of};
 use super::{Helper, Stage, StageError};
+use crate::ir::builder::conversions;
 use crate::ir::{Const, Func, FunctionBuilder, Module, Op, Operand, Symbol, Type, Var};
 
 /// An argument of a helper, at a call or inside the copy that is being built.
@@ -18,23 +19,11 @@ pub enum Given {
     Type(Type),
 }
 
-impl From<Var> for Given {
-    fn from(value: Var) -> Self {
-        Self::Var(value)
-    }
-}
-
-impl From<Const> for Given {
-    fn from(constant: Const) -> Self {
-        Self::Constant(constant)
-    }
-}
-
-impl From<Type> for Given {
-    fn from(ty: Type) -> Self {
-        Self::Type(ty)
-    }
-}
+conversions!(Given {
+    Var => Given::Var,
+    Const => Given::Constant,
+    Type => Given::Type,
+});
 
 impl Stage {
     /// Makes `helper` callable by its name, from functions and from helpers, itself included.
