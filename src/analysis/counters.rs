@@ -6,7 +6,7 @@ use super::cfg::Incoming;
 use super::control_flow::ControlFlow;
 use super::definitions::Definitions;
 use super::loops::Loop;
-use crate::ir::{Block, Body, Const, Exit, Op, Prim, Type, Value};
+use crate::ir::{Block, Body, Bounds, Const, Exit, Op, Prim, Value};
 
 /// How many negations and conversions are looked through for the comparison behind a branch.
 const MOST_WRAPPINGS: usize = 4;
@@ -28,24 +28,6 @@ pub(crate) struct Counter {
     /// `Add` or `Sub`.
     pub(crate) advance: Prim,
     pub(crate) step: Value,
-}
-
-impl Counter {
-    /// What an iteration adds, if that is a constant.
-    fn stride(&self, body: &Body) -> Option<i64> {
-        let step = body.as_const(self.step)?.as_int()?;
-        Some(if self.advance == Prim::Add { step } else { step.wrapping_neg() })
-    }
-}
-
-/// A branch that every iteration runs, and that stays in the loop while `counter <stays> bound`.
-/// It may also be the counter's next value that is tested.
-#[derive(Clone, Copy, Debug)]
-struct ExitTest {
-    counter: Counter,
-    stays: Prim,
-    /// An invariant.
-    bound: Value,
 }
 
 /// The value that all of `edges` pass for parameter `index`, if they agree.
@@ -119,48 +101,51 @@ impl Induction {
         None
     }
 
-    /// The tests of a counter against a bound that can end `of`.
-    fn exit_tests(&self, body: &Body, of: Loop) -> Vec<ExitTest> {
-        let counters = self.counters(body, of);
-        let test = |block: Block| {
-            let (holds, a, b) = self.staying_test(body, of, block)?;
-            let (tested, stays, bound) =
-                if self.is_invariant(of, b) { (a, holds, b) } else { (b, mirrored(holds)?, a) };
-            let counter = *counters.iter().find(|c| [c.param, c.next].contains(&tested))?;
-            self.is_invariant(of, bound).then_some(ExitTest { counter, stays, bound })
-        };
-        if counters.is_empty() {
-            return Vec::new();
+    /// The comparisons that every full iteration of `of` passes, each both ways round.
+    pub(super) fn passed_tests(&self, body: &Body, of: Loop) -> Vec<(Prim, Value, Value)> {
+        let mut tests = Vec::new();
+        let spine = self.flow.spine(of).into_iter();
+        for (prim, a, b) in spine.filter_map(|block| self.staying_test(body, of, block)) {
+            tests.push((prim, a, b));
+            tests.extend(mirrored(prim).map(|prim| (prim, b, a)));
         }
-        self.flow.spine(of).into_iter().filter_map(test).collect()
+        tests
     }
 
     /// Whether every cycle is a loop that surely ends.
     pub(crate) fn all_finite(&self, body: &Body) -> bool {
-        let is_natural = |&block: &Block| self.flow.is_only_entry(block);
-        let ends = |of: Loop| self.exit_tests(body, of).iter().any(|test| test.surely_fails(body));
-        self.flow.cfg().order().iter().all(is_natural) && self.flow.loops().iter().all(ends)
+        self.flow.cfg().order().iter().all(|&block| self.flow.is_only_entry(block))
+            && self.flow.loops().iter().all(|of| self.surely_ends(body, of))
+    }
+
+    /// A counter with an odd stride takes every value, so one value that fails a test is enough.
+    fn surely_ends(&self, body: &Body, of: Loop) -> bool {
+        let mut counters = self.counters(body, of);
+        counters.retain(|it| integer(body, it.step).is_some_and(|step| step % 2 != 0));
+        let fails = |(stays, tested, bound): (Prim, Value, Value)| {
+            counters.iter().any(|it| [it.param, it.next].contains(&tested))
+                && self.is_invariant(of, bound)
+                && can_fail(body, stays, bound)
+        };
+        !counters.is_empty() && self.passed_tests(body, of).into_iter().any(fails)
     }
 }
 
-impl ExitTest {
-    /// A counter with an odd stride takes every value, so one value that fails the test is enough.
-    fn surely_fails(&self, body: &Body) -> bool {
-        let extremes = match body.ty(self.bound) {
-            Type::I32 => [i32::MIN.into(), i32::MAX.into(), 0, -1],
-            _ => [i64::MIN, i64::MAX, 0, -1],
-        };
-        let bound = body.as_const(self.bound).and_then(Const::as_int);
-        let can_fail = match self.stays {
-            Prim::Lt | Prim::Gt | Prim::LtU | Prim::GtU | Prim::Ne | Prim::Eq => true,
-            Prim::Ge => bound.is_some_and(|bound| bound != extremes[0]),
-            Prim::Le => bound.is_some_and(|bound| bound != extremes[1]),
-            Prim::GeU => bound.is_some_and(|bound| bound != extremes[2]),
-            Prim::LeU => bound.is_some_and(|bound| bound != extremes[3]),
-            _ => false,
-        };
-        can_fail && self.counter.stride(body).is_some_and(|stride| stride % 2 != 0)
-    }
+pub(super) fn integer(body: &Body, value: Value) -> Option<i64> {
+    body.as_const(value)?.as_int()
+}
+
+/// Whether `x <stays> bound` is surely false for some integer `x`.
+fn can_fail(body: &Body, stays: Prim, bound: Value) -> bool {
+    let extreme = match stays {
+        Prim::Lt | Prim::Gt | Prim::LtU | Prim::GtU | Prim::Ne | Prim::Eq => return true,
+        Prim::Ge => Bounds::of_type(body.ty(bound)).lowest(),
+        Prim::Le => Bounds::of_type(body.ty(bound)).highest(),
+        Prim::GeU => 0,
+        Prim::LeU => -1,
+        _ => return false,
+    };
+    integer(body, bound).is_some_and(|bound| bound != extreme)
 }
 
 /// Each integer comparison, with its opposite and with its meaning for swapped operands.
@@ -181,6 +166,6 @@ fn negated(prim: Prim) -> Option<Prim> {
     COMPARISONS.iter().find(|row| row[0] == prim).map(|row| row[1])
 }
 
-pub(super) fn mirrored(prim: Prim) -> Option<Prim> {
+fn mirrored(prim: Prim) -> Option<Prim> {
     COMPARISONS.iter().find(|row| row[0] == prim).map(|row| row[2])
 }

@@ -1,4 +1,7 @@
-//! The dominator tree, by Cooper, Harvey and Kennedy's "A Simple, Fast Dominance Algorithm".
+//! The dominator tree, after Cooper, Harvey and Kennedy's "A Simple, Fast Dominance Algorithm".
+//!
+//! The first round sees only the forward edges, which settles a reducible graph: an edge back to a
+//! dominator changes nothing. Each further round moves up the blocks that another edge gets round.
 
 use cranelift_entity::SecondaryMap;
 
@@ -24,30 +27,30 @@ pub struct Dominators {
 impl Dominators {
     /// The tree of `cfg`.
     pub fn compute(cfg: &Cfg) -> Self {
-        // An edge back to a dominator changes nothing, so the forward edges settle a reducible graph.
-        let forwards = Self::grow(cfg, |tree, to| {
-            let from = cfg.predecessors(to).take_while(|&from| !cfg.is_retreating(from, to));
-            from.reduce(|a, b| tree.common(a, b))
-        });
-        let is_settled = |&to: &Block| {
-            let mut back = cfg.predecessors(to).rev().take_while(|&it| cfg.is_retreating(it, to));
-            back.all(|from| forwards.dominates(to, from))
-        };
-        if cfg.order().iter().all(is_settled) {
-            return forwards;
+        let mut found = Self::round(cfg, |_| None);
+        while cfg.order().iter().any(|&block| found.moved_up(cfg, block).is_some()) {
+            found = Self::round(cfg, |block| found.moved_up(cfg, block).or(found.parent(block)));
         }
-        let parents = parents_by_rank(cfg);
-        Self::grow(cfg, |_, block| {
-            let rank = cfg.rank(block) as usize;
-            (rank > 0).then(|| cfg.order()[parents[rank] as usize])
-        })
+        found
     }
 
-    /// Adds the blocks in order, each below the one that `parent` finds in the tree so far.
-    fn grow(cfg: &Cfg, parent: impl Fn(&Ancestry, Block) -> Option<Block>) -> Self {
+    /// The parent that `block` needs, if an edge back to it gets round the present one.
+    fn moved_up(&self, cfg: &Cfg, block: Block) -> Option<Block> {
+        let back = cfg.predecessors(block).rev().take_while(|&it| cfg.is_retreating(it, block));
+        let parent = self.parent(block)?;
+        back.filter(|&from| !self.dominates(parent, from))
+            .map(|from| self.common(parent, from))
+            .min_by_key(|&above| self.depth(above))
+    }
+
+    /// Adds the blocks in order, each below what its forward edges and its `limit` have in common.
+    fn round(cfg: &Cfg, limit: impl Fn(Block) -> Option<Block>) -> Self {
         let order = cfg.order();
         let mut tree = Ancestry::with_room(order.len());
-        order.iter().for_each(|&block| tree.add(block, parent(&tree, block)));
+        for &block in order {
+            let from = cfg.predecessors(block).take_while(|&from| !cfg.is_retreating(from, block));
+            tree.add(block, from.chain(limit(block)).reduce(|a, b| tree.common(a, b)));
+        }
         let mut nodes: SecondaryMap<Block, Node> = side_table(order.len());
         // Last to first, each block goes before its later siblings, counted from its parent's end.
         for &block in order.iter().rev() {
@@ -114,39 +117,4 @@ impl Dominators {
             Some(child)
         })
     }
-}
-
-/// The immediate dominators of any graph, by iterating until they are stable.
-fn parents_by_rank(cfg: &Cfg) -> Vec<u32> {
-    const UNSET: u32 = u32::MAX;
-    let mut parents = vec![UNSET; cfg.order().len()];
-    // The last meet that climbed through each block. Stopping there keeps wide joins linear.
-    let mut climbed: Vec<usize> = vec![0; parents.len()];
-    let mut meet: usize = 0;
-    if let Some(entry) = parents.first_mut() {
-        *entry = 0;
-    }
-    let mut changed = true;
-
-    while std::mem::take(&mut changed) {
-        for (rank, &block) in cfg.order().iter().enumerate().skip(1) {
-            meet += 1;
-            let mut common = UNSET;
-            for mut other in cfg.predecessors(block).map(|from| cfg.rank(from)) {
-                if parents[other as usize] == UNSET {
-                    continue;
-                }
-                if common == UNSET {
-                    common = other;
-                }
-                while other != common && climbed[other as usize] != meet {
-                    let deeper = if other > common { &mut other } else { &mut common };
-                    climbed[*deeper as usize] = meet;
-                    *deeper = parents[*deeper as usize];
-                }
-            }
-            changed |= std::mem::replace(&mut parents[rank], common) != common;
-        }
-    }
-    parents
 }

@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::cfg::Incoming;
-use super::counters::{Induction, mirrored, passed};
+use super::counters::{Induction, integer, passed};
 use super::loops::Loop;
 use crate::ir::{Body, Op, Prim, TypeSet, Value};
 
@@ -47,23 +47,19 @@ pub(crate) struct Trend {
 impl Induction {
     /// The parameters of the header of `of` that never fall, or never rise.
     pub(crate) fn trends(&self, body: &Body, of: Loop) -> Vec<Trend> {
-        let params = body.blocks[self.flow.loops().header(of)].params.iter().enumerate();
-        let integers = params.filter(|&(_, &param)| TypeSet::INT.contains(body.ty(param)));
-        let mut trends: Vec<(Trend, Value)> = integers
-            .filter_map(|(index, &param)| Some((self.trend(body, of, index, param)?, param)))
-            .collect();
+        let params = &body.blocks[self.flow.loops().header(of)].params;
+        let integers = (0..params.len()).filter(|&at| TypeSet::INT.contains(body.ty(params[at])));
+        let mut trends: Vec<Trend> =
+            integers.filter_map(|index| self.trend(body, of, index, params[index])).collect();
         if trends.is_empty() {
-            return Vec::new();
+            return trends;
         }
-        let spine = self.flow.spine(of).into_iter();
-        let tests: Vec<_> = spine.filter_map(|block| self.staying_test(body, of, block)).collect();
-        for (trend, param) in &mut trends {
+        let tests = self.passed_tests(body, of);
+        for trend in &mut trends {
+            let param = params[trend.index];
             let next = passed(body, self.flow.back_edges(of), trend.index);
-            let both_ways = tests.iter().flat_map(|&(prim, a, b)| {
-                [Some((prim, a, b)), mirrored(prim).map(|it| (it, b, a))]
-            });
-            let of_counter = both_ways.flatten().filter(|it| it.1 == *param || Some(it.1) == next);
-            let limits = of_counter.filter_map(|(prim, tested, limit)| {
+            let of_counter = tests.iter().filter(|it| it.1 == param || Some(it.1) == next);
+            let limits = of_counter.filter_map(|&(prim, tested, limit)| {
                 let stays = match (prim, trend.rises) {
                     (Prim::Lt | Prim::LtU, true) | (Prim::Gt, false) => Stays::Before,
                     (Prim::Le | Prim::LeU, true) | (Prim::Ge, false) => Stays::UpTo,
@@ -72,12 +68,12 @@ impl Induction {
                 };
                 let invariant = if self.is_invariant(of, limit) { Some(limit) } else { None };
                 let is_unsigned = matches!(prim, Prim::LtU | Prim::LeU);
-                Some(Limit { stays, is_unsigned, of_next: tested != *param, invariant })
+                Some(Limit { stays, is_unsigned, of_next: tested != param, invariant })
             });
             // These need the least to be known about the limit.
             trend.test = limits.min_by_key(|it| (it.stays != Stays::Before, it.is_unsigned));
         }
-        trends.into_iter().map(|(trend, _)| trend).collect()
+        trends
     }
 
     /// Follows what the edges back pass for `param`, through constant steps and joins, to `param`.
@@ -98,7 +94,7 @@ impl Induction {
             if value == param {
                 trend.longest_step = trend.longest_step.max(moved);
             } else if let Some(inst) = self.definitions.inst(body, value) {
-                let constant = |at: usize| body.as_const(*inst.args.get(at)?)?.as_int();
+                let constant = |at: usize| integer(body, *inst.args.get(at)?);
                 let (prim, from, step) = match (inst.op, constant(0), constant(1)) {
                     (Op::Prim(prim @ (Prim::Add | Prim::AddOvf)), _, Some(step)) => (prim, 0, step),
                     (Op::Prim(prim @ (Prim::Add | Prim::AddOvf)), Some(step), _) => (prim, 1, step),

@@ -7,6 +7,7 @@
 use cranelift_entity::EntityRef;
 use fixedbitset::FixedBitSet;
 
+use super::counters::integer;
 use super::summaries::Summaries;
 pub(crate) use super::traits::{Shape, Traits, Web};
 use crate::ir::{Body, Const, Exit, Form, HeapType, Module, Op, Type, Value, Values};
@@ -138,7 +139,7 @@ impl Walk<'_> {
 
     fn operation(&mut self, op: Op, args: &[Value], results: &[Value]) {
         let body = self.body;
-        let constant = |index: usize| body.as_const(args[index]).and_then(Const::as_int);
+
         match op {
             Op::Prim(_) | Op::IsInstance(_) | Op::Length | Op::KeepAlive | Op::Free => {}
             Op::Const | Op::SameAs | Op::CastPointer(_) | Op::CheckedCast(_) | Op::PtrAdd => {
@@ -147,16 +148,11 @@ impl Walk<'_> {
             Op::Select => args[1..].iter().for_each(|&arg| self.flow_all(&[arg], results)),
             Op::PtrEq if args.iter().any(|&arg| body.as_const(arg).is_some()) => {}
             Op::PtrEq => args.iter().for_each(|&arg| self.mark(arg, Traits::COMPARED)),
-            Op::Malloc(ty) | Op::New(ty) => {
-                let fields = self.module.types.fields(ty).len();
-                self.allocation(op, ty, Some(fields as i64), args, results);
-            }
-            Op::NewArray(ty) => self.allocation(op, ty, Some(args.len() as i64), args, results),
-            Op::MallocArray(ty) | Op::Alloc(ty) => {
-                self.allocation(op, ty, constant(0), &[], results);
-            }
+            Op::Alloc(ty) => self.allocation(op, ty, args, results),
+            _ if let Some(ty) = op.allocated() => self.allocation(op, ty, args, results),
             _ if op.is_load() || op.is_store() => {
-                if matches!(op, Op::GetItem(_) | Op::SetItem(_)) && constant(1).is_none() {
+                if matches!(op, Op::GetItem(_) | Op::SetItem(_)) && integer(body, args[1]).is_none()
+                {
                     self.mark(args[0], Traits::PINNED);
                 }
                 results.iter().for_each(|&result| self.mark(result, Traits::FOREIGN));
@@ -173,16 +169,16 @@ impl Walk<'_> {
         }
     }
 
-    fn allocation(
-        &mut self,
-        op: Op,
-        ty: HeapType,
-        size: Option<i64>,
-        args: &[Value],
-        to: &[Value],
-    ) {
+    fn allocation(&mut self, op: Op, ty: HeapType, args: &[Value], to: &[Value]) {
         let types = &self.module.types;
-        args.iter().for_each(|&arg| self.mark(arg, Traits::LOST));
+        let size = match op {
+            Op::Malloc(_) => Some(types.fields(ty).len() as i64),
+            Op::MallocArray(_) | Op::Alloc(_) => integer(self.body, args[0]),
+            _ => {
+                args.iter().for_each(|&arg| self.mark(arg, Traits::LOST));
+                Some(args.len() as i64)
+            }
+        };
         // A generator's frame is there so that a resumption need not pass every slot in and out.
         let is_frame = types.generator_of(ty).is_some();
         let is_plain = !types[ty].finalized && !types[ty].counted && !is_frame;
