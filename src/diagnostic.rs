@@ -122,6 +122,7 @@ pub(crate) fn are_too_many(faults: &[Diagnostic]) -> bool {
 /// assert!(shown.contains("a.eir:1:5") && shown.contains("did you mean `add`?"));
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", self.render(false))]
 pub struct Diagnostics {
     file: Option<String>,
     faults: Vec<Diagnostic>,
@@ -220,11 +221,5 @@ fn word_at(line: &str, column: u32) -> std::ops::Range<usize> {
 impl From<Diagnostic> for Diagnostics {
     fn from(fault: Diagnostic) -> Self {
         Self { file: None, faults: vec![fault], is_partial: false, quotes: Vec::new() }
-    }
-}
-
-impl fmt::Display for Diagnostics {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.render(false))
     }
 }

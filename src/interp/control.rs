@@ -10,41 +10,38 @@ use super::heap::{Datum, grow};
 use super::machine::{Data, Frame, Machine, Step};
 use super::run::{Interpreter, Interrupt, Run};
 use crate::ir::{
-    Block, Body, Const, Edge, Effects, Exit, Func, HeapType, Inst, Op, Signature, Symbol,
-    Terminator, Trap, Type, Value,
+    Const, Edge, Effects, Exit, Func, HeapType, Inst, Op, Signature, Symbol, Terminator, Trap,
+    Type, Value,
 };
 
 impl<'m> Interpreter<'m, '_> {
     /// Calls `func` on `args`.
     pub fn run(self, func: Func, args: &[Const]) -> Run<'m> {
-        Machine::new(self).run(func, args)
-    }
-}
-
-impl<'m> Machine<'m, '_> {
-    fn run(mut self, func: Func, args: &[Const]) -> Run<'m> {
+        let (module, mut machine) = (self.module, Machine::new(self));
         let args: Data = args.iter().map(|&arg| arg.into()).collect();
-        let result = match self.run_to_end(func, &args) {
-            Ok(results) => match self.heap.leak(&results) {
+        let result = match machine.run_to_end(func, &args) {
+            Ok(results) => match machine.heap.leak(&results) {
                 Some((fault, site)) => Err((fault.into(), site)),
                 None => Ok(results.to_vec()),
             },
             Err(cause) => {
-                let safe = self.frames.iter().filter_map(Frame::inst).any(|inst| inst.safe);
+                let safe = machine.frames.iter().filter_map(Frame::inst).any(|inst| inst.safe);
                 let cause = match cause {
                     Cause::Trap(trap) if safe => Cause::WronglySafe(trap),
                     _ => cause,
                 };
-                let site = self.site().or(self.raised_at);
-                Err((cause, site.unwrap_or((func, self.module.funcs[func].pos))))
+                let site = machine.site().or(machine.raised_at);
+                Err((cause, site.unwrap_or((func, module.funcs[func].pos))))
             }
         };
-        let name = |func: Func| self.module.funcs[func].name;
+        let name = |func: Func| module.funcs[func].name;
         let result = result.map_err(|(cause, (func, pos))| Error { cause, func: name(func), pos });
-        let Self { thrown, captured: output, counts, heap, .. } = self;
+        let Machine { thrown, captured: output, counts, heap, .. } = machine;
         Run { result, thrown, output, counts, heap }
     }
+}
 
+impl<'m> Machine<'m, '_> {
     fn run_to_end(&mut self, func: Func, args: &[Datum]) -> Result<Data, Cause> {
         let module = self.module;
         self.check_foreign(module.funcs[func].name, args, &module.signature(func).params)?;
@@ -82,7 +79,7 @@ impl<'m> Machine<'m, '_> {
             }
             self.go_to(frame.block, block.insts.len());
             let term = &block.term;
-            self.counts.instructions += u64::from(!falls_through(frame.body, frame.block));
+            self.counts.instructions += u64::from(!frame.body.falls_through(frame.block));
             if self.counts.instructions > self.settings.fuel {
                 return Err(Limit::Fuel.into());
             }
@@ -300,26 +297,6 @@ impl<'m> Machine<'m, '_> {
 
 #[inline]
 fn transfers_control(op: Op) -> bool {
-    matches!(
-        op,
-        Op::Call(_)
-            | Op::CallIndirect(_)
-            | Op::Yield
-            | Op::Resume
-            | Op::ResumeThrow
-            | Op::Close
-            | Op::Opaque(_)
-    )
-}
-
-/// Whether the terminator of `block` goes unwritten, and so is not counted.
-#[inline]
-fn falls_through(body: &Body, block: Block) -> bool {
-    let term = &body.blocks[block].term;
-    term.implicit
-        && match term.exit {
-            Exit::Jump => term.edges[0].target.index() == block.index() + 1,
-            Exit::Return => block.index() + 1 == body.blocks.len(),
-            _ => false,
-        }
+    matches!(op, Op::Call(_) | Op::CallIndirect(_) | Op::Yield | Op::Opaque(_))
+        || Op::ON_GENERATORS.contains(&op)
 }

@@ -3,12 +3,11 @@
 //! Optimization preserves a *trap*. It may assume that no *fault* happens, and it may change
 //! whether a *limit* is reached.
 
-use std::fmt;
-
 use crate::ir::{Pos, Symbol, Trap};
 
 /// A run that did not return, and where it stopped.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause} in `@{func}`{}", if pos.is_known() { format!(" at {pos}") } else { String::new() })]
 #[non_exhaustive]
 pub struct Error {
     /// What happened.
@@ -17,13 +16,6 @@ pub struct Error {
     pub func: Symbol,
     /// The position of the operation.
     pub pos: Pos,
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} in `@{}`", self.cause, self.func)?;
-        if self.pos.is_known() { write!(f, " at {}", self.pos) } else { Ok(()) }
-    }
 }
 
 /// The kinds of early end.

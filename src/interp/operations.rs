@@ -4,7 +4,7 @@ use super::error::{Cause, Fault, Limit};
 use super::heap::{Datum, Life, Object, ObjectData};
 use super::machine::Machine;
 use super::text;
-use crate::ir::{Const, Field, HeapType, Op, Prim, Slot, Trap, Type, Value};
+use crate::ir::{Const, Field, HeapType, Op, Slot, Trap, Type, Value};
 
 /// The result of an operation that has none.
 const NOTHING: Datum = Datum::UNDEF;
@@ -14,21 +14,26 @@ impl Machine<'_, '_> {
     #[inline]
     pub(super) fn compute(&mut self, op: Op, args: &[Value]) -> Result<Datum, Cause> {
         match op {
-            Op::Const => self.read(args[0]),
+            Op::Const | Op::CastPointer(_) => self.read(args[0]),
             Op::SameAs => {
                 self.counts.copies += 1;
                 self.read(args[0])
             }
-            Op::Prim(prim) => self
-                .scalar_operation(prim, args)
-                .or_else(|cause| self.spread_undef(op, args, cause)),
-            Op::Select | Op::PtrAdd | Op::PtrEq | Op::IsInstance(_) => {
-                self.other_operation(op, args).or_else(|cause| self.spread_undef(op, args, cause))
+            Op::Prim(_) | Op::Select | Op::PtrAdd | Op::PtrEq | Op::IsInstance(_) => {
+                self.pure_operation(op, args).or_else(|cause| self.spread_undef(op, args, cause))
+            }
+            Op::CheckedCast(ty) => match self.defined(args[0])? {
+                reference if self.is_instance(reference, ty) => Ok(reference),
+                _ => Err(Trap::FailedCast.into()),
+            },
+            Op::IdentityHash => {
+                let object = self.defined(args[0])?.object();
+                Ok(Const::I64(object.map_or(0, |o| self.heap.identity_hash(o))).into())
             }
             _ if op.is_load() => self.load(op, args),
             _ if op.is_store() => self.store(op, args).map(|()| NOTHING),
             _ if op.is_allocation() => self.allocation(op, args),
-            _ => self.other_operation(op, args),
+            _ => self.statement(op, args).map(|()| NOTHING),
         }
     }
 
@@ -47,12 +52,23 @@ impl Machine<'_, '_> {
         }
     }
 
-    fn scalar_operation(&self, prim: Prim, args: &[Value]) -> Result<Datum, Cause> {
-        let mut operands = [Const::Undef; 2];
-        for (operand, &arg) in operands.iter_mut().zip(args) {
-            *operand = self.scalar(arg)?;
-        }
-        Ok(prim.eval(&operands[..args.len()])?.into())
+    fn pure_operation(&self, op: Op, args: &[Value]) -> Result<Datum, Cause> {
+        Ok(match op {
+            Op::Prim(prim) => {
+                let operands = [self.scalar(args[0])?, self.scalar(args[args.len() - 1])?];
+                prim.eval(&operands[..args.len()])?.into()
+            }
+            Op::Select => {
+                let (yes, no) = (self.read(args[1])?, self.read(args[2])?);
+                if self.truth(args[0])? { yes } else { no }
+            }
+            Op::PtrAdd => {
+                let (cells, offset) = self.pointer(args[0])?;
+                Datum::Ptr(cells, offset.wrapping_add(self.int(args[1])?))
+            }
+            Op::IsInstance(ty) => Const::Bool(self.is_instance(self.defined(args[0])?, ty)).into(),
+            _ => Const::Bool(self.defined(args[0])? == self.defined(args[1])?).into(),
+        })
     }
 
     fn load(&mut self, op: Op, args: &[Value]) -> Result<Datum, Cause> {
@@ -136,35 +152,16 @@ impl Machine<'_, '_> {
         Ok(Datum::Ref(self.allocate(data)))
     }
 
-    fn other_operation(&mut self, op: Op, args: &[Value]) -> Result<Datum, Cause> {
+    /// Runs an operation that has no result and is no store.
+    fn statement(&mut self, op: Op, args: &[Value]) -> Result<(), Cause> {
         match op {
-            Op::Select => {
-                let arms = [self.read(args[1])?, self.read(args[2])?];
-                return Ok(arms[usize::from(!self.truth(args[0])?)]);
-            }
-            Op::PtrAdd => {
-                let (cells, offset) = self.pointer(args[0])?;
-                return Ok(Datum::Ptr(cells, offset.wrapping_add(self.int(args[1])?)));
-            }
-            Op::CastPointer(_) => return self.read(args[0]),
-            Op::CheckedCast(ty) => {
-                let reference = self.defined(args[0])?;
-                if !self.is_instance(reference, ty) {
-                    return Err(Trap::FailedCast.into());
+            Op::Free => match self.pointer(args[0])? {
+                (cells, _) if self.heap.data(cells).life == Life::Ended => {
+                    return Err(Fault::DoubleFree.into());
                 }
-                return Ok(reference);
-            }
-            Op::IsInstance(ty) => {
-                return Ok(Const::Bool(self.is_instance(self.defined(args[0])?, ty)).into());
-            }
-            Op::PtrEq => {
-                return Ok(Const::Bool(self.defined(args[0])? == self.defined(args[1])?).into());
-            }
-            Op::IdentityHash => {
-                let object = self.defined(args[0])?.object();
-                return Ok(Const::I64(object.map_or(0, |o| self.heap.identity_hash(o))).into());
-            }
-            Op::Free => self.free(args[0])?,
+                (cells, 0) => drop(self.heap.end(cells)),
+                _ => return Err(Fault::InteriorFree.into()),
+            },
             Op::KeepAlive => drop(self.read(args[0])?),
             Op::IncRef => self.heap.retain(self.defined(args[0])?)?,
             Op::DecRef => self.heap.release(self.defined(args[0])?)?,
@@ -173,20 +170,7 @@ impl Machine<'_, '_> {
             Op::FailResume => return Err(Trap::GeneratorFinished.into()),
             _ => unreachable!("{op:?} passes control"),
         }
-        Ok(NOTHING)
-    }
-
-    fn free(&mut self, pointer: Value) -> Result<(), Cause> {
-        match self.pointer(pointer)? {
-            (cells, _) if self.heap.data(cells).life == Life::Ended => {
-                Err(Fault::DoubleFree.into())
-            }
-            (cells, 0) => {
-                self.heap.end(cells);
-                Ok(())
-            }
-            _ => Err(Fault::InteriorFree.into()),
-        }
+        Ok(())
     }
 
     fn print(&mut self, args: &[Value]) -> Result<(), Cause> {

@@ -84,7 +84,7 @@ pub(super) fn parse(source: &str) -> Result<Program, Diagnostics> {
     }
     let functions = reader.each(&program.functions, Reader::function);
     Diagnostics::check(reader.faults)?;
-    Ok(Program { functions })
+    Ok(functions)
 }
 
 /// Decodes `text`, which stands at `start` in the file.
@@ -183,7 +183,7 @@ fn read_literal(text: &str, ty: Option<Ty>, pos: Pos) -> Result<Const, Diagnosti
 /// `program` as indented JSON.
 pub(super) fn print(program: &Program) -> Result<String, Diagnostic> {
     let object = ProgramObject {
-        functions: program.functions.iter().map(write_function).collect(),
+        functions: program.iter().map(write_function).collect(),
         imports: Vec::new(),
         structs: Vec::new(),
     };

@@ -39,7 +39,7 @@ pub fn parse_json(source: &str) -> Result<Module, Diagnostics> {
 
 /// Writes `module` in Bril's text form, or says what Bril cannot hold.
 pub fn print_text(module: &Module) -> Result<String, Diagnostics> {
-    Ok(write::program(module, Spelling::Identifiers)?.to_string())
+    Ok(write::program(module, Spelling::Identifiers)?.iter().map(ToString::to_string).collect())
 }
 
 /// Writes `module` in Bril's JSON form, or says what Bril cannot hold.

@@ -8,9 +8,7 @@ use super::operators::unsupported;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Const, Pos, Symbol, Type, Types};
 
-pub(super) struct Program {
-    pub functions: Vec<Function>,
-}
+pub(super) type Program = Vec<Function>;
 
 pub(super) struct Function {
     pub name: Name,

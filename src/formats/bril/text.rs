@@ -24,7 +24,7 @@ pub(super) fn parse(source: &str) -> Result<Program, Diagnostics> {
         }
     }
     Diagnostics::check(parser.faults)?;
-    Ok(Program { functions })
+    Ok(functions)
 }
 
 struct Parser<'a> {
@@ -185,12 +185,6 @@ impl<'a> Parser<'a> {
         };
         self.bump();
         Ok(value)
-    }
-}
-
-impl fmt::Display for Program {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.functions.iter().try_for_each(|function| function.fmt(f))
     }
 }
 

@@ -15,7 +15,7 @@ use crate::analysis::verify;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::ir::{
     Block, BlockData, Body, Const, Edge, Exit, Func, Inst, Module, Op, Pos, Symbol, Terminator,
-    Type, Value,
+    Type, Value, reached_from,
 };
 
 type Written<T> = Result<T, Diagnostic>;
@@ -46,7 +46,7 @@ pub(super) fn program(module: &Module, spelling: Spelling) -> Result<Program, Di
         }
     }
     Diagnostics::check(faults)?;
-    Ok(Program { functions })
+    Ok(functions)
 }
 
 /// Bril's `@main` has no result. So one that has gets another name, and this takes its place.
@@ -106,11 +106,6 @@ fn function(
     Ok(Function { name, params, result, lines: writer.lines })
 }
 
-/// Whether control reaches the target of `block`'s jump without an instruction.
-fn falls_through(block: Block, term: &Terminator) -> bool {
-    term.implicit && term.exit == Exit::Jump && term.edges[0].target.index() == block.index() + 1
-}
-
 /// The pointers that are offset, stored, passed or returned, directly or after being copied. The
 /// optimizer may do that to an undefined pointer, and Bril allows only copies of `undef`.
 fn inspected_pointers(body: &Body) -> FxHashSet<Value> {
@@ -129,18 +124,9 @@ fn inspected_pointers(body: &Body) -> FxHashSet<Value> {
             }
         }
         pending.extend(block.term.args.iter().copied().filter(is_pointer));
-        for edge in &block.term.edges {
-            for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {
-                sources.entry(param).or_default().push(arg);
-            }
-        }
+        body.passed_by(block).for_each(|(param, arg)| sources.entry(param).or_default().push(arg));
     }
-    let mut inspected = FxHashSet::default();
-    while let Some(value) = pending.pop() {
-        inspected.insert(value);
-        pending.extend(sources.remove(&value).into_iter().flatten());
-    }
-    inspected
+    reached_from(pending, |value| sources.remove(&value).unwrap_or_default())
 }
 
 struct Writer<'a> {
@@ -248,7 +234,7 @@ impl Writer<'_> {
         let has_ret = body.blocks.values().any(returns);
         let mut named = SecondaryMap::new();
         for (block, data) in body.blocks.iter() {
-            if !falls_through(block, &data.term) {
+            if !body.falls_through(block) {
                 data.term.successors().for_each(|to| named[to] = true);
             }
         }
@@ -262,8 +248,8 @@ impl Writer<'_> {
             let is_last = block.index() + 1 == body.blocks.len();
             self.pos = term.pos;
             match term.exit {
-                Exit::Jump if falls_through(block, term) => self.pass(&term.edges[0])?,
-                Exit::Return if is_last && term.implicit && term.args.is_empty() => {}
+                Exit::Jump if body.falls_through(block) => self.pass(&term.edges[0])?,
+                Exit::Return if body.falls_through(block) && term.args.is_empty() => {}
                 // Running off the end is an error where a result is due.
                 Exit::Unreachable if is_last && result.is_some() && has_ret => {}
                 _ => self.terminator(term)?,

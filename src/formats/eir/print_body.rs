@@ -119,22 +119,14 @@ impl<'p> BodyPrinter<'p> {
     }
 
     pub fn terminator(&self, term: &Terminator) -> String {
-        let plain = |word: &str| -> String {
-            let wanted = exit_types(term.exit, self.module, self.func);
-            spaced(word, &commas(self.passed(&term.args, &wanted)))
-        };
+        let (word, ..) = term.exit.syntax();
         let edges = term.edges.iter().map(|edge| self.edge(edge));
-        let head = match term.exit {
-            Exit::Jump => return spaced("jump", &commas(edges)),
-            Exit::Branch => plain("branch"),
-            Exit::Switch => plain("switch"),
-            Exit::Return => plain("return"),
-            Exit::Throw => plain("throw"),
-            Exit::Unreachable => plain("unreachable"),
-            Exit::TailCall(op) => spaced("tail", &self.operation(op, &term.args, true)),
-            Exit::Try(op) => spaced("try", &self.operation(op, &term.args, true)),
+        let operands = match term.op() {
+            Some(op) => self.operation(op, &term.args, true),
+            None if term.exit == Exit::Jump => return spaced(word, &commas(edges)),
+            None => commas(self.passed(&term.args, &exit_types(term.exit, self.module, self.func))),
         };
-        commas([head].into_iter().chain(edges))
+        commas([spaced(word, &operands)].into_iter().chain(edges))
     }
 
     fn edge(&self, edge: &Edge) -> String {

@@ -37,20 +37,19 @@ impl Spelling<'_> {
             if !text.is_empty() {
                 text.push('\n');
             }
-            match &function.body {
-                Some(body) => self.print_function(func, body, &mut text),
-                None => text += &(self.header(func, None) + "\n"),
-            }
+            text += &match &function.body {
+                Some(body) => self.function(func, body),
+                None => self.header(func, None) + "\n",
+            };
         }
         text
     }
 
-    pub fn print_function(&self, func: Func, body: &Body, text: &mut String) {
+    pub fn function(&self, func: Func, body: &Body) -> String {
         let mut printer = BodyPrinter::new(self, func, body);
-        *text += &self.header(func, Some((body, printer.params(&body.params))));
-        *text += " {\n";
-        printer.blocks(text);
-        *text += "}\n";
+        let mut text = self.header(func, Some((body, printer.params(&body.params)))) + " {\n";
+        printer.blocks(&mut text);
+        text + "}\n"
     }
 
     fn type_declaration(&self, ty: HeapType) -> String {

@@ -15,9 +15,7 @@ impl<'m> Printer<'m> {
 
     /// `func` with the code `body`, which may be a snapshot from some earlier pass.
     pub fn function(&self, func: Func, body: &Body) -> String {
-        let mut text = String::new();
-        self.0.print_function(func, body, &mut text);
-        text
+        self.0.function(func, body)
     }
 }
 

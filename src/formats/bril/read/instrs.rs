@@ -32,12 +32,12 @@ pub(super) fn body(
     let Skeleton { body, code, under } = Skeleton::of(function, faults);
     let mut declarations = Declarations::default();
     let code = declare(function, &code, callees, &mut declarations);
-    let blocks = code.iter().map(|(block, instrs)| (*block, &instrs[..]));
+
     let mut reader = Reader {
         function,
         callees,
         types,
-        reaching: Reaching::compute(&body, &function.params, blocks, &declarations),
+        reaching: Reaching::compute(&body, &function.params, &code, &declarations),
         declarations,
         block: body.entry(),
         body,
@@ -211,11 +211,8 @@ impl Reader<'_> {
         self.check_counts(instr)?;
         Ok(Some(match name {
             "const" | "undef" => {
-                let missing = || Diagnostic::new(instr.pos(), "`const` needs a \"value\"");
-                let value = match name {
-                    "const" => instr.value.ok_or_else(missing)?,
-                    _ => Const::Undef,
-                };
+                let value = if name == "const" { instr.value } else { Some(Const::Undef) };
+                let value = value.ok_or_else(|| fault("`const` needs a \"value\"".to_owned()))?;
                 let ty = value.scalar_type().map(Ty::of).or(declared).ok_or_else(untyped)?;
                 let constant = self.body.constant(ty.to_ir(self.types), value);
                 (Op::Const, Values::from_elem(constant, 1), Some(ty))
@@ -224,13 +221,11 @@ impl Reader<'_> {
                 let (value, ty) = self.read(instr.args[0], declared)?;
                 (Op::SameAs, Values::from_elem(value, 1), Some(ty))
             }
-            "get" => {
+            "get" | "phi" => {
                 let (dest, ty) = instr.dest.zip(declared).ok_or_else(untyped)?;
-                (Op::SameAs, Values::from_elem(self.shadow(dest, ty), 1), Some(ty))
-            }
-            "phi" => {
-                let (dest, ty) = instr.dest.zip(declared).ok_or_else(untyped)?;
-                (Op::SameAs, Values::from_elem(self.phi(instr, dest, ty)?, 1), Some(ty))
+                let source =
+                    if name == "get" { self.shadow(dest, ty) } else { self.phi(instr, dest, ty)? };
+                (Op::SameAs, Values::from_elem(source, 1), Some(ty))
             }
             "set" => {
                 let (value, ty) = self.read(instr.args[1], None)?;
@@ -339,7 +334,7 @@ impl Reader<'_> {
         }
         let result = self.variable(dest, declared);
         let param = self.body.add_value(ty, Some(dest.text));
-        self.phis[self.block].push(Phi { ty, result, inputs });
+        self.phis[self.block].push(Phi { result, inputs });
         self.body.blocks[self.block].params.push(param);
         Ok(param)
     }

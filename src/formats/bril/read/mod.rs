@@ -18,7 +18,7 @@ pub(super) fn module(program: &Program) -> Result<Module, Diagnostics> {
     let mut module = Module { target: target(), ..Module::default() };
     let mut faults = Vec::new();
     let mut callees = Callees::default();
-    for function in &program.functions {
+    for function in program {
         let Function { name, params, result, .. } = function;
         let params: Vec<Type> = params.iter().map(|(_, ty)| ty.to_ir(&mut module.types)).collect();
         let results: Vec<Type> = result.iter().map(|ty| ty.to_ir(&mut module.types)).collect();
@@ -30,7 +30,7 @@ pub(super) fn module(program: &Program) -> Result<Module, Diagnostics> {
     }
     // Without an entry point it is a library, and any function may be the one that is wanted.
     let is_library = module.func_named("main").is_none();
-    for (made, function) in module.funcs.values_mut().zip(&program.functions) {
+    for (made, function) in module.funcs.values_mut().zip(program) {
         let body = instrs::body(function, &callees, &mut module.types, &mut faults);
         (made.body, made.exported) = (Some(body), is_library);
     }

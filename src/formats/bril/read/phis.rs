@@ -3,12 +3,11 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Block, Body, Const, Edge, Symbol, Terminator, Type, Value};
+use crate::ir::{Block, Body, Const, Edge, Symbol, Terminator, Value};
 
 /// One `phi`. Each has a parameter of its block, in the same order.
 #[derive(Clone)]
 pub(super) struct Phi {
-    pub ty: Type,
     pub result: Value,
     /// What it takes when control comes from under each label.
     pub inputs: FxHashMap<Symbol, Value>,
@@ -28,7 +27,7 @@ pub(super) fn pass_inputs(
             for phi in &phis[body.blocks[from].term.edges[index].target] {
                 let input = match under[from].and_then(|label| phi.inputs.get(&label)) {
                     Some(input) => *assigned.get(input).unwrap_or(input),
-                    None => body.constant(phi.ty, Const::Undef),
+                    None => body.constant(body.ty(phi.result), Const::Undef),
                 };
                 assigned.insert(phi.result, input);
                 body.blocks[from].term.edges[index].args.push(input);

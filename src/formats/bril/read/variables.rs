@@ -41,10 +41,10 @@ pub(super) struct Reaching(FxHashMap<(Block, Symbol), Tys>);
 
 impl Reaching {
     /// `code` gives the instructions of each block of `body`, of which only the edges are read.
-    pub fn compute<'a>(
+    pub fn compute(
         body: &Body,
         params: &[(Name, Ty)],
-        code: impl Iterator<Item = (Block, &'a [Typed<'a>])>,
+        code: &[(Block, Vec<Typed<'_>>)],
         declarations: &Declarations,
     ) -> Self {
         let mut reaching = Self(FxHashMap::default());
@@ -55,7 +55,7 @@ impl Reaching {
         let mut at_end = FxHashMap::default();
         let mut needed = Vec::new();
         at_end.extend(params.iter().map(|&(name, ty)| ((body.entry(), name.text), ty)));
-        for (block, instrs) in code {
+        for &(block, ref instrs) in code {
             for &(instr, ty) in instrs {
                 let reads = instr.args.iter().filter(varies).map(|name| (block, name.text));
                 needed.extend(reads.filter(|key| !at_end.contains_key(key)));

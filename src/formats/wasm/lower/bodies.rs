@@ -10,20 +10,13 @@ use super::skeleton::{STORES_PER_INITIALIZER, Skeleton};
 use crate::diagnostic::{Diagnostic, Pos};
 use crate::formats::wasm::limits;
 use crate::ir::{
-    Block, Body, Catch, Const, Edge, Exit, Field, Global, HeapType, Inst, Module, Op, Packing,
-    Prebuilt, Prim, Role, Storage, Terminator, Type, Value, Values,
+    Block, Body, Catch, Const, Edge, Exit, HeapType, Inst, Module, Op, Packing, Prebuilt, Prim,
+    Role, Storage, Terminator, Type, Value, Values,
 };
-
-/// Where an initializer stores a constant.
-enum Destination {
-    Global(Global),
-    /// The field or element at this index.
-    Content(Prebuilt, usize),
-}
 
 pub(super) struct Lowering<'a> {
     source: &'a Module,
-    skeleton: &'a Skeleton,
+    skeleton: &'a Skeleton<'a>,
     faults: &'a mut Vec<Diagnostic>,
     body: Body,
     block: Block,
@@ -31,34 +24,29 @@ pub(super) struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub(super) fn new(
-        source: &'a Module,
-        skeleton: &'a Skeleton,
-        faults: &'a mut Vec<Diagnostic>,
-    ) -> Self {
-        let mut body = Body::default();
+    pub(super) fn new(skeleton: &'a Skeleton<'a>, faults: &'a mut Vec<Diagnostic>) -> Self {
+        let (source, mut body) = (skeleton.source, Body::default());
         Self { source, skeleton, faults, block: body.add_block(None), body, pos: Pos::default() }
     }
 
     /// The body of this one of the skeleton's initializers.
     pub(super) fn initializer(mut self, part: usize) -> Body {
         let (source, skeleton) = (self.source, self.skeleton);
-        let globals = source
-            .globals
-            .iter()
-            .filter_map(|(global, data)| Some((Destination::Global(global), data.initial?)));
-        let contents = source.prebuilt.iter().flat_map(|(object, data)| {
-            let contents = data.contents.iter().enumerate();
-            contents.map(move |(at, &content)| (Destination::Content(object, at), content))
-        });
-        let stores = globals.chain(contents).skip(part * STORES_PER_INITIALIZER);
-        for (destination, constant) in stores.take(STORES_PER_INITIALIZER) {
-            match destination {
-                Destination::Global(global) => {
-                    let value = self.constant(source.globals[global].ty, constant);
-                    self.emit(Op::SetGlobal(skeleton.global(global)), &[value], &[]);
+        let mut parts = (0..).map(|store: usize| store / STORES_PER_INITIALIZER);
+        let mut next_is_own = || parts.next() == Some(part);
+        for (global, data) in &source.globals {
+            if let Some(initial) = data.initial
+                && next_is_own()
+            {
+                let value = self.constant(data.ty, initial);
+                self.emit(Op::SetGlobal(skeleton.global(global)), &[value], &[]);
+            }
+        }
+        for (object, data) in &source.prebuilt {
+            for (at, &content) in data.contents.iter().enumerate() {
+                if next_is_own() {
+                    self.fill(object, at, content);
                 }
-                Destination::Content(object, at) => self.fill(object, at, constant),
             }
         }
         if part == 0 {
@@ -80,21 +68,23 @@ impl<'a> Lowering<'a> {
         let value = self.constant(storage.ty, content);
         let value = self.pack(storage, value);
         match field {
-            Some(field) => self.emit(Op::SetField(self.field(field)), &[object, value], &[]),
+            Some(field) => {
+                self.emit(Op::SetField(self.skeleton.field(field)), &[object, value], &[])
+            }
             None => self.set_item(ty, object, at, value),
         }
     }
 
     /// Stores a packed `value` in an `array` that has the type `ty` in the source.
     fn set_item(&mut self, ty: HeapType, array: Value, at: usize, value: Value) {
-        let index = self.body.constant(Type::I32, Const::I32(at as i32));
-        self.emit(Op::SetItem(self.heap(ty)), &[array, index, value], &[]);
+        let index = self.i32(at as i32);
+        self.emit(Op::SetItem(self.skeleton.heap(ty)), &[array, index, value], &[]);
     }
 
     pub(super) fn function(mut self, old: &Body) -> Body {
         let mut variables = SecondaryMap::new();
         for (value, data) in old.values.iter().filter(|(_, data)| data.constant.is_none()) {
-            variables[value] = Some(self.body.add_value(self.ty(data.ty), None));
+            variables[value] = Some(self.body.add_value(self.skeleton.value(data.ty), None));
         }
         let assigned =
             |values: &[Value]| -> Values { values.iter().flat_map(|&v| variables[v]).collect() };
@@ -143,29 +133,25 @@ impl<'a> Lowering<'a> {
                 self.help(Helper::Throw, &std::mem::take(&mut args));
                 Exit::Unreachable
             }
-            Exit::TailCall(op) => Exit::TailCall(self.call(op).unwrap_or_else(|| self.refuse(op))),
-            Exit::Try(op) => match (self.call(op), op) {
-                (Some(call), _) => {
-                    edges.truncate(2);
-                    self.catch_at(edges[1].target);
-                    Exit::Try(call)
+            Exit::TailCall(op) if let Some(call) = self.renamed(op) => Exit::TailCall(call),
+            Exit::Try(op) if let Some(call) = self.renamed(op) => {
+                edges.truncate(2);
+                self.catch_at(edges[1].target);
+                Exit::Try(call)
+            }
+            Exit::Try(Op::Prim(prim)) if prim.is_checked() => {
+                let overflows = self.help(Helper::Scalar(prim, types[0]), &args);
+                let result = self.compute(unchecked(prim).into(), &args, types[0]);
+                let success = &self.body.blocks[edges[0].target].params;
+                edges[0].args = success.iter().map(|_| result).collect();
+                if let Some(&exception) = self.body.blocks[edges[1].target].params.first() {
+                    edges[1].args.push(self.body.constant(self.body.ty(exception), Const::Null));
                 }
-                (None, Op::Prim(prim)) if prim.is_checked() => {
-                    let overflows = self.help(Helper::Scalar(prim, types[0]), &args);
-                    let result = self.compute(unchecked(prim).into(), &args, types[0]);
-                    let success = &self.body.blocks[edges[0].target].params;
-                    edges[0].args = success.iter().map(|_| result).collect();
-                    if let Some(&exception) = self.body.blocks[edges[1].target].params.first() {
-                        edges[1]
-                            .args
-                            .push(self.body.constant(self.body.ty(exception), Const::Null));
-                    }
-                    edges = vec![edges[1].clone(), edges[0].clone()];
-                    args = [self.truth(overflows[0])][..].into();
-                    Exit::Branch
-                }
-                _ => Exit::Try(self.refuse(op)),
-            },
+                edges = vec![edges[1].clone(), edges[0].clone()];
+                args = [self.truth(overflows[0])][..].into();
+                Exit::Branch
+            }
+            Exit::TailCall(op) | Exit::Try(op) => return self.refuse(op),
             Exit::Jump | Exit::Return | Exit::Unreachable => exit,
         };
         self.end(exit, &args, edges);
@@ -173,7 +159,7 @@ impl<'a> Lowering<'a> {
 
     /// Makes `landing` take the module's one tag, whose payload is the exception.
     fn catch_at(&mut self, landing: Block) {
-        let exception = self.body.add_value(self.ty(Type::any()), None);
+        let exception = self.body.add_value(self.skeleton.value(Type::any()), None);
         let data = &mut self.body.blocks[landing];
         data.catch = Some(Catch { tag: Some(0), with_exception: false });
         if data.params.is_empty() {
@@ -181,10 +167,15 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn call(&self, op: Op) -> Option<Op> {
+    /// What `op` is in Wasm, if it takes the same operands there and gives the same results.
+    fn renamed(&self, op: Op) -> Option<Op> {
         match op {
             Op::Call(func) => Some(Op::Call(self.skeleton.func(func))),
-            Op::CallIndirect(ty) => Some(Op::CallIndirect(self.heap(ty))),
+            Op::CallIndirect(ty) => Some(Op::CallIndirect(self.skeleton.heap(ty))),
+            Op::Malloc(ty) => Some(Op::Malloc(self.skeleton.heap(ty))),
+            Op::GetGlobal(global) => Some(Op::GetGlobal(self.skeleton.global(global))),
+            Op::SetGlobal(global) => Some(Op::SetGlobal(self.skeleton.global(global))),
+            Op::CheckedCast(to) => Some(Op::CheckedCast(self.exact(to))),
             _ => None,
         }
     }
@@ -193,46 +184,45 @@ impl<'a> Lowering<'a> {
     fn operation(&mut self, op: Op, args: &[Value], types: &[Type], results: &[Value]) {
         let source = &self.source.types;
         let element = |array: HeapType| source.element(array).unwrap_or(Storage::of(Type::I32));
-        if let Some(call) = self.call(op) {
-            return self.emit(call, args, results);
-        }
+
         if let Some(ty) = op.allocated().filter(|&ty| source[ty].finalized) {
             let name = source.show(Type::Ref(ty)).replace("ref ", "");
             let message = format!("`{name}` has a finalizer, which WebAssembly would not run");
             return self.faults.push(Diagnostic::new(self.pos, message));
         }
         let value = match op {
+            _ if let Some(renamed) = self.renamed(op) => return self.emit(renamed, args, results),
             Op::Const | Op::SameAs | Op::CastPointer(_) => args[0],
             Op::Prim(prim) => self.scalar(prim, args, types[0]),
             Op::Select => {
                 let condition = self.truth(args[0]);
                 return self.emit(op, &[condition, args[1], args[2]], results);
             }
-            Op::Malloc(ty) => return self.emit(Op::Malloc(self.heap(ty)), &[], results),
+
             Op::New(ty) => {
                 let fields = source.fields(ty).iter().zip(args);
                 let args: Values =
                     fields.map(|(&field, &arg)| self.pack(source[field].storage, arg)).collect();
-                return self.emit(Op::New(self.heap(ty)), &args, results);
+                return self.emit(Op::New(self.skeleton.heap(ty)), &args, results);
             }
             Op::GetField(field) => {
-                let lowered = self.field(field);
+                let lowered = self.skeleton.field(field);
                 let held = self.skeleton.module.types[lowered].storage.ty;
                 let value = self.compute(Op::GetField(lowered), args, held);
                 self.unpack(source[field].storage, value)
             }
             Op::SetField(field) => {
                 let value = self.pack(source[field].storage, args[1]);
-                return self.emit(Op::SetField(self.field(field)), &[args[0], value], &[]);
+                return self.emit(Op::SetField(self.skeleton.field(field)), &[args[0], value], &[]);
             }
             Op::MallocArray(ty) => {
                 let length = self.index(args[0]);
-                return self.emit(Op::MallocArray(self.heap(ty)), &[length], results);
+                return self.emit(Op::MallocArray(self.skeleton.heap(ty)), &[length], results);
             }
             Op::NewArray(ty) if args.len() > limits::FIXED_ELEMENTS => {
-                let length = self.body.constant(Type::I32, Const::I32(args.len() as i32));
-                let made = Type::NonNull(self.heap(ty));
-                let array = self.compute(Op::MallocArray(self.heap(ty)), &[length], made);
+                let length = self.i32(args.len() as i32);
+                let made = Type::NonNull(self.skeleton.heap(ty));
+                let array = self.compute(Op::MallocArray(self.skeleton.heap(ty)), &[length], made);
                 for (at, &arg) in args.iter().enumerate() {
                     let value = self.pack(element(ty), arg);
                     self.set_item(ty, array, at, value);
@@ -241,48 +231,32 @@ impl<'a> Lowering<'a> {
             }
             Op::NewArray(ty) => {
                 let args: Values = args.iter().map(|&arg| self.pack(element(ty), arg)).collect();
-                return self.emit(Op::NewArray(self.heap(ty)), &args, results);
+                return self.emit(Op::NewArray(self.skeleton.heap(ty)), &args, results);
             }
             Op::GetItem(ty) => {
-                let (array, index) = (self.heap(ty), self.index(args[1]));
+                let (array, index) = (self.skeleton.heap(ty), self.index(args[1]));
                 let held = self.skeleton.module.types.element(array).map_or(Type::I32, |it| it.ty);
                 let value = self.compute(Op::GetItem(array), &[args[0], index], held);
                 self.unpack(element(ty), value)
             }
             Op::SetItem(ty) => {
                 let operands = [args[0], self.index(args[1]), self.pack(element(ty), args[2])];
-                return self.emit(Op::SetItem(self.heap(ty)), &operands, &[]);
+                return self.emit(Op::SetItem(self.skeleton.heap(ty)), &operands, &[]);
             }
             Op::Length => {
                 let length = self.compute(op, args, Type::I32);
                 self.widen(length, self.source.target.index_type, Prim::ExtendU)
             }
-            Op::GetGlobal(global) => {
-                return self.emit(Op::GetGlobal(self.skeleton.global(global)), &[], results);
-            }
-            Op::SetGlobal(global) => {
-                return self.emit(Op::SetGlobal(self.skeleton.global(global)), args, &[]);
-            }
-            Op::CheckedCast(to) => {
-                return self.emit(Op::CheckedCast(self.exact(to)), args, results);
-            }
             Op::IsInstance(to) => self.test(Op::IsInstance(self.exact(to)), args),
-            Op::PtrEq if self.compares_functions(args) => {
-                self.refuse(op);
-                return;
-            }
-            Op::PtrEq => self.test(op, args),
+            Op::PtrEq if !self.compares_functions(args) => self.test(op, args),
             Op::KeepAlive => return,
             Op::FailResume => {
-                let always = self.body.constant(Type::I32, Const::I32(1));
+                let always = self.i32(1);
                 self.help(Helper::TrapIf, &[always]);
                 return;
             }
             Op::Print => return self.print(args, types),
-            _ => {
-                self.refuse(op);
-                return;
-            }
+            _ => return self.refuse(op),
         };
         if let Some(&result) = results.first() {
             let to = self.body.ty(result);
@@ -305,11 +279,11 @@ impl<'a> Lowering<'a> {
             Prim::BoolToI32 => args[0],
             Prim::CharToInt => self.compute(Prim::ExtendU.into(), args, Type::I64),
             Prim::Not if ty == Type::Bool => {
-                let zero = self.body.constant(Type::I32, Const::I32(0));
+                let zero = self.i32(0);
                 self.test(Prim::Eq.into(), &[args[0], zero])
             }
             _ if prim.scheme().result == Role::Fixed(Type::Bool) => self.test(prim.into(), args),
-            _ => self.compute(prim.into(), args, self.ty(result)),
+            _ => self.compute(prim.into(), args, self.skeleton.value(result)),
         }
     }
 
@@ -334,7 +308,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn constant(&mut self, ty: Type, constant: Const) -> Value {
-        let ty = self.ty(ty);
+        let ty = self.skeleton.value(ty);
         let constant = match constant {
             Const::Bool(value) => Const::I32(value.into()),
             Const::Char(value) => Const::I32(value as i32),
@@ -346,6 +320,10 @@ impl<'a> Lowering<'a> {
             _ => constant,
         };
         self.body.constant(ty, constant)
+    }
+
+    fn i32(&mut self, value: i32) -> Value {
+        self.body.constant(Type::I32, Const::I32(value))
     }
 
     /// A value as packed storage takes it.
@@ -371,16 +349,14 @@ impl<'a> Lowering<'a> {
     fn index(&mut self, value: Value) -> Value {
         match self.body.as_const(value) {
             _ if self.body.ty(value) == Type::I32 => value,
-            Some(Const::I64(index)) => self
-                .body
-                .constant(Type::I32, Const::I32(u32::try_from(index).map_or(-1, u32::cast_signed))),
+            Some(Const::I64(index)) => self.i32(u32::try_from(index).map_or(-1, u32::cast_signed)),
             _ => self.help(Helper::Narrow, &[value])[0],
         }
     }
 
     /// The `bool` that an `i32` stands for.
     fn truth(&mut self, value: Value) -> Value {
-        let zero = self.body.constant(Type::I32, Const::I32(0));
+        let zero = self.i32(0);
         self.compute(Prim::Ne.into(), &[value, zero], Type::Bool)
     }
 
@@ -412,34 +388,20 @@ impl<'a> Lowering<'a> {
         self.body.blocks[self.block].term = Terminator::new(exit, args, edges, self.pos);
     }
 
-    fn refuse(&mut self, op: Op) -> Op {
-        let fault = Diagnostic::new(
-            self.pos,
-            format!("`{}` has no meaning in WebAssembly", op.name(self.source)),
-        );
+    fn refuse(&mut self, op: Op) {
+        let message = format!("`{}` has no meaning in WebAssembly", op.name(self.source));
+        let fault = Diagnostic::new(self.pos, message);
         self.faults.push(match op {
             Op::Opaque(_) => fault.with_help("declare it as an `extern func` to import it"),
             Op::PtrEq => fault.with_help("there, a function can only be compared with null"),
             _ => fault,
         });
-        op
-    }
-
-    fn ty(&self, ty: Type) -> Type {
-        self.skeleton.value(&self.source.types, ty)
     }
 
     /// The type that a cast tests for, which may rule out null.
     fn exact(&self, ty: Type) -> Type {
-        if matches!(ty, Type::NonNull(_)) { self.ty(ty).non_null() } else { self.ty(ty) }
-    }
-
-    fn heap(&self, ty: HeapType) -> HeapType {
-        self.skeleton.heap(&self.source.types, ty)
-    }
-
-    fn field(&self, field: Field) -> Field {
-        self.skeleton.field(&self.source.types, field)
+        let lowered = self.skeleton.value(ty);
+        if matches!(ty, Type::NonNull(_)) { lowered.non_null() } else { lowered }
     }
 }
 

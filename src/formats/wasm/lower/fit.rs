@@ -51,31 +51,13 @@ pub(super) fn check_sizes(source: &Module) -> Result<(), Diagnostics> {
     Diagnostics::check(faults)
 }
 
-/// How many declarations of each kind a module has.
-#[derive(Default)]
-pub(super) struct Counts {
-    pub types: usize,
-    pub imports: usize,
-    pub exports: usize,
-    pub functions: usize,
-    pub globals: usize,
-}
-
-impl Counts {
-    pub(super) fn check(&self) -> Result<(), Diagnostics> {
-        let counts = [
-            (self.types, "types", limits::TYPES),
-            (self.imports, "imports", limits::IMPORTS),
-            (self.exports, "exports", limits::EXPORTS),
-            (self.functions, "functions", limits::FUNCTIONS),
-            (self.globals, "globals and objects", limits::GLOBALS),
-        ];
-        let faults = counts
-            .into_iter()
-            .filter(|&(count, _, most)| count > most)
-            .map(|(count, what, most)| too_many(Pos::default(), "the module", count, what, most));
-        Diagnostics::check(faults.collect())
+/// Checks how many declarations of each kind a module has: each count, its name and its limit.
+pub(super) fn check_counts(counts: &[(u32, &str, usize)]) -> Result<(), Diagnostics> {
+    let mut faults = Vec::new();
+    for &(count, what, most) in counts.iter().filter(|&&(count, _, most)| count as usize > most) {
+        faults.push(too_many(Pos::default(), "the module", count as usize, what, most));
     }
+    Diagnostics::check(faults)
 }
 
 fn too_many(pos: Pos, subject: &str, count: usize, what: &str, most: usize) -> Diagnostic {

@@ -22,7 +22,7 @@ pub(super) fn lower(source: &Module) -> Result<Module, Diagnostics> {
     let mut faults = Vec::new();
     let mut bodies: Vec<(Func, Body)> = Vec::new();
     for (func, body) in source.bodies() {
-        let lowered = Lowering::new(source, &skeleton, &mut faults).function(body);
+        let lowered = Lowering::new(&skeleton, &mut faults).function(body);
         // Nothing else is well typed in the IR and not in Wasm.
         if faults.is_empty()
             && verify_body(&skeleton.module, skeleton.func(func), &lowered).is_err()
@@ -36,7 +36,7 @@ pub(super) fn lower(source: &Module) -> Result<Module, Diagnostics> {
         bodies.push((skeleton.func(func), lowered));
     }
     for (part, &func) in skeleton.initializers.iter().enumerate() {
-        bodies.push((func, Lowering::new(source, &skeleton, &mut faults).initializer(part)));
+        bodies.push((func, Lowering::new(&skeleton, &mut faults).initializer(part)));
     }
     Diagnostics::check(faults)?;
     let mut module = skeleton.module;

@@ -7,21 +7,16 @@ use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::call_graph::{addresses, operators, static_addresses};
+use crate::analysis::call_graph::{Callee, addresses, operators, static_addresses};
 use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
 use crate::ir::{
-    BlockData, Body, Exit, Field, Func, FunctionBuilder, HeapKind, HeapType, Module, Op, Signature,
-    Terminator, Type, Value, Var,
+    BlockData, Body, Exit, Field, Func, FunctionBuilder, HeapType, Module, Op, Terminator, Type,
+    Value, Var,
 };
 
-/// What stands for one operator on one type of generator.
-#[derive(Clone, Copy)]
-enum Replacement {
-    /// The type has no frames.
-    Trap,
-    /// A function that finds the layout of the frame and calls its entry.
-    Call(Func),
-}
+/// The function that stands for one operator on one type of generator: it finds the layout of the
+/// frame and calls its entry. There is none if the type has no frames, and the operator then traps.
+type Replacement = Result<Option<Func>, Diagnostic>;
 
 /// `source` with no generator, and no operation on one.
 pub(super) fn replace(source: &Module) -> Result<Cow<'_, Module>, Diagnostics> {
@@ -31,14 +26,9 @@ pub(super) fn replace(source: &Module) -> Result<Cow<'_, Module>, Diagnostics> {
     let mut known: FxHashMap<(Op, Type), Replacement> = FxHashMap::default();
     for (func, old) in source.bodies().filter(|(_, body)| is_left(body)) {
         let module = module.to_mut();
-        let mut replacement = |op: Op, args: &[Value]| -> Result<Replacement, Diagnostic> {
+        let mut replacement = |op: Op, args: &[Value]| {
             let ty = old.ty(args[0]).nullable();
-            if let Some(&found) = known.get(&(op, ty)) {
-                return Ok(found);
-            }
-            let made = dispatcher(module, op, ty)?;
-            known.insert((op, ty), made);
-            Ok(made)
+            known.entry((op, ty)).or_insert_with(|| dispatcher(module, op, ty)).clone()
         };
         let mut body = old.clone();
         for block in body.blocks.values_mut() {
@@ -54,11 +44,7 @@ fn unlowered(source: &Module) -> Vec<Diagnostic> {
     let mut mentioned: FxHashSet<Func> = static_addresses(source).collect();
     for (_, body) in source.bodies() {
         mentioned.extend(addresses(body));
-        for op in operators(body) {
-            if let Op::Call(callee) = op {
-                mentioned.insert(callee);
-            }
-        }
+        mentioned.extend(operators(body).filter_map(|op| Callee::of(op)?.func()));
     }
     let mut faults = Vec::new();
     for (func, function) in source.funcs.iter().filter(|(_, it)| it.generator) {
@@ -80,14 +66,14 @@ fn unlowered(source: &Module) -> Vec<Diagnostic> {
 
 fn replace_in(
     block: &mut BlockData,
-    mut replacement: impl FnMut(Op, &[Value]) -> Result<Replacement, Diagnostic>,
+    mut replacement: impl FnMut(Op, &[Value]) -> Replacement,
 ) -> Result<(), Diagnostic> {
     let trap = |pos: Pos| Terminator::new(Exit::Unreachable, &[], [], pos);
     for (at, inst) in block.insts.iter_mut().enumerate() {
         if Op::ON_GENERATORS.contains(&inst.op) {
             match replacement(inst.op, &inst.args)? {
-                Replacement::Call(func) => inst.op = Op::Call(func),
-                Replacement::Trap => {
+                Some(func) => inst.op = Op::Call(func),
+                None => {
                     block.term = trap(inst.pos);
                     block.insts.truncate(at);
                     return Ok(());
@@ -99,18 +85,18 @@ fn replace_in(
         && Op::ON_GENERATORS.contains(&op)
     {
         match replacement(op, &block.term.args)? {
-            Replacement::Call(func) => block.term.exit = Exit::Try(Op::Call(func)),
-            Replacement::Trap => block.term = trap(block.term.pos),
+            Some(func) => block.term.exit = Exit::Try(Op::Call(func)),
+            None => block.term = trap(block.term.pos),
         }
     }
     Ok(())
 }
 
 /// What does `op` on an operand of type `operand`.
-fn dispatcher(module: &mut Module, op: Op, operand: Type) -> Result<Replacement, Diagnostic> {
+fn dispatcher(module: &mut Module, op: Op, operand: Type) -> Replacement {
     let types = &module.types;
     let Some(generator) = operand.referent().and_then(|ty| types.generator_of(ty)) else {
-        return Ok(Replacement::Trap);
+        return Ok(None);
     };
     // Each header, with the field that holds its entry and the type of that.
     let mut headers: Vec<(HeapType, Field, HeapType)> = Vec::new();
@@ -122,24 +108,16 @@ fn dispatcher(module: &mut Module, op: Op, operand: Type) -> Result<Replacement,
             headers.push((ty, entry, called));
         }
     }
-    let HeapKind::Generator { yields, receives } = types[generator].kind else {
-        return Ok(Replacement::Trap);
-    };
+    let Some(signature) = types.resumption(op, generator) else { return Ok(None) };
     if headers.is_empty() {
-        return Ok(Replacement::Trap);
+        return Ok(None);
     }
-    let (sent, results) = match op {
-        Op::Resume => (receives, vec![Type::Bool, yields]),
-        Op::ResumeThrow => (Some(Type::any()), vec![Type::Bool, yields]),
-        _ => (None, Vec::new()),
-    };
-    let params: Vec<Type> = [Type::Ref(generator)].into_iter().chain(sent).collect();
-    let (name, shown) = (op.name(module), types.show(operand));
-    let func = module.declare(format!("eggress.{name}"), Signature::new(params.clone(), results));
+    let (name, shown, params) = (op.name(module), types.show(operand), signature.params.len());
+    let func = module.declare(format!("eggress.{name}"), signature);
 
     let mut f = FunctionBuilder::new(module, func);
     let mut args: Vec<Var> =
-        (0..params.len()).zip(["generator", "sent"]).map(|(at, name)| f.param(at, name)).collect();
+        (0..params).zip(["generator", "sent"]).map(|(at, name)| f.param(at, name)).collect();
     let object = args.remove(0);
     for (header, entry, called) in headers {
         let (found, other) = (f.block("found"), f.block("other"));
@@ -158,5 +136,5 @@ fn dispatcher(module: &mut Module, op: Op, operand: Type) -> Result<Replacement,
         let message = format!("a struct that extends `{shown}` is no frame: {}", error.cause);
         Diagnostic::new(Pos::default(), message)
     })?;
-    Ok(Replacement::Call(func))
+    Ok(Some(func))
 }

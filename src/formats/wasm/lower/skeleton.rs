@@ -10,22 +10,23 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use wasmparser::AbstractHeapType;
 
-use super::fit::{self, Counts, is_exported, lineage};
+use super::fit::{self, is_exported, lineage};
 use super::runtime::{self, Helper};
 use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
 use crate::formats::wasm::origin::{Origin, origin_of};
-use crate::formats::wasm::read;
 use crate::formats::wasm::text::assemble;
+use crate::formats::wasm::{limits, read};
 use crate::ir::{
-    Exit, Field, Func, Global, HeapKind, HeapType, Module, Op, Packing, Prebuilt, Prim, Signature,
-    Storage, Type, Types,
+    Exit, Field, FieldData, Func, Global, HeapKind, HeapType, Module, Op, Packing, Prebuilt, Prim,
+    Signature, Storage, Type, Types,
 };
 
 /// How many globals, fields and elements one function fills. A store takes less than 50 bytes, so
 /// this keeps it shorter than engines demand.
 pub(super) const STORES_PER_INITIALIZER: usize = 100_000;
 
-pub(super) struct Skeleton {
+pub(super) struct Skeleton<'a> {
+    pub source: &'a Module,
     pub module: Module,
     origin: Arc<Origin>,
     indices: Indices,
@@ -43,21 +44,24 @@ struct Indices {
     objects: SecondaryMap<Prebuilt, u32>,
 }
 
-impl Skeleton {
-    pub(super) fn of(source: &Module) -> Result<Self, Diagnostics> {
+impl<'a> Skeleton<'a> {
+    pub(super) fn of(source: &'a Module) -> Result<Self, Diagnostics> {
         fit::check_sizes(source)?;
-        let (indices, counts) = (Indices::default(), Counts::default());
-        let mut text = Text { source, indices, counts, lines: Vec::new(), funcs: 0, globals: 0 };
-        text.types();
+        let indices = Indices::default();
+        let mut text = Text { source, indices, lines: Vec::new(), funcs: 0, globals: 0 };
+        let types = text.types();
         text.imports();
         let (imported_funcs, imported_globals) = (text.funcs, text.globals);
         text.variables();
-        text.functions();
+        let exports = text.functions();
         let initializers = text.initializers();
-        text.counts.imports = (imported_funcs + imported_globals) as usize;
-        text.counts.functions = (text.funcs - imported_funcs) as usize;
-        text.counts.globals = (text.globals - imported_globals) as usize;
-        text.counts.check()?;
+        fit::check_counts(&[
+            (types, "types", limits::TYPES),
+            (imported_funcs + imported_globals, "imports", limits::IMPORTS),
+            (exports, "exports", limits::EXPORTS),
+            (text.funcs - imported_funcs, "functions", limits::FUNCTIONS),
+            (text.globals - imported_globals, "globals and objects", limits::GLOBALS),
+        ])?;
         let refused = |faults: Diagnostics| {
             let cause = faults.faults().first().map_or("", |fault| &fault.message);
             Diagnostic::new(
@@ -68,7 +72,7 @@ impl Skeleton {
         let binary = assemble(&text.lines.join("\n")).map_err(refused)?;
         let module = read::read(&binary).map_err(|fault| refused(fault.into()))?;
         let origin = origin_of(&module).expect("the reader leaves an origin");
-        Ok(Self { module, origin, indices: text.indices, initializers })
+        Ok(Self { source, module, origin, indices: text.indices, initializers })
     }
 
     pub(super) fn func(&self, func: Func) -> Func {
@@ -88,24 +92,24 @@ impl Skeleton {
         Global::from_u32(self.indices.objects[object])
     }
 
-    pub(super) fn heap(&self, source: &Types, ty: HeapType) -> HeapType {
-        match source[ty].kind {
+    pub(super) fn heap(&self, ty: HeapType) -> HeapType {
+        match self.source.types[ty].kind {
             _ if ty == Types::any() => self.origin.types.abstract_type(AbstractHeapType::Eq),
             HeapKind::Bottom(_) => self.origin.types.abstract_type(AbstractHeapType::None),
             _ => self.origin.types.at(self.indices.types[ty]),
         }
     }
 
-    pub(super) fn field(&self, source: &Types, field: Field) -> Field {
-        self.module.types.fields(self.heap(source, source[field].owner))
-            [source[field].index as usize]
+    pub(super) fn field(&self, field: Field) -> Field {
+        let FieldData { owner, index, .. } = self.source.types[field];
+        self.module.types.fields(self.heap(owner))[index as usize]
     }
 
-    pub(super) fn value(&self, source: &Types, ty: Type) -> Type {
+    pub(super) fn value(&self, ty: Type) -> Type {
         match ty {
             Type::Bool | Type::Char => Type::I32,
             Type::Ptr(_) => Type::I64,
-            Type::Ref(heap) | Type::NonNull(heap) => Type::Ref(self.heap(source, heap)),
+            Type::Ref(heap) | Type::NonNull(heap) => Type::Ref(self.heap(heap)),
             Type::Opaque(_) => Type::Ref(self.origin.types.abstract_type(AbstractHeapType::Extern)),
             _ => ty,
         }
@@ -116,7 +120,7 @@ impl Skeleton {
 struct Text<'a> {
     source: &'a Module,
     indices: Indices,
-    counts: Counts,
+
     lines: Vec<String>,
     funcs: u32,
     globals: u32,
@@ -161,7 +165,8 @@ impl Text<'_> {
         format!("(func (param {}) (result {}))", list(&signature.params), list(&signature.results))
     }
 
-    fn types(&mut self) {
+    /// Returns how many there are.
+    fn types(&mut self) -> u32 {
         let types = &self.source.types;
         // Hosts and other modules can only match a function type that is in no group.
         let is_plain = |ty: HeapType| {
@@ -182,7 +187,7 @@ impl Text<'_> {
         let grouped: String = grouped.iter().map(|&ty| self.definition(ty)).collect();
         // The last type is there to tell the writer that it may use all of GC.
         self.lines.push(format!("(rec {grouped} (type (struct)))"));
-        self.counts.types = order.len() + 1;
+        order.len() as u32 + 1
     }
 
     /// Mutable storage cannot be narrowed, so it keeps the type that it was first declared with.
@@ -268,16 +273,17 @@ impl Text<'_> {
         }
     }
 
-    fn functions(&mut self) {
+    /// Returns how many exports there are.
+    fn functions(&mut self) -> u32 {
         let source = self.source;
-        let mut raises = false;
+        let (mut exports, mut raises) = (0, false);
         for (func, body) in source.bodies() {
             let data = &source.funcs[func];
             let (name, ty) = (quoted(data.name.as_str()), self.indices.types[data.ty]);
             let index = next(&mut self.funcs);
             self.lines.push(format!("(func (@name {name}) (type {ty}) unreachable)"));
             if is_exported(data) {
-                self.counts.exports += 1;
+                exports += 1;
                 self.lines.push(format!("(export {name} (func {index}))"));
             }
             self.indices.funcs[func] = index;
@@ -287,13 +293,13 @@ impl Text<'_> {
             });
         }
         if raises {
-            self.counts.exports += 1;
             self.lines.push("(tag (export \"eggress.exception\") (param eqref))".into());
         }
         for (helper, name, text) in runtime::definitions(raises) {
             self.lines.push(format!("(func $eggress.{name} {text})"));
             self.indices.helpers.insert(helper, next(&mut self.funcs));
         }
+        exports + u32::from(raises)
     }
 
     fn initializers(&mut self) -> Vec<Func> {
