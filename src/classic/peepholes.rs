@@ -42,10 +42,17 @@ struct Peepholes<'a> {
     rewrote: bool,
 }
 
-fn value_of(operand: Operand, ty: Type, body: &mut Body) -> Value {
+fn type_of(operand: Operand, body: &Body) -> Type {
+    match operand {
+        Variable(value) => body.ty(value),
+        Constant(constant) => constant.scalar_type().expect("only scalars count as constants"),
+    }
+}
+
+fn value_of(operand: Operand, body: &mut Body) -> Value {
     match operand {
         Variable(value) => value,
-        Constant(constant) => body.constant(constant.scalar_type().unwrap_or(ty), constant),
+        Constant(constant) => body.constant(type_of(operand, body), constant),
     }
 }
 
@@ -61,11 +68,9 @@ impl Peepholes<'_> {
             };
             match simpler {
                 Some(Simpler::Operand(operand)) if operand.is_allowed(self.target) => {
-                    return Some(value_of(operand, ty, body));
+                    return Some(value_of(operand, body));
                 }
-                Some(Simpler::Operation(term)) if self.replace(body, inst, term, ty) => {
-                    prim = term.0
-                }
+                Some(Simpler::Operation(term)) if self.replace(body, inst, term) => prim = term.0,
                 _ => {
                     self.definitions[inst.results[0]] = Some((prim, first, last));
                     break;
@@ -76,23 +81,13 @@ impl Peepholes<'_> {
     }
 
     /// Makes `inst` compute `term`, unless the target lacks some part of that.
-    fn replace(
-        &mut self,
-        body: &mut Body,
-        inst: &mut Inst,
-        (prim, x, y): Operation,
-        ty: Type,
-    ) -> bool {
-        let first = match x {
-            Variable(value) => body.ty(value),
-            Constant(constant) => constant.scalar_type().unwrap_or(ty),
-        };
-        let has_op = self.target.has_op(prim.into(), first);
+    fn replace(&mut self, body: &mut Body, inst: &mut Inst, (prim, x, y): Operation) -> bool {
+        let has_op = self.target.has_op(prim.into(), type_of(x, body));
         if !has_op || !x.is_allowed(self.target) || !y.is_allowed(self.target) {
             return false;
         }
         let operands = [x, y].into_iter().take(prim.scheme().arity);
-        inst.args = operands.map(|operand| value_of(operand, ty, body)).collect();
+        inst.args = operands.map(|operand| value_of(operand, body)).collect();
         (inst.op, inst.safe, self.rewrote) = (prim.into(), false, true);
         true
     }

@@ -2,14 +2,14 @@
 
 use std::ops::AddAssign;
 
-use cranelift_entity::EntitySet;
+use rustc_hash::FxHashSet;
 
 use super::classes::Classes;
 use super::parallel::{Move, Sequencer};
 use super::ranges::Ranges;
 use super::sites::{self, Site, Transfer};
 use crate::analysis::{ControlFlow, Incoming};
-use crate::ir::{Block, BlockData, Body, Const, Edge, Exit, Form, Op, Target, Value};
+use crate::ir::{Block, BlockData, Body, Const, Exit, Form, Op, Target, Value, reached_from};
 
 /// What coalescing saved, counted in the code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -49,11 +49,11 @@ impl AddAssign for Savings {
 /// Replaces each value by its local, and each edge's arguments by copies.
 pub(super) fn lower(
     body: &mut Body,
-    flow: &ControlFlow,
     ranges: &Ranges<'_>,
     classes: &mut Classes,
     target: &Target,
 ) -> Savings {
+    let flow = ranges.flow;
     let mut savings = Savings {
         locals_before: ranges.defined().len(),
         locals_after: ranges.defined().iter().filter(|&&v| classes.local(v) == v).count(),
@@ -71,7 +71,7 @@ pub(super) fn lower(
                 let (to, from) = (classes.local(param), classes.local(arg));
                 savings.copies_before += usize::from(body.as_const(arg).is_none());
                 if to != from
-                    && (body.as_const(arg) != Some(Const::Undef) || copied.contains(param))
+                    && (body.as_const(arg) != Some(Const::Undef) || copied.contains(&param))
                 {
                     needed.push(Move { to, from });
                 }
@@ -111,21 +111,17 @@ fn copied_params(
     flow: &ControlFlow,
     classes: &mut Classes,
     target: &Target,
-) -> EntitySet<Value> {
-    let mut copied = EntitySet::new();
+) -> FxHashSet<Value> {
     let mut edges = body.blocks.values().flat_map(|block| &block.term.edges);
     if !edges.any(|edge| edge.args.iter().any(|&arg| body.as_const(arg) == Some(Const::Undef))) {
-        return copied;
+        return FxHashSet::default();
     }
     // Each pair of a value and one that it is taken from, with or without an instruction.
     let mut sources = Vec::new();
     for &block in flow.cfg().order() {
-        let BlockData { insts, term, .. } = &body.blocks[block];
-        let written = insts.iter().filter(|inst| inst.op == Op::SameAs);
+        let written = body.blocks[block].insts.iter().filter(|inst| inst.op == Op::SameAs);
         sources.extend(written.filter_map(|inst| Some((*inst.results.first()?, inst.args[0]))));
-        for Edge { target, args } in &term.edges {
-            sources.extend(body.blocks[*target].params.iter().copied().zip(args.iter().copied()));
-        }
+        sources.extend(body.passed_by(&body.blocks[block]));
     }
     sources.sort_unstable();
     let remaining = sources.iter().filter(|&&(to, from)| classes.local(to) != classes.local(from));
@@ -137,13 +133,10 @@ fn copied_params(
             pending.extend(&term.args);
         }
     }
-    while let Some(value) = pending.pop() {
-        if copied.insert(value) {
-            let own = &sources[sources.partition_point(|&(to, _)| to < value)..];
-            pending.extend(own.iter().take_while(|&&(to, _)| to == value).map(|&(_, from)| from));
-        }
-    }
-    copied
+    reached_from(pending, |value| {
+        let own = &sources[sources.partition_point(|&(to, _)| to < value)..];
+        own.iter().take_while(move |&&(to, _)| to == value).map(|&(_, from)| from)
+    })
 }
 
 /// Whether `op` may be given [`Const::Undef`], which it then moves elsewhere or gives in turn.

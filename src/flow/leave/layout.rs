@@ -4,13 +4,12 @@
 //! the hottest jump that leads to it, which puts a loop's body before its test, and the hottest
 //! plain `return` comes last. A jump that is left may be replaced by a copy of a short target.
 
-use crate::budgets::Level;
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, ControlFlow, Frequencies, is_less};
-use crate::budgets::Budgets;
+use crate::budgets::{Budgets, Level};
 use crate::ir::{Block, BlockData, Body, Exit, Form, Inst, Module, Terminator};
 
 /// Orders the blocks of `body`, drops unreachable ones, and marks as implicit the jumps that fall
@@ -80,7 +79,7 @@ struct Chains {
 impl Chains {
     fn link(body: &Body, flow: &ControlFlow) -> Self {
         let mut before: SecondaryMap<Block, PackedOption<Block>> = body.block_table();
-        before.resize(body.blocks.len());
+
         // Of equals the later one wins, as it does in code that was laid out by hand.
         for from in body.blocks.keys().filter(|&block| flow.cfg().is_reachable(block)) {
             let hotter =
@@ -124,7 +123,7 @@ impl Chains {
     /// The reachable blocks chain by chain, otherwise in the order that they had.
     fn order(&self, body: &Body, cfg: &Cfg) -> Vec<Block> {
         let mut after: SecondaryMap<Block, PackedOption<Block>> = body.block_table();
-        after.resize(body.blocks.len());
+
         for &to in cfg.order() {
             if let Some(from) = self.before[to].expand() {
                 after[from] = to.into();

@@ -87,7 +87,6 @@ pub(super) fn copies(
 /// can be the parameter's local, passes the variable instead.
 pub(super) fn constants(
     body: &mut Body,
-    flow: &ControlFlow,
     ranges: &mut Ranges<'_>,
     classes: &mut Classes,
     grouping: &dyn Grouping,
@@ -101,7 +100,7 @@ pub(super) fn constants(
     if holders.is_empty() {
         return;
     }
-    let mut range = Vec::new();
+    let (flow, mut range) = (ranges.flow, Vec::new());
     for Passing { param, arg, edge, at, .. } in passings(body, flow, |v| holders.contains_key(&v)) {
         let block = edge.from;
         let point = ranges.way_out(block);
@@ -119,18 +118,11 @@ pub(super) fn constants(
 
 /// Keeps the targets of the copies that remain apart from their sources. Merging one of each would
 /// save a local, but could close a cycle, and breaking that takes a copy and a local.
-pub(super) fn protect_copies(
-    body: &Body,
-    flow: &ControlFlow,
-    ranges: &Ranges<'_>,
-    classes: &mut Classes,
-) {
-    for &block in flow.cfg().order() {
-        for edge in &body.blocks[block].term.edges {
-            for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {
-                if body.as_const(arg).is_none() && classes.local(param) != classes.local(arg) {
-                    classes.reserve(param, ranges.way_out(block));
-                }
+pub(super) fn protect_copies(body: &Body, ranges: &Ranges<'_>, classes: &mut Classes) {
+    for &block in ranges.flow.cfg().order() {
+        for (param, arg) in body.passed_by(&body.blocks[block]) {
+            if body.as_const(arg).is_none() && classes.local(param) != classes.local(arg) {
+                classes.reserve(param, ranges.way_out(block));
             }
         }
     }

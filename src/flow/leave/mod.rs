@@ -34,8 +34,7 @@ pub(crate) use offsets::rebase_offsets;
 /// Turns `body` into mutable locals: [`coalesce`], then [`lay_out`]. If the target has no
 /// immediate operands, `const` instructions are placed first, where the fewest will run.
 pub fn leave_ssa(body: &mut Body, module: &Module, grouping: &dyn Grouping) -> Savings {
-    let flow = prepare(body, module);
-    let savings = coalesce_in(body, &flow, grouping, &module.target);
+    let savings = coalesce_for(body, grouping, &module.target);
     lay_out(body, module);
     savings
 }
@@ -48,8 +47,7 @@ pub fn leave_ssa_checked(
 ) -> Result<Savings, CoalesceError> {
     place_phis(body);
     let before = body.clone();
-    let flow = prepare(body, module);
-    let savings = coalesce_in(body, &flow, grouping, &module.target);
+    let savings = coalesce_for(body, grouping, &module.target);
     check_coalescing(&before, body)?;
     lay_out(body, module);
     Ok(savings)
@@ -60,30 +58,20 @@ pub fn leave_ssa_checked(
 /// The blocks of an SSA body keep their ids, and unreachable ones are emptied. An edge that needs
 /// a block for its copies gets a new one at the end. Landings keep their parameters.
 pub fn coalesce(body: &mut Body, grouping: &dyn Grouping) -> Savings {
-    place_phis(body);
-    coalesce_in(body, &ControlFlow::of(body), grouping, &Target::default())
+    coalesce_for(body, grouping, &Target::default())
 }
 
-fn prepare(body: &mut Body, module: &Module) -> ControlFlow {
+fn coalesce_for(body: &mut Body, grouping: &dyn Grouping, target: &Target) -> Savings {
     place_phis(body);
-    let flow = ControlFlow::of(body);
-    if !module.target.immediates {
-        constants::place(body, &flow);
+    let flow = &ControlFlow::of(body);
+    if !target.immediates {
+        constants::place(body, flow);
     }
-    flow
-}
-
-fn coalesce_in(
-    body: &mut Body,
-    flow: &ControlFlow,
-    grouping: &dyn Grouping,
-    target: &Target,
-) -> Savings {
     let mut ranges = Ranges::compute(body, flow);
     let mut classes = Classes::new(body, &mut ranges, grouping.writes_parameters());
     merge::copies(body, flow, &mut classes, grouping);
-    merge::constants(body, flow, &mut ranges, &mut classes, grouping);
-    merge::protect_copies(body, flow, &ranges, &mut classes);
+    merge::constants(body, &mut ranges, &mut classes, grouping);
+    merge::protect_copies(body, &ranges, &mut classes);
     merge::groups(body, &ranges, &mut classes, grouping);
-    copies::lower(body, flow, &ranges, &mut classes, target)
+    copies::lower(body, &ranges, &mut classes, target)
 }

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::Dominators;
 use crate::flow::Context;
-use crate::ir::{Block, BlockData, Body, Const, Inst, Module, Op, Prim, Type, Value};
+use crate::ir::{Block, BlockData, Body, Const, Inst, Op, Prim, Target, Type, Value};
 
 const ADD: Op = Op::Prim(Prim::Add);
 const SUB: Op = Op::Prim(Prim::Sub);
@@ -28,14 +28,9 @@ pub(crate) fn rebase_offsets(body: &mut Body, cx: Context<'_>) {
     }
     let flow = cx.flow.of(body);
     let dominators = flow.dominators();
-    let mut survey = Survey::new(body, module, dominators);
-    for &block in dominators.preorder() {
-        let BlockData { insts, term, .. } = &body.blocks[block];
-        insts.iter().enumerate().for_each(|(at, inst)| survey.visit(block, at, inst));
-        term.uses().for_each(|value| survey.read(value, block));
-    }
-    let Survey { sites, ways, kept_alive, .. } = survey;
-    let mut constants = Constants::new(dominators);
+    let Survey { sites, ways, kept_alive, .. } = Survey::of(body, &module.target, dominators);
+    let mut constants =
+        Constants { dominators, users: Default::default(), used_in: Default::default() };
     if !module.target.immediates && !sites.is_empty() {
         constants.count(body, &sites, &ways);
     }
@@ -109,10 +104,8 @@ struct Member {
     home: Block,
 }
 
-struct Survey<'a> {
-    body: &'a Body,
-    module: &'a Module,
-    dominators: &'a Dominators,
+#[derive(Default)]
+struct Survey {
     /// The root of each value's family, and its offset from there.
     places: Vec<(Value, i64)>,
     /// The values that edges pass, and each loop variable with what a back edge passes to it.
@@ -129,46 +122,37 @@ struct Survey<'a> {
     ways: Vec<Way>,
 }
 
-impl<'a> Survey<'a> {
-    fn new(body: &'a Body, module: &'a Module, dominators: &'a Dominators) -> Self {
-        let (passed, passings, latest, next, at_offset, kept_alive, sites, ways) =
-            Default::default();
-        let places: Vec<(Value, i64)> = body.values.keys().map(|value| (value, 0)).collect();
-        let mut survey = Self {
-            body,
-            module,
-            dominators,
-            places,
-            passed,
-            passings,
-            latest,
-            next,
-            at_offset,
-            kept_alive,
-            sites,
-            ways,
-        };
-        for &block in dominators.preorder() {
+impl Survey {
+    fn of(body: &Body, target: &Target, tree: &Dominators) -> Self {
+        let places = body.values.keys().map(|value| (value, 0)).collect();
+        let mut survey = Self { places, ..Self::default() };
+        for &block in tree.preorder() {
             for edge in &body.blocks[block].term.edges {
                 survey.passed.extend(edge.args.iter().copied());
-                if dominators.dominates(edge.target, block) {
+                if tree.dominates(edge.target, block) {
                     let params = body.blocks[edge.target].params.iter().copied();
                     survey.passings.extend(params.zip(edge.args.iter().copied()));
                 }
             }
         }
+        for &block in tree.preorder() {
+            let BlockData { insts, term, .. } = &body.blocks[block];
+            (0..insts.len()).for_each(|at| survey.visit(body, target, tree, block, at));
+            term.uses().for_each(|value| survey.read(tree, value, block));
+        }
         survey
     }
 
-    fn read(&mut self, value: Value, block: Block) {
-        if self.next.get(&value).is_some_and(|next| self.dominators.dominates(next.home, block)) {
+    fn read(&mut self, tree: &Dominators, value: Value, block: Block) {
+        if self.next.get(&value).is_some_and(|next| tree.dominates(next.home, block)) {
             self.kept_alive.insert(value);
         }
     }
 
-    fn visit(&mut self, block: Block, at: usize, inst: &Inst) {
-        let Some((base, constant)) = with_constant(self.body, inst) else {
-            return inst.args.iter().for_each(|&arg| self.read(arg, block));
+    fn visit(&mut self, body: &Body, target: &Target, tree: &Dominators, block: Block, at: usize) {
+        let inst = &body.blocks[block].insts[at];
+        let Some((base, constant)) = with_constant(body, inst) else {
+            return inst.args.iter().for_each(|&arg| self.read(tree, arg, block));
         };
         let (root, from) = self.places[base.index()];
         let step = constant.as_int().unwrap_or_default();
@@ -179,12 +163,11 @@ impl<'a> Survey<'a> {
             SUB => from.wrapping_sub(step),
             _ => step.wrapping_sub(from),
         };
-        let at_hand = |member: Option<&Member>| {
-            member.copied().filter(|m| self.dominators.dominates(m.home, block))
-        };
+        let at_hand =
+            |member: Option<&Member>| member.copied().filter(|m| tree.dominates(m.home, block));
         let next = at_hand(self.next.get(&root));
         let mut others = [next, None, None, None];
-        if !self.module.target.immediates {
+        if !target.immediates {
             let near = |by: i64| {
                 if is_step { self.at_offset.get(&(root, offset.wrapping_add(by))) } else { None }
             };
@@ -213,8 +196,8 @@ impl<'a> Survey<'a> {
             for &(op, number) in forms {
                 let constant = constant.scalar_type().and_then(|ty| Const::int(ty, number));
                 let is_known = |way: &Way| (way.op, way.base) == (op, other.value);
-                if let Some(constant) = constant.filter(|&c| self.module.target.may_create(c))
-                    && self.module.target.has_op(op, self.body.ty(base))
+                if let Some(constant) = constant.filter(|&c| target.may_create(c))
+                    && target.has_op(op, body.ty(base))
                     && !self.ways[first..].iter().any(is_known)
                 {
                     self.ways.push(Way { op, base: other.value, constant, is_stale: false });
@@ -232,7 +215,7 @@ impl<'a> Survey<'a> {
             if self.passings.contains(&(root, value)) {
                 self.next.insert(root, member);
             }
-            if !self.module.target.immediates {
+            if !target.immediates {
                 self.latest.insert(root, member);
                 self.at_offset.insert((root, offset), member);
             }
@@ -264,11 +247,7 @@ struct Constants<'a> {
     used_in: FxHashMap<Const, Block>,
 }
 
-impl<'a> Constants<'a> {
-    fn new(dominators: &'a Dominators) -> Self {
-        Self { dominators, users: FxHashMap::default(), used_in: FxHashMap::default() }
-    }
-
+impl Constants<'_> {
     fn count(&mut self, body: &Body, sites: &[Site], ways: &[Way]) {
         let present =
             body.insts().flat_map(|inst| &inst.args).filter_map(|&arg| body.as_const(arg));

@@ -8,6 +8,8 @@
 //! when that runs out the rest of the way to the definition counts as live. A range may then be
 //! too large, which costs a copy at worst, but it is exact near its uses, where copies are decided.
 
+use std::ops::Range;
+
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 
 use crate::analysis::{Ancestry, ControlFlow};
@@ -51,13 +53,10 @@ struct Cycle(u32);
 entity_impl!(Cycle);
 
 /// The stretch from a block to the end of the last one with an edge back to it.
-struct Stretch {
-    start: Point,
-    end: Point,
-}
+type Stretch = Range<Point>;
 
 pub(super) struct Ranges<'a> {
-    flow: &'a ControlFlow,
+    pub(super) flow: &'a ControlFlow,
     spans: SecondaryMap<Block, Span>,
     /// Each value's block, and its segment from the definition to the last use in that block.
     homes: Vec<(Block, Segment)>,
@@ -136,7 +135,7 @@ impl<'a> Ranges<'a> {
                 self.nesting.parent(it)
             });
             let outer = outwards.find(|&it| self.cycles[it].end > end);
-            self.nesting.add(self.cycles.push(Stretch { start, end }), outer);
+            self.nesting.add(self.cycles.push(start..end), outer);
         }
     }
 

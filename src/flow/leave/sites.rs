@@ -109,7 +109,7 @@ fn hottest_jumps(
         flow.cfg().order().iter().filter(|&&from| body.blocks[from].term.exit == Exit::Jump);
     let split = transfers.iter().filter(|own| own.site == Site::NewBlock).map(|own| own.edge);
     let mut jumps: SecondaryMap<Block, [f64; 2]> = body.block_table();
-    jumps.resize(body.blocks.len());
+
     for edge in plain.map(|&from| Incoming { from, index: 0 }).chain(split) {
         let ([first, second], new) = (jumps[target(body, edge)], flow.frequencies().edge(edge));
         jumps[target(body, edge)] = [first.max(new), second.max(first.min(new))];

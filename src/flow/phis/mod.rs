@@ -38,7 +38,7 @@ pub fn place_phis(body: &mut Body) {
     let mut broken = Broken::find(body, dominators);
     if !broken.variables.is_empty() {
         broken.survey(body, dominators);
-        let added = broken.add_params(body, cfg, dominators);
+        let added = broken.add_params(body, &flow);
         broken.rename(body, dominators, &added);
     }
     if body.blocks.values().any(|block| !block.params.is_empty()) {
@@ -88,10 +88,14 @@ fn for_each_access(
     }
 }
 
+/// How many parameters each block gained.
+type Added = SecondaryMap<Block, u32>;
+
 /// The variables that are not in SSA form.
 struct Broken {
     index: Vec<PackedOption<Variable>>,
     variables: PrimaryMap<Variable, VariableData>,
+    undo: Vec<Shadowed>,
 }
 
 impl Broken {
@@ -117,7 +121,7 @@ impl Broken {
                 index[value.index()] = variables.push(data).into();
             }
         });
-        Self { index, variables }
+        Self { index, variables, undo: Vec::new() }
     }
 
     /// Notes where each variable is assigned and where it is read from another block.
@@ -134,15 +138,10 @@ impl Broken {
     }
 
     /// Makes each variable a parameter wherever it may need one, and passes it to itself there.
-    /// Returns how many parameters each block gained.
-    fn add_params(
-        &self,
-        body: &mut Body,
-        cfg: &Cfg,
-        dominators: &Dominators,
-    ) -> SecondaryMap<Block, u32> {
-        let phis = match frontiers(cfg, dominators) {
-            Some(frontiers) => self.iterated_frontiers(cfg, dominators, &frontiers),
+    fn add_params(&self, body: &mut Body, flow: &ControlFlow) -> Added {
+        let cfg = flow.cfg();
+        let phis = match frontiers(cfg, flow.dominators()) {
+            Some(frontiers) => self.iterated_frontiers(flow, &frontiers),
             None => self.live_joins(body, cfg),
         };
         let mut added = body.block_table();
@@ -157,12 +156,8 @@ impl Broken {
     }
 
     /// The iterated dominance frontier of each variable, less most joins where it is dead.
-    fn iterated_frontiers(
-        &self,
-        cfg: &Cfg,
-        dominators: &Dominators,
-        frontiers: &Frontiers,
-    ) -> Vec<(Value, Block)> {
+    fn iterated_frontiers(&self, flow: &ControlFlow, frontiers: &Frontiers) -> Vec<(Value, Block)> {
+        let (cfg, dominators) = (flow.cfg(), flow.dominators());
         let earliest = earliest_reachable(cfg, dominators);
         let mut seen: SecondaryMap<Block, PackedOption<Variable>> = side_table(cfg.order().len());
         let (mut phis, mut pending): (Vec<(Value, Block)>, Vec<Block>) = Default::default();
@@ -204,31 +199,25 @@ impl Broken {
     }
 
     /// Gives each assignment a version of its own, and each read the version that reaches it.
-    fn rename(
-        &mut self,
-        body: &mut Body,
-        dominators: &Dominators,
-        added: &SecondaryMap<Block, u32>,
-    ) {
-        let mut undo = Vec::new();
+    fn rename(&mut self, body: &mut Body, dominators: &Dominators, added: &Added) {
         let mut blocks = std::mem::take(&mut body.blocks);
         for at in 0..body.params.len() {
-            body.params[at] = self.assign(body, body.params[at], false, body.entry(), &mut undo);
+            body.params[at] = self.assign(body, body.params[at], false, body.entry());
         }
         for &block in dominators.preorder() {
-            while let Some(old) = undo.pop_if(|old| !dominators.dominates(old.block, block)) {
+            while let Some(old) = self.undo.pop_if(|old| !dominators.dominates(old.block, block)) {
                 self.variables[old.variable].current = old.version;
             }
             let data = &mut blocks[block];
             let own = data.params.len() - added[block] as usize;
             // New phis first: a parameter that was there before assigns over them.
             for at in (own..data.params.len()).chain(0..own) {
-                data.params[at] = self.assign(body, data.params[at], at >= own, block, &mut undo);
+                data.params[at] = self.assign(body, data.params[at], at >= own, block);
             }
             for inst in &mut data.insts {
                 inst.args.iter_mut().for_each(|arg| self.read(body, arg));
                 for result in &mut inst.results {
-                    *result = self.assign(body, *result, false, block, &mut undo);
+                    *result = self.assign(body, *result, false, block);
                 }
             }
             data.term.uses_mut().for_each(|arg| self.read(body, arg));
@@ -245,19 +234,12 @@ impl Broken {
     }
 
     #[inline]
-    fn assign(
-        &mut self,
-        body: &mut Body,
-        value: Value,
-        is_phi: bool,
-        block: Block,
-        undo: &mut Vec<Shadowed>,
-    ) -> Value {
+    fn assign(&mut self, body: &mut Body, value: Value, is_phi: bool, block: Block) -> Value {
         let Some(variable) = self.index[value.index()].expand() else { return value };
         let data = &mut self.variables[variable];
         let keeps_id = !is_phi && !std::mem::replace(&mut data.id_taken, true);
         let version = if keeps_id { value } else { body.import(body.values[value]) };
-        undo.push(Shadowed { variable, version: data.current, block });
+        self.undo.push(Shadowed { variable, version: data.current, block });
         data.current = version.into();
         version
     }

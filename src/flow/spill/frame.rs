@@ -7,49 +7,31 @@
 use rustc_hash::FxHashMap;
 
 use super::slots::Slots;
-use crate::ir::{
-    Field, Func, HeapKind, HeapType, Module, Op, Signature, Storage, Symbol, Type, Types,
-};
+use crate::ir::{Field, Func, HeapKind, HeapType, Module, Op, Storage, Symbol, Type, Types};
 
 /// What follows the name of a generator in the names of its functions, and names their fields.
 pub(super) const ENTRY_NAMES: [&str; 3] = ["resume", "throw", "close"];
 
 /// The header of each generator type that has frames.
-pub(super) struct Headers(FxHashMap<HeapType, HeapType>);
+pub(super) type Headers = FxHashMap<HeapType, HeapType>;
 
-impl Headers {
-    /// The headers that earlier runs left in `module`.
-    pub fn find(module: &Module) -> Self {
-        let types = &module.types;
-        let headers = types.iter().filter_map(|(ty, data)| {
-            let generator = types.generator_of(ty).filter(|&it| data.parent == Some(it))?;
-            let own =
-                types.fields(ty).iter().map(|&field| (types[field].name, types[field].storage));
-            let layout = header_fields(&mut types.clone(), generator);
-            own.eq(layout).then_some((generator, ty))
-        });
-        Self(headers.collect())
-    }
-
-    pub fn of(&self, generator: HeapType) -> Option<HeapType> {
-        self.0.get(&generator).copied()
-    }
+/// The headers that earlier runs left in `types`.
+pub(super) fn find_headers(types: &Types) -> Headers {
+    let headers = types.iter().filter_map(|(ty, data)| {
+        let generator = types.generator_of(ty).filter(|&it| data.parent == Some(it))?;
+        let own = types.fields(ty).iter().map(|&field| (types[field].name, types[field].storage));
+        let layout = header_fields(&mut types.clone(), generator);
+        own.eq(layout).then_some((generator, ty))
+    });
+    headers.collect()
 }
 
 fn header_fields(types: &mut Types, generator: HeapType) -> Vec<(Symbol, Storage)> {
-    let HeapKind::Generator { yields, receives } = types[generator].kind else { return Vec::new() };
-    let signature = |op: Op| match op {
-        Op::Resume => (receives, vec![Type::Bool, yields]),
-        Op::ResumeThrow => (Some(Type::any()), vec![Type::Bool, yields]),
-        _ => (None, Vec::new()),
-    };
     let entry = |(op, name): (Op, &str)| {
-        let (operand, results) = signature(op);
-        let params: Vec<Type> = [Type::Ref(generator)].into_iter().chain(operand).collect();
-        let ty = types.intern(HeapKind::Func(Signature { params, results }));
-        (name.into(), Storage::of(Type::NonNull(ty)).immutable())
+        let ty = types.intern(HeapKind::Func(types.resumption(op, generator)?));
+        Some((name.into(), Storage::of(Type::NonNull(ty)).immutable()))
     };
-    let entries = Op::ON_GENERATORS.into_iter().zip(ENTRY_NAMES).map(entry);
+    let entries = Op::ON_GENERATORS.into_iter().zip(ENTRY_NAMES).filter_map(entry);
     entries.chain([("state".into(), Storage::of(Type::I32))]).collect()
 }
 
@@ -71,10 +53,12 @@ impl FrameType {
         let generator = made.and_then(|ty| ty.referent()).unwrap_or(Types::any());
         let (name, is_separate) = (module.funcs[func].name, module.funcs[func].separate_frame);
         let types = &mut module.types;
-        let header = *headers.0.entry(generator).or_insert_with(|| {
+        let header = *headers.entry(generator).or_insert_with(|| {
             let fields = header_fields(types, generator);
             let name = format!("{}Frame", types[generator].name.map_or("", |it| it.as_str()));
-            add_struct(types, &name, generator, fields)
+            let header = types.declare(name, Some(generator));
+            types.lay_out(header, fields);
+            header
         });
         let state = types.fields(header)[Op::ON_GENERATORS.len()];
 
@@ -82,12 +66,14 @@ impl FrameType {
         let mut own: Vec<(Symbol, Storage)> = slots.types.iter().enumerate().map(named).collect();
         let mut separate = None;
         if is_separate {
-            let environment = add_struct(types, &format!("{name}_environment"), Types::any(), own);
+            let environment = types.declare(format!("{name}_environment"), Some(Types::any()));
+            types.lay_out(environment, own);
             types.edit(environment).counted = types[generator].counted;
             own = vec![("environment".into(), Storage::of(Type::NonNull(environment)).immutable())];
             separate = Some(environment);
         }
-        let object = add_struct(types, &format!("{name}_frame"), header, own);
+        let object = types.declare(format!("{name}_frame"), Some(header));
+        types.lay_out(object, own);
         let home = separate.unwrap_or(object);
         let fields = types.fields(home);
         Self {
@@ -98,15 +84,4 @@ impl FrameType {
             slots: fields[fields.len() - slots.types.len()..].to_vec(),
         }
     }
-}
-
-fn add_struct(
-    types: &mut Types,
-    name: &str,
-    parent: HeapType,
-    own: Vec<(Symbol, Storage)>,
-) -> HeapType {
-    let ty = types.declare(name, Some(parent));
-    types.lay_out(ty, own);
-    ty
 }

@@ -31,7 +31,7 @@ pub use holds::list_holds;
 use super::phis::place_phis;
 use crate::analysis::call_graph::operators;
 use crate::ir::{Func, Module, Op, Symbol};
-use frame::{FrameType, Headers};
+use frame::{FrameType, Headers, find_headers};
 use sites::Makers;
 use slots::Slots;
 use suspensions::Suspensions;
@@ -73,7 +73,7 @@ impl Spiller {
             rounds: 0,
             waiting: module.bodies().map(|(func, _)| func).filter(is_open).collect(),
             makers: Makers::default(),
-            headers: Headers::find(module),
+            headers: find_headers(&module.types),
         }
     }
 

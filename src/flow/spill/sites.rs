@@ -80,7 +80,7 @@ impl Sites<'_> {
         }
         let ty = code.body.ty(args[0]).referent()?;
         let generator = self.types.generator_of(ty)?;
-        let header = self.headers.of(generator)?;
+        let header = *self.headers.get(&generator)?;
         if self.mixed.contains(&generator) && !self.types.extends(ty, header) {
             return None;
         }

@@ -16,7 +16,7 @@ use super::slots::Slots;
 use super::suspensions::{Suspensions, holds, suspends};
 use crate::analysis::Incoming;
 use crate::analysis::definitions::Definitions;
-use crate::ir::{Block, Body, Const, Exit, Op, Type, Types, Value};
+use crate::ir::{Block, Body, Const, Exit, Op, Type, Types, Value, reached_from};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Place {
@@ -111,13 +111,8 @@ impl Range<'_> {
         seeds: impl Iterator<Item = Block>,
         step: impl Fn(Block) -> I,
     ) -> Blocks {
-        let (mut found, mut pending): (Blocks, Vec<Block>) = (Blocks::default(), seeds.collect());
-        while let Some(block) = pending.pop() {
-            if self.suspensions.liveness.is_live_in(block, self.value) && found.insert(block) {
-                pending.extend(step(block));
-            }
-        }
-        found
+        let is_live = |block: &Block| self.suspensions.liveness.is_live_in(*block, self.value);
+        reached_from(seeds.filter(is_live).collect(), |block| step(block).filter(is_live))
     }
 
     fn plan(&self, users: &[Block], plan: &mut Plan) {
