@@ -33,7 +33,7 @@ pub use inferred::keeping_holds;
 use super::phis::place_phis;
 use crate::analysis::call_graph::operators;
 use crate::ir::{Func, Module, Op, Symbol};
-use frame::{FrameType, Headers};
+use frame::{FrameType, Headers, find_headers};
 use sites::Makers;
 use slots::Slots;
 use suspensions::Suspensions;
@@ -75,7 +75,7 @@ impl Spiller {
             rounds: 0,
             waiting: module.bodies().map(|(func, _)| func).filter(is_open).collect(),
             makers: Makers::default(),
-            headers: Headers::find(module),
+            headers: find_headers(&module.types),
         }
     }
 
