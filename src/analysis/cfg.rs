@@ -22,6 +22,7 @@ pub struct Cfg {
     /// The edges into block `b` are `incoming[starts[b]..starts[b + 1]]`.
     starts: Vec<u32>,
     incoming: Vec<Incoming>,
+    headers: Vec<Block>,
 }
 
 const UNREACHED: u32 = u32::MAX;
@@ -33,27 +34,31 @@ impl Cfg {
     }
 
     pub(super) fn of(successors: &Successors) -> Self {
-        let order = successors.reverse_postorder();
+        let mut starts = vec![0; successors.blocks() + 2];
+        let order = successors.reverse_postorder(&mut starts[2..]);
+        let mut total = 0;
+        for start in &mut starts {
+            total += *start;
+            *start = total;
+        }
         let mut rank = SecondaryMap::with_default(UNREACHED);
         rank.resize(successors.blocks());
-        let mut starts = vec![0; successors.blocks() + 2];
-        for (at, &block) in order.iter().enumerate() {
-            rank[block] = at as u32;
-            successors.leaving(block).iter().for_each(|to| starts[to.index() + 2] += 1);
-        }
-        for at in 2..starts.len() {
-            starts[at] += starts[at - 1];
-        }
-        let blank = Incoming { from: Block::new(0), index: 0 };
-        let mut incoming = vec![blank; starts[starts.len() - 1] as usize];
-        for &from in &order {
-            for (index, to) in successors.leaving(from).iter().enumerate() {
+        let mut incoming = vec![Incoming { from: Block::new(0), index: 0 }; total as usize];
+        let mut headers = Vec::new();
+        for (at, &from) in (0..).zip(&order) {
+            rank[from] = at;
+            for (index, &to) in (0..).zip(successors.leaving(from)) {
                 let next = &mut starts[to.index() + 1];
-                incoming[*next as usize] = Incoming { from, index: index as u32 };
+                incoming[*next as usize] = Incoming { from, index };
                 *next += 1;
+                if rank[to] <= at {
+                    headers.push(to);
+                }
             }
         }
-        Self { order, rank, starts, incoming }
+        headers.sort_unstable_by_key(|&header| rank[header]);
+        headers.dedup();
+        Self { order, rank, starts, incoming, headers }
     }
 
     /// The reachable blocks in reverse postorder.
@@ -86,6 +91,11 @@ impl Cfg {
     /// Whether an edge from `from` to `to` goes against the order. Every cycle has such an edge.
     pub fn is_retreating(&self, from: Block, to: Block) -> bool {
         self.rank[to] <= self.rank[from]
+    }
+
+    /// The blocks that a retreating edge leads to, in order.
+    pub(crate) fn headers(&self) -> &[Block] {
+        &self.headers
     }
 
     /// Whether a retreating edge leads to `block`.
@@ -130,7 +140,7 @@ impl Successors {
         let mut endings = Vec::with_capacity(body.blocks.len());
         starts.push(0);
         for block in body.blocks.values() {
-            block.term.successors().for_each(|to| targets.push(to));
+            targets.extend(block.term.successors());
             starts.push(targets.len() as u32);
             endings.push(Ending::of(block.term.exit));
         }
@@ -141,8 +151,10 @@ impl Successors {
     pub fn describe(&self, body: &Body) -> bool {
         self.blocks() == body.blocks.len()
             && body.blocks.iter().all(|(block, data)| {
+                let (targets, edges) = (self.leaving(block), &data.term.edges[..]);
                 self.ending(block) == Ending::of(data.term.exit)
-                    && data.term.successors().eq(self.leaving(block).iter().copied())
+                    && targets.len() == edges.len()
+                    && (0..edges.len()).all(|at| edges[at].target == targets[at])
             })
     }
 
@@ -161,25 +173,23 @@ impl Successors {
     }
 
     /// Edges are followed last to first, so that the first successor comes first in the result.
-    fn reverse_postorder(&self) -> Vec<Block> {
-        let count = self.blocks();
-        let mut order = Vec::with_capacity(count);
-        let mut seen = vec![false; count];
-        let mut path = Vec::with_capacity(count);
-        if count > 0 {
-            seen[0] = true;
-            path.push((Block::new(0), self.starts[1]));
+    /// Each is counted in `entered`, at its target.
+    fn reverse_postorder(&self, entered: &mut [u32]) -> Vec<Block> {
+        let mut order = Vec::with_capacity(self.blocks());
+        let mut path = Vec::with_capacity(self.blocks());
+        let entry = Block::new(0);
+        if self.blocks() > 0 {
+            path.push((entry, self.leaving(entry).iter()));
         }
-        while let Some((block, end)) = path.last_mut() {
-            if *end == self.starts[block.index()] {
+        while let Some((block, targets)) = path.last_mut() {
+            let Some(&next) = targets.next_back() else {
                 order.push(*block);
                 path.pop();
                 continue;
-            }
-            *end -= 1;
-            let next = self.targets[*end as usize];
-            if !std::mem::replace(&mut seen[next.index()], true) {
-                path.push((next, self.starts[next.index() + 1]));
+            };
+            entered[next.index()] += 1;
+            if entered[next.index()] == 1 && next != entry {
+                path.push((next, self.leaving(next).iter()));
             }
         }
         order.reverse();

@@ -55,7 +55,7 @@ impl ControlFlow {
     }
 
     pub fn has_cycle(&self) -> bool {
-        self.cfg.order().iter().any(|&block| self.cfg.is_header(block))
+        !self.cfg.headers().is_empty()
     }
 
     /// Whether every cycle through the header `block` is entered there.

@@ -28,7 +28,7 @@ impl Dominators {
     /// The tree of `cfg`.
     pub fn compute(cfg: &Cfg) -> Self {
         let mut found = Self::round(cfg, |_| None);
-        while cfg.order().iter().any(|&block| found.moved_up(cfg, block).is_some()) {
+        while cfg.headers().iter().any(|&block| found.moved_up(cfg, block).is_some()) {
             found = Self::round(cfg, |block| found.moved_up(cfg, block).or(found.parent(block)));
         }
         found
@@ -48,8 +48,13 @@ impl Dominators {
         let order = cfg.order();
         let mut tree = Ancestry::with_room(order.len());
         for &block in order {
-            let from = cfg.predecessors(block).take_while(|&from| !cfg.is_retreating(from, block));
-            tree.add(block, from.chain(limit(block)).reduce(|a, b| tree.common(a, b)));
+            let mut parent = limit(block);
+            for edge in
+                cfg.incoming(block).iter().take_while(|it| !cfg.is_retreating(it.from, block))
+            {
+                parent = Some(parent.map_or(edge.from, |parent| tree.common(parent, edge.from)));
+            }
+            tree.add(block, parent);
         }
         let mut nodes: SecondaryMap<Block, Node> = side_table(order.len());
         // Last to first, each block goes before its later siblings, counted from its parent's end.

@@ -5,7 +5,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
 use super::cfg::Cfg;
 use super::dominators::Dominators;
-use crate::ir::Block;
+use crate::ir::{Block, side_table};
 
 /// A natural loop. Inner loops have smaller ids than those around them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,12 +33,12 @@ pub struct Loops {
 impl Loops {
     /// The loops of `cfg`.
     pub fn compute(cfg: &Cfg, dominators: &Dominators) -> Self {
-        let mut forest =
-            Self { loops: PrimaryMap::new(), innermost: SecondaryMap::new(), members: Vec::new() };
+        let innermost = side_table(cfg.order().len());
+        let mut forest = Self { loops: PrimaryMap::new(), innermost, members: Vec::new() };
         // A union-find from each loop to the outermost one found around it so far.
         let mut outermost = PrimaryMap::new();
         let mut pending = Vec::new();
-        for &header in cfg.order().iter().rev() {
+        for &header in cfg.headers().iter().rev() {
             pending.extend(cfg.predecessors(header).filter(|&b| dominators.dominates(header, b)));
             if pending.is_empty() {
                 continue;
@@ -71,7 +71,7 @@ impl Loops {
     }
 
     fn list_members(&mut self, cfg: &Cfg) {
-        let mut next_free: SecondaryMap<Loop, u32> = SecondaryMap::new();
+        let mut next_free: SecondaryMap<Loop, u32> = side_table(self.loops.len());
         for &block in cfg.order() {
             let Some(inside) = self.innermost(block) else { continue };
             let LoopData { header, parent, size, .. } = self.loops[inside];

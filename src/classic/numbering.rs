@@ -18,6 +18,7 @@ type Expression = (Op, [PackedOption<Value>; 3]);
 /// Replaces each operation by an equal one that dominates it, and returns whether there were any.
 pub(super) fn number_values(body: &mut Body, module: &Module, dominators: &Dominators) -> bool {
     let mut computed: FxHashMap<Expression, (Value, Block)> = FxHashMap::default();
+    computed.reserve(body.size());
     substitute(body, dominators, |body, block, inst| {
         if inst.args.len() > 3 || !inst.op.effects(module).is_functional() {
             return None;

@@ -22,15 +22,19 @@ pub(super) fn substitute(
     let mut changed = false;
     for &block in dominators.preorder() {
         let mut insts = std::mem::take(&mut body.blocks[block].insts);
-        let before = insts.len();
         insts.retain_mut(|inst| {
-            inst.args.iter_mut().for_each(|arg| update(&replacements, arg));
+            if changed {
+                inst.args.iter_mut().for_each(|arg| update(&replacements, arg));
+            }
             let [result] = inst.results[..] else { return true };
-            visit(body, block, inst).map(|value| replacements[result] = value.into()).is_none()
+            let Some(value) = visit(body, block, inst) else { return true };
+            (replacements[result], changed) = (value.into(), true);
+            false
         });
-        changed |= insts.len() < before;
         body.blocks[block].insts = insts;
-        body.blocks[block].term.uses_mut().for_each(|used| update(&replacements, used));
+        if changed {
+            body.blocks[block].term.uses_mut().for_each(|used| update(&replacements, used));
+        }
     }
     changed
 }

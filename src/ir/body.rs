@@ -399,18 +399,21 @@ impl Body {
         let mut places = vec![None; self.blocks.len()];
         order.iter().enumerate().for_each(|(at, old)| places[old.index()] = Some(Block::new(at)));
         let mut blocks: Vec<BlockData> = std::mem::take(&mut self.blocks).into();
+        let mut is_kept = places.iter().map(Option::is_some);
+        blocks.retain(|_| is_kept.next() == Some(true));
         for edge in blocks.iter_mut().flat_map(|block| &mut block.term.edges) {
             edge.target =
                 places.get(edge.target.index()).copied().flatten().unwrap_or(Block::new(0));
         }
+        places.retain(Option::is_some);
         for at in 0..blocks.len() {
             while let Some(to) = places[at].map(Block::index).filter(|&to| to != at) {
                 blocks.swap(at, to);
                 places.swap(at, to);
             }
         }
-        blocks.truncate(order.len());
-        blocks.shrink_to(2 * order.len());
+        // Shrinking copies, which is not worth it for a few blocks.
+        blocks.shrink_to(2 * order.len().max(128));
         self.blocks = blocks.into();
     }
 }

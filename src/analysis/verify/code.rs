@@ -31,7 +31,10 @@ pub(super) fn faults(code: Code<'_>) -> Vec<Diagnostic> {
 
 /// The first thing that `body` mentions and that does not exist.
 fn dangling(module: &Module, body: &Body) -> Option<String> {
-    let exists = |value: Value| body.values.get(value).is_some_and(|data| module.has_value(data));
+    // Values are far fewer than their uses, so they are looked at first.
+    let all_sound = body.values.values().all(|data| module.has_value(data));
+    let exists =
+        |it: Value| body.values.get(it).is_some_and(|it| all_sound || module.has_value(it));
     let in_block = |block: &BlockData| -> Option<String> {
         let value = block.defs().chain(block.uses()).find(|&it| !exists(it));
         let op = block.operations().map(|(op, _)| op).find(|&op| !module.has_op(op));

@@ -37,7 +37,10 @@ pub fn place_phis(body: &mut Body) {
     let (cfg, dominators) = (flow.cfg(), flow.dominators());
     let mut broken = Broken::find(body, dominators);
     if !broken.variables.is_empty() {
-        broken.survey(body, dominators);
+        // Without a join there is no place for a phi.
+        if cfg.order().iter().any(|&block| cfg.incoming(block).len() > 1) {
+            broken.survey(body, dominators);
+        }
         let added = broken.add_params(body, &flow);
         broken.rename(body, dominators, &added);
     }
