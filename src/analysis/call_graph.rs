@@ -45,11 +45,12 @@ pub(crate) fn addresses(body: &Body) -> impl Iterator<Item = Func> {
     uses.filter_map(|value| address(body.as_const(value)?))
 }
 
-/// The functions whose address is in a global or a prebuilt object.
+/// The functions whose address is in a global, a prebuilt object or a list of call targets.
 pub(crate) fn static_addresses(module: &Module) -> impl Iterator<Item = Func> {
     let globals = module.globals.values().filter_map(|global| global.initial);
     let contents = module.prebuilt.values().flat_map(|object| &object.contents).copied();
-    globals.chain(contents).filter_map(address)
+    let listed = module.call_targets.values().flatten().copied();
+    globals.chain(contents).filter_map(address).chain(listed)
 }
 
 fn address(constant: Const) -> Option<Func> {
@@ -85,7 +86,13 @@ impl CallGraph {
     pub(crate) fn complete(module: &Module) -> Self {
         let open = open_function_types(module);
         let is_described = module.origin.is_none() || module.boundary.is_some();
-        let mut graph = Self::build(module, |ty| !open[ty] && is_described);
+        let is_listed = |ty: HeapType| module.call_targets.contains_key(&ty);
+        let mut graph = Self::build(module, |ty| is_listed(ty) || !open[ty] && is_described);
+        for (ty, listed) in &module.call_targets {
+            if let Some(&node) = graph.indirect.get(ty) {
+                graph.edges[node].extend(listed.iter().map(|func| func.index()));
+            }
+        }
         if !graph.indirect.is_empty() {
             for func in referenced(module) {
                 let types = module.types.ancestors(module.funcs[func].ty);

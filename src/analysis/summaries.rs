@@ -16,7 +16,7 @@ use crate::ir::{Body, Const, Effects, Func, HeapType, Module, Op, Slot, Type, Va
 pub(crate) struct Slots([u64; 8]);
 
 impl Slots {
-    const ALL: Self = Self([u64::MAX; 8]);
+    pub(super) const ALL: Self = Self([u64::MAX; 8]);
 
     fn bit(slot: Slot) -> usize {
         match slot {
@@ -30,6 +30,24 @@ impl Slots {
     fn of(slot: Slot) -> Self {
         let mut slots = Self::default();
         slots.0[Self::bit(slot) / 64] = 1 << (Self::bit(slot) % 64);
+        slots
+    }
+
+    /// The slots in all objects of these `types`, their subtypes included.
+    pub(super) fn in_objects_of(types: &[HeapType], module: &Module) -> Self {
+        let table = &module.types;
+        let mut slots = Self::default();
+        for (ty, _) in table.iter() {
+            if table.ancestors(ty).any(|above| types.contains(&above)) {
+                // A field that is narrowed is also read under the names that it has further up.
+                let fields = table.ancestors(ty).flat_map(|above| table.fields(above));
+                let fields = fields.map(|&field| Slot::Field(field));
+                let items = table.element(ty).map(|_| Slot::Cell(ty));
+                for slot in fields.chain(items).chain(Op::GetItem(ty).slot(table)) {
+                    slots.extend(&Self::of(slot));
+                }
+            }
+        }
         slots
     }
 
@@ -106,10 +124,10 @@ impl Summary {
         }
     }
 
-    /// A call with `effects` on any memory, and of whose arguments and results nothing is known.
-    pub(super) fn opaque(module: &Module, ty: HeapType, effects: Effects) -> Self {
+    /// A call with `effects` on `slots`, and of whose arguments and results nothing is known.
+    pub(super) fn opaque(module: &Module, ty: HeapType, effects: Effects, slots: Slots) -> Self {
         let mut summary = Self::least(module, ty);
-        summary.footprint = Footprint::new(effects, Slots::ALL);
+        summary.footprint = Footprint::new(effects, slots);
         summary.params.fill(Traits::LOST);
         summary.results.fill(Traits::FOREIGN.into());
         summary
@@ -132,6 +150,8 @@ impl Summary {
 pub struct Summaries {
     pub(super) direct: SecondaryMap<Func, Option<Box<Summary>>>,
     pub(super) indirect: FxHashMap<HeapType, Summary>,
+    /// The slots of the operators and outside functions that name the types they touch.
+    pub(super) confined: FxHashMap<Op, Slots>,
     /// The immutable slots that a call may still initialize, once they are known.
     pub(super) initialized_late: Option<FxHashSet<Slot>>,
 }
@@ -195,11 +215,16 @@ impl Summaries {
         }
     }
 
+    /// The slots that `op` is declared to keep to.
+    pub(super) fn reach(&self, op: Op) -> Slots {
+        self.confined.get(&op).copied().unwrap_or(Slots::ALL)
+    }
+
     pub(super) fn footprint(&self, op: Op, module: &Module) -> Footprint {
         match self.of(op) {
             Some(summary) => summary.footprint,
             None => {
-                let slots = op.slot(&module.types).map_or(Slots::ALL, Slots::of);
+                let slots = op.slot(&module.types).map_or_else(|| self.reach(op), Slots::of);
                 Footprint::new(op.effects(module), slots)
             }
         }

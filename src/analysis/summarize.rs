@@ -6,7 +6,7 @@ use super::call_graph::{CallGraph, Callee, operators};
 use super::control_flow::ControlFlow;
 use super::counters::Induction;
 use super::frozen::initialized_late;
-use super::summaries::{Footprint, Summaries, Summary, cannot_trap};
+use super::summaries::{Footprint, Slots, Summaries, Summary, cannot_trap};
 use super::webs::Webs;
 use crate::ir::{Body, Effects, Exit, Form, Func, HeapType, Module, Op, Type, Value};
 
@@ -16,6 +16,11 @@ impl Summaries {
         let graph = CallGraph::complete(module);
         let mut summaries =
             Self { initialized_late: Some(initialized_late(module)), ..Self::default() };
+        for op in module.opaques.keys().map(Op::Opaque).chain(module.funcs.keys().map(Op::Call)) {
+            if let Some(types) = module.touched_by(op) {
+                summaries.confined.insert(op, Slots::in_objects_of(types, module));
+            }
+        }
         for component in graph.components() {
             summaries.solve(module, &graph, &component);
         }
@@ -106,12 +111,12 @@ impl Summaries {
     fn summarize(&self, module: &Module, func: Func) -> Summary {
         let ty = module.funcs[func].ty;
         let Some(body) = &module.funcs[func].body else {
-            return Summary::opaque(module, ty, Effects::ALL);
+            return Summary::opaque(module, ty, Effects::ALL, self.reach(Op::Call(func)));
         };
         if module.funcs[func].generator {
             // Making a generator runs none of its code, but may take over counted arguments.
             let effects = Effects::ALLOCATES | Effects::ESCAPES | Effects::WRITES_WORLD;
-            return Summary::opaque(module, ty, effects);
+            return Summary::opaque(module, ty, effects, Slots::ALL);
         }
         let results = &module.signature(func).results;
         let webs = Webs::compute(body, results.len(), module, self);

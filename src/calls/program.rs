@@ -127,7 +127,8 @@ impl<'a> Program<'a> {
         summary: Summary,
     ) -> Func {
         let copy = self.names.declare(self.module, name, signature);
-        let Function { noinline, pos, .. } = self.module.funcs[original];
+        let Function { noinline, pos, name, original, .. } = self.module.funcs[original];
+        self.module.funcs[copy].original = original.or(Some(name));
         (self.module.funcs[copy].noinline, self.module.funcs[copy].pos) = (noinline, pos);
         self.summaries.assume(copy, summary);
         copy

@@ -45,6 +45,9 @@ pub struct Args {
     /// Add no functions with several results, for engines without that feature. Generators are then not lowered.
     #[arg(long)]
     no_multiple_results: bool,
+    /// Write `.eir` with every type and upcast, and with the original of each copy, for a program to read.
+    #[arg(long)]
+    explicit: bool,
     #[command(flatten)]
     options: Options,
     #[cfg(feature = "wasm")]
@@ -68,6 +71,11 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     let optimizer = args.print_after.iter().copied().fold(optimizer, Optimizer::snapshot_after);
     let source = args.input.load()?;
     let to = args.to.or(Format::of_path(&args.output)).unwrap_or(source.format);
+    if args.explicit && to != Format::Eir {
+        return Err(Failure::Usage(format!(
+            "`--explicit` is a form of `eir` output, not of `{to}`"
+        )));
+    }
     #[cfg(feature = "wasm")]
     let write_options = {
         let outputs = std::iter::once(&args.output).chain(&args.stats);
@@ -93,7 +101,10 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     let written = shipping::write(&module, to, &write_options);
     #[cfg(not(feature = "wasm"))]
     let written = to.write_with_notes(&module);
-    let written = written.map_err(|faults| source.refuse(faults))?;
+    let mut written = written.map_err(|faults| source.refuse(faults))?;
+    if args.explicit {
+        written.bytes = eir::print_explicit(&module).into_bytes();
+    }
     let bytes = &written.bytes;
     if args.output == Path::new(STANDARD) && io::stdout().is_terminal() && bytes.contains(&0) {
         return Err(Failure::Usage("the output is binary; give it a file with `-o`".to_owned()));

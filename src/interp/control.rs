@@ -10,7 +10,7 @@ use super::heap::{Datum, grow};
 use super::machine::{Data, Frame, Machine, Step};
 use super::run::{Interpreter, Interrupt, Run};
 use crate::ir::{
-    Const, Edge, Effects, Exit, Func, HeapType, Inst, Op, Signature, Symbol, Terminator, Trap,
+    Const, Edge, Effects, Exit, Func, Inst, Op, Signature, Symbol, Terminator, Trap,
     Type, Value,
 };
 
@@ -26,7 +26,13 @@ impl<'m> Interpreter<'m, '_> {
             },
             Err(cause) => {
                 let safe = machine.frames.iter().filter_map(Frame::inst).any(|inst| inst.safe);
+                let running = machine.frames.last().and_then(Frame::inst);
+                let is_vouched_for = running.is_some_and(|inst| {
+                    module.target.vouches_for(inst.op)
+                        || module.target.unchecked && module.copied_arrays(inst.op).is_some()
+                });
                 let cause = match cause {
+                    Cause::Trap(trap) if is_vouched_for => Fault::Unchecked(trap).into(),
                     Cause::Trap(trap) if safe => Cause::WronglySafe(trap),
                     _ => cause,
                 };
@@ -160,6 +166,10 @@ impl<'m> Machine<'m, '_> {
                     _ => Err(Fault::WrongCast.into()),
                 }
             }
+            _ if let Some((to, from)) = self.module.copied_arrays(op) => {
+                self.copy_items(to, from, args)?;
+                Ok(Step::Give(Data::new()))
+            }
             Op::Opaque(opaque) => {
                 let (data, args) = (&self.module.opaques[opaque], self.read_all(args)?);
                 if data.effects.intersects(Effects::ESCAPES) {
@@ -190,13 +200,14 @@ impl<'m> Machine<'m, '_> {
     }
 
     fn callee(&self, op: Op, args: &[Value]) -> Result<(Func, Data), Cause> {
-        let fits =
-            |func: Func, ty: HeapType| self.module.types.extends(self.module.funcs[func].ty, ty);
         match (op, args) {
             (Op::Call(func), _) => Ok((func, self.read_all(args)?)),
             (Op::CallIndirect(ty), [args @ .., target]) => match self.non_null(*target)? {
-                Datum::Const(Const::Func(func)) if fits(func, ty) => {
+                Datum::Const(Const::Func(func)) if self.module.may_reach(ty, func) => {
                     Ok((func, self.read_all(args)?))
+                }
+                Datum::Const(Const::Func(_)) if self.module.call_targets.contains_key(&ty) => {
+                    Err(Fault::UnlistedTarget.into())
                 }
                 _ => Err(Fault::WrongCast.into()),
             },

@@ -67,6 +67,12 @@ pub enum Fault {
     /// A reference was used as a type that it does not have.
     #[error("use of a reference that was cast to a type it does not have")]
     WrongCast,
+    /// An access met null or an index out of bounds, where the target promises that none does.
+    #[error("{0} in an unchecked access")]
+    Unchecked(Trap),
+    /// An indirect call reached a function that is not among those listed for it.
+    #[error("call of a function that is not among the listed targets")]
+    UnlistedTarget,
     /// Immutable storage was changed after it was initialized.
     #[error("second store to an immutable location")]
     ImmutableStore,

@@ -116,14 +116,45 @@ impl Machine<'_, '_> {
         Ok(self.make_room()?)
     }
 
+    /// Runs an operator that `copies`. It traps before it writes anything.
+    pub(super) fn copy_items(
+        &mut self,
+        to: HeapType,
+        from: HeapType,
+        args: &[Value],
+    ) -> Result<(), Cause> {
+        let (target, source) = (self.object(args[0])?, self.object(args[2])?);
+        let count = u64::try_from(self.int(args[4])?).or(Err(Trap::OutOfBounds))?;
+        let start = |array: Object, ty: HeapType, index: Value| -> Result<u64, Cause> {
+            let length = self.heap.instance(array, ty)?.length;
+            match u64::try_from(self.int(index)?) {
+                Ok(start) if start + count <= length => Ok(start),
+                _ => Err(Trap::OutOfBounds.into()),
+            }
+        };
+        let (written, read) = (start(target, to, args[1])?, start(source, from, args[3])?);
+        let storage = self.module.storage(Slot::Item(self.heap.type_of(target)));
+        for step in 0..count {
+            // Within one array, no element may be overwritten before it is read.
+            let at = if written > read { count - 1 - step } else { step };
+            let value = self.heap.data(source).get(read + at);
+            self.heap.store(target, written + at, storage, value)?;
+            self.make_room()?;
+        }
+        self.counts.loads += count;
+        self.counts.stores += count;
+        Ok(())
+    }
+
     fn allocation(&mut self, op: Op, args: &[Value]) -> Result<Datum, Cause> {
         self.make_room()?;
         let types = &self.module.types;
         let element = |ty: HeapType| self.module.storage(Slot::Item(ty));
+        let initial = |ty: Type| self.module.target.initial(ty).into();
         let data = match op {
             Op::Malloc(ty) => {
-                let zero = |&field: &Field| Const::zero(types[field].storage.ty).into();
-                ObjectData::new(ty, types.fields(ty).iter().map(zero).collect())
+                let blank = |&field: &Field| initial(types[field].storage.ty);
+                ObjectData::new(ty, types.fields(ty).iter().map(blank).collect())
             }
             Op::New(ty) => {
                 let fields = self.read_all(args)?.into_iter().zip(types.fields(ty));
@@ -132,7 +163,7 @@ impl Machine<'_, '_> {
             }
             Op::MallocArray(ty) => {
                 let length = self.int(args[0])?.try_into().or(Err(Trap::NegativeLength))?;
-                ObjectData::filled(ty, length, Const::zero(element(ty).ty).into())
+                ObjectData::filled(ty, length, initial(element(ty).ty))
             }
             Op::NewArray(ty) => {
                 let elements = self.read_all(args)?;

@@ -35,6 +35,10 @@ pub struct Function {
     pub body: Option<Body>,
     /// The most that a call of it may do, whatever its code seems to.
     pub effects: Effects,
+    /// The types of the only objects that it reads and writes, if it has no code and that is known.
+    pub touches: Option<Vec<HeapType>>,
+    /// The name of the function of the input that it is a specialized copy of.
+    pub original: Option<Symbol>,
     /// Calling it makes a generator, its one result, and the body runs on `resume`.
     pub generator: bool,
     /// Each `yield` of this generator lists the counted references that it holds. If not, they
@@ -137,6 +141,8 @@ pub struct OpaqueData {
     pub signature: Signature,
     /// What it may do.
     pub effects: Effects,
+    /// The types of the only objects that it reads and writes, if that is known.
+    pub touches: Option<Vec<HeapType>>,
     /// Its rough latency, where an addition costs 1.
     pub cost: u32,
     /// What it computes, for the interpreter, the folding rules and the rule checker.
@@ -147,7 +153,38 @@ pub struct OpaqueData {
 impl OpaqueData {
     /// An operator of cost 1 with no meaning yet.
     pub fn new(name: impl Into<Symbol>, signature: Signature, effects: Effects) -> Self {
-        Self { name: name.into(), signature, effects, cost: 1, meaning: None, intrinsic: None }
+        Self {
+            name: name.into(),
+            signature,
+            effects,
+            touches: None,
+            cost: 1,
+            meaning: None,
+            intrinsic: None,
+        }
+    }
+
+    /// An operator (array, index, source, index, count) that copies elements from an array of type
+    /// `from` to one of type `to`, as if all were read before any is written. It traps on null, and
+    /// then on a range out of bounds. `index` is the [`index_type`](Target::index_type).
+    ///
+    /// ```
+    /// use eggress::formats::eir;
+    /// use eggress::ir::{Module, OpaqueData, Type};
+    ///
+    /// let mut module = Module::default();
+    /// let numbers = module.types.array(Type::I64);
+    /// module.opaques.push(OpaqueData::array_copy("blit", numbers, numbers, Type::I64));
+    /// assert_eq!(eir::print(&module), "operator blit(ref [i64], i64, ref [i64], i64, i64) copies\n");
+    /// ```
+    pub fn array_copy(name: impl Into<Symbol>, to: HeapType, from: HeapType, index: Type) -> Self {
+        let signature = Signature::new([Type::Ref(to), index, Type::Ref(from), index, index], []);
+        let effects = Effects::READS | Effects::WRITES | Effects::ESCAPES | Effects::TRAPS;
+        Self {
+            touches: Some(vec![to, from]),
+            intrinsic: Some(Intrinsic::ArrayCopy { to, from }),
+            ..Self::new(name, signature, effects)
+        }
     }
 
     /// The same operator at this cost.
@@ -180,6 +217,9 @@ pub struct Module {
     pub prebuilt: PrimaryMap<Prebuilt, PrebuiltData>,
     /// Its own operators.
     pub opaques: PrimaryMap<Opaque, OpaqueData>,
+    /// The only functions that an indirect call at each of these types reaches. Such a type just
+    /// names its list: the callee is a value of its parent, a function type with the same signature.
+    pub call_targets: BTreeMap<HeapType, Vec<Func>>,
     /// Functions may be added to it later, and those may use anything in it.
     pub open: bool,
     /// The calls and functions that the input wants always or never inlined, by position.
@@ -219,6 +259,8 @@ impl Module {
             ty,
             body: None,
             effects: Effects::ALL,
+            touches: None,
+            original: None,
             generator: false,
             explicit: false,
             separate_frame: false,
@@ -281,7 +323,43 @@ impl Module {
             (_, Const::I64(index), Some((table, ty))) => (table.get(index as u64)?, ty),
             _ => return None,
         };
-        if self.types.extends(self.funcs[func].ty, ty) { Some(func) } else { None }
+        if self.may_reach(ty, func) { Some(func) } else { None }
+    }
+
+    /// Whether an indirect call at the type `ty` may be one of `func`.
+    pub(crate) fn may_reach(&self, ty: HeapType, func: Func) -> bool {
+        match self.call_targets.get(&ty) {
+            Some(listed) => listed.contains(&func),
+            None => self.types.extends(self.funcs[func].ty, ty),
+        }
+    }
+
+    /// The type of the callee in an indirect call at the type `ty`.
+    pub(crate) fn callee_type(&self, ty: HeapType) -> HeapType {
+        match self.types[ty].parent {
+            Some(parent) if self.call_targets.contains_key(&ty) => parent,
+            _ => ty,
+        }
+    }
+
+    /// The array types that `op` writes and reads, if it is an [`OpaqueData::array_copy`].
+    pub(crate) fn copied_arrays(&self, op: Op) -> Option<(HeapType, HeapType)> {
+        match op.intrinsic(self) {
+            // A reader's own copy is that format's instruction, with indices of its kind.
+            Some(Intrinsic::ArrayCopy { to, from }) if self.touched_by(op).is_some() => {
+                Some((to, from))
+            }
+            _ => None,
+        }
+    }
+
+    /// The types to which the reads and writes of `op` are declared to be confined.
+    pub(crate) fn touched_by(&self, op: Op) -> Option<&[HeapType]> {
+        match op {
+            Op::Opaque(opaque) => self.opaques[opaque].touches.as_deref(),
+            Op::Call(func) => self.funcs[func].touches.as_deref(),
+            _ => None,
+        }
     }
 
     /// What `func` yields and receives, if it is a generator function.

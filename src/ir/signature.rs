@@ -97,7 +97,7 @@ impl Op {
                 let signature =
                     types.signature(ty).ok_or_else(|| cx.needs("a function type", ty))?;
                 let (mut operands, results) = split(signature);
-                operands.push(Type::Ref(ty));
+                operands.push(Type::Ref(module.callee_type(ty)));
                 (operands, results)
             }
             Self::Print => (args.into(), smallvec![]),

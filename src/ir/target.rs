@@ -47,6 +47,12 @@ pub struct Target {
     /// Whether an optimizing compiler runs next. It will reshape calls and loops for speed itself,
     /// so here they are only changed where that lets an object go.
     pub optimized_later: bool,
+    /// Whether the scalars in a new struct or array are undefined, and not zero. References still
+    /// start as null, which a collector needs.
+    pub uninitialized: bool,
+    /// Whether the front end promises that no access meets null or an index out of bounds. One that
+    /// does is then a fault, and not a trap.
+    pub unchecked: bool,
     /// Whether `ptr_eq` can tell two functions apart.
     pub(crate) compares_functions: bool,
     /// Whether the user has made the promise of [`closed_world`](crate::Optimizer::closed_world).
@@ -74,6 +80,8 @@ impl Default for Target {
             max_growth: None,
             for_size: false,
             optimized_later: false,
+            uninitialized: false,
+            unchecked: false,
             compares_functions: true,
             closed_world: false,
         }
@@ -107,6 +115,26 @@ impl Target {
     #[inline]
     pub fn cost(&self, op: Op) -> u32 {
         (self.cost)(op)
+    }
+
+    /// What `malloc` and `malloc_array` leave in a field or an element of type `ty`.
+    pub fn initial(&self, ty: Type) -> Const {
+        if self.uninitialized && ty.referent().is_none() { Const::Undef } else { Const::zero(ty) }
+    }
+
+    /// Whether `op` is promised not to trap where the program has it.
+    #[inline]
+    pub(crate) fn vouches_for(&self, op: Op) -> bool {
+        self.unchecked && (op.is_load() || op.is_store())
+    }
+
+    /// The settings that `.eir` can state, each with its word.
+    pub(crate) fn settings(&mut self) -> [(&'static str, &mut bool); 3] {
+        [
+            ("uninitialized", &mut self.uninitialized),
+            ("unchecked", &mut self.unchecked),
+            ("optimized_later", &mut self.optimized_later),
+        ]
     }
 
     /// Whether an optimization may bring `constant` into a program.

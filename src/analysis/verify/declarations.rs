@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::ir::check::{Checked, counted, require};
 use crate::ir::{
-    Const, Field, FieldData, Func, Function, Global, GlobalData, HeapKind, HeapType, Module,
+    Const, Field, FieldData, Func, Function, Global, GlobalData, HeapKind, HeapType, Module, Op,
     Opaque, Prebuilt, PrebuiltData, Signature, Storage, Symbol, Type, TypeSet, Types,
 };
 
@@ -46,6 +46,8 @@ fn failing(
 pub(super) fn unusable(module: &Module) -> impl Iterator<Item = (Declaration, String)> {
     let value_type = |&ty: &Type| module.has_type(ty);
     let constant = |&constant: &Const| module.has_constant(constant);
+    let all_exist =
+        |types: &Option<Vec<HeapType>>| types.iter().flatten().all(|&ty| module.has_heap_type(ty));
     failing(module, move |declaration| {
         let complete = match declaration {
             Declaration::Type(ty) => return usable_type(module, ty),
@@ -60,8 +62,12 @@ pub(super) fn unusable(module: &Module) -> impl Iterator<Item = (Declaration, St
             Declaration::Operator(opaque) => {
                 let Signature { params, results } = &module.opaques[opaque].signature;
                 params.iter().chain(results).all(value_type)
+                    && all_exist(&module.opaques[opaque].touches)
             }
-            Declaration::Func(func) => module.has_heap_type(module.funcs[func].ty),
+            Declaration::Func(func) => {
+                module.has_heap_type(module.funcs[func].ty)
+                    && all_exist(&module.funcs[func].touches)
+            }
         };
         require!(complete, "{DANGLING}")
     })
@@ -74,6 +80,8 @@ fn usable_type(module: &Module, ty: HeapType) -> Checked {
     let exists = |heap: HeapType| module.has_heap_type(heap);
     let whole = |&field: &Field| types.has_field(field) && exists(types[field].owner);
     require!(types.fields(ty).iter().all(whole), "{DANGLING}")?;
+    let mut listed = module.call_targets.get(&ty).into_iter().flatten();
+    require!(listed.all(|&func| module.funcs.is_valid(func)), "{DANGLING}")?;
     let mut parts = types.parts(ty);
     if let HeapKind::Bottom(root) = types[ty].kind {
         parts.push(Type::Ref(root));
@@ -103,7 +111,7 @@ pub(super) fn ill_formed(module: &Module) -> impl Iterator<Item = (Declaration, 
     let first_entries: FxHashMap<Symbol, Func> =
         entries.map(|(func, it)| (it.name, func)).collect();
     failing(module, move |declaration| match declaration {
-        Declaration::Type(ty) => check_type(module, ty),
+        Declaration::Type(ty) => check_type(module, ty).and_then(|()| check_targets(module, ty)),
         Declaration::Global(global) => {
             let GlobalData { ty, initial, .. } = module.globals[global];
             check_value_type(&module.types, ty)?;
@@ -112,7 +120,9 @@ pub(super) fn ill_formed(module: &Module) -> impl Iterator<Item = (Declaration, 
         Declaration::Object(object) => check_object(module, &module.prebuilt[object]),
         Declaration::Operator(opaque) => {
             let Signature { params, results } = &module.opaques[opaque].signature;
-            params.iter().chain(results).try_for_each(|&ty| check_value_type(&module.types, ty))
+            params.iter().chain(results).try_for_each(|&ty| check_value_type(&module.types, ty))?;
+            let copied = module.copied_arrays(Op::Opaque(opaque));
+            copied.map_or(Ok(()), |(to, from)| check_copy(&module.types, to, from))
         }
         Declaration::Func(func) => {
             let function = &module.funcs[func];
@@ -182,6 +192,34 @@ fn check_type(module: &Module, ty: HeapType) -> Checked {
     require!(kept, "it must be counted or finalized as `{}` is", above())
 }
 
+fn check_targets(module: &Module, ty: HeapType) -> Checked {
+    let types = &module.types;
+    let is_below_list = types[ty].parent.is_some_and(|it| module.call_targets.contains_key(&it));
+    require!(!is_below_list, "a type that lists targets has no subtypes")?;
+    let Some(listed) = module.call_targets.get(&ty) else { return Ok(()) };
+    let parent = module.callee_type(ty);
+    let is_alike =
+        parent != ty && types.signature(ty).is_some() && types[ty].kind == types[parent].kind;
+    require!(is_alike, "a type that lists targets needs a parent with the same signature")?;
+    listed.iter().try_for_each(|&func| {
+        let Function { name, ty, .. } = module.funcs[func];
+        require!(types.extends(ty, parent), "`@{name}` is no `{}`", types.show(Type::Ref(parent)))
+    })
+}
+
+fn check_copy(types: &Types, to: HeapType, from: HeapType) -> Checked {
+    let fits = types.element(to).zip(types.element(from)).is_some_and(|(to, from)| {
+        to.mutable
+            && to.packing == from.packing
+            && types.is_subtype(from.ty, to.ty)
+            && !types.is_counted(to.ty)
+    });
+    require!(
+        fits,
+        "it must copy to a mutable array that can hold the elements, which are not counted"
+    )
+}
+
 fn check_object(module: &Module, object: &PrebuiltData) -> Checked {
     let contents = &object.contents;
     let check = |storage: Storage, constant: Const| -> Checked {
@@ -206,6 +244,7 @@ fn check_object(module: &Module, object: &PrebuiltData) -> Checked {
 fn check_header(module: &Module, func: Func) -> Checked {
     let Function { ty, generator, removed, ref body, .. } = module.funcs[func];
     require!(module.types.signature(ty).is_some(), "its type is no function type")?;
+    require!(!module.call_targets.contains_key(&ty), "its type only lists the targets of calls")?;
     require!(!removed || body.is_none(), "it was removed, and still has code")?;
     let results = module.signature(func).results.len();
     let makes_one = results == 1 && module.generator_types(func).is_some();

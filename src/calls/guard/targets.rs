@@ -41,6 +41,10 @@ impl Targets {
                 found.of_type.entry(ty).or_default().push(func);
             }
         }
+        for (&ty, listed) in &module.call_targets {
+            found.of_type.insert(ty, listed.clone());
+            found.open[ty] = false;
+        }
         for (object, data) in &module.prebuilt {
             for (&field, &constant) in types.fields(data.ty).iter().zip(&data.contents) {
                 found.note_class(module, field, Some(constant), data.ty);

@@ -112,15 +112,12 @@ impl Hoister<'_> {
     /// The most that `inst` can be moved across.
     fn tolerance(&self, body: &Body, inst: &Inst) -> Before {
         // Other operations may rely on an earlier test, and fault without it.
-        let is_harmless = matches!(
-            inst.op,
-            Op::Prim(_)
-                | Op::PtrAdd
-                | Op::Select
-                | Op::PtrEq
-                | Op::IsInstance(_)
-                | Op::GetGlobal(_)
-        );
+        let is_harmless = match inst.op {
+            Op::Prim(_) | Op::PtrAdd | Op::Select | Op::PtrEq | Op::GetGlobal(_) => true,
+            // Without checks, a class test may be a load that only suits the objects which get to it.
+            Op::IsInstance(_) => !self.cx.module.target.unchecked,
+            _ => false,
+        };
         if self.traps(body, inst) || inst.args.iter().any(|arg| self.doubtful.contains(arg)) {
             Before::Nothing
         } else if is_harmless {

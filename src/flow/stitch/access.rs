@@ -52,6 +52,7 @@ impl<E: Engine> Step<'_, '_, E> {
             self.at.out.definition(object).is_some_and(|it| self.at.module().links.is_named(it.0))
         };
         matches!(at.slot, Slot::Field(_) | Slot::Length)
+            && !self.at.module().target.unchecked
             && at.object.expand().is_some_and(|it| !self.at.is_nonnull(it) && !is_vouched_for(it))
     }
 
@@ -266,6 +267,9 @@ impl<E: Engine> Step<'_, '_, E> {
     }
 
     fn check_index(&mut self, index: Value, shape: Blueprint) {
+        if self.at.module().target.unchecked {
+            return;
+        }
         let length = self.at.out.index_constant(shape, shape.len as usize);
         self.compute(Prim::CheckIndex.into(), &[index, length], self.at.out.ty(index));
     }

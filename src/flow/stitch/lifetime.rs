@@ -58,9 +58,19 @@ impl<E: Engine> Step<'_, '_, E> {
             depth: self.depth(),
             entry,
         };
-        if let (Op::New(_) | Op::NewArray(_), Some(mut before)) = (op, object.heap.expand()) {
-            for (index, &arg) in args.iter().enumerate() {
-                let value = self.narrowed(arg, shape.storage(module, index));
+        if let Some(mut before) = object.heap.expand() {
+            for index in 0..shape.len as usize {
+                let storage = shape.storage(module, index);
+                let value = match op {
+                    Op::New(_) | Op::NewArray(_) => self.narrowed(args[index], storage),
+                    // An unwritten part counts as zero, so a store of zero to it could get lost.
+                    Op::Malloc(_) | Op::MallocArray(_)
+                        if module.target.initial(storage.ty) != Const::zero(storage.ty) =>
+                    {
+                        self.at.constant(storage.ty, Const::Undef)
+                    }
+                    _ => continue,
+                };
                 let address = self.at.out.address_in(name, shape, index);
                 before = self.at.objects.add_version(Heap::Written {
                     how: Write::Deferred,

@@ -118,6 +118,7 @@ impl<'a> Output<'a> {
     }
 
     pub fn push(&mut self, op: Op, args: Values, results: &[Value], safe: bool, pos: Pos) {
+        let safe = safe || self.module().target.vouches_for(op);
         let inst = Inst { op, args, results: Values::from_slice(results), pos, safe };
         self.body.blocks[self.block].insts.push(inst);
     }

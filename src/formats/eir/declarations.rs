@@ -133,6 +133,7 @@ impl<'a> Reader<'a> {
         while cursor.token.kind != Kind::End && !are_too_many(&self.faults) {
             let outcome = match cursor.token.text {
                 "index" => self.index_type(cursor.ahead()),
+                "target" => self.settings(cursor.ahead()),
                 _ => self.declare(cursor).map(|item| items.extend(item)),
             };
             self.faults.extend(outcome.err());
@@ -150,6 +151,20 @@ impl<'a> Reader<'a> {
         }
         self.scope.module.target.index_type = self.scope.value_type(&mut cursor)?;
         cursor.expect_line_end()
+    }
+
+    fn settings(&mut self, mut cursor: Cursor<'a>) -> Parsed<()> {
+        let mut settings = self.scope.module.target.settings();
+        loop {
+            let Some((_, setting)) = settings.iter_mut().find(|(word, _)| cursor.eat(word)) else {
+                let words = settings.iter().map(|(word, _)| *word);
+                return Err(cursor.expected("a setting").suggesting(cursor.token.text, words));
+            };
+            **setting = true;
+            if !cursor.eat(",") {
+                return cursor.expect_line_end();
+            }
+        }
     }
 
     /// Reads an item up to its name, and gives it an id with a blank definition. A generic
@@ -299,6 +314,12 @@ impl<'a> Reader<'a> {
             }
         };
         self.scope.module.types.edit(ty).kind = kind;
+        if item.keyword == "type" && cursor.eat("among") {
+            let target =
+                |cursor: &mut Cursor<'a>| self.scope.funcs.find(&cursor.sigil_name(Kind::Func)?);
+            let listed = cursor.list(PARENS, target)?;
+            self.scope.module.call_targets.insert(ty, listed);
+        }
         Ok(())
     }
 
@@ -336,9 +357,28 @@ impl<'a> Reader<'a> {
 
     fn define_operator(&mut self, cursor: &mut Cursor<'a>, opaque: Opaque) -> Parsed<()> {
         let signature = self.scope.signature(cursor)?;
+        let (name, index) =
+            (self.scope.module.opaques[opaque].name, self.scope.module.target.index_type);
+        let declared = if cursor.at("copies") {
+            let array = |at: usize| signature.params.get(at).and_then(|it| it.referent());
+            let copy = array(0)
+                .zip(array(2))
+                .map(|(to, from)| OpaqueData::array_copy(name, to, from, index));
+            let Some(copy) = copy.filter(|it| it.signature == signature) else {
+                let message = "an operator that `copies` takes (array, index, source, index, count), and gives nothing";
+                return Err(Diagnostic::new(cursor.token.pos, message));
+            };
+            cursor.advance();
+            copy
+        } else {
+            let effects = effects(cursor)?.unwrap_or(Effects::NONE);
+            OpaqueData {
+                touches: touches(&mut self.scope, cursor)?,
+                ..OpaqueData::new(name, signature, effects)
+            }
+        };
         let operator = &mut self.scope.module.opaques[opaque];
-        operator.signature = signature;
-        operator.effects = effects(cursor)?.unwrap_or(Effects::NONE);
+        *operator = declared;
         if cursor.eat("cost") {
             operator.cost = cursor.token.text.parse().map_err(|_| cursor.expected("a cost"))?;
             cursor.advance();
@@ -372,6 +412,11 @@ impl<'a> Reader<'a> {
         let stated = if cursor.eat("as") { Some(scope.heap_type(cursor)?) } else { None };
         if external && !generator {
             scope.module.funcs[func].effects = effects(cursor)?.unwrap_or(Effects::ALL);
+            scope.module.funcs[func].touches = touches(scope, cursor)?;
+        }
+        if !external && cursor.eat("from") {
+            scope.module.funcs[func].original =
+                Some(Symbol::from(&*cursor.sigil_name(Kind::Func)?.text));
         }
         let types = &mut scope.module.types;
         let ty = stated.unwrap_or_else(|| {
@@ -468,6 +513,14 @@ fn effects(cursor: &mut Cursor<'_>) -> Parsed<Option<Effects>> {
             return Ok(Some(effects));
         }
     }
+}
+
+/// Reads an `on` clause, if there is one.
+fn touches<'a>(scope: &mut Scope<'a>, cursor: &mut Cursor<'a>) -> Parsed<Option<Vec<HeapType>>> {
+    if !cursor.eat("on") {
+        return Ok(None);
+    }
+    cursor.list(PARENS, |cursor| scope.heap_type(cursor)).map(Some)
 }
 
 /// What `place`, a part of `item`, holds when no value is given.

@@ -19,6 +19,7 @@ mod scope;
 mod spelling;
 mod statements;
 mod templates;
+mod upcasts;
 
 use crate::diagnostic::Diagnostics;
 use crate::ir::Module;
@@ -44,4 +45,20 @@ pub fn parse(text: &str) -> Result<Module, Diagnostics> {
 /// Writes a program.
 pub fn print(module: &Module) -> String {
     Spelling::new(module).print_module()
+}
+
+/// Writes a program so that a simple reader needs no inference. Every result and every literal has
+/// its type, each upcast is a `same_as` of its own, and a specialized copy names its original.
+///
+/// ```
+/// use eggress::formats::eir;
+///
+/// let module = eir::parse("struct Box { n: i64 }\nfunc @f() -> ref any {\n b = new Box(1)\n return b\n}")?;
+/// let text = eir::print_explicit(&module);
+/// assert!(text.contains(": nonnull Box = new Box(i64 1)") && text.contains(": ref any = same_as b"));
+/// # Ok::<(), eggress::diagnostic::Diagnostics>(())
+/// ```
+pub fn print_explicit(module: &Module) -> String {
+    let module = upcasts::spelled_out(module);
+    Spelling { is_explicit: true, ..Spelling::new(&module) }.print_module()
 }

@@ -109,7 +109,9 @@ impl<'p> BodyPrinter<'p> {
         let targets = commas(results.iter().enumerate().map(|(at, &result)| {
             let inferred = given.get(at).map(|&ty| assigned_type(op, ty));
             let founded = std::mem::replace(&mut self.settled[result], true) || inferable;
-            if self.declared[result] || founded && inferred == Some(self.body.ty(result)) {
+            let is_known =
+                self.declared[result] || founded && inferred == Some(self.body.ty(result));
+            if is_known && !self.spelling.is_explicit {
                 return self.names[result].clone();
             }
             self.declared[result] = true;
@@ -149,7 +151,9 @@ impl<'p> BodyPrinter<'p> {
         let mut applied = None;
         match op {
             Op::Const if args.len() == 1 => match (self.literal(args[0]), self.body.ty(args[0])) {
-                (Some(Const::Null), Type::Ref(heap)) => return spaced("null", &heaps[heap]),
+                (Some(Const::Null), Type::Ref(heap)) if !self.spelling.is_explicit => {
+                    return spaced("null", &heaps[heap]);
+                }
                 _ => parts[0] = self.operand(args[0], true),
             },
             Op::Malloc(ty) | Op::MallocArray(ty) => parts.insert(0, heaps[ty].clone()),
@@ -177,7 +181,9 @@ impl<'p> BodyPrinter<'p> {
         };
         let implies = |&arg: &Value| pointee(self.clue(arg).resolve(None), self.module);
         match implied_type(op, args.len()) {
-            Some((ty, at)) if args.get(at).and_then(implies) != Some(ty) => {
+            Some((ty, at))
+                if self.spelling.is_explicit || args.get(at).and_then(implies) != Some(ty) =>
+            {
                 format!("{text} as {}", heaps[ty])
             }
             _ => text,
@@ -225,7 +231,9 @@ impl<'p> BodyPrinter<'p> {
 
     pub fn operand(&self, value: Value, typed: bool) -> String {
         match self.literal(value).map(|constant| self.spelling.constant(constant)) {
-            Some(literal) if typed => spaced(&self.spelling.ty(self.body.ty(value)), &literal),
+            Some(literal) if typed || self.spelling.is_explicit => {
+                spaced(&self.spelling.ty(self.body.ty(value)), &literal)
+            }
             Some(literal) => literal,
             None => self.names[value].clone(),
         }

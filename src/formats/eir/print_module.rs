@@ -1,5 +1,6 @@
 //! Writes the declarations of a module, and puts its functions after them.
 
+use super::names::with_sigil;
 use super::print_body::BodyPrinter;
 use super::spelling::{Spelling, commas};
 use crate::analysis::call_graph::operators;
@@ -26,6 +27,12 @@ impl Spelling<'_> {
         let mut text = String::new();
         if index != Type::I64 {
             text += &format!("index {}\n", self.ty(index));
+        }
+        let mut target = module.target;
+        let settings = target.settings().into_iter().filter(|(_, is_set)| **is_set);
+        let settings = commas(settings.map(|(word, _)| word.to_owned()));
+        if !settings.is_empty() {
+            text += &format!("target {settings}\n");
         }
         let declarations = declared
             .map(|ty| self.type_declaration(ty))
@@ -63,6 +70,10 @@ impl Spelling<'_> {
         }
         match (kind, self.layout(kind)) {
             (HeapKind::Array(_), Some(layout)) => format!("{before}array {head} {layout}\n"),
+            (_, Some(layout)) if let Some(listed) = self.module.call_targets.get(&ty) => {
+                let listed = commas(listed.iter().map(|&func| self.funcs[func].clone()));
+                format!("{before}type {head} = {layout} among ({listed})\n")
+            }
             (_, Some(layout)) => format!("{before}type {head} = {layout}\n"),
             (HeapKind::Struct(fields), None) => {
                 let inherited = types.inherited(ty);
@@ -110,13 +121,23 @@ impl Spelling<'_> {
         let OpaqueData { ref signature, effects, cost, .. } = self.module.opaques[opaque];
         let (params, results) = (self.list(&signature.params), self.results(&signature.results));
         let mut text = format!("operator {}({params}){results}", self.operators[opaque]);
-        if effects != Effects::NONE {
-            text += &format!(" effects {}", effects.show());
+        if self.module.copied_arrays(Op::Opaque(opaque)).is_some() {
+            text += " copies";
+        } else {
+            if effects != Effects::NONE {
+                text += &format!(" effects {}", effects.show());
+            }
+            text += &self.touched_by(Op::Opaque(opaque));
         }
         if cost != 1 {
             text += &format!(" cost {cost}");
         }
         text + "\n"
+    }
+
+    fn touched_by(&self, op: Op) -> String {
+        let Some(types) = self.module.touched_by(op) else { return String::new() };
+        format!(" on ({})", commas(types.iter().map(|&ty| self.heaps[ty].clone())))
     }
 
     /// The first line of a function. Its `code` comes with its parameters, each named.
@@ -157,6 +178,13 @@ impl Spelling<'_> {
         let effects = self.module.funcs[func].effects;
         if body.is_none() && effects != Effects::ALL {
             after += &format!(" effects {}", effects.show());
+        }
+        if body.is_none() {
+            after += &self.touched_by(Op::Call(func));
+        } else if self.is_explicit
+            && let Some(original) = self.module.funcs[func].original
+        {
+            after += &format!(" from {}", with_sigil('@', original.as_str()));
         }
         format!("{before}{keyword} {}({params}){after}", self.funcs[func])
     }

@@ -20,6 +20,8 @@ const LONGEST_SPELLING: usize = 2 * DEEPEST_TYPE;
 
 pub(super) struct Spelling<'m> {
     pub module: &'m Module,
+    /// Whether types are also written where a reader could infer them.
+    pub is_explicit: bool,
     pub funcs: PrimaryMap<Func, String>,
     pub globals: PrimaryMap<Global, String>,
     pub objects: PrimaryMap<Prebuilt, String>,
@@ -47,6 +49,7 @@ impl<'m> Spelling<'m> {
         let Module { funcs, globals, prebuilt, opaques, .. } = module;
         let mut spelling = Self {
             module,
+            is_explicit: false,
             funcs: spelled(funcs.values().map(|it| it.name), |name| with_sigil('@', &name)),
             globals: spelled(globals.values().map(|it| it.name), |name| quoted(name, |_| false)),
             objects: spelled(prebuilt.values().map(|it| it.name), |name| with_sigil('$', &name)),

@@ -244,7 +244,8 @@ impl<'a> Loader<'a> {
         let zeroed = if let Op::Malloc(_) = inst.op { fields } else { &[] };
         let zeros = zeroed.iter().enumerate().map(|(at, &field)| {
             let ty = types[field].storage.ty;
-            [key(at), Node::Const(Const::zero(ty), ty)].map(|leaf| self.egraph.add(leaf))
+            [key(at), Node::Const(self.module.target.initial(ty), ty)]
+                .map(|leaf| self.egraph.add(leaf))
         });
         let zeros = zeros.collect();
         self.chains.allocate(&mut self.egraph, object, class, zeros);

@@ -23,7 +23,7 @@ pub(super) fn beyond_reach(module: &Module, mut pending: Vec<Func>) -> Secondary
         let (true, Some(body)) = (is_new, &module.funcs[func].body) else { continue };
         for op in operators(body).filter(|&op| followed.insert(op)) {
             let is_target = |func: &&Func| match op {
-                Op::CallIndirect(ty) => module.types.extends(module.funcs[**func].ty, ty),
+                Op::CallIndirect(ty) => module.may_reach(ty, **func),
                 Op::Opaque(opaque) => {
                     let operands = module.opaques[opaque].signature.params.len();
                     module.signature(**func).params.len() + 1 == operands

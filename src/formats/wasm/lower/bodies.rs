@@ -171,7 +171,9 @@ impl<'a> Lowering<'a> {
     fn renamed(&self, op: Op) -> Option<Op> {
         match op {
             Op::Call(func) => Some(Op::Call(self.skeleton.func(func))),
-            Op::CallIndirect(ty) => Some(Op::CallIndirect(self.skeleton.heap(ty))),
+            Op::CallIndirect(ty) => {
+                Some(Op::CallIndirect(self.skeleton.heap(self.skeleton.source.callee_type(ty))))
+            }
             Op::Malloc(ty) => Some(Op::Malloc(self.skeleton.heap(ty))),
             Op::GetGlobal(global) => Some(Op::GetGlobal(self.skeleton.global(global))),
             Op::SetGlobal(global) => Some(Op::SetGlobal(self.skeleton.global(global))),

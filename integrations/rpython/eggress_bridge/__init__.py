@@ -1,0 +1,1 @@
+"""Takes RPython's flow graphs through eggress. `bridge.py` has the steps in their order."""
