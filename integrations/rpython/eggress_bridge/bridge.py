@@ -15,7 +15,7 @@ from .write_body import write_body
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, List, Set
+    from typing import Any, Dict, List, Set, Tuple
 
     from .command import Command
 
@@ -25,8 +25,8 @@ class Bridge(object):
         # type: (Command) -> None
         self.command = command
         self.summary = "did not run, since the translation had no back-end optimizations"
-        # A graph that only carried code calls gets a new graph in its place, and stays as it was.
-        # RPython's later stages may yet call it, and then it gets PyPy's passes.
+        # The graphs that nothing calls any more, since carried code has new ones in their place.
+        # If RPython's later stages call one after all, it gets PyPy's passes then.
         self.dormant = set()  # type: Set[Any]
 
     def backend_optimizations(self, translator, graphs=None, **options):
@@ -41,23 +41,19 @@ class Bridge(object):
         # type: (Any) -> None
         started = time.time()
         graphs = list(translator.graphs)
+        roots = _roots(translator)
         stock.prepare(translator)
-        symbols = Symbols(translator, Survey(translator))
-        bodies = collections.OrderedDict()  # type: Dict[Any, str]
-        reasons = collections.OrderedDict()  # type: Dict[Any, str]
-        for graph in graphs:
-            try:
-                check_hints(graph, symbols.survey)
-                bodies[graph] = write_body(symbols, graph)
-            except Uncarried as reason:
-                reasons[graph] = str(reason)
-        left = list(reasons)
-        entries = _entries(graphs, left, symbols.survey)
-        text, stats = self.command.optimize(symbols.module(bodies, entries), str(udir))
+        survey = Survey(translator)
+        symbols = Symbols(translator, survey)
+        bodies, reasons = _write(symbols, roots)
+        # The rules declare that the helpers which they name raise no MemoryError.
+        with_rules = not survey.catches_memory_error
+        text, stats = self.command.optimize(symbols.module(bodies), str(udir), with_rules)
         rebuilt = read_module(symbols, text)
-        self.dormant = set(bodies).difference(rebuilt)
+        left = [graph for graph in reasons if stock.is_open(graph)]
+        self.dormant = set(graphs).difference(rebuilt, reasons)
         stock.finish(translator, rebuilt, left + self._wake(left + rebuilt))
-        self.summary = _summary(len(graphs), list(reasons.values()), stats, time.time() - started)
+        self.summary = _summary(len(bodies), list(reasons.values()), stats, time.time() - started)
 
     def _wake(self, graphs):
         # type: (List[Any]) -> List[Any]
@@ -73,21 +69,37 @@ class Bridge(object):
         return woken
 
 
-def _entries(graphs, left, survey):
-    # type: (List[Any], List[Any], Survey) -> Set[Any]
-    """The graphs that something other than carried code is expected to call."""
+def _roots(translator):
+    # type: (Any) -> List[Any]
+    """The entry point, and every graph that no other calls directly."""
+    graphs = translator.graphs
     called = set(it for graph in graphs for it in callees(graph) if it is not graph)
-    entries = set(graphs).difference(called)
-    entries.add(getattr(survey.translator, "entry_point_graph", graphs[0]))
-    for graph in left:
-        if not is_sealed(graph, survey):
-            entries.update(referenced(graph))
-    return entries
+    called.discard(getattr(translator, "entry_point_graph", graphs[0]))
+    return [graph for graph in graphs if graph not in called]
 
 
-def _summary(total, reasons, stats, seconds):
+def _write(symbols, roots):
+    # type: (Symbols, List[Any]) -> Tuple[Dict[Any, str], Dict[Any, str]]
+    """The code of each graph that can be carried, and for each other the reason."""
+    bodies = {}  # type: Dict[Any, str]
+    reasons = collections.OrderedDict()  # type: Dict[Any, str]
+    for graph in roots:
+        symbols.export(graph)
+    for graph in symbols.named_graphs():
+        try:
+            check_hints(graph, symbols.survey)
+            bodies[graph] = write_body(symbols, graph)
+        except Uncarried as reason:
+            reasons[graph] = str(reason)
+            if not is_sealed(graph, symbols.survey):
+                for callee in referenced(graph):
+                    symbols.export(callee)
+    return bodies, reasons
+
+
+def _summary(carried, reasons, stats, seconds):
     # type: (int, List[str], Any, float) -> str
-    text = "%d of %d graphs optimized in %.1f s" % (total - len(reasons), total, seconds)
+    text = "%d of %d graphs optimized in %.1f s" % (carried, carried + len(reasons), seconds)
     text += "; operations: %d -> %d" % (stats["ops_before"], stats["ops_after"])
     fates = collections.Counter(
         remark["fate"]

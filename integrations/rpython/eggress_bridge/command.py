@@ -31,24 +31,23 @@ class Command(object):
         """Fails now, and not after minutes of annotation, if the program or a flag is wrong."""
         if "--closed-world" in self.flags:
             raise Failure("--closed-world cannot be promised: RPython adds code after eggress")
-        self._opt([os.devnull, "--from", "eir"])
+        self._opt([os.devnull, "--from", "eir", "--rules", RULES])
 
-    def optimize(self, text, folder):
-        # type: (str, str) -> Tuple[str, Any]
+    def optimize(self, text, folder, with_rules):
+        # type: (str, str, bool) -> Tuple[str, Any]
         """The optimized `text` and the statistics. All three stay in `folder`."""
         source, result, stats = [
             os.path.join(folder, "eggress" + suffix) for suffix in (".in.eir", ".out.eir", ".json")
         ]
         with open(source, "w") as file:
             file.write(text)
-        self._opt([source, "-o", result, "--stats", stats])
+        self._opt([source, "-o", result, "--stats", stats] + ["--rules", RULES] * with_rules)
         with open(result) as code, open(stats) as figures:
             return code.read(), json.load(figures)
 
     def _opt(self, arguments):
         # type: (List[str]) -> None
-        line = [self.program, "opt", "--explicit", "--emit", "ssa", "--rules", RULES]
-        line += arguments + self.flags
+        line = [self.program, "opt", "--explicit", "--emit", "ssa"] + arguments + self.flags
         try:
             with open(os.devnull, "w") as nowhere:
                 status = subprocess.call(line, stdout=nowhere)

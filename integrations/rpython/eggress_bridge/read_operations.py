@@ -136,11 +136,12 @@ class OperationReader(object):
     def _op_is_instance(self, statement):
         # type: (Statement) -> Any
         subject, wanted = statement.terms
-        value, passes_null = self.value(subject), Constant(wanted.type != "nonnull", Bool)
-        if self.type_of(subject).startswith("nonnull"):
+        # The writer lets null pass only where there is none.
+        if wanted.type != "nonnull" or self.type_of(subject).startswith("nonnull"):
             return self._has_class(subject, wanted.text)
+        value, no = self.value(subject), Constant(False, Bool)
         test, join = Block([]), Block([variable(Bool)])
-        cases = [(False, self.code.link([passes_null], join)), (True, self.code.link([], test))]
+        cases = [(False, self.code.link([no], join)), (True, self.code.link([], test))]
         self.code.switch(self.code.emit("ptr_nonzero", [value], Bool), cases)
         self.code.move_to(test)
         self.code.jump([self._has_class(subject, wanted.text)], join)

@@ -49,13 +49,14 @@ class Survey(object):
         # The fields, as (struct, name), that get a store other than the first to a new object.
         self.reassigned = set()  # type: Set[Tuple[Any, str]]
         self.finalizers = set()  # type: Set[Any]
-        self.catches_stack_overflow = False
+        # The exceptions that handlers name.
+        self.caught = set()  # type: Set[Any]
         for graph in translator.graphs:
-            if getattr(getattr(graph, "func", None), "__name__", "") == "finalizer_trigger":
-                self.finalizers.add(graph)
             for block in graph.iterblocks():
                 self._scan(block)
         self.finalizers.update(destructor(it)._obj.graph for it in self.allocated if destructor(it))
+        self.catches_stack_overflow = not self.caught.isdisjoint([_StackOverflow, RuntimeError])
+        self.catches_memory_error = MemoryError in self.caught
         self.traced = set(TYPE for TYPE, _ in translator.rtyper.custom_trace_funcs)
         references = dict((graph, list(referenced(graph))) for graph in translator.graphs)
         self.recursive = _recursive(references)
@@ -82,8 +83,11 @@ class Survey(object):
                     stored[op.args[0]].add(field)
                 else:
                     self.reassigned.add(field)
-        if block.canraise and any(it.exitcase in (_StackOverflow, RuntimeError) for it in block.exits):
-            self.catches_stack_overflow = True
+            elif op.opname == "gc_fq_register":
+                trigger = op.args[0].value.default.finalizer_trigger
+                self.finalizers.add(self.translator._graphof(trigger.__func__))
+        if block.canraise:
+            self.caught.update(link.exitcase for link in block.exits[1:])
 
     def _follow_finalizers(self, references):
         # type: (Dict[Any, List[Any]]) -> None

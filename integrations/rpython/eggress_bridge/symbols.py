@@ -16,7 +16,7 @@ from .layouts import Layouts, array_in
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, List, Optional, Set, Tuple
+    from typing import Any, Deque, Dict, Iterator, List, Optional, Set, Tuple
 
     from .survey import Survey
 
@@ -68,6 +68,7 @@ class Symbols(object):
         self.exported = set()  # type: Set[Any]
         self._names = {}  # type: Dict[Any, str]
         self._lines = list(PRELUDE)
+        self._unwritten = collections.deque()  # type: Deque[Any]
         self._unfilled = []  # type: List[Tuple[str, Any]]
         # The class that each of the rtyper's `isinstance` helpers tests for, and if it takes None.
         self.class_tests = {}  # type: Dict[Any, Tuple[Any, bool]]
@@ -78,23 +79,26 @@ class Symbols(object):
 
     def function(self, graph):
         # type: (Any) -> str
-        """`@"rstr.ll_int(rpy_string, i64)"` in RPython's library, and else `@"module:name(...)"`."""
+        """`@"rstr.ll_lower(rpy_string) -> rpy_string"`, with `:` for `.` outside the library."""
         if graph not in self._names:
             module = getattr(getattr(graph, "func", None), "__module__", None) or ""
             place = module.split(".")[-1] + "." if module.startswith("rpython.") else module + ":"
             title = re.sub(r"[^\w.:]", "_", place + re.sub(r"(?<=[^_.])__[^_].*", "", graph.name))
-            ARGS = [it for it in function_type(graph).ARGS if it is not lltype.Void]
-            title += "(%s)" % ", ".join(self.layouts.text(it).split()[-1] for it in ARGS)
+            # With its types in its name, a function cannot disagree with a rule file about them.
+            FUNCTION = function_type(graph)
+            signature = self.layouts.signature(FUNCTION.ARGS, FUNCTION.RESULT)
+            title += re.sub(r"\b(ref|opaque) ", "", signature)
             name = '@"%s"' % title
             if name in self.graphs:
                 name = '@"%s#%d"' % (title, len(self.graphs))
             self._names[graph], self.graphs[name] = name, graph
+            self._unwritten.append(graph)
         return self._names[graph]
 
     def address(self, graph):
         # type: (Any) -> str
         self.addressed.add(graph)
-        return self.function(graph)
+        return self.export(graph)
 
     def targets(self, FUNCTION, graphs):
         # type: (Any, List[Any]) -> str
@@ -182,16 +186,26 @@ class Symbols(object):
             fields.append("%s: %s" % (self.layouts.field(OWNER, name), text or "undef"))
         return ", ".join(fields)
 
-    def module(self, bodies, entries):
-        # type: (Dict[Any, str], Set[Any]) -> str
-        """The whole text, in which `entries` and the graphs whose address is taken are exported."""
-        while self._unfilled:
+    def named_graphs(self):
+        # type: () -> Iterator[Any]
+        """Each graph that has been given a name, or gets one while the others are written."""
+        while self._unwritten or self._unfilled:
+            if self._unwritten:
+                yield self._unwritten.popleft()
+                continue
             name, target = self._unfilled.pop()
             ty = self.layouts.name(target._TYPE)
             self._lines.append("object %s: %s { %s }" % (name, ty, self._contents(target)))
-        self.exported = (entries | self.addressed).intersection(bodies)
-        for graph in bodies:
-            self.function(graph)
+
+    def export(self, graph):
+        # type: (Any) -> str
+        """Keeps the graph, for callers that eggress does not see."""
+        self.exported.add(graph)
+        return self.function(graph)
+
+    def module(self, bodies):
+        # type: (Dict[Any, str]) -> str
+        """The whole text. A graph that is not among the `bodies` is external."""
         functions = [self._function(name, it, bodies.get(it)) for name, it in self.graphs.items()]
         return "\n".join(self._lines + self.layouts.declarations() + functions) + "\n"
 

@@ -179,6 +179,6 @@ class BodyWriter(OperationWriter):
         # type: (str, str, Any) -> str
         STRUCT = self.layouts.struct_of_class(wanted)
         if STRUCT is not None:
-            return "is_instance %s, nonnull %s" % (exception, self.layouts.name(STRUCT))
+            return self.class_test(exception, STRUCT, may_be_null=False)
         match = self.symbols.function(self.exceptions.fn_exception_match._obj.graph)
         return "call %s(%s, %s)" % (match, vtable, self.value(Constant(wanted, rclass.CLASSTYPE)))

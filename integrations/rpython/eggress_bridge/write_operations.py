@@ -1,7 +1,6 @@
 """Writes single operations as `.eir`."""
 
 from rpython.flowspace.model import Constant
-from rpython.rtyper import rclass
 from rpython.rtyper.lltypesystem import llmemory, lltype
 
 from . import effects
@@ -136,6 +135,11 @@ class OperationWriter(object):
             return None
         self.lines.append("%s(%s: %s):" % (label, result, self.layouts.text(RESULT)))
         return result
+
+    def class_test(self, subject, STRUCT, may_be_null):
+        # type: (str, Any, bool) -> str
+        """A test that lets null pass tells the reader that there is no null to look out for."""
+        return "is_instance %s, %s%s" % (subject, "nonnull " * may_be_null, self.layouts.name(STRUCT))
 
     def write(self, op):
         # type: (Any) -> None
@@ -297,12 +301,7 @@ class OperationWriter(object):
         self.symbols.pointers.setdefault(graph, op.args[0])
         test = self.symbols.class_tests.get(getattr(graph, "func", None))
         if test and is_gc(args[0].concretetype):
-            STRUCT, may_be_null = test
-            subject = self.value(args[0])
-            if not may_be_null:
-                root = self.layouts.name(rclass.OBJECT)
-                subject = self.define("cast_pointer %s, nonnull %s" % (subject, root))
-            return self.define("is_instance %s, nonnull %s" % (subject, self.layouts.name(STRUCT)))
+            return self.define(self.class_test(self.value(args[0]), *test))
         if effects.is_bulk_copy(graph, self.layouts):
             order = [1, 3, 0, 2, 4]
             slots = tuple((order.index(at), it.concretetype) for at, it in enumerate(args))
