@@ -135,9 +135,10 @@ fn the_page_is_whole_and_the_same_every_time() {
     let folder = Folder::new();
     let page = folder.ok("explain loop.eir --html - -j1");
     assert_eq!(page, folder.ok("explain loop.eir --html - -j2"));
-    for part in [">input<", ">phis<", ">regions<", "Control flow of", "No region", "lazy-malloc"] {
+    for part in [">input<", ">phis<", ">regions<", "Control flow of", "lazy-malloc"] {
         assert!(page.contains(part), "{part}");
     }
+    assert!(folder.ok("explain loop.eir --html - -O1").contains("No region"));
     assert!(!page.contains("src=") && !page.contains("http"));
 }
 

@@ -42,8 +42,12 @@ fn flags_choose_what_runs() {
     for line in ["-O0", "--no-default-rules", "--passes phis,clean"] {
         assert!(folder.ok(&format!("opt loop.eir {line}")).contains("malloc"), "{line}");
     }
-    assert!(folder.ok("opt loop.eir").contains("):"));
-    assert!(!folder.ok("opt loop.eir --emit locals --coalesce aggressive").contains("):"));
+    assert!(folder.ok("opt loop.eir --passes phis,regions").contains("):"));
+    assert!(
+        !folder
+            .ok("opt loop.eir --passes phis,regions --emit locals --coalesce aggressive")
+            .contains("):")
+    );
     let ended = folder.piped("opt loop.eir --print-after phis", "");
     assert!(ended.err.starts_with("// after phis\nfunc @main") && ended.err.contains("malloc"));
     assert!(!ended.out.contains("malloc"));

@@ -25,12 +25,13 @@ mod renewed;
 
 pub(crate) use renewed::is_renewed_in_loop;
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
 use self::family::Family;
 use self::graph::Graph;
 use crate::flow::{Context, place_phis};
-use crate::ir::{Body, Form, Op, Value};
+use crate::ir::{Body, Form, Inst, Op, Value, Values, reached_from};
 
 /// The variables of one body that are worth splitting.
 pub(crate) struct Splits(Vec<Family>);
@@ -51,14 +52,30 @@ impl Splits {
     /// Whether the allocations that were left to be read are gone from the simplified `body`.
     pub fn succeeded(&self, body: &Body) -> bool {
         let shapes: FxHashSet<_> = self.0.iter().flat_map(|it| &it.shapes).map(|it| it.0).collect();
-        let sites =
+        let mut sites =
             body.insts().filter(|it| it.op.allocated().is_some_and(|ty| shapes.contains(&ty)));
-        let mut only_read: FxHashSet<Value> = sites.map(|inst| inst.results[0]).collect();
-        let keeps = body.insts().filter(|inst| !matches!(inst.op, Op::GetField(_)));
-        let passed = body.blocks.values().flat_map(|block| block.term.uses());
-        for value in keeps.flat_map(|inst| inst.args.iter().copied()).chain(passed) {
-            only_read.remove(&value);
-        }
-        only_read.is_empty()
+        let needed = needed_whole(body);
+        sites.all(|inst| needed.contains(&inst.results[0]))
     }
+}
+
+/// The variables whose objects go somewhere, by way of any copies, and are not just looked into.
+fn needed_whole(body: &Body) -> FxHashSet<Value> {
+    let mut needed = Vec::new();
+    let mut sources: SecondaryMap<Value, Values> = SecondaryMap::new();
+    for block in body.blocks.values() {
+        needed.extend(&block.term.args);
+        body.passed_by(block).for_each(|(param, arg)| sources[param].push(arg));
+        for Inst { op, args, results, .. } in &block.insts {
+            match op {
+                Op::Const | Op::SameAs | Op::CastPointer(_) | Op::CheckedCast(_) => {
+                    sources[results[0]].push(args[0]);
+                }
+                Op::GetField(_) | Op::IsInstance(_) => {}
+                Op::SetField(_) => needed.push(args[1]),
+                _ => needed.extend(args),
+            }
+        }
+    }
+    reached_from(needed, |value| sources[value].iter().copied())
 }

@@ -24,7 +24,7 @@ pub(super) struct Heaps {
     lengths: Heap,
     /// The objects that have been freed.
     pub freed: Vec<Id>,
-    /// That each object whose count has changed was still alive. Anything else is a fault.
+    /// That each object whose count has changed was alive before either side ran.
     pub alive: Vec<Id>,
 }
 
@@ -130,8 +130,11 @@ impl Heaps {
 
     fn note_alive(&mut self, f: &mut Formula, heap: &Heap, object: Id) {
         let address = per_object(f, Space::Count, object);
-        let (count, zero) = (self.memory.read(f, heap, address), f.constant(Const::I64(0)));
-        self.alive.push(f.prim(Prim::Gt, &[count, zero]));
+        if let Start::Var(_) = heap.start {
+            let count = self.memory.read(f, &Heap::new(heap.start), address);
+            let zero = f.constant(Const::I64(0));
+            self.alive.push(f.prim(Prim::Gt, &[count, zero]));
+        }
     }
 
     /// `heap` after a fill or a copy with the operands `rest`.

@@ -10,7 +10,7 @@ pub const STATEMENTS: &[Statement] = &[
     (110, SHAPES, |w| w.mixed_variables()),
     (70, SHAPES, |w| w.class_test()),
     (40, SHAPES, |w| w.cast_after_join()),
-    (30, SHAPES, |w| w.call_after_join()),
+    (90, SHAPES, |w| w.call_after_join()),
 ];
 
 impl Writer<'_> {
