@@ -1,10 +1,10 @@
-//! How far each pass goes: one table, chosen by the level and the target.
+//! How far each pass goes: one table, chosen by the level, the target and the profile.
 //!
 //! Sizes count operations, and nothing counts time, so the output is the same on every machine.
 //! Past a budget a pass leaves the code as it is, or forgets a fact. It never fails.
 
 use crate::choice::choices;
-use crate::ir::Target;
+use crate::ir::Module;
 
 choices! {
     /// How hard to try.
@@ -87,6 +87,23 @@ pub(crate) struct Budgets {
     pub split: Split,
     pub share: Sharing,
     pub loops: Loops,
+    pub profiled: Profiled,
+}
+
+/// What only applies with a profile.
+pub(crate) struct Profiled {
+    /// What may be added for each executed allocation that could go. Most attempts come to nothing,
+    /// so all allocations together may ask for several times the room that there is.
+    pub operations_per_allocation: f64,
+    /// The share of an indirect call's runs that makes a target worth a guard, and how many get one.
+    pub dominant: f64,
+    pub guards: usize,
+    /// The share of a function's calls below which a part of it is left out of its inlined copies.
+    pub cold: f64,
+    /// Searching a function for such parts can take quadratic time.
+    pub outlined: Limit,
+    /// What leaving out a part must spare, beyond the values that go in and out.
+    pub least_spared: usize,
 }
 
 /// How often the schedule repeats a step that keeps finding more.
@@ -106,7 +123,8 @@ pub(crate) struct Rounds {
     /// Each step across calls opens others: a direct call can be inlined, which shows a class, which
     /// makes another call direct.
     pub calls: usize,
-    /// Those rounds end once no more than one in so many functions has changed.
+    /// Those rounds end once no more than one in so many functions has changed. With a profile, the
+    /// few that do are those that matter.
     pub functions_per_change: usize,
     /// A value that a copy no longer takes may be what kept an object or a call alive.
     pub trim: usize,
@@ -346,7 +364,8 @@ pub(crate) struct Loops {
 }
 
 impl Budgets {
-    pub fn new(level: Level, target: &Target) -> Self {
+    pub fn new(level: Level, module: &Module) -> Self {
+        let (target, heat) = (&module.target, module.heat.as_ref());
         let for_speed = !target.optimized_later && level != Level::Os;
         let is_large = level == Level::O3;
         let factor = if is_large { 2 } else { 1 };
@@ -364,6 +383,18 @@ impl Budgets {
         let size = |most: usize| Limit(Some(most * factor));
         let speed = |most: usize| if for_speed { size(most) } else { Limit(None) };
         let share = |base: usize, percent: usize| Share { base, percent, factor: 1 };
+        // With a profile only hot code grows, and where a compiler runs next the writer keeps the best.
+        let module_growth = match heat {
+            Some(_) if target.optimized_later => {
+                Share { base: 2000, percent: percent.max(30), factor }
+            }
+            _ => growth(150),
+        };
+        let operations_per_allocation = heat.map_or(0.0, |heat| {
+            let times = if for_speed && limit.is_none() { 100 } else { 6 };
+            let pool = module_growth.of(module.size()) * times;
+            pool as f64 / heat.profile.total_allocations().max(1) as f64
+        });
         Self {
             for_speed,
             rounds: Rounds {
@@ -373,8 +404,8 @@ impl Budgets {
                 repeated_for_objects: if for_speed { usize::MAX } else { 4000 },
                 untangle: 4,
                 saturate: 2,
-                calls: 5,
-                functions_per_change: 100,
+                calls: if heat.is_some() { 8 } else { 5 },
+                functions_per_change: if heat.is_some() { usize::MAX } else { 100 },
                 trim: 2,
                 inline: 4,
                 defer: 3,
@@ -384,7 +415,7 @@ impl Budgets {
                 unswitch: 2,
             },
             growth: Growth {
-                module: growth(150),
+                module: module_growth,
                 operations_per_room: 500,
                 body: growth(120),
                 layout: share(0, if for_speed { percent } else { 0 }),
@@ -486,6 +517,14 @@ impl Budgets {
                 unrolled_with_rest: speed(20),
                 unrolled_for_copies: speed(24),
                 operations_per_copy: 6,
+            },
+            profiled: Profiled {
+                operations_per_allocation,
+                dominant: 0.25,
+                guards: 2,
+                cold: 0.1,
+                outlined: size(2000),
+                least_spared: 8,
             },
         }
     }

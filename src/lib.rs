@@ -38,6 +38,7 @@ pub mod formats;
 pub mod interp;
 pub mod ir;
 mod pipeline;
+pub mod profile;
 pub mod region;
 pub mod report;
 pub mod rules;

@@ -1,5 +1,7 @@
 //! The control-flow graph of the reachable blocks: their order and their incoming edges.
 
+use std::sync::Arc;
+
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use crate::ir::{Block, Body, Exit};
@@ -111,6 +113,8 @@ pub(super) struct Successors {
     starts: Vec<u32>,
     targets: Vec<Block>,
     endings: Vec<Ending>,
+    /// The counts of a profile, for the blocks that have some.
+    taken: SecondaryMap<Block, Option<Arc<[u64]>>>,
 }
 
 /// How a block ends, as far as that tells how often an edge is taken.
@@ -139,12 +143,16 @@ impl Successors {
         let mut targets = Vec::with_capacity(2 * body.blocks.len());
         let mut endings = Vec::with_capacity(body.blocks.len());
         starts.push(0);
-        for block in body.blocks.values() {
+        let mut taken = SecondaryMap::new();
+        for (id, block) in &body.blocks {
+            if block.term.taken.is_some() {
+                taken[id] = block.term.taken.clone();
+            }
             targets.extend(block.term.successors());
             starts.push(targets.len() as u32);
             endings.push(Ending::of(block.term.exit));
         }
-        Self { starts, targets, endings }
+        Self { starts, targets, endings, taken }
     }
 
     /// Whether `body` has just these edges and endings.
@@ -156,6 +164,15 @@ impl Successors {
                     && targets.len() == edges.len()
                     && (0..edges.len()).all(|at| edges[at].target == targets[at])
             })
+    }
+
+    /// Whether a profile has counted any of the edges.
+    pub fn are_counted(&self) -> bool {
+        !self.taken.is_empty()
+    }
+
+    pub fn taken(&self, block: Block) -> Option<&[u64]> {
+        self.taken[block].as_deref()
     }
 
     pub fn blocks(&self) -> usize {

@@ -15,8 +15,8 @@ use crate::ir::{Block, Body};
 /// Larger loops are hardly looked into, which keeps deep nests from taking quadratic time.
 const LARGEST_SPINE: usize = 1024;
 
-/// Order, dominators, loops and frequencies. They depend only on a body's edges, and on how its
-/// blocks end.
+/// Order, dominators, loops and frequencies. They depend only on a body's edges, on how its blocks
+/// end, and on the counts of a profile.
 pub(crate) struct ControlFlow {
     successors: Successors,
     cfg: Cfg,

@@ -1,7 +1,8 @@
-//! How often each block and edge runs per call, guessed from the shape of the graph alone.
+//! How often each block and edge runs per call: from the counts of a profile, or else guessed from
+//! the shape of the graph.
 //!
-//! A loop runs eight times, and is left as often as it is entered. Other branches split evenly,
-//! except that failures and traps are rare. The figures steer costs and never decide correctness.
+//! The guess is that a loop runs eight times, and is left as often as it is entered. Other branches
+//! split evenly, except that failures and traps are rare. The figures steer costs and never decide correctness.
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
@@ -18,6 +19,11 @@ const RARE: f64 = 1.0 / 32.0;
 const RANGE: f64 = 1e30;
 /// Estimates closer than this factor are equal but for rounding.
 const TOLERANCE: f64 = 1.001;
+/// Counts are followed once for each loop around a block, so a deeper nest is guessed instead.
+const DEEPEST_COUNTED: u32 = 16;
+const MOST_TRIPS: f64 = 1e12;
+/// An edge that was never taken is not impossible, so each counts as taken this much more often.
+const UNSEEN: f64 = 1.0 / 256.0;
 
 /// Estimated executions of reachable blocks and edges, where the entry runs once.
 #[derive(Clone, Debug)]
@@ -37,6 +43,64 @@ impl Frequencies {
         dominators: &Dominators,
         loops: &Loops,
     ) -> Self {
+        let mut found = Self {
+            blocks: side_table(successors.blocks()),
+            first_edge: side_table(successors.blocks()),
+            edges: Vec::with_capacity(2 * successors.blocks()),
+            colder: side_table(successors.blocks()),
+        };
+        let is_shallow = |&block: &Block| loops.depth(block) <= DEEPEST_COUNTED;
+        if successors.are_counted() && cfg.headers().iter().all(is_shallow) {
+            found.derive(successors, cfg, loops);
+        } else {
+            found.guess(successors, cfg, loops);
+        }
+        for &block in cfg.order() {
+            found.colder[block] =
+                std::iter::successors(dominators.parent(block), |&b| found.colder[b].expand())
+                    .find(|&above| is_less(found.blocks[above], found.blocks[block]))
+                    .into();
+        }
+        found
+    }
+
+    /// Follows the odds through each loop, inner ones first, to see how many of its iterations lead
+    /// to another. Then it follows them through the whole body.
+    fn derive(&mut self, successors: &Successors, cfg: &Cfg, loops: &Loops) {
+        for &block in cfg.order() {
+            self.first_edge[block] = self.edges.len() as u32;
+            add_odds(&mut self.edges, successors, loops, block);
+        }
+        let odds = self.edges.clone();
+        let mut trips: SecondaryMap<Block, f64> = SecondaryMap::with_default(1.0);
+        let follow = |this: &mut Self, blocks: &[Block], trips: &SecondaryMap<Block, f64>| {
+            for &block in blocks {
+                let entered = if block == blocks[0] { 1.0 } else { this.entered(cfg, block) };
+                let runs = (entered * trips[block]).clamp(1.0 / RANGE, RANGE);
+                this.blocks[block] = runs;
+                let first = this.first_edge[block] as usize;
+                for at in first..first + successors.leaving(block).len() {
+                    this.edges[at] = runs * odds[at];
+                }
+            }
+        };
+        for of in loops.iter() {
+            let header = loops.header(of);
+            follow(self, loops.blocks(of), &trips);
+            let back = cfg.incoming(header).iter().filter(|edge| loops.contains(of, edge.from));
+            let again: f64 = back.map(|&edge| self.edge(edge)).sum();
+            trips[header] = 1.0 / (1.0 - again).max(1.0 / MOST_TRIPS);
+        }
+        follow(self, cfg.order(), &trips);
+    }
+
+    /// How often `block` is entered other than by a retreating edge.
+    fn entered(&self, cfg: &Cfg, block: Block) -> f64 {
+        let forward = cfg.incoming(block).iter().filter(|e| !cfg.is_retreating(e.from, block));
+        forward.map(|&edge| self.edge(edge)).reduce(|a, b| a + b).unwrap_or(1.0)
+    }
+
+    fn guess(&mut self, successors: &Successors, cfg: &Cfg, loops: &Loops) {
         let left = |from: Block, to: Block| {
             let around = std::iter::successors(loops.innermost(from), |&inner| loops.parent(inner));
             around.take_while(|&around| !loops.contains(around, to)).last()
@@ -49,22 +113,10 @@ impl Frequencies {
                 }
             }
         }
-        let mut found = Self {
-            blocks: side_table(successors.blocks()),
-            first_edge: side_table(successors.blocks()),
-            edges: Vec::with_capacity(2 * successors.blocks()),
-            colder: side_table(successors.blocks()),
-        };
         for &block in cfg.order() {
-            let forward = cfg.incoming(block).iter().filter(|e| !cfg.is_retreating(e.from, block));
-            let entered = forward.map(|&e| found.edge(e)).reduce(|a, b| a + b).unwrap_or(1.0);
             let trips = if loops.headed_by(block).is_some() { TRIPS } else { 1.0 };
-            let runs = (entered * trips).clamp(1.0 / RANGE, RANGE);
-            found.blocks[block] = runs;
-            found.colder[block] =
-                std::iter::successors(dominators.parent(block), |&b| found.colder[b].expand())
-                    .find(|&above| is_less(found.blocks[above], runs))
-                    .into();
+            let runs = (self.entered(cfg, block) * trips).clamp(1.0 / RANGE, RANGE);
+            self.blocks[block] = runs;
 
             let targets = successors.leaving(block);
             let edges = || targets.iter().enumerate().map(|(at, &to)| (at, left(block, to)));
@@ -73,16 +125,15 @@ impl Frequencies {
                 *left.map_or(&mut staying, |_| &mut leaving) += weight(successors, block, index);
             }
             let kept = runs * (1.0 - leaving.min(1.0) / TRIPS);
-            found.first_edge[block] = found.edges.len() as u32;
+            self.first_edge[block] = self.edges.len() as u32;
             for (index, left) in edges() {
                 let unit = match left {
-                    Some(of) => found.blocks[loops.header(of)] / TRIPS / exits[of],
+                    Some(of) => self.blocks[loops.header(of)] / TRIPS / exits[of],
                     None => kept / staying,
                 };
-                found.edges.push(unit * weight(successors, block, index));
+                self.edges.push(unit * weight(successors, block, index));
             }
         }
-        found
     }
 
     /// How often `block` runs.
@@ -116,4 +167,26 @@ fn weight(successors: &Successors, from: Block, index: usize) -> f64 {
     let fails = successors.ending(from) == Ending::Try && index > 0;
     let next = successors.ending(successors.leaving(from)[index]);
     if fails || next == Ending::Failure { RARE } else { 1.0 }
+}
+
+/// Adds the chance of each edge of `block` to `odds`.
+fn add_odds(odds: &mut Vec<f64>, successors: &Successors, loops: &Loops, block: Block) {
+    let (first, targets) = (odds.len(), successors.leaving(block));
+    let is_try = successors.ending(block) == Ending::Try;
+    let weight = |(index, &to): (usize, &Block)| match successors.taken(block) {
+        Some(&[given, failed]) if is_try => match index {
+            0 => given as f64 + UNSEEN,
+            _ => (failed as f64 + UNSEEN) / (targets.len() - 1) as f64,
+        },
+        Some(taken) if taken.len() == targets.len() => taken[index] as f64 + UNSEEN,
+        // Inlining put this under a handler. It is one of many, which must not add up to a way out.
+        _ if is_try && index > 0 => RARE * UNSEEN,
+        _ if loops.innermost(block).is_some_and(|of| !loops.contains(of, to)) => {
+            weight(successors, block, index) / TRIPS
+        }
+        _ => weight(successors, block, index),
+    };
+    odds.extend(targets.iter().enumerate().map(weight));
+    let total: f64 = odds[first..].iter().sum();
+    odds[first..].iter_mut().for_each(|chance| *chance /= total);
 }

@@ -18,6 +18,7 @@ pub(crate) mod ownership;
 pub(crate) mod rarity;
 pub(crate) mod summaries;
 mod summarize;
+mod traffic;
 mod traits;
 pub(crate) mod trends;
 mod undefined;

@@ -10,6 +10,7 @@ use fixedbitset::FixedBitSet;
 use super::definitions::Definitions;
 use super::dispatch::{chain, is_dispatch, uncast};
 use super::summaries::Summaries;
+use super::traffic::Traffic;
 pub(crate) use super::traits::{Shape, Traits, Web};
 use crate::ir::{Block, Body, Const, Exit, Form, HeapType, Module, Op, Type, Value, Values};
 
@@ -25,6 +26,7 @@ pub(crate) struct Webs {
     first_result: usize,
     /// The blocks in which each web is [kept](Traits::KEPT), in order.
     keeps: Vec<(u32, Block)>,
+    traffic: Option<Traffic>,
 }
 
 impl Webs {
@@ -41,6 +43,7 @@ impl Webs {
             webs: vec![Web::default(); size],
             first_result: body.values.len(),
             keeps: Vec::new(),
+            traffic: Traffic::new(body, module, size),
         };
         let mut walk = Walk {
             webs,
@@ -58,9 +61,34 @@ impl Webs {
         for node in 0..size {
             webs.parents[node] = webs.find(node) as u32;
         }
+        if let Some(traffic) = &mut webs.traffic {
+            webs.parents
+                .iter()
+                .enumerate()
+                .for_each(|(node, &root)| traffic.merge(node, root as usize));
+            for (root, web) in webs.webs.iter_mut().enumerate() {
+                web.traits = traffic.revise(root, web.traits);
+            }
+        }
         webs.keeps.iter_mut().for_each(|(node, _)| *node = webs.parents[*node as usize]);
         webs.keeps.sort_unstable();
         webs
+    }
+
+    /// How often `block` runs in one call, by a profile's counts. Without any, it is once.
+    pub(crate) fn runs(&self, block: Block) -> f64 {
+        self.traffic.as_ref().map_or(1.0, |traffic| traffic.runs(block))
+    }
+
+    /// The same, for how many objects come into the web of `value`.
+    pub(crate) fn made(&self, value: Value) -> f64 {
+        self.traffic.as_ref().map_or(1.0, |traffic| traffic.made(self.id(value)))
+    }
+
+    /// Whether a profile shows that most objects in the web of `value` would not escape, but for one
+    /// operation of `block`.
+    pub(crate) fn is_rarely_lost_but_in(&self, value: Value, block: Block) -> bool {
+        self.traffic.as_ref().is_some_and(|it| it.is_rarely_lost(self.id(value), it.runs(block)))
     }
 
     /// How many operations keep the web of `value`.
@@ -70,9 +98,13 @@ impl Webs {
     }
 
     /// Whether the web of `value` is kept somewhere, and on every way from `start` to a return.
+    /// With a profile, it is enough that the other ways are not the usual ones.
     pub(crate) fn is_always_kept(&self, body: &Body, start: Block, value: Value) -> bool {
         if !self.of(value).traits.intersects(Traits::KEPT) {
             return false;
+        }
+        if let Some(traffic) = &self.traffic {
+            return !traffic.is_rarely_lost(self.id(value), 0.0);
         }
         let web = self.id(value) as u32;
         let mut seen = FixedBitSet::with_capacity(body.blocks.len());
@@ -268,7 +300,12 @@ impl Walk<'_> {
         let body = self.body;
         // No copy can take the parts of these, but an error can afford to allocate them.
         let needed = if self.failing { Traits::ESCAPES } else { Traits::PINNED };
-        args.iter().for_each(|&arg| self.mark(arg, needed));
+        for &arg in args {
+            match &mut self.webs.traffic {
+                Some(traffic) => traffic.note_dispatch(arg.index(), self.block),
+                None => self.mark(arg, needed),
+            }
+        }
         results.iter().for_each(|&result| self.mark(result, Traits::PINNED));
         if body.form != Form::Ssa {
             return self.call(op, args, results, &[]);
@@ -318,8 +355,9 @@ impl Walk<'_> {
                 None if self.outsiders.contains(from.index()) => self.mark(to, Traits::FOREIGN),
                 None => {
                     let root = self.webs.find(from.index());
-                    self.add(to, self.webs.webs[root]);
-                    self.webs.parents[root] = self.webs.find(to.index()) as u32;
+                    let (web, into) = (self.webs.webs[root], self.webs.find(to.index()));
+                    self.webs.webs[into].absorb(web);
+                    self.webs.parents[root] = into as u32;
                 }
             }
         }
@@ -334,6 +372,9 @@ impl Walk<'_> {
     }
 
     fn add(&mut self, value: Value, web: Web) {
+        if let Some(traffic) = &mut self.webs.traffic {
+            traffic.note(value.index(), web.traits, self.block);
+        }
         let root = self.webs.find(value.index());
         self.webs.webs[root].absorb(web);
     }

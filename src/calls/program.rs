@@ -2,11 +2,11 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
+use super::inline::{cold_parts, outline};
 use super::ledger::Ledger;
 use super::site::Site;
 use super::unused::remove_unreached;
 use crate::analysis::exposure::entry_points;
-use crate::analysis::summaries::Summary;
 use crate::analysis::{FlowCache, Summaries};
 use crate::budgets::Budgets;
 use crate::flow::Context;
@@ -29,6 +29,9 @@ pub(crate) struct Program<'a> {
     resting: SecondaryMap<Func, bool>,
     /// The functions that have changed in this round.
     changed: SecondaryMap<Func, bool>,
+    /// How many operations of each function a profile calls cold, and its copy without those.
+    cold_sizes: SecondaryMap<Func, usize>,
+    hot_parts: SecondaryMap<Func, Option<Func>>,
 }
 
 impl<'a> Program<'a> {
@@ -37,7 +40,10 @@ impl<'a> Program<'a> {
         let entry_points = entry_points(module);
         let ledger = Ledger::new(module, &entry_points, budgets.growth.module);
         let (summaries, first_copy) = (Summaries::compute(module), module.funcs.len());
-        let (names, resting, changed) = Default::default();
+        let cold_size =
+            |(func, body): (Func, &Body)| (func, cold_size(func, body, module, budgets));
+        let cold_sizes = module.bodies().map(cold_size).collect();
+        let (names, resting, changed, hot_parts) = Default::default();
         Self {
             module,
             summaries,
@@ -48,6 +54,8 @@ impl<'a> Program<'a> {
             first_copy,
             resting,
             changed,
+            cold_sizes,
+            hot_parts,
         }
     }
 
@@ -76,9 +84,33 @@ impl<'a> Program<'a> {
     /// Makes `body` the code of `func`.
     pub fn install(&mut self, func: Func, body: Body) {
         self.ledger.record(func, &body);
+        self.cold_sizes[func] = cold_size(func, &body, self.module, self.budgets);
+        self.hot_parts[func] = None;
         self.module.funcs[func].body = Some(body);
         self.summaries.refresh(self.module, func);
         (self.changed[func], self.resting[func]) = (true, false);
+    }
+
+    /// The size of the [hot part](Self::hot_part) of `func`.
+    pub(super) fn inlined_size(&self, func: Func) -> usize {
+        let size = self.ledger.size(func);
+        if self.moves_whole(func) { size } else { size.saturating_sub(self.cold_sizes[func]) }
+    }
+
+    /// The function to inline for a call of `func`: itself, or a copy without its rare paths.
+    pub(super) fn hot_part(&mut self, func: Func) -> Func {
+        if self.moves_whole(func) {
+            return func;
+        }
+        if self.hot_parts[func].is_none() {
+            self.hot_parts[func] = outline(self, func);
+        }
+        self.hot_parts[func].unwrap_or(func)
+    }
+
+    fn moves_whole(&self, func: Func) -> bool {
+        let fits = self.budgets.inline.only_call.admits(self.ledger.size(func));
+        self.cold_sizes[func] == 0 || fits && self.ledger.has_one_use(func)
     }
 
     /// Summarizes all functions anew. Installing one does not sharpen the summaries of its callers,
@@ -93,7 +125,7 @@ impl<'a> Program<'a> {
         let changed = std::mem::take(&mut self.changed);
         let used = || self.module.funcs.keys().filter(|&func| self.ledger.is_used(func));
         let count = used().filter(|&func| changed[func]).count();
-        if count * self.budgets.rounds.functions_per_change <= used().count() {
+        if count.saturating_mul(self.budgets.rounds.functions_per_change) <= used().count() {
             return false;
         }
         let old = std::mem::take(&mut self.summaries);
@@ -118,18 +150,17 @@ impl<'a> Program<'a> {
         self.resting.clear();
     }
 
-    /// Adds a function that is to get a version of the code of `original`, and to do as `summary` says.
+    /// Adds a function that is to get a version of the code of `original`.
     pub(super) fn declare_copy(
         &mut self,
         original: Func,
         name: &str,
         signature: Signature,
-        summary: Summary,
     ) -> Func {
         let copy = self.names.declare(self.module, name, signature);
-        let Function { noinline, pos, .. } = self.module.funcs[original];
-        (self.module.funcs[copy].noinline, self.module.funcs[copy].pos) = (noinline, pos);
-        self.summaries.assume(copy, summary);
+        let Function { noinline, cold, pos, .. } = self.module.funcs[original];
+        let function = &mut self.module.funcs[copy];
+        (function.noinline, function.cold, function.pos) = (noinline, cold, pos);
         copy
     }
 
@@ -160,4 +191,8 @@ impl<'a> Program<'a> {
             remove_unreached(self.module, &self.entry_points);
         }
     }
+}
+
+fn cold_size(func: Func, body: &Body, module: &Module, budgets: &Budgets) -> usize {
+    cold_parts(func, body, module, budgets).iter().map(|part| part.spared).sum()
 }

@@ -67,9 +67,8 @@ impl Source {
         read.map_err(|faults| Failure::Faults(vec![faults.in_file(&self.name)]))
     }
 
-    /// The length of the file in bytes.
-    pub fn size(&self) -> usize {
-        self.bytes.len()
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
     /// Its text, unless it is binary.

@@ -5,6 +5,8 @@ mod compare;
 mod explain;
 mod failure;
 mod input;
+#[cfg(feature = "wasm")]
+mod instrument;
 mod interrupts;
 mod last_resort;
 mod opt;
@@ -44,6 +46,9 @@ enum Command {
     Opt(opt::Args),
     /// Run a program's @main in the reference interpreter.
     Run(run::Args),
+    /// Write the form of a Wasm module that counts what runs, for `opt --profile`.
+    #[cfg(feature = "wasm")]
+    Instrument(instrument::Args),
     /// Compare the pipelines, or your rules with the shipped ones, on some programs.
     Compare(compare::Args),
     /// Tell which rules changed what, and what became of each allocation.
@@ -63,6 +68,8 @@ impl Command {
         match self {
             Self::Opt(args) => opt::execute(&args),
             Self::Run(args) => run::execute(&args),
+            #[cfg(feature = "wasm")]
+            Self::Instrument(args) => instrument::execute(&args),
             Self::Compare(args) => compare::execute(&args),
             Self::Explain(args) => explain::execute(&args),
             Self::Rules(command) => rules::execute(&command),

@@ -64,6 +64,9 @@ struct Figures<'a> {
 
 pub fn execute(args: &Args) -> Result<(), Failure> {
     output::keep_apart(args.stats.as_deref(), &[&args.input.path, &args.output])?;
+    for written in args.stats.iter().chain([&args.output]) {
+        output::keep_apart(Some(written), &args.options.profiles.iter().collect::<Vec<_>>())?;
+    }
     let optimizer = args.options.optimizer()?;
     let optimizer = args.print_after.iter().copied().fold(optimizer, Optimizer::snapshot_after);
     let source = args.input.load()?;
@@ -95,13 +98,11 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     let written = to.write_with_notes(&module);
     let written = written.map_err(|faults| source.refuse(faults))?;
     let bytes = &written.bytes;
-    if args.output == Path::new(STANDARD) && io::stdout().is_terminal() && bytes.contains(&0) {
-        return Err(Failure::Usage("the output is binary; give it a file with `-o`".to_owned()));
-    }
+    output::keep_off_terminal(&args.output, bytes)?;
     // The program goes last, so that any failure leaves an old one in place.
     let figures = Figures {
         stats: &report.stats,
-        bytes_before: source.size(),
+        bytes_before: source.bytes().len(),
         bytes_after: bytes.len(),
         output: &written,
     };

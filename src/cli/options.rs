@@ -1,11 +1,14 @@
 //! The flags that set up an [`Optimizer`], and running it with a progress bar.
 
+use std::fmt::Display;
+use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use eggress::analysis::verify;
 use eggress::flow::Strategy;
 use eggress::ir::{Form, Module};
+use eggress::profile::Profile;
 use eggress::rules::RuleSet;
 use eggress::{Error, Level, Optimizer, Pass, Pipeline, Report};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -60,6 +63,9 @@ pub struct Options {
     /// Let the uncompressed code grow by this much, in place of the usual limits.
     #[arg(long, value_name = "PERCENT")]
     max_growth: Option<u32>,
+    /// Spend the growth where this profile says that it pays. Several add up.
+    #[arg(long = "profile", value_name = "FILE")]
+    pub profiles: Vec<PathBuf>,
     /// Never inline the functions with such a name, where `*` is any text.
     #[arg(long, value_name = "PATTERN")]
     no_inline: Vec<String>,
@@ -103,9 +109,27 @@ impl Options {
             .verify_each(self.verify_each)
             .rules(self.rules.load()?);
         let optimizer = self.max_growth.into_iter().fold(optimizer, Optimizer::max_growth);
+        let optimizer = self.profile()?.into_iter().fold(optimizer, Optimizer::profile);
         let optimizer = self.no_inline.iter().fold(optimizer, |it, name| it.no_inline(name));
         let optimizer = self.skip.iter().fold(optimizer, |it, name| it.skip(name));
         Ok(self.passes.iter().cloned().fold(optimizer, Optimizer::passes))
+    }
+
+    /// The sum of the profiles, if there are any.
+    fn profile(&self) -> Result<Option<Profile>, Failure> {
+        let mut total: Option<Profile> = None;
+        for path in &self.profiles {
+            let name = path.display();
+            let refuse =
+                |why: &dyn Display| Failure::Input(format!("cannot use the profile {name}: {why}"));
+            let bytes = fs::read(path).map_err(|it| Failure::of_io(&format!("read {name}"), it))?;
+            let profile = Profile::read(&bytes).map_err(|cause| refuse(&cause))?;
+            let first = self.profiles[0].display();
+            total.get_or_insert_with(|| Profile::new(profile.program)).add(&profile).map_err(
+                |_| refuse(&format_args!("it belongs to another program than {first} does")),
+            )?;
+        }
+        Ok(total)
     }
 }
 
@@ -153,6 +177,9 @@ pub fn blame(error: Error, source: &Source) -> Failure {
     match error {
         Error::Invalid(faults) => source.refuse(faults),
         Error::Mismatch(faults) => Failure::Faults(vec![faults]),
+        Error::Profile(cause) => {
+            Failure::Input(format!("cannot use the profile for {}: {cause}", source.name))
+        }
         Error::Internal { .. } => Failure::Internal(error.to_string()),
         _ => Failure::Input(error.to_string()),
     }

@@ -1,7 +1,7 @@
 //! Writing outputs, so that a file is replaced whole or not at all.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use super::failure::Failure;
@@ -143,4 +143,12 @@ mod tests {
             assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
         }
     }
+}
+
+/// Refuses to write `bytes` to `path` if they are binary and that is a terminal.
+pub fn keep_off_terminal(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
+    if path == Path::new(STANDARD) && io::stdout().is_terminal() && bytes.contains(&0) {
+        return Err(Failure::Usage("the output is binary; give it a file with `-o`".to_owned()));
+    }
+    Ok(())
 }

@@ -36,8 +36,8 @@ impl<'m> Interpreter<'m, '_> {
         };
         let name = |func: Func| module.funcs[func].name;
         let result = result.map_err(|(cause, (func, pos))| Error { cause, func: name(func), pos });
-        let Machine { thrown, captured: output, counts, heap, .. } = machine;
-        Run { result, thrown, output, counts, heap }
+        let Machine { thrown, captured: output, counts, profile, heap, .. } = machine;
+        Run { result, thrown, output, counts, profile, heap }
     }
 }
 
@@ -83,18 +83,20 @@ impl<'m> Machine<'m, '_> {
             if self.counts.instructions > self.settings.fuel {
                 return Err(Limit::Fuel.into());
             }
-            let edge = match term.exit {
-                Exit::Jump => &term.edges[0],
-                Exit::Branch => &term.edges[usize::from(!self.truth(term.args[0])?)],
+            let index = match term.exit {
+                Exit::Jump => 0,
+                Exit::Branch => usize::from(!self.truth(term.args[0])?),
                 Exit::Switch => {
                     let case = self.int(term.args[0])?.try_into().unwrap_or(usize::MAX);
-                    &term.edges[case.min(term.edges.len() - 1)]
+                    case.min(term.edges.len() - 1)
                 }
                 Exit::Return => return self.leave(self.read_all(&term.args)?),
                 Exit::Throw => return self.throw(term.args[0]),
                 Exit::Unreachable => return Err(Trap::Unreachable.into()),
                 Exit::TailCall(op) | Exit::Try(op) => return self.perform_exit(frame, op, term),
             };
+            self.count_edge(term, index);
+            let edge = &term.edges[index];
             if !edge.args.is_empty() {
                 let args = self.read_all(&edge.args)?;
                 self.assign(&frame.body.blocks[edge.target].params, &args);
@@ -125,6 +127,7 @@ impl<'m> Machine<'m, '_> {
         match (term.exit, op) {
             (Exit::TailCall(_), Op::Call(_) | Op::CallIndirect(_)) if frame.generator.is_none() => {
                 let (callee, args) = self.callee(op, &term.args)?;
+                self.count_call(op, callee);
                 if self.module.funcs[callee].body.is_some() && !self.module.funcs[callee].generator
                 {
                     self.pop();
@@ -145,6 +148,7 @@ impl<'m> Machine<'m, '_> {
         match op {
             Op::Call(_) | Op::CallIndirect(_) => {
                 let (callee, args) = self.callee(op, args)?;
+                self.count_call(op, callee);
                 self.call(callee, &args)
             }
             Op::Yield => self.suspend(args),
@@ -210,6 +214,7 @@ impl<'m> Machine<'m, '_> {
             self.heap.give_away(args);
             return self.call_host(module.funcs[func].name, module.signature(func), args);
         };
+        self.count_entry(func);
         let blank = &mut self.blank_frames[func];
         if blank.is_empty() {
             let initial =
@@ -270,7 +275,10 @@ impl<'m> Machine<'m, '_> {
                 self.assign(&inst.results, &results);
                 self.go_to(frame.block, frame.index + 1);
             }
-            (None, Some(success)) => self.land(frame, success, &results),
+            (None, Some(success)) => {
+                self.count_edge(frame.term(), 0);
+                self.land(frame, success, &results);
+            }
             (None, None) => return self.leave(results),
         }
         Ok(Step::Run)
@@ -281,6 +289,7 @@ impl<'m> Machine<'m, '_> {
         let takes = |edge: &&Edge| frame.body.blocks[edge.target].catches_all();
         if let (None, Some(failure)) = (frame.inst(), frame.term().edges.iter().skip(1).find(takes))
         {
+            self.count_edge(frame.term(), 1);
             self.land(frame, failure, &[exception]);
             return Ok(Step::Run);
         }

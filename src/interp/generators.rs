@@ -30,7 +30,9 @@ impl<'m> Machine<'m, '_> {
         let made = module.signature(func).results.first();
         let ty = made.and_then(|ty| ty.referent()).ok_or(Fault::WrongCast)?;
         self.make_room()?;
-        self.counts.allocs += u64::from(module.funcs[func].separate_frame);
+        if module.funcs[func].separate_frame {
+            self.count_allocation();
+        }
         let mut data = ObjectData::new(ty, self.stack.split_off(base));
         let state = State::Created;
         data.generator = Some(Box::new(Generator { func, state, held, retained: Vec::new() }));

@@ -9,6 +9,7 @@ use super::heap::{Datum, Heap, Object, grow};
 use super::run::{Counts, Interpreter};
 use crate::analysis::ownership::Ownership;
 use crate::ir::{Block, Body, Func, Inst, Module, Pos, Terminator, Value};
+use crate::profile::Profile;
 
 /// The operands or results of one operation.
 pub(super) type Data = SmallVec<[Datum; 4]>;
@@ -36,7 +37,7 @@ impl<'m> Frame<'m> {
         &self.body.blocks[self.block].term
     }
 
-    fn pos(&self) -> Pos {
+    pub fn pos(&self) -> Pos {
         self.inst().map_or(self.term().pos, |inst| inst.pos)
     }
 }
@@ -56,6 +57,7 @@ pub(super) struct Machine<'m, 'a> {
     pub settings: Interpreter<'m, 'a>,
     pub heap: Heap<'m>,
     pub counts: Counts,
+    pub profile: Option<Profile>,
     pub captured: String,
     pub frames: Vec<Frame<'m>>,
     pub stack: Vec<Datum>,
@@ -75,6 +77,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         Self {
             module: settings.module,
             heap: Heap::new(settings.module),
+            profile: settings.profiles.then(|| Profile::new(settings.module.fingerprint())),
             settings,
             counts: Counts::default(),
             captured: String::new(),

@@ -11,6 +11,7 @@ mod heap;
 mod machine;
 mod observation;
 mod operations;
+mod profiler;
 mod run;
 mod text;
 

@@ -193,7 +193,7 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn allocate(&mut self, mut data: ObjectData) -> Object {
-        self.counts.allocs += 1;
+        self.count_allocation();
         data.site = self.site();
         self.heap.add(data)
     }

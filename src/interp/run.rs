@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::error::Error;
 use super::heap::{Datum, Heap};
 use crate::ir::{Module, Symbol, Trap};
+use crate::profile::Profile;
 
 /// What a run executed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -54,6 +55,7 @@ pub struct Interpreter<'m, 'a> {
     pub(super) module: &'m Module,
     pub(super) fuel: u64,
     pub(super) memory: usize,
+    pub(super) profiles: bool,
     pub(super) output: Option<&'a mut dyn Write>,
     pub(super) hosts: FxHashMap<Symbol, Host<'a>>,
 }
@@ -61,7 +63,14 @@ pub struct Interpreter<'m, 'a> {
 impl<'m, 'a> Interpreter<'m, 'a> {
     /// An interpreter for a verified `module`, with no limit on fuel and 1 GiB of memory.
     pub fn new(module: &'m Module) -> Self {
-        Self { module, fuel: u64::MAX, memory: 1 << 30, output: None, hosts: FxHashMap::default() }
+        Self {
+            module,
+            fuel: u64::MAX,
+            memory: 1 << 30,
+            profiles: false,
+            output: None,
+            hosts: FxHashMap::default(),
+        }
     }
 
     /// Stops the run at the end of the block in which it passes this many `instructions`.
@@ -73,6 +82,12 @@ impl<'m, 'a> Interpreter<'m, 'a> {
     /// Limits the live heap, and separately the call stack, to about this many `bytes`.
     pub fn memory(mut self, bytes: usize) -> Self {
         self.memory = bytes;
+        self
+    }
+
+    /// Counts how often each part of the program runs, for [`Run::profile`].
+    pub fn profile(mut self) -> Self {
+        self.profiles = true;
         self
     }
 
@@ -108,6 +123,8 @@ pub struct Run<'m> {
     pub output: String,
     /// What it executed.
     pub counts: Counts,
+    /// How often each part ran, if that was [asked for](Interpreter::profile).
+    pub profile: Option<Profile>,
     /// The heap as it left it.
     pub heap: Heap<'m>,
 }

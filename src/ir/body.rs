@@ -3,6 +3,8 @@
 //! Constants are values with no defining instruction, usable anywhere. Blocks are laid out in the
 //! order of their ids, and the first is the entry.
 
+use std::sync::Arc;
+
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -131,6 +133,8 @@ pub struct Terminator {
     pub implicit: bool,
     /// What the condition of a branch usually is, if the input says so.
     pub likely: Option<bool>,
+    /// How often a profile says that each edge was taken. Of a `Try`: the first, and all others.
+    pub(crate) taken: Option<Arc<[u64]>>,
 }
 
 impl Terminator {
@@ -148,12 +152,26 @@ impl Terminator {
             pos,
             implicit: false,
             likely: None,
+            taken: None,
         }
     }
 
     /// A jump along `edge`.
     pub fn jump(edge: impl Into<Edge>, pos: Pos) -> Self {
         Self { exit: Exit::Jump, edges: smallvec![edge.into()], pos, ..Self::default() }
+    }
+
+    /// One that stands for this in a rebuilt body, and so keeps its position and its odds.
+    pub(crate) fn rebuilt(&self, exit: Exit, args: &[Value], edges: SmallVec<[Edge; 2]>) -> Self {
+        let (likely, taken) = (self.likely, self.taken.clone());
+        Self { likely, taken, ..Self::new(exit, args, edges, self.pos) }
+    }
+
+    /// Swaps the two edges of a branch, with their odds.
+    pub(crate) fn swap_edges(&mut self) {
+        self.edges.swap(0, 1);
+        self.likely = self.likely.map(|likely| !likely);
+        self.taken = self.taken.as_ref().map(|taken| taken.iter().rev().copied().collect());
     }
 
     /// The operation that it runs, if it is a `Try` or a tail call.
@@ -237,6 +255,12 @@ impl BlockData {
         self.insts.iter().map(|inst| (inst.op, &inst.args[..])).chain(last)
     }
 
+    /// The operator and position of each of those.
+    pub(crate) fn placed_operators(&self) -> impl Iterator<Item = (Op, Pos)> {
+        let last = self.term.op().map(|op| (op, self.term.pos));
+        self.insts.iter().map(|inst| (inst.op, inst.pos)).chain(last)
+    }
+
     /// Every variable that it assigns.
     pub fn defs(&self) -> impl Iterator<Item = Value> {
         self.params.iter().chain(self.insts.iter().flat_map(|inst| &inst.results)).copied()
@@ -285,6 +309,23 @@ impl Body {
             Some(constant) => self.constant(data.ty, constant),
             None => self.values.push(data),
         }
+    }
+
+    /// Adds `block`, whose values are those of `from`. Each gets a new one, unless it is `renamed` already.
+    pub(crate) fn import_block(
+        &mut self,
+        mut block: BlockData,
+        from: &Self,
+        renamed: &mut SecondaryMap<Value, Option<Value>>,
+    ) {
+        let mut rename = |value: &mut Value| {
+            *value = *renamed[*value].get_or_insert_with(|| self.import(from.values[*value]));
+        };
+        block.uses_mut().for_each(&mut rename);
+        block.params.iter_mut().for_each(&mut rename);
+        block.insts.iter_mut().flat_map(|inst| &mut inst.results).for_each(&mut rename);
+        block.term.implicit = false;
+        self.blocks.push(block);
     }
 
     /// Adds an empty block at the end. It traps until it is given a terminator.

@@ -13,6 +13,7 @@ use super::bounds::Bounds;
 use super::constant::Const;
 use super::effects::{Effects, Slot};
 use super::entities::{Func, Global, HeapType, Opaque, Prebuilt};
+use super::heat::Heat;
 use super::intrinsic::Intrinsic;
 use super::links::Links;
 use super::op::Op;
@@ -22,6 +23,7 @@ use super::target::Target;
 use super::type_table::{HeapKind, Types};
 use super::types::{Signature, Storage, Type};
 use super::{Pos, Symbol};
+use crate::profile::Fingerprint;
 
 /// A function, with or without its code.
 #[derive(Clone, Debug)]
@@ -55,6 +57,8 @@ pub struct Function {
     /// Nothing can call it any more, so its code was dropped. It stays to keep ids stable, and
     /// writers leave it out.
     pub removed: bool,
+    /// It holds only paths that a profile calls rare, whatever that says of its position.
+    pub(crate) cold: bool,
     /// It has been optimized, and an incremental run leaves it as it is.
     pub(crate) finished: bool,
     /// Where it was declared.
@@ -188,6 +192,10 @@ pub struct Module {
     pub(crate) aliases: Vec<(Symbol, Func)>,
     /// What the names in the rules stand for, once they are linked.
     pub(crate) links: Links,
+    /// That of the source which it was read from.
+    pub(crate) fingerprint: Option<Fingerprint>,
+    /// The profile that it was last optimized with.
+    pub(crate) heat: Option<Arc<Heat>>,
     /// What is known about its tagged exceptions.
     pub(crate) tags: Tags,
     /// What its reader left for the writer of the same format. Passes do not look inside, but it
@@ -228,6 +236,7 @@ impl Module {
             changed_by_user: false,
             exported: false,
             removed: false,
+            cold: false,
             finished: false,
             pos: Pos::default(),
         })
@@ -252,6 +261,15 @@ impl Module {
     pub fn func_named(&self, name: &str) -> Option<Func> {
         let name: Symbol = name.into();
         self.funcs.iter().find(|(_, it)| it.name == name && !it.removed).map(|(func, _)| func)
+    }
+
+    /// What tells its profiles from those of other programs: a hash of the source that it was read
+    /// from, or else of the names and sizes of its functions.
+    pub fn fingerprint(&self) -> Fingerprint {
+        let line =
+            |(func, body): (Func, &Body)| format!("{} {}\n", self.funcs[func].name, body.size());
+        let outline = || Fingerprint::of_text(&self.bodies().map(line).collect::<String>());
+        self.fingerprint.unwrap_or_else(outline)
     }
 
     /// What callers of `func` pass and get.

@@ -322,7 +322,7 @@ impl Across<'_> {
 
     /// Inlines the `wished` calls that there is room for. Returns the functions that changed.
     fn grant(&mut self, wished: &[(Func, Vec<Wish>)], pass: Pass, settle: Settle) -> Vec<Func> {
-        let granted = inline::grant(&self.program, wished);
+        let granted = inline::grant(&mut self.program, wished);
         let changed = granted.iter().map(|&(func, _)| func).collect();
         self.edit(granted, pass, settle, |body, cx, sites| {
             inline::inline_calls(body, sites, cx.module, cx.summaries);

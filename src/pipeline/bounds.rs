@@ -38,8 +38,7 @@ impl Optimizer {
     /// It may if `module` does not [`verify`](crate::analysis::verify).
     pub fn bounds(&self, module: &Module, func: Func) -> Option<(Body, BTreeMap<Value, Bounds>)> {
         let mut body = module.funcs[func].body.clone()?;
-        let (summaries, budgets) =
-            (&Summaries::default(), &Budgets::new(self.level, &module.target));
+        let (summaries, budgets) = (&Summaries::default(), &Budgets::new(self.level, module));
         let cx = Context { module, summaries, budgets, func, flow: &FlowCache::default() };
         let mut engine = Eager::new(&self.compiled_rules().table, cx, Analysis::new(module), None);
         let walk = |body: &mut Body| {

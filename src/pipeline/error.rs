@@ -3,6 +3,7 @@
 use super::names::Pass;
 use crate::diagnostic::Diagnostics;
 use crate::ir::{Const, Pos};
+use crate::profile::ProfileError;
 use crate::region::{Contradiction, WrongPicks};
 
 /// Why [`Optimizer::optimize`](super::Optimizer::optimize) failed.
@@ -15,6 +16,9 @@ pub enum Error {
     /// What a rule file declares does not fit the module, which has not been changed.
     #[error(transparent)]
     Mismatch(Diagnostics),
+    /// The profile is not of this module, which has not been changed.
+    #[error("cannot use the profile: {0}")]
+    Profile(#[from] ProfileError),
     /// Some rule is false.
     #[error("in `@{function}` at {source}")]
     #[non_exhaustive]

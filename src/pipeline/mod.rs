@@ -24,6 +24,7 @@ pub use optimizer::Optimizer;
 pub use own::PassContext;
 pub use report::{Report, Snapshot, Stats};
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use self::across::Across;
@@ -32,7 +33,8 @@ use self::task::each_body;
 use crate::analysis::verify;
 use crate::budgets::Level;
 use crate::flow;
-use crate::ir::{Body, Form, Module, Target};
+use crate::ir::{Body, Form, Heat, Module, Target};
+use crate::profile::ProfileError;
 
 impl Optimizer {
     /// Verifies `module` and optimizes it. Unless an error says that it has not been changed,
@@ -49,6 +51,9 @@ impl Optimizer {
             return Err(Error::UnknownRule(name.clone()));
         }
         verify(module)?;
+        if self.profile.as_ref().is_some_and(|it| it.program != module.fingerprint()) {
+            return Err(ProfileError::OtherProgram.into());
+        }
         let links = std::mem::take(&mut module.links);
         let linked = match self.pipeline {
             Pipeline::Classic => Ok(()),
@@ -112,6 +117,11 @@ impl Optimizer {
             function.noinline |= self.no_inline.iter().any(|pattern| pattern.matches(name));
             function.skip |= self.skip.iter().any(|pattern| pattern.matches(name));
             function.finished = function.skip || function.finished && self.incremental;
+        }
+        module.heat = self.profile.clone().map(|profile| Arc::new(Heat::new(profile)));
+        if let Some(heat) = &module.heat {
+            let open = module.funcs.values_mut().filter(|function| !function.finished);
+            open.flat_map(|function| &mut function.body).for_each(|body| heat.annotate(body));
         }
         let session = Session::new(self, module);
         let started = Instant::now();

@@ -8,6 +8,7 @@ use super::names::{Pass, Pipeline};
 use super::own::{OwnExtractor, OwnPass, PassContext};
 use crate::flow::{Grouping, Strategy};
 use crate::ir::Form;
+use crate::profile::Profile;
 use crate::region::{CostModel, Extractor, LocalSearch, RuleTable, SearchRules, Size, Speed};
 use crate::rules::RuleSet;
 
@@ -48,6 +49,7 @@ pub struct Optimizer {
     cost_model: Option<Arc<dyn CostModel>>,
     pub(super) extractor: Arc<dyn Extractor>,
     pub(super) max_growth: Option<u32>,
+    pub(super) profile: Option<Arc<Profile>>,
     pub(super) no_inline: Vec<NamePattern>,
     pub(super) skip: Vec<NamePattern>,
     pub(super) threads: usize,
@@ -90,6 +92,7 @@ impl Default for Optimizer {
             cost_model: None,
             extractor: Arc::new(LocalSearch),
             max_growth: None,
+            profile: None,
             no_inline: Vec::new(),
             skip: Vec::new(),
             threads: 0,
@@ -120,6 +123,12 @@ impl Optimizer {
     /// [`Level::Os`] still keeps the download from growing.
     pub fn max_growth(self, percent: u32) -> Self {
         Self { max_growth: Some(percent), ..self }
+    }
+
+    /// Has `profile` say which code is hot, and where indirect calls go. It must be of the module that
+    /// is optimized, as that was read. For several runs, [add](Profile::add) their profiles first.
+    pub fn profile(self, profile: Profile) -> Self {
+        Self { profile: Some(Arc::new(profile)), ..self }
     }
 
     /// Never inlines the functions whose names match `pattern`, where `*` stands for any text.

@@ -48,6 +48,9 @@ pub(super) fn calls(program: &mut Across<'_>, budgets: &Budgets) {
 }
 
 fn shape_loops(task: &mut Task<'_>) {
+    if task.cx.is_cold() {
+        return;
+    }
     let rounds = &task.cx.budgets.rounds;
     repeat(task, rounds.counters, EquateCounters, loops::equate_counters);
     repeat(task, rounds.unroll, Unroll, loops::unroll_loops);

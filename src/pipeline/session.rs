@@ -38,7 +38,7 @@ impl<'a> Session<'a> {
         Self {
             options,
             rules: options.compiled_rules(),
-            budgets: Budgets::new(options.level, &module.target),
+            budgets: Budgets::new(options.level, module),
             analysis: Analysis::new(module).with_rules(options.rule_set()),
             ops_before: module.size(),
             logs: Mutex::default(),

@@ -4,6 +4,7 @@
 //! to read it.
 
 mod escapes;
+mod executions;
 mod graph;
 mod html;
 mod layout;

@@ -1,26 +1,20 @@
 //! The allocations that stay, ranked, each with where its object escapes and what stopped us.
 
-use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
 use super::Explanation;
 use super::escapes::{Crossing, Escape, Place, Tracker, Trail, places};
+use super::executions::Executions;
 use super::story;
-use crate::analysis::ControlFlow;
-use crate::analysis::rarity::damping;
 use crate::budgets::Budgets;
 use crate::flow::{Reason, place_phis};
 use crate::formats::Copied;
 use crate::ir::check::counted;
-use crate::ir::{Block, Body, Func, Module, Op, Pos};
+use crate::ir::{Body, Func, Module, Op, Pos};
 
 /// How many allocations the text leads with, and how many escapes it shows for each.
 const MOST_SURVIVORS: usize = 20;
 const MOST_ESCAPES: usize = 3;
-/// How many callers up the loops around an allocation are counted. This ends recursion too.
-const CALL_DEPTH: usize = 3;
-/// The most that one call or allocation is taken to run in a call of its function.
-const MOST_RUNS: f64 = 64.0;
 
 /// An allocation that is still in the optimized program.
 #[derive(Clone, Debug)]
@@ -32,7 +26,8 @@ pub struct Survivor {
     pub pos: Pos,
     /// The type that it allocates.
     pub ty: &'static str,
-    /// A guess at how often it runs, from the loops and the calls around it. It only ranks.
+    /// How often it is expected to run in the runs of the profile. Without one it is a guess from
+    /// the loops and the calls around it, which only ranks.
     pub weight: f64,
     /// The places where the object escapes, nearest first, each as a clause.
     pub escapes: Vec<String>,
@@ -40,24 +35,53 @@ pub struct Survivor {
     pub obstacle: String,
 }
 
+struct Ranking {
+    first: Vec<Survivor>,
+    /// How many there are to rank.
+    sites: usize,
+    /// The weight of those in the whole module.
+    left: f64,
+}
+
 impl Explanation<'_> {
-    /// The `most` allocations of the output that are guessed to run most often.
+    /// The `most` allocations of the output that are expected to run most often.
     pub fn survivors(&self, most: usize) -> Vec<Survivor> {
-        self.ranked(most).0
+        self.ranked(most).first
     }
 
-    /// The same as text, which is empty if no allocation stays.
+    /// The share of the allocations in the [profile](crate::Optimizer::profile) that the output is
+    /// estimated to do without, from 0 to 1. There is none without a profile that has some.
+    pub fn removed_share(&self) -> Option<f64> {
+        self.share_without(self.ranked(0).left)
+    }
+
+    fn share_without(&self, left: f64) -> Option<f64> {
+        let total = self.output.heat.as_ref()?.profile.total_allocations() as f64;
+        if total > 0.0 { Some((1.0 - left / total).max(0.0)) } else { None }
+    }
+
+    /// The same as text, which is empty if no allocation stays and there is no profile.
     pub(super) fn survivors_text(&self) -> String {
-        let (survivors, all) = self.ranked(MOST_SURVIVORS);
-        if all == 0 {
-            return String::new();
+        let Ranking { first: survivors, sites, left } = self.ranked(MOST_SURVIVORS);
+        let total = self.output.heat.as_ref().map(|heat| heat.profile.total_allocations());
+        let mut text = String::new();
+        if let Some((total, share)) = total.zip(self.share_without(left)) {
+            let percent = share * 100.0;
+            text +=
+                &format!("of the {total} allocations in the profile, about {percent:.0}% went\n\n");
         }
-        let mut text = format!(
-            "allocations that stay, likely hottest first ({} of {all}):\n",
-            survivors.len()
-        );
-        for (rank, Survivor { function, pos, ty, escapes, obstacle, .. }) in (1..).zip(survivors) {
-            text += &format!("{rank:>3}. {ty}{} in @{function}\n", self.at(pos));
+        if sites == 0 {
+            return text;
+        }
+        let order = if total.is_some() { "hottest" } else { "likely hottest" };
+        text +=
+            &format!("allocations that stay, {order} first ({} of {sites}):\n", survivors.len());
+        for (rank, Survivor { function, pos, ty, weight, escapes, obstacle }) in
+            (1..).zip(survivors)
+        {
+            let runs =
+                if total.is_some() { format!(", about {weight:.0} times") } else { String::new() };
+            text += &format!("{rank:>3}. {ty}{} in @{function}{runs}\n", self.at(pos));
             for escape in escapes.iter().take(MOST_ESCAPES) {
                 text += &format!("       {escape}\n");
             }
@@ -77,6 +101,11 @@ impl Explanation<'_> {
             written.left_out.iter().for_each(|&func| module.funcs[func].body = None);
             for &func in written.old_code.keys() {
                 module.funcs[func].body = self.input.funcs[func].body.clone();
+                if let Some((heat, body)) =
+                    module.heat.as_ref().zip(module.funcs[func].body.as_mut())
+                {
+                    heat.annotate(body);
+                }
             }
         }
         module.funcs.values_mut().flat_map(|it| &mut it.body).for_each(place_phis);
@@ -95,35 +124,23 @@ impl Explanation<'_> {
         })
     }
 
-    /// The first survivors, and the number of all.
-    fn ranked(&self, most: usize) -> (Vec<Survivor>, usize) {
+    /// The first survivors, up to the `most`.
+    fn ranked(&self, most: usize) -> Ranking {
         let module = &self.shipped();
         let mut tracker = Tracker::new(module);
-        let mut runs: SecondaryMap<Func, SecondaryMap<Block, f64>> = SecondaryMap::new();
-        for (func, body) in module.bodies() {
-            let flow = ControlFlow::of(body);
-            let damping = damping(body, &flow);
-            let often = |&block: &Block| {
-                (block, flow.frequencies().block(block).min(MOST_RUNS) * damping[block])
-            };
-            runs[func] = flow.cfg().order().iter().map(often).collect();
-        }
-        let mut heat: SecondaryMap<Func, f64> = SecondaryMap::with_default(1.0);
-        for _ in 0..CALL_DEPTH {
-            let calls = |func: Func| -> f64 {
-                tracker.callers[func].iter().map(|it| heat[it.func] * runs[it.func][it.block]).sum()
-            };
-            let unseen = |func: Func| f64::from(tracker.is_exposed[func]);
-            heat = module.funcs.keys().map(|func| (func, calls(func) + unseen(func))).collect();
-        }
+        let runs = match &module.heat {
+            Some(heat) => Executions::counted(module, &tracker, self.input, &heat.profile),
+            None => Executions::guessed(module, &tracker),
+        };
         let mut sites: Vec<(f64, Place, &Body)> = Vec::new();
-        for (func, body) in
-            module.bodies().filter(|&(func, _)| self.only.is_none_or(|it| it == func))
-        {
-            let allocates = |it: &Place| it.operation(body).op.is_some_and(|op| op.is_allocation());
-            let weighed = |it: Place| (heat[func] * runs[func][it.block], it, body);
-            sites.extend(places(func, body).filter(allocates).map(weighed));
+        for (func, body) in module.bodies() {
+            let is_site =
+                |it: &Place| it.operation(body).op.is_some_and(|op| allocates(module, op, it.pos));
+            let weighed = |it: Place| (runs.of(func, it.block), it, body);
+            sites.extend(places(func, body).filter(is_site).map(weighed));
         }
+        let left = sites.iter().map(|site| site.0).sum();
+        sites.retain(|(_, place, _)| self.only.is_none_or(|it| it == place.func));
         sites.sort_by(|a, b| b.0.total_cmp(&a.0));
 
         let describe = |&(weight, place, body): &(f64, Place, &Body)| {
@@ -143,7 +160,8 @@ impl Explanation<'_> {
                 obstacle: self.obstacle(place.func, place.pos, &trail),
             })
         };
-        (sites.iter().take(most).filter_map(describe).collect(), sites.len())
+        let first = sites.iter().take(most).filter_map(describe).collect();
+        Ranking { first, sites: sites.len(), left }
     }
 
     /// ` at` and `pos`, if that is known.
@@ -200,7 +218,7 @@ impl Explanation<'_> {
     /// Why the callee was neither inlined nor copied, as far as that shows in the output. It comes
     /// with whether a copy was still allowed, in which case the refusal may not be what mattered.
     fn refusal(&self, &Crossing { call, callee }: &Crossing) -> Option<(bool, String)> {
-        let Budgets { inline, unbox, .. } = Budgets::new(self.level, &self.output.target);
+        let Budgets { inline, unbox, .. } = Budgets::new(self.level, self.output);
         let (function, name) = (&self.output.funcs[callee], self.name(callee));
         let size = function.body.as_ref()?.size();
         let copied = unbox.callees.into_iter().max()?;
@@ -240,4 +258,11 @@ impl Explanation<'_> {
             (None, None) => "no pass tried to remove it".to_owned(),
         }
     }
+}
+
+/// A profile also knows which of a format's own operators allocate.
+fn allocates(module: &Module, op: Op, pos: Pos) -> bool {
+    let is_counted =
+        module.heat.as_ref().is_some_and(|it| it.profile.allocations.contains_key(&pos));
+    op.is_allocation() || is_counted && matches!(op, Op::Opaque(_))
 }

@@ -46,7 +46,7 @@ enum Use {
 pub(super) fn deferrals(body: &Body, cx: Context<'_>) -> Vec<Deferral> {
     let has_phi = |data: &BlockData| data.params.iter().any(|&it| body.ty(it).referent().is_some());
     let sites = sites(body, cx);
-    if sites.is_empty() || !body.blocks.values().any(has_phi) {
+    if sites.is_empty() || cx.is_cold() || !body.blocks.values().any(has_phi) {
         return Vec::new();
     }
     let uses = uses(body);

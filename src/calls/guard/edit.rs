@@ -22,6 +22,8 @@ pub(crate) enum Test {
 pub(crate) struct Guard {
     pub test: Test,
     pub target: Func,
+    /// How often a profile expects the test to pass, and to fail.
+    pub taken: Option<[u64; 2]>,
 }
 
 /// An indirect call, and the guards to try before it.
@@ -49,7 +51,11 @@ pub(crate) fn add_guards(body: &mut Body, calls: &[Guarded], module: &Module) {
             let condition = condition(body, block, guard, module, term.pos);
             let (direct, next) = (repeat(body, &term, Some(guard.target)), body.add_block(None));
             let edges = [direct.into(), next.into()];
-            body.blocks[block].term = Terminator::new(Exit::Branch, &[condition], edges, term.pos);
+            let mut branch = Terminator::new(Exit::Branch, &[condition], edges, term.pos);
+            if let Some((heat, taken)) = module.heat.as_ref().zip(guard.taken) {
+                heat.weigh(&mut branch, &taken);
+            }
+            body.blocks[block].term = branch;
             block = next;
         }
         let fallback = repeat(body, &term, None);

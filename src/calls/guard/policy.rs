@@ -1,8 +1,9 @@
-//! Which indirect calls are worth guarding: those with few targets, where an object could then go.
+//! Which indirect calls are worth guarding: those with few targets, or with one or two that a
+//! profile shows to be dominant, where an object could then go.
 
 use rustc_hash::FxHashSet;
 
-use super::edit::{Guarded, Test};
+use super::edit::{Guard, Guarded, Test};
 use super::targets::Targets;
 use crate::analysis::call_graph::operators;
 use crate::analysis::definitions::Definitions;
@@ -23,7 +24,7 @@ pub(crate) fn guarded_calls(
     targets: &Targets,
     already: &FxHashSet<(Pos, Op)>,
 ) -> Vec<Guarded> {
-    if !operators(body).any(|op| is_dispatch(op, cx.module)) {
+    if cx.is_cold() || !operators(body).any(|op| is_dispatch(op, cx.module)) {
         return Vec::new();
     }
     let (definitions, webs) = (Definitions::compute(body), cx.webs(body));
@@ -39,18 +40,18 @@ pub(crate) fn guarded_calls(
             {
                 continue;
             }
-            let known = targets.guards((body, &definitions), cx, op, args[args.len() - 1]);
-            if known.len() > cx.budgets.guard.targets {
-                continue;
-            }
-            call.guards = known.clone();
-            call.guards.retain(|guard| judge.frees_object(Site { callee: guard.target, ..site }));
-            // That the rest is one function follows only from all the tests before.
-            if call.guards.len() < known.len()
-                && call.guards.last().is_some_and(|it| matches!(it.test, Test::NotNull(_)))
-            {
-                call.guards = known;
-            }
+            let selector = args[args.len() - 1];
+            call.guards = match &cx.module.heat {
+                Some(heat) => {
+                    let seen = (&*heat.profile, site.pos(body));
+                    let likely =
+                        targets.likely_guards((body, &definitions), cx, (op, selector), seen);
+                    judge.among_likely(site, likely)
+                }
+                None => {
+                    judge.among_all(site, targets.guards((body, &definitions), cx, op, selector))
+                }
+            };
             if !call.guards.is_empty() {
                 calls.push(call);
             }
@@ -89,6 +90,36 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
+    /// The guards that pay at `site`, of the `known` ones for all its targets.
+    fn among_all(&self, site: Site, known: Vec<Guard>) -> Vec<Guard> {
+        if known.len() > self.cx.budgets.guard.targets {
+            return Vec::new();
+        }
+        let mut guards = known.clone();
+        guards.retain(|guard| self.frees_object(Site { callee: guard.target, ..site }));
+        // That the rest is one function follows only from all the tests before.
+        let needs_all = guards.last().is_some_and(|it| matches!(it.test, Test::NotNull(_)));
+        if needs_all { known } else { guards }
+    }
+
+    /// The same, of those for its `likely` targets.
+    fn among_likely(&self, site: Site, mut likely: Vec<Guard>) -> Vec<Guard> {
+        let mut earlier = 0;
+        likely.retain_mut(|Guard { target, taken, .. }| {
+            let Some([passes, fails]) = taken else { return false };
+            let runs =
+                self.webs.runs(site.block) * *passes as f64 / (*passes as f64 + *fails as f64);
+            let size = GUARD_SIZE + self.program.inlined_size(*target);
+            let pays =
+                self.cx.affords(runs, size) && self.frees_object(Site { callee: *target, ..site });
+            if pays {
+                *fails = fails.saturating_sub(std::mem::replace(&mut earlier, *passes));
+            }
+            pays
+        });
+        likely
+    }
+
     /// Whether any callee at all could let an object go at `site`.
     fn has_prospect(&self, site: Site) -> bool {
         site.args(self.body).iter().any(|&arg| self.is_made_for(site, arg))
@@ -119,7 +150,9 @@ impl Judge<'_> {
         // An object is made just before the first operation that needs it.
         let is_made_here = self.definitions.block(arg) == Some(site.block)
             && self.definitions.inst(self.body, arg).is_some_and(|it| it.op.is_allocation());
-        !web.traits.intersects(Traits::KEPT) || is_made_here && self.webs.times_kept(arg) == 1
+        !web.traits.intersects(Traits::KEPT)
+            || is_made_here && self.webs.times_kept(arg) == 1
+            || self.webs.is_rarely_lost_but_in(arg, site.block)
     }
 
     fn stays_here(&self, result: Value) -> bool {

@@ -12,8 +12,9 @@ use crate::analysis::dispatch::uncast;
 use crate::analysis::exposure::{Exposed, open_function_types};
 use crate::flow::Context;
 use crate::ir::{
-    Body, Const, Field, Func, HeapType, Inst, Module, Op, Prebuilt, Prim, Slot, Type, Value,
+    Body, Const, Field, Func, HeapType, Inst, Module, Op, Pos, Prebuilt, Prim, Slot, Type, Value,
 };
+use crate::profile::{Callee, Profile};
 
 /// What the module as a whole says about the targets of its indirect calls.
 pub(crate) struct Targets {
@@ -94,7 +95,7 @@ impl Targets {
     ) -> Vec<Guard> {
         let module = cx.module;
         let guard = |(test, selected): (Test, Const)| {
-            Some(Guard { test, target: module.selected(op, selected)? })
+            Some(Guard { test, target: module.selected(op, selected)?, taken: None })
         };
         let Op::CallIndirect(ty) = op else {
             let indices = self.table_indices((body, definitions), module, op, selector);
@@ -117,6 +118,45 @@ impl Targets {
             _ => {}
         }
         tests.into_iter().filter_map(guard).collect()
+    }
+
+    /// Guards for the dominant targets that `profile` has seen at `pos`, as far as there are tests.
+    pub(super) fn likely_guards(
+        &self,
+        (body, definitions): (&Body, &Definitions),
+        cx: Context<'_>,
+        (op, selector): (Op, Value),
+        (profile, pos): (&Profile, Pos),
+    ) -> Vec<Guard> {
+        let seen = profile.commonest_targets(pos);
+        let runs = profile.calls.get(&pos).copied().unwrap_or(0);
+        let budget = &cx.budgets.profiled;
+        let known = match op {
+            Op::CallIndirect(_) if !seen.is_empty() => {
+                self.guards((body, definitions), cx, op, selector)
+            }
+            _ => Vec::new(),
+        };
+        let guard = |(callee, passes): (Callee, u64)| {
+            let (test, target) = match callee {
+                Callee::TableEntry(index) => {
+                    let index = Const::int(body.ty(selector), index as i64)?;
+                    (Test::Equals(selector, index), cx.module.selected(op, index)?)
+                }
+                Callee::Function(index) => {
+                    match known.iter().find(|it| it.target.as_u32() == index)? {
+                        // That test is only right after those for all the others.
+                        &Guard { test: Test::NotNull(_), target, .. } if known.len() > 1 => {
+                            (Test::Equals(selector, Const::Func(target)), target)
+                        }
+                        guard => (guard.test, guard.target),
+                    }
+                }
+            };
+            Some(Guard { test, target, taken: Some([passes, runs.saturating_sub(passes)]) })
+        };
+        let dominant = seen.into_iter().filter(|it| it.1 as f64 >= runs as f64 * budget.dominant);
+        dominant.filter_map(guard).take(budget.guards).collect()
     }
 
     /// Tests of where `function` came from, each with what it then is.

@@ -3,6 +3,7 @@
 //! Functions at one height of the call graph are handled together: their wishes are gathered in
 //! parallel, granted from the module's budget in a fixed order, and carried out in parallel again.
 
+mod outline;
 mod policy;
 mod splice;
 mod subjects;
@@ -13,7 +14,8 @@ use crate::analysis::call_graph::{CallGraph, Callee};
 use crate::calls::{Program, Site};
 use crate::ir::{Func, Module};
 
-pub(super) use self::policy::frees_object;
+pub(super) use self::outline::{cold_parts, outline};
+pub(super) use self::policy::freed_objects;
 pub(crate) use self::policy::{Wish, factories, wishes};
 pub(crate) use self::splice::inline_calls;
 
@@ -58,13 +60,19 @@ impl Heights {
 }
 
 /// The calls to inline in each function: the best of the `wished`, while the module has room.
-pub(crate) fn grant(program: &Program<'_>, wished: &[(Func, Vec<Wish>)]) -> Vec<(Func, Vec<Site>)> {
+pub(crate) fn grant(
+    program: &mut Program<'_>,
+    wished: &[(Func, Vec<Wish>)],
+) -> Vec<(Func, Vec<Site>)> {
     let mut wishes: Vec<(Func, Wish)> =
         wished.iter().flat_map(|(func, wishes)| wishes.iter().map(|&wish| (*func, wish))).collect();
-    wishes.sort_by_key(|(_, wish)| (wish.reason, wish.growth));
+    wishes.sort_by(|(_, a), (_, b)| a.reason.cmp(&b.reason).then(a.price().total_cmp(&b.price())));
     let mut room = program.ledger.room();
     wishes.retain(|(_, wish)| room.take(wish.growth));
     wishes.sort_by_key(|&(func, wish)| (func, wish.site));
+    for (_, Wish { site, .. }) in &mut wishes {
+        site.callee = program.hot_part(site.callee);
+    }
     wishes
         .chunk_by(|a, b| a.0 == b.0)
         .map(|group| (group[0].0, group.iter().map(|(_, wish)| wish.site).collect()))

@@ -33,6 +33,14 @@ pub(crate) struct Wish {
     pub(super) reason: Reason,
     /// By how much the module would grow.
     pub(super) growth: usize,
+    /// How many allocations it would spare, or else calls, by a profile. Without one, it is 1.
+    pub(super) stake: f64,
+}
+
+impl Wish {
+    pub(super) fn price(&self) -> f64 {
+        self.growth as f64 / self.stake
+    }
 }
 
 /// The calls in `body` that are worth inlining, among those whose callee `considers` accepts.
@@ -54,38 +62,45 @@ pub(crate) fn wishes(
     let subjects = Subjects::new(body, cx.module);
     let wish = |site: Site| {
         let args = site.args(body);
-        let size = ledger.size(site.callee);
         let is_only_call = ledger.has_one_use(site.callee) && site.callee != cx.func;
+        let size = program.inlined_size(site.callee);
         // The call, its operands and the return all go.
         let growth = if is_only_call { 0 } else { size.saturating_sub(2 + args.len() / 2) };
         let fails = fails(body, site.block);
-        let frees_object = !fails && frees_object(body, site, &webs, cx);
+        let freed = if fails { None } else { freed_objects(body, site, &webs, cx) };
+        let frees_object = freed.is_some_and(|objects| cx.affords(objects, growth));
+        let runs = webs.runs(site.block);
+        // A profile has shown what the object is worth, if it is not a rare call that takes it.
+        let is_hot = cx.module.heat.is_some()
+            && freed.is_some_and(|it| runs >= it * cx.budgets.profiled.cold);
+        let for_speed = cx.budgets.for_speed && cx.affords(runs, 0);
         let constants = args.iter().filter(|&&arg| body.as_const(arg).is_some()).count();
         let folded = size.saturating_sub(constants * largest.per_constant);
         let is_in_loop = flow.as_ref().is_some_and(|flow| flow.loops().depth(site.block) > 0);
         let reason = if site.callee == cx.func {
-            if !largest.into_itself.admits(size) {
+            if !largest.into_itself.admits(size) || !cx.affords(runs, 0) {
                 return None;
             }
             Reason::Small
         } else if hint(&site) == Some(true) {
             Reason::Hinted
-        } else if growth == 0 && (frees_object || cx.budgets.for_speed) {
+        } else if growth == 0 && (frees_object || for_speed) {
             Reason::Free
         } else if growth == 0 && largest.for_object.admits(size) && subjects.untags_at(site) {
             Reason::Free
         } else if largest.for_object.admits(size) && subjects.meet_at(site) {
             Reason::Rule
-        } else if frees_object && largest.for_object.admits(size) {
+        } else if frees_object && (is_hot || largest.for_object.admits(size)) {
             Reason::Object
-        } else if is_in_loop && largest.in_loop.admits(folded) {
+        } else if for_speed && is_in_loop && largest.in_loop.admits(folded) {
             Reason::Loop
-        } else if !fails && largest.elsewhere.admits(folded) {
+        } else if for_speed && !fails && largest.elsewhere.admits(folded) {
             Reason::Small
         } else {
             return None;
         };
-        Some(Wish { site, reason, growth })
+        let stake = cx.runs(if reason == Reason::Object { freed? } else { runs });
+        Some(Wish { site, reason, growth, stake: stake.map_or(1.0, |it| it.max(1.0)) })
     };
     sites.into_iter().filter_map(wish).collect()
 }
@@ -112,10 +127,16 @@ pub(crate) fn factories(body: &Body, cx: Context<'_>, program: &Program<'_>) -> 
                     && web.could_vanish_if_known()
                     && web.is_new()
                     && !web.traits.intersects(Traits::RETURNED)
+                    && cx.affords(webs.runs(site.block), ledger.size(site.callee))
             })
         });
     }
-    let wish = |site: Site| Wish { site, reason: Reason::Class, growth: ledger.size(site.callee) };
+    let wish = |site: Site| Wish {
+        site,
+        reason: Reason::Class,
+        growth: ledger.size(site.callee),
+        stake: 1.0,
+    };
     sites.into_iter().map(wish).collect()
 }
 
@@ -126,24 +147,26 @@ fn is_possible(body: &Body, site: Site, cx: Context<'_>, program: &Program<'_>) 
         && !callee.skip
         && cx.module.inline_hint(site.pos(body), site.callee) != Some(false)
         && !callee.generator
-        && cx.budgets.inline.only_call.admits(program.ledger.size(site.callee))
+        && cx.budgets.inline.only_call.admits(program.inlined_size(site.callee))
 }
 
-/// Whether the call is among the last things that keep an argument or its result in memory.
-pub(in crate::calls) fn frees_object(
+/// How many objects could go in each call of `body`, if the call at `site` is among the last things
+/// that keep an argument or its result in memory.
+pub(in crate::calls) fn freed_objects(
     body: &Body,
     site: Site,
     webs: &Webs,
     cx: Context<'_>,
-) -> bool {
+) -> Option<f64> {
     let stays_here = |value: Value| {
         body.as_const(value).is_none()
             && webs.of(value).could_vanish()
             && (cx.budgets.for_speed || !webs.of(value).traits.intersects(Traits::RETURNED))
     };
     let made = cx.summaries.of(Op::Call(site.callee)).into_iter().flat_map(|it| &it.results);
-    site.args(body).iter().any(|&arg| stays_here(arg))
-        || site.results(body).iter().zip(made).any(|(&it, made)| {
-            made.could_vanish() && (stays_here(it) || is_renewed_in_loop(body, site.block, it, cx))
-        })
+    let args = site.args(body).iter().filter(|&&arg| stays_here(arg)).map(|&arg| webs.made(arg));
+    let results = site.results(body).iter().zip(made).filter(|&(&it, made)| {
+        made.could_vanish() && (stays_here(it) || is_renewed_in_loop(body, site.block, it, cx))
+    });
+    args.chain(results.map(|_| webs.runs(site.block))).reduce(|a, b| a + b)
 }

@@ -95,19 +95,11 @@ impl Splice<'_> {
             if block == callee.entry() {
                 copy.params.clone_from(&callee.params);
             }
-            let mut rename = |value: &mut Value| {
-                *value =
-                    *renamed[*value].get_or_insert_with(|| self.body.import(callee.values[*value]));
-            };
-            copy.uses_mut().for_each(&mut rename);
-            copy.params.iter_mut().for_each(&mut rename);
-            copy.insts.iter_mut().flat_map(|inst| &mut inst.results).for_each(&mut rename);
             copy.term
                 .edges
                 .iter_mut()
                 .for_each(|it| it.target = Block::new(first + it.target.index()));
-            copy.term.implicit = false;
-            self.body.blocks.push(copy);
+            self.body.import_block(copy, callee, &mut renamed);
         }
     }
 

@@ -9,7 +9,7 @@ mod facts;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::facts::{Fact, Finder};
-use super::inline::frees_object;
+use super::inline::freed_objects;
 use super::program::Simplify;
 use super::{Program, Site};
 use crate::analysis::FlowCache;
@@ -63,7 +63,9 @@ pub(crate) fn requests(
         };
         let fresh: Vec<usize> = (0..args.len()).filter(is_fresh).collect();
         let has_constant = facts.iter().any(|fact| fact.field.is_none());
-        if cx.budgets.for_speed || has_constant || !fresh.is_empty() || !given.is_empty() {
+        let size = cx.module.funcs[site.callee].body.as_ref().map_or(0, Body::size);
+        let has_prospect = cx.budgets.for_speed || has_constant || !fresh.is_empty();
+        if has_prospect && cx.affords(webs.runs(site.block), size) || !given.is_empty() {
             requests.push(Request { site, facts, fresh });
         }
     }
@@ -153,7 +155,8 @@ impl<'a> Specializer<'a> {
         self.unbooked += growth;
         let summary = program.summaries.of(Op::Call(callee))?.clone();
         let signature = program.module.signature(callee).clone();
-        let copy = program.declare_copy(callee, &name(program.module, &key), signature, summary);
+        let copy = program.declare_copy(callee, &name(program.module, &key), signature);
+        program.summaries.assume(copy, summary);
         let funcs = &mut program.module.funcs;
         (funcs[copy].ty, funcs[copy].consumed) = (funcs[callee].ty, funcs[callee].consumed.clone());
         // Recursion may use the copy before it is known to gain. It is right in any case.
@@ -168,7 +171,7 @@ impl<'a> Specializer<'a> {
         let cx = program.context(copy, &flow);
         let webs = cx.webs(&body);
         let mut resolved = Site::all(&body).filter(|site| called.insert(site.callee));
-        let mut frees = resolved.any(|site| frees_object(&body, site, &webs, cx));
+        let mut frees = resolved.any(|site| freed_objects(&body, site, &webs, cx).is_some());
         drop(resolved);
         for request in requests(&body, cx, fields, facts) {
             if let Some(inner) = self.copy_for(program, fields, &request, depth + 1) {

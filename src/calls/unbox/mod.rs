@@ -63,10 +63,11 @@ impl<'a> Unboxer<'a> {
     pub fn make_copies(
         &mut self,
         program: &mut Program<'_>,
-        planners: Vec<(Func, Planner)>,
+        mut planners: Vec<(Func, Planner)>,
         largest_callee: usize,
     ) -> Vec<(Func, Vec<Redirect>)> {
         (self.largest_callee, self.unbooked) = (largest_callee, 0);
+        planners.sort_by(|a, b| b.1.worth().total_cmp(&a.1.worth()));
         let mut changes = Vec::new();
         for (func, planner) in planners {
             let Some(body) = program.module.funcs[func].body.clone() else { continue };
@@ -75,6 +76,7 @@ impl<'a> Unboxer<'a> {
                 changes.push((func, calls));
             }
         }
+        changes.sort_by_key(|&(func, _)| func);
         changes
     }
 
@@ -135,8 +137,8 @@ impl<'a> Unboxer<'a> {
         self.unbooked += growth;
         let module = &*program.module;
         let summary = key.summary(program.summaries.of(Op::Call(key.callee))?, module);
-        let copy =
-            program.declare_copy(key.callee, &key.name(module), key.signature(module), summary);
+        let copy = program.declare_copy(key.callee, &key.name(module), key.signature(module));
+        program.summaries.assume(copy, summary);
         self.states.insert(key.clone(), State::Pending { copy, needed: false });
         if self.define(program, key, copy, reach, depth) {
             self.states.insert(key.clone(), State::Made(copy));

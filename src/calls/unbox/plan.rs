@@ -38,6 +38,7 @@ pub(crate) struct Planner {
     hopeless: Vec<HeapType>,
     /// The results that the body returns in turn, as [`Passing::Either`] with this shape.
     passed_on: (Vec<Value>, Option<Shape>),
+    worth: f64,
 }
 
 impl Planner {
@@ -48,7 +49,14 @@ impl Planner {
         reach: Reach,
         hopeless: &[HeapType],
     ) -> Option<Self> {
-        Self::passing_on(body, cx, reach, hopeless, (Vec::new(), None))
+        if cx.is_cold() {
+            return None;
+        }
+        let mut planner = Self::passing_on(body, cx, reach, hopeless, (Vec::new(), None))?;
+        if cx.module.heat.is_some() {
+            planner.appraise(body, cx);
+        }
+        Some(planner)
     }
 
     /// The same, for a body that takes apart the objects of a shape among some values.
@@ -71,9 +79,30 @@ impl Planner {
         }
         let (webs, hopeless, (live, boxed)) =
             (cx.webs(body), hopeless.to_vec(), Default::default());
-        let mut planner = Self { reach, webs, live, sites, boxed, hopeless, passed_on };
+        let mut planner = Self { reach, webs, live, sites, boxed, hopeless, passed_on, worth: 0.0 };
         planner.sites = planner.keys(body, cx).into_iter().map(|(site, _)| site).collect();
         if planner.sites.is_empty() { None } else { Some(planner) }
+    }
+
+    /// Leaves the objects boxed that a profile shows to be too few for the copies that they need.
+    fn appraise(&mut self, body: &Body, cx: Context<'_>) {
+        for site in self.sites.clone() {
+            let size = cx.module.funcs[site.callee].body.as_ref().map_or(0, Body::size);
+            let args = site.args(body).iter().filter(|&&arg| self.shape(arg).is_some());
+            let objects =
+                args.map(|&arg| self.webs.made(arg)).fold(self.webs.runs(site.block), f64::max);
+            if cx.affords(objects, size) {
+                self.worth = self.worth.max(cx.runs(objects).unwrap_or(0.0) / size as f64);
+            } else {
+                let values = site.args(body).iter().chain(site.results(body));
+                self.boxed.extend(values.map(|&value| self.webs.id(value)));
+            }
+        }
+    }
+
+    /// The most allocations that a profile expects it to spare for an operation that is copied.
+    pub(super) fn worth(&self) -> f64 {
+        self.worth
     }
 
     pub(super) fn reach(&self) -> Reach {

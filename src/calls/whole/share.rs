@@ -129,7 +129,7 @@ fn candidates(program: &Program<'_>) -> Vec<Candidate> {
     let is_wanted = |op: Op| op.allocated().is_some_and(|ty| !observed[ty]);
     let mut bodies: Vec<(Func, &Body)> = module.bodies().collect();
     bodies.retain(|&(func, body)| {
-        program.open_body(func).is_some() && operators(body).any(is_wanted)
+        program.open_body(func).is_some() && !module.is_cold(func) && operators(body).any(is_wanted)
     });
     if bodies.is_empty() {
         return Vec::new();

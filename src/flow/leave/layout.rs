@@ -22,7 +22,7 @@ pub fn lay_out(body: &mut Body, module: &Module) {
         chains.end_with_return(body, flow.frequencies());
         if body.form == Form::Locals {
             // The layout is the same at every level.
-            copy_short_targets(body, &Budgets::new(Level::O1, &module.target), &flow, &chains);
+            copy_short_targets(body, &Budgets::new(Level::O1, module), &flow, &chains);
         }
         let order = chains.order(body, flow.cfg());
         body.reorder(&order);

@@ -38,6 +38,9 @@ pub(crate) struct Splits(Vec<Family>);
 
 impl Splits {
     pub fn find(body: &Body, cx: Context<'_>) -> Option<Self> {
+        if cx.is_cold() {
+            return None;
+        }
         let graph = Graph::compute(body, cx)?;
         let families = family::families(&graph, &prospects::promising_sites(&graph));
         if families.is_empty() { None } else { Some(Self(families)) }

@@ -163,7 +163,7 @@ impl<'a, E: Engine> Visitor<'_, 'a, E> {
             }
         }
         let from = self.walk.out.block();
-        let mut edges = self.fork(term, |Walk { out, refs, ranges, .. }, index| {
+        let edges = self.fork(term, |Walk { out, refs, ranges, .. }, index| {
             if term.exit == Exit::Branch {
                 ranges.assume(out, refs, selector, index == 0);
             } else if index + 1 < term.edges.len() {
@@ -173,15 +173,14 @@ impl<'a, E: Engine> Visitor<'_, 'a, E> {
             None
         });
         // Swapping the edges is cheaper than negating the condition.
-        let (selector, likely) = match self.walk.out.definition(selector) {
-            Some((Op::Prim(Prim::Not), negated, _)) if term.exit == Exit::Branch => {
-                edges.swap(0, 1);
-                (negated, term.likely.map(|likely| !likely))
-            }
-            _ => (selector, term.likely),
-        };
-        let branch = Terminator::new(term.exit, &[selector], edges, term.pos);
-        self.walk.out.end_block(from, Terminator { likely, ..branch });
+        let mut branch = term.rebuilt(term.exit, &[selector], edges);
+        if let Some((Op::Prim(Prim::Not), negated, _)) = self.walk.out.definition(selector)
+            && term.exit == Exit::Branch
+        {
+            branch.args[0] = negated;
+            branch.swap_edges();
+        }
+        self.walk.out.end_block(from, branch);
     }
 
     /// Leaves by a `Try` of `op`, or by its first edge alone if it cannot fail.
@@ -215,7 +214,7 @@ impl<'a, E: Engine> Visitor<'_, 'a, E> {
             walk.out.set_params(&params);
             Some(params)
         });
-        self.walk.out.end_block(from, Terminator::new(Exit::Try(op), &args, edges, term.pos));
+        self.walk.out.end_block(from, term.rebuilt(Exit::Try(op), &args, edges));
     }
 
     /// Follows every edge of `term`, each in a new output block, and returns the edges to those.

@@ -25,16 +25,19 @@ pub use operators::target;
 
 use crate::diagnostic::Diagnostics;
 use crate::ir::Module;
+use crate::profile::Fingerprint;
 use names::Spelling;
 
 /// Reads a program in Bril's text form.
 pub fn parse_text(source: &str) -> Result<Module, Diagnostics> {
-    read::module(&text::parse(source)?)
+    let module = read::module(&text::parse(source)?)?;
+    Ok(Module { fingerprint: Some(Fingerprint::of_text(source)), ..module })
 }
 
 /// Reads a program in Bril's JSON form.
 pub fn parse_json(source: &str) -> Result<Module, Diagnostics> {
-    read::module(&json::parse(source)?)
+    let module = read::module(&json::parse(source)?)?;
+    Ok(Module { fingerprint: Some(Fingerprint::of_text(source)), ..module })
 }
 
 /// Writes `module` in Bril's text form, or says what Bril cannot hold.

@@ -22,6 +22,7 @@ mod templates;
 
 use crate::diagnostic::Diagnostics;
 use crate::ir::Module;
+use crate::profile::Fingerprint;
 pub(crate) use lexer::unescape;
 pub use printer::Printer;
 pub(crate) use printer::{Line, Listing};
@@ -38,7 +39,8 @@ use spelling::Spelling;
 /// ```
 pub fn parse(text: &str) -> Result<Module, Diagnostics> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    declarations::read(text).map_err(|faults| faults.with_text(text))
+    let module = declarations::read(text).map_err(|faults| faults.with_text(text))?;
+    Ok(Module { fingerprint: Some(Fingerprint::of_text(text)), ..module })
 }
 
 /// Writes a program.

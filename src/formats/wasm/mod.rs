@@ -15,14 +15,15 @@
 mod added_objects;
 mod custom;
 mod dialect;
+mod instrument;
 mod limits;
 mod lower;
 mod moves;
 mod origin;
-mod profile;
 mod read;
 mod resolved;
 mod scalars;
+mod sketch;
 mod source_map;
 mod symbol_map;
 mod text;
@@ -46,6 +47,22 @@ pub fn read(bytes: &[u8]) -> Result<Module, Diagnostics> {
 /// Reads the text format. Positions in the module are offsets into its binary form.
 pub fn parse(text: &str) -> Result<Module, Diagnostics> {
     read(&assemble(text)?)
+}
+
+/// Gives the counting form of a binary. It has the same imports and behaviour, and one more export:
+/// the memory `eggress.profile`, whose bytes are a [profile](crate::profile::Profile::read).
+///
+/// ```
+/// use eggress::formats::wasm;
+///
+/// let counting = wasm::instrument(&wasm::assemble(r#"(func (export "f"))"#)?)?;
+/// assert!(wasm::print(&counting)?.contains(r#"(export "eggress.profile" (memory 0))"#));
+/// # Ok::<(), eggress::diagnostic::Diagnostics>(())
+/// ```
+pub fn instrument(bytes: &[u8]) -> Result<Vec<u8>, Diagnostics> {
+    // What cannot be optimized is refused now, and in the same words.
+    read(bytes)?;
+    Ok(instrument::instrument(bytes)?)
 }
 
 /// Writes a binary, and validates it. Bodies give the shortest code once they have left SSA.

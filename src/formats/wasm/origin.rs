@@ -9,7 +9,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use wasm_encoder::Encode;
 
 use super::moves::{Mark, Shift};
-use super::profile::Profile;
+use super::sketch::Sketch;
 use super::types::TypeMap;
 use crate::ir::{Field, Func, Global, HeapType, Module, Opaque, Prebuilt, Symbol};
 
@@ -75,8 +75,10 @@ pub(super) struct Original {
     /// The offset of its body in the input.
     pub start: u32,
     pub code: Code,
-    /// Its profile, or the reason why it has no body in the IR.
-    pub profile: Result<Profile, &'static str>,
+    /// Its sketch, or the reason why it has no body in the IR.
+    pub sketch: Result<Sketch, &'static str>,
+    /// The offsets into its body of the branches that can have a hint.
+    pub branches: Vec<u32>,
     /// Its handlers are `try` blocks and not `try_table`s.
     pub legacy_try: bool,
 }

@@ -1,4 +1,4 @@
-//! The allocations that old code ran behind an indirect call which the new code has resolved.
+//! The functions that old code reached by an indirect call which the new code has resolved.
 //!
 //! Old code does not name such a callee. But an operation keeps its position, so new code shows
 //! which functions were inlined into it or copied for it. One that a guard led to may have left no
@@ -9,19 +9,19 @@ use std::collections::BTreeMap;
 use cranelift_entity::EntityRef;
 
 use super::origin::Origin;
-use super::profile::Site;
+use super::sketch::Site;
 use crate::analysis::ControlFlow;
 use crate::ir::{Func, Module};
 
-/// Those allocations for `func`, given the `old` and the `new` sites that it leads to.
-pub(super) fn allocations_behind(
+/// Those functions for `func`, each with its runs for one call, given the `old` and the `new` sites that it leads to.
+pub(super) fn resolved_callees(
     module: &Module,
     origin: &Origin,
     func: Func,
     old: &[Site],
     new: &[Site],
-) -> Vec<Site> {
-    let Some(boundary) = &module.boundary else { return Vec::new() };
+) -> BTreeMap<Func, f64> {
+    let Some(boundary) = &module.boundary else { return BTreeMap::new() };
     let mut bodies: BTreeMap<Func, f64> = BTreeMap::from([(func, 1.0)]);
     for site in new {
         if let Some(copy) = site.callee.filter(|&it| origin.original(it).is_none()) {
@@ -50,11 +50,5 @@ pub(super) fn allocations_behind(
             }
         }
     }
-    let mut found = Vec::new();
-    for (source, calls) in entered {
-        let profile = origin.original(source).into_iter().flat_map(|it| &it.profile);
-        let allocations = profile.flat_map(|it| &it.sites).filter(|site| site.callee.is_none());
-        found.extend(allocations.map(|&site| Site { runs: site.runs * calls, ..site }));
-    }
-    found
+    entered
 }

@@ -69,7 +69,7 @@ impl Function {
 
     /// The same, outside a run of the pipeline.
     pub fn alone(body: &Body, module: &Module) -> Self {
-        let hoists = Budgets::new(Level::O2, &module.target).for_speed;
+        let hoists = Budgets::new(Level::O2, module).for_speed;
         Self::new(body, ControlFlow::of(body).into(), Definitions::compute(body), hoists)
     }
 

@@ -71,12 +71,11 @@ fn update(section: &[u8], output: &Output<'_>, subject: Subject) -> Result<Updat
     }
     for (index, marks) in output.moves.new_code() {
         for &(offset, mark) in marks {
-            let Some(&payload) = payloads.get(&mark.source) else { continue };
-            match (subject, mark.role) {
-                (Subject::Branches, Role::Branch(true)) => add(index, (offset, &[1])),
-                (Subject::Branches, Role::Branch(false)) => add(index, (offset, &[0])),
-                (Subject::Inlining, Role::Call | Role::CallOfCopy)
-                | (Subject::Calls, Role::Call) => add(index, (offset, payload)),
+            match (subject, mark.role, payloads.get(&mark.source)) {
+                (Subject::Branches, Role::Branch(true), _) => add(index, (offset, &[1])),
+                (Subject::Branches, Role::Branch(false), _) => add(index, (offset, &[0])),
+                (Subject::Inlining, Role::Call | Role::CallOfCopy, Some(payload))
+                | (Subject::Calls, Role::Call, Some(payload)) => add(index, (offset, payload)),
                 _ => {}
             }
         }

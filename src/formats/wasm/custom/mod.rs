@@ -10,8 +10,11 @@ pub(super) mod features;
 pub(super) mod hints;
 pub(super) mod names;
 mod producers;
+pub(super) mod profiled;
 pub(super) mod text_hints;
 mod update;
+
+use std::borrow::Cow;
 
 use wasm_encoder::{CustomSection, Section};
 use wasmparser::{Parser, Payload};
@@ -71,7 +74,7 @@ const TREATMENTS: &[(&str, Treatment)] = &[
 /// A custom section of the input.
 pub(super) struct Custom<'a> {
     pub name: &'a str,
-    pub data: &'a [u8],
+    pub data: Cow<'a, [u8]>,
     /// Where it goes in [`Output::binary`].
     pub offset: usize,
 }
@@ -80,7 +83,8 @@ pub(super) struct Custom<'a> {
 pub(super) fn insert(output: &Output<'_>, sections: &[Custom<'_>]) -> (Vec<u8>, Vec<String>) {
     let (mut binary, mut warnings) = (Vec::new(), Vec::new());
     let mut done = 0;
-    for &Custom { name, data, offset } in sections {
+    for section in sections {
+        let (name, data, offset) = (section.name, &section.data[..], section.offset);
         binary.extend(&output.binary[done..offset]);
         done = offset;
         let shown = name.escape_debug();
@@ -132,6 +136,11 @@ pub(super) fn without(binary: &[u8], unwanted: impl Fn(&str) -> bool) -> Vec<u8>
         done = range.end as usize;
     }
     kept
+}
+
+/// Whether the section called `name` stays true when functions get other code under their indices.
+pub(super) fn holds_for_any_code(name: &str) -> bool {
+    matches!(name, "name" | "producers") || treatment(name).is_none()
 }
 
 fn treatment(name: &str) -> Option<Treatment> {

@@ -7,7 +7,7 @@ use wasmparser::{
 use super::translator::{Context, Translator};
 use crate::formats::wasm::custom::annotations::WHOLE_FUNCTION;
 use crate::formats::wasm::origin::{Code, Mention, Original};
-use crate::formats::wasm::profile::Profile;
+use crate::formats::wasm::sketch::Sketch;
 use crate::ir::{Func, Pos};
 
 /// Validates `source`, and gives its function a body if it can have one.
@@ -23,6 +23,7 @@ pub(super) fn translate(
     validator.read_locals(&mut reader)?;
     let mut operators = OperatorsReader::new(reader);
     let mut code = Code { bytes: source.as_bytes().to_vec(), ..Code::default() };
+    let mut branches = Vec::new();
     let mut translator = Translator::new(cx, func, validator);
     while !operators.eof() {
         let (operator, offset) = operators.read_with_offset()?;
@@ -41,10 +42,13 @@ pub(super) fn translate(
         if let Some(&wish) = translator.cx.hints.inlining.get(&(func.as_u32(), from as u32)) {
             translator.cx.module.inline_hints.insert(Pos::new(0, offset as u32), wish);
         }
+        let takes_hint = matches!(operator, Operator::If { .. } | Operator::BrIf { .. });
+        if takes_hint {
+            branches.push(from as u32);
+        }
         if translator.obstacle.is_none() {
             translator.pos = Pos::new(0, offset as u32);
             let hint = translator.cx.hints.branches.get(&(func.as_u32(), from as u32));
-            let takes_hint = matches!(operator, Operator::If { .. } | Operator::BrIf { .. });
             translator.likely = if takes_hint { hint.copied() } else { None };
             translator.instruction(&operator, &code.bytes[from..to])?;
         }
@@ -58,11 +62,17 @@ pub(super) fn translate(
         cx.module.funcs[func].noinline = !wish;
     }
     if let Some(obstacle) = obstacle {
-        return Ok(Original { start: start as u32, code, profile: Err(obstacle), legacy_try });
+        return Ok(Original {
+            start: start as u32,
+            code,
+            branches,
+            sketch: Err(obstacle),
+            legacy_try,
+        });
     }
     let entry = body.entry();
     body.blocks[entry].insts.splice(0..0, prologue);
-    let profile = Profile::of(&body);
+    let sketch = Sketch::of(&body);
     cx.module.funcs[func].body = Some(body);
-    Ok(Original { start: start as u32, code, profile: Ok(profile), legacy_try })
+    Ok(Original { start: start as u32, code, branches, sketch: Ok(sketch), legacy_try })
 }

@@ -32,6 +32,7 @@ use super::origin::{Features, ObjectPath, Origin, origin_of};
 use super::types::TypeMap;
 use crate::diagnostic::{Diagnostic, Pos};
 use crate::ir::{Func, Global, GlobalData, HeapKind, Module, Prebuilt, Symbol, Type};
+use crate::profile::Fingerprint;
 
 /// What the sections say, before any of it is translated.
 #[derive(Default)]
@@ -162,7 +163,7 @@ fn translate(
     }
 
     let Context { mut module, types, opaques, mut features, imports, survey, .. } = cx;
-    let copied = functions.iter().filter(|original| original.profile.is_err());
+    let copied = functions.iter().filter(|original| original.sketch.is_err());
     let unseen = copied.flat_map(|original| &original.code.mentions).map(|mention| mention.func);
     for func in unseen.chain(sections.roots.iter().copied()).chain(sections.start) {
         module.funcs[func].exported = true;
@@ -184,6 +185,7 @@ fn translate(
     module.aliases = given.chain(sections.aliases).collect();
     let boundary =
         survey.finish(&module, (wasm, &types), imports, &sections.roots, &opaques.encodings);
+    module.fingerprint = Some(Fingerprint::of_bytes(bytes));
     module.boundary = Some(Arc::new(boundary));
     module.reread = Some(|module| read(&origin_of(module)?.bytes).ok());
     module.origin = Some(Arc::new(Origin {

@@ -22,6 +22,8 @@ const ROOM_PERCENT: usize = 9;
 const LEAST_ROOM: usize = 4000;
 /// The same for the compressed module, if any allocation goes.
 const DOWNLOAD_PERCENT: f64 = 4.8;
+/// A profile finds more to gain in fewer bytes, and its branch hints take some too.
+const PROFILED_DOWNLOAD_PERCENT: f64 = 3.4;
 const LEAST_DOWNLOAD_ROOM: f64 = 600.0;
 /// Compressors differ a little, so a module that must not grow has to shrink by this share.
 const MARGIN_PERCENT: f64 = 0.05;
@@ -193,7 +195,9 @@ impl<'m> Allowance<'m> {
         let is_worth_room =
             |it: &Chosen<'_>| matches!(it, Chosen::New(_, Gain::Allocations(_) | Gain::Asked));
         if !self.module.target.for_size && plan.values().any(is_worth_room) {
-            LEAST_DOWNLOAD_ROOM.max(before * DOWNLOAD_PERCENT / 100.0)
+            let is_profiled = self.module.heat.is_some();
+            let percent = if is_profiled { PROFILED_DOWNLOAD_PERCENT } else { DOWNLOAD_PERCENT };
+            LEAST_DOWNLOAD_ROOM.max(before * percent / 100.0)
         } else {
             -(before * MARGIN_PERCENT / 100.0).floor()
         }

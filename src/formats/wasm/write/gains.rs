@@ -4,14 +4,15 @@
 //! into the calls that the new code no longer makes, the new code is followed into the copies that
 //! it calls, and the allocations that the two meet are compared by position.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::formats::wasm::origin::Origin;
-use crate::formats::wasm::profile::{Profile, Site};
-use crate::formats::wasm::resolved::allocations_behind;
+use crate::formats::wasm::resolved::resolved_callees;
+use crate::formats::wasm::sketch::{Site, Sketch};
 use crate::ir::{Func, Module, Pos};
 
 /// How many calls deep code is followed, and into how many calls for each site of the function.
@@ -35,7 +36,8 @@ pub(super) enum Gain {
 pub(super) struct Gains<'m> {
     module: &'m Module,
     origin: &'m Origin,
-    copies: FxHashMap<Func, Profile>,
+    originals: FxHashMap<Func, Cow<'m, Sketch>>,
+    copies: FxHashMap<Func, Sketch>,
     /// How often each function is called when all the others are called once.
     calls: SecondaryMap<Func, f64>,
     /// For each function that gains by allocations, the positions of those that go.
@@ -45,18 +47,27 @@ pub(super) struct Gains<'m> {
 impl<'m> Gains<'m> {
     pub(super) fn new(module: &'m Module, origin: &'m Origin) -> Self {
         let copies = module.bodies().filter(|&(func, _)| origin.original(func).is_none());
-        let copies = copies.map(|(func, body)| (func, Profile::of(body))).collect();
+        let copies = copies.map(|(func, body)| (func, Sketch::of(body))).collect();
+        let original = |func: Func| {
+            let sketch = origin.original(func)?.sketch.as_ref().ok()?;
+            Some(match module.heat.as_ref().zip(module.entries(func)) {
+                Some((heat, entries)) => (func, Cow::Owned(sketch.counted(&heat.profile, entries))),
+                None => (func, Cow::Borrowed(sketch)),
+            })
+        };
+        let originals = module.funcs.keys().filter_map(original).collect();
         let mut calls: SecondaryMap<Func, f64> = SecondaryMap::new();
-        for profile in origin.functions.iter().flat_map(|original| &original.profile) {
-            for site in &profile.sites {
+        for sketch in origin.functions.iter().flat_map(|original| &original.sketch) {
+            for site in &sketch.sites {
                 site.callee.into_iter().for_each(|callee| calls[callee] += weight(site.runs));
             }
         }
-        Self { module, origin, copies, calls, removed: BTreeMap::new() }
+        Self { module, origin, originals, copies, calls, removed: BTreeMap::new() }
     }
 
-    /// What `func` gains by going from `before` to `after`, if anything.
-    pub(super) fn of(&mut self, func: Func, before: &Profile, after: &Profile) -> Option<Gain> {
+    /// What `func` gains if `after` is the sketch of its new code.
+    pub(super) fn of(&mut self, func: Func, after: &Sketch) -> Option<Gain> {
+        let (before, entries) = (self.originals.get(&func)?, self.module.entries(func));
         let new = follow(after, |_, callee| self.copies.get(&callee));
         let still_called: FxHashSet<(Pos, Func)> =
             new.iter().filter_map(|site| Some((site.pos, site.callee?))).collect();
@@ -69,22 +80,35 @@ impl<'m> Gains<'m> {
         if self.module.funcs[func].changed_by_user || before.sites.iter().any(obeys_hint) {
             return Some(Gain::Asked);
         }
-        let mut old = follow(before, |pos, callee| {
-            let profile = self.origin.original(callee)?.profile.as_ref().ok();
-            if is_gone(pos, callee) { profile } else { None }
-        });
-        old.extend(allocations_behind(self.module, self.origin, func, &old, &new));
+        if self.module.is_cold(func) {
+            return None;
+        }
+        let original = |func: Func| self.originals.get(&func).map(Cow::as_ref);
+        let mut old = follow(
+            before,
+            |pos, callee| if is_gone(pos, callee) { original(callee) } else { None },
+        );
+        for (behind, calls) in resolved_callees(self.module, self.origin, func, &old, &new) {
+            let sites = original(behind).into_iter().flat_map(|it| &it.sites);
+            let allocations = sites.filter(|site| site.callee.is_none());
+            old.extend(allocations.map(|&site| Site { runs: site.runs * calls, ..site }));
+        }
         let (old, new) = (allocations(&old), allocations(&new));
         let mut saved = 0.0;
         for (pos, runs) in old {
             let left = new.get(&pos).copied().unwrap_or(0.0);
             if left < runs * CLEARLY_LESS {
-                // Most loops run few times, so a deep nest is worth less than it seems.
-                saved += weight(runs - left).sqrt();
+                saved += match entries {
+                    Some(entries) => (runs - left) * entries,
+                    // Most loops run few times, so a deep nest is worth less than it seems.
+                    None => weight(runs - left).sqrt(),
+                };
                 self.removed.entry(func).or_default().push(pos);
             }
         }
-        if saved > 0.0 {
+        if saved > 0.0 && entries.is_some() {
+            Some(Gain::Allocations(saved))
+        } else if saved > 0.0 {
             // Many callers are only weak evidence that a function is hot.
             Some(Gain::Allocations(saved * (1.0 + self.calls[func]).sqrt().sqrt()))
         } else if after.work_in_loops * 4 < before.work_in_loops * 3 {
@@ -102,14 +126,14 @@ fn weight(runs: f64) -> f64 {
     runs.clamp(1e-5, 1e3)
 }
 
-/// The sites of `start`, and those of the callees that `enter` gives a profile for.
-fn follow<'p>(start: &'p Profile, enter: impl Fn(Pos, Func) -> Option<&'p Profile>) -> Vec<Site> {
+/// The sites of `start`, and those of the callees that `enter` gives a sketch for.
+fn follow<'p>(start: &'p Sketch, enter: impl Fn(Pos, Func) -> Option<&'p Sketch>) -> Vec<Site> {
     let mut found = Vec::new();
     let mut room = start.sites.len() * CALLS_PER_SITE;
-    let mut level: Vec<(&Profile, f64)> = vec![(start, 1.0)];
+    let mut level: Vec<(&Sketch, f64)> = vec![(start, 1.0)];
     for _ in 0..DEEPEST {
-        for (profile, calls) in std::mem::take(&mut level) {
-            for site in &profile.sites {
+        for (sketch, calls) in std::mem::take(&mut level) {
+            for site in &sketch.sites {
                 let runs = site.runs * calls;
                 found.push(Site { runs, ..*site });
                 if let Some(callee) = site.callee.and_then(|callee| enter(site.pos, callee))

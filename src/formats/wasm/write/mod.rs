@@ -35,6 +35,7 @@ pub use self::options::{Rewrite, WriteOptions};
 use self::plan::{Chosen, Plan, Planner};
 use self::sections::{Assembled, Assembler};
 use self::type_table::TypeTable;
+use super::custom::profiled::ProfiledHints;
 use super::custom::{self, Output, SOURCE_MAP_URL};
 use super::dialect::FEATURES;
 use super::limits;
@@ -82,9 +83,10 @@ fn binary(
         Planner::new(module, origin, TypeTable::new(&module.types, origin), options.rewrite);
     let mut plan = Plan::new();
     let mut allowance = Allowance::new(module, origin);
+    let hints = ProfiledHints::of(module, origin);
     let assembled = loop {
         planner.complete(&mut plan);
-        if !plan.values().any(Chosen::is_new) {
+        if hints.is_none() && !plan.values().any(Chosen::is_new) {
             return unchanged(&plan, &planner.gains);
         }
         if options.rewrite != Rewrite::All && allowance.trim(&mut plan) {
@@ -96,7 +98,11 @@ fn binary(
             break assembled;
         }
     };
-    let Assembled { binary, customs, moves, element_segments, added_types } = assembled;
+    let Assembled { binary, mut customs, moves, code_offset, element_segments, added_types } =
+        assembled;
+    if let Some(hints) = hints {
+        hints.add_to(&mut customs, code_offset);
+    }
     let output = Output {
         binary: &binary,
         moves: &moves,

@@ -13,7 +13,7 @@ use super::options::Rewrite;
 use super::select::Unwritable;
 use super::type_table::TypeTable;
 use crate::formats::wasm::origin::{Code, Origin, Original};
-use crate::formats::wasm::profile::Profile;
+use crate::formats::wasm::sketch::Sketch;
 use crate::ir::{Func, Module};
 
 /// The most bytes that new code may have, in percent of the old, if it gains nothing else. For
@@ -133,17 +133,17 @@ impl<'m> Planner<'m> {
 
     fn old_or_new(&mut self, func: Func, original: &'m Original) -> Chosen<'m> {
         let Self { module, origin, .. } = *self;
-        let Original { code: old, profile, .. } = original;
-        let (before, body) = match (profile, &module.funcs[func].body) {
+        let Original { code: old, sketch, .. } = original;
+        let body = match (sketch, &module.funcs[func].body) {
             _ if module.funcs[func].skip => return Chosen::Kept(old),
-            (Ok(before), Some(body)) => (before, body),
+            (Ok(_), Some(body)) => body,
             (Err(reason), _) => return Chosen::Copied(old, reason.to_string()),
             (_, None) => return Chosen::Kept(old),
         };
         let gain = if self.rewrite == Rewrite::All {
             Some(Gain::Asked)
         } else {
-            self.gains.of(func, before, &Profile::of(body))
+            self.gains.of(func, &Sketch::of(body))
         };
         let Some(gain) = gain else { return Chosen::Kept(old) };
         let shorter = if module.target.for_size { 100 } else { CLEARLY_SHORTER };

@@ -28,6 +28,7 @@ pub(super) struct Assembled<'a> {
     pub added_types: usize,
     pub customs: Vec<Custom<'a>>,
     pub moves: Moves,
+    pub code_offset: usize,
     pub element_segments: usize,
 }
 
@@ -45,6 +46,7 @@ pub(super) struct Assembler<'a, 'p> {
     output: wasm_encoder::Module,
     customs: Vec<Custom<'a>>,
     moves: Moves,
+    code_offset: usize,
     element_segments: usize,
 }
 
@@ -99,6 +101,7 @@ impl<'a, 'p> Assembler<'a, 'p> {
             output,
             customs: Vec::new(),
             moves,
+            code_offset: 0,
             element_segments: 0,
         }
     }
@@ -110,8 +113,15 @@ impl<'a, 'p> Assembler<'a, 'p> {
             self.section(payload?)?;
         }
         let added_types = self.added_types.len();
-        let Self { output, customs, moves, element_segments, .. } = self;
-        Ok(Assembled { binary: output.finish(), added_types, customs, moves, element_segments })
+        let Self { output, customs, moves, code_offset, element_segments, .. } = self;
+        Ok(Assembled {
+            binary: output.finish(),
+            added_types,
+            customs,
+            moves,
+            code_offset,
+            element_segments,
+        })
     }
 
     fn section(&mut self, payload: Payload<'a>) -> Result<()> {
@@ -171,7 +181,11 @@ impl<'a, 'p> Assembler<'a, 'p> {
             Payload::CodeSectionStart { .. } => self.code(),
             Payload::CustomSection(reader) => {
                 let offset = self.output.len();
-                self.customs.push(Custom { name: reader.name(), data: reader.data(), offset });
+                self.customs.push(Custom {
+                    name: reader.name(),
+                    data: reader.data().into(),
+                    offset,
+                });
             }
             other => {
                 if let Some((id, range)) = other.as_section() {
@@ -199,6 +213,7 @@ impl<'a, 'p> Assembler<'a, 'p> {
     }
 
     fn code(&mut self) {
+        self.code_offset = self.output.len();
         let mut section = CodeSection::new();
         for &(func, _, chosen) in &self.functions {
             let (bytes, shifts) = chosen.code().link(|func| self.indices[func]);

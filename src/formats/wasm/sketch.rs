@@ -1,14 +1,17 @@
 //! A few figures about a body, to tell whether optimizing it gained anything.
 //!
 //! They ignore copies, jumps and the way variables are named, so a body that only went through
-//! SSA and back has the profile that it was read with.
+//! SSA and back has the sketch that it was read with.
+
+use cranelift_entity::SecondaryMap;
 
 use crate::analysis::ControlFlow;
 use crate::analysis::rarity::damping;
-use crate::ir::{BlockData, Body, Func, Op, Pos, Prim};
+use crate::ir::{Body, Func, Op, Pos, Prim};
+use crate::profile::Profile;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Profile {
+pub(super) struct Sketch {
     /// The operations that cost something.
     pub operations: usize,
     /// The loads, calls and divisions that are in a loop.
@@ -25,30 +28,43 @@ pub(super) struct Site {
     pub runs: f64,
 }
 
-impl Profile {
+impl Sketch {
     pub(super) fn of(body: &Body) -> Self {
         let flow = ControlFlow::of(body);
-        let mut profile = Self::default();
-        let damping = damping(body, &flow);
+        let mut sketch = Self::default();
+        // Counts from a profile need no correcting.
+        let is_counted = body.blocks.values().any(|block| block.term.taken.is_some());
+        let damping =
+            if is_counted { SecondaryMap::with_default(1.0) } else { damping(body, &flow) };
         for &block in flow.cfg().order() {
-            let BlockData { insts, term, .. } = &body.blocks[block];
-            let last = term.op().map(|op| (op, term.pos));
-            for (op, pos) in insts.iter().map(|inst| (inst.op, inst.pos)).chain(last) {
+            for (op, pos) in body.blocks[block].placed_operators() {
                 if matches!(op, Op::SameAs | Op::Const | Op::Prim(Prim::BoolToI32)) {
                     continue;
                 }
-                profile.operations += 1;
+                sketch.operations += 1;
                 if is_real_work(op) && flow.loops().depth(block) > 0 {
-                    profile.work_in_loops += 1;
+                    sketch.work_in_loops += 1;
                 }
                 let callee = if let Op::Call(callee) = op { Some(callee) } else { None };
                 if callee.is_some() || op.is_allocation() {
                     let runs = flow.frequencies().block(block) * damping[block];
-                    profile.sites.push(Site { pos, callee, runs });
+                    sketch.sites.push(Site { pos, callee, runs });
                 }
             }
         }
-        profile
+        sketch
+    }
+
+    /// The same, of code as it was read, with how often `profile` saw each site run in so many `entries`.
+    pub(super) fn counted(&self, profile: &Profile, entries: f64) -> Self {
+        let counted = |&site: &Site| {
+            let counts = if site.callee.is_some() { &profile.calls } else { &profile.allocations };
+            Site {
+                runs: counts.get(&site.pos).map_or(0.0, |&runs| runs as f64 / entries.max(1.0)),
+                ..site
+            }
+        };
+        Self { sites: self.sites.iter().map(counted).collect(), ..*self }
     }
 }
 
