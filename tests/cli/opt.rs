@@ -37,13 +37,32 @@ fn pipes_threads_and_upper_case_change_nothing() {
 }
 
 #[test]
+fn explicit_output_has_every_type_and_the_original_of_a_copy() {
+    let program = "struct Box { n: i64 }
+        noinline func @read(p: ref Box) -> i64 {\n n = getfield p, Box.n\n n = add n, 1\n return n\n }
+        func @main(n: i64) {\n p = new Box(n)\n x = call @read(p)\n print x\n return\n }";
+    let folder = Folder::new().with("box.eir", program);
+    folder.ok("opt box.eir --explicit -o out.eir");
+    let text = folder.read("out.eir");
+    assert!(text.contains("-> i64 from @read {") && text.contains("x: i64 = call @read.Box(n)"), "{text}");
+    assert!(text.contains(", i64 1\n"), "{text}");
+    assert_eq!(folder.ok("run out.eir -- 4"), "5\n");
+    assert_eq!(folder.ok("opt out.eir -O0 --explicit"), text);
+    assert!(folder.piped("opt box.eir --explicit --to bril", "").err.contains("a form of `eir` output"));
+}
+
+#[test]
 fn flags_choose_what_runs() {
     let folder = Folder::new();
     for line in ["-O0", "--no-default-rules", "--passes phis,clean"] {
         assert!(folder.ok(&format!("opt loop.eir {line}")).contains("malloc"), "{line}");
     }
-    assert!(folder.ok("opt loop.eir").contains("):"));
-    assert!(!folder.ok("opt loop.eir --emit locals --coalesce aggressive").contains("):"));
+    assert!(folder.ok("opt loop.eir --passes phis,regions").contains("):"));
+    assert!(
+        !folder
+            .ok("opt loop.eir --passes phis,regions --emit locals --coalesce aggressive")
+            .contains("):")
+    );
     let ended = folder.piped("opt loop.eir --print-after phis", "");
     assert!(ended.err.starts_with("// after phis\nfunc @main") && ended.err.contains("malloc"));
     assert!(!ended.out.contains("malloc"));

@@ -48,6 +48,11 @@ fn every_declaration_survives() {
 }
 
 #[test]
+fn every_promise_survives() {
+    assert_canonical(include_str!("promises.eir"));
+}
+
+#[test]
 fn every_operation_survives() {
     assert_canonical(include_str!("operations.eir"));
 }

@@ -44,6 +44,7 @@ pub fn check(text: &str) -> Result<(), Failed> {
         };
         outcome.map_err(explained)?;
     }
+    case.check_explicit()?;
     case.check_tracing()
 }
 
@@ -102,6 +103,32 @@ impl<'a> Case<'a> {
         let mut module = self.original.clone();
         let report = setting.optimizer.optimize(&mut module);
         Ok((module, report.map_err(|error| format!("with {}: {error}", setting.flags))?))
+    }
+
+    /// The explicit form is the same program, and only `same_as` converts in it.
+    fn check_explicit(&self) -> Result<(), Failed> {
+        let mut module = self.original.clone();
+        Optimizer::new().threads(1).optimize(&mut module)?;
+        let text = eir::print_explicit(&module);
+        let module = eir::parse(&text).map_err(|faults| format!("{faults}\n{text}"))?;
+        for (run, before) in self.directives.runs.iter().zip(&self.before) {
+            check_same_behaviour(run, before, &execute(&module, run)?)?;
+        }
+        for (func, body) in module.bodies() {
+            for edge in body.blocks.values().flat_map(|block| &block.term.edges) {
+                let mut pairs = edge.args.iter().zip(&body.blocks[edge.target].params);
+                let is_exact = pairs.all(|(&arg, &param)| body.ty(arg) == body.ty(param));
+                ensure!(is_exact, "an edge converts in\n{text}");
+            }
+            for inst in body.insts().filter(|it| !matches!(it.op, Op::SameAs | Op::Const)) {
+                let (args, results) = (body.types_of(&inst.args), body.types_of(&inst.results));
+                let types = inst.op.types(&module, func, &args)?;
+                let takes_any = matches!(inst.op, Op::CastPointer(_) | Op::CheckedCast(_) | Op::IsInstance(_));
+                let is_exact = (takes_any || args[..] == types.operands[..]) && types.results.starts_with(&results);
+                ensure!(is_exact, "`{}` converts in\n{text}", inst.op.name(&module));
+            }
+        }
+        Ok(())
     }
 
     /// Explaining must work on every case, and must not change what is explained.

@@ -1,11 +1,15 @@
 //! RPython's flow graphs print the same once optimized, and run less than after PyPy's own passes.
 //!
-//! `EGGRESS_CORPUS` is the folder that holds `rpython/`. Without it the test shows as ignored.
+//! The bridge in `integrations/rpython/` passes its own tests.
+//!
+//! `EGGRESS_CORPUS` is the folder that holds `rpython/`, and `EGGRESS_RPYTHON` a Python 2.7 that has
+//! RPython. A test that lacks its variable shows as ignored.
 
 #[path = "../support/figures.rs"]
 mod figures;
 
 use std::path::PathBuf;
+use std::process::Command;
 
 use eggress::formats::eir;
 use eggress::interp::{Counts, Interpreter, parse_arguments};
@@ -28,7 +32,28 @@ fn main() {
         optimize_all(corpus.expect("set EGGRESS_CORPUS").join("rpython"));
         Ok(())
     });
-    libtest_mimic::run(&Arguments::from_args(), vec![trial.with_ignored_flag(is_missing)]).exit();
+    let mut trials = vec![trial.with_ignored_flag(is_missing)];
+    trials.extend(["test_command", "test_graphs", "test_upstream", "test_translation"].map(bridge_tests));
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
+
+/// Runs one file of the bridge's tests.
+fn bridge_tests(name: &'static str) -> Trial {
+    let tools = std::env::var_os("EGGRESS_RPYTHON").zip(option_env!("CARGO_BIN_EXE_eggress"));
+    let is_missing = tools.is_none();
+    let trial = Trial::test(format!("bridge::{name}"), move || {
+        let (python, eggress) = tools.ok_or("set EGGRESS_RPYTHON, and build the command")?;
+        let scratch = tempfile::tempdir()?;
+        let ended = Command::new(python)
+            .args(["-B", "-m", "unittest", &format!("tests.{name}")])
+            .current_dir("integrations/rpython")
+            .env("EGGRESS", eggress)
+            .env("EGGRESS_FLAGS", "--verify-each")
+            .env("PYPY_USESSION_DIR", scratch.path())
+            .output()?;
+        if ended.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&ended.stderr).into()) }
+    });
+    trial.with_ignored_flag(is_missing)
 }
 
 /// What `module` executes, once it has printed what the `// run` line of its `text` says.

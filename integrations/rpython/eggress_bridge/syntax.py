@@ -16,7 +16,7 @@ Block = collections.namedtuple("Block", "params statements")
 Function = collections.namedtuple("Function", "name params results original blocks")
 
 TOKEN = re.compile(r'[@$]?"[^"]*"|->|-?nan:0x\w+|[@$]?[\w.+-]+|\S')
-HEADER = re.compile(r"(?:export |noinline )*func .*\{$")
+HEADER = re.compile(r"(?:\w+ )*func .*\{$")
 DELIMITERS = frozenset([",", "(", ")", "=", "as", "from", "{", ""])
 
 
