@@ -10,8 +10,7 @@ use super::heap::{Datum, grow};
 use super::machine::{Data, Frame, Machine, Step};
 use super::run::{Interpreter, Interrupt, Run};
 use crate::ir::{
-    Const, Edge, Effects, Exit, Func, Inst, Op, Signature, Symbol, Terminator, Trap,
-    Type, Value,
+    Const, Edge, Effects, Exit, Func, Inst, Op, Signature, Symbol, Terminator, Trap, Type, Value,
 };
 
 impl<'m> Interpreter<'m, '_> {

@@ -44,11 +44,16 @@ fn explicit_output_has_every_type_and_the_original_of_a_copy() {
     let folder = Folder::new().with("box.eir", program);
     folder.ok("opt box.eir --explicit -o out.eir");
     let text = folder.read("out.eir");
-    assert!(text.contains("-> i64 from @read {") && text.contains("x: i64 = call @read.Box(n)"), "{text}");
+    assert!(
+        text.contains("-> i64 from @read {") && text.contains("x: i64 = call @read.Box(n)"),
+        "{text}"
+    );
     assert!(text.contains(", i64 1\n"), "{text}");
     assert_eq!(folder.ok("run out.eir -- 4"), "5\n");
     assert_eq!(folder.ok("opt out.eir -O0 --explicit"), text);
-    assert!(folder.piped("opt box.eir --explicit --to bril", "").err.contains("a form of `eir` output"));
+    assert!(
+        folder.piped("opt box.eir --explicit --to bril", "").err.contains("a form of `eir` output")
+    );
 }
 
 #[test]

@@ -123,8 +123,10 @@ impl<'a> Case<'a> {
             for inst in body.insts().filter(|it| !matches!(it.op, Op::SameAs | Op::Const)) {
                 let (args, results) = (body.types_of(&inst.args), body.types_of(&inst.results));
                 let types = inst.op.types(&module, func, &args)?;
-                let takes_any = matches!(inst.op, Op::CastPointer(_) | Op::CheckedCast(_) | Op::IsInstance(_));
-                let is_exact = (takes_any || args[..] == types.operands[..]) && types.results.starts_with(&results);
+                let takes_any =
+                    matches!(inst.op, Op::CastPointer(_) | Op::CheckedCast(_) | Op::IsInstance(_));
+                let is_exact = (takes_any || args[..] == types.operands[..])
+                    && types.results.starts_with(&results);
                 ensure!(is_exact, "`{}` converts in\n{text}", inst.op.name(&module));
             }
         }

@@ -33,7 +33,9 @@ fn main() {
         Ok(())
     });
     let mut trials = vec![trial.with_ignored_flag(is_missing)];
-    trials.extend(["test_command", "test_graphs", "test_upstream", "test_translation"].map(bridge_tests));
+    trials.extend(
+        ["test_command", "test_graphs", "test_upstream", "test_translation"].map(bridge_tests),
+    );
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
 
@@ -51,7 +53,11 @@ fn bridge_tests(name: &'static str) -> Trial {
             .env("EGGRESS_FLAGS", "--verify-each")
             .env("PYPY_USESSION_DIR", scratch.path())
             .output()?;
-        if ended.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&ended.stderr).into()) }
+        if ended.status.success() {
+            Ok(())
+        } else {
+            Err(String::from_utf8_lossy(&ended.stderr).into())
+        }
     });
     trial.with_ignored_flag(is_missing)
 }

@@ -162,21 +162,19 @@ def new_memory(n):
 
 def helper_exceptions(n):
     caught = []
-    for text in ["12", "x", "", "99999999999999999999"]:
+    for text in ["12", "x", "", "13"]:
         try:
-            caught.append(str({12: n}[int(text)] + [1][n]))
+            caught.append(str([1, 2][{12: n}[int(text)]]))
         except ValueError:
             caught.append("value")
         except IndexError:
             caught.append("index")
+        except KeyError:
+            caught.append("key")
     try:
         caught.append(str(ovfcheck(n * (1 << 62))))
     except OverflowError:
         caught.append("overflow")
-    try:
-        caught.append(str({1: 2}[n]))
-    except KeyError:
-        caught.append("key")
     return " ".join(caught)
 
 

@@ -1,0 +1,1 @@
+"""Targets to measure with, and `measure.py`."""

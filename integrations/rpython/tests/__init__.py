@@ -1,0 +1,1 @@
+"""Run these from the folder above: `python2 -m unittest discover`."""
