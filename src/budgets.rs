@@ -65,9 +65,34 @@ pub(crate) struct Share {
 }
 
 impl Share {
+    const fn new(base: usize, percent: usize) -> Self {
+        Self { base, percent, factor: 1 }
+    }
+
     pub fn of(self, size: usize) -> usize {
         (self.base + size * self.percent / 100) * self.factor
     }
+}
+
+/// Where the best code, or the search for it, would be quadratic. These hold at every level.
+pub(crate) mod linear {
+    use super::Share;
+
+    /// A join with more edges than this, and more phis too, is reached through a tree of joins.
+    pub const CROWDED_JOIN: usize = 32;
+    /// The edges into each join of that tree. With fewer, tidying would bypass the lowest ones.
+    pub const FUNNEL_WIDTH: usize = 8;
+    /// The edges over which a variable is always followed, for each block that mentions it.
+    pub const SHORT_RANGE: usize = 8;
+    /// The edges over which the other variables of a generator may be live, in all. Each may come to
+    /// store or reload its variable.
+    pub const SPILLED_RANGES: Share = Share::new(4096, 1600);
+    /// The same where liveness takes only time.
+    #[cfg(feature = "wasm")]
+    pub const LIVE_RANGES: Share = Share::new(1 << 16, 6400);
+    /// The landings of a Wasm function, by its bytes. A call has one for each tag caught around it.
+    #[cfg(feature = "wasm")]
+    pub const LANDINGS: Share = Share::new(8192, 200);
 }
 
 pub(crate) struct Budgets {
@@ -156,9 +181,15 @@ pub(crate) struct Walk {
     pub listed: usize,
     /// Pointers into one virtual object are all computed again where it is allocated.
     pub interior_pointers: usize,
-    /// Virtual objects that cross the edges of a body, in all. Each edge has its share of that.
-    pub carried: usize,
-    pub carried_per_edge: std::ops::RangeInclusive<usize>,
+    /// The virtual objects that may cross any edge, and how many more may cross all edges together.
+    pub carried_per_edge: usize,
+    pub carried: Share,
+    /// An object is allocated on each path that needs it. Past this many such copies in a body,
+    /// those with more than `copies_per_object` are allocated where they are made.
+    pub allocation_copies: Share,
+    pub copies_per_object: u32,
+    /// How often a walk is repeated for that. The objects that are left may be carried further.
+    pub retreats: usize,
     /// Mirrors made at one block. Shared and cyclic objects unfold into ever more.
     pub mirrors: usize,
     /// Known locations of real objects. The table is copied and merged at edges.
@@ -363,7 +394,7 @@ impl Budgets {
         };
         let size = |most: usize| Limit(Some(most * factor));
         let speed = |most: usize| if for_speed { size(most) } else { Limit(None) };
-        let share = |base: usize, percent: usize| Share { base, percent, factor: 1 };
+        let share = Share::new;
         Self {
             for_speed,
             rounds: Rounds {
@@ -396,8 +427,11 @@ impl Budgets {
                 elements: 32,
                 listed: 16,
                 interior_pointers: 256,
-                carried: 1 << 18,
-                carried_per_edge: 16..=1024,
+                carried_per_edge: 16,
+                carried: share(1 << 14, 400),
+                allocation_copies: share(200, 50),
+                copies_per_object: 2,
+                retreats: 2,
                 mirrors: 64,
                 cells_in_region: 512,
                 cells_on_edge: 64,

@@ -4,9 +4,10 @@
 //! proportion to the answer. It holds for mutable locals as well as for SSA.
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
 use super::cfg::Cfg;
+use crate::budgets::linear::SHORT_RANGE;
 use crate::ir::{Block, BlockData, Body, Value};
 
 /// The live variables of each reachable block, in order of their ids. Constants are never live.
@@ -14,6 +15,7 @@ use crate::ir::{Block, BlockData, Body, Value};
 pub struct Liveness {
     live_in: SecondaryMap<Block, Vec<Value>>,
     live_out: SecondaryMap<Block, Vec<Value>>,
+    unknown: EntitySet<Value>,
 }
 
 impl Liveness {
@@ -24,29 +26,43 @@ impl Liveness {
 
     /// The liveness of the variables that `wanted` picks. The others cost nothing to follow.
     pub(crate) fn compute_for(body: &Body, cfg: &Cfg, wanted: impl Fn(Value) -> bool) -> Self {
+        Self::compute_within(body, cfg, wanted, usize::MAX)
+    }
+
+    /// The same in linear time. If the variables with long ranges are live on more than `edges`
+    /// edges in all, every one of them is [unknown](Self::is_unknown), and in no set.
+    pub(crate) fn compute_within(
+        body: &Body,
+        cfg: &Cfg,
+        wanted: impl Fn(Value) -> bool,
+        mut edges: usize,
+    ) -> Self {
         let mut events = events(body, cfg, wanted);
         events.sort_unstable();
-        let mut found = Self::default();
-        let mut assigns: SecondaryMap<Block, PackedOption<Value>> = SecondaryMap::new();
-        let mut pending = Vec::new();
-        for (value, event, block) in events {
-            match event {
-                Event::Assigned => assigns[block] = value.into(),
-                Event::Exposed => pending.push(block),
-                Event::Passed => _ = insert(&mut found.live_out[block], value),
-            }
-            while let Some(block) = pending.pop() {
-                if insert(&mut found.live_in[block], value) {
-                    for from in cfg.predecessors(block) {
-                        insert(&mut found.live_out[from], value);
-                        if assigns[from] != value.into() {
-                            pending.push(from);
-                        }
-                    }
-                }
+        let mut search = Search::default();
+        let (mut long, mut is_exact) = (EntitySet::new(), true);
+        for own in events.chunk_by(|a, b| a.0 == b.0) {
+            let free = SHORT_RANGE * own.len();
+            let steps = search.follow(cfg, own, free.saturating_add(edges));
+            if steps > free {
+                long.insert(own[0].0);
+                is_exact &= steps - free <= edges;
+                edges = edges.saturating_sub(steps - free);
             }
         }
+        let mut found = search.found;
+        if !is_exact {
+            for set in found.live_in.values_mut().chain(found.live_out.values_mut()) {
+                set.retain(|&value| !long.contains(value));
+            }
+            found.unknown = long;
+        }
         found
+    }
+
+    /// Whether `value` may be live anywhere, for all that is known.
+    pub(crate) fn is_unknown(&self, value: Value) -> bool {
+        self.unknown.contains(value)
     }
 
     /// What is live on the way into `block`, before its parameters are assigned.
@@ -67,6 +83,45 @@ impl Liveness {
     /// Whether `value` is in [`Liveness::live_out`].
     pub fn is_live_out(&self, block: Block, value: Value) -> bool {
         self.live_out[block].binary_search(&value).is_ok()
+    }
+}
+
+#[derive(Default)]
+struct Search {
+    found: Liveness,
+    assigns: SecondaryMap<Block, PackedOption<Value>>,
+    pending: Vec<Block>,
+}
+
+impl Search {
+    /// Follows one variable back from its `events`, and counts the edges. It stops past `most`.
+    fn follow(&mut self, cfg: &Cfg, events: &[(Value, Event, Block)], most: usize) -> usize {
+        let Self { found, assigns, pending } = self;
+        let mut steps = 0;
+        for &(value, event, block) in events {
+            match event {
+                Event::Assigned => assigns[block] = value.into(),
+                Event::Exposed => pending.push(block),
+                Event::Passed => _ = insert(&mut found.live_out[block], value),
+            }
+            while let Some(block) = pending.pop() {
+                if !insert(&mut found.live_in[block], value) {
+                    continue;
+                }
+                steps += cfg.incoming(block).len();
+                if steps > most {
+                    pending.clear();
+                    return steps;
+                }
+                for from in cfg.predecessors(block) {
+                    insert(&mut found.live_out[from], value);
+                    if assigns[from] != value.into() {
+                        pending.push(from);
+                    }
+                }
+            }
+        }
+        steps
     }
 }
 

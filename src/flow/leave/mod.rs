@@ -14,7 +14,7 @@ mod layout;
 mod merge;
 mod offsets;
 mod parallel;
-mod ranges;
+pub(super) mod ranges;
 mod segments;
 mod sites;
 

@@ -21,13 +21,13 @@ const STEPS_PER_USE: usize = 32;
 const SPARE_STEPS: usize = 1 << 20;
 
 /// A place on the line.
-pub(super) type Point = u32;
+pub(in crate::flow) type Point = u32;
 
 /// The points `start..end`, over which a local must keep one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Segment {
-    pub(super) start: Point,
-    pub(super) end: Point,
+pub(in crate::flow) struct Segment {
+    pub(in crate::flow) start: Point,
+    pub(in crate::flow) end: Point,
     /// The value, traced back through copies. Segments that agree on it may overlap.
     pub(super) holds: Value,
 }
@@ -55,7 +55,7 @@ entity_impl!(Cycle);
 /// The stretch from a block to the end of the last one with an edge back to it.
 type Stretch = Range<Point>;
 
-pub(super) struct Ranges<'a> {
+pub(in crate::flow) struct Ranges<'a> {
     pub(super) flow: &'a ControlFlow,
     spans: SecondaryMap<Block, Span>,
     /// Each value's block, and its segment from the definition to the last use in that block.
@@ -73,7 +73,7 @@ pub(super) struct Ranges<'a> {
 }
 
 impl<'a> Ranges<'a> {
-    pub(super) fn compute(body: &Body, flow: &'a ControlFlow) -> Self {
+    pub(in crate::flow) fn compute(body: &Body, flow: &'a ControlFlow) -> Self {
         let nowhere = |holds: Value| (body.entry(), Segment { start: 0, end: 0, holds });
         let mut ranges = Self {
             flow,
@@ -165,7 +165,7 @@ impl<'a> Ranges<'a> {
     }
 
     /// Gives `visit` the range of each value in turn. That of a constant is empty.
-    pub(super) fn for_each(&mut self, mut visit: impl FnMut(Value, &[Segment])) {
+    pub(in crate::flow) fn for_each(&mut self, mut visit: impl FnMut(Value, &[Segment])) {
         let far_uses = std::mem::take(&mut self.far_uses);
         let mut groups = far_uses.chunk_by(|a, b| a.value == b.value).peekable();
         let mut range = Vec::new();

@@ -6,12 +6,14 @@
 //! rule out most dead phis before they are placed, and a sweep removes the rest.
 
 mod frontiers;
+mod funnel;
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
 use self::frontiers::{Frontiers, earliest_reachable, frontiers};
+use self::funnel::funnel_crowded_joins;
 use super::clean::{remove_trivial_params_if, remove_unreachable_blocks, sweep};
 use crate::analysis::{Cfg, ControlFlow, Dominators, FlowCache, Liveness};
 use crate::ir::{Block, Body, Const, Form, Terminator, Value, side_table};
@@ -21,7 +23,8 @@ use crate::ir::{Block, Body, Const, Form, Terminator, Value, side_table};
 /// This is also how a pass repairs SSA: it assigns a value in several places, sets the form to
 /// [`Form::Locals`] and calls this. A value that is assigned once keeps its id, and new versions
 /// keep the name and type of their variable. A path that assigns nothing gives [`Const::Undef`].
-/// Unreachable blocks go, and so do parameters that are dead or always receive one value.
+/// Unreachable blocks go, and so do parameters that are dead or always receive one value. A join
+/// with very many edges and phis gets a tree of empty blocks before it, in which the edges meet.
 pub fn place_phis(body: &mut Body) {
     if std::mem::replace(&mut body.form, Form::Ssa) == Form::Ssa || body.blocks.is_empty() {
         return;
@@ -34,16 +37,18 @@ pub fn place_phis(body: &mut Body) {
         body.blocks[entry].term = Terminator { implicit: true, ..jump };
         flow = ControlFlow::of(body).into();
     }
-    let (cfg, dominators) = (flow.cfg(), flow.dominators());
-    let mut broken = Broken::find(body, dominators);
+    let mut broken = Broken::find(body, flow.dominators());
     if !broken.variables.is_empty() {
-        // Without a join there is no place for a phi.
-        if cfg.order().iter().any(|&block| cfg.incoming(block).len() > 1) {
-            broken.survey(body, dominators);
+        let mut phis = broken.phis(body, &flow);
+        if funnel_crowded_joins(body, &flow, &phis) {
+            flow = ControlFlow::of(body).into();
+            broken = Broken::find(body, flow.dominators());
+            phis = broken.phis(body, &flow);
         }
-        let added = broken.add_params(body, &flow);
-        broken.rename(body, dominators, &added);
+        let added = add_params(body, flow.cfg(), phis);
+        broken.rename(body, flow.dominators(), &added);
     }
+    let cfg = flow.cfg();
     if body.blocks.values().any(|block| !block.params.is_empty()) {
         sweep(body, cfg, |_, _| true);
         remove_trivial_params_if(body, cfg, |param, value| param == value);
@@ -94,6 +99,19 @@ fn for_each_access(
 /// How many parameters each block gained.
 type Added = SecondaryMap<Block, u32>;
 
+/// Makes each variable a parameter of its join, and passes it to itself there.
+fn add_params(body: &mut Body, cfg: &Cfg, phis: Vec<(Value, Block)>) -> Added {
+    let mut added = body.block_table();
+    for (value, join) in phis {
+        added[join] += 1;
+        body.blocks[join].params.push(value);
+        for edge in cfg.incoming(join) {
+            body.blocks[edge.from].term.edges[edge.index as usize].args.push(value);
+        }
+    }
+    added
+}
+
 /// The variables that are not in SSA form.
 struct Broken {
     index: Vec<PackedOption<Variable>>,
@@ -140,22 +158,17 @@ impl Broken {
         });
     }
 
-    /// Makes each variable a parameter wherever it may need one, and passes it to itself there.
-    fn add_params(&self, body: &mut Body, flow: &ControlFlow) -> Added {
+    /// Each variable with each join where it may need a phi.
+    fn phis(&mut self, body: &Body, flow: &ControlFlow) -> Vec<(Value, Block)> {
         let cfg = flow.cfg();
-        let phis = match frontiers(cfg, flow.dominators()) {
+        if cfg.order().iter().all(|&block| cfg.incoming(block).len() < 2) {
+            return Vec::new();
+        }
+        self.survey(body, flow.dominators());
+        match frontiers(cfg, flow.dominators()) {
             Some(frontiers) => self.iterated_frontiers(flow, &frontiers),
             None => self.live_joins(body, cfg),
-        };
-        let mut added = body.block_table();
-        for (value, join) in phis {
-            added[join] += 1;
-            body.blocks[join].params.push(value);
-            for edge in cfg.incoming(join) {
-                body.blocks[edge.from].term.edges[edge.index as usize].args.push(value);
-            }
         }
-        added
     }
 
     /// The iterated dominance frontier of each variable, less most joins where it is dead.

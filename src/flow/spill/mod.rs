@@ -112,8 +112,8 @@ impl Spiller {
         place_phis(&mut body);
         suspensions::end_blocks(&mut body, module, func);
         recompute::shrink_frame(&mut body, module);
-        suspensions::separate_holds(&mut body);
-        let suspensions = Suspensions::compute(&body);
+        suspensions::separate_holds(&mut body, &module.types);
+        let suspensions = Suspensions::compute(&body, &module.types);
         let Some(slots) = Slots::assign(&body, &module.types, &suspensions) else {
             return Ok(());
         };

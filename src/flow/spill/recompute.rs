@@ -16,7 +16,7 @@ use crate::ir::{Block, Body, Form, Inst, Module, Op, Value};
 
 /// `body` is and stays in SSA form.
 pub(super) fn shrink_frame(body: &mut Body, module: &Module) {
-    let suspensions = Suspensions::compute(body);
+    let suspensions = Suspensions::compute(body, &module.types);
     let mut repeated: BTreeMap<Block, Vec<Inst>> = BTreeMap::new();
     for inst in choose(body, module, &suspensions) {
         for &block in &suspensions.crossed_by[inst.results[0]] {

@@ -4,17 +4,23 @@
 //! order of their definitions, in which first fit is optimal for the live ranges of SSA (Hack,
 //! "Register Allocation for Programs in SSA Form").
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use cranelift_entity::SecondaryMap;
 use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
 
 use super::suspensions::{Suspensions, holds};
+use crate::analysis::ControlFlow;
+use crate::flow::leave::ranges::{Point, Ranges};
 use crate::ir::{Block, Body, Type, Types, Value};
 
 pub(super) struct Slots {
     /// The type of each slot. It is counted exactly if the slot owns what it holds, so that
     /// releasing a frame releases the right references.
     pub types: Vec<Type>,
-    /// The slot of each value that crosses a suspension.
+    /// The slot of each value that crosses a suspension or is homed.
     pub of: SecondaryMap<Value, usize>,
 }
 
@@ -26,12 +32,7 @@ impl Slots {
         for &value in &suspensions.values {
             let crossed = &suspensions.crossed_by[value];
             let owns = holds(body, crossed[0]).contains(&value);
-            let ty = match body.ty(value).referent() {
-                Some(heap) => {
-                    Type::Ref(types.ancestors(heap).find(|&it| types[it].counted == owns)?)
-                }
-                None => body.ty(value),
-            };
+            let ty = slot_type(types, body.ty(value), owns)?;
             let mut taken = FixedBitSet::with_capacity(slots.types.len());
             crossed.iter().for_each(|&block| taken.union_with(&taken_at[block]));
 
@@ -48,6 +49,46 @@ impl Slots {
             (slots.types[slot], slots.of[value]) = (both, slot);
             crossed.iter().for_each(|&block| taken_at[block].grow_and_insert(slot));
         }
+        slots.add_homes(body, types, &suspensions.homed)?;
         Some(slots)
     }
+
+    /// Gives slots to the `homed` values, in a linear scan over the hulls of their ranges.
+    fn add_homes(&mut self, body: &Body, types: &Types, homed: &[Value]) -> Option<()> {
+        if homed.is_empty() {
+            return Some(());
+        }
+        let mut hulls: Vec<(Point, Point, Value)> = Vec::new();
+        Ranges::compute(body, &ControlFlow::of(body)).for_each(|value, range| {
+            if let (Ok(_), Some(first), Some(last)) =
+                (homed.binary_search(&value), range.first(), range.last())
+            {
+                hulls.push((first.start, last.end, value));
+            }
+        });
+        hulls.sort_unstable();
+        let mut by_end: FxHashMap<Type, BinaryHeap<Reverse<(Point, usize)>>> = FxHashMap::default();
+        for (start, end, value) in hulls {
+            let ty = slot_type(types, body.ty(value), false)?;
+            let slots = by_end.entry(ty).or_default();
+            self.of[value] = match slots.peek() {
+                Some(&Reverse((until, free))) if until <= start => {
+                    slots.pop();
+                    free
+                }
+                _ => {
+                    self.types.push(ty);
+                    self.types.len() - 1
+                }
+            };
+            slots.push(Reverse((end, self.of[value])));
+        }
+        Some(())
+    }
+}
+
+/// The narrowest type for a slot that `owns` a value of type `ty`, or that does not.
+pub(super) fn slot_type(types: &Types, ty: Type, owns: bool) -> Option<Type> {
+    let Some(heap) = ty.referent() else { return Some(ty) };
+    types.ancestors(heap).find(|&it| types[it].counted == owns).map(Type::Ref)
 }

@@ -2,13 +2,20 @@
 //!
 //! Every `yield` is made a `try`, so it ends a block and has a landing for each way to resume.
 //! Creation is a suspension too: a `yield` of nothing that ends the entry block.
+//!
+//! Where very many values are live across very many blocks, those with long ranges are not
+//! followed. Each is *homed*: it lives in its slot, whether it crosses a suspension or not.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
 
 use super::edit::{Code, make_tries};
+use super::slots::slot_type;
 use crate::analysis::{Cfg, Liveness};
+use crate::budgets::linear::SPILLED_RANGES;
 use crate::ir::{
-    Block, Body, Const, Exit, Func, Function, Inst, Module, Op, Terminator, Type, Value, Values,
+    Block, Body, Const, Exit, Func, Function, Inst, Module, Op, Terminator, Type, Types, Value,
+    Values,
 };
 
 /// Makes creation a suspension, and ends a block at each. `body` is and stays in SSA form.
@@ -50,8 +57,8 @@ pub(super) fn holds(body: &Body, block: Block) -> &[Value] {
 
 /// Sees to it that a held value is held exactly once at every suspension that it crosses, so that
 /// one slot can both own it and carry it. Any other hold gets a copy of its own.
-pub(super) fn separate_holds(body: &mut Body) {
-    let suspensions = Suspensions::compute(body);
+pub(super) fn separate_holds(body: &mut Body, types: &Types) {
+    let suspensions = Suspensions::compute(body, types);
     let is_always_held = |value: &Value| {
         suspensions.crossed_by[*value].iter().all(|&block| holds(body, block).contains(value))
     };
@@ -87,14 +94,27 @@ pub(super) struct Suspensions {
     pub crossed_by: SecondaryMap<Value, Vec<Block>>,
     /// The values that cross any, each after those whose definitions dominate its own.
     pub values: Vec<Value>,
+    /// The values that are homed instead.
+    pub homed: Vec<Value>,
 }
 
 impl Suspensions {
-    pub fn compute(body: &Body) -> Self {
+    pub fn compute(body: &Body, types: &Types) -> Self {
         let cfg = Cfg::compute(body);
-        let liveness = Liveness::compute(body, &cfg);
         let blocks: Vec<Block> =
             cfg.order().iter().copied().filter(|&it| suspends(body, it)).collect();
+        let held: FxHashSet<Value> =
+            blocks.iter().flat_map(|&it| holds(body, it)).copied().collect();
+        let mut liveness =
+            Liveness::compute_within(body, &cfg, |_| true, SPILLED_RANGES.of(body.size()));
+        let can_be_homed = |value: Value| {
+            !held.contains(&value) && slot_type(types, body.ty(value), false).is_some()
+        };
+        let long = body.values.keys().filter(|&value| liveness.is_unknown(value));
+        let (homed, others): (Vec<Value>, Vec<Value>) = long.partition(|&it| can_be_homed(it));
+        if !others.is_empty() {
+            liveness = Liveness::compute_for(body, &cfg, |it| homed.binary_search(&it).is_err());
+        }
         let mut crossed_by: SecondaryMap<Value, Vec<Block>> = SecondaryMap::new();
         for &block in &blocks {
             for &value in liveness.live_out(block).iter().chain(holds(body, block)) {
@@ -106,7 +126,7 @@ impl Suspensions {
         let defined = cfg.order().iter().flat_map(|&block| body.blocks[block].defs());
         let defined = body.params.iter().copied().chain(defined);
         let values: Vec<Value> = defined.filter(|&value| !crossed_by[value].is_empty()).collect();
-        Self { cfg, liveness, blocks, crossed_by, values }
+        Self { cfg, liveness, blocks, crossed_by, values, homed }
     }
 
     /// Whether `value` crosses the suspension that ends `block`.

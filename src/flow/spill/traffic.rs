@@ -3,6 +3,8 @@
 //! A value is stored at most once each time it is computed, as late as possible. It is reloaded at
 //! most once per resumption, and only on the way to a use. Afterwards no variable but the frame is
 //! live across a suspension, and the owning slots hold what is held there and otherwise null.
+//!
+//! A homed value is simply stored by the block that defines it, and reloaded by each that uses it.
 
 use std::collections::BTreeMap;
 
@@ -53,7 +55,9 @@ pub(super) fn insert(
         let held = if suspends(body, block) { holds(body, block).len() } else { 0 };
         let used: Vec<Value> = body.blocks[block].uses().collect();
         for &value in &used[..used.len() - held] {
-            if !suspensions.crossed_by[value].is_empty() && users[value].last() != Some(&block) {
+            let has_slot = !suspensions.crossed_by[value].is_empty()
+                || suspensions.homed.binary_search(&value).is_ok();
+            if has_slot && users[value].last() != Some(&block) {
                 users[value].push(block);
             }
         }
@@ -62,6 +66,13 @@ pub(super) fn insert(
     for &value in &suspensions.values {
         let home = definitions.block(value).unwrap_or(body.entry());
         Range { body, suspensions, value, home }.plan(&users[value], &mut plan);
+    }
+    for &value in &suspensions.homed {
+        let home = definitions.block(value).unwrap_or(body.entry());
+        plan.entry(Place::End(home)).or_default().push(Move::Store(value));
+        for &user in users[value].iter().filter(|&&user| user != home) {
+            plan.entry(Place::Start(user)).or_default().push(Move::Reload(value));
+        }
     }
     plan_clearing(body, types, suspensions, slots, &mut plan);
 

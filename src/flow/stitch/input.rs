@@ -8,7 +8,7 @@ use std::cell::{OnceCell, RefCell};
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -79,7 +79,10 @@ struct LiveRanges {
 pub(super) struct Input<'a> {
     pub cx: Context<'a>,
     pub body: &'a Body,
+    pub size: usize,
     pub flow: Rc<ControlFlow>,
+    /// The results of the allocations that are not to be put off.
+    pub made_in_place: &'a EntitySet<Value>,
     writes: OnceCell<SecondaryMap<Loop, Writes>>,
     uses: OnceCell<FxHashMap<Value, Uses>>,
     live: RefCell<LiveRanges>,
@@ -106,12 +109,14 @@ pub(super) fn lets_escape(inst: &Inst, index: usize) -> bool {
 }
 
 impl<'a> Input<'a> {
-    pub fn new(cx: Context<'a>, body: &'a Body) -> Self {
+    pub fn new(cx: Context<'a>, body: &'a Body, made_in_place: &'a EntitySet<Value>) -> Self {
         let (writes, uses, live, undefined, induction, use_counts) = Default::default();
         Self {
             cx,
             body,
+            size: body.size(),
             flow: cx.flow.of(body),
+            made_in_place,
             writes,
             uses,
             live,

@@ -8,11 +8,12 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::budgets::Walk;
 use crate::flow::remarks::{Cause, Fate, MOST_CAUSES, Remark};
-use crate::ir::{Func, HeapType, Module, Pos, Symbol, Type};
+use crate::ir::{Func, HeapType, Module, Pos, Symbol, Type, Value, reached_from};
 
 /// An allocation site, or a merge of several.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Entry(u32);
 entity_impl!(Entry, "entry");
 
@@ -24,6 +25,10 @@ struct Record {
     causes: Vec<Cause>,
     /// On some path it was never allocated.
     spared: bool,
+    /// In how many places it is allocated.
+    copies: u32,
+    /// What a site that was put off assigns in the input.
+    result: Option<Value>,
 }
 
 #[derive(Default)]
@@ -47,7 +52,15 @@ impl Ledger {
         site: Option<(Option<Symbol>, HeapType)>,
         sources: SmallVec<[Entry; 2]>,
     ) -> Entry {
-        self.records.push(Record { pos, site, sources, causes: Vec::new(), spared: false })
+        self.records.push(Record {
+            pos,
+            site,
+            sources,
+            causes: Vec::new(),
+            spared: false,
+            copies: 0,
+            result: None,
+        })
     }
 
     pub fn add_source(&mut self, merge: Entry, source: Entry) {
@@ -60,6 +73,26 @@ impl Ledger {
 
     pub fn spare(&mut self, entry: Entry) {
         self.records[entry].spared = true;
+    }
+
+    pub fn put_off(&mut self, entry: Entry, result: Value) {
+        self.records[entry].result = Some(result);
+    }
+
+    pub fn add_copy(&mut self, entry: Entry) {
+        self.records[entry].copies += 1;
+    }
+
+    /// The results of the sites to blame, if allocations are repeated too often for a body of `size`.
+    pub fn copied_too_often(&self, budget: &Walk, size: usize) -> Vec<Value> {
+        let repeated = self.records.values().map(|it| it.copies.saturating_sub(1) as usize);
+        if repeated.sum::<usize>() <= budget.allocation_copies.of(size) {
+            return Vec::new();
+        }
+        let worst =
+            self.records.keys().filter(|&it| self.records[it].copies > budget.copies_per_object);
+        let sources = reached_from(worst.collect(), |it| self.records[it].sources.iter().copied());
+        sources.into_iter().filter_map(|it| self.records[it].result).collect()
     }
 
     /// Returns whether this is news.

@@ -59,6 +59,7 @@ impl Materializer<'_, '_> {
                 pending.pop();
                 if let Some(object) = unbuilt.get(&next).cloned() {
                     self.objects.ledger().force(object.entry, Cause { pos: self.pos, reason });
+                    self.objects.ledger().add_copy(object.entry);
                     self.build(next, &object, &unbuilt, &mut patches);
                     unbuilt.remove(&next);
                 }

@@ -61,6 +61,8 @@ pub(crate) use engine::{Bulk, Element, Emit, Engine, Overwrite, StoreFate};
 
 pub(crate) use versions::{Access, Address, Heap, Moment, Version, Write};
 
+use cranelift_entity::EntitySet;
+
 use self::guesses::Guesses;
 use self::input::Input;
 use self::visit::taken_edge;
@@ -89,9 +91,10 @@ pub(crate) fn stitch(
 ) -> Stitched {
     fold_constant_branches(body);
     let mut earlier = Counts::default();
-    let mut reshapings = 0;
+    let (mut reshapings, mut retreats) = (0, 0);
+    let mut made_in_place = EntitySet::new();
     loop {
-        let input = Input::new(cx, body);
+        let input = Input::new(cx, body, &made_in_place);
         let mut guesses = Guesses::new(&cx.budgets.walk);
         let visited = loop {
             earlier.walks += 1;
@@ -99,6 +102,12 @@ pub(crate) fn stitch(
                 break visited;
             }
         };
+        let copied = visited.ledger.copied_too_often(&cx.budgets.walk, input.size);
+        if !copied.is_empty() && retreats < cx.budgets.walk.retreats {
+            retreats += 1;
+            made_in_place.extend(copied);
+            continue;
+        }
         // If an object was allocated only because of the shape of the input, change that shape.
         reshapings += 1;
         if reshapings <= cx.budgets.walk.duplications {

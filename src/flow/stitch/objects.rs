@@ -121,6 +121,10 @@ impl<'a> Objects<'a> {
         self.get(out.base(value)).is_some()
     }
 
+    pub fn len(&self) -> usize {
+        self.state.objects.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.state.objects.is_empty()
     }

@@ -5,7 +5,8 @@ use smallvec::smallvec;
 use super::cursor::{Purpose, Source};
 use super::engine::Engine;
 use super::walk::Walk;
-use crate::ir::{Const, Effects, Inst, Intrinsic, Op, Slot, Type, Value, Values};
+use crate::flow::Reason;
+use crate::ir::{Const, Effects, Inst, Intrinsic, Op, Pos, Slot, Type, Value, Values};
 
 impl<'a, E: Engine> Walk<'_, 'a, E> {
     /// Rewrites `inst`. Returns its result if it is a `select` that made an object real, and that
@@ -63,8 +64,20 @@ impl<'a, E: Engine> Walk<'_, 'a, E> {
                 return None;
             }
         };
+        if inst.op.is_allocation() {
+            self.place(inst.results[0], result, inst.pos);
+        }
         self.bind(inst.results[0], result);
         None
+    }
+
+    /// Allocates the new `object` at once, if an earlier walk had to do so in too many places.
+    fn place(&mut self, old: Value, object: Value, pos: Pos) {
+        if self.input.made_in_place.contains(old) {
+            self.at(Source::for_edge(Reason::Limit, pos)).materialize(object);
+        } else if let Some(entry) = self.objects.get(object).map(|it| it.entry) {
+            self.objects.ledger().put_off(entry, old);
+        }
     }
 
     fn select(

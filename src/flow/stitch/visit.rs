@@ -21,10 +21,10 @@ use super::ledger::Ledger;
 use super::ranges::Ranges;
 use super::walk::{Arrival, Walk};
 use crate::analysis::Incoming;
+use crate::budgets::Room;
 use crate::flow::{Context, Reason};
 use crate::ir::{
-    Block, BlockData, Body, Const, Edge, Effects, Exit, Op, Pos, Prim, Terminator, Type, Value,
-    Values,
+    Block, BlockData, Body, Const, Edge, Effects, Exit, Op, Prim, Terminator, Type, Value, Values,
 };
 
 /// A finished walk.
@@ -46,6 +46,8 @@ struct Visitor<'w, 'a, E> {
     /// The output block in which each visited block started.
     started_in: SecondaryMap<Block, PackedOption<Block>>,
     conflicts: Vec<Conflict>,
+    /// How many more objects may cross edges, beyond those that any edge may carry.
+    carried: Room,
 }
 
 /// Walks over `input` once. Gives nothing if one of the `guesses` proved wrong.
@@ -58,8 +60,9 @@ pub(super) fn visit<'a>(
     engine.begin();
     let (arrivals, headers, conflicts) = Default::default();
     let walk = Walk::new(input, engine, guesses);
-    let mut visitor =
-        Visitor { walk, arrivals, headers, started_in: body.block_table(), conflicts };
+    let (started_in, carried) =
+        (body.block_table(), Room(input.cx.budgets.walk.carried.of(input.size)));
+    let mut visitor = Visitor { walk, arrivals, headers, started_in, conflicts, carried };
     let params = visitor.walk.define(&body.params).to_vec();
     let mut selections = FxHashSet::default();
     for &block in input.flow.dominators().preorder() {
@@ -121,6 +124,7 @@ impl<'a, E: Engine> Visitor<'_, 'a, E> {
     }
 
     fn leave(&mut self, term: &'a Terminator) {
+        self.limit_objects(term);
         let mut args = self.walk.values(&term.args);
         let Context { module, func, .. } = self.walk.input.cx;
         let source =
@@ -253,7 +257,7 @@ impl<'a, E: Engine> Visitor<'_, 'a, E> {
     fn follow(&mut self, term: &'a Terminator, index: usize, params: Option<Values>) {
         let (from, Edge { target, args }) = (self.walk.visiting, &term.edges[index]);
         let (target, args) = (*target, params.unwrap_or_else(|| self.walk.values(args)));
-        self.keep_live(target, &args, term.pos);
+        self.keep_live(target, &args);
         if !self.walk.input.flow.cfg().is_retreating(from, target) {
             let via = Incoming { from, index: index as u32 };
             let (block, state) = (self.walk.out.block(), self.walk.objects.take_state());
@@ -270,29 +274,44 @@ impl<'a, E: Engine> Visitor<'_, 'a, E> {
     }
 
     /// Forgets the virtual objects that nothing can reach in `target`.
-    fn keep_live(&mut self, target: Block, args: &[Value], pos: Pos) {
-        let walk = &mut self.walk;
-        walk.objects.trim_for_edge();
-        if walk.objects.is_empty() {
-            return walk.objects.clear_roots();
+    fn keep_live(&mut self, target: Block, args: &[Value]) {
+        self.walk.objects.trim_for_edge();
+        if self.walk.objects.is_empty() {
+            return self.walk.objects.clear_roots();
         }
+        let (roots, live) = self.live_objects(&[target], args);
+        self.walk.objects.keep(roots, &live);
+    }
+
+    /// Allocates the oldest objects, if there is no room to carry all over the edges of `term`.
+    fn limit_objects(&mut self, term: &Terminator) {
+        let most = self.walk.input.cx.budgets.walk.carried_per_edge;
+        let cost = |objects: usize| objects.saturating_sub(most) * term.edges.len();
+        if self.carried.take(cost(self.walk.objects.len())) {
+            return;
+        }
+        let args: Values = term.uses().map(|old| self.walk.value(old)).collect();
+        let targets: Vec<Block> = term.successors().collect();
+        let (roots, mut live) = self.live_objects(&targets, &args);
+        if !self.carried.take(cost(live.len())) {
+            live.sort_unstable();
+            let mut at = self.walk.at(Source::for_edge(Reason::Limit, term.pos));
+            live[..live.len() - most].iter().for_each(|&oldest| at.materialize(oldest));
+        }
+        self.walk.objects.keep(roots, &live);
+    }
+
+    /// The roots that are live in any of `targets`, and the objects that they and `args` reach.
+    fn live_objects(&mut self, targets: &[Block], args: &[Value]) -> (Vec<Value>, Vec<Value>) {
+        let walk = &mut self.walk;
         let mut roots = walk.objects.roots().to_vec();
         roots.retain(|&root| {
             walk.visited_value(root).is_some_and(|new| walk.is_virtual(new))
-                && walk.input.is_live_in(root, target)
+                && targets.iter().any(|&target| walk.input.is_live_in(root, target))
         });
         let mut starts = walk.values(&roots).to_vec();
         starts.extend(args);
-        let mut live: Vec<Value> = walk.objects.reachable(&walk.out, starts).collect();
-        let budget = &walk.input.cx.budgets.walk;
-        let (least, most) = budget.carried_per_edge.clone().into_inner();
-        let most = (budget.carried / walk.input.body.blocks.len()).clamp(least, most);
-        if live.len() > most {
-            live.sort_unstable();
-            let mut at = walk.at(Source::for_edge(Reason::Limit, pos));
-            live[..live.len() - most].iter().for_each(|&oldest| at.materialize(oldest));
-        }
-        walk.objects.keep(roots, &live);
+        (roots, walk.objects.reachable(&walk.out, starts).collect())
     }
 }
 

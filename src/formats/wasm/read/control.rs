@@ -2,12 +2,13 @@
 //!
 //! A label is a block whose parameters take the branch's operands. An instruction that may throw
 //! inside a handled region ends its block with a `Try`; it is a *site*, and collects one landing
-//! from each clause around it, innermost first, as the constructs are closed.
+//! from each clause around it that may take its exception, innermost first, as the constructs are closed.
 
 use cranelift_entity::EntityRef;
 use wasmparser::{AbstractHeapType, BlockType, BrTable, Operator, Result};
 
 use super::frame::{Frame, TypeList};
+use super::sites::Sites;
 use super::translator::Translator;
 use crate::ir::{Block, Catch, Edge, Exit, Inst, Op, Terminator, Type, Value};
 
@@ -217,14 +218,16 @@ impl Translator<'_> {
     fn catch_arm(&mut self, tag: Option<u32>) {
         self.jump(0);
         self.frame(0).catcher = self.frame(1).catcher;
-        if self.frame(0).sites.is_empty() {
+        let mut sites = std::mem::take(&mut self.frame(0).sites);
+        let caught = self.caught(&mut sites, tag);
+        self.frame(0).sites = sites;
+        if caught.is_empty() {
             return;
         }
         let catch = Catch { tag, with_exception: false };
         let arm = self.block_with(&self.payload(catch));
-        let sites = std::mem::take(&mut self.frame(0).sites);
         let first = self.body.blocks.len();
-        self.frame(0).sites = self.add_landings(sites, catch, arm);
+        self.add_landings(&caught, catch, arm);
         self.frame(0).landings = (first..self.body.blocks.len()).map(Block::new).collect();
         self.frame(0).exception = None;
         self.restart(arm);
@@ -256,11 +259,12 @@ impl Translator<'_> {
             return;
         };
         for (catch, depth) in clauses {
-            if !sites.is_empty() {
+            let caught = self.caught(&mut sites, catch.tag);
+            if !caught.is_empty() {
                 let carried = self.frame(depth).carried.clone();
                 let label = self.frame(depth).label.unwrap_or_else(|| self.block_with(&carried));
                 self.frame(depth).label = Some(label);
-                sites = self.add_landings(sites, catch, label);
+                self.add_landings(&caught, catch, label);
             }
         }
         if joins && let Some(join) = label {
@@ -273,9 +277,9 @@ impl Translator<'_> {
                 self.end_block(Exit::Return, &results, []);
             }
         } else if let Some(catcher) = self.frame(depth).catcher {
-            self.frames[catcher].sites.append(&mut sites);
+            self.frames[catcher].sites.append(sites);
         } else {
-            sites.into_iter().for_each(|site| self.untry_if_unhandled(site));
+            sites.unhandled().into_iter().for_each(|site| self.untry(site));
         }
     }
 
@@ -289,10 +293,18 @@ impl Translator<'_> {
         payload
     }
 
-    /// Gives each site a landing that leads to `handler`, and returns those that may still raise.
-    fn add_landings(&mut self, sites: Vec<Block>, catch: Catch, handler: Block) -> Vec<Block> {
+    /// Those of `sites` whose exceptions a clause for `tag` may take.
+    fn caught(&mut self, sites: &mut Sites, tag: Option<u32>) -> Vec<Block> {
+        sites.catch(tag, &mut self.landings).unwrap_or_else(|| {
+            self.obstacle = Some("too many of its calls are inside too many handlers");
+            Vec::new()
+        })
+    }
+
+    /// Gives each site a landing that leads to `handler`.
+    fn add_landings(&mut self, sites: &[Block], catch: Catch, handler: Block) {
         let payload = self.payload(catch);
-        for &site in &sites {
+        for &site in sites {
             let landing = self.block_with(&payload);
             let data = &mut self.body.blocks[landing];
             data.catch = Some(catch);
@@ -300,11 +312,10 @@ impl Translator<'_> {
             data.term = Terminator::jump(edge, self.pos);
             self.body.blocks[site].term.edges.push(landing.into());
         }
-        if catch.tag.is_some() { sites } else { Vec::new() }
     }
 
     /// Makes an ordinary instruction of a site that no clause was found for.
-    fn untry_if_unhandled(&mut self, site: Block) {
+    fn untry(&mut self, site: Block) {
         let Terminator { exit, args, edges, pos, .. } = self.body.blocks[site].term.clone();
         if let (Exit::Try(op), [success]) = (exit, &edges[..]) {
             let results = std::mem::take(&mut self.body.blocks[success.target].params);

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::sites::Sites;
 use crate::ir::{Block, Catch, Type, Value, Values};
 
 pub(super) type TypeList = SmallVec<[Type; 2]>;
@@ -21,7 +22,7 @@ pub(super) struct Frame {
     /// The frame whose clauses are the first to see an exception raised directly in this one.
     pub catcher: Option<usize>,
     /// The sites for which this frame's clauses are next.
-    pub sites: Vec<Block>,
+    pub sites: Sites,
     /// The clauses of a `try_table`, each with the depth of its label.
     pub clauses: Vec<(Catch, u32)>,
     /// The landings that lead to the current arm of a legacy `try`.

@@ -23,7 +23,7 @@ pub(super) fn translate(
     validator.read_locals(&mut reader)?;
     let mut operators = OperatorsReader::new(reader);
     let mut code = Code { bytes: source.as_bytes().to_vec(), ..Code::default() };
-    let mut translator = Translator::new(cx, func, validator);
+    let mut translator = Translator::new(cx, func, validator, code.bytes.len());
     while !operators.eof() {
         let (operator, offset) = operators.read_with_offset()?;
         let from = (offset - start) as usize;

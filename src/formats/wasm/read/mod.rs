@@ -6,6 +6,7 @@ mod frame;
 mod function;
 mod opaque;
 mod operators;
+mod sites;
 mod survey;
 mod translator;
 

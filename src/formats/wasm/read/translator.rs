@@ -11,6 +11,8 @@ use wasmparser::{FuncValidator, Operator, ValidatorResources};
 use super::frame::Frame;
 use super::opaque::Opaques;
 use super::survey::Survey;
+use crate::budgets::Room;
+use crate::budgets::linear::LANDINGS;
 use crate::formats::wasm::custom::hints::Hints;
 use crate::formats::wasm::origin::Features;
 use crate::formats::wasm::types::TypeMap;
@@ -58,6 +60,8 @@ pub(super) struct Translator<'a> {
     /// The branch hint on the current instruction.
     pub likely: Option<bool>,
     pub legacy_try: bool,
+    /// How many more landings there may be.
+    pub landings: Room,
     /// Why the function has to stay as it is.
     pub obstacle: Option<&'static str>,
 }
@@ -67,6 +71,7 @@ impl<'a> Translator<'a> {
         cx: &'a mut Context,
         func: Func,
         validator: FuncValidator<ValidatorResources>,
+        bytes: usize,
     ) -> Self {
         let Signature { params, results } = cx.module.signature(func).clone();
         let mut body = Body::default();
@@ -87,6 +92,7 @@ impl<'a> Translator<'a> {
             pos: Pos::default(),
             likely: None,
             legacy_try: false,
+            landings: Room(LANDINGS.of(bytes)),
             obstacle: None,
             body,
         }

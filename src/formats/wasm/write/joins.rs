@@ -6,6 +6,7 @@
 use super::narrowing::Tests;
 use super::select::is_copy;
 use crate::analysis::{Cfg, Incoming, Liveness};
+use crate::budgets::linear::LIVE_RANGES;
 use crate::ir::{Block, BlockData, Body, Exit, Type, Value};
 
 /// How far before the end of a block an assignment is looked for.
@@ -39,7 +40,8 @@ pub(super) fn pass_values_to_joins(tests: &Tests<'_>, body: &mut Body, cfg: &Cfg
     }
     let mut assignments = body.value_table::<u32>();
     body.blocks.values().flat_map(BlockData::defs).for_each(|it| assignments[it] += 1);
-    let live = Liveness::compute_for(body, cfg, |it| assignments[it] > 1);
+    let edges = LIVE_RANGES.of(body.size());
+    let live = Liveness::compute_within(body, cfg, |it| assignments[it] > 1, edges);
     let known_blocks = body.blocks.next_key();
     for join in joins {
         let finder = Finder { tests, body, cfg, live: &live, known_blocks };
@@ -60,7 +62,7 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    /// The variable that `join` gains most by receiving.
+    /// The variable that `join` gains most by receiving. Its liveness is known.
     fn best(&self, join: Block) -> Option<(Value, Vec<Source>)> {
         let edges = self.cfg.incoming(join);
         let assigned = self.body.blocks[edges[0].from].insts.iter().rev().take(FARTHEST);

@@ -5,10 +5,12 @@
 //! to `delegate` the exception to it. Where paths from several holders meet, each raises its
 //! exception again for a new one. Afterwards no variable holds an exception.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
+use rustc_hash::FxHashMap;
 
-use super::select::Unwritable;
-use crate::analysis::{Cfg, Incoming, Liveness};
+use super::select::{Unwritable, is_copy};
+use crate::analysis::{Cfg, Dominators, Incoming, Liveness};
+use crate::budgets::linear::LIVE_RANGES;
 use crate::formats::wasm::origin::Origin;
 use crate::ir::{Block, BlockData, Body, Catch, Const, Exit, Op, Terminator, Type, Value};
 
@@ -24,8 +26,13 @@ pub(super) fn resolve(body: &mut Body, cfg: &Cfg, origin: &Origin) -> Result<boo
     if !landings.any(|data| data.params.last().is_some_and(|&last| body.ty(last) == caught)) {
         return Ok(false);
     }
-    let live = Liveness::compute_for(body, cfg, |value| body.ty(value) == caught);
-    let mut resolver = Resolver { body, cfg, caught, rethrow, at_end: SecondaryMap::new() };
+    let fixed = fixed_holders(body, cfg, caught);
+    let moves = |value: Value| body.ty(value) == caught && !fixed.contains_key(&value);
+    let live = Liveness::compute_within(body, cfg, moves, LIVE_RANGES.of(body.size()));
+    if body.values.keys().any(|value| live.is_unknown(value)) {
+        return Err(Unwritable::Rethrow);
+    }
+    let mut resolver = Resolver { body, cfg, caught, rethrow, fixed, at_end: SecondaryMap::new() };
     let mut at_headers = Vec::new();
     for &block in cfg.order() {
         let held = resolver.enter(block, live.live_in(block))?;
@@ -44,11 +51,42 @@ pub(super) fn resolve(body: &mut Body, cfg: &Cfg, origin: &Origin) -> Result<boo
     Ok(true)
 }
 
+/// The holder of each exception that is only ever raised again, and only where its one landing
+/// dominates. Those need not be followed, of which nested clauses have many at once.
+fn fixed_holders(body: &Body, cfg: &Cfg, caught: Type) -> FxHashMap<Value, Block> {
+    let dominators = Dominators::compute(cfg);
+    let (mut assignments, mut holders) = (body.value_table::<u32>(), FxHashMap::default());
+    for &block in cfg.order() {
+        let data = &body.blocks[block];
+        data.defs().for_each(|value| assignments[value] += 1);
+        if let Some(&last) = data.params.last()
+            && body.ty(last) == caught
+        {
+            holders.insert(last, block);
+        }
+    }
+    let mut is_raised = EntitySet::new();
+    for &block in cfg.order() {
+        for (op, args) in body.blocks[block].operations() {
+            for &arg in args {
+                is_raised.insert(arg);
+                let is_held = |&holder: &Block| dominators.dominates(holder, block);
+                if is_copy(op) || !holders.get(&arg).is_some_and(is_held) {
+                    holders.remove(&arg);
+                }
+            }
+        }
+    }
+    holders.retain(|&value, _| assignments[value] == 1 && is_raised.contains(value));
+    holders
+}
+
 struct Resolver<'a> {
     body: &'a mut Body,
     cfg: &'a Cfg,
     caught: Type,
     rethrow: Op,
+    fixed: FxHashMap<Value, Block>,
     at_end: SecondaryMap<Block, Held>,
 }
 
@@ -114,12 +152,12 @@ impl Resolver<'_> {
         let mut data = std::mem::take(&mut self.body.blocks[block]);
         let own = data.params.pop_if(|param| self.body.ty(*param) == self.caught);
         held.extend(own.map(|variable| (variable, block)));
-        let mut is_needed = false;
+        let mut is_needed = own.is_some_and(|variable| self.fixed.contains_key(&variable));
         let mut operands = |this: &mut Self, op: Option<Op>, args: &mut [Value], held: &Held| {
             for arg in args {
                 if this.body.ty(*arg) == this.caught {
-                    let holder =
-                        if op == Some(this.rethrow) { holder_of(held, *arg) } else { None };
+                    let holder = this.fixed.get(arg).copied().or_else(|| holder_of(held, *arg));
+                    let holder = if op == Some(this.rethrow) { holder } else { None };
                     is_needed |= holder == Some(block);
                     *arg = this.number(holder.ok_or(Unwritable::Rethrow)?);
                 }
