@@ -82,6 +82,8 @@ pub(crate) mod linear {
     pub const CROWDED_JOIN: usize = 32;
     /// The edges into each join of that tree. With fewer, tidying would bypass the lowest ones.
     pub const FUNNEL_WIDTH: usize = 8;
+    /// The assignments that may repeat a local's initial value, before it gets that at the entry.
+    pub const REPEATED_CONSTANTS: Share = Share::new(64, 10);
     /// The edges over which a variable is always followed, for each block that mentions it.
     pub const SHORT_RANGE: usize = 8;
     /// The edges over which the other variables of a generator may be live, in all. Each may come to

@@ -43,7 +43,7 @@ impl Classes {
     pub(super) fn new(body: &Body, ranges: &mut Ranges<'_>, writes_parameters: bool) -> Self {
         let mut classes = Vec::with_capacity(body.values.len());
 
-        ranges.for_each(|value, range| {
+        ranges.for_each(body, |value, range| {
             let claim = body.values[value].name.map_or(Claim::Unnamed, |_| Claim::Named);
             classes.push(Class {
                 local: (claim, value),

@@ -106,9 +106,10 @@ pub(super) fn constants(
         let point = ranges.way_out(block);
         let earlier = holders[&arg].partition_point(|&v| ranges.way_in(ranges.home(v)) < point);
         let Some(&value) = holders[&arg][..earlier].last() else { continue };
+        let far = FarUse { value, point, block, passed_to: None };
         if flow.dominators().dominates(ranges.home(value), block)
             && may_share(body, grouping, param, value)
-            && let extra = ranges.reaching(value, &[FarUse { value, point, block }], &mut range)
+            && let extra = ranges.reaching(body, value, &[far], &mut range)
             && classes.try_merge_over(param, value, extra)
         {
             body.blocks[block].term.edges[edge.index as usize].args[at as usize] = value;

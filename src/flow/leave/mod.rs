@@ -10,6 +10,7 @@ mod classes;
 mod constants;
 mod copies;
 mod grouping;
+mod initial;
 mod layout;
 mod merge;
 mod offsets;
@@ -19,6 +20,7 @@ mod segments;
 mod sites;
 
 use classes::Classes;
+use initial::share_initial_values;
 use ranges::Ranges;
 
 use super::phis::place_phis;
@@ -35,6 +37,7 @@ pub(crate) use offsets::rebase_offsets;
 /// immediate operands, `const` instructions are placed first, where the fewest will run.
 pub fn leave_ssa(body: &mut Body, module: &Module, grouping: &dyn Grouping) -> Savings {
     let savings = coalesce_for(body, grouping, &module.target);
+    share_initial_values(body);
     lay_out(body, module);
     savings
 }
@@ -49,6 +52,7 @@ pub fn leave_ssa_checked(
     let before = body.clone();
     let savings = coalesce_for(body, grouping, &module.target);
     check_coalescing(&before, body)?;
+    share_initial_values(body);
     lay_out(body, module);
     Ok(savings)
 }

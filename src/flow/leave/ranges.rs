@@ -7,7 +7,9 @@
 //! Exact ranges can cost values times blocks. So the search back from the uses has a budget, and
 //! when that runs out the rest of the way to the definition counts as live. A range may then be
 //! too large, which costs a copy at worst, but it is exact near its uses, where copies are decided.
+//! Short searches forwards also clear it of the values that it meets at a phi.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
@@ -38,6 +40,8 @@ pub(super) struct FarUse {
     pub(super) value: Value,
     pub(super) point: Point,
     pub(super) block: Block,
+    /// The block and the place of the parameter, if it is the argument of an edge.
+    pub(super) passed_to: Option<(Block, u32)>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -46,6 +50,8 @@ struct Span {
     end: Point,
     /// The last search that found its value live on the way in.
     seen_by: u32,
+    /// The last search that found its value dead on the way in.
+    dead_in: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,17 +100,20 @@ impl<'a> Ranges<'a> {
             params.iter().for_each(|&param| ranges.define(param, block, start + 1));
             let mut point = start + 2;
             for inst in insts {
-                inst.args.iter().for_each(|&arg| ranges.read(arg, block, point));
+                inst.args.iter().for_each(|&arg| ranges.read(arg, block, point, None));
                 inst.results.iter().for_each(|&result| ranges.define(result, block, point + 1));
                 if let (Op::SameAs | Op::Const, &[copy]) = (inst.op, &inst.results[..]) {
                     ranges.homes[copy.index()].1.holds = ranges.holds(inst.args[0]);
                 }
                 point += 2;
             }
-            term.args.iter().for_each(|&arg| ranges.read(arg, block, point));
-            let passed = term.edges.iter().flat_map(|edge| &edge.args);
-            passed.for_each(|&arg| ranges.read(arg, block, point + 1));
-            ranges.spans[block] = Span { start, end: point + 2, seen_by: 0 };
+            term.args.iter().for_each(|&arg| ranges.read(arg, block, point, None));
+            for edge in &term.edges {
+                for (at, &arg) in (0..).zip(&edge.args) {
+                    ranges.read(arg, block, point + 1, Some((edge.target, at)));
+                }
+            }
+            ranges.spans[block] = Span { start, end: point + 2, seen_by: 0, dead_in: 0 };
             start = point + 2;
         }
         ranges.far_uses.sort_unstable_by_key(|far| far.value);
@@ -118,11 +127,11 @@ impl<'a> Ranges<'a> {
     }
 
     #[inline]
-    fn read(&mut self, value: Value, block: Block, point: Point) {
+    fn read(&mut self, value: Value, block: Block, point: Point, passed_to: Option<(Block, u32)>) {
         match &mut self.homes[value.index()] {
             (_, Segment { end: 0, .. }) => {}
             (home, segment) if *home == block => segment.end = point + 1,
-            _ => self.far_uses.push(FarUse { value, point, block }),
+            _ => self.far_uses.push(FarUse { value, point, block, passed_to }),
         }
     }
 
@@ -165,13 +174,17 @@ impl<'a> Ranges<'a> {
     }
 
     /// Gives `visit` the range of each value in turn. That of a constant is empty.
-    pub(in crate::flow) fn for_each(&mut self, mut visit: impl FnMut(Value, &[Segment])) {
+    pub(in crate::flow) fn for_each(
+        &mut self,
+        body: &Body,
+        mut visit: impl FnMut(Value, &[Segment]),
+    ) {
         let far_uses = std::mem::take(&mut self.far_uses);
         let mut groups = far_uses.chunk_by(|a, b| a.value == b.value).peekable();
         let mut range = Vec::new();
         for value in (0..self.homes.len()).map(Value::new) {
             match (groups.next_if(|uses| uses[0].value == value), self.homes[value.index()].1) {
-                (Some(uses), _) => visit(value, self.reaching(value, uses, &mut range)),
+                (Some(uses), _) => visit(value, self.reaching(body, value, uses, &mut range)),
                 (None, Segment { end: 0, .. }) => visit(value, &[]),
                 (None, segment) => visit(value, &[segment]),
             }
@@ -181,18 +194,20 @@ impl<'a> Ranges<'a> {
     /// The sorted, disjoint segments over which `value` must live to reach `uses`.
     pub(super) fn reaching<'r>(
         &mut self,
+        body: &Body,
         value: Value,
         uses: &[FarUse],
         range: &'r mut Vec<Segment>,
     ) -> &'r [Segment] {
         let steps = self.spare_steps + STEPS_PER_USE * uses.len();
-        self.spare_steps = self.spare_steps.min(self.search(value, uses, steps, range));
+        self.spare_steps = self.spare_steps.min(self.search(body, value, uses, steps, range));
         range
     }
 
     /// Fills `range`, following at most `steps` edges, and returns how many steps are left.
     fn search(
         &mut self,
+        body: &Body,
         value: Value,
         uses: &[FarUse],
         mut steps: usize,
@@ -226,9 +241,20 @@ impl<'a> Ranges<'a> {
         }
 
         let unsearched = self.queue[done..].iter().map(|&block| self.spans[block].start);
-        range.extend(
-            unsearched.max().map(|last| Segment { end: self.bound(own.start, last), ..own }),
-        );
+        if let Some(last) = unsearched.max() {
+            let mut rest = Segment { end: self.bound(own.start, last), ..own };
+            let mut gaps = self.gaps(body, value, uses, rest.end);
+            gaps.sort_unstable_by_key(|gap| gap.start);
+            for gap in gaps {
+                if rest.start < gap.start {
+                    range.push(Segment { end: gap.start, ..rest });
+                }
+                rest.start = rest.start.max(gap.end);
+            }
+            if rest.start < rest.end {
+                range.push(rest);
+            }
+        }
 
         range.sort_unstable_by_key(|segment| segment.start);
         range.dedup_by(|next, kept| {
@@ -239,6 +265,61 @@ impl<'a> Ranges<'a> {
             touches
         });
         steps
+    }
+
+    /// Blocks before `end` out of which `value` is not live, though its search was cut short. They
+    /// are looked for after the definitions of its [rivals](Self::rivals).
+    fn gaps(&mut self, body: &Body, value: Value, uses: &[FarUse], end: Point) -> Vec<Stretch> {
+        let (home, own) = self.homes[value.index()];
+        let mut steps = STEPS_PER_USE * uses.len();
+        let mut gaps = Vec::new();
+        for start in self.rivals(body, uses) {
+            let mut reached = vec![start];
+            let mut done = 0;
+            let mut is_dead = (own.start..end).contains(&self.spans[start].start);
+            while is_dead && let Some(&block) = reached.get(done) {
+                done += 1;
+                for next in body.blocks[block].term.successors() {
+                    let span = &mut self.spans[next];
+                    if steps == 0 || span.seen_by == self.searches {
+                        is_dead = false;
+                        break;
+                    }
+                    steps -= 1;
+                    if next != home
+                        && (own.start..end).contains(&span.start)
+                        && std::mem::replace(&mut span.dead_in, self.searches) != self.searches
+                    {
+                        reached.push(next);
+                    }
+                }
+            }
+            if is_dead {
+                gaps.extend(reached.iter().map(|&it| self.spans[it].start..self.spans[it].end));
+            } else {
+                reached[1..].iter().for_each(|&block| self.spans[block].dead_in = 0);
+            }
+        }
+        gaps
+    }
+
+    /// The blocks that define the parameters which `uses` pass a value to, and their other arguments.
+    fn rivals(&self, body: &Body, uses: &[FarUse]) -> Vec<Block> {
+        let mut params: Vec<(Block, u32)> = uses.iter().filter_map(|far| far.passed_to).collect();
+        params.sort_unstable();
+        params.dedup();
+        let mut blocks = Vec::new();
+        for (join, at) in params {
+            blocks.push(join);
+            for edge in self.flow.cfg().incoming(join).iter().take(STEPS_PER_USE) {
+                let args = &body.blocks[edge.from].term.edges[edge.index as usize].args;
+                blocks.push(self.home(args[at as usize]));
+            }
+        }
+        // Later ones first, since the searches from the others end there.
+        blocks.sort_unstable_by_key(|&block| Reverse(self.spans[block].start));
+        blocks.dedup();
+        blocks
     }
 
     /// A point from which on nothing leads back to `end` or before, except through `definition`.
@@ -260,7 +341,7 @@ mod tests {
     use super::*;
     use crate::ir::{Edge, Exit, Pos, Terminator, Type};
 
-    /// A random graph in which each block defines a value, and reads none.
+    /// A random graph in which each block defines a value, and passes it on.
     fn random_body(rng: &mut fastrand::Rng) -> Body {
         let mut body = Body::default();
         let blocks: Vec<Block> = (0..rng.usize(2..24)).map(|_| body.add_block(None)).collect();
@@ -268,7 +349,8 @@ mod tests {
             let value = body.add_value(Type::I64, None);
             body.blocks[block].params.push(value);
             let near = at.saturating_sub(4).max(1)..blocks.len().min(at + 5);
-            let edges = (0..rng.usize(1..3)).map(|_| Edge::from(blocks[rng.usize(near.clone())]));
+            let edges =
+                (0..rng.usize(1..3)).map(|_| Edge::new(blocks[rng.usize(near.clone())], &[value]));
             let edges: Vec<Edge> = edges.collect();
             body.blocks[block].term = Terminator::new(Exit::Switch, &[], edges, Pos::default());
         }
@@ -286,10 +368,16 @@ mod tests {
             for &home in flow.cfg().order() {
                 for &block in &flow.dominators().subtree(home)[1..] {
                     let value = body.blocks[home].params[0];
-                    let uses = [FarUse { value, point: ranges.way_out(block), block }];
+                    let other = flow.cfg().order()[rng.usize(..flow.cfg().order().len())];
+                    let uses = [FarUse {
+                        value,
+                        point: ranges.way_out(block),
+                        block,
+                        passed_to: Some((other, 0)),
+                    }];
                     let [exact, rough] = [1000, rng.usize(..6)].map(|steps| {
                         let mut range = Vec::new();
-                        ranges.search(value, &uses, steps, &mut range);
+                        ranges.search(&body, value, &uses, steps, &mut range);
                         range
                     });
                     let covered =

@@ -59,7 +59,7 @@ impl Slots {
             return Some(());
         }
         let mut hulls: Vec<(Point, Point, Value)> = Vec::new();
-        Ranges::compute(body, &ControlFlow::of(body)).for_each(|value, range| {
+        Ranges::compute(body, &ControlFlow::of(body)).for_each(body, |value, range| {
             if let (Ok(_), Some(first), Some(last)) =
                 (homed.binary_search(&value), range.first(), range.last())
             {
