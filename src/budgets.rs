@@ -78,6 +78,8 @@ impl Share {
 pub(crate) mod linear {
     use super::Share;
 
+    /// A function that would need more phis is left as it is.
+    pub const PHIS: Share = Share::new(1 << 18, 1600);
     /// A join with more edges than this, and more phis too, is reached through a tree of joins.
     pub const CROWDED_JOIN: usize = 32;
     /// The edges into each join of that tree. With fewer, tidying would bypass the lowest ones.

@@ -1,6 +1,7 @@
 //! Measures the time, memory and scaling of the pipelines, and prints them as Markdown.
 //!
 //!     cargo bench --bench speed [-- PLOT.svg]
+//!     cargo bench --bench speed -- --wide
 //!
 //! A time is the least of several samples. The samples of what is compared take turns, pipelines and
 //! sizes alike, and a sample of a small program is the mean of many runs. So a busy moment on the
@@ -9,15 +10,19 @@
 mod plot;
 #[path = "../support/mod.rs"]
 mod support;
+mod wide;
 
 use std::error::Error;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Instant;
 
 use eggress::Optimizer;
+use eggress::formats::Format;
 use eggress::ir::Module;
 use support::shapes::ProgramShape;
 use support::{PROGRAMS, SIZES, parse, pipelines, time};
+use wide::Wide;
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
@@ -28,6 +33,7 @@ const LARGEST: usize = SIZES[SIZES.len() - 1];
 /// A sample repeats a generated program until it has optimized this many operations.
 const SAMPLE: usize = 200_000;
 const SAMPLES: usize = 4;
+const WIDTHS: [usize; 2] = [1_000, 10_000];
 /// The argument that makes this program optimize one shape and print its own peak memory.
 const PEAK_OF: &str = "--peak-of";
 
@@ -35,9 +41,10 @@ fn main() -> Outcome<()> {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
     let plot: PathBuf = match &args[..] {
         [flag, shape] if flag == PEAK_OF => return print_peak(shape),
+        [flag] if flag == "--wide" => return print_growth(),
         [path] if path.ends_with(".svg") => path.into(),
         [] => [env!("CARGO_TARGET_TMPDIR"), "time-against-size.svg"].iter().collect(),
-        _ => return Err("usage: cargo bench --bench speed [-- PLOT.svg]".into()),
+        _ => return Err("usage: cargo bench --bench speed [-- PLOT.svg | --wide]".into()),
     };
     println!("| Program | Operations | classic | `-O1` / classic | `-O2` / classic |");
     println!("|---|--:|--:|--:|--:|");
@@ -92,6 +99,35 @@ fn time_pipelines(name: &str, modules: &[(Module, usize)]) -> Timings {
         );
     }
     timings
+}
+
+/// Prints what ten times the width costs, from reading to writing.
+fn print_growth() -> Outcome<()> {
+    println!("| Program | Output | Time at width {} | Times as long | Times as large |", WIDTHS[0]);
+    println!("|---|---|--:|--:|--:|");
+    let wasm = wide::EIR.iter().chain(wide::WAT).map(|family| (family, Format::Wasm));
+    for (family, to) in wide::EIR.iter().map(|family| (family, Format::Eir)).chain(wasm) {
+        let [narrow, wide] = WIDTHS.map(|width| time_and_bytes(family, width, to));
+        let (narrow, wide) = (narrow?, wide?);
+        let (name, to, millis) = (family.name, to.name(), narrow.0 * 1e3);
+        let (time, size) = (wide.0 / narrow.0, wide.1 as f64 / narrow.1 as f64);
+        println!("| {name} | {to} | {millis:.0} ms | {time:.1} | {size:.1} |");
+    }
+    Ok(())
+}
+
+fn time_and_bytes(family: &Wide, width: usize, to: Format) -> Outcome<(f64, usize)> {
+    let (text, optimizer) = ((family.text)(width), default_level());
+    let (mut least, mut bytes) = (f64::INFINITY, 0);
+    for _ in 0..SAMPLES {
+        let started = Instant::now();
+        let mut module = family.format.read(text.as_bytes())?;
+        to.prepare(&mut module);
+        optimizer.optimize(&mut module)?;
+        bytes = to.write(&module)?.len();
+        least = least.min(started.elapsed().as_secs_f64());
+    }
+    Ok((least, bytes))
 }
 
 fn default_level() -> Optimizer {

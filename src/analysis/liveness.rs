@@ -60,6 +60,11 @@ impl Liveness {
         found
     }
 
+    /// Whether no variable is unknown.
+    pub(crate) fn is_exact(&self) -> bool {
+        self.unknown.is_empty()
+    }
+
     /// Whether `value` may be live anywhere, for all that is known.
     pub(crate) fn is_unknown(&self, value: Value) -> bool {
         self.unknown.contains(value)

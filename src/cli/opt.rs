@@ -91,6 +91,9 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
             remark(&format!("warning: rule `{name}` was still applying when its budget ran out"));
         }
     }
+    for name in &report.stats.unoptimized {
+        remark(&format!("warning: `@{name}` is not optimized: it would need too many phis"));
+    }
     print_snapshots(&module, &report.snapshots);
     #[cfg(feature = "wasm")]
     let written = shipping::write(&module, to, &write_options);

@@ -24,6 +24,7 @@ pub use leave::{
 };
 pub(crate) use narrow::narrow_params;
 pub use phis::place_phis;
+pub(crate) use phis::{place_phis_to_read, try_place_phis};
 pub use remarks::{Cause, Fate, Reason, Remark};
 pub(crate) use sink::sink;
 pub(crate) use spill::{Frame, keeping_holds, list_holds};

@@ -18,7 +18,7 @@ use crate::calls::inline::{self, Heights, Wish};
 use crate::calls::specialize::{self, Specializer};
 use crate::calls::unbox::{self, Planner, Reach, Trial, Unboxer};
 use crate::calls::{Deferrals, Program, trim_copies, whole};
-use crate::flow::{Context, place_phis};
+use crate::flow::{Context, place_phis_to_read};
 use crate::ir::{Body, Form, Func, HeapType, Module, Op, Pos};
 use crate::pipeline::Pass;
 
@@ -56,7 +56,7 @@ impl Across<'_> {
         let originals: Vec<(Func, Body)> =
             finished.map(|(func, body)| (func, body.clone())).collect();
         for &(func, _) in &originals {
-            module.funcs[func].body.iter_mut().for_each(place_phis);
+            module.funcs[func].body.iter_mut().for_each(place_phis_to_read);
         }
         session.guard(asked, || {
             let program = Program::new(module, &session.budgets);

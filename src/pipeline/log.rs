@@ -16,6 +16,8 @@ pub(super) struct Log {
     pub duplication: Option<Room>,
     pub searched: Searched,
     pub changed_by_own_pass: bool,
+    /// Its SSA form would be too large.
+    pub is_too_tangled: bool,
     counts: Counts,
     remarks: Vec<Remark>,
     firings: Vec<Firing>,
@@ -86,6 +88,9 @@ impl Log {
             return Err(error);
         }
         stats.over_budget.extend(self.over_budget.iter().map(|&rule| names[rule].clone()));
+        if self.is_too_tangled {
+            stats.unoptimized.push(function.to_owned());
+        }
         stats.flow += self.counts;
         stats.coalescing += self.savings;
         for mut remark in self.remarks {

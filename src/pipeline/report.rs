@@ -23,6 +23,8 @@ pub struct Stats {
     pub rules: BTreeMap<String, usize>,
     /// The rules that were still applying when a budget ran out.
     pub over_budget: Vec<String>,
+    /// The functions that were left as they were, since their SSA form would be too large.
+    pub unoptimized: Vec<String>,
     /// What became of the windows that saturation looked at.
     pub windows: Windows,
     /// What each rule did in saturation. Only what was extracted counts in [`Stats::rules`].

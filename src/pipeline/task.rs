@@ -8,7 +8,7 @@ use super::panics::catching;
 use super::report::Snapshot;
 use super::session::Session;
 use crate::analysis::{FlowCache, Summaries, verify_body};
-use crate::flow::{Context, place_phis};
+use crate::flow::{Context, place_phis, try_place_phis};
 use crate::ir::{Body, Func, Module};
 use crate::pipeline::Pass;
 
@@ -108,7 +108,8 @@ impl Task<'_> {
     }
 }
 
-/// Runs `pass` by calling `work` on every body that is not finished, in SSA form.
+/// Runs `pass` by calling `work` on every body that is not finished, in SSA form. One for which
+/// that form would be too large is skipped from then on.
 pub(super) fn each_body(
     session: &Session<'_>,
     module: &mut Module,
@@ -132,15 +133,26 @@ pub(super) fn each_body(
         let (budgets, flow) = (&session.budgets, &FlowCache::default());
         let cx = Context { module, summaries: &summaries, budgets, func: *func, flow };
         Task::run(session, pass, cx, body, |task| {
-            place_phis(task.body);
-            work(task);
-            task.passed(pass);
+            if module.funcs[*func].generator {
+                // Some formats take it only once it is lowered.
+                place_phis(task.body);
+            }
+            task.log.is_too_tangled = !try_place_phis(task.body);
+            if !task.log.is_too_tangled {
+                work(task);
+                task.passed(pass);
+            }
         });
         if let Some(progress) = &session.options.progress {
             progress(pass, done.fetch_add(1, Ordering::Relaxed) + 1, total);
         }
     });
+    let logs = session.logs();
     for (func, body) in bodies {
-        module.funcs[func].body = Some(body);
+        let function = &mut module.funcs[func];
+        function.body = Some(body);
+        if logs[&func].is_too_tangled {
+            (function.skip, function.finished) = (true, true);
+        }
     }
 }

@@ -7,7 +7,7 @@ use super::escapes::{Crossing, Escape, Place, Tracker, Trail, places};
 use super::executions::Executions;
 use super::story;
 use crate::budgets::Budgets;
-use crate::flow::{Reason, place_phis};
+use crate::flow::{Reason, place_phis_to_read};
 use crate::formats::Copied;
 use crate::ir::check::counted;
 use crate::ir::{Body, Func, Module, Op, Pos};
@@ -108,7 +108,7 @@ impl Explanation<'_> {
                 }
             }
         }
-        module.funcs.values_mut().flat_map(|it| &mut it.body).for_each(place_phis);
+        module.funcs.values_mut().flat_map(|it| &mut it.body).for_each(place_phis_to_read);
         module
     }
 

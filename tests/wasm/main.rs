@@ -20,6 +20,7 @@ mod figures;
 #[path = "../random/generate/mod.rs"]
 mod generate;
 mod generators;
+mod growth;
 mod joins;
 mod limits;
 mod modules;
@@ -29,6 +30,8 @@ mod sections;
 mod size;
 mod smith;
 mod spec;
+#[path = "../../benches/speed/wide.rs"]
+mod wide;
 
 use eggress::formats::wasm::{self, Rewrite};
 use eggress::formats::{Format, Written};
@@ -51,6 +54,7 @@ fn main() {
         backend::trials,
         generators::trials,
         limits::trials,
+        growth::trials,
         smith::trials,
         exceptions::trials,
         joins::trials,

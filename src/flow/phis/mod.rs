@@ -5,6 +5,7 @@
 //! dominate every use. Liveness per variable would cost variables times blocks, so two cheap tests
 //! rule out most dead phis before they are placed, and a sweep removes the rest.
 
+mod flatten;
 mod frontiers;
 mod funnel;
 
@@ -12,10 +13,12 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
+use self::flatten::flatten;
 use self::frontiers::{Frontiers, earliest_reachable, frontiers};
 use self::funnel::funnel_crowded_joins;
 use super::clean::{remove_trivial_params_if, remove_unreachable_blocks, sweep};
 use crate::analysis::{Cfg, ControlFlow, Dominators, FlowCache, Liveness};
+use crate::budgets::linear::PHIS;
 use crate::ir::{Block, Body, Const, Form, Terminator, Value, side_table};
 
 /// Puts `body` in SSA form, unless it says that it is already.
@@ -26,8 +29,27 @@ use crate::ir::{Block, Body, Const, Form, Terminator, Value, side_table};
 /// Unreachable blocks go, and so do parameters that are dead or always receive one value. A join
 /// with very many edges and phis gets a tree of empty blocks before it, in which the edges meet.
 pub fn place_phis(body: &mut Body) {
-    if std::mem::replace(&mut body.form, Form::Ssa) == Form::Ssa || body.blocks.is_empty() {
-        return;
+    place_within(body, usize::MAX);
+}
+
+/// Does the same unless the phis would be out of all proportion to the body, as in a deep nest of
+/// loops with a variable for each level. Returns whether it did. If not, the body does what it did.
+pub(crate) fn try_place_phis(body: &mut Body) -> bool {
+    body.form == Form::Ssa || place_within(body, PHIS.of(body.size()))
+}
+
+/// Puts `body` in SSA form in order to analyse it, whatever that does to the quality of its code.
+pub(crate) fn place_phis_to_read(body: &mut Body) {
+    if !try_place_phis(body) {
+        flatten(body);
+        place_phis(body);
+    }
+}
+
+fn place_within(body: &mut Body, most: usize) -> bool {
+    if body.form == Form::Ssa || body.blocks.is_empty() {
+        body.form = Form::Ssa;
+        return true;
     }
     let mut flow = remove_unreachable_blocks(body, &FlowCache::default());
     if !flow.cfg().incoming(body.entry()).is_empty() {
@@ -39,20 +61,23 @@ pub fn place_phis(body: &mut Body) {
     }
     let mut broken = Broken::find(body, flow.dominators());
     if !broken.variables.is_empty() {
-        let mut phis = broken.phis(body, &flow);
+        let Some(mut phis) = broken.phis(body, &flow, most) else { return false };
         if funnel_crowded_joins(body, &flow, &phis) {
             flow = ControlFlow::of(body).into();
             broken = Broken::find(body, flow.dominators());
-            phis = broken.phis(body, &flow);
+            let Some(spread) = broken.phis(body, &flow, most) else { return false };
+            phis = spread;
         }
         let added = add_params(body, flow.cfg(), phis);
         broken.rename(body, flow.dominators(), &added);
     }
+    body.form = Form::Ssa;
     let cfg = flow.cfg();
     if body.blocks.values().any(|block| !block.params.is_empty()) {
         sweep(body, cfg, |_, _| true);
         remove_trivial_params_if(body, cfg, |param, value| param == value);
     }
+    true
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -96,11 +121,14 @@ fn for_each_access(
     }
 }
 
+/// Variables, each with a join.
+type Phis = Vec<(Value, Block)>;
+
 /// How many parameters each block gained.
 type Added = SecondaryMap<Block, u32>;
 
 /// Makes each variable a parameter of its join, and passes it to itself there.
-fn add_params(body: &mut Body, cfg: &Cfg, phis: Vec<(Value, Block)>) -> Added {
+fn add_params(body: &mut Body, cfg: &Cfg, phis: Phis) -> Added {
     let mut added = body.block_table();
     for (value, join) in phis {
         added[join] += 1;
@@ -158,25 +186,30 @@ impl Broken {
         });
     }
 
-    /// Each variable with each join where it may need a phi.
-    fn phis(&mut self, body: &Body, flow: &ControlFlow) -> Vec<(Value, Block)> {
+    /// Each variable with each join where it may need a phi, if there are at `most` so many.
+    fn phis(&mut self, body: &Body, flow: &ControlFlow, most: usize) -> Option<Phis> {
         let cfg = flow.cfg();
         if cfg.order().iter().all(|&block| cfg.incoming(block).len() < 2) {
-            return Vec::new();
+            return Some(Vec::new());
         }
         self.survey(body, flow.dominators());
         match frontiers(cfg, flow.dominators()) {
-            Some(frontiers) => self.iterated_frontiers(flow, &frontiers),
-            None => self.live_joins(body, cfg),
+            Some(frontiers) => self.iterated_frontiers(flow, &frontiers, most),
+            None => self.live_joins(body, cfg, most),
         }
     }
 
     /// The iterated dominance frontier of each variable, less most joins where it is dead.
-    fn iterated_frontiers(&self, flow: &ControlFlow, frontiers: &Frontiers) -> Vec<(Value, Block)> {
+    fn iterated_frontiers(
+        &self,
+        flow: &ControlFlow,
+        frontiers: &Frontiers,
+        most: usize,
+    ) -> Option<Phis> {
         let (cfg, dominators) = (flow.cfg(), flow.dominators());
         let earliest = earliest_reachable(cfg, dominators);
         let mut seen: SecondaryMap<Block, PackedOption<Variable>> = side_table(cfg.order().len());
-        let (mut phis, mut pending): (Vec<(Value, Block)>, Vec<Block>) = Default::default();
+        let (mut phis, mut pending): (Phis, Vec<Block>) = Default::default();
         for (variable, data) in &self.variables {
             let Some((first, last)) = data.exposed else { continue };
             let above = |a: Block, b: Block| a != b && dominators.dominates(a, b);
@@ -198,20 +231,28 @@ impl Broken {
                     phis.push((data.value, join));
                 }
             }
+            if phis.len() > most {
+                return None;
+            }
         }
-        phis
+        Some(phis)
     }
 
     /// Every join where a variable is live, which needs no frontiers. Many of these are trivial.
-    fn live_joins(&self, body: &Body, cfg: &Cfg) -> Vec<(Value, Block)> {
+    fn live_joins(&self, body: &Body, cfg: &Cfg, most: usize) -> Option<Phis> {
         let variable = |value: Value| self.index[value.index()].expand();
-        let liveness = Liveness::compute_for(body, cfg, |value| variable(value).is_some());
+        // A variable is live on several edges for each join.
+        let edges = most.saturating_mul(4);
+        let liveness = Liveness::compute_within(body, cfg, |it| variable(it).is_some(), edges);
+        if !liveness.is_exact() {
+            return None;
+        }
         let mut phis = Vec::new();
         for &join in cfg.order().iter().filter(|&&block| cfg.incoming(block).len() > 1) {
             phis.extend(liveness.live_in(join).iter().map(|&value| (value, join)));
         }
         phis.sort_by_key(|&(value, _)| variable(value).map(Variable::index));
-        phis
+        Some(phis)
     }
 
     /// Gives each assignment a version of its own, and each read the version that reaches it.

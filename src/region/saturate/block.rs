@@ -77,10 +77,11 @@ impl BlockGraph {
 
     /// The class of the heap after instruction `index` of the block, if that is a store.
     pub fn heap_after(&self, index: usize) -> Option<Id> {
-        self.window.effects.iter().find_map(|effect| match *effect {
-            (at, Effect::Store { after, .. }) if at == index => Some(after),
+        let effects = &self.window.effects;
+        match effects[effects.binary_search_by_key(&index, |it| it.0).ok()?].1 {
+            Effect::Store { after, .. } => Some(after),
             _ => None,
-        })
+        }
     }
 
     /// Rewrites the block by what [`BlockGraph::egraph`] now holds, and says whether it changed.

@@ -10,11 +10,14 @@
 //! pass, or can be kept as a `check_index`.
 
 use egg::{Id, Language};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
+use super::accesses::Accesses;
 use super::function::Function;
 use super::window::{Effect, Held, Window};
-use crate::ir::{Body, Const, Inst, Module, Op, Pos, Prim, Slot, Type, Value};
+use crate::ir::{
+    Body, Const, Inst, Module, Op, Pos, Prim, Slot, Type, Value, Values, reached_from,
+};
 use crate::region::EGraph;
 use crate::rules::Operator;
 
@@ -39,36 +42,46 @@ pub(super) struct Remover<'a> {
 impl Remover<'_> {
     pub fn run(mut self) -> Vec<(Id, Pos)> {
         let window = self.window;
-        let mut checks = Vec::new();
-        for (at, (index, effect)) in window.effects.iter().enumerate() {
-            let (inst, earlier) = (self.inst(*index), &window.effects[..at]);
-            let check = self.check(&inst, effect, earlier);
+        let (mut checks, mut earlier) = (Vec::new(), Accesses::default());
+        for &(index, ref effect) in &window.effects {
+            let check = self.check(&self.inst(index), effect, &earlier);
             checks.push(check);
-            let Some(check) = check else { continue };
-            match *effect {
-                _ if *index < window.first_open => {}
-                Effect::Look(class) => {
-                    let is_copy = !matches!(inst.op, Op::PtrEq | Op::IsInstance(_) | Op::Select);
-                    let copied = if is_copy && self.is_its_operand(class) {
-                        Some(inst.args[0])
-                    } else {
-                        None
-                    };
-                    self.replace(*index, class, copied, check);
-                }
-                Effect::Load(held) => {
-                    self.replace(*index, held.class, self.source(held, earlier), check)
-                }
-                Effect::Store { held, before, after }
-                    if self.same(before, after) && !self.may_differ_by_undef(held, earlier) =>
-                {
-                    self.remove(*index, after, check);
-                }
-                _ => {}
+            if let Some(check) = check
+                && index >= window.first_open
+            {
+                self.decide(index, effect, check, &earlier);
+            }
+            for &held in effect.held() {
+                earlier.add(self.canonical(held), !matches!(effect, Effect::Load(_)));
             }
         }
         self.remove_objects(&checks);
         self.removed
+    }
+
+    fn decide(&mut self, index: usize, effect: &Effect, check: Check, earlier: &Accesses) {
+        let (inst, is_strict) = (self.inst(index), self.module.target.strict_undef);
+        match *effect {
+            Effect::Look(class) => {
+                let is_copy = !matches!(inst.op, Op::PtrEq | Op::IsInstance(_) | Op::Select);
+                let copied =
+                    if is_copy && self.is_its_operand(class) { Some(inst.args[0]) } else { None };
+                self.replace(index, class, copied, check);
+            }
+            Effect::Load(held) => self.replace(
+                index,
+                held.class,
+                earlier.source(self.canonical(held), is_strict),
+                check,
+            ),
+            Effect::Store { held, before, after }
+                if self.same(before, after)
+                    && (is_strict || !earlier.may_differ_by_undef(self.canonical(held))) =>
+            {
+                self.remove(index, after, check);
+            }
+            _ => {}
+        }
     }
 
     /// The instruction at `index`, with the operands that it has by now.
@@ -82,8 +95,9 @@ impl Remover<'_> {
         self.egraph.find(a) == self.egraph.find(b)
     }
 
-    fn same_location(&self, a: Held, b: Held) -> bool {
-        self.same(a.location[0], b.location[0]) && self.same(a.location[1], b.location[1])
+    fn canonical(&self, Held { location, value, class }: Held) -> Held {
+        let (location, class) = (location.map(|it| self.egraph.find(it)), self.egraph.find(class));
+        Held { location, value: self.function.resolve(value), class }
     }
 
     fn holds(&self, class: Id, operator: Operator) -> bool {
@@ -95,19 +109,19 @@ impl Remover<'_> {
         self.egraph.id_to_node(class).children().first().is_some_and(|&it| self.same(it, class))
     }
 
-    fn check(&self, inst: &Inst, effect: &Effect, earlier: &[(usize, Effect)]) -> Option<Check> {
+    fn check(&self, inst: &Inst, effect: &Effect, earlier: &Accesses) -> Option<Check> {
         let (&Effect::Load(held) | &Effect::Store { held, .. }) = effect else {
             return Some(Check::Passes);
         };
-        let mut accessed = earlier.iter().flat_map(|it| it.1.held());
+        let location = self.canonical(held).location;
         let new_object = self.egraph[held.location[0]].data.object;
         let passes = match inst.op.slot(&self.module.types)? {
             Slot::Global(_) | Slot::Cell(_) => true,
-            Slot::Item(_) => accessed.any(|&it| self.same_location(it, held)),
+            Slot::Item(_) => earlier.has_location(location),
             _ => {
                 new_object.is_some()
                     || matches!(self.body.ty(inst.args[0]), Type::NonNull(_))
-                    || accessed.any(|it| self.same(it.location[0], held.location[0]))
+                    || earlier.has_object(location[0])
             }
         };
         if passes || inst.safe {
@@ -119,33 +133,6 @@ impl Remover<'_> {
         } else {
             None
         }
-    }
-
-    /// The value that `load` reads. Equal values may differ in whether they are `undef`, so it has
-    /// to be the very one that was stored or loaded, there and wherever a later store may alias.
-    fn source(&self, load: Held, earlier: &[(usize, Effect)]) -> Option<Value> {
-        let all = earlier.iter().rev().flat_map(|it| it.1.held());
-        let mut source = None;
-        for &held in all.filter(|it| self.same(it.class, load.class)) {
-            let value = self.function.resolve(held.value);
-            if *source.get_or_insert(value) != value && !self.module.target.strict_undef {
-                return None;
-            }
-            if self.same_location(held, load) {
-                return Some(value);
-            }
-        }
-        source
-    }
-
-    /// Whether an earlier write stored another value of the same class. One may be `undef` where
-    /// the other is not, so this store has to stay.
-    fn may_differ_by_undef(&self, stored: Held, earlier: &[(usize, Effect)]) -> bool {
-        let written = earlier.iter().filter(|it| !matches!(it.1, Effect::Load(_)));
-        let value = |held: &Held| self.function.resolve(held.value);
-        let mut equal =
-            written.flat_map(|it| it.1.held()).filter(|it| self.same(it.class, stored.class));
-        !self.module.target.strict_undef && equal.any(|it| value(it) != value(&stored))
     }
 
     /// Removes the instruction at `index` if its `class` is a constant, or there is an `equal` value.
@@ -224,22 +211,21 @@ impl Remover<'_> {
                 owners.extend(inst.results.iter().map(|&result| (result, owner)));
             }
         }
-        // An object that is needed keeps its stores, and those may need another.
-        loop {
-            let mut going: FxHashMap<Value, u32> = FxHashMap::default();
-            for arg in parts.iter().flat_map(|part| self.inst(part.1).args) {
-                *going.entry(arg).or_default() += 1;
-            }
-            let is_read =
-                |value: &Value| self.function.uses[*value] > going.get(value).copied().unwrap_or(0);
-            let needed: FxHashSet<Value> =
-                owners.iter().filter(|it| is_read(it.0)).map(|it| *it.1).collect();
-            let before = parts.len();
-            parts.retain(|part| !needed.contains(&part.0));
-            if parts.len() == before {
-                break;
-            }
+        let mut going: FxHashMap<Value, u32> = FxHashMap::default();
+        let mut operands: FxHashMap<Value, Values> = FxHashMap::default();
+        for &(owner, index, ..) in &parts {
+            let args = self.inst(index).args;
+            args.iter().for_each(|&arg| *going.entry(arg).or_default() += 1);
+            operands.entry(owner).or_default().extend(args);
         }
+        let is_read =
+            |value: &Value| self.function.uses[*value] > going.get(value).copied().unwrap_or(0);
+        let read = owners.iter().filter(|it| is_read(it.0)).map(|it| *it.1);
+        // An object that is needed keeps its stores, and those may need another.
+        let needed = reached_from(read.collect(), |owner| {
+            operands[&owner].iter().filter_map(|arg| owners.get(arg).copied())
+        });
+        parts.retain(|part| !needed.contains(&part.0));
         for (_, index, class, check) in parts {
             self.remove(index, class, check);
         }

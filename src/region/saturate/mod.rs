@@ -3,6 +3,7 @@
 //! Budgets count nodes and rounds, never seconds, and the windows that run most often go first. A
 //! window is replaced only by cheaper code, so running out of budget costs nothing but the gain.
 
+mod accesses;
 mod block;
 mod chains;
 mod choices;

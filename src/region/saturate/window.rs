@@ -4,7 +4,7 @@
 //! either stays or goes. *Inputs* are values that cost nothing more to read.
 
 use egg::Id;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::function::Function;
@@ -130,7 +130,7 @@ impl Window {
         let block = self.block;
         let removed =
             self.effects.iter().map(|it| it.0).filter(|&it| function.is_removed_at(block, it));
-        let removed: Vec<usize> = removed.collect();
+        let removed: FxHashSet<usize> = removed.collect();
         let place = |value: Value| {
             if function.definitions.block(value)? == block {
                 function.definitions.index(value)

@@ -29,7 +29,7 @@ pub(super) fn resolve(body: &mut Body, cfg: &Cfg, origin: &Origin) -> Result<boo
     let fixed = fixed_holders(body, cfg, caught);
     let moves = |value: Value| body.ty(value) == caught && !fixed.contains_key(&value);
     let live = Liveness::compute_within(body, cfg, moves, LIVE_RANGES.of(body.size()));
-    if body.values.keys().any(|value| live.is_unknown(value)) {
+    if !live.is_exact() {
         return Err(Unwritable::Rethrow);
     }
     let mut resolver = Resolver { body, cfg, caught, rethrow, fixed, at_end: SecondaryMap::new() };
