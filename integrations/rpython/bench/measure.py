@@ -42,7 +42,8 @@ RUNS = [
 ]
 # The shipped targets also print how long they took.
 TIMES = re.compile(
-    br"[\d.]+(?= (?:ms|secs|seconds|milliseconds|pystones))|(?<=passes = )[\d.]+|^[\d.]+\.\d+$(?=\n\Z)",
+    r"[\d.]+(?= (?:ms|secs|seconds|milliseconds|pystones))"
+    r"|(?<=passes = )[\d.]+|^[\d.]+\.\d+$(?=\n\Z)",
     re.M,
 )
 
@@ -110,18 +111,19 @@ def translate(target, way, done):
 
 
 def output(line, nursery):
-    # type: (List[str], str) -> bytes
-    printed = subprocess.check_output(line, env=dict(os.environ, PYPY_GC_NURSERY=nursery))
-    return TIMES.sub(b"", printed)
+    # type: (List[str], str) -> str
+    variables = dict(os.environ, PYPY_GC_NURSERY=nursery)
+    return TIMES.sub("", subprocess.check_output(line, env=variables, universal_newlines=True))
 
 
 def instructions(line):
     # type: (List[str]) -> int
     """RPython sizes the nursery by the processor's cache, unless it is told a size."""
-    counts = line[0] + ".callgrind"
+    counts = line[0] + ".cachegrind"
     with open(os.devnull, "w") as nowhere:
         subprocess.check_call(
-            ["valgrind", "--tool=callgrind", "--callgrind-out-file=" + counts] + line,
+            ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=" + counts]
+            + line,
             env=dict(os.environ, PYPY_GC_NURSERY="4MB"),
             stdout=nowhere,
             stderr=nowhere,
@@ -143,9 +145,9 @@ def main(folder, names):
         if names and name not in names:
             continue
         programs = [translate(target, way, done) for way in ("stock", "eggress")]
-        expected = output(programs[:1] + arguments, "4MB")
         for nursery in "4MB", "1":
-            if output(programs[1:] + arguments, nursery) != expected:
+            expected, printed = [output([it] + arguments, nursery) for it in programs]
+            if printed != expected:
                 sys.exit("%s prints something else with PYPY_GC_NURSERY=%s" % (name, nursery))
         before, after = [instructions([it] + arguments) for it in programs]
         old, new = [float(open(it + ".seconds").read()) for it in programs]

@@ -17,7 +17,7 @@ MYPY = False
 if MYPY:
     from typing import Any, Dict, List, Set, Tuple
 
-    from .command import Command
+    from .command import Command  # noqa: F401
 
 
 class Bridge(object):

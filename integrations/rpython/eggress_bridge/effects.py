@@ -11,7 +11,7 @@ MYPY = False
 if MYPY:
     from typing import Any, Optional
 
-    from .layouts import Layouts
+    from .layouts import Layouts  # noqa: F401
 
 ALL = "all"
 WORLD = "reads_world, writes_world"
@@ -31,7 +31,7 @@ OBSERVERS = frozenset(
 # These may do anything, but ask nothing of the code around them. Any other operation may.
 SELF_CONTAINED = frozenset(
     """gc__collect gc_fq_next_dead gc_fq_register gc_id gc_ignore_finalizer gc_set_max_heap_size
-    weakref_create""".split()
+    indirect_call weakref_create""".split()
 )
 
 
@@ -107,4 +107,6 @@ def is_bulk_copy(graph, layouts):
     if not spec.startswith(("list.ll_arraycopy(", "stroruni.copy_contents(")):
         return False
     source, target = graph.getargs()[:2]
-    return source.concretetype == target.concretetype and bool(layouts.element(source.concretetype.TO))
+    return source.concretetype == target.concretetype and bool(
+        layouts.element(source.concretetype.TO)
+    )

@@ -5,7 +5,7 @@ from rpython.rtyper.lltypesystem import lltype
 
 MYPY = False
 if MYPY:
-    from typing import Any, Iterator
+    from typing import Any, Iterator, List
 
 
 def operations(graph):
@@ -38,6 +38,15 @@ def graph_of(value):
     return getattr(function, "graph", None)
 
 
+def called_by(op):
+    # type: (Any) -> List[Any]
+    """The graphs that `op` is known to call, or to choose from."""
+    if op.opname == "indirect_call":
+        return list(op.args[-1].value or [])
+    graph = graph_of(op.args[0]) if op.opname == "direct_call" else None
+    return [graph] if graph else []
+
+
 def callees(graph):
     # type: (Any) -> Iterator[Any]
     """The graphs that `graph` calls directly."""
@@ -54,7 +63,7 @@ def referenced(graph):
         for op in block.operations:
             values += op.args
             if op.opname == "indirect_call":
-                for target in op.args[-1].value or []:
+                for target in called_by(op):
                     yield target
         for value in values:
             if graph_of(value):

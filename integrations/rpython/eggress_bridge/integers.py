@@ -25,7 +25,8 @@ def width(TYPE):
 def number(value):
     # type: (Any) -> int
     """The `i64` for a constant of such a type."""
-    return int(ord(value) if isinstance(value, (bytes, type(u""))) else intmask(value))
+    is_character = hasattr(value, "encode")
+    return int(ord(value) if is_character else intmask(value))
 
 
 def constant(TYPE, value):

@@ -20,7 +20,7 @@ MYPY = False
 if MYPY:
     from typing import Any, Dict, Iterable, List, Optional, Set, Tuple
 
-    from .survey import Survey
+    from .survey import Survey  # noqa: F401
 
 SCALARS = {"i64": lltype.Signed, "bool": lltype.Bool, "f64": lltype.Float}
 RESERVED = "any as bool char f32 f64 func generator i32 i64 none nonnull opaque ptr ref"
@@ -67,7 +67,9 @@ class Layouts(object):
         # The vtable of each class by its struct, and the struct by the identity of the vtable.
         self.vtables = {}  # type: Dict[Any, Any]
         self._structs = {}  # type: Dict[int, Any]
-        classes = [it for it in rtyper.instance_reprs.values() if it.classdef and it.gcflavor == "gc"]
+        classes = [
+            it for it in rtyper.instance_reprs.values() if it.classdef and it.gcflavor == "gc"
+        ]
         for instances in sorted(classes, key=lambda it: it.classdef.name):
             # eggress has to know every subtype, also one that only left graphs make.
             self.name(instances.object_type)
@@ -183,7 +185,9 @@ class Layouts(object):
 
     def is_volatile_array(self, TYPE):
         # type: (Any) -> bool
-        is_used = (TYPE, None) in self.survey.volatile and not array_in(TYPE)._hints.get("immutable")
+        is_used = (TYPE, None) in self.survey.volatile and not array_in(TYPE)._hints.get(
+            "immutable"
+        )
         return is_used or TYPE in self.survey.traced
 
     def element(self, TYPE):

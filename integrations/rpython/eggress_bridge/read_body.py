@@ -6,14 +6,14 @@ from rpython.rtyper.lltypesystem.lltype import Signed, Void
 
 from .builder import pass_along_links, variable, void
 from .read_operations import OperationReader
-from .symbols import CHECK_STACK, RESERVE
+from .symbols import MAY_RAISE
 
 MYPY = False
 if MYPY:
     from typing import Any, Dict, List
 
-    from .read_module import ModuleReader
-    from .syntax import Function, Statement, Term
+    from .read_module import ModuleReader  # noqa: F401
+    from .syntax import Function, Statement, Term  # noqa: F401
 
 
 class BodyReader(OperationReader):
@@ -29,8 +29,10 @@ class BodyReader(OperationReader):
 
     def read(self):
         # type: () -> Any
-        """The first block of the new code, which ends in the graph's own return and except blocks."""
-        self.bind(self.function.params, [it for it in self.entry.inputargs if it.concretetype is not Void])
+        """The first block of new code that ends in the graph's own return and except blocks."""
+        self.bind(
+            self.function.params, [it for it in self.entry.inputargs if it.concretetype is not Void]
+        )
         self.code.jump([], self._block(next(iter(self.function.blocks))))
         # A block is only found from one that was read, so it comes after all that dominate it.
         while self._pending:
@@ -72,7 +74,9 @@ class BodyReader(OperationReader):
                 code.emit("keepalive", [void(None)])  # RPython refuses a loop with no operation.
             code.block.closeblock(self._link(terms[0]))
         elif word == "branch":
-            code.switch(self.value(terms[0]), [(False, self._link(terms[2])), (True, self._link(terms[1]))])
+            code.switch(
+                self.value(terms[0]), [(False, self._link(terms[2])), (True, self._link(terms[1]))]
+            )
         elif word == "switch":
             cases = [(at, self._link(it)) for at, it in enumerate(terms[1:-1]) if it != terms[-1]]  # type: List[Any]
             code.switch(self.value(terms[0], Signed), cases + [("default", self._link(terms[-1]))])
@@ -107,10 +111,7 @@ class BodyReader(OperationReader):
     def _try(self, statement):
         # type: (Statement) -> None
         word, terms, (ok, failed) = statement.word, statement.terms, statement.landings
-        template = self.symbols.operators.get(word)
-        if template and template.opname == RESERVE:
-            self._reserve(template.args[0].value, terms[0], ok, failed)
-        elif word == CHECK_STACK:
+        if word == MAY_RAISE:
             self.code.jump([], self._block(ok))
         elif word.endswith("_ovf"):
             result = self.code.emit("int_" + word, [self.value(it, Signed) for it in terms], Signed)
@@ -132,7 +133,10 @@ class BodyReader(OperationReader):
         """Gives the last operation a handler, and goes on where it has succeeded with `result`."""
         vtable = variable(rclass.CLASSTYPE, "last_exception")
         exception = variable(rclass.OBJECTPTR, "last_exc_value")
-        success, failure = Block([variable(result.concretetype)]), Block([variable(rclass.OBJECTPTR)])
+        success, failure = (
+            Block([variable(result.concretetype)]),
+            Block([variable(rclass.OBJECTPTR)]),
+        )
         link = Link([exception], failure, kind)
         link.llexitcase = rclass.get_type_repr(self.rtyper).convert_const(kind)
         link.extravars(vtable, exception)
@@ -142,15 +146,3 @@ class BodyReader(OperationReader):
         self._land(failure.inputargs[:], label)
         self.code.move_to(success)
         return success.inputargs[0]
-
-    def _reserve(self, TYPE, length, ok, failed):
-        # type: (Any, Term, str, str) -> None
-        """Allocates here, under the handler. If no allocation follows, the array is only a probe."""
-        array = self._catch(self.allocate(TYPE, self.value(length)), Exception, failed)
-        statements = self.function.blocks[ok].statements
-        wanted = [(self.layouts.name(TYPE), "", []), length]
-        for at, statement in enumerate(statements):
-            if statement.word == "malloc_array" and statement.terms == wanted:
-                self.bind(statements.pop(at).results, [self.clear_header(array)])
-                break
-        self._land([], ok)

@@ -16,8 +16,8 @@ MYPY = False
 if MYPY:
     from typing import Any, Dict, List, Tuple
 
-    from .builder import Builder
-    from .symbols import Symbols
+    from .builder import Builder  # noqa: F401
+    from .symbols import Symbols  # noqa: F401
 
 
 def read_module(symbols, text):
@@ -26,6 +26,9 @@ def read_module(symbols, text):
     module = ModuleReader(symbols)
     functions = [(it, module.declare(it)) for it in syntax.functions(text)]
     for function, graph in functions:
+        # The rtyper gives these a type only if the old code led there.
+        for raised, TYPE in zip(graph.exceptblock.inputargs, (rclass.CLASSTYPE, rclass.OBJECTPTR)):
+            raised.concretetype = TYPE
         entry = BodyReader(module, function, graph).read()
         # The annotator still looks at a graph's arguments and result when later code calls it.
         graph.startblock.operations, graph.startblock.exitswitch = [], None
@@ -43,7 +46,7 @@ class ModuleReader(object):
 
     def declare(self, function):
         # type: (syntax.Function) -> Any
-        """An exported function keeps its graph. Any other is only right for the calls eggress saw."""
+        """An exported function keeps its graph. Others suit only the calls that eggress saw."""
         original = self.symbols.graphs[function.original]
         if function.name == function.original and original in self.symbols.exported:
             return original
@@ -51,7 +54,6 @@ class ModuleReader(object):
         RESULTS = [lowlevel(it) for it in function.results] or [lltype.Void]
         start = Block([variable(lowlevel(ty)) for _, ty in function.params])
         graph = FunctionGraph(re.sub(r"\W", "_", original.name), start, variable(RESULTS[0]))
-        graph.exceptblock.inputargs = [variable(rclass.CLASSTYPE), variable(rclass.OBJECTPTR)]
         if hasattr(original, "func"):
             graph.func = original.func
         self.symbols.translator.graphs.append(graph)

@@ -11,14 +11,14 @@ from . import read_scalars
 from .builder import Builder, blank, variable, void
 from .errors import Failure
 from .graphs import is_gc
-from .symbols import CHECK_STACK, RESERVE
+from .symbols import MAY_RAISE
 
 MYPY = False
 if MYPY:
     from typing import Any, Dict, List, Tuple
 
-    from .read_module import ModuleReader
-    from .syntax import Statement, Term
+    from .read_module import ModuleReader  # noqa: F401
+    from .syntax import Statement, Term  # noqa: F401
 
 
 def _float(text):
@@ -78,13 +78,13 @@ class OperationReader(object):
 
     def run(self, statement):
         # type: (Statement) -> Any
-        """Emits `statement`, with the operation that may raise last, and returns its first result."""
+        """Emits `statement`, with what may raise last, and returns its first result."""
         word, terms = statement.word, statement.terms
         if word in self.symbols.operators:
             return self._operator(self.symbols.operators[word], terms)
         if word in ("same_as", "const", "cast_pointer"):
             return self.value(terms[0])
-        if word == CHECK_STACK:
+        if word == MAY_RAISE:
             return None
         if hasattr(self, "_op_" + word):
             return getattr(self, "_op_" + word)(statement)
@@ -92,11 +92,14 @@ class OperationReader(object):
 
     def _operator(self, template, terms):
         # type: (Any, List[Term]) -> Any
-        if template.opname == RESERVE:
-            return None
         if template.opname == "same_as":
             return template.args[0]
-        args = [it if isinstance(it, Constant) else self.value(terms[it[0]], it[1]) for it in template.args]
+        args = [
+            it if isinstance(it, Constant) else self.value(terms[it[0]], it[1])
+            for it in template.args
+        ]
+        if template.opname == "indirect_call":
+            args[0] = self.code.in_variable(args[0])
         return self.code.emit(template.opname, args, template.RESULT)
 
     def _call(self, opname, callee, terms, extra):
@@ -131,7 +134,9 @@ class OperationReader(object):
             if isinstance(other, Constant) and not other.value:
                 return self.code.emit("ptr_iszero", [one], Bool)
         TYPE = self.layouts.lowlevel(self.type_of(statement.terms[0]))
-        return self.code.emit("ptr_eq", [self.code.convert(it, TYPE) for it in (first, second)], Bool)
+        return self.code.emit(
+            "ptr_eq", [self.code.convert(it, TYPE) for it in (first, second)], Bool
+        )
 
     def _op_is_instance(self, statement):
         # type: (Statement) -> Any
@@ -160,7 +165,9 @@ class OperationReader(object):
         if not vtable.subclassrange_min.number_with_subclasses():
             return self.code.emit("ptr_eq", [own, Constant(vtable, rclass.CLASSTYPE)], Bool)
         number = self.code.emit("getfield", [own, void("subclassrange_min")], Signed)
-        low, high = [Constant(it, Signed) for it in (vtable.subclassrange_min, vtable.subclassrange_max)]
+        low, high = [
+            Constant(it, Signed) for it in (vtable.subclassrange_min, vtable.subclassrange_max)
+        ]
         return self.code.emit("int_between", [low, number, high], Bool)
 
     def _op_identity_hash(self, statement):
@@ -213,15 +220,11 @@ class OperationReader(object):
         STRUCT, name = self._field(field)
         self._store(self.value(pointer), STRUCT, name, value)
 
-    def allocate(self, TYPE, length):
+    def _allocate(self, TYPE, length):
         # type: (Any, Any) -> Any
+        """An array with any fields before it cleared, such as the hash of a string."""
         args = [void(TYPE), void({"flavor": "gc"}), self.code.convert(length, Signed)]
-        return self.code.emit("malloc_varsize", args, Ptr(TYPE))
-
-    def clear_header(self, array):
-        # type: (Any) -> Any
-        """Clears the fields before a trailing array, such as the hash of a string."""
-        TYPE = array.concretetype.TO
+        array = self.code.emit("malloc_varsize", args, Ptr(TYPE))
         for name in TYPE._names[:-1] if isinstance(TYPE, lltype.Struct) else []:
             if TYPE._flds[name] is not Void:
                 self.code.emit("setfield", [array, void(name), blank(TYPE._flds[name])])
@@ -230,13 +233,13 @@ class OperationReader(object):
     def _op_malloc_array(self, statement):
         # type: (Statement) -> Any
         made, length = statement.terms
-        return self.clear_header(self.allocate(self.layouts.named(made.text), self.value(length)))
+        return self._allocate(self.layouts.named(made.text), self.value(length))
 
     def _op_new_array(self, statement):
         # type: (Statement) -> Any
         (made,) = statement.terms
         TYPE = self.layouts.named(made.text)
-        array = self.clear_header(self.allocate(TYPE, Constant(len(made.args), Signed)))
+        array = self._allocate(TYPE, Constant(len(made.args), Signed))
         ITEM = self.layouts.element(TYPE)
         for index, term in enumerate(made.args if ITEM else []):
             if self._needs_store(term, ITEM):
@@ -247,7 +250,9 @@ class OperationReader(object):
         # type: (str, Any, List[Any], Any) -> Any
         TYPE = array.concretetype.TO
         if isinstance(TYPE, lltype.Array):
-            return self.code.emit(verb + ("arrayitem" if args else "arraysize"), [array] + args, RESULT)
+            return self.code.emit(
+                verb + ("arrayitem" if args else "arraysize"), [array] + args, RESULT
+            )
         opname = verb + ("interiorfield" if args else "interiorarraysize")
         return self.code.emit(opname, [array, void(TYPE._arrayfld)] + args, RESULT)
 
@@ -267,4 +272,6 @@ class OperationReader(object):
         (array,) = statement.terms
         if "none" in self.type_of(array).split():
             return blank(Signed)  # It can only be null, so this never runs.
-        return self._access("get", self.value(array, self.layouts.lowlevel(self.type_of(array))), [], Signed)
+        return self._access(
+            "get", self.value(array, self.layouts.lowlevel(self.type_of(array))), [], Signed
+        )

@@ -10,7 +10,7 @@ MYPY = False
 if MYPY:
     from typing import Any, Dict, List, Tuple
 
-    from .builder import Builder
+    from .builder import Builder  # noqa: F401
 
 
 def _direct():
@@ -57,7 +57,11 @@ def compute(code, word, args):
     if word in DIRECT:
         opname, OPERAND, RESULT = DIRECT[word]
         result = code.emit(opname, [code.convert(it, OPERAND) for it in args], RESULT)
-        return code.emit("int_is_true", [result], Bool) if is_logical and RESULT is not Bool else result
+        return (
+            code.emit("int_is_true", [result], Bool)
+            if is_logical and RESULT is not Bool
+            else result
+        )
     if word in SHIFTS:
         opname, TYPE = SHIFTS[word]
         return code.emit(opname, [code.convert(args[0], TYPE), _count(code, args[1])], TYPE)

@@ -5,13 +5,15 @@ from rpython.rlib.objectmodel import malloc_zero_filled
 from rpython.rtyper.lltypesystem import lltype
 from rpython.translator import simplify
 from rpython.translator.backendopt import constfold, inline
-from rpython.translator.backendopt.all import backend_optimizations as optimize
-from rpython.translator.backendopt.all import get_function
+from rpython.translator.backendopt.all import backend_optimizations, get_function
 from rpython.translator.backendopt.removeassert import remove_asserts
 
 MYPY = False
 if MYPY:
     from typing import Any, List
+
+# PyPy's own function, from before the bridge takes its place.
+optimize = backend_optimizations
 
 
 def is_open(graph):

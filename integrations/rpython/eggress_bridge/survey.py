@@ -3,6 +3,7 @@
 from rpython.rlib.rstackovf import _StackOverflow
 from rpython.rtyper.lltypesystem import lltype
 from rpython.tool.algo import graphlib
+from rpython.translator.backendopt.collectanalyze import CollectAnalyzer
 
 from .errors import Uncarried
 from .graphs import operations, referenced
@@ -45,6 +46,7 @@ class Survey(object):
     def __init__(self, translator):
         # type: (Any) -> None
         self.translator = translator
+        self.may_allocate = CollectAnalyzer(translator).analyze
         self.allocated = set()  # type: Set[Any]
         # The fields, as (struct, name), that get a store other than the first to a new object.
         self.reassigned = set()  # type: Set[Tuple[Any, str]]

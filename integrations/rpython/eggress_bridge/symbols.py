@@ -18,22 +18,21 @@ MYPY = False
 if MYPY:
     from typing import Any, Deque, Dict, Iterator, List, Optional, Set, Tuple
 
-    from .survey import Survey
+    from .survey import Survey  # noqa: F401
 
 # What a declared operator stands for. An argument is a Constant, or else the place of an operand
 # and the type to give it.
 Template = collections.namedtuple("Template", "opname args RESULT")
 
-# Exceptions that no operation of a flow graph shows yet: MemoryError from an array that is too
-# large, and StackOverflow from the checks that are inserted later.
-RESERVE = "reserve"
-CHECK_STACK = "check_stack"
+# Stands for the exceptions that no operation of eggress raises: MemoryError from an array that is
+# too large, and StackOverflow from the checks that RPython inserts later. It makes no code.
+MAY_RAISE = "may_raise"
 
 PRELUDE = [
     "target uninitialized, unchecked",
     # Left graphs and the collector can reach every object.
     "operator outside(ref any) effects all",
-    "operator %s() effects throws" % CHECK_STACK,
+    "operator %s() effects throws" % MAY_RAISE,
 ]
 
 
@@ -112,7 +111,9 @@ class Symbols(object):
             signature = self.layouts.signature(FUNCTION.ARGS, FUNCTION.RESULT)
             listed = ", ".join(sorted(self.address(graph) for graph in set(graphs)))
             parent = self.layouts.name(FUNCTION)
-            self._lines.append("type %s : %s = func%s among (%s)" % (name, parent, signature, listed))
+            self._lines.append(
+                "type %s : %s = func%s among (%s)" % (name, parent, signature, listed)
+            )
         return self._names[key]
 
     def operator(self, template, clause):

@@ -7,14 +7,14 @@ from rpython.rtyper.lltypesystem import lltype
 
 from .errors import Uncarried
 from .integers import number, width
-from .symbols import CHECK_STACK
+from .symbols import MAY_RAISE
 from .write_operations import OperationWriter
 
 MYPY = False
 if MYPY:
     from typing import Any, Dict, List
 
-    from .symbols import Symbols
+    from .symbols import Symbols  # noqa: F401
 
 CHECKED = {
     "int_add_ovf": "add_ovf",
@@ -53,7 +53,7 @@ class BodyWriter(OperationWriter):
             header += " -> " + self.layouts.text(RESULT)
         self.lines += [header, "entry:"]
         if graph in self.symbols.survey.recursive:
-            self.lines.append("  " + CHECK_STACK)
+            self.lines.append("  " + MAY_RAISE)
         blocks = [block for block in graph.iterblocks() if block.exits]
         self._labels = dict((block, self.fresh("b")) for block in blocks)
         self._jump(graph.startblock, graph.getargs())
@@ -94,7 +94,7 @@ class BodyWriter(OperationWriter):
             return
         # As a loop, an endless recursion would never get to its handler.
         if survey.catches_stack_overflow and self.graph in survey.recursive:
-            self.lines.append("  " + CHECK_STACK)
+            self.lines.append("  " + MAY_RAISE)
         self.lines.append("  return " + passed)
 
     def _follow_if(self, condition, link):
@@ -152,7 +152,11 @@ class BodyWriter(OperationWriter):
             return
         start = len(self.lines)
         handler = self.handler = self.fresh("raised")
-        self.write(op)
+        # To eggress no allocation fails, so it would drop this handler, or move code out of it.
+        if self._takes_memory_error(exits[1:]) and self.symbols.survey.may_allocate(op):
+            self.write_hidden(op)
+        else:
+            self.write(op)
         self.handler = None
         can_raise = any(line.endswith(", " + handler) for line in self.lines[start:])
         self._follow(exits[0])
@@ -160,6 +164,14 @@ class BodyWriter(OperationWriter):
             caught, root = self.fresh("v"), self.layouts.name(rclass.OBJECT)
             self.lines.append("%s(%s: ref any):" % (handler, caught))
             self._dispatch(self.define("cast_pointer %s, nonnull %s" % (caught, root)), exits[1:])
+
+    def _takes_memory_error(self, handlers):
+        # type: (List[Any]) -> bool
+        links = [link for link in handlers if issubclass(MemoryError, link.exitcase)]
+        if not links:
+            return False
+        link = links[0]
+        return not (link.target is self.graph.exceptblock and link.args[1] is link.last_exc_value)
 
     def _dispatch(self, exception, handlers):
         # type: (str, List[Any]) -> None

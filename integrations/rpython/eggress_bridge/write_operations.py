@@ -5,16 +5,16 @@ from rpython.rtyper.lltypesystem import llmemory, lltype
 
 from . import effects
 from .errors import Uncarried
-from .graphs import graph_of, is_gc
+from .graphs import called_by, graph_of, is_gc
 from .integers import width
 from .layouts import array_in
-from .symbols import RESERVE, Template, function_type
+from .symbols import MAY_RAISE, Template, function_type
 
 MYPY = False
 if MYPY:
     from typing import Any, Dict, List, Optional
 
-    from .symbols import Symbols
+    from .symbols import Symbols  # noqa: F401
 
 
 def _formulas():
@@ -63,6 +63,8 @@ FOR_THE_JIT = frozenset(
     jit_leave_portal_frame jit_marker jit_record_exact_class""".split()
 )
 ASSERTIONS = ("debug_assert", "debug_assert_not_none")
+# A program may count on a MemoryError for an array of this length, and on its place among stores.
+LARGE_ARRAY = 4096
 
 
 class OperationWriter(object):
@@ -75,7 +77,7 @@ class OperationWriter(object):
         self._count = 0
         # Where the operation that is being written goes if it raises, unless that is the caller.
         self.handler = None  # type: Optional[str]
-        # The arrays that were made by the operation before.
+        # The array that was made by the operation before.
         self._just_made = None  # type: Any
         options = symbols.translator.config.translation
         self._keeps_assertions = options.lldebug or options.lldebug0
@@ -139,12 +141,26 @@ class OperationWriter(object):
     def class_test(self, subject, STRUCT, may_be_null):
         # type: (str, Any, bool) -> str
         """A test that lets null pass tells the reader that there is no null to look out for."""
-        return "is_instance %s, %s%s" % (subject, "nonnull " * may_be_null, self.layouts.name(STRUCT))
+        return "is_instance %s, %s%s" % (
+            subject,
+            "nonnull " * may_be_null,
+            self.layouts.name(STRUCT),
+        )
 
     def write(self, op):
         # type: (Any) -> None
         self._check(op.result)
         result = self._translate(op)
+        if result is not None:
+            self.values[op.result] = result
+
+    def write_hidden(self, op):
+        # type: (Any) -> None
+        """Writes a call or an allocation as an operator, so that it stays where it is."""
+        self._check(op.result)
+        for graph in called_by(op):
+            self.symbols.export(graph)
+        result = self._opaque(op)
         if result is not None:
             self.values[op.result] = result
 
@@ -239,17 +255,17 @@ class OperationWriter(object):
         if not is_plain:
             return self._opaque(op)
         if isinstance(TYPE, lltype.Struct):
-            own = TYPE._names[:-1] if TYPE._arrayfld else TYPE._names[bool(TYPE._first_struct()[0]) :]
+            own = (
+                TYPE._names[:-1] if TYPE._arrayfld else TYPE._names[bool(TYPE._first_struct()[0]) :]
+            )
             if any(isinstance(TYPE._flds[it], lltype.ContainerType) for it in own):
                 raise Uncarried("inlined struct")
         name = self.layouts.name(TYPE)
         if op.opname == "malloc":
             return self.define("malloc " + name)
         length = self.value(op.args[2])
-        template = Template(RESERVE, (op.args[0], (0, lltype.Signed)), lltype.Void)
-        if not (isinstance(op.args[2], Constant) and length.startswith("i64") and 0 <= op.args[2].value < 4096):
-            reserve = self.symbols.operator(template, "effects throws")
-            self.attempt("%s(%s)" % (reserve, length), lltype.Void, self.handler)
+        if not (length.startswith("i64") and 0 <= op.args[2].value < LARGE_ARRAY):
+            self.lines.append("  " + MAY_RAISE)
         self._just_made = op.result
         return self.define("malloc_array %s, %s" % (name, length))
 
@@ -277,7 +293,12 @@ class OperationWriter(object):
             return None
         # A path through the fields before a trailing array has no index.
         has_index = op.args[-1 if is_load else -2].concretetype is not lltype.Void
-        if not (is_gc(POINTER) and has_index and array_in(POINTER.TO) and self.layouts.element(POINTER.TO)):
+        if not (
+            is_gc(POINTER)
+            and has_index
+            and array_in(POINTER.TO)
+            and self.layouts.element(POINTER.TO)
+        ):
             return self._opaque(op)
         word = "getitem " if is_load else "setitem "
         return self.attempt(word + self.operands(op.args), op.result.concretetype, None)

@@ -30,6 +30,7 @@ class State(object):
     destroyed = 0
     finalized = 0
     cleaned = 0
+    released = 0
     kept = None
     last = None
 
@@ -79,6 +80,30 @@ def finalizer_ends_a_loop(n):
     while state.destroyed == before:
         state.last = Box(n)
     return str(state.destroyed - before)
+
+
+class Resource(object):
+    def __init__(self, sizes):
+        self.sizes = sizes
+
+    def weight(self):
+        return self.sizes[0]
+
+    def __del__(self):
+        state.released += self.weight()
+
+
+class HeavyResource(Resource):
+    def weight(self):
+        return self.sizes[0] * self.sizes[1]
+
+
+def finalizer_reads_its_object(n):
+    Resource((n, 2))
+    HeavyResource((n, 3))
+    rgc.collect()
+    rgc.collect()
+    return str(state.released)
 
 
 def weak_references(n):
@@ -195,6 +220,33 @@ def out_of_memory(n):
     return "allocated"
 
 
+class Link(object):
+    def __init__(self, rest):
+        self.rest = rest
+
+
+def fill(head):
+    while True:
+        head.rest = Link(head.rest)
+
+
+def fill_and_clean(head):
+    try:
+        fill(head)
+    finally:
+        head.rest = None
+
+
+def full_heap(n):
+    head = Link(None)
+    rgc.set_max_heap_size(n << 18)
+    try:
+        fill_and_clean(head)
+    except MemoryError:
+        rgc.set_max_heap_size(0)
+    return "caught %d" % (head.rest is None)
+
+
 def descend(n):
     return 0 if n < 0 else descend(n + 1) + 1
 
@@ -260,6 +312,7 @@ CASES = [
     for case in (
         finalizers,
         finalizer_ends_a_loop,
+        finalizer_reads_its_object,
         weak_references,
         raw_memory,
         write_barrier,
@@ -267,6 +320,7 @@ CASES = [
         new_memory,
         helper_exceptions,
         out_of_memory,
+        full_heap,
         stack_overflow,
         wrapping,
         erased_classes,

@@ -10,7 +10,7 @@ class Translation(InFolder):
         # type: () -> None
         status, log = self.translate([os.path.join(HERE, "hazards.py")])
         self.assertEqual(status, 0, log)
-        self.assertIn("finalizer (2)", log.splitlines()[-1])
+        self.assertIn("finalizer (3)", log.splitlines()[-1])
         with open(os.path.join(HERE, "hazards.txt")) as file:
             expected = file.read()
         for nursery in "256KB", "1":
