@@ -9,7 +9,7 @@ from rpython.flowspace.model import Constant
 from rpython.rlib.objectmodel import Symbolic
 from rpython.rtyper.lltypesystem import lltype
 
-from . import effects
+from . import effects, inlining
 from .graphs import container, graph_of
 from .integers import number, width
 from .layouts import Layouts, array_in
@@ -219,7 +219,7 @@ class Symbols(object):
             signature = self.layouts.signature(FUNCTION.ARGS, FUNCTION.RESULT)
             return "extern func %s%s%s effects %s" % (name, signature, stated, known)
         prefix = "export " * (graph in self.exported)
-        if getattr(getattr(graph, "func", None), "_dont_inline_", False):
+        if inlining.is_forbidden(graph):
             prefix += "noinline "
         signature, code = body.split("\n", 1)
         return "\n%sfunc %s%s%s {\n%s\n}" % (prefix, name, signature, stated, code)
