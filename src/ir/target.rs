@@ -53,6 +53,9 @@ pub struct Target {
     /// Whether the front end promises that no access meets null or an index out of bounds. One that
     /// does is then a fault, and not a trap.
     pub unchecked: bool,
+    /// Whether values will compete for a machine's few registers. An operation then only leaves a
+    /// loop if the first iteration is sure to run it.
+    pub few_registers: bool,
     /// Whether `ptr_eq` can tell two functions apart.
     pub(crate) compares_functions: bool,
     /// Whether the user has made the promise of [`closed_world`](crate::Optimizer::closed_world).
@@ -82,6 +85,7 @@ impl Default for Target {
             optimized_later: false,
             uninitialized: false,
             unchecked: false,
+            few_registers: false,
             compares_functions: true,
             closed_world: false,
         }
@@ -129,11 +133,12 @@ impl Target {
     }
 
     /// The settings that `.eir` can state, each with its word.
-    pub(crate) fn settings(&mut self) -> [(&'static str, &mut bool); 3] {
+    pub(crate) fn settings(&mut self) -> [(&'static str, &mut bool); 4] {
         [
             ("uninitialized", &mut self.uninitialized),
             ("unchecked", &mut self.unchecked),
             ("optimized_later", &mut self.optimized_later),
+            ("few_registers", &mut self.few_registers),
         ]
     }
 

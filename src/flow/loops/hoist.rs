@@ -120,7 +120,7 @@ impl Hoister<'_> {
         };
         if self.traps(body, inst) || inst.args.iter().any(|arg| self.doubtful.contains(arg)) {
             Before::Nothing
-        } else if is_harmless {
+        } else if is_harmless && !self.cx.module.target.few_registers {
             Before::Anything
         } else {
             Before::Effects
