@@ -1,1 +1,1 @@
-"""Targets to measure with, and `measure.py`."""
+"""Targets to measure with, and the scripts that measure."""

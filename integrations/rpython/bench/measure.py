@@ -132,11 +132,16 @@ def instructions(line):
         return next(int(it.split()[1]) for it in file if it.startswith("summary:"))
 
 
-def main(folder, names):
-    # type: (str, List[str]) -> None
+def enter(folder):
+    # type: (str) -> None
     if not os.path.isdir(folder):
         os.makedirs(folder)
     os.chdir(folder)
+
+
+def main(folder, names):
+    # type: (str, List[str]) -> None
+    enter(folder)
     write_inputs()
     done = []  # type: List[str]
     ratios = []

@@ -23,7 +23,10 @@ class Command(object):
     @classmethod
     def from_environment(cls):
         # type: () -> Command
-        flags = shlex.split(os.environ.get("EGGRESS_FLAGS", ""))
+        try:
+            flags = shlex.split(os.environ.get("EGGRESS_FLAGS", ""))
+        except ValueError as error:
+            raise Failure("cannot read EGGRESS_FLAGS: %s" % error)
         return cls(os.environ.get("EGGRESS") or "eggress", flags)
 
     def check(self):

@@ -31,7 +31,10 @@ def obstacle(options):
 
 def main():
     # type: () -> None
-    bridge = Bridge(Command.from_environment())
+    try:
+        bridge = Bridge(Command.from_environment())
+    except Failure as failure:
+        sys.exit("eggress: %s" % failure)
     parse_options = translate.parse_options_and_load_target
 
     def parse_and_check():

@@ -22,6 +22,13 @@ def is_open(graph):
     return not hasattr(graph, "exceptiontransformed") and not hasattr(graph, "_seen_by_the_backend")
 
 
+def keeps_assertions(translator):
+    # type: (Any) -> bool
+    """Whether the executable is built to check the library's `ll_assert`s."""
+    options = translator.config.translation
+    return bool(options.lldebug or options.lldebug0)
+
+
 def prepare(translator):
     # type: (Any) -> None
     """Settles the questions that a graph asks about the translation."""
@@ -41,7 +48,8 @@ def finish(translator, rebuilt, left):
     # type: (Any, List[Any], List[Any]) -> None
     """Optimizes the graphs that were `left`, and inlines the small ones into the `rebuilt` ones."""
     options = translator.config.translation.backendopt
-    optimize(translator, left, inline_graph_from_anywhere=True)
+    is_lean = not keeps_assertions(translator)
+    optimize(translator, left, inline_graph_from_anywhere=True, really_remove_asserts=is_lean)
     if options.inline and options.inline_threshold:
         calls = inline.inlinable_static_callers(rebuilt, ok_to_call=set(left))
         heuristic = get_function(options.inline_heuristic)

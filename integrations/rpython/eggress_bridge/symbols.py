@@ -29,7 +29,7 @@ Template = collections.namedtuple("Template", "opname args RESULT")
 MAY_RAISE = "may_raise"
 
 PRELUDE = [
-    "target uninitialized, unchecked",
+    "target uninitialized, unchecked, few_registers",
     # Left graphs and the collector can reach every object.
     "operator outside(ref any) effects all",
     "operator %s() effects throws" % MAY_RAISE,

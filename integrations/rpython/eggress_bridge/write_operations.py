@@ -8,6 +8,7 @@ from .errors import Uncarried
 from .graphs import called_by, graph_of, is_gc
 from .integers import width
 from .layouts import array_in
+from .stock import keeps_assertions
 from .symbols import MAY_RAISE, Template, function_type
 
 MYPY = False
@@ -79,8 +80,7 @@ class OperationWriter(object):
         self.handler = None  # type: Optional[str]
         # The array that was made by the operation before.
         self._just_made = None  # type: Any
-        options = symbols.translator.config.translation
-        self._keeps_assertions = options.lldebug or options.lldebug0
+        self._keeps_assertions = keeps_assertions(symbols.translator)
 
     def fresh(self, prefix):
         # type: (str) -> str

@@ -52,6 +52,7 @@ class Command(InFolder):
         self.refuses([], "set EGGRESS, or put it on the PATH", EGGRESS="./absent")
         self.refuses([], "failed with status 2", EGGRESS_FLAGS="--no-such-flag")
         self.refuses([], "cannot be promised", EGGRESS_FLAGS="--closed-world")
+        self.refuses([], "cannot read EGGRESS_FLAGS", EGGRESS_FLAGS="--rules 'open")
 
     def test_flags_are_passed_on_and_the_last_line_has_the_gain(self):
         # type: () -> None

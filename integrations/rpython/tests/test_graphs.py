@@ -108,6 +108,41 @@ class Graphs(unittest.TestCase):
 
         self.check(size, 5)
 
+    def test_classes_that_look_alike_stay_apart(self):
+        def make_class():
+            class Twin(Box):
+                pass
+
+            return Twin
+
+        One, Other = make_class(), make_class()
+
+        def which(n):
+            it = One(n) if n else Other(n)
+            return isinstance(it, One) + 2 * isinstance(it, Other)
+
+        self.check(which, 0, 1)
+
+    def test_a_call_that_allocates_keeps_its_catch_all_handler(self):
+        held = Pair(0, None)
+
+        def fill(n):
+            held.other = Box(n)
+
+        def refill(n):
+            held.other = Box(-n)
+
+        def guarded(n):
+            try:
+                fill(n)
+                (fill if n else refill)(n)
+            finally:
+                held.value = n
+            return held.other.value
+
+        found = self.check(guarded, 0, 5)
+        self.assertEqual((found["direct_call"], found["indirect_call"]), (1, 1))
+
     def test_a_hinted_graph_is_left_and_counted(self):
         @rgc.no_collect
         def careful(n):
