@@ -61,8 +61,11 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<(), Failure> {
     let files: Vec<&PathBuf> =
         [&args.html, &args.dot, &args.egraph].into_iter().flatten().collect();
+    let inputs = [args.options.files(), vec![&args.input.path]].concat();
     for (at, file) in files.iter().enumerate() {
-        output::keep_apart(Some(file), &[&[&args.input.path], &files[..at]].concat())?;
+        output::keep_apart(Some(file), &[&inputs, &files[..at]].concat())?;
+        #[cfg(feature = "wasm")]
+        output::keep_apart(Some(file), args.input_source_map.as_slice())?;
     }
     let mut optimizer = args.options.optimizer()?.trace();
     let rules = optimizer.rule_set().clone();

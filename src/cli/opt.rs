@@ -68,7 +68,7 @@ struct Figures<'a> {
 pub fn execute(args: &Args) -> Result<(), Failure> {
     output::keep_apart(args.stats.as_deref(), &[&args.input.path, &args.output])?;
     for written in args.stats.iter().chain([&args.output]) {
-        output::keep_apart(Some(written), &args.options.profiles.iter().collect::<Vec<_>>())?;
+        output::keep_apart(Some(written), &args.options.files())?;
     }
     let optimizer = args.options.optimizer()?;
     let optimizer = args.print_after.iter().copied().fold(optimizer, Optimizer::snapshot_after);
@@ -81,12 +81,9 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     }
     #[cfg(feature = "wasm")]
     let write_options = {
-        let outputs = std::iter::once(&args.output).chain(&args.stats);
-        args.shipping.options(
-            to,
-            &args.input.path,
-            &outputs.map(PathBuf::as_path).collect::<Vec<&Path>>(),
-        )?
+        let inputs = [args.options.files(), vec![&args.input.path]].concat();
+        let outputs: Vec<&PathBuf> = args.stats.iter().chain([&args.output]).collect();
+        args.shipping.options(to, &inputs, &outputs)?
     };
     let (module, report) = optimize(&optimizer, &source, || {
         let mut module = source.module()?;

@@ -65,7 +65,7 @@ pub struct Options {
     max_growth: Option<u32>,
     /// Spend the growth where this profile says that it pays. Several add up.
     #[arg(long = "profile", value_name = "FILE")]
-    pub profiles: Vec<PathBuf>,
+    profiles: Vec<PathBuf>,
     /// Never inline the functions with such a name, where `*` is any text.
     #[arg(long, value_name = "PATTERN")]
     no_inline: Vec<String>,
@@ -113,6 +113,11 @@ impl Options {
         let optimizer = self.no_inline.iter().fold(optimizer, |it, name| it.no_inline(name));
         let optimizer = self.skip.iter().fold(optimizer, |it, name| it.skip(name));
         Ok(self.passes.iter().cloned().fold(optimizer, Optimizer::passes))
+    }
+
+    /// The files that these flags read, which no output may replace.
+    pub fn files(&self) -> Vec<&PathBuf> {
+        self.profiles.iter().chain(&self.rules.paths).collect()
     }
 
     /// The sum of the profiles, if there are any.

@@ -106,6 +106,14 @@ fn inherit(new: &File, old: &Metadata) -> io::Result<()> {
     new.set_permissions(old.permissions())
 }
 
+/// Refuses to write `bytes` to `path` if they are binary and that is a terminal.
+pub fn keep_off_terminal(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
+    if path == Path::new(STANDARD) && io::stdout().is_terminal() && bytes.contains(&0) {
+        return Err(Failure::Usage("the output is binary; give it a file with `-o`".to_owned()));
+    }
+    Ok(())
+}
+
 #[cfg(all(test, unix))]
 mod tests {
     use std::env;
@@ -143,12 +151,4 @@ mod tests {
             assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
         }
     }
-}
-
-/// Refuses to write `bytes` to `path` if they are binary and that is a terminal.
-pub fn keep_off_terminal(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
-    if path == Path::new(STANDARD) && io::stdout().is_terminal() && bytes.contains(&0) {
-        return Err(Failure::Usage("the output is binary; give it a file with `-o`".to_owned()));
-    }
-    Ok(())
 }

@@ -32,13 +32,13 @@ pub struct Shipping {
 }
 
 impl Shipping {
-    /// What the flags ask of the writer of the format `to`. The command's `input` and other
+    /// What the flags ask of the writer of the format `to`. The command's `inputs` and other
     /// `outputs` must not be overwritten, but the new source map may replace the old one.
     pub fn options(
         &self,
         to: Format,
-        input: &Path,
-        outputs: &[&Path],
+        inputs: &[&PathBuf],
+        outputs: &[&PathBuf],
     ) -> Result<WriteOptions, Failure> {
         let Self { input_source_map, output_source_map, output_source_map_url, symbol_map, .. } =
             self;
@@ -51,7 +51,7 @@ impl Shipping {
             return Err(Failure::Usage(message.to_owned()));
         }
         for path in [input_source_map, output_source_map, symbol_map] {
-            output::keep_apart(path.as_deref(), &[&[input], outputs].concat())?;
+            output::keep_apart(path.as_deref(), &[inputs, outputs].concat())?;
         }
         for map in [input_source_map, output_source_map] {
             output::keep_apart(symbol_map.as_deref(), map.as_slice())?;

@@ -12,9 +12,11 @@ use crate::profile::{Profile, sum};
 
 /// A branch gets a hint if it goes the other way at most once in so many times.
 const BIAS: u64 = 10;
-/// A hint costs bytes. So the branch must have run this often, and be one in so many that ran.
+/// A hint costs bytes. So the branch must have run this often, and be among the hottest: so many,
+/// and one more for so many operations in the module.
 const LEAST_HINTED: u64 = 16;
-const BRANCHES_PER_HINTED: u64 = 10_000;
+const HOTTEST: usize = 16;
+const OPERATIONS_PER_HINT: usize = 400;
 
 #[derive(Debug)]
 pub(crate) struct Heat {
@@ -23,15 +25,19 @@ pub(crate) struct Heat {
 }
 
 impl Heat {
-    pub fn new(profile: Arc<Profile>) -> Self {
-        let branches = sum(profile.edges.values().flatten());
-        Self { profile, least_hinted: LEAST_HINTED.max(branches / BRANCHES_PER_HINTED) }
+    /// For a module of `size` operations.
+    pub fn new(profile: Arc<Profile>, size: usize) -> Self {
+        let biased = profile.edges.values().filter(|taken| bias(taken).is_some());
+        let mut runs: Vec<u64> = biased.map(sum).collect();
+        runs.sort_unstable();
+        let too_cold = runs.iter().rev().nth(HOTTEST + size / OPERATIONS_PER_HINT);
+        let least_hinted = too_cold.map_or(0, |runs| runs.saturating_add(1)).max(LEAST_HINTED);
+        Self { profile, least_hinted }
     }
 
     /// What the condition of a branch usually is, if it was `taken` often and mostly one way.
     pub fn hint(&self, taken: &[u64]) -> Option<bool> {
-        let (&[yes, no], runs) = (taken, sum(taken)) else { return None };
-        if runs >= self.least_hinted && yes.min(no) <= runs / BIAS { Some(yes > no) } else { None }
+        if sum(taken) >= self.least_hinted { bias(taken) } else { None }
     }
 
     /// Says of `term` that its edges were `taken` so often.
@@ -53,6 +59,11 @@ impl Heat {
             }
         }
     }
+}
+
+fn bias(taken: &[u64]) -> Option<bool> {
+    let &[yes, no] = taken else { return None };
+    if yes.min(no) <= sum(taken) / BIAS { Some(yes > no) } else { None }
 }
 
 impl Module {

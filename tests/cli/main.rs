@@ -6,6 +6,7 @@ mod explain;
 mod limits;
 mod opt;
 mod outputs;
+mod profiles;
 mod rules;
 mod run;
 mod saved;

@@ -16,7 +16,7 @@ use crate::generate::{Flavour, Program, run};
 use crate::setup::Setup;
 use crate::tally::Tally;
 
-const FUEL: u64 = 100_000;
+pub const FUEL: u64 = 100_000;
 
 /// Something that went wrong. The same fault tends to give the same `kind`.
 #[derive(Debug)]
@@ -66,7 +66,7 @@ pub fn check_claims(watched: &Watched, input: &[Const]) -> Result<(Observation, 
 }
 
 /// Prints `module` in its flavour's format, and reads that back.
-fn round_trip(module: &Module, setup: &Setup) -> Result<Module, Failure> {
+pub fn round_trip(module: &Module, setup: &Setup) -> Result<Module, Failure> {
     let unreadable = |faults| Failure::quoting("the output cannot be read back", faults);
     if setup.flavour == Flavour::Bril {
         let text =

@@ -10,6 +10,7 @@ mod claims;
 mod extra_rules;
 mod generate;
 mod own_runner;
+mod profiles;
 mod setup;
 mod shrink;
 mod tally;

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use eggress::flow::Strategy;
 use eggress::ir::{Body, Const, Exit, Form, Module, Op, Prim, Value};
+use eggress::profile::Profile;
 use eggress::region::{self, Effort, Rewrite};
 use eggress::rules::RuleSet;
 use eggress::{Error, Level, Optimizer, Pass, Pipeline, Report};
@@ -128,6 +129,12 @@ impl Setup {
 
     pub fn with_any_picks(self, seed: u64) -> Self {
         self.with("(and an extractor that picks at random)", |it| it.extractor(AnyPicks(seed)))
+    }
+
+    /// With a profile, a cold function is left as it is.
+    pub fn with_profile(self, profile: Profile, kind: &str) -> Self {
+        let setup = self.with(&format!("(and {kind} profile)"), |it| it.profile(profile));
+        Self { way: Way::Partial, ..setup }
     }
 
     pub fn with_own_runner(self, unit: Unit, has_extra_rules: bool) -> Self {

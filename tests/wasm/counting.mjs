@@ -1,12 +1,14 @@
 // node --import ./counting.mjs PROGRAM: ends the output with the allocations of the modules that
 // `counting.rs` has prepared. Each program has its own loader, so this watches all instances.
-import { writeSync } from "node:fs";
+// The profile of a counting module goes to the file that PROFILE names.
+import { writeFileSync, writeSync } from "node:fs";
 
 const counters = [];
 const { Instance, instantiate } = WebAssembly;
 
 function watched(made) {
-  const { allocations } = (made.instance ?? made).exports;
+  const { allocations, "eggress.profile": profile } = (made.instance ?? made).exports;
+  if (profile) process.on("exit", () => writeFileSync(process.env.PROFILE, new Uint8Array(profile.buffer)));
   if (allocations) counters.push(allocations);
   return made;
 }

@@ -105,7 +105,7 @@ function script(commands) {
   return outcome;
 }
 
-// Calls every export in turn, and gives all that can be seen of that.
+// Calls every export in turn, and gives all that can be seen of that. A profile comes last.
 function observe({ binary, calls }) {
   const show = (value) => (Object(value) === value ? typeof value : Object.is(value, -0) ? "-0" : `${value}`);
   const { values: exports, failure } = attempt(() => instantiate(binary, {}));
@@ -114,11 +114,13 @@ function observe({ binary, calls }) {
     const got = attempt(() => exports[name](...args.flatMap((arg) => toEngine(arg, false))));
     return `${JSON.stringify(name)}: ${got.failure ?? `gives ${[got.values].flat().map(show)}`}`;
   });
-  for (const item of Object.values(exports)) {
+  const { "eggress.profile": profile, ...own } = exports;
+  for (const item of Object.values(own)) {
     if (item instanceof WebAssembly.Global) seen.push(attempt(() => show(item.value)).values ?? "hidden");
     if (item instanceof WebAssembly.Table) seen.push(`${item.length} entries`);
     if (item instanceof WebAssembly.Memory) seen.push(createHash("md5").update(new Uint8Array(item.buffer)).digest("hex"));
   }
+  if (profile) seen.push(Buffer.from(profile.buffer).toString("hex"));
   return seen;
 }
 

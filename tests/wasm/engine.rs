@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::process::Command;
 
+use eggress::profile::Profile;
 use serde_json::{Value, json};
 use wasmparser::types::EntityType;
 use wasmparser::{FuncType, Validator, WasmFeatures};
@@ -24,6 +25,19 @@ pub fn hex(bytes: &[u8]) -> String {
         .flat_map(|byte| [byte >> 4, byte & 15])
         .flat_map(|n| char::from_digit(n.into(), 16))
         .collect()
+}
+
+/// Takes the profile off what `observe` gave for a counting module.
+pub fn take_profile(seen: &mut Vec<String>) -> Profile {
+    let hex = seen.pop().unwrap();
+    let byte = |at: usize| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
+    Profile::read(&(0..hex.len()).step_by(2).map(byte).collect::<Vec<u8>>()).unwrap()
+}
+
+/// What can be seen of each module after its calls.
+pub fn observe<'a>(runs: impl IntoIterator<Item = (&'a [u8], &'a [Value])>) -> Vec<Vec<String>> {
+    let job = |(binary, calls)| json!({ "binary": hex(binary), "calls": calls });
+    serde_json::from_value(run("observe", runs.into_iter().map(job).collect())).unwrap()
 }
 
 pub fn exported_functions(binary: &[u8]) -> Vec<(String, FuncType)> {

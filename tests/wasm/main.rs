@@ -5,6 +5,7 @@
 //! `wasm-real`), and `EGGRESS_WASM_REAL` (where the real programs are installed).
 //!
 //! The spec suite rewrites all functions, or with `EGGRESS_REWRITE_IMPROVED` only those that gain.
+//! With `EGGRESS_COUNTING` it runs the counting modules instead.
 
 mod across;
 mod backend;
@@ -25,6 +26,7 @@ mod joins;
 mod limits;
 mod modules;
 mod operators;
+mod profiles;
 mod real;
 mod sections;
 mod size;
@@ -36,6 +38,7 @@ mod wide;
 use eggress::formats::wasm::{self, Rewrite};
 use eggress::formats::{Format, Written};
 use eggress::ir::Module;
+use eggress::profile::Profile;
 use eggress::{Level, Optimizer};
 use libtest_mimic::{Arguments, Trial};
 
@@ -51,6 +54,7 @@ fn main() {
         sections::trials,
         debugging::trials,
         size::trials,
+        profiles::trials,
         backend::trials,
         generators::trials,
         limits::trials,
@@ -104,6 +108,12 @@ fn try_optimize(mut module: Module, level: Level, rewrite: Rewrite) -> Result<Wr
 
 fn optimize(module: Module, level: Level, rewrite: Rewrite) -> Written {
     try_optimize(module, level, rewrite).unwrap_or_else(|error| panic!("{error}"))
+}
+
+fn optimize_with(binary: &[u8], profile: Profile, rewrite: Rewrite) -> Vec<u8> {
+    let mut module = read(binary);
+    Optimizer::new().profile(profile).threads(1).verify_each(true).optimize(&mut module).unwrap();
+    wasm::write(&module, rewrite).unwrap().bytes
 }
 
 fn read(binary: &[u8]) -> Module {

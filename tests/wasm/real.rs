@@ -2,21 +2,26 @@
 //!
 //! Its allocations and its size are held to the tables in `figures/`.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::process::Command;
 use std::time::Instant;
 
 use eggress::Level;
-use eggress::formats::wasm::Rewrite;
+use eggress::formats::wasm::{self, Rewrite};
+use eggress::profile::Profile;
 use libtest_mimic::Trial;
 use wasmparser::{Parser, Payload};
 
 use crate::binaryen::wasm_opt;
 use crate::counting::with_counter;
 use crate::size::download;
-use crate::{CORPUS, NODE, REAL, figures, optimize, path_in, read, trial};
+use crate::{CORPUS, NODE, REAL, figures, optimize, optimize_with, path_in, read, trial};
 
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/wasm");
+
+/// The bytes by which the download of any module may grow.
+const LEAST_ROOM: usize = 650;
 
 const FEATURES: &str = "--enable-gc --enable-reference-types --enable-multivalue
     --enable-exception-handling --enable-nontrapping-float-to-int --enable-sign-ext
@@ -48,6 +53,8 @@ pub fn trials() -> Vec<Trial> {
             let name = format!("wasm::real::{size}::{}", program.0);
             all.push(trial(name, &[CORPUS, NODE, REAL], move || prints_the_same(program)));
             if !program.0.ends_with(".unopt") {
+                let name = format!("wasm::real::{size}::{}::with_a_profile", program.0);
+                all.push(trial(name, &[CORPUS, NODE, REAL], move || gains_by_a_profile(program)));
                 let peer = trial(format!("wasm::peer::{}", program.0), &[], move || {
                     measure_wasm_opt(program)
                 });
@@ -84,7 +91,7 @@ fn prints_the_same(program: Program) {
     );
 
     let shipped = download(&original(name));
-    assert!(download(&binary) <= shipped + (shipped / 20).max(650));
+    assert!(download(&binary) <= shipped + (shipped / 20).max(LEAST_ROOM));
     let small = optimize(read(&original(name)), Level::Os, Rewrite::Improved).bytes;
     assert!(download(&small) <= shipped);
     assert_eq!(run(program, &small), digest, "for size");
@@ -96,6 +103,22 @@ fn prints_the_same(program: Program) {
         ("code bytes".to_owned(), code_bytes(&binary).into()),
     ];
     figures::hold(format!("{HERE}/figures/{name}.tsv"), measured);
+}
+
+fn gains_by_a_profile(program @ (name, case, input): Program) {
+    let (shipped, file) = (original(name), tempfile::NamedTempFile::new().unwrap());
+    let (digest, counting) = (run(program, &shipped), wasm::instrument(&shipped).unwrap());
+    let saving = ("PROFILE", file.path().as_os_str());
+    assert_eq!(run_with(program, &counting, &[saving]), digest);
+    // Where the runner has other work, that is what trains.
+    let other = if name == "dart_fmt" { "env/lib/convert" } else { input };
+    run_with((name, case, other), &counting, &[saving, ("TRAIN", "1".as_ref())]);
+
+    let profile = Profile::read(&fs::read(&file).unwrap()).unwrap();
+    let binary = optimize_with(&shipped, profile, Rewrite::Improved);
+    assert!(download(&binary) <= download(&shipped) + (download(&shipped) / 25).max(LEAST_ROOM));
+    let measured = [("allocations".to_owned(), allocations(program, &binary, &digest))];
+    figures::hold(format!("{HERE}/figures/{name}.profiled.tsv"), measured);
 }
 
 /// Prints the figures that the manual sets beside those of eggress.
@@ -121,7 +144,11 @@ fn allocations(program: Program, binary: &[u8], digest: &str) -> f64 {
 }
 
 /// The digest of what `binary` prints in place of the module, and then its count if it has one.
-fn run((_, case, input): Program, binary: &[u8]) -> String {
+fn run(program: Program, binary: &[u8]) -> String {
+    run_with(program, binary, &[])
+}
+
+fn run_with((_, case, input): Program, binary: &[u8], variables: &[(&str, &OsStr)]) -> String {
     let file = tempfile::Builder::new().suffix(".wasm").tempfile().unwrap();
     fs::write(&file, binary).unwrap();
     let output = Command::new(path_in(NODE))
@@ -131,6 +158,7 @@ fn run((_, case, input): Program, binary: &[u8]) -> String {
         .arg(case)
         .arg(file.path())
         .arg(input)
+        .envs(variables.iter().copied())
         .output()
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

@@ -2,18 +2,18 @@
 
 use arbitrary::Unstructured;
 use eggress::Level;
-use eggress::formats::wasm::Rewrite;
+use eggress::formats::wasm::{self, Rewrite};
 use libtest_mimic::Trial;
 use serde_json::{Value, json};
 use wasm_smith::Config;
 use wasmparser::{ValType, Validator, WasmFeatures};
 
-use crate::engine::{self, exported_functions, hex};
-use crate::{NODE, read, seeds, trials, try_optimize};
+use crate::engine::{self, exported_functions, hex, take_profile};
+use crate::{NODE, optimize_with, read, seeds, trials, try_optimize};
 
 pub fn trials() -> Vec<Trial> {
     let mut all = trials![&[]; stay_valid_without_new_features];
-    all.extend(trials![&[NODE]; behave_the_same]);
+    all.extend(trials![&[NODE]; behave_the_same, behave_the_same_counted_and_with_that_profile]);
     all
 }
 
@@ -101,33 +101,69 @@ fn stay_valid_without_new_features() {
     }
 }
 
+/// Three calls of each export.
+fn calls(binary: &[u8]) -> Vec<Value> {
+    let mut calls = Vec::new();
+    for (name, ty) in exported_functions(binary) {
+        for bits in ["0", "1", "4294967291"] {
+            let argument = |ty: &ValType| match ty {
+                ValType::Ref(_) | ValType::V128 => json!({}),
+                _ => json!({ "type": ty.to_string(), "bits": bits }),
+            };
+            let args: Value = ty.params().iter().map(argument).collect();
+            calls.push(json!({ "name": name, "args": args }));
+        }
+    }
+    calls
+}
+
+/// Running out of stack or memory is not preserved.
+fn is_exhausted(seen: &[String]) -> bool {
+    seen.iter().any(|line| line.contains("RangeError"))
+}
+
 fn behave_the_same() {
     let mut jobs = Vec::new();
     for seed in seeds(200) {
         let original = generate(seed);
-        let mut calls = Vec::new();
-        for (name, ty) in exported_functions(&original) {
-            for bits in ["0", "1", "4294967291"] {
-                let argument = |ty: &ValType| match ty {
-                    ValType::Ref(_) | ValType::V128 => json!({}),
-                    _ => json!({ "type": ty.to_string(), "bits": bits }),
-                };
-                let args: Value = ty.params().iter().map(argument).collect();
-                calls.push(json!({ "name": name, "args": args }));
-            }
-        }
-        let binaries = [hex(&original), hex(&rewritten(seed, &original))];
+        let (calls, binaries) = (calls(&original), [hex(&original), hex(&rewritten(seed, &original))]);
         jobs.extend(binaries.map(|binary| json!({ "binary": binary, "calls": calls })));
     }
     let seen: Vec<Vec<String>> =
         serde_json::from_value(engine::run("observe", jobs.into())).unwrap();
     let mut returned = 0;
     for (seed, pair) in seeds(200).zip(seen.chunks(2)) {
-        // Running out of stack or memory is not preserved.
-        if !pair[0].iter().any(|line| line.contains("RangeError")) {
+        if !is_exhausted(&pair[0]) {
             assert_eq!(pair[0], pair[1], "seed {seed}");
             returned += pair[0].iter().filter(|line| line.contains(": gives")).count();
         }
     }
     assert!(returned >= seen.len() / 2, "only {returned} calls returned");
+}
+
+fn behave_the_same_counted_and_with_that_profile() {
+    let originals: Vec<Vec<u8>> = seeds(50).map(generate).collect();
+    let calls: Vec<Vec<Value>> = originals.iter().map(|binary| calls(binary)).collect();
+    let observe = |binaries: &[Vec<u8>], share: usize| {
+        let runs = binaries.iter().zip(&calls);
+        engine::observe(runs.map(|(binary, calls)| (&binary[..], &calls[..calls.len() / share])))
+    };
+    let counting: Vec<Vec<u8>> = originals.iter().map(|it| wasm::instrument(it).unwrap()).collect();
+    // Half of the functions are left out of the training.
+    let (trained, mut outputs, mut entries) = (observe(&counting, 2), Vec::new(), 0);
+    for (original, mut seen) in originals.iter().zip(trained) {
+        if seen[0].starts_with("start: ") {
+            outputs.push(original.clone());
+            continue;
+        }
+        let profile = take_profile(&mut seen);
+        entries += profile.entries.len();
+        outputs.push(optimize_with(original, profile, Rewrite::All));
+    }
+    assert!(entries >= originals.len(), "only {entries} functions were entered");
+    let [before, counted, after] = [&originals, &counting, &outputs].map(|it| observe(it, 1));
+    for (at, seed) in seeds(50).enumerate().filter(|it| !is_exhausted(&before[it.0])) {
+        assert_eq!(before[at], counted[at][..before[at].len()], "seed {seed}, counting");
+        assert_eq!(before[at], after[at], "seed {seed}");
+    }
 }

@@ -154,17 +154,23 @@ fn command(directive: WastDirective<'_>, line: usize) -> Option<Value> {
 
 fn module(mut wat: QuoteWat<'_>, line: usize) -> Value {
     let original = wat.encode().unwrap();
-    let is_all = std::env::var_os("EGGRESS_REWRITE_IMPROVED").is_none();
-    let rewrite = if is_all { Rewrite::All } else { Rewrite::Improved };
-    let module = wasm::read(&original).unwrap_or_else(|faults| panic!("line {line}: {faults}"));
-    let written = try_optimize(module, Level::O2, rewrite)
-        .unwrap_or_else(|error| panic!("line {line}: {error}"));
-    assert_eq!(written.copied, [], "line {line}");
+    let binary = changed(&original).unwrap_or_else(|error| panic!("line {line}: {error}"));
     let adapters: Vec<Value> = exported_functions(&original)
         .into_iter()
         .filter_map(|(name, ty)| Some(json!([name, hex(&adapter(&ty)?)])))
         .collect();
-    json!({ "binary": hex(&written.bytes), "adapters": adapters })
+    json!({ "binary": hex(&binary), "adapters": adapters })
+}
+
+fn changed(original: &[u8]) -> Result<Vec<u8>, String> {
+    let is_set = |variable: &str| std::env::var_os(variable).is_some();
+    if is_set("EGGRESS_COUNTING") {
+        return wasm::instrument(original).map_err(|faults| faults.to_string());
+    }
+    let rewrite = if is_set("EGGRESS_REWRITE_IMPROVED") { Rewrite::Improved } else { Rewrite::All };
+    let module = wasm::read(original).map_err(|faults| faults.to_string())?;
+    let written = try_optimize(module, Level::O2, rewrite)?;
+    if written.copied.is_empty() { Ok(written.bytes) } else { Err(format!("{:?}", written.copied)) }
 }
 
 /// A module that calls a function of type `ty` with floats and vectors as their bits, if it has

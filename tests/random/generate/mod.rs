@@ -25,7 +25,7 @@ use eggress::ir::{Const, Func, Module, Signature, Type};
 use fastrand::Rng;
 
 use world::Names;
-pub use world::{Flavour, WATCHERS, run};
+pub use world::{Flavour, WATCHERS, run, run_with};
 use writer::Writer;
 
 /// A module, and the arguments to call its `@main` with.

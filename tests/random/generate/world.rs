@@ -1,7 +1,7 @@
 //! The types, globals and outside functions that every random program starts from.
 
 use eggress::formats::{bril, eir};
-use eggress::interp::{Datum, Heap, Interpreter};
+use eggress::interp::{Datum, Heap, Interpreter, Run};
 use eggress::ir::{Const, Field, Func, Global, HeapType, Module, Op, Type};
 
 /// Which language a program keeps to.
@@ -119,7 +119,18 @@ pub fn run<'m>(
     args: &[Const],
     fuel: u64,
     watch: &dyn Fn(Const, usize),
-) -> eggress::interp::Run<'m> {
+) -> Run<'m> {
+    run_with(module, func, args, watch, |interpreter| interpreter.fuel(fuel))
+}
+
+/// The same, with the `settings` of the interpreter left to the caller.
+pub fn run_with<'m>(
+    module: &'m Module,
+    func: Func,
+    args: &[Const],
+    watch: &dyn Fn(Const, usize),
+    settings: impl for<'a> FnOnce(Interpreter<'m, 'a>) -> Interpreter<'m, 'a>,
+) -> Run<'m> {
     let value = || module.field("Box", "value");
     let int = |datum: Datum| match datum {
         Datum::Const(Const::I64(value)) => value,
@@ -129,7 +140,7 @@ pub fn run<'m>(
     let read = |heap: &Heap<'_>, object| heap.field(object, value()).map_or(-1, int);
     let kept = std::cell::RefCell::new(Vec::new());
     let mut ticks = 0;
-    let mut interpreter = Interpreter::new(module);
+    let mut interpreter = settings(Interpreter::new(module));
     for (name, _) in WATCHERS {
         interpreter = interpreter.host(name, move |_, args| {
             if let Datum::Const(value) = args[0] {
@@ -139,7 +150,6 @@ pub fn run<'m>(
         });
     }
     interpreter
-        .fuel(fuel)
         .host("scramble", |_, args| give(int(args[0]).wrapping_mul(31) % 7))
         .host("tick", |_, _| {
             ticks += 1;
