@@ -24,7 +24,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let share = Explanation::new(&input, &output, &report, optimizer.rule_set()).removed_share();
     println!("about {:.0}% of its allocations went", share.unwrap_or(0.0) * 100.0);
 
-    let [before, after] = [&input, &output].map(|it| Interpreter::new(it).run(main, &[Const::I64(1000)]));
+    let [before, after] =
+        [&input, &output].map(|it| Interpreter::new(it).run(main, &[Const::I64(1000)]));
     println!("{} allocations became {}", before.counts.allocs, after.counts.allocs);
     assert!(before.output == after.output && after.counts.allocs * 20 < before.counts.allocs);
     Ok(())

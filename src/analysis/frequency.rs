@@ -79,8 +79,9 @@ impl Frequencies {
                 let runs = (entered * trips[block]).clamp(1.0 / RANGE, RANGE);
                 this.blocks[block] = runs;
                 let first = this.first_edge[block] as usize;
-                for at in first..first + successors.leaving(block).len() {
-                    this.edges[at] = runs * odds[at];
+                let leaving = first..first + successors.leaving(block).len();
+                for (edge, chance) in this.edges[leaving.clone()].iter_mut().zip(&odds[leaving]) {
+                    *edge = runs * chance;
                 }
             }
         };

@@ -192,6 +192,11 @@ impl Summaries {
         self.footprint(op, module).reads.contains(slot)
     }
 
+    /// Whether a rule may bring in a read of `slot`. That can happen anywhere, in any later walk.
+    pub(crate) fn rules_may_read(&self, slot: Slot, module: &Module) -> bool {
+        module.links.brought.iter().any(|&op| self.may_read(op, slot, module))
+    }
+
     /// The slots in which `op` may write a location that existed before it ran.
     pub(crate) fn writes(&self, op: Op, module: &Module) -> Slots {
         self.footprint(op, module).writes

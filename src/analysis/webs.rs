@@ -328,6 +328,10 @@ impl Walk<'_> {
             if self.is_handled && traits.intersects(Traits::ESCAPES) {
                 traits |= Traits::OUTLIVES;
             }
+            // Only a direct call can be made to take over the object.
+            if !matches!(op, Op::Call(_)) && traits.intersects(Traits::OUTLIVES) {
+                traits |= Traits::ESCAPES_HERE;
+            }
             if receivers.contains(&arg) {
                 traits = traits.without(Traits::GUESSES);
             }

@@ -25,7 +25,8 @@ pub(crate) fn prune_calls(body: &mut Body, cx: Context<'_>) -> bool {
         }
     }
     let is_idle = |op: Op| {
-        (matches!(op, Op::Call(_)) || cx.module.links.is_named(op) && !effects(op).hoards())
+        let is_named = cx.module.links.is_named(op) && !effects(op).intersects(Effects::ESCAPES);
+        (matches!(op, Op::Call(_)) || is_named)
             && !effects(op).without(Effects::ALLOCATES | Effects::ESCAPES).is_observable()
     };
     if changed || operators(body).any(is_idle) {

@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::identities::{Operand, fold};
 use super::ranges;
-use crate::flow::stitch::{Access, Emit, Heap, Overwrite, StoreFate, Version};
+use crate::flow::stitch::{Access, Emit, Heap, Overwrite, Owed, StoreFate, Version};
 use crate::flow::{Cursor, Engine};
 use crate::ir::{Body, Const, HeapType, Op, Type, Value};
 
@@ -105,12 +105,12 @@ impl Engine for Memory {
         true
     }
 
-    fn load(&mut self, cursor: &mut Cursor<'_, '_>, access: Access) -> Option<Value> {
+    fn load(&mut self, cursor: &mut Cursor<'_, '_>, access: Access) -> Option<(Value, Owed)> {
         if let Heap::Written { value, .. } = cursor.heap(access.last?) {
-            return Some(value);
+            return Some((value, Owed::Nothing));
         }
         let ty = cursor.module().storage(access.address.slot).ty;
-        Some(cursor.constant(ty, Const::zero(ty)))
+        Some((cursor.constant(ty, Const::zero(ty)), Owed::Nothing))
     }
 
     fn store(&mut self, cursor: &mut Cursor<'_, '_>, access: Access, value: Value) -> StoreFate {

@@ -80,6 +80,7 @@ pub(crate) fn remove_dead_stores(
             let next = later.iter().find(|other| other.is_at(&location)).copied();
             if let Some(next @ Overwritten { adjacent: heir, .. }) = next
                 && (!traps || heir.is_some())
+                && !cx.summaries.rules_may_read(location.slot, cx.module)
                 && engine.drops_overwritten(body, location.before(&next, inst.pos))
             {
                 dead.push(index);

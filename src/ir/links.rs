@@ -33,6 +33,8 @@ pub(crate) struct Links {
     pub ops: BTreeMap<Op, Link>,
     /// The types and fields that rules name.
     pub entities: Vec<(Symbol, Entity)>,
+    /// The loads, calls and operators that right sides can bring in.
+    pub brought: Vec<Op>,
     /// The functions in which a rule may bring in a call. In one that the callee can reach, a true
     /// rule could replace a definition by a call of itself.
     pub may_call: SecondaryMap<Func, bool>,

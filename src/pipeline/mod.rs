@@ -118,7 +118,9 @@ impl Optimizer {
             function.skip |= self.skip.iter().any(|pattern| pattern.matches(name));
             function.finished = function.skip || function.finished && self.incremental;
         }
-        module.heat = self.profile.clone().map(|it| Arc::new(Heat::new(it, module.size())));
+        let is_idle = self.level == Level::O0 && self.passes.is_none();
+        let profile = if is_idle { None } else { self.profile.clone() };
+        module.heat = profile.map(|it| Arc::new(Heat::new(it, module.size())));
         if let Some(heat) = &module.heat {
             let open = module.funcs.values_mut().filter(|function| !function.finished);
             open.flat_map(|function| &mut function.body).for_each(|body| heat.annotate(body));

@@ -72,8 +72,8 @@ impl Task<'_> {
             Eager::new(&session.rules.table, self.cx, self.analysis(), session.trace());
         let mut prospect = self.walk_with(&mut engine, |_, _| false);
         let outcome = engine.into_outcome();
-        // A call that has lost its last use may be all that made an object real.
-        if outcome.changed_runs {
+        // A call or a conversion that has lost its last use may be all that made an object real.
+        if outcome.spared_objects {
             prune_calls(self.body, self.cx);
             prospect = Prospect::Objects;
         }

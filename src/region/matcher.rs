@@ -117,6 +117,12 @@ pub(super) struct Matcher {
     /// As in [`Lowered`].
     pub is_timed: bool,
     pub earlier: Vec<(Var, Operator)>,
+    /// The variables that the rule leaves open, and that a key could be bound to.
+    pub keys: Vec<Var>,
+    /// Whether it may take away the use that made an object real.
+    pub spares_objects: bool,
+    /// Whether it is about a load, from an object whose origin it matches.
+    pub knows_object: bool,
 }
 
 fn postfix(pattern: &Pattern) -> Vec<Build> {
@@ -148,6 +154,10 @@ impl Matcher {
             Some(&Pattern::Var(var)) if case.vars[var].constant => 1,
             _ => Shapes::MAX,
         };
+        let is_open_key = |&var: &Var| {
+            !case.vars[var].is_declared
+                && !matches!(case.vars[var].sort, Sort::Heap | Sort::Nothing)
+        };
         let mut matcher = Self {
             operator: *operator,
             shapes: [shapes(0), shapes(1)],
@@ -163,6 +173,9 @@ impl Matcher {
             is_symmetric: case.is_reversible() && NanChoice::of(case).is_none(),
             is_timed,
             earlier,
+            keys: (0..case.vars.len()).filter(is_open_key).collect(),
+            spares_objects: is_timed || case.left.operators().any(|it| it == Operator::Externalize),
+            knows_object: matches!(operands.get(1).map(Pattern::unnamed), Some(Pattern::Apply(..))),
         };
         for (var, info) in case.vars.iter().enumerate().filter(|(_, info)| info.is_declared) {
             matcher.vars[var] = Some(matcher.registers);

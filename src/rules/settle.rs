@@ -40,7 +40,9 @@ pub(super) fn cases(
             let anchored = anchors.iter().any(|&a| matched.find(a) == matched.find(sort));
             if !anchored && members(matched.kinds(sort).values).count() > 1 {
                 let fault = Diagnostic::new(pos, "nothing fixes this constant's type");
-                faults.push(fault.with_help("match `?c:const`, and test it in a guard"));
+                faults.push(fault.with_help(
+                    "name a term of its type, as in `?n @ (length ?a)`, or match `?c:const`",
+                ));
             }
         }
     }

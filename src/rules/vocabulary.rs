@@ -247,12 +247,13 @@ impl Vocabulary {
             Externalize | Internalize => (&[REF], REF),
             ArrayNew => (&[TYPE, Shared, I32], REF),
             ArrayFill => (&[HEAP, REF, I32, Shared, I32], HEAP),
-            ArrayCopy => (&[HEAP, REF, I32, REF, I32, I32], HEAP),
+            ArrayCopy => (&[HEAP, REF, Shared, REF, Shared, Shared], HEAP),
             MemoryLoad => (&[HEAP, INT, KEY], Content),
             MemoryStore => (&[HEAP, INT, KEY, Content], HEAP),
         };
         let shared = match operator {
             MemoryLoad | MemoryStore => Kinds::values(TypeSet::INT.union(TypeSet::FLOAT)),
+            ArrayCopy => Kinds::values(TypeSet::INT),
             _ => Kinds::VALUE,
         };
         SortScheme { shared, operands: operands.to_vec(), result }

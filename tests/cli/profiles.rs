@@ -16,7 +16,10 @@ fn trained() -> Folder {
 }
 
 fn allocs(folder: &Folder, file: &str) -> u64 {
-    assert_eq!(folder.ok(&format!("run {file} --stats s.json -- 1000")), folder.ok("run a.eir -- 1000"));
+    assert_eq!(
+        folder.ok(&format!("run {file} --stats s.json -- 1000")),
+        folder.ok("run a.eir -- 1000")
+    );
     folder.json("s.json")["allocs"].as_u64().unwrap()
 }
 
@@ -25,7 +28,18 @@ fn a_profile_removes_what_nothing_else_can() {
     let folder = trained();
     folder.ok("opt a.eir -o blind.eir");
     folder.ok("opt a.eir --profile a.profile -o trained.eir");
-    assert_eq!(["a.eir", "blind.eir", "trained.eir"].map(|it| allocs(&folder, it)), [1980, 1980, 80]);
+    assert_eq!(
+        ["a.eir", "blind.eir", "trained.eir"].map(|it| allocs(&folder, it)),
+        [1980, 1980, 80]
+    );
+}
+
+#[test]
+fn an_object_that_a_rare_call_keeps_stays_whole() {
+    let folder = Folder::new().with("a.eir", include_str!("kept_by_a_rare_call.eir"));
+    assert_eq!(folder.ok("run a.eir --profile a.profile -- 5000"), "13502493\n");
+    folder.ok("opt a.eir --profile a.profile -o b.eir");
+    assert_eq!(folder.ok("run b.eir -- 5000"), "13502493\n");
 }
 
 #[test]
@@ -39,7 +53,8 @@ fn runs_add_up_and_explain_says_what_went() {
 
 #[test]
 fn a_run_that_traps_still_writes_its_profile() {
-    let folder = Folder::new().with("a.bril", "@main(n: int) {\n  q: int = div n n;\n  print q;\n}\n");
+    let folder =
+        Folder::new().with("a.bril", "@main(n: int) {\n  q: int = div n n;\n  print q;\n}\n");
     folder.fails("run a.bril --profile a.profile -- 0", 2, "zero");
     let profile = Profile::read(&fs::read(folder.path("a.profile")).unwrap()).unwrap();
     assert_eq!(Vec::from_iter(profile.entries.into_values()), [1]);
@@ -49,7 +64,10 @@ fn a_run_that_traps_still_writes_its_profile() {
 #[test]
 fn line_endings_do_not_make_another_program() {
     let folder = trained().with("saved.eir", format!("\u{feff}{}", METHODS.replace('\n', "\r\n")));
-    assert_eq!(folder.ok("opt saved.eir --profile a.profile"), folder.ok("opt a.eir --profile a.profile"));
+    assert_eq!(
+        folder.ok("opt saved.eir --profile a.profile"),
+        folder.ok("opt a.eir --profile a.profile")
+    );
 }
 
 #[test]

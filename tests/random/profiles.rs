@@ -13,7 +13,8 @@ use crate::tally::Tally;
 use crate::{assert_reached, report, seeds};
 
 fn counted(module: &Module, inputs: &[Vec<Const>]) -> Profile {
-    let (mut total, main) = (Profile::new(module.fingerprint()), module.func_named("main").unwrap());
+    let (mut total, main) =
+        (Profile::new(module.fingerprint()), module.func_named("main").unwrap());
     for input in inputs {
         let run = run_with(module, main, input, &|_, _| {}, |it| it.fuel(FUEL).profile());
         let profile = run.profile.unwrap();

@@ -376,3 +376,60 @@ fn a_rule_that_can_never_fire_is_told_why() {
         assert_eq!(shipped.warnings(rule), [], "{}", rule.name());
     }
 }
+
+#[test]
+fn true_rules_are_not_misapplied() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rules/programs/pitfalls");
+    for (name, args) in [
+        ("overwritten_cache", &[3][..]),
+        ("unread_cache", &[3]),
+        ("one_allocation_twice", &[3]),
+        ("one_write_twice", &[3]),
+        ("calls_out_of_order", &[3]),
+        ("item_of_a_call", &[3, 5]),
+        ("item_of_a_new_array", &[3, 5]),
+        ("null_from_a_named_call", &[0]),
+    ] {
+        let read = |kind: &str| std::fs::read_to_string(format!("{folder}/{name}.{kind}")).unwrap();
+        behaves(&read("eir"), &read("rules"), args);
+    }
+}
+
+#[test]
+fn an_unused_call_that_keeps_its_argument_stays() {
+    let declared = "struct A { id: i64 }\nextern func @intern(ref A) -> ref A";
+    let program =
+        format!("{declared}\nfunc @main(p: ref A) {{\n  q = call @intern(p)\n  return\n}}");
+    for (effects, stays) in [("allocates", false), ("allocates, escapes", true)] {
+        let rule = "rule r: (@intern (@intern ?a)) => (@intern ?a)";
+        let text = optimized(&program, &format!("{declared} effects {effects}\n{rule}"));
+        assert_eq!(text.contains("call @intern"), stays, "{text}");
+    }
+}
+
+#[test]
+fn a_rule_that_adds_calls_without_end_adds_none() {
+    let declared = "extern func @f(i64) -> i64\n";
+    let program =
+        format!("{declared}func @main(n: i64) {{\n  a = call @f(n)\n  print a\n  return\n}}");
+    let text = optimized(&program, &format!("{declared}rule r: (@f ?x) => (@f (@f ?x))"));
+    assert_eq!(text.matches("call @f").count(), 1, "{text}");
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn claims_about_new_arrays_lengths_and_tagged_integers_are_exact() {
+    for (rule, is_true) in [
+        ("(ptr_eq (malloc_array T ?n) ?p) => false", false),
+        ("(ptr_eq (malloc_array T ?n) (malloc_array T ?m)) => false", true),
+        ("(lt ?n:i64 @ (length ?a) 0) => false", true),
+        ("(neg ?n:i64) => (length (malloc_array T (neg ?n)))", false),
+        ("(ptr_eq ?p null) => (and (ptr_eq ?p null) (eq (length ?p) (length ?p)))", false),
+        ("(is_instance (ref.i31 0) ?t) => (is_instance null ?t)", false),
+        ("(is_instance (ref.i31 ?x) ?t) => (is_instance (ref.i31 0) ?t)", true),
+    ] {
+        let set = load(&format!("array T [i64]\nrule r: {rule}"));
+        let verdict = Checker::new().check(set.named("r").unwrap());
+        assert_eq!(matches!(verdict, Verdict::Proved), is_true, "{rule}: {verdict:?}");
+    }
+}

@@ -23,7 +23,8 @@ pub fn trials() -> Vec<Trial> {
 }
 
 fn calls(arguments: &[u32]) -> Vec<Value> {
-    let call = |n: &u32| json!({ "name": "run", "args": [{ "type": "i32", "bits": n.to_string() }] });
+    let call =
+        |n: &u32| json!({ "name": "run", "args": [{ "type": "i32", "bits": n.to_string() }] });
     arguments.iter().map(call).collect()
 }
 
@@ -68,7 +69,8 @@ fn every_kind_of_count_is_exact() {
             (br_if $again (local.tee $n (i32.sub (local.get $n) (i32.const 1))))))"#,
     );
     let (_, profile) = count(&binary, &[10]);
-    let values = |counts: &std::collections::BTreeMap<_, u64>| Vec::from_iter(counts.values().copied());
+    let values =
+        |counts: &std::collections::BTreeMap<_, u64>| Vec::from_iter(counts.values().copied());
     assert_eq!(values(&profile.entries), [17, 3, 1]);
     assert_eq!((values(&profile.allocations), values(&profile.calls)), (vec![2], vec![10, 10]));
     let edges: Vec<&[u64]> = profile.edges.values().map(Vec::as_slice).collect();
@@ -115,13 +117,16 @@ fn a_dominant_target_gets_a_guard_and_the_others_still_work() {
     assert_eq!(allocations(&input, &blind, 2), [100, 100]);
     let output = trained(&input, &[2, 2, 2, 5, 5, 1]);
     // Entry 8 is null, and 9 is past the table.
-    for (which, expected) in [(2, [100, 0]), (5, [100, 0]), (1, [100, 100]), (7, [100, 100]), (8, [1, 1]), (9, [1, 1])] {
+    for (which, expected) in
+        [(2, [100, 0]), (5, [100, 0]), (1, [100, 100]), (7, [100, 100]), (8, [1, 1]), (9, [1, 1])]
+    {
         assert_eq!(allocations(&input, &output, which), expected, "{which}");
     }
 }
 
 fn only_the_hot_part_of_a_callee_is_inlined() {
-    let noise = "(global.set $log (i32.rotl (i32.mul (global.get $log) (global.get $log)) (local.get 1)))";
+    let noise =
+        "(global.set $log (i32.rotl (i32.mul (global.get $log) (global.get $log)) (local.get 1)))";
     let input = assemble(&format!(
         r#"(type $box (struct (field (mut i32))))
         (global $kept (export "kept") (mut (ref null $box)) (ref.null $box))
@@ -156,14 +161,16 @@ fn cold_functions_keep_their_code() {
 }
 
 fn biased_branches_get_hints() {
-    let input = assemble(
-        r#"(global $seen (export "seen") (mut i32) (i32.const 0))
+    let text = r#"(global $seen (export "seen") (mut i32) (i32.const 0))
         (func (export "run") (param $n i32)
           (loop $again
             (if (i32.eq (local.get $n) (i32.const 50)) (then (global.set $seen (i32.const 1))))
             (if (i32.and (local.get $n) (i32.const 1)) (then (global.set $seen (local.get $n))))
-            (br_if $again (local.tee $n (i32.sub (local.get $n) (i32.const 1))))))"#,
-    );
+            (br_if $again (local.tee $n (i32.sub (local.get $n) (i32.const 1))))))"#;
+    // Hints are all that changes here, and no budget can take them back.
+    let padding =
+        format!(r#"(data "{}")"#, Vec::from_iter((0..9000).map(|it| it.to_string())).concat());
+    let input = assemble(&format!("{text} {padding}"));
     let text = wasm::print(&trained(&input, &[100])).unwrap();
     let lines: Vec<&str> = text.lines().map(str::trim).collect();
     let hinted = lines.windows(2).filter_map(|pair| {

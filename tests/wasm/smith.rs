@@ -126,7 +126,8 @@ fn behave_the_same() {
     let mut jobs = Vec::new();
     for seed in seeds(200) {
         let original = generate(seed);
-        let (calls, binaries) = (calls(&original), [hex(&original), hex(&rewritten(seed, &original))]);
+        let (calls, binaries) =
+            (calls(&original), [hex(&original), hex(&rewritten(seed, &original))]);
         jobs.extend(binaries.map(|binary| json!({ "binary": binary, "calls": calls })));
     }
     let seen: Vec<Vec<String>> =

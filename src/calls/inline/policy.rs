@@ -84,9 +84,11 @@ pub(crate) fn wishes(
             Reason::Small
         } else if hint(&site) == Some(true) {
             Reason::Hinted
-        } else if growth == 0 && (frees_object || for_speed) {
-            Reason::Free
-        } else if growth == 0 && largest.for_object.admits(size) && subjects.untags_at(site) {
+        } else if growth == 0
+            && (frees_object
+                || for_speed
+                || largest.for_object.admits(size) && subjects.untags_at(site))
+        {
             Reason::Free
         } else if largest.for_object.admits(size) && subjects.meet_at(site) {
             Reason::Rule

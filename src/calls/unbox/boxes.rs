@@ -53,6 +53,23 @@ pub(super) fn wrap_returns(
     }
 }
 
+/// Runs `edit` while each return uses the arguments that [`wrap_returns`] is yet to read there.
+pub(super) fn with_written_live<T>(
+    body: &mut Body,
+    key: &Key,
+    wholes: &[Value],
+    edit: impl FnOnce(&mut Body) -> T,
+) -> T {
+    fn returned(body: &mut Body) -> impl Iterator<Item = &mut Values> {
+        let terms = body.blocks.values_mut().map(|block| &mut block.term);
+        terms.filter(|term| term.exit == Exit::Return).map(|term| &mut term.args)
+    }
+    returned(body).for_each(|args| args.extend(key.written.iter().map(|it| wholes[it.arg])));
+    let result = edit(body);
+    returned(body).for_each(|args| args.truncate(key.results.len()));
+    result
+}
+
 /// Makes each of `calls`, which are in layout order, call the given copy.
 pub(crate) fn redirect_calls(body: &mut Body, calls: &[(Site, Key, Func)], module: &Module) {
     let mut landings = Vec::new();

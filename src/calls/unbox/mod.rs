@@ -182,7 +182,9 @@ impl<'a> Unboxer<'a> {
             }
             Some((at, shape, rest)) => {
                 let leaves = Sources::of(&body, at).leaves;
-                let calls = nest(program, &mut body, (leaves, Some(shape)));
+                let calls = boxes::with_written_live(&mut body, key, &wholes, |body| {
+                    nest(program, body, (leaves, Some(shape)))
+                });
                 let (ty, flow) =
                     (program.module.signature(key.callee).results[at], FlowCache::default());
                 let Some(spread) =

@@ -265,15 +265,15 @@ impl Call<'_> {
             }
             return self.either(at, value, ty);
         };
-        if webs.of(value).private_shape().is_none() {
-            return None;
-        }
+        webs.of(value).private_shape()?;
         if self.always_returns(arg, at) {
             return Some(Passing::SameAs(arg));
         }
         // The result becomes an object of its own, even where it was the argument.
         let cares = webs.of(value).traits.intersects(Traits::WRITTEN | Traits::COMPARED);
-        if cares && self.is_used_later(value) {
+        let mut results = self.site.results(self.body).iter();
+        let has_twin = results.any(|&it| it != value && webs.id(it) == webs.id(value));
+        if cares && (has_twin || self.is_used_later(value)) {
             None
         } else {
             Some(Passing::Parts(shape, Escape::Never))

@@ -94,9 +94,9 @@ pub(crate) fn clear_fields(body: &mut Body, cleared: &[Cleared], module: &Module
 
 fn loaded_fields(module: &Module) -> impl Iterator<Item = Field> {
     let ops = module.bodies().flat_map(|(_, body)| operators(body));
-    ops.filter_map(
-        |op| if let Op::GetField(it) = op { Some(module.types.widest(it)) } else { None },
-    )
+    ops.chain(module.links.brought.iter().copied()).filter_map(|op| {
+        if let Op::GetField(it) = op { Some(module.types.widest(it)) } else { None }
+    })
 }
 
 /// The operands of `inst` that go to fields, with those.

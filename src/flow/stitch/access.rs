@@ -7,7 +7,7 @@
 
 use super::aliasing::Aliasing;
 use super::cursor::Cursor;
-use super::engine::{Engine, StoreFate};
+use super::engine::{Engine, Owed, StoreFate};
 use super::object::{Blueprint, Layout, Object, Part};
 use super::references::{Fact, Origin};
 use super::step::Step;
@@ -23,13 +23,13 @@ impl<E: Engine> Step<'_, '_, E> {
             return self.load_by_selection(op, args, shape);
         }
         let access = self.look_up(at);
-        if let Some(value) = self.engine.load(&mut self.at, access) {
+        if let Some((value, owed)) = self.engine.load(&mut self.at, access) {
             // A rule may have changed the value, so the one that it started from counts too.
             self.gaps.note_load(value);
             if let Some(Heap::Written { value, .. }) = access.last.map(|it| self.at.heap(it)) {
                 self.gaps.note_load(value);
             }
-            if access.last.is_none() && self.owes_null_check(at) {
+            if access.last.is_none() && self.may_trap(at, owed) {
                 let unused = self.at.out.add_loaded(ty.unwrap_or(stored), None);
                 self.access(op, args, &[unused], at);
             }
@@ -45,15 +45,15 @@ impl<E: Engine> Step<'_, '_, E> {
         result
     }
 
-    /// Whether a load from `at` has to run for its trap, though a rule knows its value. A rule that
-    /// names where the object comes from vouches for it.
-    fn owes_null_check(&self, at: Address) -> bool {
-        let is_vouched_for = |object: Value| {
-            self.at.out.definition(object).is_some_and(|it| self.at.module().links.is_named(it.0))
+    /// Whether a load from `at` has to run for its trap, though a rule knows its value.
+    fn may_trap(&self, at: Address, owed: Owed) -> bool {
+        let may_be_null = || at.object.expand().is_some_and(|it| !self.at.is_nonnull(it));
+        let is_checked = match at.slot {
+            Slot::Field(_) | Slot::Length => owed == Owed::NullAndBounds && may_be_null(),
+            Slot::Item(_) => owed != Owed::Nothing,
+            Slot::Global(_) | Slot::Cell(_) => false,
         };
-        matches!(at.slot, Slot::Field(_) | Slot::Length)
-            && !self.at.module().target.unchecked
-            && at.object.expand().is_some_and(|it| !self.at.is_nonnull(it) && !is_vouched_for(it))
+        is_checked && !self.at.module().target.unchecked
     }
 
     pub fn store(&mut self, op: Op, args: &[Value]) {

@@ -21,6 +21,14 @@ pub(crate) enum Emit {
     Trial,
 }
 
+/// The checks of a load that may still fail, though its value is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Owed {
+    Nothing,
+    Bounds,
+    NullAndBounds,
+}
+
 /// What becomes of a store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum StoreFate {
@@ -106,8 +114,8 @@ pub(crate) trait Engine {
     /// `heap`, can be applied to its description.
     fn defers(&mut self, at: &mut Cursor<'_, '_>, op: Op, object: Value, heap: Version) -> bool;
 
-    /// What a load gives, if it need not run.
-    fn load(&mut self, at: &mut Cursor<'_, '_>, access: Access) -> Option<Value>;
+    /// What a load gives, if that is known.
+    fn load(&mut self, at: &mut Cursor<'_, '_>, access: Access) -> Option<(Value, Owed)>;
 
     /// A load has run after all, and given `result`.
     fn loaded(&mut self, _at: &mut Cursor<'_, '_>, _access: Access, _result: Value) {}

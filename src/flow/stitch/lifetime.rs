@@ -62,7 +62,9 @@ impl<E: Engine> Step<'_, '_, E> {
             for index in 0..shape.len as usize {
                 let storage = shape.storage(module, index);
                 let value = match op {
-                    Op::New(_) | Op::NewArray(_) => self.narrowed(args[index], storage),
+                    Op::New(_) | Op::NewArray(_) if let Some(&given) = args.get(index) => {
+                        self.narrowed(given, storage)
+                    }
                     // An unwritten part counts as zero, so a store of zero to it could get lost.
                     Op::Malloc(_) | Op::MallocArray(_)
                         if module.target.initial(storage.ty) != Const::zero(storage.ty) =>

@@ -57,7 +57,7 @@ mod walk;
 
 pub use counts::Counts;
 pub(crate) use cursor::Cursor;
-pub(crate) use engine::{Bulk, Element, Emit, Engine, Overwrite, StoreFate};
+pub(crate) use engine::{Bulk, Element, Emit, Engine, Overwrite, Owed, StoreFate};
 
 pub(crate) use versions::{Access, Address, Heap, Moment, Version, Write};
 

@@ -8,7 +8,7 @@ use super::outcome::Outcome;
 use super::rewriter::Rewriter;
 use super::runs;
 use crate::flow::stitch::{
-    Access, Bulk, Element, Emit, Heap, Overwrite, StoreFate, Version, Write,
+    Access, Bulk, Element, Emit, Heap, Overwrite, Owed, StoreFate, Version, Write,
 };
 use crate::flow::{Context, Cursor, Engine};
 use crate::ir::{Body, Bounds, HeapType, Module, Op, Type, Value, Values};
@@ -178,7 +178,7 @@ impl Engine for Eager<'_> {
         after.is_some_and(|class| self.rules.graph.node(class).operator() == Some(twin))
     }
 
-    fn load(&mut self, at: &mut Cursor<'_, '_>, access: Access) -> Option<Value> {
+    fn load(&mut self, at: &mut Cursor<'_, '_>, access: Access) -> Option<(Value, Owed)> {
         self.rules.graph.make_room();
         // The last store that may have reached the location is the quick way to an answer. Failing
         // that, rules get to look at all the stores in turn.
@@ -187,7 +187,7 @@ impl Engine for Eager<'_> {
             let root = self.load_term(at, access, heap);
             self.attempt(|eager| {
                 let class = eager.simplify(at, root)?;
-                eager.answer(at, class, Emit::Anything)
+                Some((eager.answer(at, class, Emit::Anything)?, eager.rules.owed))
             })
         })
     }

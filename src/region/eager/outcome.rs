@@ -37,8 +37,8 @@ pub(crate) struct Outcome {
     pub steps: Vec<Event>,
     /// Under a [`Tracing`], where the watched rule did not fire.
     pub misses: Vec<Event>,
-    /// A rule looked into a run or brought one in, which changes what the walk had assumed.
-    pub changed_runs: bool,
+    /// A rule looked into a run or a conversion, or brought one in. An object may now be spared.
+    pub spared_objects: bool,
 }
 
 impl Outcome {

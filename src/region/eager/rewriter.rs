@@ -8,6 +8,7 @@ use super::timing::{self, is_in_time};
 use super::traced::Teller;
 use super::view::View;
 use crate::budgets::Rewriting;
+use crate::flow::stitch::Owed;
 use crate::flow::{Context, Cursor};
 use crate::ir::{Body, Const, Effects, Op, Pos, Slot, Type};
 use crate::region::language::{Terms, unfolded};
@@ -41,6 +42,10 @@ pub(super) struct Rewriter<'a> {
     /// New classes that can trap or have other effects, in order. They must run even if the final
     /// term does not use them.
     pub must_run: Vec<Id>,
+    /// The checks of the load in question that the rules so far have not shown to pass.
+    pub owed: Owed,
+    /// A rule was still applying to the term in question when its budget ran out.
+    is_cut_short: bool,
     /// The type of the elements, while the question is about a whole array.
     element: Option<Type>,
     pos: Pos,
@@ -67,6 +72,8 @@ impl<'a> Rewriter<'a> {
             graph: Graph::new(analysis, budget),
             outcome,
             must_run,
+            owed: Owed::Nothing,
+            is_cut_short: false,
             element,
             pos,
             fuel,
@@ -78,8 +85,18 @@ impl<'a> Rewriter<'a> {
     /// What the rules make of `root`, the operation at `pos` in `body`, if any applies.
     pub fn simplify(&mut self, at: At<'_, '_>, body: &Body, pos: Pos, root: Apply) -> Option<Id> {
         (self.pos, self.fuel, self.deepest) = (pos, self.budget.firings, self.budget.depth);
+        (self.owed, self.is_cut_short) = (Owed::Nothing, false);
         self.must_run.clear();
-        self.rewrite(at, body, root, 0)
+        let fired = self.outcome.firings.len();
+        let class = self.rewrite(at, body, root, 0)?;
+        // Runs are never shared, so a rule that loops would multiply them in each walk.
+        let is_run = |&class: &Id| self.graph.node(class).operator().is_some_and(Operator::is_run);
+        if self.is_cut_short && self.must_run.iter().any(is_run) {
+            self.outcome.keep(fired);
+            self.must_run.clear();
+            return None;
+        }
+        Some(class)
     }
 
     /// The same for a term about many elements, of type `element`, which starts from [`BULK_HEAP`].
@@ -179,6 +196,7 @@ impl<'a> Rewriter<'a> {
     fn note_over_budget(&mut self, case: &Entry) {
         // Looking back through a long run of stores is bound to end like this.
         let is_expected = case.is_shipped && case.matcher.operator == Operator::GetField;
+        self.is_cut_short |= !is_expected;
         if !is_expected && !self.outcome.over_budget.contains(&case.rule) {
             self.outcome.over_budget.push(case.rule);
         }
@@ -236,7 +254,11 @@ impl<'a> Rewriter<'a> {
             self.must_run.truncate(trapping);
             return None;
         };
-        self.outcome.changed_runs |= matcher.is_timed;
+        self.outcome.spared_objects |= matcher.spares_objects;
+        if !is_shipped && matcher.operator == Operator::GetField {
+            let owed = if matcher.knows_object { Owed::Bounds } else { Owed::NullAndBounds };
+            self.owed = self.owed.max(owed);
+        }
         if self.subsumed == subsumed {
             self.graph.merge(*root, right);
         }

@@ -4,13 +4,15 @@
 //! In a program the inner operations ran earlier. That makes no difference if memory has not
 //! changed since, or if no other operation of the rule touches memory: then the rule is about values
 //! alone. The heap and the world are judged apart.
+//!
+//! The inner operations must also have run as the pattern has them: each by itself, in its order.
 
 use egg::Id;
 use smallvec::SmallVec;
 
 use super::view::View;
 use crate::flow::Context;
-use crate::ir::{Effects, Type};
+use crate::ir::{Effects, Slot, Type};
 use crate::region::language::{Terms, unfolded};
 use crate::region::matcher::{Build, Matcher};
 use crate::region::{Apply, Node};
@@ -26,6 +28,10 @@ pub(super) fn is_in_time(
     pending: Effects,
 ) -> bool {
     let Some(at) = view.at else { return false };
+    // The graph spells a length as a load, but these rules say `length` where they mean one.
+    if matcher.keys.iter().any(|&var| *view.graph.node(vars[var]) == Node::Key(Slot::Length)) {
+        return false;
+    }
     let mut earlier: SmallVec<[(Id, &Apply); 2]> = SmallVec::new();
     for &(var, operator) in &matcher.earlier {
         let found = view.nodes(vars[var]).iter().find(|node| node.operator() == Some(operator));
@@ -51,7 +57,16 @@ pub(super) fn is_in_time(
     };
     let heap = Effects::READS | Effects::WRITES | Effects::ALLOCATES;
     let world = Effects::READS_WORLD | Effects::WRITES_WORLD;
-    earlier.iter().zip(&all).all(|(&(class, apply), &own)| {
+    earlier.iter().zip(&all).enumerate().all(|(place, (&(class, apply), &own))| {
+        let is_repeat = earlier[..place].iter().any(|it| it.0 == class);
+        // One that is before a write in the pattern has either seen that write, or is out of order.
+        let follows = |kind: Effects| all[..place].iter().any(|it| it.intersects(kind));
+        if is_repeat && own.intersects(Effects::ALLOCATES)
+            || own.intersects(Effects::WRITES) && follows(heap)
+            || own.intersects(Effects::WRITES_WORLD) && follows(world)
+        {
+            return false;
+        }
         let shares = |kind: Effects| {
             own.intersects(kind) && all.iter().filter(|it| it.intersects(kind)).count() > 1
         };

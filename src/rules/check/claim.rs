@@ -8,8 +8,8 @@
 use rustc_hash::FxHashMap;
 
 use super::formula::{Formula, Id, carrier, trap_code};
-use super::heaps::{Heaps, Meaning, widened};
-use super::memory::{Heap, Memory, Space, Start};
+use super::heaps::{Heaps, Meaning};
+use super::memory::{Heap, Memory, Space, Start, widened};
 use super::model::Model;
 use super::nans::Nans;
 use super::references;
@@ -66,6 +66,8 @@ struct Lowering<'a> {
     heaps: Heaps,
     vars: Vec<Option<Scalar>>,
     measures: Vec<(Measure, Var, Id)>,
+    /// Whether the left side has been read.
+    is_right: bool,
     /// How many operators have been read.
     applications: usize,
     assumptions: Vec<Id>,
@@ -121,6 +123,7 @@ impl<'a> Claim<'a> {
             heaps: Heaps::new(model.has_undef(), carrier(element)),
             vars,
             measures: Vec::new(),
+            is_right: false,
             applications: 0,
             assumptions: Vec::new(),
             traps: Vec::new(),
@@ -151,6 +154,7 @@ impl<'a> Lowering<'a> {
             self.assumptions.push(self.formula.is_zero(trap));
         }
         self.assumptions.extend(self.needs.drain(..).map(|(need, _)| need));
+        self.is_right = true;
         let right = self.pattern(&self.case.right);
         if let Some(guard) = &self.case.guard {
             let holds = self.guard(guard);
@@ -438,16 +442,28 @@ impl<'a> Lowering<'a> {
                     references::apply(&mut self.formula, operator, operand, &mut self.assumptions);
                 result
             }
-            (Operator::Length, &[array]) => self.heaps.length(&mut self.formula, array, ty),
+            (Operator::Length, &[array]) => {
+                *trap = self.trap_if_null(array);
+                self.assumptions.push(self.heaps.was_sized(&mut self.formula, array));
+                self.heaps.length(&mut self.formula, array, ty)
+            }
             (Operator::MallocArray | Operator::ArrayNew, &[.., length]) => {
+                if self.formula.ty(length) == Type::I64 {
+                    let is_sized = self.fact(Predicate::NonNeg, None, &[length]);
+                    let failure = self.formula.constant(trap_code(Some(Trap::NegativeLength)));
+                    *trap = self.formula.select(is_sized, *trap, failure);
+                }
+                // On the left, a variable may have got its value from this very array.
                 let vars = self.case.vars.iter().zip(&self.vars);
-                let objects = vars.filter(|(var, _)| var.sort == Sort::Value(TypeSet::REF));
-                let objects = objects.filter_map(|(_, it)| Some(it.as_ref()?.bits)).collect();
+                let older =
+                    vars.filter(|it| self.is_right && it.0.sort == Sort::Value(TypeSet::REF));
+                let objects = older.filter_map(|(_, it)| Some(it.as_ref()?.bits)).collect();
                 let (array, is_new) = self.heaps.new_array(&mut self.formula, length, objects);
                 self.assumptions.extend(is_new);
                 array
             }
             (Operator::LoadField, _) => {
+                *trap = self.trap_if_null(operands[0]);
                 let state = self.unseen.state_or_first(&mut self.formula, self.unseen.state);
                 self.unseen.call(
                     &mut self.formula,
@@ -466,6 +482,13 @@ impl<'a> Lowering<'a> {
             }
             _ => operands[0],
         }
+    }
+
+    fn trap_if_null(&mut self, object: Id) -> Id {
+        let f = &mut self.formula;
+        let [no_trap, on_null] = [None, Some(Trap::Null)].map(|it| f.constant(trap_code(it)));
+        let is_null = f.is_zero(object);
+        f.select(is_null, on_null, no_trap)
     }
 
     fn fact(&mut self, predicate: Predicate, heap: Option<Heap>, operands: &[Id]) -> Id {

@@ -2,7 +2,7 @@
 
 use super::formula::{Formula, Id, carrier};
 use super::linear;
-use super::memory::{Address, Heap, Memory, Source, Space, Span, Start};
+use super::memory::{Address, Heap, Memory, Source, Space, Span, Start, widened};
 use super::undef::Scalar;
 use crate::ir::{Const, Prim, Type};
 use crate::rules::operator::Operator;
@@ -28,15 +28,6 @@ pub(super) struct Heaps {
     pub alive: Vec<Id>,
 }
 
-/// `key` as an `i64`.
-pub(super) fn widened(f: &mut Formula, key: Id) -> Id {
-    match f.ty(key) {
-        Type::I32 => f.prim(Prim::Extend, &[key]),
-        Type::Char => f.prim(Prim::CharToInt, &[key]),
-        _ => key,
-    }
-}
-
 /// The place of something that each object has once.
 fn per_object(f: &mut Formula, space: Space, object: Id) -> Address {
     Address { space, object, key: f.constant(Const::I64(0)) }
@@ -52,6 +43,13 @@ impl Heaps {
         let address = per_object(f, Space::Lengths, array);
         let length = self.memory.read(f, &self.lengths, address);
         if ty == Type::I32 { f.prim(Prim::Wrap, &[length]) } else { length }
+    }
+
+    /// That `array` had no fewer than no elements before either side ran.
+    pub fn was_sized(&mut self, f: &mut Formula, array: Id) -> Id {
+        let (address, zero) = (per_object(f, Space::Lengths, array), f.constant(Const::I64(0)));
+        let length = self.memory.read(f, &Heap::new(Start::Fixed), address);
+        f.prim(Prim::Ge, &[length, zero])
     }
 
     /// The name of a new array of `length` elements, and that it is none of the `others`.

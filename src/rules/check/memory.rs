@@ -153,8 +153,9 @@ impl Memory {
         old: Id,
     ) -> Id {
         let Span { after, object, first, count, source, .. } = heap.spans[place];
-        let index = f.prim(Prim::Wrap, &[address.key]);
-        let (key, offset) = (f.prim(Prim::Extend, &[index]), f.prim(Prim::Sub, &[index, first]));
+        let is_narrow = f.ty(first) == Type::I32;
+        let index = if is_narrow { f.prim(Prim::Wrap, &[address.key]) } else { address.key };
+        let (key, offset) = (widened(f, index), f.prim(Prim::Sub, &[index, first]));
         let is_element = same_place(f, Address { object, key, ..address }, address);
         let is_within = f.prim(Prim::LtU, &[offset, count]);
         let new = match source {
@@ -162,7 +163,7 @@ impl Memory {
             Source::Array(object, first) => {
                 let (writes, spans) = (heap.writes[..after].to_vec(), heap.spans[..place].to_vec());
                 let index = f.prim(Prim::Add, &[first, offset]);
-                let from = Address { object, key: f.prim(Prim::Extend, &[index]), ..address };
+                let from = Address { object, key: widened(f, index), ..address };
                 self.read(f, &Heap { start: heap.start, writes, spans }, from)
             }
         };
@@ -236,5 +237,14 @@ impl Memory {
             (space, self.read(formula, a, address), self.read(formula, b, address))
         };
         spaces.into_iter().map(both).collect()
+    }
+}
+
+/// `key` as an `i64`.
+pub(super) fn widened(f: &mut Formula, key: Id) -> Id {
+    match f.ty(key) {
+        Type::I32 => f.prim(Prim::Extend, &[key]),
+        Type::Char => f.prim(Prim::CharToInt, &[key]),
+        _ => key,
     }
 }

@@ -4,8 +4,9 @@ use super::formula::{Formula, Id, trap_code};
 use crate::ir::{Const, Prim, Trap};
 use crate::rules::operator::Operator;
 
-/// The bits above the 31 of a tagged integer's name.
-const TAG: i64 = 1 << 40;
+/// The class of every tagged integer, and the place of its 31 bits above that in its name.
+const TAG: i64 = 1;
+const PAYLOAD_SHIFT: i64 = 8;
 
 /// The result of `operator` on `operand`, and its trap. What the operand's type rules out is added
 /// to `assumptions`.
@@ -15,11 +16,13 @@ pub(super) fn apply(
     operand: Id,
     assumptions: &mut Vec<Id>,
 ) -> (Id, Id) {
-    let [tag, payload] = [TAG, 0x7fff_ffff].map(|bits| f.constant(Const::I64(bits)));
+    let [tag, shift, payload] =
+        [TAG, PAYLOAD_SHIFT, 0x7fff_ffff].map(|bits| f.constant(Const::I64(bits)));
     let [no_trap, on_null] = [None, Some(Trap::Null)].map(|it| f.constant(trap_code(it)));
     let tagged = |f: &mut Formula, bits: Id| {
         let bits = f.prim(Prim::And, &[bits, payload]);
-        (f.prim(Prim::Or, &[bits, tag]), bits)
+        let high = f.prim(Prim::Shl, &[bits, shift]);
+        (f.prim(Prim::Or, &[high, tag]), bits)
     };
     match operator {
         Operator::RefI31 => {
@@ -27,7 +30,8 @@ pub(super) fn apply(
             (tagged(f, bits).0, no_trap)
         }
         Operator::I31GetS | Operator::I31GetU => {
-            let (name, bits) = tagged(f, operand);
+            let high = f.prim(Prim::ShrU, &[operand, shift]);
+            let (name, bits) = tagged(f, high);
             let (is_null, is_tagged) = (f.is_zero(operand), f.same(name, operand));
             assumptions.push(f.or(is_null, is_tagged));
             let mut integer = f.prim(Prim::Wrap, &[bits]);

@@ -11,6 +11,7 @@ use self::reach::beyond_reach;
 use self::show::{consumed, show_callable, show_type};
 use super::declarations::{Callable, Declarations};
 use super::operator::Operator;
+use super::pattern::Case;
 use super::rule::Rule;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::ir::{
@@ -46,13 +47,29 @@ pub(super) fn link(
     }
     links.entities.sort_by_key(|(name, _)| name.as_str());
 
-    let brought: FxHashSet<Operator> = cases().flat_map(|case| case.right.operators()).collect();
-    let callees = links.ops.iter().filter_map(|(op, link)| match *op {
-        Op::Call(func) if brought.contains(&Operator::Call(link.name)) => Some(func),
+    links.brought = brought(&cases().collect::<Vec<&Case>>(), &links);
+    let callees = links.brought.iter().filter_map(|op| match *op {
+        Op::Call(func) => Some(func),
         _ => None,
     });
     links.may_call = beyond_reach(module, callees.collect());
     Ok(links)
+}
+
+/// The linked operations on the right sides of `cases`. A case that loads one field there counts
+/// as loading all that it names.
+fn brought(cases: &[&Case], links: &Links) -> Vec<Op> {
+    let named: FxHashSet<&str> =
+        cases.iter().flat_map(|case| case.right.operators()).map(Operator::name).collect();
+    let runs = links.ops.iter().filter(|(_, link)| named.contains(link.name.as_str()));
+    let loading =
+        cases.iter().filter(|it| it.right.operators().any(|op| op == Operator::LoadField));
+    let fields: FxHashSet<Symbol> = loading.flat_map(|it| &it.vars).map(|var| var.name).collect();
+    let loads = links.entities.iter().filter_map(|(name, entity)| match *entity {
+        Entity::Field(field) if fields.contains(name) => Some(Op::GetField(field)),
+        _ => None,
+    });
+    runs.map(|(&op, _)| op).chain(loads).collect()
 }
 
 struct Linker<'a> {
@@ -124,6 +141,14 @@ impl Linker<'_> {
                 .map(|(module, op)| show_callable(module, op, name));
             return self.mismatch(name, &ours, &theirs);
         }
+        // What a function keeps without writing the heap, it keeps somewhere unseen.
+        let keeps_unseen = effects.intersects(Effects::ESCAPES) && matches!(op, Op::Call(_));
+        let is_heap_written = effects.intersects(Effects::WRITES);
+        let effects = if keeps_unseen && !is_heap_written {
+            effects | Effects::WRITES_WORLD
+        } else {
+            effects
+        };
         let link = links.ops.entry(op).or_insert(Link { name: name.into(), effects, is_used });
         link.effects = link.effects.within(effects);
         if link.name.as_str() != name {

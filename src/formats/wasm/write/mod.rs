@@ -86,15 +86,17 @@ fn binary(
     let hints = ProfiledHints::of(module, origin);
     let assembled = loop {
         planner.complete(&mut plan);
-        if hints.is_none() && !plan.values().any(Chosen::is_new) {
+        let has_new_code = plan.values().any(Chosen::is_new);
+        if hints.is_none() && !has_new_code {
             return unchanged(&plan, &planner.gains);
         }
-        if options.rewrite != Rewrite::All && allowance.trim(&mut plan) {
+        let can_cut = has_new_code && options.rewrite != Rewrite::All;
+        if can_cut && allowance.trim(&mut plan) {
             continue;
         }
         let assembler = Assembler::new(module, origin, &plan, planner.table.clone());
         let assembled = assembler.run().map_err(invalid_output)?;
-        if options.rewrite == Rewrite::All || allowance.admits(&plan, &assembled.binary) {
+        if !can_cut || allowance.admits(&plan, &assembled.binary) {
             break assembled;
         }
     };
