@@ -27,6 +27,10 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<(), Failure> {
     // The profile will be of no use without the input.
     output::keep_apart(Some(&args.output), &[&args.input.path])?;
+    let to = Format::of_path(&args.output).unwrap_or(Format::Wasm);
+    if !matches!(to, Format::Wasm | Format::Wat) {
+        return Err(Failure::Usage(format!("a counting module is WebAssembly, not `{to}`")));
+    }
     let source = args.input.load()?;
     let counting = match source.format {
         Format::Wasm => wasm::instrument(source.bytes()),
@@ -41,7 +45,7 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
         }
     };
     let mut bytes = counting.map_err(|faults| source.refuse(faults))?;
-    if Format::of_path(&args.output) == Some(Format::Wat) {
+    if to == Format::Wat {
         bytes = wasm::print(&bytes).map_err(|faults| source.refuse(faults))?.into_bytes();
     }
     output::keep_off_terminal(&args.output, &bytes)?;

@@ -1,11 +1,9 @@
 //! Holds back the signals that end the command, for as long as it has a temporary file.
 
-use std::io;
-
 /// Runs `work`, which can ask whether the command has been told to end. If so, the command ends by
 /// that signal once `work` has cleaned up and returned.
 #[cfg(unix)]
-pub fn postponed(work: impl FnOnce(&dyn Fn() -> bool) -> io::Result<()>) -> io::Result<()> {
+pub fn postponed<T>(work: impl FnOnce(&dyn Fn() -> bool) -> T) -> T {
     use std::sync::atomic::Ordering::SeqCst;
     use std::sync::atomic::{AtomicBool, AtomicUsize};
     use std::sync::{Arc, LazyLock};
@@ -29,13 +27,14 @@ pub fn postponed(work: impl FnOnce(&dyn Fn() -> bool) -> io::Result<()>) -> io::
     is_idle.store(false, SeqCst);
     let outcome = work(&|| caught.load(SeqCst) != 0);
     is_idle.store(true, SeqCst);
-    match caught.load(SeqCst) {
-        0 => outcome,
-        signal => low_level::emulate_default_handler(signal as i32).and(outcome),
+    if let signal @ 1.. = caught.load(SeqCst) {
+        // This fails only for a signal that it does not know.
+        let _ = low_level::emulate_default_handler(signal as i32);
     }
+    outcome
 }
 
 #[cfg(not(unix))]
-pub fn postponed(work: impl FnOnce(&dyn Fn() -> bool) -> io::Result<()>) -> io::Result<()> {
+pub fn postponed<T>(work: impl FnOnce(&dyn Fn() -> bool) -> T) -> T {
     work(&|| false)
 }

@@ -118,9 +118,10 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
         output: &written,
     };
     args.stats.iter().try_for_each(|path| output::write_stats(path, &figures))?;
+    let outputs = [(args.output.as_path(), bytes.as_slice())];
     #[cfg(feature = "wasm")]
-    args.shipping.write_maps(&written)?;
-    output::write(&args.output, bytes)?;
+    let outputs = [&args.shipping.maps(&written)[..], &outputs].concat();
+    output::write_together(&outputs)?;
     written.warnings.iter().for_each(|warning| remark(&format!("warning: {warning}")));
     if io::stderr().is_terminal() {
         remark(&summary(&figures));

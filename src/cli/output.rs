@@ -18,16 +18,40 @@ pub fn print(text: &str) -> Result<(), Failure> {
 
 /// Writes `bytes` to standard output, or makes them the contents of the file at `path`.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
+    write_together(&[(path, bytes)])
+}
+
+/// The same for outputs that belong together. No file is replaced until all have been written out.
+pub fn write_together(outputs: &[(&Path, &[u8])]) -> Result<(), Failure> {
+    let (mut files, mut streams) = (Vec::new(), Vec::new());
+    for &(path, bytes) in outputs {
+        let file = if path == Path::new(STANDARD) { Ok(None) } else { replaceable(path) };
+        match file.map_err(|cause| unwritten(path, cause))? {
+            Some(file) => files.push((path, file, bytes)),
+            None => streams.push((path, bytes)),
+        }
+    }
+    // A reader that closes its pipe ends the command, so the files go first.
+    if !files.is_empty() {
+        let fill = |at: usize, new: &mut File| new.write_all(files[at].2);
+        let paths: Vec<&Path> = files.iter().map(|it| it.1.as_path()).collect();
+        replace(&paths, fill).map_err(|(at, cause)| unwritten(files[at].0, cause))?;
+    }
+    streams.into_iter().try_for_each(|(path, bytes)| stream(path, bytes))
+}
+
+fn stream(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
     if path == Path::new(STANDARD) {
         let mut out = io::stdout().lock();
         let written = out.write_all(bytes).and_then(|()| out.flush());
         return written.map_err(|cause| Failure::of_io("write the output", cause));
     }
-    let written = replaceable(path).and_then(|file| match file {
-        Some(file) => replace(&file, |new| new.write_all(bytes)),
-        None => File::options().append(true).open(path)?.write_all(bytes),
-    });
-    written.map_err(|cause| Failure::of_io(&format!("write {}", path.display()), cause))
+    let written = File::options().append(true).open(path).and_then(|mut it| it.write_all(bytes));
+    written.map_err(|cause| unwritten(path, cause))
+}
+
+fn unwritten(path: &Path, cause: io::Error) -> Failure {
+    Failure::of_io(&format!("write {}", path.display()), cause)
 }
 
 /// Writes a `--stats` file.
@@ -75,20 +99,32 @@ fn replaceable(path: &Path) -> io::Result<Option<PathBuf>> {
     Err(io::Error::other("its links form a loop"))
 }
 
-/// Has `fill` write a temporary file, which then takes the place of `path` or else is removed.
-fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+/// Has `fill` write a temporary file for each of `paths`. They then take those places, or else are
+/// removed. An error comes with the index of its path.
+fn replace(
+    paths: &[&Path],
+    fill: impl Fn(usize, &mut File) -> io::Result<()>,
+) -> Result<(), (usize, io::Error)> {
     interrupts::postponed(|is_interrupted| {
-        let create = |temporary: &Path| File::create_new(temporary);
-        let mut new = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), create)?;
-        if let Ok(old) = fs::metadata(path) {
-            inherit(new.as_file(), &old)?;
+        let prepare = |at: usize, path: &Path| {
+            let create = |temporary: &Path| File::create_new(temporary);
+            let mut new =
+                tempfile::Builder::new().make_in(path.parent().unwrap_or(path), create)?;
+            if let Ok(old) = fs::metadata(path) {
+                inherit(new.as_file(), &old)?;
+            }
+            fill(at, new.as_file_mut())?;
+            new.as_file().sync_all()?;
+            if is_interrupted() { Err(io::ErrorKind::Interrupted.into()) } else { Ok(new) }
+        };
+        let mut prepared = Vec::new();
+        for (at, path) in paths.iter().enumerate() {
+            prepared.push(prepare(at, path).map_err(|cause| (at, cause))?);
         }
-        fill(new.as_file_mut())?;
-        new.as_file().sync_all()?;
-        if is_interrupted() {
-            return Err(io::ErrorKind::Interrupted.into());
+        for (at, new) in prepared.into_iter().enumerate() {
+            new.persist(paths[at]).map_err(|failed| (at, failed.error))?;
         }
-        new.persist(path).map(drop).map_err(|failed| failed.error)
+        Ok(())
     })
 }
 
@@ -132,7 +168,8 @@ mod tests {
             let (when, signal) = task.split_once(' ').unwrap();
             let send =
                 |now: &str| if now == when { raise(signal.parse().unwrap()) } else { Ok(()) };
-            replace(Path::new("./out"), |new| send("during").and(new.write_all(b"new"))).unwrap();
+            replace(&[Path::new("./out")], |_, new| send("during").and(new.write_all(b"new")))
+                .unwrap();
             return send("after").unwrap();
         }
         for (when, signal, ends, contents) in [

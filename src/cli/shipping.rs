@@ -71,11 +71,11 @@ impl Shipping {
         Ok(output_source_map_url.iter().fold(options, WriteOptions::source_map_url))
     }
 
-    pub fn write_maps(&self, written: &Written) -> Result<(), Failure> {
-        if let (Some(path), Some(map)) = (&self.output_source_map, &written.source_map) {
-            output::write(path, map.as_bytes())?;
-        }
-        self.symbol_map.iter().try_for_each(|it| output::write(it, written.symbol_map.as_bytes()))
+    /// The maps that were asked for, each with its path.
+    pub fn maps<'a>(&'a self, written: &'a Written) -> Vec<(&'a Path, &'a [u8])> {
+        let source_map = self.output_source_map.as_deref().zip(written.source_map.as_ref());
+        let symbol_map = self.symbol_map.as_deref().map(|path| (path, &written.symbol_map));
+        source_map.into_iter().chain(symbol_map).map(|(path, it)| (path, it.as_bytes())).collect()
     }
 }
 

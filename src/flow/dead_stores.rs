@@ -86,7 +86,10 @@ pub(crate) fn remove_dead_stores(
                 dead.push(index);
                 released_object |= cx.module.storage(location.slot).ty.is_pointer();
                 if traps && let Some(heir) = heir {
-                    body.blocks[block].insts[heir].safe = false;
+                    // It can only trap where this one would have, so a trace should show this one.
+                    let pos = inst.pos;
+                    let next = &mut body.blocks[block].insts[heir];
+                    (next.safe, next.pos) = (false, pos);
                     later.retain(|other| other.adjacent == Some(heir));
                 }
                 continue;

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::language::{Apply, Node, Terms};
 use super::lowering::Lowered;
 use super::sieve::{Hints, Shapes};
+use crate::flow::stitch::Owed;
 use crate::ir::{Bounds, Const, Symbol, Target, Type, TypeSet};
 use crate::rules::{
     Bindings, Case, Expr, Known, Literal, NanChoice, Operator, OwnFact, Pattern, Predicate, Sort,
@@ -121,8 +122,8 @@ pub(super) struct Matcher {
     pub keys: Vec<Var>,
     /// Whether it may take away the use that made an object real.
     pub spares_objects: bool,
-    /// Whether it is about a load, from an object whose origin it matches.
-    pub knows_object: bool,
+    /// If it is about a load, the checks that its left side does not show to pass.
+    pub owed: Owed,
 }
 
 fn postfix(pattern: &Pattern) -> Vec<Build> {
@@ -142,6 +143,25 @@ fn postfix(pattern: &Pattern) -> Vec<Build> {
     let mut steps = Vec::new();
     push(pattern, &mut steps);
     steps
+}
+
+/// A write to the same place has passed all checks, and an object of known origin is not null.
+fn owed_by(operator: Operator, operands: &[Pattern]) -> Owed {
+    let (Operator::GetField, [heap, object, key]) = (operator, operands) else {
+        return Owed::Nothing;
+    };
+    let mut heap = heap.unnamed();
+    while let Pattern::Apply(write, written) = heap
+        && matches!(write, Operator::SetField | Operator::VSet | Operator::Known)
+    {
+        if let [_, Pattern::Var(p), Pattern::Var(f), _] = written[..]
+            && matches!((object, key), (&Pattern::Var(q), &Pattern::Var(g)) if (p, f) == (q, g))
+        {
+            return Owed::Nothing;
+        }
+        heap = written[0].unnamed();
+    }
+    if let Pattern::Apply(..) = object.unnamed() { Owed::Bounds } else { Owed::NullAndBounds }
 }
 
 impl Matcher {
@@ -175,7 +195,7 @@ impl Matcher {
             earlier,
             keys: (0..case.vars.len()).filter(is_open_key).collect(),
             spares_objects: is_timed || case.left.operators().any(|it| it == Operator::Externalize),
-            knows_object: matches!(operands.get(1).map(Pattern::unnamed), Some(Pattern::Apply(..))),
+            owed: owed_by(*operator, operands),
         };
         for (var, info) in case.vars.iter().enumerate().filter(|(_, info)| info.is_declared) {
             matcher.vars[var] = Some(matcher.registers);

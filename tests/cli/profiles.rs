@@ -125,6 +125,7 @@ fn instrument_takes_only_wasm() {
     folder.ok("instrument a.wat -o counting.wat");
     assert!(folder.read("counting.wat").contains("(export \"eggress.profile\" (memory 0))"));
     folder.fails("instrument counting.wat -o twice.wasm", 1, "this is one already");
+    folder.fails("instrument a.wat -o a.eir", 2, "is WebAssembly");
     folder.fails("instrument loop.eir", 2, "run loop.eir --profile");
     assert_eq!(folder.piped("instrument a.wat -o a.wat", "").status, 2);
 }

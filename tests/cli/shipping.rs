@@ -26,6 +26,22 @@ fn maps_are_written_beside_the_module() {
 }
 
 #[test]
+fn a_map_that_is_replaced_in_place_loses_nothing() {
+    let map =
+        r#"{"version": 3, "sources": ["a"], "names": [], "mappings": "AAAA", "x_own": {"a": 1}}"#;
+    let (folder, line) = (
+        folder().with("a.map", map),
+        "opt app.wat --input-source-map a.map --output-source-map a.map",
+    );
+    for rest in ["-o none/out.wasm", "-o out.wasm --symbol-map none/names"] {
+        folder.fails(&format!("{line} {rest}"), 1, "none");
+        assert!(folder.read("a.map") == map && !folder.path("out.wasm").exists());
+    }
+    folder.ok(&format!("{line} -o out.wasm --output-source-map-url a.map"));
+    assert_eq!(folder.json("a.map")["x_own"]["a"], 1);
+}
+
+#[test]
 fn maps_that_make_no_sense_are_refused() {
     let folder = folder();
     folder.fails("opt app.wat -o o.wasm --output-source-map b.map", 2, "--input-source-map");

@@ -10,7 +10,7 @@ use crate::check::{FUEL, check, round_trip};
 use crate::generate::{Flavour, Program, generate, methods, run_with};
 use crate::setup::Setup;
 use crate::tally::Tally;
-use crate::{assert_reached, report, seeds};
+use crate::{assert_reached, assert_share, report, seeds};
 
 fn counted(module: &Module, inputs: &[Vec<Const>]) -> Profile {
     let (mut total, main) =
@@ -92,6 +92,7 @@ fn programs_with_methods_behave_the_same() {
     }
     println!("{tally}");
     assert_reached(&tally, "guard a likely target", 3);
+    assert_reached(&tally, "inline a hot part", 1);
 }
 
 #[test]
@@ -103,5 +104,5 @@ fn programs_of_each_flavour_behave_the_same() {
         tally += check_with_profile(generate(&worlds[at], flavours[at], seed), flavours[at], seed);
     }
     println!("{tally}");
-    assert_reached(&tally, "inline a hot part", 3);
+    assert_share("runs finish without a trap", tally.finished, tally.runs, 70);
 }

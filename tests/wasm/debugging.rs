@@ -18,6 +18,7 @@ pub fn trials() -> Vec<Trial> {
     let mut all = trials![&[];
         calls_and_traps_keep_their_source_positions,
         a_module_that_stays_keeps_its_map_and_gets_the_url,
+        a_store_that_takes_over_a_trap_takes_its_position,
         a_missing_map_or_url_is_warned_of,
         a_bad_source_map_is_refused,
         a_map_that_is_too_long_for_its_module_is_warned_of,
@@ -155,6 +156,24 @@ fn a_module_that_stays_keeps_its_map_and_gets_the_url() {
     assert_eq!(written.bytes.len(), original.len());
     let moved = SourceMap::read(written.source_map.unwrap().as_bytes()).unwrap();
     assert_eq!(traceable(&written.bytes, &moved), traceable(&original, &map));
+}
+
+fn a_store_that_takes_over_a_trap_takes_its_position() {
+    let original = assemble(
+        r#"(type $cell (struct (field (mut i32))))
+           (func (export "f") (param (ref null $cell))
+             (struct.set $cell 0 (local.get 0) (i32.const 1))
+             (struct.set $cell 0 (local.get 0) (i32.const 2)))"#,
+    );
+    let map = line_for_each(&original);
+    let written = ship(&original, Optimizer::new(), &WriteOptions::new().source_map(map.clone()));
+    let moved = SourceMap::read(written.source_map.unwrap().as_bytes()).unwrap();
+    let stores = |binary: &[u8], map: &SourceMap| -> Vec<String> {
+        let all = instructions(binary).into_iter();
+        let stores = all.filter(|it| matches!(it.0, Operator::StructSet { .. }));
+        stores.map(|it| map.locate(it.1).unwrap()).collect()
+    };
+    assert_eq!(stores(&written.bytes, &moved), stores(&original, &map)[..1]);
 }
 
 fn a_missing_map_or_url_is_warned_of() {

@@ -14,7 +14,11 @@ pub struct SourceMap {
     map: oxc_sourcemap::SourceMap<'static>,
     /// In the order of their offsets.
     tokens: Vec<Token>,
+    /// The fields that tools have added, such as Dart's table of minified names.
+    extensions: Fields,
 }
+
+type Fields = serde_json::Map<String, serde_json::Value>;
 
 impl SourceMap {
     /// Reads the JSON of a map, in version 3 of the format.
@@ -30,13 +34,14 @@ impl SourceMap {
         if tokens.iter().any(|token| token.get_dst_line() > 0) {
             return Err(refuse("it maps several lines, as that of a script does".to_owned()).into());
         }
+        let mut extensions: Fields = serde_json::from_str(&text).unwrap_or_default();
         // The parser takes an index map for an empty one.
-        let has_mappings = |json: serde_json::Value| json.get("mappings").is_some();
-        if tokens.is_empty() && !serde_json::from_str(&text).is_ok_and(has_mappings) {
+        if tokens.is_empty() && !extensions.contains_key("mappings") {
             return Err(refuse("it has no `mappings`".to_owned()).into());
         }
+        extensions.retain(|name, _| name.starts_with("x_"));
         tokens.sort_by_key(Token::get_dst_col);
-        Ok(Self { map, tokens })
+        Ok(Self { map, tokens, extensions })
     }
 
     /// The source of the instruction at `offset` as `file:line:column`, both counted from 1.
@@ -99,7 +104,10 @@ impl SourceMap {
         // These describe the old bytes.
         (parts.token_chunks, parts.debug_id, parts.scopes, parts.ranges) = Default::default();
         parts.tokens = tokens.into();
-        oxc_sourcemap::SourceMap::from_parts(parts).to_json_string()
+        let json = oxc_sourcemap::SourceMap::from_parts(parts).to_json_string();
+        let mut fields = self.extensions.clone();
+        fields.extend(serde_json::from_str::<Fields>(&json).expect("a map is a JSON object"));
+        serde_json::Value::Object(fields).to_string()
     }
 }
 

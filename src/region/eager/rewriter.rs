@@ -255,9 +255,8 @@ impl<'a> Rewriter<'a> {
             return None;
         };
         self.outcome.spared_objects |= matcher.spares_objects;
-        if !is_shipped && matcher.operator == Operator::GetField {
-            let owed = if matcher.knows_object { Owed::Bounds } else { Owed::NullAndBounds };
-            self.owed = self.owed.max(owed);
+        if !is_shipped {
+            self.owed = self.owed.max(matcher.owed);
         }
         if self.subsumed == subsumed {
             self.graph.merge(*root, right);

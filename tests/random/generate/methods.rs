@@ -22,6 +22,29 @@ struct Shelf { item: ref Item, tag: ref Tag, old: ref Tag, note: nonnull Note, l
 object $first: Class { method: @m0 }
 object $second: Class { method: @m1 }
 object $item: Item { class: $first, value: 3 }
+
+noinline func @choose(p: ref Item, q: ref Item, x: i64) -> (ref Item, ref Item) {
+entry:
+  c = lt x, 4
+  branch c, given, made
+given:
+  return p, q
+made:
+  a = new Item($first, x)
+  b = new Item($first, 1)
+  return a, b
+}
+
+noinline func @either(p: ref Item, x: i64) -> ref Item {
+entry:
+  c = lt x, 4
+  branch c, given, made
+given:
+  return p
+made:
+  a = new Item($second, x)
+  return a
+}
 ";
 
 const PARAMS: &str = "(d: i64, p: ref Item, q: ref Item, s: ref Shelf)";
@@ -38,9 +61,19 @@ const HARMLESS: &[Statement] = &[
     Writer::dispatch,
     Writer::leave_early,
     Writer::use_shelf,
+    Writer::write_kept,
 ];
-const HARMFUL: &[Statement] =
-    &[Writer::write, Writer::compare, Writer::keep, Writer::keep, Writer::raise, Writer::merge];
+const HARMFUL: &[Statement] = &[
+    Writer::write,
+    Writer::compare,
+    Writer::keep,
+    Writer::keep,
+    Writer::raise,
+    Writer::merge,
+    Writer::labour,
+    Writer::write_through_choice,
+    Writer::lend,
+];
 
 struct Writer {
     rng: Rng,
@@ -147,7 +180,7 @@ impl Writer {
     }
 
     fn function(&mut self) {
-        let modifier = self.one_of(&["noinline ", "noinline ", "noinline ", ""]);
+        let modifier = self.one_of(&["noinline ", "noinline ", ""]);
         self.put(&format!("{modifier}func @f{}{PARAMS} -> ref Item {{; entry:", self.earlier));
         self.put("x = getfield p, Item.value; x = add x, d");
         let others = ["new", "null", "null", "$item", "p", "p", "q"];
@@ -230,6 +263,50 @@ impl Writer {
     fn raise(&mut self) {
         let item = self.item();
         self.seldom(|w| w.seldom(|w| w.end(&format!("throw {item}"))));
+    }
+
+    /// Long work on a path that hardly ever runs, which a profile can keep out of inlined copies.
+    fn labour(&mut self) {
+        let last = self.one_of(&[Self::keep, Self::write, Self::compare, Self::leave_early]);
+        self.put("t = rem_u x, 23; c = eq t, 5");
+        self.when(|w| {
+            (0..w.rng.u32(4..40))
+                .for_each(|n| w.put(&format!("x = mul x, x; x = xor x, {n}; print x")));
+            if !w.is_main {
+                last(w);
+            }
+        });
+    }
+
+    /// Writes a result that may be an argument, and so may be another result too.
+    fn write_through_choice(&mut self) {
+        let item = self.item();
+        self.put("t = and x, 7");
+        if self.rng.bool() {
+            self.put(&format!("r = call @either({item}, t); setfield r, Item.value, 42"));
+        } else {
+            self.make("r");
+            let other = self.one_of(&["r", item]);
+            self.put(&format!("r, u = call @choose(r, {other}, t); setfield r, Item.value, 42"));
+            self.put("t = getfield u, Item.value; print t");
+        }
+    }
+
+    /// Seldom shows an object to a method, which may keep it.
+    fn lend(&mut self) {
+        let item = self.item();
+        self.seldom(|w| {
+            w.seldom(|w| {
+                w.put(&format!("code = getfield s, Shelf.code; x = call_indirect code({item}, x)"))
+            })
+        });
+    }
+
+    fn write_kept(&mut self) {
+        if self.has_global && self.rng.u32(..3) == 0 {
+            self.put("held = getglobal last; c = is_instance held, nonnull Item");
+            self.when(|w| w.put("r = cast_pointer held, Item; setfield r, Item.value, 77"));
+        }
     }
 
     fn merge(&mut self) {
@@ -321,6 +398,9 @@ impl Writer {
             4 | 5 if !w.is_main => w.end("return r"),
             _ => w.put("t = getfield r, Item.value; x = add x, t"),
         });
+        if self.rng.u32(..4) == 0 {
+            self.put(&format!("t = getfield {}, Item.value; print t", args[0]));
+        }
         if catches {
             self.put(&format!(
                 "jump {after}; {caught}:; c = ptr_eq e, p; print c; jump {after}; {after}:"
