@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use eggress::flow::Fate;
 use eggress::formats::{Format, Written, eir};
@@ -68,7 +68,7 @@ struct Figures<'a> {
 pub fn execute(args: &Args) -> Result<(), Failure> {
     output::keep_apart(args.stats.as_deref(), &[&args.input.path, &args.output])?;
     for written in args.stats.iter().chain([&args.output]) {
-        output::keep_apart(Some(written), &args.options.profiles.iter().collect::<Vec<_>>())?;
+        output::keep_apart(Some(written), &args.options.files())?;
     }
     let optimizer = args.options.optimizer()?;
     let optimizer = args.print_after.iter().copied().fold(optimizer, Optimizer::snapshot_after);
@@ -81,12 +81,9 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     }
     #[cfg(feature = "wasm")]
     let write_options = {
-        let outputs = std::iter::once(&args.output).chain(&args.stats);
-        args.shipping.options(
-            to,
-            &args.input.path,
-            &outputs.map(PathBuf::as_path).collect::<Vec<&Path>>(),
-        )?
+        let inputs = [args.options.files(), vec![&args.input.path]].concat();
+        let outputs: Vec<&PathBuf> = args.stats.iter().chain([&args.output]).collect();
+        args.shipping.options(to, &inputs, &outputs)?
     };
     let (module, report) = optimize(&optimizer, &source, || {
         let mut module = source.module()?;
@@ -121,9 +118,10 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
         output: &written,
     };
     args.stats.iter().try_for_each(|path| output::write_stats(path, &figures))?;
+    let outputs = [(args.output.as_path(), bytes.as_slice())];
     #[cfg(feature = "wasm")]
-    args.shipping.write_maps(&written)?;
-    output::write(&args.output, bytes)?;
+    let outputs = [&args.shipping.maps(&written)[..], &outputs].concat();
+    output::write_together(&outputs)?;
     written.warnings.iter().for_each(|warning| remark(&format!("warning: {warning}")));
     if io::stderr().is_terminal() {
         remark(&summary(&figures));

@@ -32,13 +32,13 @@ pub struct Shipping {
 }
 
 impl Shipping {
-    /// What the flags ask of the writer of the format `to`. The command's `input` and other
+    /// What the flags ask of the writer of the format `to`. The command's `inputs` and other
     /// `outputs` must not be overwritten, but the new source map may replace the old one.
     pub fn options(
         &self,
         to: Format,
-        input: &Path,
-        outputs: &[&Path],
+        inputs: &[&PathBuf],
+        outputs: &[&PathBuf],
     ) -> Result<WriteOptions, Failure> {
         let Self { input_source_map, output_source_map, output_source_map_url, symbol_map, .. } =
             self;
@@ -51,7 +51,7 @@ impl Shipping {
             return Err(Failure::Usage(message.to_owned()));
         }
         for path in [input_source_map, output_source_map, symbol_map] {
-            output::keep_apart(path.as_deref(), &[&[input], outputs].concat())?;
+            output::keep_apart(path.as_deref(), &[inputs, outputs].concat())?;
         }
         for map in [input_source_map, output_source_map] {
             output::keep_apart(symbol_map.as_deref(), map.as_slice())?;
@@ -71,11 +71,11 @@ impl Shipping {
         Ok(output_source_map_url.iter().fold(options, WriteOptions::source_map_url))
     }
 
-    pub fn write_maps(&self, written: &Written) -> Result<(), Failure> {
-        if let (Some(path), Some(map)) = (&self.output_source_map, &written.source_map) {
-            output::write(path, map.as_bytes())?;
-        }
-        self.symbol_map.iter().try_for_each(|it| output::write(it, written.symbol_map.as_bytes()))
+    /// The maps that were asked for, each with its path.
+    pub fn maps<'a>(&'a self, written: &'a Written) -> Vec<(&'a Path, &'a [u8])> {
+        let source_map = self.output_source_map.as_deref().zip(written.source_map.as_ref());
+        let symbol_map = self.symbol_map.as_deref().map(|path| (path, &written.symbol_map));
+        source_map.into_iter().chain(symbol_map).map(|(path, it)| (path, it.as_bytes())).collect()
     }
 }
 

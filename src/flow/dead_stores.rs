@@ -80,12 +80,16 @@ pub(crate) fn remove_dead_stores(
             let next = later.iter().find(|other| other.is_at(&location)).copied();
             if let Some(next @ Overwritten { adjacent: heir, .. }) = next
                 && (!traps || heir.is_some())
+                && !cx.summaries.rules_may_read(location.slot, cx.module)
                 && engine.drops_overwritten(body, location.before(&next, inst.pos))
             {
                 dead.push(index);
                 released_object |= cx.module.storage(location.slot).ty.is_pointer();
                 if traps && let Some(heir) = heir {
-                    body.blocks[block].insts[heir].safe = false;
+                    // It can only trap where this one would have, so a trace should show this one.
+                    let pos = inst.pos;
+                    let next = &mut body.blocks[block].insts[heir];
+                    (next.safe, next.pos) = (false, pos);
                     later.retain(|other| other.adjacent == Some(heir));
                 }
                 continue;

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::language::{Apply, Node, Terms};
 use super::lowering::Lowered;
 use super::sieve::{Hints, Shapes};
+use crate::flow::stitch::Owed;
 use crate::ir::{Bounds, Const, Symbol, Target, Type, TypeSet};
 use crate::rules::{
     Bindings, Case, Expr, Known, Literal, NanChoice, Operator, OwnFact, Pattern, Predicate, Sort,
@@ -117,6 +118,12 @@ pub(super) struct Matcher {
     /// As in [`Lowered`].
     pub is_timed: bool,
     pub earlier: Vec<(Var, Operator)>,
+    /// The variables that the rule leaves open, and that a key could be bound to.
+    pub keys: Vec<Var>,
+    /// Whether it may take away the use that made an object real.
+    pub spares_objects: bool,
+    /// If it is about a load, the checks that its left side does not show to pass.
+    pub owed: Owed,
 }
 
 fn postfix(pattern: &Pattern) -> Vec<Build> {
@@ -138,6 +145,25 @@ fn postfix(pattern: &Pattern) -> Vec<Build> {
     steps
 }
 
+/// A write to the same place has passed all checks, and an object of known origin is not null.
+fn owed_by(operator: Operator, operands: &[Pattern]) -> Owed {
+    let (Operator::GetField, [heap, object, key]) = (operator, operands) else {
+        return Owed::Nothing;
+    };
+    let mut heap = heap.unnamed();
+    while let Pattern::Apply(write, written) = heap
+        && matches!(write, Operator::SetField | Operator::VSet | Operator::Known)
+    {
+        if let [_, Pattern::Var(p), Pattern::Var(f), _] = written[..]
+            && matches!((object, key), (&Pattern::Var(q), &Pattern::Var(g)) if (p, f) == (q, g))
+        {
+            return Owed::Nothing;
+        }
+        heap = written[0].unnamed();
+    }
+    if let Pattern::Apply(..) = object.unnamed() { Owed::Bounds } else { Owed::NullAndBounds }
+}
+
 impl Matcher {
     pub fn compile(case: &Case) -> Option<Self> {
         let Lowered { ref case, is_timed, earlier } = Lowered::new(case);
@@ -147,6 +173,10 @@ impl Matcher {
             Some(Pattern::Literal(..)) => 1,
             Some(&Pattern::Var(var)) if case.vars[var].constant => 1,
             _ => Shapes::MAX,
+        };
+        let is_open_key = |&var: &Var| {
+            !case.vars[var].is_declared
+                && !matches!(case.vars[var].sort, Sort::Heap | Sort::Nothing)
         };
         let mut matcher = Self {
             operator: *operator,
@@ -163,6 +193,9 @@ impl Matcher {
             is_symmetric: case.is_reversible() && NanChoice::of(case).is_none(),
             is_timed,
             earlier,
+            keys: (0..case.vars.len()).filter(is_open_key).collect(),
+            spares_objects: is_timed || case.left.operators().any(|it| it == Operator::Externalize),
+            owed: owed_by(*operator, operands),
         };
         for (var, info) in case.vars.iter().enumerate().filter(|(_, info)| info.is_declared) {
             matcher.vars[var] = Some(matcher.registers);
