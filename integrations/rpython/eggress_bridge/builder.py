@@ -11,6 +11,8 @@ MYPY = False
 if MYPY:
     from typing import Any, Dict, List, Optional, Tuple
 
+WORDS = (lltype.Signed, lltype.Unsigned)
+
 
 def variable(TYPE, name="v"):
     # type: (Any, str) -> Any
@@ -66,7 +68,9 @@ class Builder(object):
         # type: (Any, Any) -> Any
         SOURCE = value.concretetype
         if not isinstance(TYPE, lltype.Ptr):
-            return self.emit("cast_primitive", [value], TYPE)
+            # Both are one cast in C. `cast_primitive` can be folded, but the number must fit.
+            may_cut = isinstance(TYPE, lltype.Number) and TYPE not in WORDS
+            return self.emit("force_cast" if may_cut else "cast_primitive", [value], TYPE)
         if _are_related(SOURCE, TYPE):
             return self.emit("cast_pointer", [value], TYPE)
         if not is_gc(TYPE):

@@ -56,6 +56,9 @@ def of_operation(op, layouts):
         # The collector may move the object, and eggress may move an allocation.
         if any(is_gc(it.concretetype) for it in op.args + [op.result]):
             raise Uncarried("raw address")
+        # In C, even the value of a pointer may not be used once its memory is freed.
+        if any(isinstance(it.concretetype, lltype.Ptr) for it in op.args):
+            return "reads_world"
         return GUARDED if name.endswith(("_floordiv", "_mod")) else "none"
     raise Uncarried("operation " + name)
 

@@ -42,14 +42,18 @@ def array_in(TYPE):
 def _title(TYPE):
     # type: (Any) -> str
     """A name that depends on TYPE alone, so that a rule file can use it."""
-    TYPE = getattr(TYPE, "TO", TYPE)
-    if isinstance(TYPE, lltype.Array):
-        return "array_of_" + _title(TYPE.OF)
-    if isinstance(TYPE, lltype.GcStruct) and TYPE._hints.get("list"):
-        return "list_of_" + _title(TYPE.items.TO.OF)
+    prefix = ""
+    # A list may hold itself.
+    for _ in range(4):
+        TYPE = getattr(TYPE, "TO", TYPE)
+        if isinstance(TYPE, lltype.Array):
+            prefix, TYPE = prefix + "array_of_", TYPE.OF
+        elif isinstance(TYPE, lltype.GcStruct) and TYPE._hints.get("list"):
+            prefix, TYPE = prefix + "list_of_", TYPE.items.TO.OF
     if isinstance(TYPE, lltype.FuncType):
-        return "function"
-    return str(getattr(TYPE, "_name", None) or getattr(TYPE, "tag", "value")).split(".")[-1]
+        return prefix + "function"
+    name = getattr(TYPE, "_name", None) or getattr(TYPE, "tag", "value")
+    return prefix + str(name).split(".")[-1]
 
 
 class Layouts(object):

@@ -143,6 +143,15 @@ class Graphs(unittest.TestCase):
         found = self.check(guarded, 0, 5)
         self.assertEqual((found["direct_call"], found["indirect_call"]), (1, 1))
 
+    def test_a_list_may_hold_itself(self):
+        def nested(n):
+            items = []
+            for _ in range(n):
+                items.append(items)
+            return len(items[0][0])
+
+        self.check(nested, 3)
+
     def test_a_hinted_graph_is_left_and_counted(self):
         @rgc.no_collect
         def careful(n):
