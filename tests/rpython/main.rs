@@ -32,22 +32,19 @@ fn main() {
         optimize_all(corpus.expect("set EGGRESS_CORPUS").join("rpython"));
         Ok(())
     });
-    let mut trials = vec![trial.with_ignored_flag(is_missing)];
-    trials.extend(
-        ["test_command", "test_graphs", "test_upstream", "test_translation"].map(bridge_tests),
-    );
+    let trials = vec![trial.with_ignored_flag(is_missing), bridge_tests()];
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
 
-/// Runs one file of the bridge's tests.
-fn bridge_tests(name: &'static str) -> Trial {
+/// Runs the bridge's tests in turn, since each translation deletes a cache that all of them share.
+fn bridge_tests() -> Trial {
     let tools = std::env::var_os("EGGRESS_RPYTHON").zip(option_env!("CARGO_BIN_EXE_eggress"));
     let is_missing = tools.is_none();
-    let trial = Trial::test(format!("bridge::{name}"), move || {
+    let trial = Trial::test("bridge", move || {
         let (python, eggress) = tools.ok_or("set EGGRESS_RPYTHON, and build the command")?;
         let scratch = tempfile::tempdir()?;
         let ended = Command::new(python)
-            .args(["-B", "-m", "unittest", &format!("tests.{name}")])
+            .args(["-B", "-m", "unittest", "discover"])
             .current_dir("integrations/rpython")
             .env("EGGRESS", eggress)
             .env("EGGRESS_FLAGS", "--verify-each")

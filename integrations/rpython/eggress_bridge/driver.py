@@ -2,17 +2,14 @@
 
 import sys
 
-from rpython.rlib.rarithmetic import LONG_BIT
-from rpython.translator.backendopt import all as backendopt
 from rpython.translator.goal import translate
 
-from .bridge import Bridge
 from .command import Command
 from .errors import Failure
 
 MYPY = False
 if MYPY:
-    from typing import Any, Optional
+    from typing import Any, List, Optional
 
 
 def obstacle(options):
@@ -24,33 +21,53 @@ def obstacle(options):
         return "--gc=ref is not supported: it would not count the extra results of a function"
     if options.taggedpointers:
         return "tagged pointers are not supported: eggress takes each reference for an object"
-    if LONG_BIT != 64:
+    if sys.maxsize != 2**63 - 1:
         return "only 64-bit platforms are supported"
     return None
 
 
-def main():
-    # type: () -> None
+def refuse_obstacles(config):
+    # type: (Any) -> None
+    reason = obstacle(config.translation)
+    if reason:
+        sys.exit("eggress: " + reason)
+
+
+def checked_command():
+    # type: () -> Command
     try:
-        bridge = Bridge(Command.from_environment())
+        command = Command.from_environment()
+        command.check()
     except Failure as failure:
         sys.exit("eggress: %s" % failure)
-    parse_options = translate.parse_options_and_load_target
+    return command
 
-    def parse_and_check():
+
+def main():
+    # type: () -> None
+    parse_options = translate.parse_options_and_load_target
+    bridges = []  # type: List[Any]
+
+    def optimize(translator, *args, **options):
+        # type: (Any, *Any, **Any) -> None
+        # The target's own code may have changed the options since they were read.
+        refuse_obstacles(translator.config)
+        bridges[0].backend_optimizations(translator, *args, **options)
+
+    def parse_and_hook():
         # type: () -> Any
         parsed = parse_options()
-        try:
-            reason = obstacle(parsed[2].translation)
-            if reason:
-                raise Failure(reason)
-            bridge.command.check()
-        except Failure as failure:
-            sys.exit("eggress: %s" % failure)
+        refuse_obstacles(parsed[2])
+        # Importing these asks the C compiler about its types, and the options choose the compiler.
+        from rpython.translator.backendopt import all as backendopt
+
+        from .bridge import Bridge
+
+        bridges.append(Bridge(checked_command()))
+        # Every caller imports this name just before it calls it.
+        backendopt.backend_optimizations = optimize
         return parsed
 
-    translate.parse_options_and_load_target = parse_and_check
-    # Every caller imports this name just before it calls it.
-    backendopt.backend_optimizations = bridge.backend_optimizations
+    translate.parse_options_and_load_target = parse_and_hook
     translate.main()
-    sys.stderr.write("eggress: %s\n" % bridge.summary)
+    sys.stderr.write("eggress: %s\n" % bridges[0].summary)

@@ -54,6 +54,15 @@ class Command(InFolder):
         self.refuses([], "cannot be promised", EGGRESS_FLAGS="--closed-world")
         self.refuses([], "cannot read EGGRESS_FLAGS", EGGRESS_FLAGS="--rules 'open")
 
+    def test_an_option_that_the_target_sets_is_refused_too(self):
+        # type: () -> None
+        setting = "    driver.config.translation.taggedpointers = True\n    return main"
+        with open(os.path.join(self.folder, "tagged.py"), "w") as file:
+            file.write(TARGET.replace("    return main", setting))
+        status, log = self.translate(["tagged.py"])
+        self.assertEqual(status, 1, log)
+        self.assertIn("tagged pointers are not supported", log.splitlines()[-1])
+
     def test_flags_are_passed_on_and_the_last_line_has_the_gain(self):
         # type: () -> None
         flags = "--rules 'my own.rules' --print-after sink"
