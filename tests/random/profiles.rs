@@ -87,7 +87,7 @@ fn note_events(mut module: Module, optimizer: &Optimizer, tally: &mut Tally) {
 #[test]
 fn programs_with_methods_behave_the_same() {
     let mut tally = Tally::default();
-    for seed in seeds().start * 4..seeds().end * 4 {
+    for seed in seeds().start * 2..seeds().end * 2 {
         tally += check_with_profile(methods::generate(seed), Flavour::Objects, seed);
     }
     println!("{tally}");

@@ -62,6 +62,7 @@ const HARMLESS: &[Statement] = &[
     Writer::leave_early,
     Writer::use_shelf,
     Writer::write_kept,
+    Writer::check,
 ];
 const HARMFUL: &[Statement] = &[
     Writer::write,
@@ -70,7 +71,6 @@ const HARMFUL: &[Statement] = &[
     Writer::keep,
     Writer::raise,
     Writer::merge,
-    Writer::labour,
     Writer::write_through_choice,
     Writer::lend,
 ];
@@ -113,6 +113,7 @@ pub fn generate(seed: u64) -> Program {
     }
     w.method("m0");
     w.method("m1");
+    w.checker();
     for _ in 0..w.rng.usize(1..4) {
         w.function();
     }
@@ -179,6 +180,23 @@ impl Writer {
         self.put("return x; }");
     }
 
+    /// A function that may be inlined, and is short but for a path that hardly ever runs.
+    fn checker(&mut self) {
+        self.put(&format!("func @check{PARAMS} -> ref Item {{; entry:; x = same_as d"));
+        self.results = vec!["null", self.one_of(&["new", "null", "q"])];
+        self.read();
+        self.labour();
+        self.put("print x; return null; }");
+    }
+
+    fn check(&mut self) {
+        self.make("r");
+        let other = self.item();
+        self.put(&format!(
+            "u = call @check(x, r, {other}, s); t = getfield r, Item.value; print t"
+        ));
+    }
+
     fn function(&mut self) {
         let modifier = self.one_of(&["noinline ", "noinline ", ""]);
         self.put(&format!("{modifier}func @f{}{PARAMS} -> ref Item {{; entry:", self.earlier));
@@ -226,6 +244,7 @@ impl Writer {
             match self.rng.u32(..10) {
                 0 => self.one_of(HARMFUL)(self),
                 1..4 => self.use_shelf(),
+                4 => self.check(),
                 _ => self.call(),
             }
         }
@@ -265,16 +284,14 @@ impl Writer {
         self.seldom(|w| w.seldom(|w| w.end(&format!("throw {item}"))));
     }
 
-    /// Long work on a path that hardly ever runs, which a profile can keep out of inlined copies.
+    /// Long work, which a profile can keep out of inlined copies.
     fn labour(&mut self) {
         let last = self.one_of(&[Self::keep, Self::write, Self::compare, Self::leave_early]);
         self.put("t = rem_u x, 23; c = eq t, 5");
         self.when(|w| {
-            (0..w.rng.u32(4..40))
+            (0..w.rng.u32(4..16))
                 .for_each(|n| w.put(&format!("x = mul x, x; x = xor x, {n}; print x")));
-            if !w.is_main {
-                last(w);
-            }
+            last(w);
         });
     }
 
