@@ -4,11 +4,12 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::Site;
-use crate::analysis::call_graph::{addresses, operators, static_addresses};
+use crate::analysis::call_graph::{addresses, static_addresses};
 use crate::flow::Context;
 use crate::flow::clean::{must_run, remove_unreachable_blocks, sweep};
 use crate::ir::{
-    Block, Body, Edge, Effects, Exit, Func, Inst, Module, Op, Terminator, Value, Values,
+    Block, Body, Const, Edge, Effects, Exit, Func, Inst, Intrinsic, Module, Op, Terminator, Value,
+    Values,
 };
 
 /// Removes the unused calls that surely have no effect, those that repeat an earlier one, and the
@@ -29,13 +30,22 @@ pub(crate) fn prune_calls(body: &mut Body, cx: Context<'_>) -> bool {
         (matches!(op, Op::Call(_)) || is_named)
             && !effects(op).without(Effects::ALLOCATES | Effects::ESCAPES).is_observable()
     };
-    if changed || operators(body).any(is_idle) {
+    let is_idle =
+        |body: &Body, inst: &Inst| is_idle(inst.op) || is_small_fill(body, inst, cx.module);
+    if changed || body.insts().any(|inst| is_idle(body, inst)) {
         let flow = remove_unreachable_blocks(body, cx.flow);
         changed |= sweep(body, flow.cfg(), |body, inst| {
-            !is_idle(inst.op) && must_run(body, cx.module, inst)
+            !is_idle(body, inst) && must_run(body, cx.module, inst)
         });
     }
     changed
+}
+
+/// Whether `inst` makes a filled array that no engine refuses for its length.
+fn is_small_fill(body: &Body, inst: &Inst, module: &Module) -> bool {
+    let length = || body.as_const(inst.args[1]).and_then(Const::as_int);
+    matches!(inst.op.intrinsic(module), Some(Intrinsic::ArrayNew(_)))
+        && length().is_some_and(|length| u16::try_from(length).is_ok())
 }
 
 /// Unlike value numbering, this also covers calls that may not finish: the first one did.

@@ -2,6 +2,7 @@
 
 pub(crate) mod clean;
 mod context;
+mod conversions;
 mod dead_stores;
 mod leave;
 pub(crate) mod loops;
@@ -16,6 +17,7 @@ mod unchanged;
 
 pub use clean::clean_up;
 pub(crate) use context::Context;
+pub(crate) use conversions::convert_on_edges;
 pub(crate) use dead_stores::remove_dead_stores;
 pub(crate) use leave::rebase_offsets;
 pub use leave::{

@@ -63,7 +63,8 @@ choices! {
         EquateCounters "equate-counters",
         /// Splits variables that hold a new object on some paths into its fields and a flag.
         Split "split",
-        /// Gives a phi the type that it is cast to, if all of its inputs have that.
+        /// Gives a phi the type that it is cast to, if all of its inputs have that. Converts an `externref`
+        /// phi on its edges, if they all bring objects.
         Narrow "narrow",
         /// Copies a call after a join for the edge that brings it a new object.
         SeparateCalls "separate-calls",

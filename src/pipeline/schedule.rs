@@ -10,7 +10,7 @@ use crate::budgets::Budgets;
 use crate::calls::prune_calls;
 use crate::calls::unbox::Reach;
 use crate::flow::spill::Spiller;
-use crate::flow::{Context, loops, narrow_params};
+use crate::flow::{Context, convert_on_edges, loops, narrow_params};
 use crate::ir::{Body, Module};
 use crate::region::Goal;
 
@@ -111,6 +111,7 @@ fn untangle(task: &mut Task<'_>) {
         task.apply(PruneCalls, prune_calls);
         task.apply(TailRecursion, loops::loop_tail_recursion);
         task.apply(Narrow, narrow_params);
+        task.apply(Narrow, convert_on_edges);
         task.apply(Thread, loops::thread_jumps);
         task.apply(SeparateCalls, loops::separate_calls);
         if !simplify(task) {

@@ -94,6 +94,11 @@ pub(crate) fn wishes(
             Reason::Rule
         } else if frees_object && (is_hot || largest.for_object.admits(size)) {
             Reason::Object
+        } else if largest.factory.admits(size)
+            && cx.affords(runs, growth)
+            && (subjects.converts_at(site) || subjects.catches_at(site))
+        {
+            Reason::Object
         } else if for_speed && is_in_loop && largest.in_loop.admits(folded) {
             Reason::Loop
         } else if for_speed && !fails && largest.elsewhere.admits(folded) {
@@ -101,7 +106,7 @@ pub(crate) fn wishes(
         } else {
             return None;
         };
-        let stake = cx.runs(if reason == Reason::Object { freed? } else { runs });
+        let stake = cx.runs(if reason == Reason::Object { freed.unwrap_or(runs) } else { runs });
         Some(Wish { site, reason, growth, stake: stake.map_or(1.0, |it| it.max(1.0)) })
     };
     sites.into_iter().filter_map(wish).collect()

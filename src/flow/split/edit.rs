@@ -108,10 +108,10 @@ impl<'a> Editor<'a> {
 
     fn instruction(&mut self, mut inst: Inst, roles: &Roles) {
         self.pos = inst.pos;
-        for &(index, _) in roles.iter().filter(|it| it.1 == Role::Escapes) {
+        for &(index, _) in roles.iter().filter(|it| it.1.takes_whole()) {
             inst.args[index] = self.make_real(inst.args[index]);
         }
-        match roles.iter().find(|it| it.1 != Role::Escapes) {
+        match roles.iter().find(|it| !it.1.takes_whole()) {
             Some((_, Role::Asks(question))) => self.ask(&inst, *question),
             Some((index, Role::Compares)) => self.compare(&inst, *index),
             Some((_, Role::Writes(field))) => self.write(&inst, *field),
@@ -217,6 +217,9 @@ impl<'a> Editor<'a> {
         let held = self.body.ty(pieces.other);
         let mut shapes: Vec<_> = pieces.family.shapes.iter().zip(&pieces.shapes).collect();
         shapes.retain(|(it, _)| fits(it.0) && types.is_subtype(Type::NonNull(it.0), held));
+        if shapes.is_empty() {
+            return self.cast(pieces.other, ty);
+        }
         let [first, done] = [(); 2].map(|()| self.body.add_block(None));
         self.branch(pieces.is_new, first, done);
         self.block = first;

@@ -194,7 +194,7 @@ impl Family {
 
     fn tests_flag(&self, role: Role) -> bool {
         match role {
-            Role::Renames => false,
+            Role::Renames | Role::Bypasses => false,
             Role::Asks(asked) => !self.parts.iter().any(|it| it.question == asked && it.is_total),
             _ => true,
         }
@@ -221,8 +221,15 @@ pub(super) fn passes(body: &Body, module: &Module, value: Value, ty: Type) -> Op
         }
         Some(Const::Undef) => Some(false),
         _ if module.types.is_subtype(body.ty(value), ty) => Some(true),
+        _ if is_unrelated(module, body.ty(value), ty) => Some(false),
         _ => None,
     }
+}
+
+/// Whether no value of type `own` is a `ty`, not even null.
+fn is_unrelated(module: &Module, own: Type, ty: Type) -> bool {
+    let (Type::NonNull(own), Some(heap)) = (own, ty.referent()) else { return false };
+    !module.types.extends(own, heap) && !module.types.extends(heap, own)
 }
 
 /// Whether the fields of `owner` can be loaded from `value` with no test, or it surely has none.
@@ -236,5 +243,5 @@ fn can_load_early(graph: &Graph<'_>, value: Value, owner: HeapType) -> bool {
         Some(inst) => !matches!(inst.op, Op::Const | Op::SameAs | Op::Select | Op::CastPointer(_)),
         None => graph.definitions.block(value).is_none(),
     };
-    is_assigned && graph.cx.module.types.is_subtype(body.ty(value), Type::NonNull(owner))
+    is_assigned && passes(body, graph.cx.module, value, Type::NonNull(owner)).is_some()
 }

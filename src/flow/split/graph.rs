@@ -30,6 +30,14 @@ pub(super) enum Role {
     Compares,
     Writes(Field),
     Escapes,
+    /// Takes it whole, under a type that no new object has.
+    Bypasses,
+}
+
+impl Role {
+    pub fn takes_whole(self) -> bool {
+        matches!(self, Self::Escapes | Self::Bypasses)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -51,6 +59,8 @@ pub(super) struct Graph<'a> {
     pub variables: FxHashMap<Value, Value>,
     /// The uses of each variable, under all of its names.
     pub uses: FxHashMap<Value, Vec<Use>>,
+    /// The types that the objects of the sites have, supertypes included.
+    classes: FxHashSet<HeapType>,
     live: Liveness,
 }
 
@@ -136,7 +146,9 @@ impl<'a> Graph<'a> {
         let flow = cx.flow.of(body);
         let live = Liveness::compute_for(body, flow.cfg(), |value| variables.contains_key(&value));
         let definitions = Definitions::compute(body);
-        Some(Self { body, cx, flow, definitions, sites, variables, uses, live })
+        let shapes = sites.iter().filter_map(|&it| definitions.inst(body, it)?.op.allocated());
+        let classes = shapes.flat_map(|shape| cx.module.types.ancestors(shape)).collect();
+        Some(Self { body, cx, flow, definitions, sites, variables, uses, classes, live })
     }
 
     /// The type that `site` allocates, if it is an allocation.
@@ -160,8 +172,13 @@ impl<'a> Graph<'a> {
                     Role::Escapes
                 }
             }
-            _ => Role::Escapes,
+            _ if self.can_be_new(inst.args[index]) => Role::Escapes,
+            _ => Role::Bypasses,
         }
+    }
+
+    fn can_be_new(&self, name: Value) -> bool {
+        self.body.ty(name).referent().is_some_and(|ty| self.classes.contains(&ty))
     }
 
     /// The operations that need the real object in `variable`.

@@ -18,7 +18,8 @@ impl<E: Engine> Step<'_, '_, E> {
     /// the engine makes of that, if any. They have no results.
     ///
     /// The whole operation traps before it writes anything. So no store may trap, and all loads
-    /// come first. Those trap just if it does, unless there are none.
+    /// come first. Those trap just if it does, unless there are none. Where the stores may be out of
+    /// bounds, the first and the last place are loaded too.
     pub fn split(
         &mut self,
         args: &[Value],
@@ -29,15 +30,20 @@ impl<E: Engine> Step<'_, '_, E> {
         let count = self.at.out.int(args[args.len() - 1])?;
         let spares_source = from.is_some() && self.at.is_virtual(source);
         let is_exact = from.is_none() || count > 0 || self.holds(source, args[3], count);
-        if !(self.at.is_virtual(array) || spares_source)
-            || !self.holds(array, args[1], count)
-            || !is_exact
-        {
+        let fits = self.holds(array, args[1], count);
+        let pays = fits && self.at.is_virtual(array) || spares_source && (fits || count > 0);
+        if !pays || !is_exact {
             return None;
         }
         let element = self.at.module().types.element(from.unwrap_or(to))?.ty;
         let stores =
             self.engine.split(&mut self.at, Bulk { is_copy: from.is_some(), args, element })?;
+        // No array is so long that both ends are in it and the indices between them wrap.
+        if !fits && !self.at.module().target.unchecked {
+            for &(end, _) in stores.first().into_iter().chain(stores.last()) {
+                self.load(Op::GetItem(to), &[array, end], None);
+            }
+        }
         let value = |&(_, element): &(Value, Element)| match element {
             Element::Given(value) => value,
             Element::Loaded(index) => {
