@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::escapes::Tracker;
 use crate::analysis::ControlFlow;
 use crate::analysis::rarity::damping;
+use crate::flow::{Fate, Remark};
 use crate::ir::{Block, Body, Func, Module, Op, Pos};
 use crate::profile::{Callee, Profile};
 
@@ -85,6 +86,23 @@ impl Executions {
 
     fn direct_calls(&self, func: Func, tracker: &Tracker<'_>) -> f64 {
         tracker.callers[func].iter().map(|call| self.of(call.func, call.block)).sum()
+    }
+}
+
+/// Scales the `weights` of the copies of each allocation to its count in `profile`: exactly if no
+/// remark says that any was put off, and else only down.
+///
+/// Odds do not know which branches go together, so what follows from them can be far off.
+pub(super) fn calibrate(weights: Vec<(Pos, &mut f64)>, profile: &Profile, remarks: &[Remark]) {
+    let spared = remarks.iter().filter(|remark| remark.fate != Fate::Kept);
+    let spared: FxHashSet<Pos> = spared.map(|remark| remark.pos).collect();
+    let mut totals: FxHashMap<Pos, f64> = FxHashMap::default();
+    weights.iter().for_each(|(pos, weight)| *totals.entry(*pos).or_default() += **weight);
+    for (pos, weight) in weights {
+        let (total, counted) = (totals[&pos], profile.allocations.get(&pos).copied().unwrap_or(0));
+        if total > 0.0 && (total > counted as f64 || !spared.contains(&pos)) {
+            *weight *= counted as f64 / total;
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::Explanation;
 use super::escapes::{Crossing, Escape, Place, Tracker, Trail, places};
-use super::executions::Executions;
+use super::executions::{Executions, calibrate};
 use super::story;
 use crate::budgets::Budgets;
 use crate::flow::{Reason, place_phis_to_read};
@@ -138,6 +138,10 @@ impl Explanation<'_> {
                 |it: &Place| it.operation(body).op.is_some_and(|op| allocates(module, op, it.pos));
             let weighed = |it: Place| (runs.of(func, it.block), it, body);
             sites.extend(places(func, body).filter(is_site).map(weighed));
+        }
+        if let Some(heat) = &module.heat {
+            let weights = sites.iter_mut().map(|(weight, place, _)| (place.pos, weight));
+            calibrate(weights.collect(), &heat.profile, &self.report.stats.remarks);
         }
         let left = sites.iter().map(|site| site.0).sum();
         sites.retain(|(_, place, _)| self.only.is_none_or(|it| it == place.func));

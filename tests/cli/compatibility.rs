@@ -1,4 +1,5 @@
-//! Files of version 1 mean the same in every release. Those in `version1/` are never edited.
+//! Files of version 1 mean the same in every release. Those in `version1/` and `profile1/` are never
+//! edited.
 
 use serde_json::Value;
 
@@ -6,9 +7,8 @@ use crate::Folder;
 
 fn frozen() -> Folder {
     let folder = Folder::new();
-    for entry in
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/version1")).unwrap()
-    {
+    let list = |name| std::fs::read_dir(format!("{}/tests/cli/{name}", env!("CARGO_MANIFEST_DIR")));
+    for entry in ["version1", "profile1"].into_iter().flat_map(|name| list(name).unwrap()) {
         let entry = entry.unwrap();
         std::fs::copy(entry.path(), folder.0.path().join(entry.file_name())).unwrap();
     }
@@ -47,6 +47,17 @@ fn rules_load_and_pass_their_tests() {
     let ended = folder.command("rules check language.rules").env("PATH", "").output().unwrap();
     let verdicts = String::from_utf8(ended.stdout).unwrap();
     assert!(ended.status.success() && verdicts.matches(": tested").count() == 27, "{verdicts}");
+}
+
+#[test]
+fn profiles_still_belong_to_their_programs() {
+    let text = frozen().ok("explain methods.eir --profile methods.profile");
+    assert!(text.starts_with("of the 396 allocations in the profile, about 96% went"), "{text}");
+    #[cfg(feature = "wasm")]
+    {
+        let text = frozen().ok("explain module.wasm --profile module.profile");
+        assert!(text.starts_with("of the 7 allocations in the profile, about 100% went"), "{text}");
+    }
 }
 
 /// Keys may be added. Those that depend on the optimizer's work, such as the names of rules, were
