@@ -32,6 +32,7 @@ mod types;
 mod worklist;
 
 pub use body::{BlockData, Body, Catch, Edge, Exit, Form, Inst, Terminator, ValueData, Values};
+#[cfg_attr(not(feature = "wasm"), expect(unused_imports))]
 pub(crate) use boundary::{Boundary, Table};
 pub use bounds::Bounds;
 pub use builder::{BuildError, FunctionBuilder, Label, Operand, Operands, Var};
