@@ -39,6 +39,15 @@ def array_in(TYPE):
     return TYPE if isinstance(TYPE, lltype.Array) else None
 
 
+def has_inlined(TYPE):
+    # type: (Any) -> bool
+    """Whether a struct holds a container that is neither its parent nor its trailing array."""
+    if not isinstance(TYPE, lltype.Struct):
+        return False
+    own = set(TYPE._names) - set([TYPE._first_struct()[0], TYPE._arrayfld])
+    return any(isinstance(TYPE._flds[it], lltype.ContainerType) for it in own)
+
+
 def _title(TYPE):
     # type: (Any) -> str
     """A name that depends on TYPE alone, so that a rule file can use it."""

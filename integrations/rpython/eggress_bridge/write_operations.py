@@ -7,7 +7,7 @@ from . import effects
 from .errors import Uncarried
 from .graphs import called_by, graph_of, is_gc
 from .integers import width
-from .layouts import array_in
+from .layouts import array_in, has_inlined
 from .stock import keeps_assertions
 from .symbols import MAY_RAISE, Template, function_type
 
@@ -24,6 +24,8 @@ def _formulas():
     steps = {
         "bool_not": ["not {0}"],
         "cast_int_to_float": ["to_f64 {0}"],
+        # Unlike any other cast of a `wchar_t`, `ord` does not extend its sign.
+        "cast_unichar_to_int": ["and {0}, 0xffffffff"],
         "float_is_true": ["fne {0}, 0.0"],
         "float_truediv": ["fdiv {0}, {1}"],
         "gc_identityhash": ["identity_hash {0}"],
@@ -55,8 +57,8 @@ COMPARISONS = {
 }
 CONVERSIONS = frozenset(
     """cast_bool_to_int cast_bool_to_uint cast_char_to_int cast_int_to_char cast_int_to_longlong
-    cast_int_to_uint cast_int_to_unichar cast_primitive cast_uint_to_int cast_unichar_to_int
-    force_cast truncate_longlong_to_int""".split()
+    cast_int_to_uint cast_int_to_unichar cast_primitive cast_uint_to_int force_cast
+    truncate_longlong_to_int""".split()
 )
 COPIES = frozenset("same_as hint likely unlikely jit_force_virtual".split())
 FOR_THE_JIT = frozenset(
@@ -254,12 +256,8 @@ class OperationWriter(object):
         is_plain = flags["flavor"] == "gc" and not any(flags[it] for it in flags if it != "flavor")
         if not is_plain:
             return self._opaque(op)
-        if isinstance(TYPE, lltype.Struct):
-            own = (
-                TYPE._names[:-1] if TYPE._arrayfld else TYPE._names[bool(TYPE._first_struct()[0]) :]
-            )
-            if any(isinstance(TYPE._flds[it], lltype.ContainerType) for it in own):
-                raise Uncarried("inlined struct")
+        if has_inlined(TYPE):
+            raise Uncarried("inlined struct")
         name = self.layouts.name(TYPE)
         if op.opname == "malloc":
             return self.define("malloc " + name)
@@ -291,14 +289,9 @@ class OperationWriter(object):
         POINTER, is_load = op.args[0].concretetype, op.opname.startswith("get")
         if (op.result if is_load else op.args[-1]).concretetype is lltype.Void:
             return None
-        # A path through the fields before a trailing array has no index.
-        has_index = op.args[-1 if is_load else -2].concretetype is not lltype.Void
-        if not (
-            is_gc(POINTER)
-            and has_index
-            and array_in(POINTER.TO)
-            and self.layouts.element(POINTER.TO)
-        ):
+        if is_gc(POINTER) and has_inlined(POINTER.TO):
+            raise Uncarried("inlined struct")
+        if not (is_gc(POINTER) and array_in(POINTER.TO) and self.layouts.element(POINTER.TO)):
             return self._opaque(op)
         word = "getitem " if is_load else "setitem "
         return self.attempt(word + self.operands(op.args), op.result.concretetype, None)

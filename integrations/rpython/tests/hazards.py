@@ -266,6 +266,16 @@ def wrapping(n):
     return "%d %d %d %d %d" % (is_below, narrow[0], narrow[1], -n // 3, intmask(top << n))
 
 
+@dont_inline
+def wide_character(n):
+    return rffi.cast(lltype.UniChar, n)
+
+
+def wide_characters(n):
+    near, far = rffi.cast(lltype.UniChar, -n), wide_character(-n)
+    return "%d %d %d" % (ord(near), ord(far), rffi.cast(lltype.Signed, far))
+
+
 class Shape(object):
     def area(self):
         return 0
@@ -323,6 +333,7 @@ CASES = [
         full_heap,
         stack_overflow,
         wrapping,
+        wide_characters,
         erased_classes,
         texts_and_big_numbers,
     )

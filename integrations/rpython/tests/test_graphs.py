@@ -10,6 +10,7 @@ from rpython.rlib import rgc
 from rpython.rlib.objectmodel import dont_inline
 from rpython.rlib.rarithmetic import intmask, r_uint
 from rpython.rtyper.llinterp import LLInterpreter
+from rpython.rtyper.lltypesystem import lltype
 from rpython.rtyper.test.test_llinterp import gengraph
 from rpython.tool.udir import udir
 
@@ -107,6 +108,18 @@ class Graphs(unittest.TestCase):
             return it.size
 
         self.check(size, 5)
+
+    def test_an_inlined_array_is_not_the_trailing_one(self):
+        FIXED, TRAILING = lltype.FixedSizeArray(lltype.Signed, 3), lltype.Array(lltype.Signed)
+        held = lltype.malloc(lltype.GcStruct("Both", ("fixed", FIXED), ("rest", TRAILING)), 3)
+
+        def both(n):
+            held.rest[n] = 1
+            held.fixed[n] = 2
+            return held.rest[n]
+
+        self.check(both, 1)
+        self.assertIn("inlined struct (1)", self.bridge.summary)
 
     def test_classes_that_look_alike_stay_apart(self):
         def make_class():
