@@ -29,12 +29,12 @@ class Command(object):
             raise Failure("cannot read EGGRESS_FLAGS: %s" % error)
         return cls(os.environ.get("EGGRESS") or "eggress", flags)
 
-    def check(self):
-        # type: () -> None
+    def check(self, sample, folder):
+        # type: (str, str) -> None
         """Fails now, and not after minutes of annotation, if the program or a flag is wrong."""
         if "--closed-world" in self.flags:
             raise Failure("--closed-world cannot be promised: RPython adds code after eggress")
-        self._opt([os.devnull, "--from", "eir", "--rules", RULES])
+        self.optimize(sample, folder, with_rules=True)
 
     def optimize(self, text, folder, with_rules):
         # type: (str, str, bool) -> Tuple[str, Any]
@@ -42,11 +42,17 @@ class Command(object):
         source, result, stats = [
             os.path.join(folder, "eggress" + suffix) for suffix in (".in.eir", ".out.eir", ".json")
         ]
+        # An earlier run's result must not pass for this one's.
+        for path in filter(os.path.exists, [result, stats]):
+            os.remove(path)
         with open(source, "w") as file:
             file.write(text)
         self._opt([source, "-o", result, "--stats", stats] + ["--rules", RULES] * with_rules)
-        with open(result) as code, open(stats) as figures:
-            return code.read(), json.load(figures)
+        try:
+            with open(result) as code, open(stats) as figures:
+                return code.read(), json.load(figures)
+        except IOError as error:
+            raise Failure("`%s` did not write %s" % (self.program, error.filename))
 
     def _opt(self, arguments):
         # type: (List[str]) -> None

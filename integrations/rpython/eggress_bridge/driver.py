@@ -2,6 +2,7 @@
 
 import sys
 
+from rpython.tool.udir import udir
 from rpython.translator.goal import translate
 
 from .command import Command
@@ -10,6 +11,12 @@ from .errors import Failure
 MYPY = False
 if MYPY:
     from typing import Any, List, Optional
+
+HELP = """
+eggress takes the place of inlining, malloc removal and storesink. From the environment:
+  EGGRESS        the eggress program; by default the one on the PATH
+  EGGRESS_FLAGS  more flags for `eggress opt`, quoted as in a shell
+"""
 
 
 def obstacle(options):
@@ -33,11 +40,11 @@ def refuse_obstacles(config):
         sys.exit("eggress: " + reason)
 
 
-def checked_command():
-    # type: () -> Command
+def checked_command(sample):
+    # type: (str) -> Command
     try:
         command = Command.from_environment()
-        command.check()
+        command.check(sample, str(udir))
     except Failure as failure:
         sys.exit("eggress: %s" % failure)
     return command
@@ -52,18 +59,27 @@ def main():
         # type: (Any, *Any, **Any) -> None
         # The target's own code may have changed the options since they were read.
         refuse_obstacles(translator.config)
-        bridges[0].backend_optimizations(translator, *args, **options)
+        try:
+            bridges[0].backend_optimizations(translator, *args, **options)
+        except Failure as failure:
+            sys.exit("eggress: %s" % failure)
 
     def parse_and_hook():
         # type: () -> Any
-        parsed = parse_options()
+        try:
+            parsed = parse_options()
+        except SystemExit as ending:
+            if ending.code == 0:
+                sys.stdout.write(HELP)
+            raise
         refuse_obstacles(parsed[2])
         # Importing these asks the C compiler about its types, and the options choose the compiler.
         from rpython.translator.backendopt import all as backendopt
 
         from .bridge import Bridge
+        from .symbols import PRELUDE
 
-        bridges.append(Bridge(checked_command()))
+        bridges.append(Bridge(checked_command("\n".join(PRELUDE))))
         # Every caller imports this name just before it calls it.
         backendopt.backend_optimizations = optimize
         return parsed

@@ -51,8 +51,27 @@ class Command(InFolder):
         self.refuses(["--gc=ref"], "--gc=ref is not supported")
         self.refuses([], "set EGGRESS, or put it on the PATH", EGGRESS="./absent")
         self.refuses([], "failed with status 2", EGGRESS_FLAGS="--no-such-flag")
+        self.refuses([], "failed with status 2", EGGRESS_FLAGS="--stats mine.json")
+        self.refuses([], "`true` did not write", EGGRESS="true")
         self.refuses([], "cannot be promised", EGGRESS_FLAGS="--closed-world")
         self.refuses([], "cannot read EGGRESS_FLAGS", EGGRESS_FLAGS="--rules 'open")
+
+    def test_a_rule_that_does_not_fit_the_program_ends_in_one_line(self):
+        # type: () -> None
+        unfit = RULE.replace("(i64) -> i64 effects", "(f64) -> f64 effects").replace("mul", "fmul")
+        with open(os.path.join(self.folder, "unfit.rules"), "w") as file:
+            file.write(unfit.replace("?n 3", "?n 3.0"))
+        flags = "--rules unfit.rules"
+        status, log = self.translate(["--backendopt", "small.py"], EGGRESS_FLAGS=flags)
+        self.assertEqual(status, 1, log)
+        self.assertTrue(re.match("eggress: .* failed with status 1$", log.splitlines()[-1]), log)
+
+    def test_the_help_names_the_variables(self):
+        # type: () -> None
+        status, log = self.translate(["--help"])
+        self.assertEqual(status, 0, log)
+        self.assertIn("--backendopt", log)
+        self.assertIn("EGGRESS_FLAGS", log)
 
     def test_an_option_that_the_target_sets_is_refused_too(self):
         # type: () -> None
