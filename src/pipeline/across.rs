@@ -231,10 +231,9 @@ impl Across<'_> {
                     unbox::redirect_calls(body, calls, cx.module);
                     true
                 });
-                let trial =
-                    (reach == Reach::Hopeful).then(|| Trial::new(task.body, task.cx, calls));
+                let trial = Trial::new(task.body, task.cx, calls, reach);
                 settle(task);
-                let failures = trial.map_or(Vec::new(), |it| it.failures(task.body, task.cx));
+                let failures = trial.failures(task.body, task.cx);
                 if failures.is_empty() { Ok(()) } else { Err(failures) }
             });
             refused.into_iter().for_each(|(func, types)| memory.hopeless[func].extend(types));

@@ -77,6 +77,11 @@ pub(crate) fn wishes(
         let constants = args.iter().filter(|&&arg| body.as_const(arg).is_some()).count();
         let folded = size.saturating_sub(constants * largest.per_constant);
         let is_in_loop = flow.as_ref().is_some_and(|flow| flow.loops().depth(site.block) > 0);
+        let hides_object = || {
+            largest.factory.admits(size)
+                && cx.affords(runs, growth)
+                && (subjects.converts_at(site) || subjects.catches_at(site))
+        };
         let reason = if site.callee == cx.func {
             if !largest.into_itself.admits(size) || !cx.affords(runs, 0) {
                 return None;
@@ -92,12 +97,7 @@ pub(crate) fn wishes(
             Reason::Free
         } else if largest.for_object.admits(size) && subjects.meet_at(site) {
             Reason::Rule
-        } else if frees_object && (is_hot || largest.for_object.admits(size)) {
-            Reason::Object
-        } else if largest.factory.admits(size)
-            && cx.affords(runs, growth)
-            && (subjects.converts_at(site) || subjects.catches_at(site))
-        {
+        } else if frees_object && (is_hot || largest.for_object.admits(size)) || hides_object() {
             Reason::Object
         } else if for_speed && is_in_loop && largest.in_loop.admits(folded) {
             Reason::Loop

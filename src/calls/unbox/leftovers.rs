@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::key::{Escape, Key, Passing};
+use super::plan::Reach;
 use crate::analysis::webs::{Traits, Webs, fails};
 use crate::calls::Site;
 use crate::flow::Context;
@@ -71,7 +72,7 @@ pub(super) fn keeps_promise(body: &Body, cx: Context<'_>, key: &Key) -> bool {
 
 /// The types of the objects that `body` still makes, though the calls with `keys` make them again
 /// where they are kept.
-pub(super) fn made_twice<'k>(
+fn made_twice<'k>(
     body: &Body,
     cx: Context<'_>,
     keys: impl Iterator<Item = &'k Key>,
@@ -111,31 +112,58 @@ fn runs(body: &Body, cx: Context<'_>, webs: Option<&Webs>) -> FxHashMap<(HeapTyp
     runs
 }
 
-/// A caller whose calls were redirected in the hope that its objects would go.
+/// A caller whose calls were redirected, and what has to become of its objects.
 pub(crate) struct Trial<'k> {
     keys: Vec<&'k Key>,
-    before: FxHashMap<(HeapType, Pos), f64>,
+    /// The allocations that rebuild a result which may have been an argument. The input has none
+    /// there, so they must go entirely.
+    rebuilt: Vec<(HeapType, Pos)>,
+    /// How often each allocation ran, if it is only hoped that they get rarer.
+    before: Option<FxHashMap<(HeapType, Pos), f64>>,
 }
 
 impl<'k> Trial<'k> {
     /// The trial of `body`, whose `calls` have been redirected and which is not simplified yet.
-    pub fn new(body: &Body, cx: Context<'_>, calls: &'k [(Site, Key, Func)]) -> Self {
-        Self { keys: calls.iter().map(|(_, key, _)| key).collect(), before: runs(body, cx, None) }
+    pub fn new(body: &Body, cx: Context<'_>, calls: &'k [(Site, Key, Func)], reach: Reach) -> Self {
+        let may_return_argument = |(_, key, _): &&(Site, Key, Func)| {
+            let params =
+                cx.summaries.of(Op::Call(key.callee)).into_iter().flat_map(|it| &it.params);
+            let mut passed = params.zip(&key.args);
+            passed
+                .any(|(traits, &how)| how != Passing::Whole && traits.intersects(Traits::RETURNED))
+        };
+        let doubtful: FxHashMap<Func, &Key> =
+            calls.iter().filter(may_return_argument).map(|(_, key, copy)| (*copy, key)).collect();
+        let mut rebuilt = Vec::new();
+        for site in Site::all(body) {
+            for result in doubtful.get(&site.callee).into_iter().flat_map(|key| &key.results) {
+                if let Passing::Parts(shape, _) = result {
+                    rebuilt.push((shape.ty, site.pos(body)));
+                }
+            }
+        }
+        rebuilt.sort_unstable();
+        let before = if reach == Reach::Hopeful { Some(runs(body, cx, None)) } else { None };
+        Self { keys: calls.iter().map(|(_, key, _)| key).collect(), rebuilt, before }
     }
 
     /// The types of the objects for which the simplified `body` is no better.
     pub fn failures(&self, body: &Body, cx: Context<'_>) -> Vec<HeapType> {
-        let after = runs(body, cx, Some(&cx.webs(body)));
-        let is_rarer = |ty: HeapType| {
-            self.before.iter().any(|(site, &before)| {
-                let left = after.get(site).copied().unwrap_or(0.0);
-                site.0 == ty && left < before * cx.budgets.unbox.rarer
-            })
-        };
-        let shapes = self.keys.iter().flat_map(|key| key.shapes());
-        let mut failures: Vec<HeapType> =
-            shapes.map(|it| it.ty).filter(|&it| !is_rarer(it)).collect();
+        let made = body.insts().filter_map(|inst| Some((inst.op.allocated()?, inst.pos)));
+        let left = made.filter(|site| self.rebuilt.binary_search(site).is_ok());
+        let mut failures: Vec<HeapType> = left.map(|site| site.0).collect();
         failures.extend(made_twice(body, cx, self.keys.iter().copied()));
+        if let Some(before) = &self.before {
+            let after = runs(body, cx, Some(&cx.webs(body)));
+            let is_rarer = |ty: HeapType| {
+                before.iter().any(|(site, &before)| {
+                    let left = after.get(site).copied().unwrap_or(0.0);
+                    site.0 == ty && left < before * cx.budgets.unbox.rarer
+                })
+            };
+            let shapes = self.keys.iter().flat_map(|key| key.shapes());
+            failures.extend(shapes.map(|it| it.ty).filter(|&it| !is_rarer(it)));
+        }
         failures
     }
 }

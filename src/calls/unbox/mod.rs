@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 use self::either::{Sources, Spread, split};
 use self::key::Key;
-use self::leftovers::{keeps_promise, made_twice};
+use self::leftovers::keeps_promise;
 use super::program::Simplify;
 use super::{Program, Site};
 use crate::analysis::FlowCache;
@@ -197,12 +197,12 @@ impl<'a> Unboxer<'a> {
                 calls
             }
         };
+        let flow = FlowCache::default();
+        let trial = Trial::new(&body, program.context(copy, &flow), &calls, Reach::Sure);
         (self.simplify)(program, copy, &mut body);
 
-        let flow = FlowCache::default();
         let cx = program.context(copy, &flow);
-        let is_unboxed = keeps_promise(&body, cx, key)
-            && made_twice(&body, cx, calls.iter().map(|(_, key, _)| key)).is_empty();
+        let is_unboxed = keeps_promise(&body, cx, key) && trial.failures(&body, cx).is_empty();
         program.install(copy, body);
         is_unboxed
     }
