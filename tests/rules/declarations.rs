@@ -422,7 +422,7 @@ fn claims_about_new_arrays_lengths_and_tagged_integers_are_exact() {
     for (rule, is_true) in [
         ("(ptr_eq (malloc_array T ?n) ?p) => false", false),
         ("(ptr_eq (malloc_array T ?n) (malloc_array T ?m)) => false", true),
-        ("(lt ?n:i64 @ (length ?a) 0) => false", true),
+        ("(lt (and ?x:i64 (length ?a)) 0) => false", true),
         ("(neg ?n:i64) => (length (malloc_array T (neg ?n)))", false),
         ("(ptr_eq ?p null) => (and (ptr_eq ?p null) (eq (length ?p) (length ?p)))", false),
         ("(is_instance (ref.i31 0) ?t) => (is_instance null ?t)", false),

@@ -143,8 +143,9 @@ impl Counterexample {
             if root.is_none() && read.result != sides.0 && read.result != sides.1 {
                 continue;
             }
-            if read.heap.start == Start::Fixed {
-                values.push((place.clone(), show(at[read.result])));
+            let entry = (place.clone(), show(at[read.result]));
+            if read.heap.start == Start::Fixed && object != "null" && !values.contains(&entry) {
+                values.push(entry);
             }
             if let Start::Var(var) = read.heap.start {
                 let entry = (format!("{place} in {}", case.vars[var].name), show(at[read.initial]));

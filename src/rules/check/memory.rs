@@ -173,7 +173,9 @@ impl Memory {
 
     /// Each object that a heap which was read has been made with, or is read at.
     pub fn objects(&self) -> impl Iterator<Item = Id> {
-        self.reads.iter().flat_map(|Read { heap, address, .. }| {
+        // Asking null for its length is a trap, and no read.
+        let reads = self.reads.iter().filter(|read| read.address.space != Space::Lengths);
+        reads.flat_map(|Read { heap, address, .. }| {
             let fresh = if let Start::Fresh(object) = heap.start { Some(object) } else { None };
             heap.writes.iter().map(|write| write.0.object).chain(fresh).chain([address.object])
         })
