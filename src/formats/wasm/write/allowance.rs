@@ -21,7 +21,7 @@ use crate::ir::{Func, Module};
 const ROOM_PERCENT: usize = 9;
 const LEAST_ROOM: usize = 4000;
 /// The same for the compressed module, if any allocation goes.
-const DOWNLOAD_PERCENT: f64 = 4.7;
+const DOWNLOAD_PERCENT: f64 = 4.6;
 /// A profile finds more to gain in fewer bytes, and its branch hints take some too.
 const PROFILED_DOWNLOAD_PERCENT: f64 = 3.4;
 const LEAST_DOWNLOAD_ROOM: f64 = 600.0;
