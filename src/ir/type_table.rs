@@ -378,6 +378,11 @@ impl Types {
             }
     }
 
+    /// Whether one type is a subtype of the other, whatever each says of null.
+    pub(crate) fn are_related(&self, a: Type, b: Type) -> bool {
+        self.is_subtype(a.nullable(), b.nullable()) || self.is_subtype(b.nullable(), a.nullable())
+    }
+
     /// Whether values of the types `subs` can be passed where `sups` are expected.
     pub(crate) fn are_subtypes(&self, subs: &[Type], sups: &[Type]) -> bool {
         subs.len() == sups.len() && subs.iter().zip(sups).all(|(&a, &b)| self.is_subtype(a, b))

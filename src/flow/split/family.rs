@@ -214,6 +214,7 @@ impl Family {
 
 /// The result of `is_instance value, ty`, if the type of `value` or its being a constant decides it.
 pub(super) fn passes(body: &Body, module: &Module, value: Value, ty: Type) -> Option<bool> {
+    let is_never_null = matches!(body.ty(value), Type::NonNull(_));
     match body.as_const(value) {
         Some(Const::Null) => Some(matches!(ty, Type::Ref(_))),
         Some(Const::Object(it)) => {
@@ -221,15 +222,9 @@ pub(super) fn passes(body: &Body, module: &Module, value: Value, ty: Type) -> Op
         }
         Some(Const::Undef) => Some(false),
         _ if module.types.is_subtype(body.ty(value), ty) => Some(true),
-        _ if is_unrelated(module, body.ty(value), ty) => Some(false),
+        _ if is_never_null && !module.types.are_related(body.ty(value), ty) => Some(false),
         _ => None,
     }
-}
-
-/// Whether no value of type `own` is a `ty`, not even null.
-fn is_unrelated(module: &Module, own: Type, ty: Type) -> bool {
-    let (Type::NonNull(own), Some(heap)) = (own, ty.referent()) else { return false };
-    !module.types.extends(own, heap) && !module.types.extends(heap, own)
 }
 
 /// Whether the fields of `owner` can be loaded from `value` with no test, or it surely has none.

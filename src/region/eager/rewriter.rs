@@ -335,8 +335,7 @@ impl<'a> Rewriter<'a> {
 
     /// Whether a value can be of both types. The walk drops casts, so it is the rule that says it is.
     fn may_be(&self, a: Type, b: Type) -> bool {
-        let types = &self.cx.module.types;
-        types.is_subtype(a.nullable(), b.nullable()) || types.is_subtype(b.nullable(), a.nullable())
+        self.cx.module.types.are_related(a, b)
     }
 
     /// Looks for a rule that makes `root` a constant other than the one that rule `first` gave.
