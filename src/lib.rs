@@ -42,6 +42,7 @@ pub mod profile;
 pub mod region;
 pub mod report;
 pub mod rules;
+mod workers;
 
 pub use budgets::Level;
 pub use choice::UnknownName;

@@ -131,11 +131,28 @@ impl CallGraph {
 
     /// What `caller`, a node of the graph, leads to directly.
     pub(crate) fn callees(&self, caller: Callee) -> impl Iterator<Item = Callee> {
-        let node = match caller {
+        self.edges[self.node(caller)].iter().map(|&next| self.nodes[next])
+    }
+
+    fn node(&self, callee: Callee) -> usize {
+        match callee {
             Callee::Direct(func) => func.index(),
             Callee::Indirect(ty) => self.indirect[&ty],
-        };
-        self.edges[node].iter().map(|&next| self.nodes[next])
+        }
+    }
+
+    /// The components by their height, leaves first. Those of one level do not call each other.
+    pub(crate) fn levels(&self) -> Vec<Vec<Vec<Callee>>> {
+        let mut heights = vec![0; self.nodes.len()];
+        let mut levels = Vec::new();
+        for component in self.components() {
+            let callees = component.iter().flat_map(|&it| &self.edges[self.node(it)]);
+            let height = callees.map(|&callee| heights[callee]).max().unwrap_or(0);
+            component.iter().for_each(|&it| heights[self.node(it)] = height + 1);
+            levels.resize(levels.len().max(height + 1), Vec::new());
+            levels[height].push(component);
+        }
+        levels
     }
 
     /// Whether the members of a component call themselves or each other.

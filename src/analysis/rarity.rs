@@ -19,8 +19,10 @@ pub(crate) fn damping(body: &Body, flow: &ControlFlow) -> SecondaryMap<Block, f6
     let cfg = flow.cfg();
     let returns = can_return(body, cfg);
     let mut is_handler: SecondaryMap<Block, bool> = SecondaryMap::with_default(true);
+    is_handler.resize(body.blocks.len());
     is_handler[body.entry()] = false;
     let mut damping: SecondaryMap<Block, f64> = SecondaryMap::with_default(1.0);
+    damping.resize(body.blocks.len());
     for &block in cfg.order() {
         if let Some(parent) = flow.dominators().parent(block) {
             is_handler[block] = normal_edges(body, cfg, block).all(|edge| is_handler[edge.from]);
@@ -54,7 +56,7 @@ fn can_return(body: &Body, cfg: &Cfg) -> SecondaryMap<Block, bool> {
     let leaves =
         |&it: &Block| matches!(body.blocks[it].term.exit, Exit::Return | Exit::TailCall(_));
     let mut pending: Vec<Block> = cfg.order().iter().copied().filter(leaves).collect();
-    let mut returns: SecondaryMap<Block, bool> = SecondaryMap::new();
+    let mut returns: SecondaryMap<Block, bool> = body.block_table();
     while let Some(block) = pending.pop() {
         if !std::mem::replace(&mut returns[block], true) {
             pending.extend(normal_edges(body, cfg, block).map(|edge| edge.from));

@@ -174,17 +174,24 @@ impl Summaries {
 
     /// Whether `op` may write a location of `slot` that existed before it ran.
     pub fn may_write(&self, op: Op, slot: Slot, module: &Module) -> bool {
+        self.writer(op, module)(slot)
+    }
+
+    /// The same, for asking about many slots.
+    pub(crate) fn writer(&self, op: Op, module: &Module) -> impl Fn(Slot) -> bool {
         // The frame that allocated an object runs in a store of its own, and during a yield.
-        let may_initialize = (op.is_store() || op == Op::Yield) && module.can_change(slot);
-        (may_initialize || !self.is_frozen(slot, module)) && self.writes(op, module).contains(slot)
+        let (writes, initializes) = (self.writes(op, module), op.is_store() || op == Op::Yield);
+        move |slot| {
+            writes.contains(slot)
+                && (initializes && module.can_change(slot) || !self.is_frozen(slot, module))
+        }
     }
 
     /// Whether `slot` is only ever written by the frame that allocated the object.
     pub(crate) fn is_frozen(&self, slot: Slot, module: &Module) -> bool {
         let never_late = |late: &FxHashSet<Slot>| !late.contains(&slot);
-        !module.can_change(slot)
-            || !module.storage(slot).mutable
-                && self.initialized_late.as_ref().is_some_and(never_late)
+        !module.storage(slot).mutable
+            && (!module.can_change(slot) || self.initialized_late.as_ref().is_some_and(never_late))
     }
 
     /// Whether `op` may read a location of `slot` that existed before it ran.

@@ -9,10 +9,15 @@ use super::frozen::initialized_late;
 use super::summaries::{Footprint, Slots, Summaries, Summary, cannot_trap};
 use super::webs::Webs;
 use crate::ir::{Body, Effects, Exit, Form, Func, HeapType, Module, Op, Type, Value};
+use crate::workers::Workers;
 
 impl Summaries {
     /// The summaries of all functions of `module`. Loops are only seen to end in SSA form.
     pub fn compute(module: &Module) -> Self {
+        Self::compute_with(module, Workers::One)
+    }
+
+    pub(crate) fn compute_with(module: &Module, workers: Workers) -> Self {
         let graph = CallGraph::complete(module);
         let mut summaries =
             Self { initialized_late: Some(initialized_late(module)), ..Self::default() };
@@ -21,8 +26,15 @@ impl Summaries {
                 summaries.confined.insert(op, Slots::in_objects_of(types, module));
             }
         }
-        for component in graph.components() {
-            summaries.solve(module, &graph, &component);
+        for level in graph.levels() {
+            let (cycles, others): (Vec<_>, Vec<_>) =
+                level.into_iter().partition(|component| graph.is_recursive(component));
+            let found = workers.map(others, |it| (it[0], summaries.find(module, &graph, it[0])));
+            for (callee, summary) in found {
+                summaries.entry(module, callee).absorb(&summary);
+                summaries.trust(module, callee);
+            }
+            cycles.iter().for_each(|cycle| summaries.solve(module, &graph, cycle));
         }
         summaries
     }
@@ -43,7 +55,7 @@ impl Summaries {
         } else {
             self.direct[func] = Some(Box::new(self.summarize(module, func)));
         }
-        self.trust(module, func);
+        self.trust(module, Callee::Direct(func));
     }
 
     fn entry(&mut self, module: &Module, callee: Callee) -> &mut Summary {
@@ -58,24 +70,18 @@ impl Summaries {
 
     /// Summarizes functions that may all call each other. They share one footprint.
     fn solve(&mut self, module: &Module, graph: &CallGraph, component: &[Callee]) {
-        let mut shared = Footprint::default();
+        let mut shared = Footprint { endless: true, ..Footprint::default() };
         let mut callers: FxHashMap<Callee, Vec<usize>> = FxHashMap::default();
-        if graph.is_recursive(component) {
-            shared.endless = true;
-            for (index, &member) in component.iter().enumerate() {
-                self.entry(module, member);
-                graph.callees(member).for_each(|it| callers.entry(it).or_default().push(index));
-            }
+        for (index, &member) in component.iter().enumerate() {
+            self.entry(module, member);
+            graph.callees(member).for_each(|it| callers.entry(it).or_default().push(index));
         }
         let mut is_stale = vec![true; component.len()];
         let mut stale: std::collections::VecDeque<usize> = (0..component.len()).collect();
         while let Some(index) = stale.pop_front() {
             is_stale[index] = false;
             let member = component[index];
-            let found = match member {
-                Callee::Direct(func) => self.summarize(module, func),
-                Callee::Indirect(ty) => self.any_of(module, graph, ty),
-            };
+            let found = self.find(module, graph, member);
             shared.extend(&found.footprint);
             if self.entry(module, member).absorb(&found) {
                 let affected = callers.get(&member).into_iter().flatten().copied();
@@ -84,18 +90,25 @@ impl Summaries {
         }
         for &member in component {
             self.entry(module, member).footprint = shared;
-            if let Callee::Direct(func) = member {
-                self.trust(module, func);
-            }
+            self.trust(module, member);
         }
     }
 
-    /// Takes the word of the program, or of a rule file, for what `func` does not do.
-    fn trust(&mut self, module: &Module, func: Func) {
+    /// Takes the word of the program, or of a rule file, for what `callee` does not do.
+    fn trust(&mut self, module: &Module, callee: Callee) {
+        let Callee::Direct(func) = callee else { return };
         let linked = module.links.ops.get(&Op::Call(func)).map_or(Effects::ALL, |it| it.effects);
         let declared = module.funcs[func].effects.within(linked);
         if declared != Effects::ALL {
-            self.entry(module, Callee::Direct(func)).footprint.confine(declared);
+            self.entry(module, callee).footprint.confine(declared);
+        }
+    }
+
+    /// The summary of `callee`, by those that there are so far.
+    fn find(&self, module: &Module, graph: &CallGraph, callee: Callee) -> Summary {
+        match callee {
+            Callee::Direct(func) => self.summarize(module, func),
+            Callee::Indirect(ty) => self.any_of(module, graph, ty),
         }
     }
 
@@ -136,18 +149,22 @@ impl Summaries {
     fn footprint_of_body(&self, body: &Body, webs: &Webs, module: &Module) -> Footprint {
         let mut total = Footprint::default();
         let mut add = |op: Op, args: &[Value], mut absent: Effects| {
+            let effects = op.effects(module);
+            if effects == Effects::NONE {
+                return;
+            }
             let has_object = (op.is_load() || op.is_store()) && !matches!(op, Op::SetGlobal(_));
             let is_new = |&it: &Value| body.as_const(it).is_none() && webs.of(it).is_new();
             if has_object && args.first().is_some_and(is_new) {
                 absent = absent | Effects::READS | Effects::WRITES;
             }
-            if op.effects(module).intersects(Effects::TRAPS) && cannot_trap(body, op, args) {
+            if effects.intersects(Effects::TRAPS) && cannot_trap(body, op, args) {
                 absent = absent | Effects::TRAPS;
             }
-            if op.effects(module).hoards() || op.makes_finalized(&module.types) {
+            if effects.hoards() || op.makes_finalized(&module.types) {
                 total.effects = total.effects | Effects::WRITES_WORLD;
             }
-            if op.effects(module).without(absent) != Effects::NONE {
+            if effects.without(absent) != Effects::NONE {
                 let mut own = self.footprint(op, module);
                 if absent.intersects(Effects::READS) {
                     (own.reads, own.writes) = Default::default();

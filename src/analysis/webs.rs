@@ -7,9 +7,10 @@
 use cranelift_entity::EntityRef;
 use fixedbitset::FixedBitSet;
 
+use super::call_graph::operators;
 use super::definitions::Definitions;
 use super::dispatch::{chain, is_dispatch, uncast};
-use super::summaries::Summaries;
+use super::summaries::{Summaries, Summary};
 use super::traffic::Traffic;
 pub(crate) use super::traits::{Shape, Traits, Web};
 use crate::ir::{Block, Body, Const, Exit, Form, HeapType, Module, Op, Type, Value, Values};
@@ -30,6 +31,12 @@ pub(crate) struct Webs {
 }
 
 impl Webs {
+    /// Whether any web of `body` can have a shape. That takes far less time than finding them.
+    pub(crate) fn may_have_shape(body: &Body, summaries: &Summaries) -> bool {
+        let gives_new = |it: &Summary| it.results.iter().any(|web| web.shape.is_some());
+        operators(body).any(|op| op.is_allocation() || summaries.of(op).is_some_and(gives_new))
+    }
+
     /// The webs of `body`, a function with `results` results.
     pub(crate) fn compute(
         body: &Body,
@@ -197,7 +204,7 @@ impl Walk<'_> {
         for (id, block) in &body.blocks {
             let term = &block.term;
             (self.block, self.failing, self.is_handled) = (id, fails(body, id), false);
-            for inst in &block.insts {
+            for inst in block.insts.iter().filter(|inst| !matches!(inst.op, Op::Prim(_))) {
                 self.operation(inst.op, &inst.args, &inst.results);
             }
             let landing = |edge: usize| &body.blocks[term.edges[edge].target].params;
@@ -367,6 +374,7 @@ impl Walk<'_> {
         }
     }
 
+    #[inline]
     fn mark(&mut self, value: Value, traits: Traits) {
         let traits = if self.failing { traits.without(Traits::LASTING) } else { traits };
         if traits.intersects(Traits::KEPT) {
@@ -375,6 +383,7 @@ impl Walk<'_> {
         self.add(value, traits.into());
     }
 
+    #[inline]
     fn add(&mut self, value: Value, web: Web) {
         if let Some(traffic) = &mut self.webs.traffic {
             traffic.note(value.index(), web.traits, self.block);

@@ -12,6 +12,7 @@ use crate::budgets::Budgets;
 use crate::flow::Context;
 use crate::ir::staging::FreshNames;
 use crate::ir::{Body, Form, Func, Function, Module, Op, Signature};
+use crate::workers::Workers;
 
 /// Simplifies a new copy, which is not in the module yet.
 pub(crate) type Simplify<'a> = &'a dyn Fn(&Program<'_>, Func, &mut Body);
@@ -21,6 +22,7 @@ pub(crate) struct Program<'a> {
     pub summaries: Summaries,
     pub(super) budgets: &'a Budgets,
     pub(super) ledger: Ledger,
+    workers: Workers,
     entry_points: Vec<Func>,
     names: FreshNames,
     /// The functions from this one on are copies.
@@ -36,10 +38,11 @@ pub(crate) struct Program<'a> {
 
 impl<'a> Program<'a> {
     /// Every body of `module` must be in SSA form.
-    pub fn new(module: &'a mut Module, budgets: &'a Budgets) -> Self {
+    pub fn new(module: &'a mut Module, budgets: &'a Budgets, workers: Workers) -> Self {
         let entry_points = entry_points(module);
         let ledger = Ledger::new(module, &entry_points, budgets.growth.module);
-        let (summaries, first_copy) = (Summaries::compute(module), module.funcs.len());
+        let (summaries, first_copy) =
+            (Summaries::compute_with(module, workers), module.funcs.len());
         let cold_size =
             |(func, body): (Func, &Body)| (func, cold_size(func, body, module, budgets));
         let cold_sizes = module.bodies().map(cold_size).collect();
@@ -49,6 +52,7 @@ impl<'a> Program<'a> {
             summaries,
             budgets,
             ledger,
+            workers,
             entry_points,
             names,
             first_copy,
@@ -82,7 +86,8 @@ impl<'a> Program<'a> {
     }
 
     /// Makes `body` the code of `func`.
-    pub fn install(&mut self, func: Func, body: Body) {
+    pub fn install(&mut self, func: Func, mut body: Body) {
+        body.compact();
         self.ledger.record(func, &body);
         self.cold_sizes[func] = cold_size(func, &body, self.module, self.budgets);
         self.hot_parts[func] = None;
@@ -116,7 +121,7 @@ impl<'a> Program<'a> {
     /// Summarizes all functions anew. Installing one does not sharpen the summaries of its callers,
     /// and hardly those of a recursion.
     pub fn summarize(&mut self) {
-        self.summaries = Summaries::compute(self.module);
+        self.summaries = Summaries::compute_with(self.module, self.workers);
     }
 
     /// Ends a round, and tells whether it changed enough to be worth another. That one is for the

@@ -74,7 +74,7 @@ impl Memory {
 }
 
 impl Engine for Memory {
-    fn begin(&mut self) {
+    fn begin(&mut self, _: &Body) {
         self.offsets.clear();
     }
 

@@ -83,7 +83,7 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     let write_options = {
         let inputs = [args.options.files(), vec![&args.input.path]].concat();
         let outputs: Vec<&PathBuf> = args.stats.iter().chain([&args.output]).collect();
-        args.shipping.options(to, &inputs, &outputs)?
+        args.shipping.options(to, &inputs, &outputs)?.threads(args.options.threads())
     };
     let (module, report) = optimize(&optimizer, &source, || {
         let mut module = source.module()?;

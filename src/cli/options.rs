@@ -102,7 +102,7 @@ impl Options {
         let optimizer = Optimizer::new()
             .level(self.level)
             .pipeline(self.pipeline)
-            .threads(self.threads.map_or(0, usize::from))
+            .threads(self.threads())
             .emit(if matches!(self.emit, Emit::Ssa) { Form::Ssa } else { Form::Locals })
             .coalesce(self.coalesce)
             .closed_world(self.closed_world)
@@ -113,6 +113,10 @@ impl Options {
         let optimizer = self.no_inline.iter().fold(optimizer, |it, name| it.no_inline(name));
         let optimizer = self.skip.iter().fold(optimizer, |it, name| it.skip(name));
         Ok(self.passes.iter().cloned().fold(optimizer, Optimizer::passes))
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads.map_or(0, usize::from)
     }
 
     /// The files that these flags read, which no output may replace.

@@ -55,7 +55,7 @@ pub(crate) fn remove_dead_stores(
         return false;
     }
     let flow = cx.flow.of(body);
-    let mut on_entry: SecondaryMap<Block, Locations> = SecondaryMap::new();
+    let mut on_entry: SecondaryMap<Block, Locations> = body.block_table();
     let (mut removed_any, mut released_object) = (false, false);
     for &block in flow.cfg().order().iter().rev() {
         let term = &body.blocks[block].term;

@@ -42,7 +42,7 @@ pub struct ValueData {
 }
 
 /// One operation.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Inst {
     /// What it does.
@@ -62,6 +62,13 @@ impl Inst {
     pub fn new(op: impl Into<Op>, args: &[Value], results: &[Value], pos: Pos) -> Self {
         let (args, results) = (Values::from_slice(args), Values::from_slice(results));
         Self { op: op.into(), args, results, pos, safe: false }
+    }
+}
+
+/// `SmallVec` clones one element at a time, which takes twice as long.
+impl Clone for Inst {
+    fn clone(&self) -> Self {
+        Self { safe: self.safe, ..Self::new(self.op, &self.args, &self.results, self.pos) }
     }
 }
 
@@ -355,7 +362,9 @@ impl Body {
 
     /// The static types of `values`.
     pub fn types_of(&self, values: &[Value]) -> SmallVec<[Type; 4]> {
-        values.iter().map(|&value| self.ty(value)).collect()
+        let mut types = SmallVec::new();
+        values.iter().for_each(|&value| types.push(self.ty(value)));
+        types
     }
 
     /// What `value` is, if it is a constant.
@@ -411,6 +420,17 @@ impl Body {
             .sum()
     }
 
+    /// Gives back the room that its lists have grown into. A module is mostly bodies at rest, and
+    /// that room would double its size.
+    pub(crate) fn compact(&mut self) {
+        self.blocks.values_mut().for_each(|block| compact(&mut block.insts));
+        let mut blocks: Vec<BlockData> = std::mem::take(&mut self.blocks).into();
+        let mut values: Vec<ValueData> = std::mem::take(&mut self.values).into();
+        compact(&mut blocks);
+        compact(&mut values);
+        (self.blocks, self.values) = (blocks.into(), values.into());
+    }
+
     /// Puts a new block on edge `index` of `from`, which must not be a `Try`, and returns it.
     pub fn split_edge(&mut self, from: Block, index: usize) -> Block {
         let middle = self.add_block(None);
@@ -456,5 +476,16 @@ impl Body {
         // Shrinking copies, which is not worth it for a few blocks.
         blocks.shrink_to(2 * order.len().max(128));
         self.blocks = blocks.into();
+    }
+}
+
+/// Moves `list` to where it just fits. Asked to shrink it, an allocator may leave it where it is.
+fn compact<T>(list: &mut Vec<T>) {
+    // A huge list would be there twice, and the pages that it never touched cost nothing.
+    let is_huge = size_of_val(&list[..]) > 1 << 22;
+    if list.capacity() > list.len() + list.len() / 4 && !is_huge {
+        let mut tight = Vec::with_capacity(list.len());
+        tight.append(list);
+        *list = tight;
     }
 }

@@ -97,3 +97,18 @@ pub enum Slot {
     /// One global.
     Global(Global),
 }
+
+impl Slot {
+    /// A number that sorts as it does, and is quicker to compare.
+    #[inline]
+    pub(crate) fn rank(self) -> u64 {
+        let (kind, id) = match self {
+            Self::Field(field) => (0, field.as_u32()),
+            Self::Item(array) => (1, array.as_u32()),
+            Self::Length => (2, 0),
+            Self::Cell(array) => (3, array.as_u32()),
+            Self::Global(global) => (4, global.as_u32()),
+        };
+        kind << 32 | u64::from(id)
+    }
+}

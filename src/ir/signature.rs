@@ -164,7 +164,7 @@ impl Types {
 }
 
 fn split(signature: &Signature) -> (TypeList, TypeList) {
-    (signature.params[..].into(), signature.results[..].into())
+    (TypeList::from_slice(&signature.params), TypeList::from_slice(&signature.results))
 }
 
 /// One use of an operator.

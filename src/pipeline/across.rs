@@ -59,7 +59,7 @@ impl Across<'_> {
             module.funcs[func].body.iter_mut().for_each(place_phis_to_read);
         }
         session.guard(asked, || {
-            let program = Program::new(module, &session.budgets);
+            let program = Program::new(module, &session.budgets, session.workers);
             schedule(&mut Across { session, asked, program }, &session.budgets);
             Ok(())
         });
@@ -78,6 +78,7 @@ impl Across<'_> {
         let bodies = funcs.into_iter().filter_map(take).collect();
         let done = self
             .session
+            .workers
             .map(bodies, |(func, mut body)| (self.work_on(func, &mut body, &work), func, body));
         for (has_changed, func, body) in done {
             if has_changed {
@@ -335,7 +336,7 @@ impl Across<'_> {
         funcs: &[Func],
         look: impl Fn(&Body, Context<'_>) -> Option<T> + Sync,
     ) -> Vec<(Func, T)> {
-        let found = self.session.map(funcs.to_vec(), |func| {
+        let found = self.session.workers.map(funcs.to_vec(), |func| {
             let body = self.program.open_body(func)?;
             Some((func, look(body, self.program.context(func, &FlowCache::default()))?))
         });
@@ -367,9 +368,10 @@ impl Across<'_> {
         changes: Vec<(Func, T)>,
         work: impl Fn(&mut Task<'_>, &T) -> Result<(), Objection> + Sync,
     ) -> BTreeMap<Func, Objection> {
-        let done = self.session.map(changes, |(func, change)| {
+        let done = self.session.workers.map(changes, |(func, change)| {
             let (mut body, mut verdict) = (self.program.module.funcs[func].body.clone()?, Ok(()));
             self.work_on(func, &mut body, |task| verdict = work(task, &change));
+            body.compact();
             Some((func, verdict.map(|()| body)))
         });
         let mut objections = BTreeMap::new();

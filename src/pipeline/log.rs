@@ -5,7 +5,7 @@ use super::report::{Report, Snapshot};
 use crate::budgets::Room;
 use crate::flow::{Counts, Remark, Savings, Stitched};
 use crate::ir::{Func, Module};
-use crate::region::{Contradiction, Event, Firing, Outcome, Record, Searched};
+use crate::region::{Contradiction, Event, Firing, Outcome, Record, Searched, Windows};
 
 #[derive(Default)]
 pub(super) struct Log {
@@ -44,7 +44,9 @@ impl Log {
         self.firings.append(&mut record.firings);
         self.events.append(&mut record.events);
         self.over_budget.append(&mut record.over_budget);
-        self.searches.push(record);
+        if record.windows != Windows::default() {
+            self.searches.push(record);
+        }
     }
 
     /// Whether a pass of the user's changed the function, or a rule for which `is_own` is set.

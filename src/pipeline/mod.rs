@@ -35,6 +35,7 @@ use crate::budgets::Level;
 use crate::flow;
 use crate::ir::{Body, Form, Heat, Module, Target};
 use crate::profile::ProfileError;
+use crate::workers::Workers;
 
 impl Optimizer {
     /// Verifies `module` and optimizes it. Unless an error says that it has not been changed,
@@ -125,17 +126,14 @@ impl Optimizer {
             let open = module.funcs.values_mut().filter(|function| !function.finished);
             open.flat_map(|function| &mut function.body).for_each(|body| heat.annotate(body));
         }
-        let session = Session::new(self, module);
-        let started = Instant::now();
-        if self.threads > 1 {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build();
-            pool.map_err(|cause| Error::Threads(cause.to_string()))?
-                .install(|| run(&session, module));
-        } else {
+        let outcome = Workers::run(self.threads, |workers| {
+            let session = Session::new(self, module, workers);
+            let started = Instant::now();
             run(&session, module);
-        }
-        module.funcs.values_mut().for_each(|it| it.finished = it.body.is_some());
-        session.finish(module, started.elapsed())
+            module.funcs.values_mut().for_each(|it| it.finished = it.body.is_some());
+            session.finish(module, started.elapsed())
+        });
+        outcome.map_err(|cause| Error::Threads(cause.to_string()))?
     }
 }
 

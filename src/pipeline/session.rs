@@ -8,8 +8,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use rayon::prelude::*;
-
 use super::error::Error;
 use super::log::Log;
 use super::optimizer::{Optimizer, Rules};
@@ -20,26 +18,29 @@ use crate::flow::Frame;
 use crate::ir::{Func, Module};
 use crate::pipeline::Pass;
 use crate::region::{Analysis, Tracing};
+use crate::workers::Workers;
 
 pub(super) struct Session<'a> {
     pub options: &'a Optimizer,
     pub rules: &'a Rules,
     pub budgets: Budgets,
     pub analysis: Analysis,
+    pub workers: Workers,
     ops_before: usize,
-    logs: Mutex<BTreeMap<Func, Log>>,
+    logs: Mutex<BTreeMap<Func, Box<Log>>>,
     frames: Mutex<Vec<Frame>>,
     /// Some body is broken, so no further pass starts.
     failed: AtomicBool,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(options: &'a Optimizer, module: &Module) -> Self {
+    pub fn new(options: &'a Optimizer, module: &Module, workers: Workers) -> Self {
         Self {
             options,
             rules: options.compiled_rules(),
             budgets: Budgets::new(options.level, module),
             analysis: Analysis::new(module).with_rules(options.rule_set()),
+            workers,
             ops_before: module.size(),
             logs: Mutex::default(),
             frames: Mutex::default(),
@@ -55,7 +56,7 @@ impl<'a> Session<'a> {
         Some(Tracing { watched: self.options.watched.as_ref().and_then(place) })
     }
 
-    pub fn logs(&self) -> MutexGuard<'_, BTreeMap<Func, Log>> {
+    pub fn logs(&self) -> MutexGuard<'_, BTreeMap<Func, Box<Log>>> {
         self.logs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -93,19 +94,6 @@ impl<'a> Session<'a> {
         {
             let error = Error::Internal { function: None, pass, message };
             self.logs().entry(Func::from_u32(0)).or_default().error = Some(error);
-        }
-    }
-
-    /// What `work` gives for each of `jobs`, in their order. All work on threads goes through here.
-    pub fn map<T: Send, R: Send>(
-        &self,
-        jobs: Vec<T>,
-        work: impl Fn(T) -> R + Send + Sync,
-    ) -> Vec<R> {
-        if self.options.threads == 1 || jobs.len() < 2 {
-            jobs.into_iter().map(work).collect()
-        } else {
-            jobs.into_par_iter().map(work).collect()
         }
     }
 

@@ -121,7 +121,7 @@ pub(super) fn each_body(
     }
     // Without summaries, a call may do anything.
     let summaries = if matches!(pass, Pass::Regions | Pass::Saturate) {
-        Summaries::compute(module)
+        Summaries::compute_with(module, session.workers)
     } else {
         Summaries::default()
     };
@@ -129,7 +129,7 @@ pub(super) fn each_body(
     let mut bodies: Vec<(Func, Body)> =
         open.filter_map(|(func, function)| Some((func, function.body.take()?))).collect();
     let (done, total) = (AtomicUsize::new(0), bodies.len());
-    session.map(bodies.iter_mut().collect(), |(func, body)| {
+    session.workers.map(bodies.iter_mut().collect(), |(func, body)| {
         let (budgets, flow) = (&session.budgets, &FlowCache::default());
         let cx = Context { module, summaries: &summaries, budgets, func: *func, flow };
         Task::run(session, pass, cx, body, |task| {
@@ -141,6 +141,7 @@ pub(super) fn each_body(
             if !task.log.is_too_tangled {
                 work(task);
                 task.passed(pass);
+                task.body.compact();
             }
         });
         if let Some(progress) = &session.options.progress {

@@ -214,20 +214,25 @@ impl Expr {
             Self::Measure(measure, var) => {
                 measure.of(bindings.bounds(*var), bindings.type_of(TypeOf::Var(*var))?)
             }
-            Self::Holds(predicate, vars) => Some(Const::Bool(bindings.holds(*predicate, vars))),
-            Self::Own(fact, vars) => Some(Const::Bool(bindings.knows(fact, vars))),
             Self::Extreme(order, operands) => {
                 let both = all(operands)?;
                 Some(both[usize::from(order.eval(&both) != Ok(Const::Bool(true)))])
             }
-            Self::And(a, b) => Some(Const::Bool(a.is_true(bindings) && b.is_true(bindings))),
-            Self::Or(a, b) => Some(Const::Bool(a.is_true(bindings) || b.is_true(bindings))),
+            Self::Holds(..) | Self::Own(..) | Self::And(..) | Self::Or(..) => {
+                Some(Const::Bool(self.is_true(bindings)))
+            }
         }
     }
 
     /// Whether it has the value `true` under `bindings`.
     pub fn is_true(&self, bindings: &impl Bindings) -> bool {
-        self.eval(bindings) == Some(Const::Bool(true))
+        match self {
+            Self::Holds(predicate, vars) => bindings.holds(*predicate, vars),
+            Self::Own(fact, vars) => bindings.knows(fact, vars),
+            Self::And(a, b) => a.is_true(bindings) && b.is_true(bindings),
+            Self::Or(a, b) => a.is_true(bindings) || b.is_true(bindings),
+            _ => self.eval(bindings) == Some(Const::Bool(true)),
+        }
     }
 }
 

@@ -23,27 +23,20 @@ pub(crate) use self::splice::inline_calls;
 pub(crate) struct Heights {
     /// The functions at each height, leaves first.
     pub levels: Vec<Vec<Func>>,
-    /// For a recursive function, the number of its cycle.
-    cycles: SecondaryMap<Func, Option<usize>>,
+    /// For a recursive function, the first of its cycle.
+    cycles: SecondaryMap<Func, Option<Callee>>,
 }
 
 impl Heights {
     pub fn of(module: &Module) -> Self {
         let graph = CallGraph::direct(module);
-        let mut heights: SecondaryMap<Func, usize> = SecondaryMap::new();
         let mut found = Self { levels: Vec::new(), cycles: SecondaryMap::new() };
-        for (index, component) in graph.components().iter().enumerate() {
-            let callees =
-                component.iter().flat_map(|&it| graph.callees(it)).filter_map(Callee::func);
-            let height = callees.map(|callee| heights[callee]).max().unwrap_or(0);
-            found.levels.resize(found.levels.len().max(height + 1), Vec::new());
-            for func in component.iter().copied().filter_map(Callee::func) {
-                heights[func] = height + 1;
-                found.levels[height].push(func);
-                if graph.is_recursive(component) {
-                    found.cycles[func] = Some(index);
-                }
+        for level in graph.levels() {
+            for cycle in level.iter().filter(|component| graph.is_recursive(component)) {
+                let members = cycle.iter().copied().filter_map(Callee::func);
+                members.for_each(|func| found.cycles[func] = Some(cycle[0]));
             }
+            found.levels.push(level.into_iter().flatten().filter_map(Callee::func).collect());
         }
         found
     }

@@ -70,8 +70,7 @@ impl<'a> Unboxer<'a> {
         planners.sort_by(|a, b| b.1.worth().total_cmp(&a.1.worth()));
         let mut changes = Vec::new();
         for (func, planner) in planners {
-            let Some(body) = program.module.funcs[func].body.clone() else { continue };
-            let calls = self.resolve(program, func, &body, planner, 0);
+            let calls = self.resolve(program, func, None, planner, 0);
             if !calls.is_empty() {
                 changes.push((func, calls));
             }
@@ -80,24 +79,27 @@ impl<'a> Unboxer<'a> {
         changes
     }
 
-    /// The calls of `body` to redirect, with the copy for each.
+    /// The calls of `func` to redirect, with the copy for each. The `draft` is its code, if that is
+    /// not in the module yet.
     fn resolve(
         &mut self,
         program: &mut Program<'_>,
         func: Func,
-        body: &Body,
+        draft: Option<&Body>,
         mut planner: Planner,
         depth: usize,
     ) -> Vec<Redirect> {
         for _ in 0..program.budgets.unbox.attempts {
             let reach = planner.reach();
+            let Some(body) = draft.or(program.module.funcs[func].body.as_ref()) else { break };
             let keys = planner.keys(body, program.context(func, &FlowCache::default()));
             let wanted = keys.len();
             let mut calls = Vec::new();
             for (site, key) in keys {
-                match self.copy_for(program, &key, reach, depth) {
-                    Some(copy) => calls.push((site, key, copy)),
-                    None => planner.give_up(body, site),
+                if let Some(copy) = self.copy_for(program, &key, reach, depth) {
+                    calls.push((site, key, copy));
+                } else if let Some(body) = draft.or(program.module.funcs[func].body.as_ref()) {
+                    planner.give_up(body, site);
                 }
             }
             if calls.len() == wanted {
@@ -171,7 +173,7 @@ impl<'a> Unboxer<'a> {
             let flow = FlowCache::default();
             let planner =
                 Planner::passing_on(body, program.context(copy, &flow), reach, &[], passed_on);
-            let calls = planner.map(|it| self.resolve(program, copy, body, it, depth + 1));
+            let calls = planner.map(|it| self.resolve(program, copy, Some(body), it, depth + 1));
             boxes::redirect_calls(body, calls.as_deref().unwrap_or_default(), program.module);
             calls.unwrap_or_default()
         };

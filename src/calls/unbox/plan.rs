@@ -67,6 +67,9 @@ impl Planner {
         hopeless: &[HeapType],
         passed_on: (Vec<Value>, Option<Shape>),
     ) -> Option<Self> {
+        if !Webs::may_have_shape(body, cx.summaries) {
+            return None;
+        }
         let has_references = |site: &Site| {
             let mut values = site.args(body).iter().chain(site.results(body));
             values.any(|&it| body.ty(it).referent().is_some())
@@ -80,6 +83,10 @@ impl Planner {
         let (webs, hopeless, (live, boxed)) =
             (cx.webs(body), hopeless.to_vec(), Default::default());
         let mut planner = Self { reach, webs, live, sites, boxed, hopeless, passed_on, worth: 0.0 };
+        planner.sites.retain(|site| {
+            let mut values = site.args(body).iter().chain(site.results(body));
+            values.any(|&value| planner.webs.of(value).shape.is_some())
+        });
         planner.sites = planner.keys(body, cx).into_iter().map(|(site, _)| site).collect();
         if planner.sites.is_empty() { None } else { Some(planner) }
     }
@@ -114,7 +121,8 @@ impl Planner {
         loop {
             let boxed_before = self.boxed.len();
             let mut keys = Vec::new();
-            for site in self.sites.clone() {
+            for at in 0..self.sites.len() {
+                let site = self.sites[at];
                 match self.key(body, site, cx) {
                     Some(key)
                         if key.args.iter().chain(&key.results).all(|&it| it == Passing::Whole) => {}

@@ -154,7 +154,7 @@ impl<'a> Cursor<'_, 'a> {
         let effects = summaries.effects(op, module);
         self.objects.tick(effects);
         if effects.intersects(Effects::WRITES) {
-            self.objects.clobber(module, |slot| summaries.may_write(op, slot, module));
+            self.objects.clobber(module, summaries.writer(op, module));
         }
     }
 
@@ -257,10 +257,16 @@ impl<'a> Cursor<'_, 'a> {
         if !args.iter().any(|&arg| self.out.ty(arg).is_pointer()) {
             return Values::from_slice(args);
         }
-        if op == Op::Yield {
-            return self.yield_operands(args);
-        }
         let Context { module, func, .. } = self.input.cx;
+        match op {
+            Op::Yield => return self.yield_operands(args),
+            // The two most common ones need no list of types to be made.
+            Op::Call(callee) => return self.operands_as(args, &module.signature(callee).params),
+            Op::GetField(field) => {
+                return self.operands_as(args, &[Type::Ref(module.types[field].owner)]);
+            }
+            _ => {}
+        }
         let own = self.body().types_of(args);
         let as_written = || op.types(module, func, &self.input.body.types_of(self.source.written));
         // Some operators take their type from an operand, which may have lost it with its cast.

@@ -70,7 +70,7 @@ pub(crate) enum Element {
 /// are values of the output, which the [`Cursor`] describes and extends.
 pub(crate) trait Engine {
     /// A walk starts, and the values of any earlier one mean nothing any more.
-    fn begin(&mut self);
+    fn begin(&mut self, input: &Body);
 
     /// A simpler or an earlier result, of type `ty`, for an operator that depends on its operands
     /// alone. With [`Emit::Anything`] it may also be that of the operator as it is.

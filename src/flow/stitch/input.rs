@@ -8,6 +8,7 @@ use std::cell::{OnceCell, RefCell};
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
+use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -60,11 +61,11 @@ impl Writes {
 /// Where one pointer is defined and used.
 #[derive(Clone, Default)]
 struct Uses {
-    defined: Option<Block>,
+    defined: PackedOption<Block>,
     /// The other blocks that use it.
-    blocks: SmallVec<[Block; 2]>,
+    blocks: Vec<Block>,
     /// The last block, in dominator order, where it is used for more than reading.
-    last_pinned: Option<Block>,
+    last_pinned: PackedOption<Block>,
 }
 
 /// Live ranges, found only for the few values that carry a virtual object over an edge.
@@ -84,7 +85,7 @@ pub(super) struct Input<'a> {
     /// The results of the allocations that are not to be put off.
     pub made_in_place: &'a EntitySet<Value>,
     writes: OnceCell<SecondaryMap<Loop, Writes>>,
-    uses: OnceCell<FxHashMap<Value, Uses>>,
+    uses: OnceCell<SecondaryMap<Value, Uses>>,
     live: RefCell<LiveRanges>,
     undefined: OnceCell<FxHashSet<Value>>,
     induction: OnceCell<Induction>,
@@ -168,35 +169,35 @@ impl<'a> Input<'a> {
         all
     }
 
-    fn uses(&self, value: Value) -> Option<&Uses> {
-        self.uses.get_or_init(|| self.find_uses()).get(&value)
+    fn uses(&self, value: Value) -> &Uses {
+        &self.uses.get_or_init(|| self.find_uses())[value]
     }
 
-    fn find_uses(&self) -> FxHashMap<Value, Uses> {
-        let mut all = FxHashMap::default();
+    fn find_uses(&self) -> SecondaryMap<Value, Uses> {
+        let mut all: SecondaryMap<Value, Uses> = self.body.value_table();
         let is_pointer = |value: &Value| self.body.ty(*value).is_pointer();
         for &block in self.flow.dominators().preorder() {
             let data = &self.body.blocks[block];
             for value in data.defs().filter(is_pointer) {
-                all.insert(value, Uses { defined: Some(block), ..Uses::default() });
+                all[value].defined = block.into();
             }
-            let operands = data.insts.iter().flat_map(|inst| {
-                inst.args.iter().enumerate().map(|(index, &arg)| (arg, !only_reads(inst.op, index)))
-            });
-            let own = data.term.args.iter().map(|&arg| (arg, true));
-            let passed =
-                data.term.edges.iter().flat_map(|edge| &edge.args).map(|&arg| (arg, false));
-            for (value, pins) in
-                operands.chain(own).chain(passed).filter(|(value, _)| is_pointer(value))
-            {
-                let Some(uses) = all.get_mut(&value) else { continue };
-                if uses.defined != Some(block) && uses.blocks.last() != Some(&block) {
+            let mut note = |value: Value, pins: bool| {
+                let uses = &mut all[value];
+                if uses.defined.is_none() {
+                    return;
+                }
+                if uses.defined != block.into() && uses.blocks.last() != Some(&block) {
                     uses.blocks.push(block);
                 }
                 if pins {
-                    uses.last_pinned = Some(block);
+                    uses.last_pinned = block.into();
                 }
+            };
+            for inst in &data.insts {
+                (0..).zip(&inst.args).for_each(|(at, &arg)| note(arg, !only_reads(inst.op, at)));
             }
+            data.term.args.iter().for_each(|&arg| note(arg, true));
+            data.term.edges.iter().flat_map(|edge| &edge.args).for_each(|&arg| note(arg, false));
         }
         all
     }
@@ -221,7 +222,7 @@ impl<'a> Input<'a> {
 
     /// Whether `value` is surely used for more than reading, at or after `block`.
     pub fn is_pinned_after(&self, value: Value, block: Block) -> bool {
-        let pinned = self.uses(value).and_then(|uses| uses.last_pinned);
+        let pinned = self.uses(value).last_pinned.expand();
         pinned.is_some_and(|pinned| self.flow.dominators().dominates(block, pinned))
     }
 
@@ -237,12 +238,11 @@ impl<'a> Input<'a> {
 
     /// Whether the pointer `value` may be used at or after the start of `block`.
     pub fn is_live_in(&self, value: Value, block: Block) -> bool {
-        let Some(Uses { defined: Some(defined), blocks, .. }) = self.uses(value) else {
-            return false;
-        };
+        let Uses { defined, blocks, .. } = self.uses(value);
+        let Some(defined) = defined.expand() else { return false };
         if blocks.is_empty()
-            || *defined == block
-            || !self.flow.dominators().dominates(*defined, block)
+            || defined == block
+            || !self.flow.dominators().dominates(defined, block)
         {
             return false;
         }
@@ -255,7 +255,7 @@ impl<'a> Input<'a> {
                 if *effort > LIVENESS_EFFORT * (self.body.blocks.len() + 1000) {
                     return None;
                 }
-                if block != *defined && visitor[block].replace(value) != Some(value) {
+                if block != defined && visitor[block].replace(value) != Some(value) {
                     range.push(block);
                     pending.extend(self.flow.cfg().predecessors(block));
                 }

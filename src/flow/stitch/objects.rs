@@ -143,6 +143,10 @@ impl<'a> Objects<'a> {
 
     /// Forgets all virtual objects but the `live` ones. The others have died unallocated.
     pub fn keep(&mut self, roots: Vec<Value>, live: &[Value]) {
+        if live.len() == self.len() && self.state.mirrors.is_empty() {
+            self.state.roots = roots;
+            return;
+        }
         let mut all = std::mem::take(&mut self.state);
         self.state = State::new(roots, all.memory);
         for &name in live {

@@ -13,7 +13,7 @@ use smallvec::{SmallVec, smallvec};
 use super::output::Output;
 use super::references::{Fact, References};
 use super::scoped::Scoped;
-use crate::ir::{Block, Bounds, Const, Op, Order, Prim, Type, Value};
+use crate::ir::{Block, Bounds, Const, Op, Order, Prim, Type, Value, side_table};
 
 /// How many conditions are taken apart for one branch.
 const MOST_DERIVED: usize = 8;
@@ -28,7 +28,6 @@ enum Known {
     Compares(Order, Value),
 }
 
-#[derive(Default)]
 pub(super) struct Ranges {
     /// The place in `bounds` of each value that has any where it is defined. Most have none.
     own: SecondaryMap<Value, Option<u32>>,
@@ -37,6 +36,11 @@ pub(super) struct Ranges {
 }
 
 impl Ranges {
+    /// Nothing known, with room for so many `values`.
+    pub fn new(values: usize) -> Self {
+        Self { own: side_table(values), bounds: Vec::new(), facts: Scoped::new(values) }
+    }
+
     /// Whether values of `ty` have bounds.
     #[inline]
     pub fn covers(ty: Type) -> bool {

@@ -11,7 +11,7 @@ use smallvec::smallvec;
 use super::object::{Blueprint, Layout};
 use super::output::Output;
 use super::scoped::Scoped;
-use crate::ir::{Const, HeapType, Op, Pos, Type, Value, ValueData};
+use crate::ir::{Const, HeapType, Op, Pos, Type, Value, ValueData, side_table};
 
 /// Where an object comes from, as far as that tells it from others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,13 +46,17 @@ pub(super) enum Fact {
     View(Value),
 }
 
-#[derive(Default)]
 pub(super) struct References {
     known: SecondaryMap<Value, Known>,
     facts: Scoped<Fact>,
 }
 
 impl References {
+    /// Nothing known, with room for so many `values`.
+    pub fn new(values: usize) -> Self {
+        Self { known: side_table(values), facts: Scoped::new(values) }
+    }
+
     /// A variable for an object of type `ty`, in place of the one that `like` describes.
     pub fn name_object(
         &mut self,

@@ -8,7 +8,7 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
 use super::output::Output;
-use crate::ir::{Block, Value};
+use crate::ir::{Block, Value, side_table};
 
 /// How many of a value's newest facts are looked at, so that a question takes constant time.
 const MOST_CONSULTED: usize = 12;
@@ -29,13 +29,12 @@ pub(super) struct Scoped<T> {
     links: PrimaryMap<Link, Learned<T>>,
 }
 
-impl<T> Default for Scoped<T> {
-    fn default() -> Self {
-        Self { newest: SecondaryMap::new(), links: PrimaryMap::new() }
-    }
-}
-
 impl<T: Copy> Scoped<T> {
+    /// No facts, with room for so many `values`.
+    pub fn new(values: usize) -> Self {
+        Self { newest: side_table(values), links: PrimaryMap::new() }
+    }
+
     pub fn learn(&mut self, out: &Output<'_>, value: Value, fact: T) {
         let learned = Learned { fact, block: out.block(), older: self.newest[value] };
         self.newest[value] = self.links.push(learned).into();

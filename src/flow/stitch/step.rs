@@ -48,7 +48,9 @@ impl<E: Engine> Step<'_, '_, E> {
     }
 
     fn sharpened(&self, args: &[Value]) -> Values {
-        args.iter().map(|&arg| self.at.sharpened(arg)).collect()
+        let mut sharp = Values::from_slice(args);
+        sharp.iter_mut().for_each(|arg| *arg = self.at.sharpened(*arg));
+        sharp
     }
 
     fn compute_as_is(&mut self, op: Op, args: &[Value], ty: Type) -> Value {

@@ -28,6 +28,16 @@ pub(crate) struct Address {
     pub index: PackedOption<Value>,
 }
 
+impl Address {
+    /// A number that sorts as it does, and is quicker to compare.
+    #[inline]
+    pub(super) fn rank(self) -> u128 {
+        let [object, index] =
+            [self.object, self.index].map(|it| it.expand().map_or(u32::MAX, Value::as_u32));
+        u128::from(self.slot.rank()) << 64 | u128::from(object) << 32 | u128::from(index)
+    }
+}
+
 /// The number of a [`Heap`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Version(u32);

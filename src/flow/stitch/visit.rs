@@ -57,7 +57,7 @@ pub(super) fn visit<'a>(
     guesses: &mut Guesses<'a>,
 ) -> Option<Visited> {
     let body = input.body;
-    engine.begin();
+    engine.begin(body);
     let (arrivals, headers, conflicts) = Default::default();
     let walk = Walk::new(input, engine, guesses);
     let (started_in, carried) =

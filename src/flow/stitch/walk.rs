@@ -55,14 +55,14 @@ pub(super) struct Walk<'w, 'a, E> {
 
 impl<'w, 'a, E: Engine> Walk<'w, 'a, E> {
     pub fn new(input: &'a Input<'a>, engine: &'w mut E, guesses: &'w mut Guesses<'a>) -> Self {
-        let (refs, ranges, gaps, counts) = Default::default();
+        let (values, (gaps, counts)) = (input.body.values.len(), Default::default());
         Self {
             input,
             engine,
             guesses,
             out: Output::new(input.cx.module, input.body),
-            refs,
-            ranges,
+            refs: References::new(values),
+            ranges: Ranges::new(values),
             objects: Objects::new(&input.cx.budgets.walk),
             gaps,
             counts,

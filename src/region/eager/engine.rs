@@ -89,8 +89,8 @@ impl<'a> Eager<'a> {
 }
 
 impl Engine for Eager<'_> {
-    fn begin(&mut self) {
-        self.rules.graph.clear();
+    fn begin(&mut self, input: &Body) {
+        self.rules.graph.begin(input.values.len());
         self.rules.outcome = Outcome::default();
     }
 
@@ -198,7 +198,7 @@ impl Engine for Eager<'_> {
         let class = graph.add(term);
         // Sharing a class with an earlier load would be forwarding it, which is for a rule to do.
         if graph.available(at, class).is_none() && term.ty() == Some(at.body().ty(result)) {
-            graph.define(at, term, result);
+            graph.define(at, class, result);
             if self.rules.table.times_loads {
                 graph.stamp(at, class);
             }

@@ -33,6 +33,7 @@ pub(super) struct Graph<'a> {
     classes: Vec<Class>,
     of_value: SecondaryMap<Value, Option<Id>>,
     of_version: SecondaryMap<Version, Option<Id>>,
+    keys: FxHashMap<Slot, Id>,
     /// When each run and each load that rules may ask about last ended.
     ended: FxHashMap<Id, Moment>,
     runs: u16,
@@ -42,8 +43,8 @@ impl<'a> Graph<'a> {
     pub fn new(analysis: Analysis, budget: &'a Rewriting) -> Self {
         let egraph = analysis.into_graph();
         let classes = vec![Class::default(); egraph.nodes().len()];
-        let (of_value, of_version, ended, runs) = Default::default();
-        Self { budget, egraph, classes, of_value, of_version, ended, runs }
+        let (of_value, of_version, keys, ended, runs) = Default::default();
+        Self { budget, egraph, classes, of_value, of_version, keys, ended, runs }
     }
 
     pub fn analysis(&self) -> &Analysis {
@@ -56,11 +57,19 @@ impl<'a> Graph<'a> {
             self.egraph = self.egraph.analysis.clone().into_graph();
             self.classes.clear();
             self.classes.resize(self.egraph.nodes().len(), Class::default());
+            self.keys.clear();
             self.ended.clear();
             self.runs = 0;
             self.of_value.clear();
             self.of_version.clear();
         }
+    }
+
+    /// Starts afresh, for a body with about so many `values`.
+    pub fn begin(&mut self, values: usize) {
+        self.clear();
+        self.of_value.resize(values);
+        self.of_version.resize(values);
     }
 
     /// Starts afresh if the graph has outgrown its budget. No class may be in use.
@@ -79,7 +88,9 @@ impl<'a> Graph<'a> {
         } else {
             node
         });
-        self.classes.resize(self.egraph.nodes().len(), Class::default());
+        if self.classes.len() < self.egraph.nodes().len() {
+            self.classes.push(Class::default());
+        }
         class
     }
 
@@ -166,16 +177,14 @@ impl<'a> Graph<'a> {
         self.classes[usize::from(class)].value = value.into();
     }
 
-    /// Makes `value` that of `node`, which says nothing about its bounds, and gives its class.
-    pub fn define(&mut self, at: &Cursor<'_, '_>, node: Node, value: Value) -> Id {
-        let class = self.add(node);
+    /// Makes `value` that of `class`, whose term says nothing about its bounds.
+    pub fn define(&mut self, at: &Cursor<'_, '_>, class: Id, value: Value) {
         self.associate(class, value);
         let bounds = at.own_bounds(value);
-        if node.constant().is_none() && bounds != Bounds::of_type(at.body().ty(value)) {
+        if self.node(class).constant().is_none() && bounds != Bounds::of_type(at.body().ty(value)) {
             let facts = &mut self.egraph[class].data;
             *facts = facts.within(bounds);
         }
-        class
     }
 
     /// The value that last computed `class`.
@@ -196,7 +205,11 @@ impl<'a> Graph<'a> {
 
     #[inline]
     pub fn class_of(&mut self, at: &Cursor<'_, '_>, value: Value) -> Id {
-        self.of_value[value].unwrap_or_else(|| self.define(at, Node::leaf(at.body(), value), value))
+        self.of_value[value].unwrap_or_else(|| {
+            let class = self.add(Node::leaf(at.body(), value));
+            self.define(at, class, value);
+            class
+        })
     }
 
     /// The object and the key of `address`.
@@ -218,7 +231,12 @@ impl<'a> Graph<'a> {
                 [cell, self.add(Node::Key(address.slot))]
             }
             (_, Some(index)) => [object, self.class_of(at, index)],
-            (slot, None) => [object, self.add(Node::key(at.module(), slot))],
+            (slot, None) if let Some(&key) = self.keys.get(&slot) => [object, key],
+            (slot, None) => {
+                let key = self.add(Node::key(at.module(), slot));
+                self.keys.insert(slot, key);
+                [object, key]
+            }
         }
     }
 

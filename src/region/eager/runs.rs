@@ -85,7 +85,11 @@ pub(super) fn note_array(
             graph.merge(term, class);
             class
         }
-        None => graph.define(at, Node::Apply(term), array),
+        None => {
+            let class = graph.add(Node::Apply(term));
+            graph.define(at, class, array);
+            class
+        }
     };
     graph.stamp(at, class);
     Some(())

@@ -10,6 +10,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use egg::{Id, RewriteScheduler, Runner, SearchMatches, Subst, Symbol};
+use fixedbitset::FixedBitSet;
 
 use crate::ir::Prim;
 use crate::region::matcher::Build;
@@ -107,6 +108,7 @@ impl SearchRules {
             nodes,
             rounds,
             trace: trace.clone(),
+            seen: [None; 2],
         };
         let runner: Runner<Node, Analysis> = Runner::new(Analysis::default())
             .with_egraph(egraph)
@@ -128,6 +130,8 @@ struct Scheduler {
     nodes: usize,
     rounds: usize,
     trace: Rc<RefCell<Trace>>,
+    /// For each rewrite, the numbers of nodes and of steps at its last complete search.
+    seen: [Option<(usize, usize)>; 2],
 }
 
 impl Scheduler {
@@ -143,6 +147,20 @@ impl Scheduler {
         self.trace.borrow_mut().was_cut |= room == 0;
         room
     }
+
+    /// Which classes have changed since there were so many `nodes` and `steps`, or are built from
+    /// one that has. The others would only match as they did then.
+    fn changed_since(&self, egraph: &EGraph, (nodes, steps): (usize, usize)) -> FixedBitSet {
+        let mut changed = FixedBitSet::with_capacity(egraph.nodes().len());
+        let mut pending: Vec<Id> = (nodes..egraph.nodes().len()).map(Id::from).collect();
+        pending.extend(self.trace.borrow().steps[steps..].iter().map(|step| step.class));
+        while let Some(class) = pending.pop() {
+            if !changed.put(egraph.find(class).into()) {
+                pending.extend(egraph[class].parents());
+            }
+        }
+        changed
+    }
 }
 
 impl RewriteScheduler<Node, Analysis> for Scheduler {
@@ -152,8 +170,24 @@ impl RewriteScheduler<Node, Analysis> for Scheduler {
         egraph: &EGraph,
         rewrite: &'a Rewrite,
     ) -> Vec<SearchMatches<'a, Node>> {
-        let limit = self.room(round, egraph, rewrite) * MATCHES_PER_NODE;
-        rewrite.search_with_limit(egraph, limit)
+        let mut limit = self.room(round, egraph, rewrite) * MATCHES_PER_NODE;
+        let which = usize::from(rewrite.name == self.explore_name);
+        let changed = self.seen[which].map(|then| self.changed_since(egraph, then));
+        let mut found = Vec::new();
+        for class in egraph.classes() {
+            if limit > 0
+                && changed.as_ref().is_none_or(|changed| changed.contains(class.id.into()))
+                && let Some(matches) =
+                    rewrite.searcher.search_eclass_with_limit(egraph, class.id, limit)
+            {
+                limit -= matches.substs.len();
+                found.push(matches);
+            }
+        }
+        if limit > 0 {
+            self.seen[which] = Some((egraph.nodes().len(), self.trace.borrow().steps.len()));
+        }
+        found
     }
 
     fn apply_rewrite(

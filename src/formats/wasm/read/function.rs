@@ -72,6 +72,7 @@ pub(super) fn translate(
     }
     let entry = body.entry();
     body.blocks[entry].insts.splice(0..0, prologue);
+    body.compact();
     let sketch = Sketch::of(&body);
     cx.module.funcs[func].body = Some(body);
     Ok(Original { start: start as u32, code, branches, sketch: Ok(sketch), legacy_try })

@@ -110,7 +110,7 @@ impl<'a> Translator<'a> {
     }
 
     pub(super) fn peek(&self, count: usize) -> Values {
-        self.stack[self.stack.len() - count..].into()
+        Values::from_slice(&self.stack[self.stack.len() - count..])
     }
 
     pub(super) fn truncate(&mut self, height: usize) {

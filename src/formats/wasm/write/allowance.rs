@@ -4,7 +4,7 @@
 //! one for the compressed module. Those functions go first that pay most for what they gain.
 //! Compressing is slow, so cuts go by estimated prices, and a compressor only checks the result.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashSet;
@@ -16,6 +16,7 @@ use super::twins::in_order;
 use crate::formats::wasm::custom;
 use crate::formats::wasm::origin::{Code, Origin};
 use crate::ir::{Func, Module};
+use crate::workers::Workers;
 
 /// The code may grow by this share of the input, in percent, or by `LEAST_ROOM` bytes.
 const ROOM_PERCENT: usize = 9;
@@ -44,31 +45,36 @@ type Prices = SecondaryMap<Func, f64>;
 pub(super) struct Allowance<'m> {
     module: &'m Module,
     origin: &'m Origin,
+    workers: Workers,
     /// The compressed sizes of the input, and the share of each function in it.
-    old_downloads: [OnceCell<usize>; GZIP_LEVELS.len()],
-    old_prices: OnceCell<Prices>,
+    old_downloads: [OnceLock<usize>; GZIP_LEVELS.len()],
+    old_prices: OnceLock<Prices>,
     /// What prices leave out for each byte of new code, as of the last measurement.
     bias: Option<f64>,
     /// The estimated excess at which the plan is measured again.
     checkpoint: f64,
     /// The plan is the one that was last measured.
     is_measured: bool,
+    /// Its prices, until it changes.
+    prices: Option<Prices>,
     cuts: usize,
     /// All the new code that is left has to stay.
     is_stuck: bool,
 }
 
 impl<'m> Allowance<'m> {
-    pub(super) fn new(module: &'m Module, origin: &'m Origin) -> Self {
+    pub(super) fn new(module: &'m Module, origin: &'m Origin, workers: Workers) -> Self {
         let (old_downloads, old_prices) = Default::default();
         Self {
             module,
             origin,
+            workers,
             old_downloads,
             old_prices,
             bias: None,
             checkpoint: 0.0,
             is_measured: false,
+            prices: None,
             cuts: 0,
             is_stuck: false,
         }
@@ -76,11 +82,14 @@ impl<'m> Allowance<'m> {
 
     /// Takes some new code out of `plan`, if that is expected to be too large. Returns whether it did.
     pub(super) fn trim(&mut self, plan: &mut Plan<'m>) -> bool {
+        let new = match self.prices.take() {
+            None if self.bias.is_some() => self.compressed(self.new_code(plan)),
+            known => known.unwrap_or_default(),
+        };
         let (mut costs, excess) = match self.bias {
             None if self.has_download_budget() => return false,
             Some(bias)
-                if let new = compressed(self.new_code(plan))
-                    && let growth = self.priced_growth(&new) + bias * new_bytes(plan)
+                if let growth = self.priced_growth(&new) + bias * new_bytes(plan)
                     && let excess = growth - self.download_room(plan)
                     && excess > 0.0 =>
             {
@@ -136,11 +145,25 @@ impl<'m> Allowance<'m> {
             return true;
         }
         // Half a byte keeps rounding from hiding the excess.
-        let missed = growth + 0.5 - self.priced_growth(&compressed(self.new_code(plan)));
-        self.bias = Some(missed / new_bytes(plan));
+        let prices = self.compressed(self.new_code(plan));
+        let missed = growth + 0.5 - self.priced_growth(&prices);
+        (self.bias, self.prices) = (Some(missed / new_bytes(plan)), Some(prices));
         let is_far = growth - room > self.old_download(0) * FAR;
         self.checkpoint = if is_far { (growth - room) * CHECKPOINT } else { 0.0 };
         false
+    }
+
+    /// Measures the input, which is most likely going to be needed.
+    pub(super) fn look_ahead(&self) {
+        if self.has_download_budget() {
+            self.old_download(0);
+        }
+    }
+
+    fn compressed<'c>(&self, functions: impl Iterator<Item = (Func, &'c Code)>) -> Prices {
+        let (funcs, pieces): (Vec<Func>, Vec<&[u8]>) =
+            functions.map(|(func, code)| (func, &code.bytes[..])).unzip();
+        funcs.into_iter().zip(prices(&pieces, self.workers)).collect()
     }
 
     fn priced_growth(&self, new: &Prices) -> f64 {
@@ -148,7 +171,7 @@ impl<'m> Allowance<'m> {
     }
 
     fn old_prices(&self) -> &Prices {
-        self.old_prices.get_or_init(|| compressed(self.old_code()))
+        self.old_prices.get_or_init(|| self.compressed(self.old_code()))
     }
 
     /// The compressed size of the input, at the level with this index.
@@ -270,12 +293,6 @@ fn new_bytes(plan: &Plan<'_>) -> f64 {
 
 fn plain<'c>(functions: impl Iterator<Item = (Func, &'c Code)>) -> Prices {
     functions.map(|(func, code)| (func, code.bytes.len() as f64)).collect()
-}
-
-fn compressed<'c>(functions: impl Iterator<Item = (Func, &'c Code)>) -> Prices {
-    let (funcs, pieces): (Vec<Func>, Vec<&[u8]>) =
-        functions.map(|(func, code)| (func, &code.bytes[..])).unzip();
-    funcs.into_iter().zip(prices(&pieces)).collect()
 }
 
 /// The functions that `start` leads to, by way of those that `code_of` has code for.

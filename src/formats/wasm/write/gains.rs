@@ -40,8 +40,6 @@ pub(super) struct Gains<'m> {
     copies: FxHashMap<Func, Sketch>,
     /// How often each function is called when all the others are called once.
     calls: SecondaryMap<Func, f64>,
-    /// For each function that gains by allocations, the positions of those that go.
-    pub removed: BTreeMap<Func, Vec<Pos>>,
 }
 
 impl<'m> Gains<'m> {
@@ -62,11 +60,12 @@ impl<'m> Gains<'m> {
                 site.callee.into_iter().for_each(|callee| calls[callee] += weight(site.runs));
             }
         }
-        Self { module, origin, originals, copies, calls, removed: BTreeMap::new() }
+        Self { module, origin, originals, copies, calls }
     }
 
-    /// What `func` gains if `after` is the sketch of its new code.
-    pub(super) fn of(&mut self, func: Func, after: &Sketch) -> Option<Gain> {
+    /// What `func` gains if `after` is the sketch of its new code. The positions of the allocations
+    /// that go are added to `removed`.
+    pub(super) fn of(&self, func: Func, after: &Sketch, removed: &mut Vec<Pos>) -> Option<Gain> {
         let (before, entries) = (self.originals.get(&func)?, self.module.entries(func));
         let new = follow(after, |_, callee| self.copies.get(&callee));
         let still_called: FxHashSet<(Pos, Func)> =
@@ -103,7 +102,7 @@ impl<'m> Gains<'m> {
                     // Most loops run few times, so a deep nest is worth less than it seems.
                     None => weight(runs - left).sqrt(),
                 };
-                self.removed.entry(func).or_default().push(pos);
+                removed.push(pos);
             }
         }
         if saved > 0.0 && entries.is_some() {

@@ -30,7 +30,6 @@ use wasmparser::Validator;
 
 use self::allowance::Allowance;
 pub(super) use self::download::compressed_size;
-use self::gains::Gains;
 pub use self::options::{Rewrite, WriteOptions};
 use self::plan::{Chosen, Plan, Planner};
 use self::sections::{Assembled, Assembler};
@@ -45,13 +44,17 @@ use super::symbol_map::symbol_map;
 use crate::diagnostic::{Diagnostic, Pos};
 use crate::formats::{Copied, Written};
 use crate::ir::Module;
+use crate::workers::Workers;
 
 pub(super) fn write(
     module: &Module,
     origin: &Origin,
     options: &WriteOptions,
 ) -> Result<Written, Diagnostic> {
-    let (mut written, moves) = binary(module, origin, options)?;
+    let outcome = Workers::run(options.threads, |workers| binary(module, origin, options, workers));
+    let no_threads =
+        |cause| Diagnostic::new(Pos::default(), format!("cannot start threads: {cause}"));
+    let (mut written, moves) = outcome.map_err(no_threads)??;
     if let Some(url) = &options.source_map_url {
         let mut data = Vec::new();
         url.encode(&mut data);
@@ -74,21 +77,25 @@ fn binary(
     module: &Module,
     origin: &Origin,
     options: &WriteOptions,
+    workers: Workers,
 ) -> Result<(Written, Moves), Diagnostic> {
-    let unchanged = |plan: &Plan<'_>, gains: &Gains<'_>| {
-        let written = Written { bytes: origin.bytes.clone(), ..tally(module, plan, gains) };
+    let unchanged = |plan: &Plan<'_>, planner: &Planner<'_>| {
+        let written = Written { bytes: origin.bytes.clone(), ..tally(module, plan, planner) };
         Ok((written, Moves::none(origin.imports + origin.functions.len())))
     };
     let mut planner =
         Planner::new(module, origin, TypeTable::new(&module.types, origin), options.rewrite);
     let mut plan = Plan::new();
-    let mut allowance = Allowance::new(module, origin);
+    let mut allowance = Allowance::new(module, origin, workers);
+    if workers.are_several() {
+        rayon::join(|| allowance.look_ahead(), || planner.look_ahead(workers));
+    }
     let hints = ProfiledHints::of(module, origin);
     let assembled = loop {
         planner.complete(&mut plan);
         let has_new_code = plan.values().any(Chosen::is_new);
         if hints.is_none() && !has_new_code {
-            return unchanged(&plan, &planner.gains);
+            return unchanged(&plan, &planner);
         }
         let can_cut = has_new_code && options.rewrite != Rewrite::All;
         if can_cut && allowance.trim(&mut plan) {
@@ -129,19 +136,19 @@ fn binary(
                 if chosen.is_new() { Chosen::Copied(code, reason.clone()) } else { chosen },
             ))
         });
-        return unchanged(&old.collect(), &planner.gains);
+        return unchanged(&old.collect(), &planner);
     }
     Validator::new_with_features(FEATURES).validate_all(&bytes).map_err(invalid_output)?;
-    Ok((Written { bytes, warnings, ..tally(module, &plan, &planner.gains) }, moves))
+    Ok((Written { bytes, warnings, ..tally(module, &plan, &planner) }, moves))
 }
 
 /// What became of the functions.
-fn tally(module: &Module, plan: &Plan<'_>, gains: &Gains<'_>) -> Written {
+fn tally(module: &Module, plan: &Plan<'_>, planner: &Planner<'_>) -> Written {
     let left_out = module.bodies().map(|(func, _)| func).filter(|func| !plan.contains_key(func));
     let mut written = Written { left_out: left_out.collect(), ..Written::default() };
     for (func, chosen) in plan {
         if !chosen.is_new() {
-            written.old_code.insert(*func, gains.removed.get(func).cloned().unwrap_or_default());
+            written.old_code.insert(*func, planner.removed.get(func).cloned().unwrap_or_default());
         }
         match chosen {
             Chosen::New(..) => written.rewritten += 1,

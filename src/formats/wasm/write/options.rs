@@ -19,6 +19,7 @@ pub struct WriteOptions {
     pub(super) rewrite: Rewrite,
     pub(in crate::formats::wasm) source_map: Option<SourceMap>,
     pub(super) source_map_url: Option<String>,
+    pub(super) threads: usize,
 }
 
 impl WriteOptions {
@@ -30,6 +31,12 @@ impl WriteOptions {
     /// Sets which functions get new code.
     pub fn rewrite(self, rewrite: Rewrite) -> Self {
         Self { rewrite, ..self }
+    }
+
+    /// Sets the number of threads; 0, the default, uses the current `rayon` pool. The result does
+    /// not depend on it.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
     }
 
     /// Gives the input's map. The output's is then in

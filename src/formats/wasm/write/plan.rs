@@ -4,6 +4,7 @@
 //! existing one takes or does. New code is proposed if it gains something or is clearly shorter.
 
 use std::collections::BTreeMap;
+use std::mem::replace;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
@@ -14,7 +15,8 @@ use super::select::Unwritable;
 use super::type_table::TypeTable;
 use crate::formats::wasm::origin::{Code, Origin, Original};
 use crate::formats::wasm::sketch::Sketch;
-use crate::ir::{Func, Module};
+use crate::ir::{Func, Module, Pos};
+use crate::workers::Workers;
 
 /// The most bytes that new code may have, in percent of the old, if it gains nothing else. For
 /// size, any saving is wanted: it pays for the allocations that go elsewhere.
@@ -50,10 +52,17 @@ pub(super) struct Planner<'m> {
     origin: &'m Origin,
     pub table: TypeTable<'m>,
     rewrite: Rewrite,
-    pub gains: Gains<'m>,
+    gains: Gains<'m>,
+    /// For each function that gains by allocations, the positions of those that go.
+    pub removed: BTreeMap<Func, Vec<Pos>>,
+    /// The choices that were made before they were needed.
+    ready: BTreeMap<Func, Choice<'m>>,
     /// The added functions that cannot be written, with the reasons.
     unwritable: BTreeMap<Func, String>,
 }
+
+/// The code of a function or why it has none, and the allocations that its new code would not make.
+type Choice<'m> = (Result<Chosen<'m>, Unwritable>, Vec<Pos>);
 
 pub(super) type Plan<'m> = BTreeMap<Func, Chosen<'m>>;
 
@@ -65,7 +74,20 @@ impl<'m> Planner<'m> {
         rewrite: Rewrite,
     ) -> Self {
         let gains = Gains::new(module, origin);
-        Self { module, origin, table, rewrite, gains, unwritable: BTreeMap::new() }
+        let (removed, ready, unwritable) = Default::default();
+        Self { module, origin, table, rewrite, gains, removed, ready, unwritable }
+    }
+
+    /// Chooses for all functions at once. Code that needs a new type is left for later, since those
+    /// are numbered as they are reached.
+    pub(super) fn look_ahead(&mut self, workers: Workers) {
+        let funcs = self.module.bodies().map(|(func, _)| func).collect();
+        let choices = workers.map(funcs, |func| {
+            let mut table = TypeTable::new(&self.module.types, self.origin);
+            let choice = self.choice(func, &mut table);
+            if table.added.is_empty() { Some((func, choice)) } else { None }
+        });
+        self.ready = choices.into_iter().flatten().collect();
     }
 
     /// Makes `plan` hold the code of exactly the functions that can be reached.
@@ -83,7 +105,7 @@ impl<'m> Planner<'m> {
             self.origin.roots.iter().copied().chain(self.origin.start).collect();
         while let Some(func) = pending.pop() {
             if func.index() >= self.origin.imports
-                && !std::mem::replace(&mut seen[func], true)
+                && !replace(&mut seen[func], true)
                 && let Some(chosen) = plan.remove(&func).or_else(|| self.choose(func))
             {
                 pending.extend(chosen.code().mentions.iter().map(|mention| mention.func));
@@ -113,25 +135,44 @@ impl<'m> Planner<'m> {
     }
 
     fn choose(&mut self, func: Func) -> Option<Chosen<'m>> {
-        match self.origin.original(func) {
-            Some(original) => Some(self.old_or_new(func, original)),
-            None if self.unwritable.contains_key(&func) => None,
-            None => {
-                let Self { module, origin, .. } = *self;
-                let body = module.funcs[func].body.as_ref();
-                let code = body
-                    .ok_or(Unwritable::Bodiless)
-                    .and_then(|body| compile(module, origin, &mut self.table, func, body));
-                let refuse = |why: Unwritable| {
-                    let reason = format!("it needs `{}`, and {why}", module.funcs[func].name);
-                    self.unwritable.insert(func, reason)
-                };
-                code.map_err(refuse).ok().map(|code| Chosen::New(code, Gain::Bytes))
-            }
+        if self.unwritable.contains_key(&func) {
+            return None;
         }
+        let (chosen, removed) = self.ready.remove(&func).unwrap_or_else(|| {
+            let mut table =
+                replace(&mut self.table, TypeTable::new(&self.module.types, self.origin));
+            let choice = self.choice(func, &mut table);
+            self.table = table;
+            choice
+        });
+        if !removed.is_empty() {
+            self.removed.insert(func, removed);
+        }
+        let refuse = |why: Unwritable| {
+            let reason = format!("it needs `{}`, and {why}", self.module.funcs[func].name);
+            self.unwritable.insert(func, reason)
+        };
+        chosen.map_err(refuse).ok()
     }
 
-    fn old_or_new(&mut self, func: Func, original: &'m Original) -> Chosen<'m> {
+    fn choice(&self, func: Func, table: &mut TypeTable<'m>) -> Choice<'m> {
+        let mut removed = Vec::new();
+        let chosen = match (self.origin.original(func), &self.module.funcs[func].body) {
+            (Some(original), _) => Ok(self.old_or_new(func, original, table, &mut removed)),
+            (None, Some(body)) => compile(self.module, self.origin, table, func, body)
+                .map(|code| Chosen::New(code, Gain::Bytes)),
+            (None, None) => Err(Unwritable::Bodiless),
+        };
+        (chosen, removed)
+    }
+
+    fn old_or_new(
+        &self,
+        func: Func,
+        original: &'m Original,
+        table: &mut TypeTable<'m>,
+        removed: &mut Vec<Pos>,
+    ) -> Chosen<'m> {
         let Self { module, origin, .. } = *self;
         let Original { code: old, sketch, .. } = original;
         let body = match (sketch, &module.funcs[func].body) {
@@ -143,7 +184,7 @@ impl<'m> Planner<'m> {
         let gain = if self.rewrite == Rewrite::All {
             Some(Gain::Asked)
         } else {
-            self.gains.of(func, &Sketch::of(body))
+            self.gains.of(func, &Sketch::of(body), removed)
         };
         let Some(gain) = gain else { return Chosen::Kept(old) };
         let shorter = if module.target.for_size { 100 } else { CLEARLY_SHORTER };
@@ -152,7 +193,7 @@ impl<'m> Planner<'m> {
             Gain::LoopWork => old.bytes.len() * HARDLY_LONGER / 100,
             Gain::Allocations(_) | Gain::Asked => usize::MAX,
         };
-        match compile(module, origin, &mut self.table, func, body) {
+        match compile(module, origin, table, func, body) {
             Ok(new) if new.bytes.len() <= longest => Chosen::New(new, gain),
             Ok(_) => Chosen::Kept(old),
             Err(reason) => Chosen::Copied(old, reason.to_string()),
