@@ -5,7 +5,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use super::inline::{cold_parts, outline};
 use super::ledger::Ledger;
 use super::site::Site;
-use super::unused::remove_unreached;
+use super::unused::{named_functions, remove_unreached};
 use crate::analysis::exposure::entry_points;
 use crate::analysis::{FlowCache, Summaries};
 use crate::budgets::Budgets;
@@ -184,6 +184,12 @@ impl<'a> Program<'a> {
     pub(super) fn remove_unused_copies(&mut self) {
         let originals: Vec<Func> = self.module.funcs.keys().take(self.first_copy).collect();
         remove_unreached(self.module, &originals);
+    }
+
+    /// Never removes `func`, nor what its `body` names, even where that cannot run.
+    pub fn keep(&mut self, func: Func, body: &Body) {
+        self.entry_points.push(func);
+        self.entry_points.extend(named_functions(body));
     }
 
     pub fn remove_unused_functions(&mut self) {

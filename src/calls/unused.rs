@@ -87,6 +87,11 @@ fn drop_handlers(body: &mut Body, block: Block, op: Op) {
     body.blocks[block].term = Terminator::jump(Edge::from(target), term.pos);
 }
 
+/// The functions that `body` calls, or takes the address of.
+pub(super) fn named_functions(body: &Body) -> impl Iterator<Item = Func> {
+    Site::all(body).map(|site| site.callee).chain(addresses(body))
+}
+
 /// Removes the functions that cannot be reached from `entry_points`.
 pub(super) fn remove_unreached(module: &mut Module, entry_points: &[Func]) {
     let mut is_reached: SecondaryMap<Func, bool> = SecondaryMap::new();
@@ -96,7 +101,7 @@ pub(super) fn remove_unreached(module: &mut Module, entry_points: &[Func]) {
         if !std::mem::replace(&mut is_reached[func], true)
             && let Some(body) = &module.funcs[func].body
         {
-            pending.extend(Site::all(body).map(|site| site.callee).chain(addresses(body)));
+            pending.extend(named_functions(body));
         }
     }
     for (_, function) in module.funcs.iter_mut().filter(|&(func, _)| !is_reached[func]) {

@@ -60,7 +60,9 @@ impl Across<'_> {
         }
         session.guard(asked, || {
             let program = Program::new(module, &session.budgets);
-            schedule(&mut Across { session, asked, program }, &session.budgets);
+            let mut across = Across { session, asked, program };
+            originals.iter().for_each(|(func, body)| across.program.keep(*func, body));
+            schedule(&mut across, &session.budgets);
             Ok(())
         });
         for (func, body) in originals {
