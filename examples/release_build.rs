@@ -19,7 +19,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let input: Module = wasm::parse(APP)?;
     let map = SourceMap::read(MAP.as_bytes())?;
     let mut module = input.clone();
-    let optimizer = Optimizer::new().level(Level::Os).no_inline("log*").skip("wrap");
+    let optimizer = Optimizer::new().level(Level::Os).no_inline("wr*").skip("wrap");
     let report = optimizer.optimize(&mut module)?;
 
     let options = WriteOptions::new().source_map(map.clone()).source_map_url("app.wasm.map");
@@ -28,9 +28,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("{} bytes\n{}\n{symbol_map}", bytes.len(), source_map.as_deref().unwrap_or_default());
 
     let explanation = Explanation::new(&input, &module, &report, optimizer.rule_set());
-    let survivors = explanation.level(Level::Os).written(&written).source_map(&map).survivors(10);
+    let survivors = explanation.written(&written).source_map(&map).survivors(10);
     for survivor in &survivors {
-        println!("a {} stays in {} because {}", survivor.ty, survivor.function, survivor.obstacle);
+        println!("{} stays in {} because {}", survivor.ty, survivor.function, survivor.obstacle);
     }
     assert!(symbol_map == "0:run\n1:wrap\n" && survivors.len() == 1);
     Ok(())

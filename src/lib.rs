@@ -19,6 +19,7 @@
 //! | build one | [`ir::FunctionBuilder`] |
 //! | optimize it, and see what happened | [`Optimizer`], [`Report`], [`report`] |
 //! | run it | [`interp::Interpreter`] |
+//! | count a run, and optimize for it | [`profile`] |
 //! | write and check rules | [`rules::RuleSet`] |
 //! | run egg on a region oneself | [`region`] |
 //! | run one pass, or add one | [`Optimizer::passes`], [`Optimizer::add_pass`], [`flow`], [`analysis`] |

@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<(), Failure> {
-    output::keep_apart(args.stats.as_deref(), &args.programs)?;
+    output::keep_apart(args.stats.as_deref(), &args.rules.files())?;
     let comparison = if args.rules.are_default() {
         Comparison::of_pipelines()
     } else {
@@ -53,6 +53,7 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
             return Err(Failure::Input(format!("there are no programs in {}", path.display())));
         }
     }
+    output::keep_apart(args.stats.as_deref(), &programs)?;
 
     // One bad file among many must not cost the table of the others.
     let (mut table, mut refused) = (Table::default(), 0);

@@ -11,10 +11,10 @@ use eggress::{Optimizer, Pass};
 
 use super::failure::Failure;
 use super::input::Input;
-use super::options::{Options, optimize};
+use super::options::{Options, optimize, warn_about};
 use super::output;
 #[cfg(feature = "wasm")]
-use super::shipping::{self, load_source_map};
+use super::shipping;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,7 +47,7 @@ pub struct Args {
     /// List the regions that saturation searched, hottest first.
     #[arg(long, conflicts_with = "rule")]
     regions: bool,
-    /// Write and draw this region of that list. With no file to write, print its proofs.
+    /// Write and draw the region with this number in `--regions`. With no file to write, print its proofs.
     #[arg(long, value_name = "N", requires = "function")]
     region: Option<NonZeroUsize>,
     /// The source map of a Wasm input, for the positions of the allocations that stay.
@@ -61,11 +61,13 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<(), Failure> {
     let files: Vec<&PathBuf> =
         [&args.html, &args.dot, &args.egraph].into_iter().flatten().collect();
-    let inputs = [args.options.files(), vec![&args.input.path]].concat();
-    for (at, file) in files.iter().enumerate() {
-        output::keep_apart(Some(file), &[&inputs, &files[..at]].concat())?;
-        #[cfg(feature = "wasm")]
-        output::keep_apart(Some(file), args.input_source_map.as_slice())?;
+    let mut taken: Vec<PathBuf> = args.options.files();
+    taken.push(args.input.path.clone());
+    #[cfg(feature = "wasm")]
+    taken.extend(args.input_source_map.clone());
+    for &file in &files {
+        output::keep_apart(Some(file), &taken)?;
+        taken.push(file.clone());
     }
     let mut optimizer = args.options.optimizer()?.trace();
     let rules = optimizer.rule_set().clone();
@@ -78,11 +80,11 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     let source = args.input.load()?;
     let input = source.module()?;
     #[cfg(feature = "wasm")]
-    let source_map = args.input_source_map.as_deref().map(load_source_map).transpose()?;
+    let source_map = shipping::source_map_of(&source, args.input_source_map.as_deref())?;
     let (result, report) = optimize(&optimizer, &source, || Ok(input.clone()))?;
+    warn_about(&report);
 
-    let mut explanation =
-        Explanation::new(&input, &result, &report, &rules).level(args.options.level);
+    let mut explanation = Explanation::new(&input, &result, &report, &rules);
     #[cfg(feature = "wasm")]
     if let Some(map) = &source_map {
         explanation = explanation.source_map(map);
@@ -96,7 +98,7 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     if let Some(name) = &args.function {
         let func = function(&result, name.trim_start_matches('@'))?;
         let index = args.region.map_or(0, |number| number.get() - 1);
-        explanation = explanation.only(func).region(func, index);
+        explanation = explanation.only(func).select_region(func, index);
         if args.egraph.is_some() || args.region.is_some() {
             let region =
                 region(explanation.regions(func), index, result.funcs[func].name.as_str())?;

@@ -12,7 +12,7 @@ use eggress::{Optimizer, Pass, Snapshot, Stats};
 use super::choice::choice;
 use super::failure::{Failure, remark};
 use super::input::Input;
-use super::options::{Options, optimize};
+use super::options::{Options, optimize, warn_about};
 #[cfg(feature = "wasm")]
 use super::shipping::{self, Shipping};
 use super::{STANDARD, output};
@@ -81,9 +81,10 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
     }
     #[cfg(feature = "wasm")]
     let write_options = {
-        let inputs = [args.options.files(), vec![&args.input.path]].concat();
+        let inputs = [args.options.files(), vec![args.input.path.clone()]].concat();
+        let inputs: Vec<&PathBuf> = inputs.iter().collect();
         let outputs: Vec<&PathBuf> = args.stats.iter().chain([&args.output]).collect();
-        args.shipping.options(to, &inputs, &outputs)?
+        args.shipping.options(&source, to, &inputs, &outputs)?
     };
     let (module, report) = optimize(&optimizer, &source, || {
         let mut module = source.module()?;
@@ -96,9 +97,7 @@ pub fn execute(args: &Args) -> Result<(), Failure> {
             remark(&format!("warning: rule `{name}` was still applying when its budget ran out"));
         }
     }
-    for name in &report.stats.unoptimized {
-        remark(&format!("warning: `@{name}` is not optimized: it would need too many phis"));
-    }
+    warn_about(&report);
     print_snapshots(&module, &report.snapshots);
     #[cfg(feature = "wasm")]
     let written = shipping::write(&module, to, &write_options);

@@ -14,7 +14,7 @@ use eggress::{Error, Level, Optimizer, Pass, Pipeline, Report};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::choice::choice;
-use super::failure::Failure;
+use super::failure::{Failure, remark};
 use super::input::Source;
 
 /// A run that ends sooner shows no progress bar.
@@ -40,12 +40,25 @@ impl RuleOptions {
         self.paths.is_empty() && !self.no_default_rules && self.disable_rule.is_empty()
     }
 
+    pub fn files(&self) -> Vec<PathBuf> {
+        rule_files(&self.paths)
+    }
+
     pub fn load(&self) -> Result<RuleSet, Failure> {
         let mut rules = if self.no_default_rules { RuleSet::empty() } else { RuleSet::shipped() };
         self.paths.iter().try_for_each(|path| rules.add_path(path))?;
         self.disable_rule.iter().try_for_each(|name| rules.disable(name))?;
         Ok(rules)
     }
+}
+
+/// `paths`, and the rule files in those that are folders. What cannot be read is refused when the
+/// rules are loaded.
+pub fn rule_files(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let is_rules =
+        |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("rules"));
+    let entries = paths.iter().flat_map(fs::read_dir).flatten().flatten();
+    entries.map(|entry| entry.path()).filter(is_rules).chain(paths.iter().cloned()).collect()
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -59,17 +72,17 @@ enum Emit {
 pub struct Options {
     /// How hard to try: 0 only reads and writes, 1 rewrites, 2 also saturates, 3 has larger budgets, s is 2 without growth.
     #[arg(short = 'O', value_parser = choice(Level::ALL, Level::name), default_value = "2", overrides_with = "level")]
-    pub level: Level,
-    /// Let the uncompressed code grow by this much, in place of the usual limits.
+    level: Level,
+    /// Let the uncompressed code grow by this whole number of percent, in place of the usual limits.
     #[arg(long, value_name = "PERCENT")]
     max_growth: Option<u32>,
-    /// Spend the growth where this profile says that it pays. Several add up.
+    /// Optimize for the runs that this profile counted. Several add up.
     #[arg(long = "profile", value_name = "FILE")]
     profiles: Vec<PathBuf>,
-    /// Never inline the functions with such a name, where `*` is any text.
+    /// Never inline the functions with such a name, written without `@`. `*` is any text.
     #[arg(long, value_name = "PATTERN")]
     no_inline: Vec<String>,
-    /// Leave the code of the functions with such a name alone.
+    /// Neither optimize, inline nor copy the functions with such a name.
     #[arg(long, value_name = "PATTERN")]
     skip: Vec<String>,
     /// Promise that the host neither looks into nor compares the objects that it gets as `any` or `externref`.
@@ -116,8 +129,8 @@ impl Options {
     }
 
     /// The files that these flags read, which no output may replace.
-    pub fn files(&self) -> Vec<&PathBuf> {
-        self.profiles.iter().chain(&self.rules.paths).collect()
+    pub fn files(&self) -> Vec<PathBuf> {
+        [self.profiles.clone(), self.rules.files()].concat()
     }
 
     /// The sum of the profiles, if there are any.
@@ -158,6 +171,16 @@ pub fn optimize(
     attempt(optimizer.clone().verify_each(true))?;
     let about = "internal error: the result is ill-formed; please report it with the input";
     Err(Failure::Internal(format!("{about}\n{}", source.locate(faults))))
+}
+
+/// Tells what a run left undone.
+pub fn warn_about(report: &Report) {
+    for pattern in &report.unmatched_patterns {
+        remark(&format!("warning: no function with code has a name that matches `{pattern}`"));
+    }
+    for name in &report.stats.unoptimized {
+        remark(&format!("warning: `@{name}` is not optimized: it would need too many phis"));
+    }
 }
 
 /// The bar hides itself unless standard error is a terminal.

@@ -73,7 +73,8 @@ pub fn keep_apart(report: Option<&Path>, others: &[impl AsRef<Path>]) -> Result<
     match report.and_then(|report| Some((report, file(report)?))) {
         Some((report, own)) if others.iter().any(|it| file(it.as_ref()).as_ref() == Some(&own)) => {
             let name = report.display();
-            Err(Failure::Usage(format!("{name} is named twice, and would be overwritten")))
+            let why = "it is named twice, or is in a folder that is read";
+            Err(Failure::Usage(format!("{name} would be overwritten: {why}")))
         }
         _ => Ok(()),
     }

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::choice::choice;
 use super::failure::{Failure, remark};
 use super::input::Source;
-use super::options::{self, Options, RuleOptions};
+use super::options::{self, Options, RuleOptions, rule_files};
 use super::output::{self, print};
 
 /// Rules are checked in parallel, and reported in order, so many at a time.
@@ -86,7 +86,8 @@ pub fn execute(command: &Command) -> Result<(), Failure> {
 }
 
 fn check(args: &Check) -> Result<(), Failure> {
-    output::keep_apart(args.replay.as_deref(), &args.paths)?;
+    output::keep_apart(args.replay.as_deref(), &rule_files(&args.paths))?;
+    output::keep_apart(args.replay.as_deref(), args.with.as_slice())?;
     let mut set = RuleSet::shipped();
     let mut faults = Vec::new();
     for path in &args.paths {
@@ -107,7 +108,7 @@ fn check(args: &Check) -> Result<(), Failure> {
 
     let mut checker = Checker::new().timeout(Duration::from_secs(args.timeout.into()));
     if let Some(path) = &args.with {
-        checker = checker.with(trial(&set, path)?);
+        checker = checker.trial(trial(&set, path)?);
     }
     let mut verdicts = Vec::new();
     for batch in rules.chunks(BATCH) {

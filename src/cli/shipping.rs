@@ -9,13 +9,14 @@ use eggress::formats::{Format, Written};
 use eggress::ir::Module;
 
 use super::failure::Failure;
+use super::input::Source;
 use super::{STANDARD, output};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "WebAssembly")]
 pub struct Shipping {
     /// The source map of the input.
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", requires = "output_source_map")]
     input_source_map: Option<PathBuf>,
     /// Write the source map of the output to this file.
     #[arg(long, value_name = "FILE", requires = "input_source_map")]
@@ -32,18 +33,19 @@ pub struct Shipping {
 }
 
 impl Shipping {
-    /// What the flags ask of the writer of the format `to`. The command's `inputs` and other
-    /// `outputs` must not be overwritten, but the new source map may replace the old one.
+    /// What the flags ask of the writer that turns `source` into the format `to`. The command's
+    /// `inputs` and other `outputs` must not be overwritten, but the new source map may replace the
+    /// old one.
     pub fn options(
         &self,
+        source: &Source,
         to: Format,
         inputs: &[&PathBuf],
         outputs: &[&PathBuf],
     ) -> Result<WriteOptions, Failure> {
         let Self { input_source_map, output_source_map, output_source_map_url, symbol_map, .. } =
             self;
-        let maps = input_source_map.is_some() || output_source_map_url.is_some();
-        if maps && to != Format::Wasm {
+        if input_source_map.is_some() && to != Format::Wasm {
             return Err(Failure::Usage("source maps need `.wasm` output".to_owned()));
         }
         if (symbol_map.is_some() || self.rewrite_all) && !matches!(to, Format::Wasm | Format::Wat) {
@@ -65,8 +67,8 @@ impl Shipping {
         }
         let rewrite = if self.rewrite_all { Rewrite::All } else { Rewrite::Improved };
         let mut options = WriteOptions::new().rewrite(rewrite);
-        if let Some(path) = input_source_map {
-            options = options.source_map(load_source_map(path)?);
+        if let Some(map) = source_map_of(source, input_source_map.as_deref())? {
+            options = options.source_map(map);
         }
         Ok(output_source_map_url.iter().fold(options, WriteOptions::source_map_url))
     }
@@ -98,7 +100,15 @@ pub fn as_shipped(module: &Module, format: Format) -> Result<Option<Written>, Di
     wasm::write(module, Rewrite::Improved).map(Some)
 }
 
-pub fn load_source_map(path: &Path) -> Result<SourceMap, Failure> {
+/// The map at `path`, if one was given for the program of `source`.
+pub fn source_map_of(source: &Source, path: Option<&Path>) -> Result<Option<SourceMap>, Failure> {
+    if path.is_some() && !matches!(source.format, Format::Wasm | Format::Wat) {
+        return Err(Failure::Usage("a source map needs an input in WebAssembly".to_owned()));
+    }
+    path.map(load_source_map).transpose()
+}
+
+fn load_source_map(path: &Path) -> Result<SourceMap, Failure> {
     let name = path.display().to_string();
     let json = fs::read(path).map_err(|cause| Failure::of_io(&format!("read {name}"), cause))?;
     SourceMap::read(&json).map_err(|faults| Failure::Faults(vec![faults.in_file(&name)]))

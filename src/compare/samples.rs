@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::formats::text::lines;
+
 /// One call to run a program with.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sample {
@@ -32,7 +34,7 @@ impl fmt::Display for Sample {
 /// assert_eq!(samples_in("// run @f 3: prints 9\n// runs fast"), [Sample::new("f", ["3"])]);
 /// ```
 pub fn samples_in(source: &str) -> Vec<Sample> {
-    source.lines().map(str::trim).filter_map(|line| bril(line).or_else(|| eir(line))).collect()
+    lines(source).map(str::trim).filter_map(|line| bril(line).or_else(|| eir(line))).collect()
 }
 
 fn bril(line: &str) -> Option<Sample> {

@@ -24,6 +24,11 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Diagnostics> {
     Err(Diagnostics::from(fault.with_help("save the file as UTF-8 text")).with_text(&text))
 }
 
+/// The lines of `text`, less a byte-order mark. Each ends with LF, CRLF or CR.
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.trim_start_matches('\u{feff}').split("\r\n").flat_map(|part| part.split(['\r', '\n']))
+}
+
 /// The part of a text that a lexer has not taken yet.
 #[derive(Clone, Copy)]
 pub(crate) struct Unread<'a> {

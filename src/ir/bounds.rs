@@ -77,7 +77,7 @@ impl Bounds {
     }
 
     /// What a load from storage with this packing can give.
-    pub fn of_packing(packing: Packing) -> Self {
+    pub(crate) fn of_packing(packing: Packing) -> Self {
         match packing {
             Packing::I8 => Self::between(i8::MIN.into(), i8::MAX.into()),
             Packing::U8 => Self::between(0, u8::MAX.into()),

@@ -52,9 +52,10 @@ pub struct Function {
     pub consumed: Vec<usize>,
     /// It must not be inlined. It may still be specialized.
     pub noinline: bool,
-    /// Its code is left alone: it is not optimized, inlined or copied.
+    /// Its code is left alone: it is not optimized, inlined or copied. No pass removes it.
     pub skip: bool,
-    /// A user's rule or pass changed it, so a writer must not prefer its original code.
+    /// A user's rule or pass changed it, so a writer must not prefer its original code. Set it
+    /// after editing the body outside a pass.
     pub changed_by_user: bool,
     /// Code outside the module may call it. `@main` counts as exported without this mark.
     pub exported: bool,

@@ -41,9 +41,9 @@ pub struct Target {
     /// By how many percent inlining and specialization may enlarge a module.
     pub growth_percent: u32,
     /// The user's own limit on the growth of the code, in percent. It replaces all the usual ones.
-    pub max_growth: Option<u32>,
+    pub(crate) max_growth: Option<u32>,
     /// Whether the output must be no larger to download than the input. `-Os` sets it.
-    pub for_size: bool,
+    pub(crate) for_size: bool,
     /// Whether an optimizing compiler runs next. It will reshape calls and loops for speed itself,
     /// so here they are only changed where that lets an object go.
     pub optimized_later: bool,
@@ -122,7 +122,7 @@ impl Target {
     }
 
     /// What `malloc` and `malloc_array` leave in a field or an element of type `ty`.
-    pub fn initial(&self, ty: Type) -> Const {
+    pub(crate) fn initial(&self, ty: Type) -> Const {
         if self.uninitialized && ty.referent().is_none() { Const::Undef } else { Const::zero(ty) }
     }
 

@@ -54,6 +54,7 @@ impl Optimizer {
         if self.profile.as_ref().is_some_and(|it| it.program != module.fingerprint()) {
             return Err(ProfileError::OtherProgram.into());
         }
+        let unmatched_patterns = self.unmatched_patterns(module);
         let links = std::mem::take(&mut module.links);
         let linked = match self.pipeline {
             Pipeline::Classic => Ok(()),
@@ -61,10 +62,12 @@ impl Optimizer {
         };
         let report = linked.and_then(|()| self.optimize_linked(module));
         module.links = links;
-        report
+        Ok(Report { unmatched_patterns, level: Some(self.level), ..report? })
     }
 
     fn optimize_linked(&self, module: &mut Module) -> Result<Report, Error> {
+        // An earlier run has left its limit for the writer.
+        module.target.max_growth = None;
         // A writer that has the original code knows the bytes, and takes back what does not fit.
         let writer_decides = module.origin.is_some() && !module.target.ssa;
         if self.level == Level::Os && self.passes.is_none() && !writer_decides {

@@ -2,12 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::budgets::Level;
-
 use super::names::{Pass, Pipeline};
 use super::own::{OwnExtractor, OwnPass, PassContext};
+use crate::budgets::Level;
 use crate::flow::{Grouping, Strategy};
-use crate::ir::Form;
+use crate::ir::{Form, Module};
 use crate::profile::Profile;
 use crate::region::{CostModel, Extractor, LocalSearch, RuleTable, SearchRules, Size, Speed};
 use crate::rules::RuleSet;
@@ -131,7 +130,8 @@ impl Optimizer {
         Self { profile: Some(Arc::new(profile)), ..self }
     }
 
-    /// Never inlines the functions whose names match `pattern`, where `*` stands for any text.
+    /// Never inlines the functions whose names match `pattern`, where `*` stands for any text. A
+    /// name has no `@` before it. The module keeps this mark, as it does that of `skip`.
     pub fn no_inline(mut self, pattern: &str) -> Self {
         self.no_inline.push(NamePattern::new(pattern));
         self
@@ -163,9 +163,9 @@ impl Optimizer {
     /// Adds a pass of one's own, which is run on each function.
     ///
     /// It comes after [`Pass::Calls`], and the regions are rewritten again after it. `-O0` runs
-    /// no pass. To place it
-    /// elsewhere, list [`Pass::Own`] among the [`passes`](Self::passes). If it leaves code that does
-    /// not verify, or panics, the run ends with [`Error::OwnPass`](super::Error::OwnPass).
+    /// no pass. To place it elsewhere, list [`Pass::Own`] among the [`passes`](Self::passes). If it
+    /// leaves code that does not verify, or panics, the run ends with
+    /// [`Error::OwnPass`](super::Error::OwnPass).
     pub fn add_pass(
         mut self,
         name: &'static str,
@@ -273,6 +273,18 @@ impl Optimizer {
     /// The rules in use.
     pub fn rule_set(&self) -> &RuleSet {
         &self.compiled_rules().set
+    }
+
+    pub(super) fn unmatched_patterns(&self, module: &Module) -> Vec<String> {
+        let is_unmatched = |pattern: &&NamePattern| {
+            !module.bodies().any(|(func, _)| pattern.matches(module.funcs[func].name.as_str()))
+        };
+        self.no_inline
+            .iter()
+            .chain(&self.skip)
+            .filter(is_unmatched)
+            .map(ToString::to_string)
+            .collect()
     }
 
     pub(super) fn model(&self) -> &dyn CostModel {

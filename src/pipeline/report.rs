@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::names::Pass;
+use crate::budgets::Level;
 use crate::flow::{Counts, Remark, Savings};
 use crate::ir::{Body, Func};
 use crate::region::{Effort, Event, Firing, SaturatedRegion, Windows};
@@ -65,4 +66,9 @@ pub struct Report {
     pub events: Vec<(Func, Vec<Event>)>,
     /// In a traced run, the e-graphs that saturation searched in each function, hottest first.
     pub regions: Vec<(Func, Vec<SaturatedRegion>)>,
+    /// The patterns of [`no_inline`](super::Optimizer::no_inline) and
+    /// [`skip`](super::Optimizer::skip) that match no function with code in the input.
+    pub unmatched_patterns: Vec<String>,
+    /// The level of the run, whose limits an explanation names.
+    pub(crate) level: Option<Level>,
 }

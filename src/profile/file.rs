@@ -88,7 +88,7 @@ impl Profile {
     /// Reads a profile file, or the memory `eggress.profile` of a counting module.
     pub fn read(bytes: &[u8]) -> Result<Self, ProfileError> {
         if !bytes.starts_with(MAGIC) {
-            return Err(ProfileError::NoProfile);
+            return Err(ProfileError::NotAProfile);
         }
         let Some((header, rest)) = bytes.split_at_checked(HEADER) else {
             return Err(ProfileError::Damaged("it ends inside its header"));

@@ -76,7 +76,7 @@ pub enum ProfileError {
     #[error(
         "it is no profile; one is the memory `eggress.profile` of a counting module, or what `run --profile` writes"
     )]
-    NoProfile,
+    NotAProfile,
     /// It has this version of the format, which only a later release can know.
     #[error("it has version {0} of the format, and this eggress reads version 1")]
     Version(u32),

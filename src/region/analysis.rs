@@ -58,12 +58,12 @@ impl Analysis {
     }
 
     /// The same, keeping the [`OwnAnalysis`] of `rules` too.
-    pub fn with_rules(self, rules: &RuleSet) -> Self {
+    pub(crate) fn with_rules(self, rules: &RuleSet) -> Self {
         Self { own: rules.analysis(), ..self }
     }
 
     /// The same for the code of `func`, into which rules may bring the calls that cannot reach it.
-    pub fn within(self, module: &Module, func: Func) -> Self {
+    pub(crate) fn within(self, module: &Module, func: Func) -> Self {
         Self { may_call: module.links.may_call[func], ..self }
     }
 

@@ -34,7 +34,7 @@ pub(super) struct Graph {
 
 impl Explanation<'_> {
     /// For each function its control-flow graph, and the e-graph of its hottest saturated
-    /// [region](Self::region), in Graphviz's DOT language.
+    /// [region](Self::select_region), in Graphviz's DOT language.
     pub fn dot(&self) -> String {
         let graphs = self.funcs.keys().flat_map(|&func| self.graphs(func));
         let clusters: String = graphs.enumerate().map(|(at, graph)| graph.cluster(at)).collect();

@@ -17,7 +17,6 @@ mod text;
 use std::collections::BTreeMap;
 
 pub use self::survivors::Survivor;
-use crate::budgets::Level;
 use crate::formats::Written;
 use crate::formats::eir::Printer;
 #[cfg(feature = "wasm")]
@@ -50,7 +49,6 @@ pub struct Explanation<'a> {
     /// Passes only add to a module, so the output's names serve for all earlier code too.
     printer: Printer<'a>,
     funcs: BTreeMap<Func, Record<'a>>,
-    level: Level,
     only: Option<Func>,
     written: Option<&'a Written>,
     #[cfg(feature = "wasm")]
@@ -102,18 +100,11 @@ impl<'a> Explanation<'a> {
             rules: rules.iter().collect(),
             printer,
             funcs,
-            level: Level::O2,
             only: None,
             written: None,
             #[cfg(feature = "wasm")]
             source_map: None,
         }
-    }
-
-    /// Says at which level the run was, whose limits the survivors are held against. The default
-    /// is [`Level::O2`].
-    pub fn level(self, level: Level) -> Self {
-        Self { level, ..self }
     }
 
     /// Looks for the survivors in the code that was `written` for the output. Wasm keeps the
@@ -122,7 +113,7 @@ impl<'a> Explanation<'a> {
         Self { written: Some(written), ..self }
     }
 
-    /// Shows the survivors at the positions in `map`, the source map of the input.
+    /// Shows the survivors at the positions in `map`, the source map of an input in WebAssembly.
     #[cfg(feature = "wasm")]
     pub fn source_map(self, map: &'a SourceMap) -> Self {
         Self { source_map: Some(map), ..self }

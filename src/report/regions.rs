@@ -11,9 +11,9 @@ impl<'a> Explanation<'a> {
         self.funcs.get(&func).map_or(&[], |record| record.regions)
     }
 
-    /// Draws the one at `index` among the [`regions`](Self::regions) of `func`, in place of the
-    /// hottest. If there is no such region, none is drawn.
-    pub fn region(mut self, func: Func, index: usize) -> Self {
+    /// Draws and proves the one at `index` among the [`regions`](Self::regions) of `func`, in place
+    /// of the hottest. If there is no such region, none is shown.
+    pub fn select_region(mut self, func: Func, index: usize) -> Self {
         self.funcs.entry(func).and_modify(|record| record.drawn = index);
         self
     }

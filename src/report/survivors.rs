@@ -24,7 +24,7 @@ pub struct Survivor {
     pub function: &'static str,
     /// Where it is in the input.
     pub pos: Pos,
-    /// The type that it allocates.
+    /// The name of the type that it allocates, or `an array` if that has none.
     pub ty: &'static str,
     /// How often it is expected to run in the runs of the profile. Without one it is a guess from
     /// the loops and the calls around it, which only ranks.
@@ -171,7 +171,9 @@ impl Explanation<'_> {
     /// ` at` and `pos`, if that is known.
     fn at(&self, pos: Pos) -> String {
         #[cfg(feature = "wasm")]
-        if let Some(place) = self.source_map.and_then(|map| map.locate(pos.column)) {
+        if pos.line == 0
+            && let Some(place) = self.source_map.and_then(|map| map.locate(pos.column))
+        {
             return format!(" at {place}");
         }
         if pos.is_known() { format!(" at {pos}") } else { String::new() }
@@ -222,7 +224,7 @@ impl Explanation<'_> {
     /// Why the callee was neither inlined nor copied, as far as that shows in the output. It comes
     /// with whether a copy was still allowed, in which case the refusal may not be what mattered.
     fn refusal(&self, &Crossing { call, callee }: &Crossing) -> Option<(bool, String)> {
-        let Budgets { inline, unbox, .. } = Budgets::new(self.level, self.output);
+        let Budgets { inline, unbox, .. } = Budgets::new(self.report.level?, self.output);
         let (function, name) = (&self.output.funcs[callee], self.name(callee));
         let size = function.body.as_ref()?.size();
         let copied = unbox.callees.into_iter().max()?;

@@ -267,7 +267,8 @@ impl RuleSet {
         warnings
     }
 
-    /// Has every e-graph keep `analysis`, in place of any earlier one. Guards get at it through
+    /// Has the e-graphs of [`Optimizer::optimize`](crate::Optimizer::optimize) keep `analysis`, in
+    /// place of any earlier one. In other graphs every word is 0. Guards get at it through
     /// [`RuleSet::add_fact`]. `examples/own_analysis.rs` shows both.
     pub fn set_analysis(&mut self, analysis: impl OwnAnalysis + 'static) {
         self.analysis = Some(Arc::new(analysis));

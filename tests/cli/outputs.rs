@@ -21,6 +21,37 @@ fn a_report_never_replaces_the_input_or_the_result() {
     assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 1);
 }
 
+#[test]
+fn no_output_replaces_a_rule_file_or_a_program_in_a_folder() {
+    const RULES: &str = "rule wrong: (add ?x 1) => ?x";
+    let folder = Folder::new();
+    fs::create_dir(folder.path("in")).unwrap();
+    let folder = folder.with("in/a.rules", RULES).with("in/b.eir", BOXED_LOOP);
+    for rules in ["in", "in/a.rules"] {
+        for line in [
+            "opt loop.eir -o",
+            "opt loop.eir --stats",
+            "explain loop.eir --html",
+            "explain loop.eir --dot",
+            "explain loop.eir --function main --egraph",
+            "compare loop.eir --stats",
+            #[cfg(feature = "wasm")]
+            "opt loop.eir -o new.wasm --symbol-map",
+        ] {
+            folder.fails(&format!("{line} in/a.rules --rules {rules}"), 2, "would be overwritten");
+        }
+    }
+    for line in [
+        "compare in --stats in/b.eir",
+        "rules check in --replay in/a.rules",
+        "rules check in --with in/b.eir --replay in/b.eir",
+    ] {
+        folder.fails(line, 2, "would be overwritten");
+    }
+    assert_eq!([folder.read("in/a.rules"), folder.read("in/b.eir")], [RULES, BOXED_LOOP]);
+    folder.ok("compare in --stats in/table.txt");
+}
+
 #[cfg(unix)]
 #[test]
 fn an_output_keeps_its_link_and_its_permissions() {

@@ -54,6 +54,17 @@ fn rules_are_read_alike_from_a_folder() {
 }
 
 #[test]
+fn run_lines_are_read_alike() {
+    let program = "// run 3\n// run 4\nfunc @main(x: i64) {\n  print x\n  return\n}\n";
+    for bytes in variants(program) {
+        let folder = Folder::new().with("a.eir", bytes).with("a.rules", RULES);
+        assert!(!folder.ok("compare a.eir").contains("not run"));
+        let checked = folder.piped("rules check a.rules --with a.eir", "");
+        assert!(checked.status == 0 && !checked.err.contains("`// run`"), "{checked:?}");
+    }
+}
+
+#[test]
 fn an_accent_may_be_a_character_of_its_own() {
     let apart = |text: &str| text.replace('é', "e\u{301}");
     for (extension, text) in SAMPLES {

@@ -18,7 +18,7 @@ fn folder() -> Folder {
 fn maps_are_written_beside_the_module() {
     let folder = folder();
     folder.ok("opt app.wat -o out.wasm --input-source-map a.map --output-source-map b.map
-        --output-source-map-url https://example.org/b.map --symbol-map names --no-inline g* --no-inline x");
+        --output-source-map-url https://example.org/b.map --symbol-map names --no-inline g*");
     assert_eq!(folder.json("b.map")["sources"][0], "app.src");
     assert_eq!(folder.read("names"), "0:get.box\n1:keep\n2:run\n");
     assert!(std::fs::read(folder.path("out.wasm")).unwrap().ends_with(b"example.org/b.map"));
@@ -51,12 +51,18 @@ fn maps_that_make_no_sense_are_refused() {
         "--output-source-map <FILE>",
     );
     folder.fails("opt app.wat --symbol-map -", 2, "only one file can go to standard output");
-    folder.fails("opt app.wat --input-source-map a.map", 2, "need `.wasm` output");
+    folder.fails("opt app.wat -o o.wasm --input-source-map a.map", 2, "--output-source-map");
     folder.fails("opt loop.eir --symbol-map names", 2, "need WebAssembly output");
     folder.fails("opt app.wat -o o.wasm --symbol-map o.wasm", 2, "named twice");
-    folder.fails("opt app.wat -o o.wasm --input-source-map none.map", 1, "none.map");
-    folder.fails("opt app.wat -o o.wasm --input-source-map loop.eir", 1, "not a source map");
-    folder.fails("opt loop.eir -o o.wasm --input-source-map a.map", 1, "input in WebAssembly");
+    for (line, status, message) in [
+        ("app.wat --input-source-map a.map", 2, "need `.wasm` output"),
+        ("app.wat -o o.wasm --input-source-map none.map", 1, "none.map"),
+        ("app.wat -o o.wasm --input-source-map loop.eir", 1, "not a source map"),
+        ("loop.eir -o o.wasm --input-source-map a.map", 2, "input in WebAssembly"),
+    ] {
+        folder.fails(&format!("opt {line} --output-source-map b.map"), status, message);
+    }
+    folder.fails("explain loop.eir --input-source-map a.map", 2, "input in WebAssembly");
     assert!(!folder.path("o.wasm").exists());
 }
 
@@ -65,6 +71,31 @@ fn skip_wins_over_rewrite_all() {
     let has_nop =
         |flags: &str| folder().piped(&format!("opt app.wat {flags}"), "").out.contains("nop");
     assert!(has_nop("") && !has_nop("--rewrite-all") && has_nop("--rewrite-all --skip k*p"));
+}
+
+#[test]
+fn a_skipped_function_stays_with_all_that_it_names() {
+    let callees = ["a", "b", "c"].map(|name| format!("func @{name}() {{\n return\n}}\n")).concat();
+    let rest = "func @unused() {\n call @a()\n return\n}
+        func @main() {\nentry:\n print 1\n return\ndead:\n call @b()\n call_indirect @c()\n return\n}";
+    let folder = Folder::new().with("a.eir", callees + rest);
+    for (skipped, functions) in [("unused", 3), ("main", 3), ("*", 5)] {
+        folder.ok(&format!("opt a.eir -o b.eir --skip {skipped}"));
+        assert_eq!(folder.read("b.eir").matches("func @").count(), functions, "{skipped}");
+        assert_eq!(folder.ok("run b.eir"), "1\n");
+    }
+}
+
+#[test]
+fn a_pattern_that_matches_nothing_is_warned_of() {
+    for command in ["opt", "explain"] {
+        let line = format!("{command} loop.eir --no-inline x*y --skip @main --skip m*");
+        let warnings = folder().fails(&line, 0, "matches `x*y`").err;
+        assert!(
+            warnings.contains("matches `@main`") && warnings.lines().count() == 2,
+            "{warnings}"
+        );
+    }
 }
 
 #[test]

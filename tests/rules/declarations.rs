@@ -51,7 +51,7 @@ fn tried(rules: &str, name: &str, program: &str) -> Verdict {
     let (set, module) = (load(rules), eir::parse(program).unwrap());
     let runs = Trial::runs_in(program, &module).unwrap();
     let checker = Checker::new().solver(None).samples(100);
-    checker.with(Trial::new(&set, module, &runs).unwrap()).check(set.named(name).unwrap())
+    checker.trial(Trial::new(&set, module, &runs).unwrap()).check(set.named(name).unwrap())
 }
 
 #[test]

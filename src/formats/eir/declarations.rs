@@ -500,8 +500,10 @@ fn effects(cursor: &mut Cursor<'_>) -> Parsed<Option<Effects>> {
     if !cursor.eat("effects") {
         return Ok(None);
     }
-    let known =
-        || Effects::NAMED.into_iter().chain([("all", Effects::ALL), ("none", Effects::NONE)]);
+    if cursor.eat("none") {
+        return Ok(Some(Effects::NONE));
+    }
+    let known = || Effects::NAMED.into_iter().chain([("all", Effects::ALL)]);
     let mut effects = Effects::NONE;
     loop {
         let Some((_, effect)) = known().find(|(word, _)| cursor.eat(word)) else {

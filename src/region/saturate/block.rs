@@ -45,7 +45,9 @@ const LOCAL_SEARCH_IS_RIGHT: &str = "the default extractor only improves on a ri
 /// ```
 #[non_exhaustive]
 pub struct BlockGraph {
-    /// The graph.
+    /// The graph. For explanations, pass it through
+    /// [`with_explanations`](crate::region::with_explanations) before any rule runs: egg's own
+    /// `with_explanations_enabled` panics on a graph that holds terms.
     pub egraph: EGraph,
     classes: FxHashMap<Value, Id>,
     window: Window,
@@ -165,7 +167,9 @@ impl BlockGraph {
 ///
 /// # Panics
 ///
-/// It may if `search` returns another graph than the one it was given.
+/// It may if `search` returns another graph than the one it was given, or than the copy that
+/// [`with_explanations`](crate::region::with_explanations) makes of it. Use that in place of egg's
+/// `with_explanations_enabled`, which panics on a graph that holds terms.
 pub fn search_windows(
     body: &mut Body,
     module: &Module,

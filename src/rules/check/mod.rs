@@ -103,7 +103,7 @@ impl Checker {
     }
 
     /// Tries the rules that depend on a program, and have no proof, with that of `trial`.
-    pub fn with(self, trial: Trial) -> Self {
+    pub fn trial(self, trial: Trial) -> Self {
         Self { trial: Some(Arc::new(trial)), ..self }
     }
 

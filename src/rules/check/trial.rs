@@ -7,7 +7,9 @@ use super::bench::Bench;
 use super::sides::operation;
 use super::specimens::{Specimens, random_scalar};
 use super::verdict::{Doubt, Refutation, Verdict};
+use crate::analysis::verify;
 use crate::diagnostic::{Diagnostic, Diagnostics, Pos};
+use crate::formats::text::lines;
 use crate::interp::parse_arguments;
 use crate::ir::{Const, Func, HeapKind, Module, Op, Type};
 use crate::rules::declarations::Callable;
@@ -32,7 +34,7 @@ const FUEL_IN_ALL: u64 = 30_000_000;
 /// rules.add_text("mine.rules", "extern func @twice(i64) -> i64\nrule r: (@twice ?x) => (mul ?x ?x)")?;
 /// let module = eggress::formats::eir::parse(text)?;
 /// let runs = Trial::runs_in(text, &module)?;
-/// let checker = Checker::new().with(Trial::new(&rules, module, &runs)?);
+/// let checker = Checker::new().trial(Trial::new(&rules, module, &runs)?);
 /// assert_eq!(checker.check(rules.named("r")?).word(), "refuted");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -45,12 +47,14 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// Links `rules` with `module`, and makes its `runs`, each a function and its arguments.
+    /// Verifies `module`, links `rules` with it, and makes its `runs`, each a function and its
+    /// arguments.
     pub fn new(
         rules: &RuleSet,
         mut module: Module,
         runs: &[(Func, Vec<Const>)],
     ) -> Result<Self, Diagnostics> {
+        verify(&module)?;
         rules.link(&mut module)?;
         let own_objects = module.prebuilt.len();
         let specimens = Specimens::collect(&mut module, runs);
@@ -61,7 +65,7 @@ impl Trial {
     /// What follows a colon is ignored.
     pub fn runs_in(text: &str, module: &Module) -> Result<Vec<(Func, Vec<Const>)>, Diagnostics> {
         let (mut runs, mut faults) = (Vec::new(), Vec::new());
-        for (line, written) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+        for (line, written) in (1..).zip(lines(text)) {
             let Some(comment) = written.trim_start().strip_prefix("//") else { continue };
             let words: Vec<&str> =
                 comment.split(':').take(1).flat_map(str::split_whitespace).collect();
