@@ -6,3 +6,6 @@
 #[rustfmt::skip]
 #[allow(warnings, clippy::all)]
 mod version1;
+#[rustfmt::skip]
+#[allow(warnings, clippy::all)]
+mod version2;
