@@ -407,6 +407,7 @@ impl Module {
     }
 
     /// What the locations of `slot` hold.
+    #[inline]
     pub fn storage(&self, slot: Slot) -> Storage {
         let index = Storage::of(self.target.index_type).immutable();
         match slot {

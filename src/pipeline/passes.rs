@@ -15,7 +15,7 @@ use crate::pipeline::Pipeline;
 use crate::region::{Analysis, Eager, Goal, Record, Search};
 
 /// What another walk may gain.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Prospect {
     Nothing,
     /// Tidying up has replaced a value or removed a store.
@@ -106,11 +106,11 @@ impl Task<'_> {
         }
     }
 
-    /// Searches the windows of the body, and tells whether any became cheaper.
-    pub fn saturate(&mut self, goal: Goal) -> bool {
+    /// Searches the windows of the body, and tells what a walk may gain if any became cheaper.
+    pub fn saturate(&mut self, goal: Goal) -> Prospect {
         let Session { options, rules, .. } = self.session;
         if options.pipeline == Pipeline::Classic {
-            return false;
+            return Prospect::Nothing;
         }
         let search = Search {
             cx: self.cx,
@@ -125,12 +125,13 @@ impl Task<'_> {
             record: Record::default(),
         };
         let record = search.run(self.body);
-        let improved = record.windows.improved > 0;
+        let (improved, changed_memory) = (record.windows.improved > 0, record.changed_memory);
         self.log.add_search(record);
-        if improved {
-            self.clean();
+        if !improved {
+            return Prospect::Nothing;
         }
-        improved
+        self.clean();
+        if changed_memory { Prospect::Objects } else { Prospect::Values }
     }
 
     pub fn sink(&mut self) {

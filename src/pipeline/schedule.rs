@@ -3,6 +3,7 @@
 use super::across::Across;
 use super::names::Pass;
 use super::names::Pass::*;
+use super::passes::Prospect;
 use super::session::Session;
 use super::task::{Task, each_body};
 use super::trials::{carry_loads, split_variables};
@@ -97,7 +98,13 @@ fn repeat(
 fn settle(task: &mut Task<'_>) {
     untangle(task);
     for _ in 0..task.cx.budgets.rounds.saturate {
-        if !task.apply_with(Saturate, |task| task.saturate(Goal::Equalities)) {
+        let mut prospect = Prospect::Nothing;
+        task.apply_with(Saturate, |task| {
+            prospect = task.saturate(Goal::Equalities);
+            prospect != Prospect::Nothing
+        });
+        if !task.may_walk_again(0, prospect) {
+            task.take_stale();
             break;
         }
         untangle(task);
@@ -145,7 +152,8 @@ pub(super) fn regions(task: &mut Task<'_>) {
 
 /// The last search, with a budget of its own. A body that it improves is walked again.
 pub(super) fn saturate(task: &mut Task<'_>) {
-    if task.saturate(Goal::Cost) && !task.session.names_passes() {
+    let prospect = task.saturate(Goal::Cost);
+    if task.may_walk_again(0, prospect) && !task.session.names_passes() {
         regions(task);
     }
 }

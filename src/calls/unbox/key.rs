@@ -20,6 +20,9 @@ pub(super) enum Passing {
     Either(Shape, Rest),
 }
 
+/// Those of the arguments of a call, and of its results.
+pub(super) type Passings = (SmallVec<[Passing; 4]>, SmallVec<[Passing; 1]>);
+
 /// Where the callee may let an unboxed argument escape. It makes the object there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Escape {
@@ -87,7 +90,7 @@ impl Key {
     pub(super) fn new(
         callee: Func,
         summary: &Summary,
-        (args, results): (SmallVec<[Passing; 4]>, SmallVec<[Passing; 1]>),
+        (args, results): Passings,
         module: &Module,
         summaries: &Summaries,
     ) -> Self {

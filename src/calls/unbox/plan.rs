@@ -7,7 +7,7 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashSet;
 
-use super::key::{Escape, Key, Passing, Rest, slot, storage};
+use super::key::{Escape, Key, Passing, Passings, Rest, slot, storage};
 use crate::analysis::Liveness;
 use crate::analysis::definitions::Definitions;
 use crate::analysis::dispatch::uncast;
@@ -123,9 +123,11 @@ impl Planner {
             let mut keys = Vec::new();
             for at in 0..self.sites.len() {
                 let site = self.sites[at];
-                match self.key(body, site, cx) {
-                    Some(key)
-                        if key.args.iter().chain(&key.results).all(|&it| it == Passing::Whole) => {}
+                let passings = self.passings(body, site, cx);
+                if passings.as_ref().is_some_and(|it| are_whole(&it.0) && are_whole(&it.1)) {
+                    continue;
+                }
+                match passings.and_then(|passings| key(body, site, passings, cx)) {
                     Some(key) => keys.push((site, key)),
                     None => self.give_up(body, site),
                 }
@@ -168,32 +170,47 @@ impl Planner {
         !self.webs.of(value).traits.intersects(Traits::ESCAPES_HERE | Traits::KEPT)
     }
 
-    /// The key for `site`, or `None` if its objects cannot be unboxed.
-    fn key(&self, body: &Body, site: Site, cx: Context<'_>) -> Option<Key> {
-        let Context { module, summaries, .. } = cx;
-        let summary = summaries.of(Op::Call(site.callee))?;
-        let callee = module.funcs[site.callee].body.as_ref()?;
-        let signature = module.signature(site.callee);
+    /// How to pass the arguments and the results of `site`, unless its objects cannot be unboxed.
+    fn passings(&self, body: &Body, site: Site, cx: Context<'_>) -> Option<Passings> {
+        let summary = cx.summaries.of(Op::Call(site.callee))?;
+        let callee = cx.module.funcs[site.callee].body.as_ref()?;
+        let signature = cx.module.signature(site.callee);
         let call = Call { planner: self, body, cx, site, callee, summary };
-        let args = (0..signature.params.len()).map(|at| call.argument(at));
-        let results = (0..signature.results.len()).map(|at| call.result(at));
-        let passings = (args.collect::<Option<_>>()?, results.collect::<Option<_>>()?);
-        let key = Key::new(site.callee, summary, passings, module, summaries);
-
-        let is_tail_call = |exit: Exit| matches!(exit, Exit::TailCall(_));
-        let may_raise =
-            summaries.effects(Op::Call(site.callee), module).intersects(Effects::THROWS);
-        let loses_writes = site.exit(body).is_some_and(|exit| may_raise || is_tail_call(exit));
-        let Signature { params, results } = key.signature(module);
-        let most_results = if module.target.multiple_results { cx.budgets.unbox.values } else { 1 };
-        let is_possible = (key.written.is_empty() || !loses_writes)
-            // Work after a tail call would make the stack grow where it did not.
-            && !(key.has_epilogue() && callee.blocks.values().any(|it| is_tail_call(it.term.exit)))
-            && key.results.iter().filter(|it| matches!(it, Passing::Either(..))).count() < 2
-            && params.len() <= cx.budgets.unbox.values.max(signature.params.len())
-            && results.len() <= most_results.max(signature.results.len());
-        if is_possible { Some(key) } else { None }
+        let (mut args, mut results) = Passings::default();
+        for at in 0..signature.params.len() {
+            args.push(call.argument(at)?);
+        }
+        for at in 0..signature.results.len() {
+            results.push(call.result(at)?);
+        }
+        Some((args, results))
     }
+}
+
+fn are_whole(passings: &[Passing]) -> bool {
+    passings.iter().all(|&it| it == Passing::Whole)
+}
+
+/// The key for `site`, if a copy can do with these `passings`.
+fn key(body: &Body, site: Site, passings: Passings, cx: Context<'_>) -> Option<Key> {
+    let Context { module, summaries, .. } = cx;
+    let summary = summaries.of(Op::Call(site.callee))?;
+    let callee = module.funcs[site.callee].body.as_ref()?;
+    let signature = module.signature(site.callee);
+    let key = Key::new(site.callee, summary, passings, module, summaries);
+
+    let is_tail_call = |exit: Exit| matches!(exit, Exit::TailCall(_));
+    let may_raise = summaries.effects(Op::Call(site.callee), module).intersects(Effects::THROWS);
+    let loses_writes = site.exit(body).is_some_and(|exit| may_raise || is_tail_call(exit));
+    let Signature { params, results } = key.signature(module);
+    let most_results = if module.target.multiple_results { cx.budgets.unbox.values } else { 1 };
+    let is_possible = (key.written.is_empty() || !loses_writes)
+        // Work after a tail call would make the stack grow where it did not.
+        && !(key.has_epilogue() && callee.blocks.values().any(|it| is_tail_call(it.term.exit)))
+        && key.results.iter().filter(|it| matches!(it, Passing::Either(..))).count() < 2
+        && params.len() <= cx.budgets.unbox.values.max(signature.params.len())
+        && results.len() <= most_results.max(signature.results.len());
+    if is_possible { Some(key) } else { None }
 }
 
 /// One call that is being planned.

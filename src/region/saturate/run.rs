@@ -167,6 +167,7 @@ impl<'a> Search<'a> {
             Err(wrong) => return self.record.wrong_picks = Some((pos, wrong)),
         };
         let is_improved = extraction.is_improved();
+        self.record.changed_memory |= !extraction.removed.is_empty();
         let ended = Ended { window: &window, egraph: &egraph, trace, print, pos, is_improved };
         self.conclude(
             ended,

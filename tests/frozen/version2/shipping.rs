@@ -17,7 +17,7 @@ fn positions_and_names_are_carried_over() {
 
     let (mut output, optimizer) = (input.clone(), Optimizer::new());
     let report = optimizer.optimize(&mut output).unwrap();
-    let options = WriteOptions::new().rewrite(Rewrite::All).source_map(map.clone()).source_map_url("new.map");
+    let options = WriteOptions::new().rewrite(Rewrite::All).source_map(map.clone()).source_map_url("new.map").threads(1);
     let written = wasm::write_with(&output, &options).unwrap();
     assert!(written.symbol_map == "0:wrap\n" && written.rewritten == 1);
     assert!(written.bytes.windows(7).any(|bytes| bytes == b"new.map"));

@@ -3,7 +3,7 @@
 use std::mem::replace;
 use std::ops::{Range, RangeInclusive};
 
-use miniz_oxide::deflate::compress_to_vec;
+use zlib_rs::{DeflateConfig, compress_bound, compress_slice};
 
 use crate::workers::Workers;
 
@@ -21,7 +21,9 @@ const REPEAT_BITS: f64 = 7.0;
 
 /// The size of `bytes` under gzip at this `level`, without its header.
 pub(in crate::formats::wasm) fn compressed_size(bytes: &[u8], level: u8) -> usize {
-    compress_to_vec(bytes, level).len()
+    // Negative bits ask for no header.
+    let config = DeflateConfig { window_bits: -15, ..DeflateConfig::new(level.into()) };
+    compress_slice(&mut vec![0; compress_bound(bytes.len())], bytes, config).0.len()
 }
 
 /// Roughly the compressed bytes of each of the `pieces`, where it stands among the others.
