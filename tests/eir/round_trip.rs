@@ -169,6 +169,31 @@ fn any_name_can_be_printed_and_is_kept_apart_from_its_twin() {
 }
 
 #[test]
+fn a_field_is_kept_apart_from_those_it_inherits_and_from_no_others() {
+    let mut module = Module::default();
+    let types = &mut module.types;
+    let (x, y) = (("x", Type::I64), ("y", Type::I64));
+    let top = types.add_struct("Top", &[x]);
+    let left = types.add_substruct("Left", top, &[x, y]);
+    let right = types.add_substruct("Right", top, &[y, x]);
+    let bare = types.add_substruct("Bare", left, &[]);
+    types.add_substruct("BelowBare", bare, &[y, x]);
+    types.add_substruct("BelowRight", right, &[x]);
+    types.add_struct("Other", &[y, x]);
+    let printed = reprint(&eir::print(&module));
+    for line in [
+        "struct Top { x: i64 }",
+        "struct Left : Top { x.1: i64, y: i64 }",
+        "struct Right : Top { y: i64, x.1: i64 }",
+        "struct BelowBare : Bare { y.1: i64, x.2: i64 }",
+        "struct BelowRight : Right { x.2: i64 }",
+        "struct Other { y: i64, x: i64 }",
+    ] {
+        assert!(printed.contains(line), "{line}\n{printed}");
+    }
+}
+
+#[test]
 fn a_type_nested_beyond_the_limit_of_the_reader_is_printed_in_steps() {
     let mut module = Module::default();
     let deep = (0..1000).fold(Type::I64, |ty, _| module.types.ptr(ty));

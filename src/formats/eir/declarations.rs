@@ -253,13 +253,15 @@ impl<'a> Reader<'a> {
         for item in items {
             let Declaration::Type(ty) = item.entity else { continue };
             let above = || types.ancestors(ty).skip(1).take(Types::DEEPEST + 1);
+            let depth = above().count();
+            if depth <= Types::DEEPEST {
+                depths[ty] = depth;
+                continue;
+            }
             let fault = if above().any(|ancestor| ancestor == ty) {
                 "inherits from itself".to_owned()
-            } else if above().count() > Types::DEEPEST {
-                format!("has more than {} supertypes", Types::DEEPEST)
             } else {
-                depths[ty] = above().count();
-                continue;
+                format!("has more than {} supertypes", Types::DEEPEST)
             };
             self.faults
                 .push(Diagnostic::new(item.name.pos, format!("`{}` {fault}", item.name.text)));

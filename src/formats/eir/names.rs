@@ -65,6 +65,12 @@ impl Namer {
         }
     }
 
+    /// Makes `name` free again.
+    pub fn release(&mut self, name: &str) {
+        self.taken.remove(name);
+        self.numbers = FxHashMap::default();
+    }
+
     /// A name for each wish, in order. Those with none get `stem` and a number, after the others
     /// have chosen.
     pub fn all<'a>(wishes: impl Iterator<Item = Option<&'a str>>, stem: &str) -> Vec<String> {

@@ -3,7 +3,6 @@
 //! Each entity gets one spelling, which no other entity of its kind has.
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
-use rustc_hash::FxHashMap;
 
 use super::keywords::is_builtin;
 use super::literal::spell;
@@ -84,17 +83,28 @@ impl<'m> Spelling<'m> {
     /// A field is named after its place, so one that narrows another has that one's name.
     fn spell_fields(&mut self) {
         let types: &Types = &self.module.types;
-        let mut structs: Vec<HeapType> = types.iter().map(|(ty, _)| ty).collect();
-        structs.sort_by_cached_key(|&ty| types.ancestors(ty).count());
-        let mut plain: FxHashMap<Field, String> = FxHashMap::default();
-        for ty in structs {
-            let mut namer = Namer::default();
-            for (index, &field) in types.fields(ty).iter().enumerate() {
-                let above = types.inherited(ty).get(index).and_then(|it| plain.get(it));
-                let name = namer.unique(above.map_or(types[field].name.as_str(), |it| it));
-                self.fields[field] = quoted(name.clone(), |_| false);
-                plain.insert(field, name);
+        let mut heirs: SecondaryMap<HeapType, Vec<HeapType>> = SecondaryMap::new();
+        let mut pending = Vec::new();
+        for (ty, data) in types.iter().filter(|&(ty, _)| !types.fields(ty).is_empty()) {
+            match data.parent {
+                Some(parent) if !types.inherited(ty).is_empty() => heirs[parent].push(ty),
+                _ => pending.push(ty),
             }
+        }
+        // Depth first, so that the names of the inherited fields are still in place.
+        let (mut namer, mut names) = (Namer::default(), Vec::<String>::new());
+        while let Some(ty) = pending.pop() {
+            let inherited = types.inherited(ty);
+            names.drain(inherited.len().min(names.len())..).for_each(|name| namer.release(&name));
+            for (index, &field) in types.fields(ty).iter().enumerate() {
+                if index == names.len() {
+                    names.push(namer.unique(types[field].name.as_str()));
+                }
+                if inherited.get(index) != Some(&field) {
+                    self.fields[field] = quoted(names[index].clone(), |_| false);
+                }
+            }
+            pending.extend(&heirs[ty]);
         }
     }
 
