@@ -15,7 +15,10 @@ impl Sites {
         self.0.entry(Vec::new()).or_default().push(site);
     }
 
-    pub fn append(&mut self, other: Self) {
+    pub fn append(&mut self, mut other: Self) {
+        if self.0.len() < other.0.len() {
+            std::mem::swap(self, &mut other);
+        }
         other.0.into_iter().for_each(|(tags, sites)| self.add(tags, sites));
     }
 
