@@ -16,6 +16,7 @@ mod merge;
 mod offsets;
 mod parallel;
 pub(super) mod ranges;
+mod runs;
 mod segments;
 mod sites;
 

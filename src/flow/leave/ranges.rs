@@ -14,6 +14,7 @@ use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 
+use super::runs::Runs;
 use crate::analysis::{Ancestry, ControlFlow};
 use crate::ir::{Block, BlockData, Body, Op, Value};
 
@@ -48,6 +49,8 @@ pub(super) struct FarUse {
 struct Span {
     start: Point,
     end: Point,
+    /// Its place among the blocks on the line.
+    position: u32,
     /// The last search that found its value live on the way in.
     seen_by: u32,
     /// The last search that found its value dead on the way in.
@@ -76,6 +79,8 @@ pub(in crate::flow) struct Ranges<'a> {
     searches: u32,
     spare_steps: usize,
     queue: Vec<Block>,
+    /// The positions of the blocks out of which the current search has found its value live.
+    live_out: Runs,
 }
 
 impl<'a> Ranges<'a> {
@@ -92,10 +97,11 @@ impl<'a> Ranges<'a> {
             searches: 0,
             spare_steps: SPARE_STEPS,
             queue: Vec::new(),
+            live_out: Runs::new(flow.dominators().preorder().len()),
         };
         body.params.iter().for_each(|&param| ranges.define(param, body.entry(), 1));
         let mut start = 0;
-        for &block in flow.dominators().preorder() {
+        for (position, &block) in (0..).zip(flow.dominators().preorder()) {
             let BlockData { params, insts, term, .. } = &body.blocks[block];
             params.iter().for_each(|&param| ranges.define(param, block, start + 1));
             let mut point = start + 2;
@@ -113,7 +119,7 @@ impl<'a> Ranges<'a> {
                     ranges.read(arg, block, point + 1, Some((edge.target, at)));
                 }
             }
-            ranges.spans[block] = Span { start, end: point + 2, seen_by: 0, dead_in: 0 };
+            ranges.spans[block] = Span { start, end: point + 2, position, seen_by: 0, dead_in: 0 };
             start = point + 2;
         }
         ranges.far_uses.sort_unstable_by_key(|far| far.value);
@@ -218,27 +224,34 @@ impl<'a> Ranges<'a> {
         range.push(own);
         self.searches += 1;
         self.queue.clear();
-        let mut live_until = |this: &mut Self, block: Block, end: Point| {
-            let span = &mut this.spans[block];
-            range.push(Segment { start: span.start.max(own.start), end, ..own });
-            if block != home && std::mem::replace(&mut span.seen_by, this.searches) != this.searches
-            {
-                this.queue.push(block);
+        let Self { flow, searches, ref mut spans, ref mut queue, ref mut live_out, .. } = *self;
+        let reach = |block: Block, span: &mut Span, queue: &mut Vec<Block>| {
+            if block != home && std::mem::replace(&mut span.seen_by, searches) != searches {
+                queue.push(block);
             }
         };
-        uses.iter().for_each(|far| live_until(self, far.block, far.point + 1));
+        for far in uses {
+            let span = &mut spans[far.block];
+            range.push(Segment { start: span.start.max(own.start), end: far.point + 1, ..own });
+            reach(far.block, span, queue);
+        }
 
-        let flow = self.flow;
-
+        let (cfg, line) = (flow.cfg(), flow.dominators().preorder());
         let mut done = 0;
-        while let Some(&block) = self.queue.get(done)
-            && let Some(left) = steps.checked_sub(flow.cfg().incoming(block).len())
+        while let Some(edges) = queue.get(done).map(|&block| cfg.incoming(block))
+            && let Some(left) = steps.checked_sub(edges.len())
         {
             (steps, done) = (left, done + 1);
-            for from in flow.cfg().predecessors(block) {
-                live_until(self, from, self.spans[from].end);
+            for edge in edges {
+                let span = &mut spans[edge.from];
+                live_out.insert(span.position as usize);
+                reach(edge.from, span, queue);
             }
         }
+        live_out.drain(|run| {
+            let (first, last) = (spans[line[run.start]], spans[line[run.end - 1]]);
+            range.push(Segment { start: first.start.max(own.start), end: last.end, ..own });
+        });
 
         let unsearched = self.queue[done..].iter().map(|&block| self.spans[block].start);
         if let Some(last) = unsearched.max() {
@@ -256,7 +269,8 @@ impl<'a> Ranges<'a> {
             }
         }
 
-        range.sort_unstable_by_key(|segment| segment.start);
+        // Most are in order already, which a stable sort gains by.
+        range.sort_by_key(|segment| segment.start);
         range.dedup_by(|next, kept| {
             let touches = next.start <= kept.end;
             if touches {
