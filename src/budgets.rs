@@ -80,6 +80,8 @@ pub(crate) mod linear {
 
     /// A function that would need more phis is left as it is.
     pub const PHIS: Share = Share::new(1 << 18, 1600);
+    /// The phis that are placed without knowing whether they are live.
+    pub const UNCHECKED_PHIS: Share = Share::new(4096, 400);
     /// A join with more edges than this, and more phis too, is reached through a tree of joins.
     pub const CROWDED_JOIN: usize = 32;
     /// The edges into each join of that tree. With fewer, tidying would bypass the lowest ones.

@@ -21,6 +21,7 @@ macro_rules! families {
 pub const EIR: &[Wide] = families![Format::Eir;
     state_machine, shared_handler, shared_cleanup, updated_in_turn, boxes_updated_in_turn,
     boxes_escaping_together, list_returned_early, yields_in_a_row, optional_yields, loop_nest,
+    short_lives_in_a_loop, short_lives_across_yields,
 ];
 
 /// Each exports a `run` that takes nothing, and gives another number each time.
@@ -182,11 +183,9 @@ fn yields_in_a_row(width: usize) -> String {
 
 fn optional_yields(width: usize) -> String {
     eir(&[
-        "noinline generator @steps() yields i64 {; entry:; rounds = const i64 2;",
+        "noinline generator @steps() yields i64 {; entry:;",
         &each(width, "v# = call @roll(100);"),
-        "jump top; top:;",
-        &sometimes(width, "yield v#; v# = add v#, v~"),
-        "rounds = sub rounds, 1; t = lt 0, rounds; branch t, top, done; done:;",
+        &twice(&sometimes(width, "yield v#; v# = add v#, v~")),
         END,
         MAIN,
         DRAIN,
@@ -208,6 +207,34 @@ fn loop_nest(width: usize) -> String {
         &each(width, "print v#;"),
         END,
     ])
+}
+
+/// `code` in a loop that runs twice.
+fn twice(code: &str) -> String {
+    format!(
+        "rounds = const i64 2; jump top; top:; {code}
+         rounds = sub rounds, 1; t = lt 0, rounds; branch t, top, done; done:;"
+    )
+}
+
+/// Each variable lives across one join, before which `action` may be done.
+fn short_lives(width: usize, action: &str) -> String {
+    let test = "v# = call @roll(3); t = eq v#, 0; branch t, do#, after#; do#:";
+    each(width, &format!("{test}; {action}; jump after#; after#:; print v#;"))
+}
+
+/// Any step can be the first, so the assignments of a variable meet at every one.
+fn short_lives_in_a_loop(width: usize) -> String {
+    let entries = each(width, "do#, ");
+    let start = format!("x = call @roll({}); switch x, {entries} first; first:;", 2 * width);
+    let steps = start + &short_lives(width, "v# = call @roll(100)");
+    eir(&[MAIN, &twice(&steps), END])
+}
+
+/// The same, once the generator is lowered.
+fn short_lives_across_yields(width: usize) -> String {
+    let start = "noinline generator @steps() yields i64 {; entry:;";
+    eir(&[start, &twice(&short_lives(width, "yield #")), END, MAIN, DRAIN, END])
 }
 
 /// A function of `width` locals of type `local`, with `code` and an allocation that can go.

@@ -21,6 +21,7 @@ pub fn trials() -> Vec<Trial> {
     let mut all = trials![&[];
         ranges_that_are_cut_short_cost_no_copies,
         a_function_with_too_many_phis_is_left_as_it_was,
+        dead_phis_are_not_counted,
         homed_values_share_slots,
         only_different_tags_multiply_landings,
     ];
@@ -105,6 +106,11 @@ fn a_function_with_too_many_phis_is_left_as_it_was() {
     // What it calls is kept, though only it does so.
     assert!(eir::print(&output).contains("func @roll"));
     Format::Wasm.write(&output).unwrap();
+}
+
+fn dead_phis_are_not_counted() {
+    let (_, stats) = optimized(&parse(&text("short_lives_in_a_loop", 1000)), false);
+    assert!(stats.unoptimized.is_empty());
 }
 
 /// Ten groups of 150 values, of which only one is live at a time.

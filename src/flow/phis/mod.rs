@@ -3,7 +3,8 @@
 //!
 //! Only *broken* variables are touched: those with several assignments, or with one that does not
 //! dominate every use. Liveness per variable would cost variables times blocks, so two cheap tests
-//! rule out most dead phis before they are placed, and a sweep removes the rest.
+//! rule out most dead phis before they are placed, and a sweep removes the rest. Where the tests
+//! leave very many, the variables with short ranges are followed after all.
 
 mod flatten;
 mod frontiers;
@@ -18,7 +19,7 @@ use self::frontiers::{Frontiers, earliest_reachable, frontiers};
 use self::funnel::funnel_crowded_joins;
 use super::clean::{remove_trivial_params_if, remove_unreachable_blocks, sweep};
 use crate::analysis::{Cfg, ControlFlow, Dominators, FlowCache, Liveness};
-use crate::budgets::linear::PHIS;
+use crate::budgets::linear::{PHIS, UNCHECKED_PHIS};
 use crate::ir::{Block, Body, Const, Form, Terminator, Value, side_table};
 
 /// Puts `body` in SSA form, unless it says that it is already.
@@ -193,18 +194,33 @@ impl Broken {
             return Some(Vec::new());
         }
         self.survey(body, flow.dominators());
-        match frontiers(cfg, flow.dominators()) {
-            Some(frontiers) => self.iterated_frontiers(flow, &frontiers, most),
-            None => self.live_joins(body, cfg, most),
-        }
+        let Some(frontiers) = frontiers(cfg, flow.dominators()) else {
+            return self.live_joins(body, cfg, most);
+        };
+        let unchecked = UNCHECKED_PHIS.of(body.size()).min(most);
+        self.iterated_frontiers(flow, &frontiers, unchecked, |_, _| true).or_else(|| {
+            let liveness = self.liveness(body, cfg, unchecked);
+            self.iterated_frontiers(flow, &frontiers, most, |value, join| {
+                liveness.is_unknown(value) || liveness.is_live_in(join, value)
+            })
+        })
     }
 
-    /// The iterated dominance frontier of each variable, less most joins where it is dead.
+    /// The liveness of the variables, in about the time that so many `phis` would take.
+    fn liveness(&self, body: &Body, cfg: &Cfg, phis: usize) -> Liveness {
+        // A variable is live on several edges for each join.
+        let edges = phis.saturating_mul(4);
+        Liveness::compute_within(body, cfg, |it| self.index[it.index()].is_some(), edges)
+    }
+
+    /// The iterated dominance frontier of each variable, less most joins where it is dead, and
+    /// those where it is not `wanted`.
     fn iterated_frontiers(
         &self,
         flow: &ControlFlow,
         frontiers: &Frontiers,
         most: usize,
+        wanted: impl Fn(Value, Block) -> bool,
     ) -> Option<Phis> {
         let (cfg, dominators) = (flow.cfg(), flow.dominators());
         let earliest = earliest_reachable(cfg, dominators);
@@ -219,6 +235,7 @@ impl Broken {
             let may_be_live = |join: Block| {
                 earliest[dominators.position(join) as usize] <= dominators.position(last)
                     && root.is_none_or(|&root| above(root, join))
+                    && wanted(data.value, join)
             };
             pending.extend(&data.assigned_in);
             while let Some(block) = pending.pop() {
@@ -241,9 +258,7 @@ impl Broken {
     /// Every join where a variable is live, which needs no frontiers. Many of these are trivial.
     fn live_joins(&self, body: &Body, cfg: &Cfg, most: usize) -> Option<Phis> {
         let variable = |value: Value| self.index[value.index()].expand();
-        // A variable is live on several edges for each join.
-        let edges = most.saturating_mul(4);
-        let liveness = Liveness::compute_within(body, cfg, |it| variable(it).is_some(), edges);
+        let liveness = self.liveness(body, cfg, most);
         if !liveness.is_exact() {
             return None;
         }
