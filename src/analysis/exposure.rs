@@ -27,8 +27,12 @@ pub(crate) fn open_function_types(module: &Module) -> Exposed {
     let mut open = closure(module, crossing(module));
     // An outside function can also be called through any supertype of its own.
     let direct: Vec<HeapType> = open.iter().filter(|(_, open)| **open).map(|(ty, _)| ty).collect();
-    for ty in direct.into_iter().flat_map(|ty| module.types.ancestors(ty)) {
-        open[ty] = true;
+    for ty in direct {
+        for above in module.types.ancestors(ty).skip(1) {
+            if std::mem::replace(&mut open[above], true) {
+                break;
+            }
+        }
     }
     open
 }
@@ -147,7 +151,9 @@ fn closure(module: &Module, start: Vec<Type>) -> Exposed {
         // Every function has a type, but few of those can be the way to anything.
         let is_spare = types[ty].name.is_none() && types.signature(ty).is_some() && !in_use[ty];
         if !is_spare {
-            pending.extend(types.parts(ty).into_iter().filter_map(heap));
+            let follows_parent = types[ty].parent.is_some_and(|parent| reached[parent]);
+            let parts = if follows_parent { types.own_parts(ty) } else { types.parts(ty) };
+            pending.extend(parts.into_iter().filter_map(heap));
         }
     }
     reached

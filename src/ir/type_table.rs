@@ -349,6 +349,14 @@ impl Types {
         }
     }
 
+    /// The same, less those of the fields that it inherits unchanged.
+    pub(crate) fn own_parts(&self, ty: HeapType) -> Vec<Type> {
+        let HeapKind::Struct(fields) = &self[ty].kind else { return self.parts(ty) };
+        let inherited = self.inherited(ty);
+        let own = fields.iter().enumerate().filter(|&(at, it)| inherited.get(at) != Some(it));
+        own.map(|(_, &field)| self[field].storage.ty).collect()
+    }
+
     /// `ty` and then its supertypes, nearest first.
     pub fn ancestors(&self, ty: HeapType) -> impl Iterator<Item = HeapType> {
         std::iter::successors(Some(ty), |&ty| self[ty].parent)

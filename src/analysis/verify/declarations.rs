@@ -158,17 +158,19 @@ fn narrows(types: &Types, own: Storage, inherited: Storage) -> bool {
 fn check_type(module: &Module, ty: HeapType) -> Checked {
     let types: &Types = &module.types;
     let data = &types[ty];
-    types.parts(ty).into_iter().try_for_each(|it| check_value_type(types, it))?;
+    types.own_parts(ty).into_iter().try_for_each(|it| check_value_type(types, it))?;
     types.element(ty).map_or(Ok(()), check_storage)?;
     let inherited = types.inherited(ty);
     for (at, field) in types.fields(ty).iter().enumerate() {
+        if inherited.get(at) == Some(field) {
+            continue;
+        }
         let FieldData { name, owner, index, storage } = types[*field];
-        let placed = index as usize == at && (owner == ty || inherited.get(at) == Some(field));
-        require!(placed, "the field `{name}` is out of place")?;
+        require!(index as usize == at && owner == ty, "the field `{name}` is out of place")?;
         check_storage(storage)?;
-        let fits = inherited.get(at).is_none_or(|&it| {
-            it == *field || types.is_narrowed(it) && narrows(types, storage, types[it].storage)
-        });
+        let fits = inherited
+            .get(at)
+            .is_none_or(|&it| types.is_narrowed(it) && narrows(types, storage, types[it].storage));
         require!(fits, "`{name}` may only narrow the type of an immutable field")?;
     }
     let Some(parent) = data.parent else { return Ok(()) };
