@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use crate::ir::{Block, Body, Exit};
+use crate::ir::{Block, Body, Edge, Exit};
 
 /// An edge, named by the block it leaves and its place among that block's edges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,6 +14,18 @@ pub struct Incoming {
     pub from: Block,
     /// Its index in that block's terminator.
     pub index: u32,
+}
+
+impl Incoming {
+    /// The edge that it names.
+    pub(crate) fn edge(self, body: &Body) -> &Edge {
+        &body.blocks[self.from].term.edges[self.index as usize]
+    }
+
+    /// The same, to change it.
+    pub(crate) fn edge_mut(self, body: &mut Body) -> &mut Edge {
+        &mut body.blocks[self.from].term.edges[self.index as usize]
+    }
 }
 
 /// Order and predecessors. Unreachable blocks contribute nothing.

@@ -22,6 +22,7 @@ mod traffic;
 mod traits;
 pub(crate) mod trends;
 mod undefined;
+pub(crate) mod uses;
 pub(crate) mod verify;
 pub(crate) mod webs;
 

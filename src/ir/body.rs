@@ -364,6 +364,11 @@ impl Body {
         self.values[value].constant
     }
 
+    /// What `value` is, if it is an integer constant.
+    pub(crate) fn as_int(&self, value: Value) -> Option<i64> {
+        self.as_const(value)?.as_int()
+    }
+
     /// A side table with room for every value.
     pub(crate) fn value_table<T: Clone + Default>(&self) -> SecondaryMap<Value, T> {
         side_table(self.values.len())

@@ -4,6 +4,7 @@
 //! in one of two [`Form`]s: mutable locals, or SSA with block parameters. Both use the same data
 //! structures, so the verifier and the interpreter can run after every pass.
 
+mod appender;
 mod body;
 mod boundary;
 mod bounds;
@@ -31,6 +32,7 @@ mod type_table;
 mod types;
 mod worklist;
 
+pub(crate) use appender::Appender;
 pub use body::{BlockData, Body, Catch, Edge, Exit, Form, Inst, Terminator, ValueData, Values};
 #[cfg_attr(not(feature = "wasm"), expect(unused_imports))]
 pub(crate) use boundary::{Boundary, Table};

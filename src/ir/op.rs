@@ -143,6 +143,11 @@ impl Op {
         self.allocated().is_some_and(|ty| types[ty].finalized)
     }
 
+    /// Whether it is a copy or a cast, and so gives back its operand.
+    pub(crate) fn forwards(self) -> bool {
+        matches!(self, Self::SameAs | Self::CastPointer(_) | Self::CheckedCast(_))
+    }
+
     /// Whether it reads a field, an element, a length, a cell or a global.
     pub fn is_load(self) -> bool {
         matches!(
@@ -170,6 +175,11 @@ impl Op {
 }
 
 impl Types {
+    /// Whether an object of `ty` is nothing but its parts: it has no finalizer, count or code.
+    pub(crate) fn is_plain(&self, ty: HeapType) -> bool {
+        !self[ty].finalized && !self[ty].counted && self.generator_of(ty).is_none()
+    }
+
     /// The function that does `resume`, `resume_throw` or `close` for a generator's frame of type
     /// `ty`. They are its first three fields, in this order.
     pub(crate) fn frame_entry(&self, ty: HeapType, op: Op) -> Option<Field> {

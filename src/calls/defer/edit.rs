@@ -3,21 +3,32 @@
 //! Each variable that may hold the object is replaced by a flag and by an *other*, which is null
 //! where the flag is set. Its old name is assigned again just where the real object is needed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::plan::{Deferral, Point, forwards};
+use super::plan::Deferral;
+use crate::analysis::uses::Point;
 use crate::calls::unbox::{blank_object, copy_object};
 use crate::ir::{
-    Block, BlockData, Body, Const, Edge, Exit, Inst, Module, Op, Pos, Terminator, Type, Value,
+    Appender, Block, BlockData, Body, Const, Edge, Inst, Module, Op, Pos, Type, Value,
 };
+
+type Code<'a> = Appender<&'a mut Body>;
 
 /// What stands for one variable.
 #[derive(Clone, Copy)]
 struct Split {
     flag: Value,
     other: Value,
+}
+
+impl Split {
+    /// Makes it stand for the new object.
+    fn set_deferred(self, code: &mut Code<'_>) {
+        code.set(self.flag, Const::Bool(true));
+        code.set(self.other, Const::Null);
+    }
 }
 
 /// The variables of one deferred object.
@@ -36,17 +47,14 @@ enum Role {
 }
 
 struct Editor<'a> {
-    body: &'a mut Body,
+    code: Code<'a>,
     module: &'a Module,
     splits: FxHashMap<Value, Split>,
-    /// The block being filled.
-    block: Block,
-    pos: Pos,
 }
 
 pub(super) fn defer(body: &mut Body, deferrals: &[Deferral], module: &Module) {
-    let (block, pos) = (body.entry(), Pos::default());
-    let mut editor = Editor { body, module, splits: FxHashMap::default(), block, pos };
+    let code = body.append_to(body.entry(), Pos::default());
+    let mut editor = Editor { code, module, splits: FxHashMap::default() };
     let objects: Vec<Object<'_>> = deferrals.iter().map(|it| editor.declare(it)).collect();
     editor.split_params();
 
@@ -58,8 +66,7 @@ pub(super) fn defer(body: &mut Body, deferrals: &[Deferral], module: &Module) {
         roles.extend(escapes.iter().map(|&place| (place, (Role::Escape, object))));
     }
     let starts: Vec<(Block, Vec<Inst>)> = objects.iter().map(|it| editor.start(it)).collect();
-    let mut blocks: Vec<Block> = roles.keys().map(|&(block, _)| block).collect();
-    blocks.dedup();
+    let blocks: BTreeSet<Block> = roles.keys().map(|&(block, _)| block).collect();
     blocks.into_iter().for_each(|block| editor.rewrite(block, &roles));
     for (block, insts) in starts {
         body.blocks[block].insts.splice(..0, insts);
@@ -68,33 +75,35 @@ pub(super) fn defer(body: &mut Body, deferrals: &[Deferral], module: &Module) {
 
 impl Editor<'_> {
     fn declare<'d>(&mut self, deferral: &'d Deferral) -> Object<'d> {
+        let body = &mut *self.code.body;
         for &variable in &deferral.variables {
-            let (ty, name) = (self.body.ty(variable), self.body.values[variable].name);
-            let other = self.body.add_value(ty.nullable(), name);
-            let flag = self.fresh(Type::Bool);
-            self.splits.insert(variable, Split { flag, other });
+            let other = body.add_value(body.ty(variable).nullable(), body.values[variable].name);
+            self.splits.insert(variable, Split { flag: body.add_value(Type::Bool, None), other });
         }
-        let name = self.body.values[deferral.variables[0]].name;
-        let stand_in = self.body.add_value(Type::NonNull(deferral.shape.ty), name);
-        Object { deferral, stand_in, real: self.body.add_value(Type::Ref(deferral.shape.ty), name) }
+        let name = body.values[deferral.variables[0]].name;
+        let stand_in = body.add_value(Type::NonNull(deferral.shape.ty), name);
+        Object { deferral, stand_in, real: body.add_value(Type::Ref(deferral.shape.ty), name) }
     }
 
     /// Makes the edges pass a flag and an other for each parameter that may be the object.
     fn split_params(&mut self) {
-        for block in self.body.blocks.keys() {
-            for index in 0..self.body.blocks[block].term.edges.len() {
-                let Edge { target, mut args } = self.body.blocks[block].term.edges[index].clone();
+        let body = &mut *self.code.body;
+        for block in body.blocks.keys() {
+            for index in 0..body.blocks[block].term.edges.len() {
+                let Edge { target, mut args } = body.blocks[block].term.edges[index].clone();
                 for at in 0..args.len() {
-                    if self.splits.contains_key(&self.body.blocks[target].params[at]) {
-                        let Split { flag, other } = self.split_of(args[at]);
+                    if self.splits.contains_key(&body.blocks[target].params[at]) {
+                        let flag = body.constant(Type::Bool, Const::Bool(false));
+                        let outside = Split { flag, other: args[at] };
+                        let Split { flag, other } = *self.splits.get(&args[at]).unwrap_or(&outside);
                         args[at] = other;
                         args.push(flag);
                     }
                 }
-                self.body.blocks[block].term.edges[index].args = args;
+                body.blocks[block].term.edges[index].args = args;
             }
         }
-        for BlockData { params, .. } in self.body.blocks.values_mut() {
+        for BlockData { params, .. } in body.blocks.values_mut() {
             for at in 0..params.len() {
                 if let Some(&Split { flag, other }) = self.splits.get(&params[at]) {
                     params[at] = other;
@@ -104,28 +113,23 @@ impl Editor<'_> {
         }
     }
 
-    fn split_of(&mut self, value: Value) -> Split {
-        let flag = self.truth(false);
-        self.splits.get(&value).copied().unwrap_or(Split { flag, other: value })
-    }
-
     /// A blank stand-in, so that the paths which pass no site bring one to the joins too.
     fn start(&mut self, object: &Object<'_>) -> (Block, Vec<Inst>) {
         let &Deferral { site, shape, start, .. } = object.deferral;
-        let pos = self.body.blocks[site.0].insts[site.1].pos;
-        let mut insts = blank_object(self.body, self.module, shape, object.stand_in, pos);
-        let null = self.null_for(object.real);
+        let pos = self.code.body.blocks[site.0].insts[site.1].pos;
+        let mut insts = blank_object(self.code.body, self.module, shape, object.stand_in, pos);
+        let null = self.code.body.constant(Type::Ref(shape.ty), Const::Null);
         insts.push(Inst::new(Op::Const, &[null], &[object.real], pos));
         (start, insts)
     }
 
     fn rewrite(&mut self, block: Block, roles: &BTreeMap<Point, (Role, &Object<'_>)>) {
-        let insts = std::mem::take(&mut self.body.blocks[block].insts);
-        let term = std::mem::take(&mut self.body.blocks[block].term);
+        let insts = std::mem::take(&mut self.code.body.blocks[block].insts);
+        let term = std::mem::take(&mut self.code.body.blocks[block].term);
         let count = insts.len();
-        self.block = block;
+        self.code.block = block;
         for (at, inst) in insts.into_iter().enumerate() {
-            self.pos = inst.pos;
+            self.code.pos = inst.pos;
             match roles.get(&(block, at)) {
                 Some(&(Role::Site, object)) => self.site(&inst, object),
                 Some(&(Role::Access, object)) => self.access(&inst, object),
@@ -133,124 +137,64 @@ impl Editor<'_> {
                     if let Some((_, object)) = role {
                         self.escape(&inst.args, object);
                     }
-                    self.body.blocks[self.block].insts.push(inst);
+                    self.code.push(inst);
                 }
             }
         }
         if let Some((_, object)) = roles.get(&(block, count)) {
-            self.pos = term.pos;
+            self.code.pos = term.pos;
             self.escape(&term.args, object);
         }
-        self.body.blocks[self.block].term = term;
+        self.code.body.blocks[self.code.block].term = term;
     }
 
     fn site(&mut self, inst: &Inst, object: &Object<'_>) {
-        self.emit(inst.op, &inst.args, &[object.stand_in]);
-        let null = self.null_for(object.real);
-        self.emit(Op::Const, &[null], &[object.real]);
-        self.set_deferred(inst.results[0]);
-    }
-
-    fn set_deferred(&mut self, variable: Value) {
-        let Split { flag, other } = self.splits[&variable];
-        let (yes, null) = (self.truth(true), self.null_for(other));
-        self.emit(Op::Const, &[yes], &[flag]);
-        self.emit(Op::Const, &[null], &[other]);
+        self.code.emit(inst.op, &inst.args, &[object.stand_in]);
+        self.code.set(object.real, Const::Null);
+        self.splits[&inst.results[0]].set_deferred(&mut self.code);
     }
 
     fn access(&mut self, inst: &Inst, object: &Object<'_>) {
-        let variable = inst.args[0];
-        let Split { flag, other } = self.splits[&variable];
-        self.either(
-            flag,
-            |this| {
-                if forwards(inst.op) {
-                    return this.set_deferred(inst.results[0]);
-                }
-                let mut args = inst.args.clone();
-                args[0] = object.stand_in;
-                this.emit(inst.op, &args, &inst.results);
-            },
-            |this| {
-                let mut args = inst.args.clone();
-                args[0] = this.narrowed(other, variable);
-                this.emit(inst.op, &args, &inst.results);
-                if forwards(inst.op) {
-                    let Split { flag, other } = this.splits[&inst.results[0]];
-                    let no = this.truth(false);
-                    this.emit(Op::Const, &[no], &[flag]);
-                    this.emit(Op::SameAs, &inst.results, &[other]);
-                }
-            },
-        );
+        let Split { flag, other } = self.splits[&inst.args[0]];
+        let copy = if inst.op.forwards() { Some(self.splits[&inst.results[0]]) } else { None };
+        let run_on = |code: &mut Code<'_>, first: Value| {
+            code.emit(inst.op, &[&[first], &inst.args[1..]].concat(), &inst.results);
+        };
+        let on_stand_in = |code: &mut Code<'_>| match copy {
+            Some(copy) => copy.set_deferred(code),
+            None => run_on(code, object.stand_in),
+        };
+        self.code.either(flag, on_stand_in, |code| {
+            let other = code.cast(other, code.body.ty(inst.args[0]), &self.module.types);
+            run_on(code, other);
+            if let Some(Split { flag, other }) = copy {
+                code.set(flag, Const::Bool(false));
+                code.emit(Op::SameAs, &inst.results, &[other]);
+            }
+        });
     }
 
     /// Assigns those of `args` that may be the object, and makes it if one of them is.
     fn escape(&mut self, args: &[Value], object: &Object<'_>) {
         let Object { deferral, stand_in, real } = *object;
+        let (code, module) = (&mut self.code, self.module);
         for &variable in args.iter().filter(|arg| deferral.variables.contains(arg)) {
             let Split { flag, other } = self.splits[&variable];
-            let whole = self.fresh(self.body.ty(other));
-            let make = |this: &mut Self| {
+            let whole = code.body.add_value(code.body.ty(other), None);
+            let make = |code: &mut Code<'_>| {
                 let insts =
-                    copy_object(this.body, this.module, stand_in, deferral.shape, real, this.pos);
-                this.body.blocks[this.block].insts.extend(insts);
+                    copy_object(code.body, module, stand_in, deferral.shape, real, code.pos);
+                code.body.blocks[code.block].insts.extend(insts);
             };
-            let take_real = |this: &mut Self| {
-                let (null, is_missing) = (this.null_for(real), this.fresh(Type::Bool));
-                this.emit(Op::PtrEq, &[real, null], &[is_missing]);
-                this.either(is_missing, make, |_| {});
-                this.emit(Op::SameAs, &[real], &[whole]);
+            let take_real = |code: &mut Code<'_>| {
+                let null = code.body.constant(code.body.ty(real), Const::Null);
+                let is_missing = code.compute(Op::PtrEq, &[real, null], Type::Bool);
+                code.either(is_missing, make, |_| {});
+                code.emit(Op::SameAs, &[real], &[whole]);
             };
-            self.either(flag, take_real, |this| this.emit(Op::SameAs, &[other], &[whole]));
-            let narrowed = self.narrowed(whole, variable);
-            self.emit(Op::SameAs, &[narrowed], &[variable]);
+            code.either(flag, take_real, |code| code.emit(Op::SameAs, &[other], &[whole]));
+            let narrowed = code.cast(whole, code.body.ty(variable), &module.types);
+            code.emit(Op::SameAs, &[narrowed], &[variable]);
         }
-    }
-
-    /// `value`, at the type of `model`.
-    fn narrowed(&mut self, value: Value, model: Value) -> Value {
-        let ty = self.body.ty(model);
-        if self.body.ty(value) == ty {
-            return value;
-        }
-        let narrowed = self.fresh(ty);
-        self.emit(Op::CastPointer(ty), &[value], &[narrowed]);
-        narrowed
-    }
-
-    /// Writes a branch on `condition` with two arms, and goes on where they meet.
-    fn either(
-        &mut self,
-        condition: Value,
-        if_true: impl FnOnce(&mut Self),
-        if_false: impl FnOnce(&mut Self),
-    ) {
-        let [yes, no, join] = [(); 3].map(|()| self.body.add_block(None));
-        self.body.blocks[self.block].term =
-            Terminator::new(Exit::Branch, &[condition], [yes.into(), no.into()], self.pos);
-        self.block = yes;
-        if_true(self);
-        self.body.blocks[self.block].term = Terminator::jump(join, self.pos);
-        self.block = no;
-        if_false(self);
-        self.body.blocks[self.block].term = Terminator::jump(join, self.pos);
-        self.block = join;
-    }
-
-    fn emit(&mut self, op: Op, args: &[Value], results: &[Value]) {
-        self.body.blocks[self.block].insts.push(Inst::new(op, args, results, self.pos));
-    }
-
-    fn fresh(&mut self, ty: Type) -> Value {
-        self.body.add_value(ty, None)
-    }
-
-    fn truth(&mut self, truth: bool) -> Value {
-        self.body.constant(Type::Bool, Const::Bool(truth))
-    }
-
-    fn null_for(&mut self, variable: Value) -> Value {
-        self.body.constant(self.body.ty(variable), Const::Null)
     }
 }

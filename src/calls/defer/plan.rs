@@ -7,13 +7,11 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
 use crate::analysis::Liveness;
+use crate::analysis::uses::{Point, Use, uses_of};
 use crate::analysis::webs::Shape;
 use crate::budgets::Room;
 use crate::flow::Context;
 use crate::ir::{Block, BlockData, Body, Const, Exit, Field, Inst, Module, Op, Type, Value};
-
-/// An instruction, or the terminator if the index is their number.
-pub(super) type Point = (Block, usize);
 
 /// One allocation, and all that happens to its object.
 pub(super) struct Deferral {
@@ -27,19 +25,6 @@ pub(super) struct Deferral {
     pub escapes: Vec<Point>,
     /// A block before which none of the variables is assigned.
     pub start: Block,
-}
-
-/// Whether `op` gives back its first operand.
-pub(super) fn forwards(op: Op) -> bool {
-    matches!(op, Op::SameAs | Op::CastPointer(_) | Op::CheckedCast(_))
-}
-
-#[derive(Clone, Copy)]
-enum Use {
-    /// As this operand of an operation.
-    Operand(Point, usize),
-    /// On an edge, for this parameter of this block.
-    Edge(Block, Value),
 }
 
 /// Deferrals for `body` that share no variable and no instruction.
@@ -95,9 +80,8 @@ fn sites(body: &Body, cx: Context<'_>) -> Vec<(Point, Shape)> {
         let types = &cx.module.types;
         let has_zero = |&field: &Field| Const::zero(types[field].storage.ty) != Const::Undef;
         let is_filled = inst.op != Op::Malloc(ty) || types.fields(ty).iter().all(has_zero);
-        let is_plain =
-            !types[ty].finalized && !types[ty].counted && types.generator_of(ty).is_none();
-        (is_plain && is_filled && parts <= cx.budgets.defer.parts).then_some(Shape { ty, parts })
+        let fits = types.is_plain(ty) && is_filled && parts <= cx.budgets.defer.parts;
+        fits.then_some(Shape { ty, parts })
     };
     let mut sites = Vec::new();
     for (block, data) in &body.blocks {
@@ -111,27 +95,12 @@ fn sites(body: &Body, cx: Context<'_>) -> Vec<(Point, Shape)> {
 fn uses(body: &Body) -> SecondaryMap<Value, Vec<Use>> {
     let mut is_wanted = SecondaryMap::new();
     for data in body.blocks.values() {
-        let made = data.insts.iter().filter(|it| it.op.is_allocation() || forwards(it.op));
+        let made = data.insts.iter().filter(|it| it.op.is_allocation() || it.op.forwards());
         for &value in made.flat_map(|inst| &inst.results).chain(&data.params) {
             is_wanted[value] = body.ty(value).referent().is_some();
         }
     }
-    let mut uses: SecondaryMap<Value, Vec<Use>> = SecondaryMap::new();
-    for (block, data) in &body.blocks {
-        let operands = data.insts.iter().map(|inst| &inst.args).chain([&data.term.args]);
-        for (at, args) in operands.enumerate() {
-            for (index, &arg) in args.iter().enumerate().filter(|&(_, &arg)| is_wanted[arg]) {
-                uses[arg].push(Use::Operand((block, at), index));
-            }
-        }
-        for edge in &data.term.edges {
-            let passed = edge.args.iter().zip(&body.blocks[edge.target].params);
-            for (&arg, &param) in passed.filter(|&(&arg, _)| is_wanted[arg]) {
-                uses[arg].push(Use::Edge(edge.target, param));
-            }
-        }
-    }
-    uses
+    uses_of(body, |value| is_wanted[value])
 }
 
 /// What happens to the object of `site`, and the joins that it reaches, if there are any.
@@ -144,30 +113,28 @@ fn follow(
 ) -> Option<(Deferral, Vec<Block>)> {
     let mut variables = vec![body.blocks[site.0].insts[site.1].results[0]];
     let (mut accesses, mut escapes): (Vec<Point>, Vec<Point>) = Default::default();
-    let mut joins = Vec::new();
-    let mut next = 0;
+    let (budget, mut joins, mut next) = (&cx.budgets.defer, Vec::new(), 0);
     while let Some(&variable) = variables.get(next) {
         next += 1;
         for &used in &uses[variable] {
             match used {
                 Use::Edge(_, param) if variables.contains(&param) => {}
-                Use::Edge(join, param) => {
+                Use::Edge(at, param) => {
                     variables.push(param);
-                    joins.push(join);
+                    joins.push(at.edge(body).target);
                 }
                 Use::Operand(place, index) => match body.blocks[place.0].insts.get(place.1) {
                     Some(inst) if index == 0 && is_access(body, inst, shape, cx.module)? => {
                         accesses.push(place);
-                        if forwards(inst.op) {
+                        if inst.op.forwards() {
                             variables.push(inst.results[0]);
                         }
                     }
                     _ => escapes.push(place),
                 },
             }
-            if variables.len() > cx.budgets.defer.variables
-                || accesses.len() > cx.budgets.defer.accesses
-                || escapes.len() > cx.budgets.defer.variables
+            if variables.len().max(escapes.len()) > budget.variables
+                || accesses.len() > budget.accesses
             {
                 return None;
             }
@@ -175,7 +142,7 @@ fn follow(
     }
     escapes.sort_unstable();
     escapes.dedup();
-    let is_cheap = escapes.chunk_by(|a, b| a.0 == b.0).count() <= cx.budgets.defer.escaping_blocks;
+    let is_cheap = escapes.chunk_by(|a, b| a.0 == b.0).count() <= budget.escaping_blocks;
     let deferral = Deferral { site, shape, variables, accesses, escapes, start: site.0 };
     (is_cheap && !joins.is_empty()).then_some((deferral, joins))
 }
@@ -184,10 +151,8 @@ fn follow(
 /// Gives nothing if neither would do.
 fn is_access(body: &Body, inst: &Inst, shape: Shape, module: &Module) -> Option<bool> {
     let fits = |ty: Type| module.types.is_subtype(Type::NonNull(shape.ty), ty);
-    let is_part = |index: Value| {
-        let index = body.as_const(index).and_then(Const::as_int);
-        index.is_some_and(|index| (0..shape.parts as i64).contains(&index))
-    };
+    let is_part =
+        |it: Value| body.as_int(it).is_some_and(|it| (0..shape.parts as i64).contains(&it));
     let is_mutable = || inst.op.slot(&module.types).is_some_and(|it| module.storage(it).mutable);
     match inst.op {
         Op::SetField(_) | Op::SetItem(_) if !is_mutable() => None,
@@ -214,9 +179,8 @@ fn pays(body: &Body, deferral: &Deferral, visits: &mut Room) -> bool {
     if escapes_in(*home) || accesses().any(follows) {
         return false;
     }
-    let mut search = |from: Vec<Block>, stops: &dyn Fn(Block) -> bool| {
+    let mut search = |mut pending: Vec<Block>, stops: &dyn Fn(Block) -> bool| {
         let mut seen = FxHashSet::default();
-        let mut pending = from;
         while let Some(block) = pending.pop() {
             if !visits.take(1) {
                 return None;

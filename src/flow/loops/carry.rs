@@ -9,17 +9,13 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::copy::{
-    copy_block, edge_mut, is_innermost, peel, preheader, repair, size_of, with_preheaders,
-};
+use super::copy::{copy_block, is_innermost, peel, preheader, repair, size_of, with_preheaders};
 use super::places::{Iteration, Places};
 use crate::analysis::counters::Induction;
+use crate::analysis::uses::Point;
 use crate::analysis::{Incoming, Loop};
 use crate::flow::Context;
 use crate::ir::{Block, Body, Edge, Effects, Inst, Op, Terminator, Value};
-
-/// An instruction, by its block and its place there.
-type Point = (Block, usize);
 
 /// A load that the iteration before can answer.
 struct Carried {
@@ -48,11 +44,10 @@ pub(crate) fn carry_loads(body: &mut Body, cx: Context<'_>) -> bool {
                 continue;
             }
             let (places, size) = (Places::new(body, cx, induction, of), size_of(body, blocks));
-            let points = flow
-                .spine(of)
-                .into_iter()
-                .flat_map(|it| (0..body.blocks[it].insts.len()).map(move |at| (it, at)));
-            let found = points.filter_map(|load| carried(body, cx, induction, of, &places, load));
+            let points =
+                |block: Block| (0..body.blocks[block].insts.len()).map(move |at| (block, at));
+            let loads = flow.spine(of).into_iter().flat_map(points);
+            let found = loads.filter_map(|load| carried(&places, load));
             let mut found: Vec<Carried> = found.take(budgets.carried_loads).collect();
             // The start of the header can run twice, as far as it only reads and may trap.
             let only_reads =
@@ -72,14 +67,8 @@ pub(crate) fn carry_loads(body: &mut Body, cx: Context<'_>) -> bool {
     })
 }
 
-fn carried(
-    body: &Body,
-    cx: Context<'_>,
-    induction: &Induction,
-    of: Loop,
-    places: &Places<'_>,
-    load: Point,
-) -> Option<Carried> {
+fn carried(places: &Places<'_>, load: Point) -> Option<Carried> {
+    let Places { body, cx, induction, of, .. } = *places;
     let (flow, inst) = (&induction.flow, &body.blocks[load.0].insts[load.1]);
     if !inst.op.is_load() {
         return None;
@@ -118,11 +107,7 @@ fn carried(
         }
         known_after.insert(block, is_known && !is_overwritten);
     }
-    if flow.back_edges(of).all(|at| known_after[&at.from]) {
-        Some(Carried { load, sources })
-    } else {
-        None
-    }
+    flow.back_edges(of).all(|at| known_after[&at.from]).then_some(Carried { load, sources })
 }
 
 /// Each load gets one variable that the sources assign, and one that holds it through an iteration.
@@ -141,7 +126,7 @@ fn carry(body: &mut Body, induction: &Induction, of: Loop, found: &[Carried], pe
         data.insts
             .extend(loads.iter().zip(&variables).map(|(it, &to)| copy(it.results[0], to, it)));
         data.term = Terminator::jump(Edge::new(header, &data.params), data.term.pos);
-        edge_mut(body, Incoming { from: preheader(flow, of), index: 0 }).target = first;
+        Incoming { from: preheader(flow, of), index: 0 }.edge_mut(body).target = first;
     }
     let mut added: BTreeMap<Point, Vec<Inst>> = BTreeMap::new();
     for ((carried, load), &variable) in found.iter().zip(&loads).zip(&variables) {

@@ -6,11 +6,10 @@
 
 use smallvec::SmallVec;
 
-use super::copy::edge;
 use crate::analysis::Loop;
 use crate::analysis::counters::{Counter, ExitTest, Induction, passed};
 use crate::flow::Context;
-use crate::ir::{Block, Body, Const, Edge, Exit, Inst, Op, Pos, Prim, Terminator, Type, Value};
+use crate::ir::{Appender, Block, Body, Const, Edge, Exit, Op, Prim, Terminator, Type, Value};
 
 /// How many values the next value of a parameter may be made from.
 const LONGEST_SUM: usize = 12;
@@ -41,6 +40,7 @@ struct Sum {
 pub(super) struct ClosedForm {
     test: ExitTest,
     rises: bool,
+    can_shift: bool,
     sums: Vec<Sum>,
 }
 
@@ -67,61 +67,56 @@ impl ClosedForm {
             }
             sums.push(Sum::find(body, induction, of, &counters, index)?);
         }
-        let form = Self { test, rises: stride > 0, sums };
-        let start = edge(body, induction.flow.entries(of).next()?).args[test.counter.index];
+        let can_shift = cx.module.target.has_op(Prim::ShrU.into(), ty);
+        let form = Self { test, rises: stride > 0, can_shift, sums };
+        let start = induction.flow.entries(of).next()?.edge(body).args[test.counter.index];
         let sums_a_counter = |sum: &Sum| {
             sum.accumulates && sum.terms.iter().any(|it| matches!(it.source, Source::Counter(_)))
         };
-        let can_halve =
-            cx.module.target.has_op(Prim::ShrU.into(), ty) || form.count_is_positive(body, start);
+        let can_halve = can_shift || form.count_is_positive(body, start);
         if can_halve || !form.sums.iter().any(sums_a_counter) { Some(form) } else { None }
     }
 
     /// Whether the number of iterations is right as a signed number too.
     fn count_is_positive(&self, body: &Body, start: Value) -> bool {
-        let int = |value: Value| body.as_const(value).and_then(Const::as_int);
         match self.test.stays {
-            Prim::Lt | Prim::Le => int(start).is_some_and(|it| (0..i32::MAX.into()).contains(&it)),
-            Prim::Gt => int(self.test.bound).is_some_and(|it| it >= 0),
-            Prim::Ge => int(self.test.bound).is_some_and(|it| it > 0),
+            Prim::Lt | Prim::Le => {
+                body.as_int(start).is_some_and(|it| (0..i32::MAX.into()).contains(&it))
+            }
+            Prim::Gt => body.as_int(self.test.bound).is_some_and(|it| it >= 0),
+            Prim::Ge => body.as_int(self.test.bound).is_some_and(|it| it > 0),
             _ => false,
         }
     }
 
     /// Makes the block `before` the loop pass the values of the last iteration to the header.
-    pub fn apply(&self, body: &mut Body, cx: Context<'_>, before: Block) {
+    pub fn apply(&self, body: &mut Body, before: Block) {
         let ExitTest { counter, stays, mut bound, of_next, .. } = self.test;
-        let (entry, pos) =
-            (body.blocks[before].term.edges[0].clone(), body.blocks[before].term.pos);
-        let mut code = Code { ty: body.ty(bound), body, block: before, pos };
+        let term = &body.blocks[before].term;
+        let (entry, pos, ty) = (term.edges[0].clone(), term.pos, body.ty(bound));
+        let mut code = Code { out: body.append_to(before, pos), ty, can_shift: self.can_shift };
         let mut first = entry.args[counter.index];
         if of_next {
             first = code.emit(counter.advance, first, counter.step);
         }
         // If the first iteration is the last, values that only later ones read may be unassigned.
-        if stays == Prim::Ne {
-            code.leave_if(Prim::Eq, [first, bound], true, entry.clone());
-        } else {
-            code.leave_if(stays, [first, bound], false, entry.clone());
-        }
+        let (ends, truth) = if stays == Prim::Ne { (Prim::Eq, true) } else { (stays, false) };
+        code.leave_if(ends, [first, bound], truth, entry.clone());
         if matches!(stays, Prim::Le | Prim::Ge | Prim::LeU | Prim::GeU) {
             // No number lies past the last one, so with that as its bound the loop never ends.
-            let (past, endless) =
-                (code.emit(counter.advance, bound, counter.step), code.body.add_block(None));
-            code.body.blocks[endless].term = Terminator::jump(endless, pos);
+            let past = code.emit(counter.advance, bound, counter.step);
+            let endless = code.out.body.add_block(None);
+            code.out.body.blocks[endless].term = Terminator::jump(endless, pos);
             code.leave_if(stays, [past, bound], true, endless.into());
             bound = past;
         }
-        let count = if self.rises {
-            code.emit(Prim::Sub, bound, first)
-        } else {
-            code.emit(Prim::Sub, first, bound)
-        };
+        let (high, low) = if self.rises { (bound, first) } else { (first, bound) };
+        let count = code.emit(Prim::Sub, high, low);
         let mut last = entry.clone();
         for sum in &self.sums {
-            last.args[sum.index] = code.sum(sum, &entry.args, count, cx);
+            last.args[sum.index] = code.sum(sum, &entry.args, count);
         }
-        code.body.blocks[code.block].term = Terminator::jump(last, pos);
+        code.out.jump(last);
     }
 }
 
@@ -178,15 +173,14 @@ impl Sum {
 
 /// The end of the code before the loop.
 struct Code<'a> {
-    body: &'a mut Body,
-    block: Block,
+    out: Appender<&'a mut Body>,
     ty: Type,
-    pos: Pos,
+    can_shift: bool,
 }
 
 impl Code<'_> {
     /// The value of `sum` after `count` iterations, which is at least one.
-    fn sum(&mut self, sum: &Sum, starts: &[Value], count: Value, cx: Context<'_>) -> Value {
+    fn sum(&mut self, sum: &Sum, starts: &[Value], count: Value) -> Value {
         let mut total = if sum.accumulates { starts[sum.index] } else { self.int(0) };
         for term in &sum.terms {
             let mut value = match term.source {
@@ -199,7 +193,7 @@ impl Code<'_> {
             if let Source::Counter(counter) = term.source {
                 let one = self.int(1);
                 let steps = if sum.accumulates {
-                    self.pairs(count, cx)
+                    self.pairs(count)
                 } else {
                     self.emit(Prim::Sub, count, one)
                 };
@@ -215,13 +209,10 @@ impl Code<'_> {
     }
 
     /// `n(n - 1)/2`. The even factor is halved first, since the product may wrap.
-    fn pairs(&mut self, n: Value, cx: Context<'_>) -> Value {
+    fn pairs(&mut self, n: Value) -> Value {
         let (one, two) = (self.int(1), self.int(2));
-        let half = if cx.module.target.has_op(Prim::ShrU.into(), self.ty) {
-            self.emit(Prim::ShrU, n, one)
-        } else {
-            self.emit(Prim::Div, n, two)
-        };
+        let (halve, by) = if self.can_shift { (Prim::ShrU, one) } else { (Prim::Div, two) };
+        let half = self.emit(halve, n, by);
         let rest = self.emit(Prim::Sub, n, half);
         let even = self.emit(Prim::Add, rest, rest);
         let odd = self.emit(Prim::Sub, even, one);
@@ -230,21 +221,18 @@ impl Code<'_> {
 
     /// Takes `edge` if the comparison gives `truth`, and otherwise goes on in a new block.
     fn leave_if(&mut self, comparison: Prim, args: [Value; 2], truth: bool, edge: Edge) {
-        let (holds, next) = (self.body.add_value(Type::Bool, None), self.body.add_block(None));
+        let holds = self.out.compute(comparison, &args, Type::Bool);
+        let next = self.out.body.add_block(None);
         let edges = if truth { [edge, next.into()] } else { [next.into(), edge] };
-        let data = &mut self.body.blocks[self.block];
-        data.insts.push(Inst::new(comparison, &args, &[holds], self.pos));
-        data.term = Terminator::new(Exit::Branch, &[holds], edges, self.pos);
-        self.block = next;
+        self.out.end(Exit::Branch, &[holds], edges);
+        self.out.block = next;
     }
 
     fn emit(&mut self, prim: Prim, a: Value, b: Value) -> Value {
-        let result = self.body.add_value(self.ty, None);
-        self.body.blocks[self.block].insts.push(Inst::new(prim, &[a, b], &[result], self.pos));
-        result
+        self.out.compute(prim, &[a, b], self.ty)
     }
 
     fn int(&mut self, value: i64) -> Value {
-        self.body.constant(self.ty, Const::int(self.ty, value).unwrap_or(Const::Undef))
+        self.out.body.constant(self.ty, Const::int(self.ty, value).unwrap_or(Const::Undef))
     }
 }

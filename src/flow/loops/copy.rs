@@ -7,7 +7,9 @@ use crate::analysis::counters::Induction;
 use crate::analysis::{Cfg, ControlFlow, Incoming, Loop};
 use crate::flow::clean::simplify_blocks;
 use crate::flow::{Context, place_phis};
-use crate::ir::{Block, BlockData, Body, Edge, Exit, Form, Terminator, Value};
+use crate::ir::{
+    Block, BlockData, Body, Const, Edge, Exit, Form, Inst, Op, Prim, Terminator, Value,
+};
 
 /// The number of operations in `blocks`.
 pub(super) fn size_of(body: &Body, blocks: &[Block]) -> usize {
@@ -19,14 +21,21 @@ pub(super) fn is_innermost(flow: &ControlFlow, of: Loop) -> bool {
     !flow.loops().blocks(of)[1..].iter().any(|&block| flow.cfg().is_header(block))
 }
 
-/// The edge that `at` names.
-pub(super) fn edge(body: &Body, at: Incoming) -> &Edge {
-    &body.blocks[at.from].term.edges[at.index as usize]
+/// The instructions that every full iteration of `of` runs, but for those of inner loops.
+pub(super) fn own_spine<'a>(
+    body: &'a Body,
+    flow: &ControlFlow,
+    of: Loop,
+) -> impl Iterator<Item = &'a Inst> {
+    let own = flow.spine(of).into_iter().filter(move |&it| flow.loops().innermost(it) == Some(of));
+    own.flat_map(|block| &body.blocks[block].insts)
 }
 
-/// The edge that `at` names, to change it.
-pub(super) fn edge_mut(body: &mut Body, at: Incoming) -> &mut Edge {
-    &mut body.blocks[at.from].term.edges[at.index as usize]
+/// The constant that `inst` multiplies its first operand by, if that is what it does.
+pub(super) fn factor(body: &Body, inst: &Inst) -> Option<i64> {
+    let Op::Prim(prim @ (Prim::Mul | Prim::Shl)) = inst.op else { return None };
+    let (one, by) = (Const::int(body.ty(inst.args[0]), 1)?, body.as_const(inst.args[1])?);
+    prim.eval(&[one, by]).ok()?.as_int()
 }
 
 /// Makes whatever reads a key of `equals` read its value, and tells whether anything did.
@@ -72,7 +81,7 @@ pub(super) fn lead_on(
     to: Block,
 ) {
     for at in flow.back_edges(of) {
-        edge_mut(body, Incoming { from: copies[&at.from], ..at }).target = to;
+        Incoming { from: copies[&at.from], ..at }.edge_mut(body).target = to;
     }
 }
 
@@ -87,7 +96,7 @@ pub(super) fn peel(body: &mut Body, flow: &ControlFlow, of: Loop, count: usize) 
         lead_on(body, flow, of, &copies, first);
         first = copies[&header];
     }
-    flow.entries(of).for_each(|entry| edge_mut(body, entry).target = first);
+    flow.entries(of).for_each(|entry| entry.edge_mut(body).target = first);
 }
 
 /// Restores SSA after copying, and tells whether anything was copied.
@@ -113,7 +122,7 @@ fn separate_landings(body: &mut Body) {
             continue;
         }
         for &at in incoming {
-            edge_mut(body, at).target = landing_for(body, shared);
+            at.edge_mut(body).target = landing_for(body, shared);
         }
         body.blocks[shared].catch = None;
     }
@@ -124,8 +133,7 @@ pub(crate) fn landing_for(body: &mut Body, model: Block) -> Block {
     let mut landing = body.blocks[model].blank_copy();
     let params = body.blocks[model].params.clone();
     landing.params = params.iter().map(|&param| body.import(body.values[param])).collect();
-    let onward = Edge { target: model, args: landing.params[..].into() };
-    landing.term = Terminator::jump(onward, body.blocks[model].term.pos);
+    landing.term = Terminator::jump(Edge::new(model, &landing.params), body.blocks[model].term.pos);
     body.blocks.push(landing)
 }
 
@@ -150,7 +158,7 @@ pub(super) fn with_preheaders(
         }
         let preheader = landing_for(body, flow.loops().header(of));
         body.blocks[preheader].name = None;
-        entries.iter().for_each(|&entry| edge_mut(body, entry).target = preheader);
+        entries.iter().for_each(|&entry| entry.edge_mut(body).target = preheader);
     }
     let flow = cx.flow.of(body);
     let changed = pass(body, &Induction::new(body, flow.clone()));

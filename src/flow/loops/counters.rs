@@ -11,13 +11,13 @@ use std::collections::BTreeMap;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::copy::{edge, replace_uses};
+use super::copy::{factor, own_spine, replace_uses};
 use super::rescale::rescale_counters;
 use super::twins::merge_twins;
 use crate::analysis::counters::{Counter, Induction};
 use crate::analysis::{Loop, possibly_undefined};
 use crate::flow::Context;
-use crate::ir::{Block, Body, Const, Exit, Inst, Op, Prim, Value, Values};
+use crate::ir::{Block, Body, Exit, Inst, Op, Prim, Value, Values};
 
 /// The most operations in a sum, and the most values in one step.
 const LONGEST_SUM: usize = 12;
@@ -36,11 +36,7 @@ pub(crate) fn equate_counters(body: &mut Body, cx: Context<'_>) -> bool {
     if !cx.budgets.for_speed {
         return false;
     }
-    let loops = Counters {
-        induction: &induction,
-        uses: body.use_counts(),
-        doubtful: possibly_undefined(body),
-    };
+    let loops = Counters::new(body, &induction);
     loops.hoist_sums(body)
         || loops.close_counters(body, cx)
         || rescale_counters(body, cx, &induction, &loops.uses)
@@ -52,9 +48,16 @@ struct Step(BTreeMap<Option<Value>, i64>);
 
 impl Step {
     fn of(body: &Body, value: Value) -> Self {
-        let constant = body.as_const(value).and_then(Const::as_int);
-        Self::default()
-            .plus(&Self(BTreeMap::from([constant.map_or((Some(value), 1), |it| (None, it))])), 1)
+        let term = body.as_int(value).map_or((Some(value), 1), |constant| (None, constant));
+        Self(BTreeMap::from([term])).times(1)
+    }
+
+    fn of_counter(body: &Body, counter: Counter) -> Self {
+        Self::of(body, counter.step).times(if counter.advance == Prim::Add { 1 } else { -1 })
+    }
+
+    fn times(&self, factor: i64) -> Self {
+        Self::default().plus(self, factor)
     }
 
     /// This, and `factor` times `other`.
@@ -68,11 +71,7 @@ impl Step {
     }
 
     fn as_constant(&self) -> Option<i64> {
-        if self.0.keys().all(Option::is_none) {
-            Some(self.0.get(&None).copied().unwrap_or(0))
-        } else {
-            None
-        }
+        self.0.keys().all(Option::is_none).then(|| self.0.get(&None).copied().unwrap_or(0))
     }
 }
 
@@ -85,55 +84,51 @@ struct Sum {
     has_counter: bool,
 }
 
-struct Counters<'a> {
-    induction: &'a Induction,
-    uses: SecondaryMap<Value, u32>,
+/// The counters of a body's loops that are surely assigned.
+pub(super) struct Counters<'a> {
+    pub induction: &'a Induction,
+    pub uses: SecondaryMap<Value, u32>,
     doubtful: FxHashSet<Value>,
 }
 
-impl Counters<'_> {
-    /// The counters of `of` that are surely assigned, each with its start. They need one way in.
+impl<'a> Counters<'a> {
+    pub fn new(body: &Body, induction: &'a Induction) -> Self {
+        Self { induction, uses: body.use_counts(), doubtful: possibly_undefined(body) }
+    }
+
+    pub fn of(&self, body: &Body, of: Loop) -> impl Iterator<Item = Counter> {
+        let all = self.induction.counters(body, of).into_iter();
+        all.filter(|it| !self.doubtful.contains(&it.param) && !self.doubtful.contains(&it.step))
+    }
+
+    /// Whether `value` is surely assigned before `of`.
+    pub fn is_fixed(&self, of: Loop, value: Value) -> bool {
+        self.induction.is_invariant(of, value) && !self.doubtful.contains(&value)
+    }
+
+    /// The counters of `of`, each with its start. They need one way in.
     fn counters(&self, body: &Body, of: Loop) -> Option<(Block, Vec<(Counter, Value)>)> {
         let mut entries = self.induction.flow.entries(of);
         let entry =
             entries.next().filter(|it| !matches!(body.blocks[it.from].term.exit, Exit::Try(_)))?;
-        let mut counters = self.induction.counters(body, of);
-        counters
-            .retain(|it| !self.doubtful.contains(&it.param) && !self.doubtful.contains(&it.step));
-        if counters.len() < 2 || entries.next().is_some() {
-            return None;
-        }
-        Some((
-            entry.from,
-            counters.into_iter().map(|it| (it, edge(body, entry).args[it.index])).collect(),
-        ))
-    }
-
-    fn step(body: &Body, counter: Counter) -> Step {
-        Step::default()
-            .plus(&Step::of(body, counter.step), if counter.advance == Prim::Add { 1 } else { -1 })
+        let starts = &entry.edge(body).args;
+        let counters: Vec<_> = self.of(body, of).map(|it| (it, starts[it.index])).collect();
+        let is_only_entry = entries.next().is_none();
+        if is_only_entry && counters.len() > 1 { Some((entry.from, counters)) } else { None }
     }
 
     fn hoist_sums(&self, body: &mut Body) -> bool {
-        let loops = self.induction.flow.loops();
+        let flow = &self.induction.flow;
         let mut equals = FxHashMap::default();
-        for of in loops.iter() {
+        for of in flow.loops().iter() {
             let Some((before, counters)) = self.counters(body, of) else { continue };
-            let sum = |counter: Counter| Sum {
-                step: Self::step(body, counter),
-                insts: Vec::new(),
-                has_counter: true,
-            };
-            let mut sums: FxHashMap<Value, Sum> =
-                counters.iter().map(|it| (it.0.param, sum(it.0))).collect();
+            let mut sums = FxHashMap::default();
+            for &(counter, _) in &counters {
+                let step = Step::of_counter(body, counter);
+                sums.insert(counter.param, Sum { step, insts: Vec::new(), has_counter: true });
+            }
             let mut steady = Vec::new();
-            let own = self
-                .induction
-                .flow
-                .spine(of)
-                .into_iter()
-                .filter(|&it| loops.innermost(it) == Some(of));
-            for inst in own.flat_map(|block| &body.blocks[block].insts) {
+            for inst in own_spine(body, flow, of) {
                 match self.sum(body, of, inst, &sums) {
                     Some(sum) if sum.has_counter && sum.step == Step::default() => {
                         steady.push((inst.results[0], sum.insts))
@@ -163,16 +158,14 @@ impl Counters<'_> {
     /// The result of `inst` as a sum, given the `sums` so far.
     fn sum(&self, body: &Body, of: Loop, inst: &Inst, sums: &FxHashMap<Value, Sum>) -> Option<Sum> {
         let (Op::Prim(prim), &[a, b]) = (inst.op, &inst.args[..]) else { return None };
-        let is_fixed = |value: Value| {
-            self.induction.is_invariant(of, value) && !self.doubtful.contains(&value)
-        };
+        let is_fixed = |value: Value| self.is_fixed(of, value);
         let operand = |value: Value| {
             if is_fixed(value) { Some(Sum::default()) } else { sums.get(&value).cloned() }
         };
         let (x, y) = (operand(a)?, operand(b)?);
         let scaled = |step: &Step, by: Step| match (step.as_constant(), by.as_constant()) {
-            (_, Some(factor)) => Some(Step::default().plus(step, factor)),
-            (Some(factor), _) => Some(Step::default().plus(&by, factor)),
+            (_, Some(factor)) => Some(step.times(factor)),
+            (Some(factor), _) => Some(by.times(factor)),
             _ => None,
         };
         let step = match prim {
@@ -180,10 +173,7 @@ impl Counters<'_> {
             Prim::Sub => x.step.plus(&y.step, -1),
             Prim::Mul if is_fixed(b) => scaled(&x.step, Step::of(body, b))?,
             Prim::Mul if is_fixed(a) => scaled(&y.step, Step::of(body, a))?,
-            Prim::Shl => {
-                let power = prim.eval(&[Const::int(body.ty(a), 1)?, body.as_const(b)?]).ok()?;
-                Step::default().plus(&x.step, power.as_int()?)
-            }
+            Prim::Shl => x.step.times(factor(body, inst)?),
             _ => return None,
         };
         let insts = [x.insts, y.insts, vec![inst.clone()]].concat();
@@ -220,12 +210,11 @@ impl Counters<'_> {
                         [a, b].iter().any(|it| [counter.param, counter.next].contains(it))
                     })
             };
-            for &(idle, start) in
-                counters.iter().filter(|it| is_idle(it.0) && self.uses[it.0.param] == 2)
-            {
+            let is_read_once = |it: Counter| is_idle(it) && self.uses[it.param] == 2;
+            for &(idle, start) in counters.iter().filter(|it| is_read_once(it.0)) {
                 let is_like = |it: Counter| {
                     body.ty(it.param) == body.ty(idle.param)
-                        && Self::step(body, it) == Self::step(body, idle)
+                        && Step::of_counter(body, it) == Step::of_counter(body, idle)
                 };
                 let serves =
                     |it: &&(Counter, Value)| !is_idle(it.0) && is_like(it.0) && is_defined(it);

@@ -3,7 +3,9 @@
 //! Where a constant and a new object meet and go to a method, neither the method nor the object is
 //! known. In the copy both are, so the call can become direct, and be inlined or unboxed.
 
-use super::copy::{copy_block, edge, edge_mut, repair};
+use cranelift_entity::SecondaryMap;
+
+use super::copy::{copy_block, repair};
 use super::predict::{Fact, Known, Path};
 use crate::analysis::webs::Traits;
 use crate::analysis::{Cfg, Incoming};
@@ -28,12 +30,8 @@ pub(crate) fn separate_calls(body: &mut Body, cx: Context<'_>) -> bool {
     let (known, uses, mut room) = (Known::new(body, cx), body.use_counts(), cx.room(body));
     let mut chosen: Vec<(Block, usize, Vec<Incoming>)> = Vec::new();
     for join in joins {
-        let is_fresh = |site: Value| uses[site] == 1;
-        let calls = cfg
-            .incoming(join)
-            .iter()
-            .filter_map(|&at| Some((call_for(body, cx, cfg, &known, at, is_fresh)?, at)));
-        let calls: Vec<(usize, Incoming)> = calls.collect();
+        let call = |&at: &Incoming| Some((call_for(&known, cfg, &uses, at)?, at));
+        let calls: Vec<(usize, Incoming)> = cfg.incoming(join).iter().filter_map(call).collect();
         if let Some(last) = calls.iter().map(|it| it.0).max()
             && room.take((last + 2) * calls.len())
         {
@@ -46,7 +44,7 @@ pub(crate) fn separate_calls(body: &mut Body, cx: Context<'_>) -> bool {
             body.split_block(join, last + 1);
         }
         for at in edges {
-            edge_mut(body, at).target = copy_block(body, join);
+            at.edge_mut(body).target = copy_block(body, join);
         }
     }
     repair(body)
@@ -66,24 +64,25 @@ fn meets_constant(body: &Body, cfg: &Cfg, join: Block, value: Value) -> bool {
     let Some(place) = body.blocks[join].params.iter().position(|&it| it == value) else {
         return false;
     };
-    cfg.incoming(join).iter().any(|&at| body.as_const(edge(body, at).args[place]).is_some())
+    cfg.incoming(join).iter().any(|&at| body.as_const(at.edge(body).args[place]).is_some())
 }
 
 /// The place in its target of the first call that gets a new object from the edge `at`, if the
 /// object may go once that call is copied.
 fn call_for(
-    body: &Body,
-    cx: Context<'_>,
-    cfg: &Cfg,
     known: &Known<'_>,
+    cfg: &Cfg,
+    uses: &SecondaryMap<Value, u32>,
     at: Incoming,
-    is_fresh: impl Fn(Value) -> bool,
 ) -> Option<usize> {
-    let (passed, mut path) = (edge(body, at), Path::new(known));
+    let Known { body, cx, .. } = *known;
+    let (passed, mut path) = (at.edge(body), Path::new(known));
     let join = &body.blocks[passed.target];
     path.pass(&passed.args, &join.params);
     for (place, (op, args)) in join.operations().take(cx.budgets.loops.threaded_join).enumerate() {
-        let is_brought = |&arg: &Value| matches!(path.get(arg), Some(Fact::Made(site)) if passed.args.contains(&site) && is_fresh(site));
+        let is_fresh = |site: Value| passed.args.contains(&site) && uses[site] == 1;
+        let is_brought =
+            |&arg: &Value| matches!(path.get(arg), Some(Fact::Made(it)) if is_fresh(it));
         if is_call(op, cx)
             && let Some(index) = args.iter().position(is_brought)
         {

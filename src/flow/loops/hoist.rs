@@ -26,30 +26,26 @@ enum Before {
 
 /// Moves invariant operations to the block before their loop.
 pub(crate) fn hoist_invariants(body: &mut Body, cx: Context<'_>) -> bool {
-    with_preheaders(body, cx, |body, induction| hoist_all(body, induction, cx))
-}
-
-fn hoist_all(body: &mut Body, induction: &Induction, cx: Context<'_>) -> bool {
-    let mut own_blocks: SecondaryMap<Loop, Vec<Block>> = SecondaryMap::new();
-    for &block in induction.flow.cfg().order() {
-        if let Some(of) = induction.flow.loops().innermost(block) {
-            own_blocks[of].push(block);
+    with_preheaders(body, cx, |body, induction| {
+        let (flow, loops) = (&induction.flow, induction.flow.loops());
+        let mut own_blocks: SecondaryMap<Loop, Vec<Block>> = SecondaryMap::new();
+        for &block in flow.cfg().order() {
+            if let Some(of) = loops.innermost(block) {
+                own_blocks[of].push(block);
+            }
         }
-    }
-    let mut hoister = Hoister {
-        cx,
-        induction,
-        invariants: Invariants::compute(body, &induction.flow, cx),
-        doubtful: possibly_undefined(body),
-        moved_to: SecondaryMap::new(),
-    };
-    let mut changed = false;
-    for of in induction.flow.loops().iter() {
-        let hoisted = hoister.take_invariants(body, of, &own_blocks[of]);
-        changed |= !hoisted.is_empty();
-        body.blocks[preheader(&induction.flow, of)].insts.extend(hoisted);
-    }
-    changed
+        let (invariants, doubtful) =
+            (Invariants::compute(body, flow, cx), possibly_undefined(body));
+        let mut hoister =
+            Hoister { cx, induction, invariants, doubtful, moved_to: SecondaryMap::new() };
+        let mut changed = false;
+        for of in loops.iter() {
+            let hoisted = hoister.take_invariants(body, of, &own_blocks[of]);
+            changed |= !hoisted.is_empty();
+            body.blocks[preheader(flow, of)].insts.extend(hoisted);
+        }
+        changed
+    })
 }
 
 struct Hoister<'a> {
@@ -62,8 +58,8 @@ struct Hoister<'a> {
 
 impl Hoister<'_> {
     fn take_invariants(&mut self, body: &mut Body, of: Loop, blocks: &[Block]) -> Vec<Inst> {
-        let induction = self.induction;
-        let spine: FxHashSet<Block> = induction.flow.spine(of).into_iter().collect();
+        let flow = &self.induction.flow;
+        let spine: FxHashSet<Block> = flow.spine(of).into_iter().collect();
         let mut hoisted = Vec::new();
         let mut before = Before::Nothing;
         for &block in blocks {
@@ -75,9 +71,8 @@ impl Hoister<'_> {
                     && here <= self.tolerance(body, inst);
                 if moves {
                     inst.safe = false;
-                    inst.results
-                        .iter()
-                        .for_each(|&it| self.moved_to[it] = Some(preheader(&induction.flow, of)));
+                    let to = Some(preheader(flow, of));
+                    inst.results.iter().for_each(|&it| self.moved_to[it] = to);
                 } else {
                     before = before.max(self.after(body, inst));
                 }
@@ -85,10 +80,8 @@ impl Hoister<'_> {
             };
             hoisted.extend(insts.extract_if(.., moves));
             body.blocks[block].insts = insts;
-            let goes_on = |to: Block| {
-                induction.flow.loops().innermost(to) == Some(of)
-                    && !induction.flow.cfg().is_header(to)
-            };
+            let goes_on =
+                |to: Block| flow.loops().innermost(to) == Some(of) && !flow.cfg().is_header(to);
             let term = &body.blocks[block].term;
             if matches!(term.exit, Exit::Try(_)) || !term.successors().all(goes_on) {
                 before = Before::Anything;

@@ -7,9 +7,9 @@ use cranelift_entity::EntitySet;
 use rustc_hash::FxHashSet;
 
 use super::closed_form::ClosedForm;
-use super::copy::{edge, is_innermost, preheader, with_preheaders};
+use super::copy::{is_innermost, preheader, with_preheaders};
 use crate::analysis::counters::Induction;
-use crate::analysis::{ControlFlow, Incoming, Loop};
+use crate::analysis::{ControlFlow, Loop};
 use crate::flow::Context;
 use crate::flow::clean::must_run;
 use crate::ir::{Block, Body, Edge, Exit, Inst, Op, Terminator, Value};
@@ -30,24 +30,20 @@ pub(crate) fn remove_idle_loops(body: &mut Body, cx: Context<'_>) -> bool {
         return false;
     }
     with_preheaders(body, cx, |body, induction| {
-        let read_later = read_after_their_loops(body, induction);
-        let idle =
-            induction.flow.loops().iter().filter(|&of| is_idle(body, cx, &induction.flow, of));
+        let (flow, read_later) = (&induction.flow, read_after_their_loops(body, induction));
+        let idle = flow.loops().iter().filter(|&of| is_idle(body, cx, flow, of));
         let found: Vec<Remains> =
             idle.filter_map(|of| remains(body, cx, induction, of, &read_later)).collect();
         let changed = !found.is_empty();
         for Remains { of, exit, insts, form } in found {
-            let (header, pos) = (
-                induction.flow.loops().header(of),
-                body.blocks[preheader(&induction.flow, of)].term.pos,
-            );
-            for &block in &induction.flow.loops().blocks(of)[1..] {
+            let (header, before) = (flow.loops().header(of), preheader(flow, of));
+            for &block in &flow.loops().blocks(of)[1..] {
                 body.blocks[block] = Default::default();
             }
             body.blocks[header].insts = insts;
-            body.blocks[header].term = Terminator::jump(exit, pos);
+            body.blocks[header].term = Terminator::jump(exit, body.blocks[before].term.pos);
             if let Some(form) = form {
-                form.apply(body, cx, preheader(&induction.flow, of));
+                form.apply(body, before);
             }
         }
         changed
@@ -91,17 +87,10 @@ fn remains(
 ) -> Option<Remains> {
     let (loops, definitions) = (induction.flow.loops(), &induction.definitions);
     let blocks = loops.blocks(of);
-    let mut exits = Vec::new();
-    for &from in blocks {
-        let targets = (0..).zip(body.blocks[from].term.successors());
-        exits.extend(
-            targets
-                .filter(|it| !loops.contains(of, it.1))
-                .map(|(index, _)| Incoming { from, index }),
-        );
-    }
-    let exit = edge(body, *exits.first()?).clone();
-    if exits.iter().any(|&other| *edge(body, other) != exit) {
+    let edges = blocks.iter().flat_map(|&block| &body.blocks[block].term.edges);
+    let exits: Vec<&Edge> = edges.filter(|edge| !loops.contains(of, edge.target)).collect();
+    let exit = (*exits.first()?).clone();
+    if exits.iter().any(|&other| *other != exit) {
         return None;
     }
     let defined = blocks.iter().flat_map(|&block| body.blocks[block].defs());

@@ -7,11 +7,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::copy::{
-    copy_loop, edge, is_innermost, lead_on, preheader, repair, size_of, with_preheaders,
-};
+use super::copy::{copy_loop, is_innermost, lead_on, preheader, repair, size_of, with_preheaders};
 use crate::analysis::counters::{ExitTest, Induction, passed};
-use crate::analysis::{ControlFlow, Incoming, Loop};
+use crate::analysis::{ControlFlow, Loop};
 use crate::budgets::Room;
 use crate::flow::Context;
 use crate::ir::{Block, Body, Bounds, Const, Edge, Exit, Inst, Op, Prim, Terminator, Type, Value};
@@ -22,33 +20,14 @@ const GUARDS: usize = 8;
 /// The blocks of a loop, each with its copy.
 type Copies = FxHashMap<Block, Block>;
 
-enum Plan {
-    /// The number of iterations is a multiple of `factor`.
-    Evenly {
-        test: ExitTest,
-        factor: usize,
-    },
-    /// `factor` iterations move the counter by its step and by `reach`.
-    WithRest {
-        test: ExitTest,
-        factor: usize,
-        reach: Const,
-    },
-    Twice {
-        copies: usize,
-    },
-}
-
-impl Plan {
-    /// The operations that it adds to a loop of `size`, and those that it spares an iteration.
-    fn trade(&self, size: usize) -> (usize, f64) {
-        let tests = |factor: usize| 2.0 - 2.0 / factor as f64;
-        match *self {
-            Self::Evenly { factor, .. } => (size * (factor - 1), tests(factor)),
-            Self::WithRest { factor, .. } => (size * factor + GUARDS, tests(factor)),
-            Self::Twice { copies } => (size, copies as f64),
-        }
-    }
+struct Plan {
+    factor: usize,
+    /// The test that only the last of `factor` iterations makes. Without one, the gain is copies.
+    test: Option<ExitTest>,
+    /// If some iterations may be left over: `factor` of them move the counter by its step and this.
+    reach: Option<Const>,
+    /// The operations that it spares an iteration.
+    spared: f64,
 }
 
 /// Unrolls small innermost loops, first those that gain most for their size.
@@ -62,24 +41,18 @@ pub(crate) fn unroll_partly(body: &mut Body, cx: Context<'_>) -> bool {
                 && let Some(plan) = for_tests(body, cx, induction, of)
                     .or_else(|| for_copies(body, cx, induction, of))
             {
-                let (added, spared) = plan.trade(size_of(body, blocks));
-                plans.push((
-                    spared * flow.frequencies().block(blocks[0]) / added as f64,
-                    added,
-                    of,
-                    plan,
-                ));
+                let size = size_of(body, blocks);
+                let added = size * (plan.factor - 1) + plan.reach.map_or(0, |_| size + GUARDS);
+                let gain = plan.spared * flow.frequencies().block(blocks[0]) / added as f64;
+                plans.push((gain, added, of, plan));
             }
         }
         plans.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut room = Room(cx.room(body).0.min(cx.budgets.loops.unrolled_partly.of(body.size())));
         for (.., of, plan) in plans.into_iter().filter(|it| room.take(it.1)) {
-            match plan {
-                Plan::Evenly { test, factor } => lengthen(body, flow, of, factor, Some(test)),
-                Plan::WithRest { test, factor, reach } => {
-                    add_fast_loop(body, flow, of, test, factor, reach)
-                }
-                Plan::Twice { .. } => lengthen(body, flow, of, 2, None),
+            match plan.test.zip(plan.reach) {
+                Some((test, reach)) => add_fast_loop(body, flow, of, test, plan.factor, reach),
+                None => lengthen(body, flow, of, plan.factor, plan.test),
             }
         }
         repair(body)
@@ -99,40 +72,38 @@ fn for_tests(body: &Body, cx: Context<'_>, induction: &Induction, of: Loop) -> O
     }
     let test = induction.exit_tests(body, of).into_iter().find(|test| test.block == latch)?;
     let stride = test.counter.stride(body).filter(|&it| test.moves_towards_bound(it))?;
-    let start = edge(body, flow.entries(of).next()?).args[test.counter.index];
+    let start = flow.entries(of).next()?.edge(body).args[test.counter.index];
     let trips = trips(body, test, start, stride);
     let divides = |&factor: &usize| {
         trips.is_some_and(|it| it > factor as i128 && it % factor as i128 == 0)
             && budgets.unrolled_evenly.admits(size * (factor - 1))
     };
+    let plan = |factor: usize, reach: Option<Const>| {
+        Some(Plan { factor, test: Some(test), reach, spared: 2.0 - 2.0 / factor as f64 })
+    };
     if let Some(factor) = (2..=budgets.unroll_factor).rev().find(divides) {
-        return Some(Plan::Evenly { test, factor });
+        return plan(factor, None);
     }
     // A loop that can also end elsewhere, or that is inside another, often runs too few times.
     let leaves = |&block: &Block| {
         body.blocks[block].term.successors().any(|to| !flow.loops().contains(of, to))
     };
     let factor = budgets.unroll_factor;
+    let exits = || blocks.iter().filter(|it| leaves(it)).count();
     let is_long = match trips {
         Some(trips) => trips > 2 * factor as i128,
-        None => {
-            blocks.iter().filter(|it| leaves(it)).count() == 1 && flow.loops().parent(of).is_none()
-        }
+        None => exits() == 1 && flow.loops().parent(of).is_none(),
     };
     let distance = stride.checked_mul(factor as i64 - 1)?;
     let reach = Const::int(body.ty(start), distance).filter(|it| it.as_int() == Some(distance))?;
-    if is_long
-        && budgets.unrolled_with_rest.admits(size * factor)
-        && cx.module.target.may_create(reach)
-    {
-        return Some(Plan::WithRest { test, factor, reach });
-    }
-    None
+    let fits =
+        budgets.unrolled_with_rest.admits(size * factor) && cx.module.target.may_create(reach);
+    if is_long && fits { plan(factor, Some(reach)) } else { None }
 }
 
 /// How often the test runs, if its operands are constants and the counter does not wrap.
 fn trips(body: &Body, test: ExitTest, start: Value, stride: i64) -> Option<i128> {
-    let int = |value: Value| Some(i128::from(body.as_const(value)?.as_int()?));
+    let int = |value: Value| Some(i128::from(body.as_int(value)?));
     let (stride, bound) = (i128::from(stride), int(test.bound)?);
     let first = int(start)? + if test.of_next { stride } else { 0 };
     let distance = (bound - first) * stride.signum();
@@ -173,11 +144,8 @@ fn for_copies(body: &Body, cx: Context<'_>, induction: &Induction, of: Loop) -> 
         })
     };
     let copies = params.iter().enumerate().filter(is_copied).count();
-    if size <= copies * cx.budgets.loops.operations_per_copy {
-        Some(Plan::Twice { copies })
-    } else {
-        None
-    }
+    let pays = size <= copies * cx.budgets.loops.operations_per_copy;
+    pays.then_some(Plan { factor: 2, test: None, reach: None, spared: copies as f64 })
 }
 
 /// The place of the edge on which `test` stays in the loop.
@@ -229,24 +197,20 @@ fn add_fast_loop(
         Prim::Ne => Prim::Gt,
         stays => stays,
     };
-    let emit = |body: &mut Body, block: Block, prim: Prim, args: [Value; 2], ty: Type| {
-        let result = body.add_value(ty, None);
-        body.blocks[block].insts.push(Inst::new(prim, &args, &[result], pos));
-        result
-    };
     let branch = |body: &mut Body, block: Block, args: [Value; 2], edges: [Edge; 2]| {
-        let holds = emit(body, block, stays, args, Type::Bool);
-        body.blocks[block].term = Terminator::new(Exit::Branch, &[holds], edges, pos);
+        let mut code = body.append_to(block, pos);
+        let holds = code.compute(stays, &args, Type::Bool);
+        code.end(Exit::Branch, &[holds], edges);
     };
 
-    let slow = edge(body, Incoming { from: before, index: 0 }).clone();
+    let slow = body.blocks[before].term.edges[0].clone();
     let fast = Edge { target: iterations[0][&slow.target], args: slow.args.clone() };
     let (reach, unwrapped) = (body.constant(ty, reach), body.add_block(None));
-    let limit = emit(body, before, Prim::Sub, [bound, reach], ty);
+    let limit = body.append_to(before, pos).compute(Prim::Sub, &[bound, reach], ty);
     let mut earlier = slow.args[counter.index];
     if !test.of_next {
         let back = if counter.advance == Prim::Add { Prim::Sub } else { Prim::Add };
-        earlier = emit(body, unwrapped, back, [earlier, counter.step], ty);
+        earlier = body.append_to(unwrapped, pos).compute(back, &[earlier, counter.step], ty);
     }
     branch(body, before, [limit, bound], [unwrapped.into(), slow.clone()]);
     branch(body, unwrapped, [earlier, limit], [fast, slow]);

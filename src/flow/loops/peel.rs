@@ -1,11 +1,11 @@
 //! Peeling: running the first iteration of a loop before it, where the others are then simpler.
 
-use super::copy::{edge, peel, repair, size_of};
+use super::copy::{peel, repair, size_of};
 use super::invariants::Invariants;
 use crate::analysis::counters::Induction;
 use crate::analysis::{Incoming, Loop};
 use crate::flow::Context;
-use crate::ir::{Body, Effects, Inst, Op, Value};
+use crate::ir::{Body, Effects, Op, Value};
 
 /// Peels the loops that replace an object from outside by a new one in each iteration, and those
 /// with an invariant operation that could not be hoisted because it may fail.
@@ -49,28 +49,22 @@ pub(crate) fn peel_loops(body: &mut Body, cx: Context<'_>) -> bool {
 /// Whether a parameter of the header is a new object on the way back but not on the way in, and
 /// the loop keeps that object to itself.
 fn renews_object(body: &Body, induction: &Induction, of: Loop, cx: Context<'_>) -> bool {
-    let is_new = |value: Value| {
-        induction
-            .definitions
-            .inst(body, value)
-            .is_some_and(|inst: &Inst| inst.op.allocated().is_some())
-    };
+    let (flow, definitions) = (&induction.flow, &induction.definitions);
+    let is_new =
+        |it: Value| definitions.inst(body, it).is_some_and(|it| it.op.allocated().is_some());
     let escapes = |value: Value| {
-        let blocks = induction.flow.loops().blocks(of).iter().map(|&block| &body.blocks[block]);
+        let blocks = flow.loops().blocks(of).iter().map(|&block| &body.blocks[block]);
         blocks.flat_map(|block| block.operations()).any(|(op, args)| {
             let kept = if op.is_store() { &args[args.len() - 1..] } else { args };
             op.effects(cx.module).intersects(Effects::ESCAPES) && kept.contains(&value)
         })
     };
-    let params = &body.blocks[induction.flow.loops().header(of)].params;
+    let params = &body.blocks[flow.loops().header(of)].params;
     params.iter().enumerate().any(|(index, &param)| {
-        let arg = |at: Incoming| edge(body, at).args[index];
-        induction
-            .flow
-            .back_edges(of)
-            .map(arg)
-            .all(|it| is_new(it) && !induction.is_invariant(of, it) && !escapes(it))
-            && !induction.flow.entries(of).map(arg).all(is_new)
+        let arg = |at: Incoming| at.edge(body).args[index];
+        let is_own = |it: Value| is_new(it) && !induction.is_invariant(of, it) && !escapes(it);
+        flow.back_edges(of).map(arg).all(is_own)
+            && !flow.entries(of).map(arg).all(is_new)
             && !escapes(param)
     })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::copy::edge;
+use super::copy;
 use crate::analysis::Loop;
 use crate::analysis::counters::{Counter, Induction, passed};
 use crate::flow::Context;
@@ -34,10 +34,10 @@ pub(super) enum Iteration {
 
 /// The places of one loop, which has one way in.
 pub(super) struct Places<'a> {
-    body: &'a Body,
-    cx: Context<'a>,
-    induction: &'a Induction,
-    of: Loop,
+    pub body: &'a Body,
+    pub cx: Context<'a>,
+    pub induction: &'a Induction,
+    pub of: Loop,
     counters: Vec<Counter>,
 }
 
@@ -49,13 +49,12 @@ impl<'a> Places<'a> {
     /// What the load or store `inst` touches in some iteration, by the values of the current one.
     pub fn of(&self, inst: &Inst, iteration: Iteration) -> Option<Place> {
         let Self { body, induction, of, .. } = *self;
-        let (slot, header) =
-            (inst.op.slot(&self.cx.module.types)?, induction.flow.loops().header(of));
+        let (flow, definitions) = (&induction.flow, &induction.definitions);
+        let (slot, header) = (inst.op.slot(&self.cx.module.types)?, flow.loops().header(of));
         let operands = &inst.args[..inst.args.len() - usize::from(inst.op.is_store())];
         let mut pending: Vec<(Value, i64, Iteration)> =
             operands.iter().map(|&it| (it, 1, iteration)).collect();
         let mut sum: BTreeMap<Unit, i64> = BTreeMap::new();
-        let int = |value: Value| body.as_const(value).and_then(Const::as_int);
         for _ in 0..=LONGEST_SUM {
             let Some((value, factor, iteration)) = pending.pop() else {
                 sum.retain(|_, factor| *factor != 0);
@@ -69,36 +68,29 @@ impl<'a> Places<'a> {
                 pending.push((value, times.wrapping_mul(factor), iteration))
             };
             let counter = self.counters.iter().find(|it| it.param == value);
-            let definition =
-                induction.definitions.inst(body, value).map(|it| (it.op, &it.args[..]));
-            if let Some(number) = int(value) {
+            let definition = definitions.inst(body, value);
+            if let Some(number) = body.as_int(value) {
                 add(Unit::One, number);
-            } else if let Some(index) = induction.definitions.place(header, value)
+            } else if let Some(index) = definitions.place(header, value)
                 && iteration == Iteration::Next
             {
-                pending.push((
-                    passed(body, induction.flow.back_edges(of), index)?,
-                    factor,
-                    Iteration::Current,
-                ));
-            } else if let Some((counter, stride)) =
-                counter.and_then(|it| Some((it, it.stride(body)?)))
+                let next = passed(body, flow.back_edges(of), index)?;
+                pending.push((next, factor, Iteration::Current));
+            } else if let Some(counter) = counter
+                && let Some(stride) = counter.stride(body)
             {
                 add(Unit::Trips, stride);
-                follow(edge(body, induction.flow.entries(of).next()?).args[counter.index], 1);
+                follow(flow.entries(of).next()?.edge(body).args[counter.index], 1);
+            } else if let Some(inst) = definition
+                && let Some(by) = copy::factor(body, inst)
+            {
+                follow(inst.args[0], by);
             } else {
-                match definition {
+                match definition.map(|it| (it.op, &it.args[..])) {
                     Some((Op::CastPointer(_), &[a])) => follow(a, 1),
                     Some((op @ (Op::PtrAdd | Op::Prim(Prim::Add | Prim::Sub)), &[a, b])) => {
                         follow(a, 1);
                         follow(b, if op == Prim::Sub.into() { -1 } else { 1 });
-                    }
-                    Some((Op::Prim(prim @ (Prim::Mul | Prim::Shl)), &[a, b]))
-                        if int(b).is_some() =>
-                    {
-                        let by =
-                            prim.eval(&[Const::int(body.ty(a), 1)?, body.as_const(b)?]).ok()?;
-                        follow(a, by.as_int()?);
                     }
                     _ if iteration == Iteration::Next && !induction.is_invariant(of, value) => {
                         return None;
@@ -119,15 +111,8 @@ impl<'a> Places<'a> {
     }
 
     fn differ(&self, a: &Place, b: &Place) -> bool {
-        let varying = |place: &'_ Place| -> Vec<(Unit, i64)> {
-            place
-                .sum
-                .iter()
-                .map(|(&unit, &factor)| (unit, factor))
-                .filter(|it| it.0 != Unit::One)
-                .collect()
-        };
-        if varying(a) == varying(b) {
+        let [x, y] = [a, b].map(|place| place.sum.iter().filter(|it| *it.0 != Unit::One));
+        if x.eq(y) {
             // An index may have just 32 bits.
             let offset = |place: &Place| {
                 Const::int(Type::I32, place.sum.get(&Unit::One).copied().unwrap_or(0))
@@ -139,12 +124,9 @@ impl<'a> Places<'a> {
 
     /// The result of the allocation that `place` lies in, if that is known.
     fn site(&self, place: &Place) -> Option<Value> {
-        let is_site = |value: Value| {
-            self.induction
-                .definitions
-                .inst(self.body, value)
-                .is_some_and(|it| it.op.is_allocation())
-        };
+        let (body, definitions) = (self.body, &self.induction.definitions);
+        let is_site =
+            |it: Value| definitions.inst(body, it).is_some_and(|it| it.op.is_allocation());
         place.sum.keys().find_map(|&unit| match unit {
             Unit::Value(value) if is_site(value) => Some(value),
             _ => None,

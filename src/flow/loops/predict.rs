@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::analysis::definitions::Definitions;
 use crate::flow::Context;
 use crate::flow::unchanged::Unchanged;
-use crate::ir::{BlockData, Body, Const, Exit, Inst, Op, Slot, Terminator, Type, Value};
+use crate::ir::{BlockData, Body, Const, Exit, HeapType, Inst, Op, Slot, Terminator, Type, Value};
 
 /// What a value surely is on the path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,8 +21,8 @@ pub(super) enum Fact {
 
 /// What holds on every path through a body.
 pub(super) struct Known<'a> {
-    body: &'a Body,
-    cx: Context<'a>,
+    pub body: &'a Body,
+    pub cx: Context<'a>,
     definitions: Definitions,
     unchanged: OnceCell<Unchanged>,
 }
@@ -37,18 +37,18 @@ impl<'a> Known<'a> {
         match self.body.as_const(value) {
             Some(Const::Undef) => None,
             Some(constant) => Some(Fact::Is(constant)),
-            None => {
-                self.definitions.inst(self.body, value)?.op.allocated().map(|_| Fact::Made(value))
-            }
+            None => self.allocated(value).map(|_| Fact::Made(value)),
         }
+    }
+
+    fn allocated(&self, site: Value) -> Option<HeapType> {
+        self.definitions.inst(self.body, site)?.op.allocated()
     }
 
     /// The exact type of `object`.
     fn type_of(&self, object: Fact) -> Option<Type> {
         match object {
-            Fact::Made(site) => {
-                self.definitions.inst(self.body, site)?.op.allocated().map(Type::NonNull)
-            }
+            Fact::Made(site) => self.allocated(site).map(Type::NonNull),
             Fact::Is(constant @ Const::Object(_)) => self.cx.module.type_of(constant),
             Fact::Is(_) => None,
         }
@@ -154,9 +154,8 @@ impl<'a> Path<'a> {
                 prim.eval(&args.collect::<Option<SmallVec<[Const; 2]>>>()?).ok().map(Fact::Is)
             }
             Op::Const | Op::SameAs | Op::CastPointer(_) | Op::CheckedCast(_) => arg(0),
-            Op::Select => {
-                arg(if self.constant(inst.args[0])? == Const::Bool(true) { 1 } else { 2 })
-            }
+            Op::Select if self.constant(inst.args[0])? == Const::Bool(true) => arg(1),
+            Op::Select => arg(2),
             Op::PtrEq => match (arg(0)?, arg(1)?) {
                 // One site makes many objects.
                 (Fact::Made(a), Fact::Made(b)) if a == b => None,

@@ -50,21 +50,17 @@ pub(crate) fn loop_tail_recursion(body: &mut Body, cx: Context<'_>) -> bool {
     for site in &sites {
         jump_back(body, site, accumulator);
     }
-    if let Some((prim, accumulator)) = accumulator {
+    if let Some(accumulator) = accumulator {
         for block in body.blocks.keys() {
             if body.blocks[block].term.exit == Exit::Return {
                 let result = body.blocks[block].term.args[0];
-                body.blocks[block].term.args[0] =
-                    accumulate(body, block, prim, accumulator, result);
+                body.blocks[block].term.args[0] = accumulate(body, block, accumulator, result);
             }
         }
     }
-    let entry = body.add_block(None);
+    let (entry, header) = (body.entry(), body.add_entry());
     let pos = body.blocks[header].term.pos;
     body.blocks[entry].term = Terminator::jump(Edge { target: header, args: start }, pos);
-    let mut order: Vec<Block> = body.blocks.keys().collect();
-    order.rotate_right(1);
-    body.reorder(&order);
     true
 }
 
@@ -119,23 +115,17 @@ fn jump_back(body: &mut Body, site: &Site, accumulator: Option<(Prim, Value)>) {
         Some(call) => (call.args, call.pos),
         None => (data.term.args.clone(), data.term.pos),
     };
-    args.extend(accumulator.map(|(prim, accumulator)| match site.combine {
-        Some((.., other)) => accumulate(body, site.block, prim, accumulator, other),
-        None => accumulator,
+    args.extend(accumulator.map(|accumulator| match site.combine {
+        Some((.., other)) => accumulate(body, site.block, accumulator, other),
+        None => accumulator.1,
     }));
     body.blocks[site.block].term = Terminator::jump(Edge { target: body.entry(), args }, pos);
 }
 
-fn accumulate(
-    body: &mut Body,
-    block: Block,
-    prim: Prim,
-    accumulator: Value,
-    other: Value,
-) -> Value {
-    let result = body.import(body.values[accumulator]);
+fn accumulate(body: &mut Body, block: Block, (prim, sum): (Prim, Value), other: Value) -> Value {
+    let result = body.import(body.values[sum]);
     let data = &mut body.blocks[block];
-    data.insts.push(Inst::new(prim, &[accumulator, other], &[result], data.term.pos));
+    data.insts.push(Inst::new(prim, &[sum, other], &[result], data.term.pos));
     result
 }
 

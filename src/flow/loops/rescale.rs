@@ -9,7 +9,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
-use super::copy::{edge, edge_mut};
+use super::copy::factor;
 use crate::analysis::counters::Induction;
 use crate::analysis::{Incoming, Loop};
 use crate::flow::Context;
@@ -52,28 +52,21 @@ pub(super) fn rescale_counters(
         let readers: Values = readers.filter(|it| it.1 == factor).map(|it| it.0).collect();
         let steps: Values =
             versions.iter().copied().filter(|&it| definitions.index(it).is_some()).collect();
-        let params = versions
-            .iter()
-            .filter(|it| !steps.contains(it))
-            .filter_map(|&it| definitions.block(it));
-        let passed = params.map(|block| induction.flow.cfg().incoming(block).len()).sum::<usize>()
-            - starts.len();
+        let params = versions.iter().filter(|it| !steps.contains(it));
+        let joins = params.filter_map(|&it| definitions.block(it));
+        let passed =
+            joins.map(|it| induction.flow.cfg().incoming(it).len()).sum::<usize>() - starts.len();
         let is_closed = versions.iter().map(|&it| uses[it] as usize).sum::<usize>()
             == readers.len() + steps.len() + passed;
         let ty = body.ty(operand);
-        let scaled = |body: &Body, value: Value| {
-            Const::int(ty, body.as_const(value)?.as_int()?.wrapping_mul(factor))
+        let scaled = |value: Value| {
+            Const::int(ty, body.as_int(value)?.wrapping_mul(factor))
                 .filter(|&it| cx.module.target.may_create(it))
         };
-        let step = |value: Value| definitions.inst(body, value).map(|inst| inst.args[1]);
-        let constants = steps
-            .iter()
-            .filter_map(|&it| step(it))
-            .chain(starts.iter().map(|&(at, place)| edge(body, at).args[place]));
-        let Some(constants) = constants.map(|it| scaled(body, it)).collect::<Option<Vec<Const>>>()
-        else {
-            continue;
-        };
+        let strides = steps.iter().filter_map(|&it| Some(definitions.inst(body, it)?.args[1]));
+        let firsts = starts.iter().map(|&(at, place)| at.edge(body).args[place]);
+        let constants: Option<Vec<Const>> = strides.chain(firsts).map(scaled).collect();
+        let Some(constants) = constants else { continue };
         if !is_closed || versions.iter().any(|it| done.contains(it)) {
             continue;
         }
@@ -85,7 +78,7 @@ pub(super) fn rescale_counters(
             }
         }
         for (&(at, place), &constant) in starts.iter().zip(&constants[steps.len()..]) {
-            edge_mut(body, at).args[place] = constant;
+            at.edge_mut(body).args[place] = constant;
         }
         for &reader in &readers {
             if let Some(inst) = definitions.inst_mut(body, reader) {
@@ -94,15 +87,6 @@ pub(super) fn rescale_counters(
         }
     }
     !done.is_empty()
-}
-
-/// The constant that `inst` multiplies its first operand by, if that is what it does.
-fn factor(body: &Body, inst: &Inst) -> Option<i64> {
-    let (Op::Prim(prim @ (Prim::Mul | Prim::Shl)), &[operand, by]) = (inst.op, &inst.args[..])
-    else {
-        return None;
-    };
-    prim.eval(&[Const::int(body.ty(operand), 1)?, body.as_const(by)?]).ok()?.as_int()
 }
 
 /// The variable of the loop `of` that `value` is a version of.
@@ -115,24 +99,21 @@ fn variable(body: &Body, induction: &Induction, of: Loop, value: Value) -> Optio
         if next > MOST_VERSIONS || !induction.flow.loops().contains(of, block) {
             return None;
         }
-        let mut sources = Values::new();
-        if let Some(inst) = induction.definitions.inst(body, version) {
-            if !matches!(inst.op, Op::Prim(Prim::Add | Prim::Sub)) {
-                return None;
+        let mut add = |source: Value| {
+            if !found.versions.contains(&source) {
+                found.versions.push(source);
             }
-            sources.push(inst.args[0]);
+        };
+        if let Some(inst) = induction.definitions.inst(body, version) {
+            let Op::Prim(Prim::Add | Prim::Sub) = inst.op else { return None };
+            add(inst.args[0]);
         } else {
             let place = induction.definitions.place(block, version)?;
             for &at in induction.flow.cfg().incoming(block) {
-                match *edge(body, at).args.get(place)? {
+                match *at.edge(body).args.get(place)? {
                     start if body.as_const(start).is_some() => found.starts.push((at, place)),
-                    source => sources.push(source),
+                    source => add(source),
                 }
-            }
-        }
-        for source in sources {
-            if !found.versions.contains(&source) {
-                found.versions.push(source);
             }
         }
     }

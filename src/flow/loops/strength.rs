@@ -1,12 +1,12 @@
 //! Strength reduction: a value that is a linear function of a loop counter, such as the address of
 //! `a[i * n + j]`, becomes a counter of its own. Integers wrap, so this is exact.
 
-use cranelift_entity::SecondaryMap;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::copy::{edge, edge_mut, preheader, replace_uses, with_preheaders};
-use crate::analysis::counters::{Counter, Induction};
-use crate::analysis::{Incoming, Loop, possibly_undefined};
+use super::copy::{own_spine, preheader, replace_uses, with_preheaders};
+use super::counters::Counters;
+use crate::analysis::counters::Counter;
+use crate::analysis::{ControlFlow, Incoming, Loop};
 use crate::flow::Context;
 use crate::ir::{Block, Body, Const, Inst, Op, Prim, Type, Value};
 
@@ -22,103 +22,76 @@ struct Linear {
 
 /// Replaces computations on a counter by one addition per iteration, where that is cheaper.
 pub(crate) fn reduce_strength(body: &mut Body, cx: Context<'_>) -> bool {
-    with_preheaders(body, cx, |body, induction| reduce_all(body, induction, cx))
-}
-
-fn reduce_all(body: &mut Body, induction: &Induction, cx: Context<'_>) -> bool {
-    let uses = body.use_counts();
-    let finder = Finder { body, cx, induction, uses, doubtful: possibly_undefined(body) };
-    let found: Vec<(Loop, Value, Linear)> =
-        induction.flow.loops().iter().flat_map(|of| finder.find(of)).collect();
-    let replaced = found
-        .iter()
-        .map(|(of, value, linear)| (*value, add_counter(body, induction, *of, *value, linear)));
-    let replaced = replaced.collect();
-    replace_uses(body, &replaced);
-    !found.is_empty()
-}
-
-struct Finder<'a> {
-    body: &'a Body,
-    cx: Context<'a>,
-    induction: &'a Induction,
-    uses: SecondaryMap<Value, u32>,
-    doubtful: FxHashSet<Value>,
-}
-
-impl Finder<'_> {
-    fn find(&self, of: Loop) -> Vec<(Loop, Value, Linear)> {
-        let cost = self.cx.module.target.cost;
-        let counters = self.induction.counters(self.body, of).into_iter();
-        let mut linear: FxHashMap<Value, Linear> = counters
-            .filter(|it| !self.doubtful.contains(&it.param) && !self.doubtful.contains(&it.step))
-            .map(|counter| (counter.param, Linear { counter, chain: Vec::new(), cost: 0 }))
-            .collect();
-        if linear.is_empty() || self.induction.flow.back_edges(of).count() > 1 {
-            return Vec::new();
-        }
-        let mut order = Vec::new();
-        let own = self
-            .induction
-            .flow
-            .spine(of)
-            .into_iter()
-            .filter(|&b| self.induction.flow.loops().innermost(b) == Some(of));
-        for inst in own.flat_map(|block| &self.body.blocks[block].insts) {
-            let Some(varying) = self.varying_operand(of, inst) else { continue };
-            let operand = inst.args[varying];
-            let Some(from) = linear
-                .get_mut(&operand)
-                .filter(|it| it.chain.len() < self.cx.budgets.loops.linear_chain)
-            else {
-                continue;
-            };
-            let mut next = Linear { cost: cost(inst.op), ..from.clone() };
-            if self.uses[operand] == 1 {
-                next.cost += std::mem::take(&mut from.cost);
+    with_preheaders(body, cx, |body, induction| {
+        let (counters, loops) = (Counters::new(body, induction), induction.flow.loops());
+        let found: Vec<_> = loops.iter().map(|of| (of, find(body, cx, &counters, of))).collect();
+        let mut replaced = FxHashMap::default();
+        for (of, values) in found {
+            for (value, linear) in values {
+                replaced.insert(value, add_counter(body, &induction.flow, of, value, &linear));
             }
-            next.chain.push((inst.clone(), varying));
-            linear.insert(inst.results[0], next);
-            order.push(inst.results[0]);
         }
-        let found = order.into_iter().filter_map(|value| Some((of, value, linear.remove(&value)?)));
-        found.filter(|(.., linear)| linear.cost > cost(Prim::Add.into())).collect()
+        replace_uses(body, &replaced);
+        !replaced.is_empty()
+    })
+}
+
+fn find(body: &Body, cx: Context<'_>, counters: &Counters<'_>, of: Loop) -> Vec<(Value, Linear)> {
+    let (cost, longest) = (cx.module.target.cost, cx.budgets.loops.linear_chain);
+    let flow = &counters.induction.flow;
+    let itself = |counter: Counter| (counter.param, Linear { counter, chain: Vec::new(), cost: 0 });
+    let mut linear: FxHashMap<Value, Linear> = counters.of(body, of).map(itself).collect();
+    if linear.is_empty() || flow.back_edges(of).count() > 1 {
+        return Vec::new();
     }
-
-    /// The place of the one operand of `inst` that varies, if the result is linear in it.
-    fn varying_operand(&self, of: Loop, inst: &Inst) -> Option<usize> {
-        let is_fixed = |index: usize| {
-            self.induction.is_invariant(of, inst.args[index])
-                && !self.doubtful.contains(&inst.args[index])
+    let mut order = Vec::new();
+    for inst in own_spine(body, flow, of) {
+        let Some(varying) = varying_operand(counters, of, inst) else { continue };
+        let operand = inst.args[varying];
+        let Some(from) = linear.get_mut(&operand).filter(|it| it.chain.len() < longest) else {
+            continue;
         };
-        match inst.op {
-            Op::Prim(Prim::Add | Prim::Sub | Prim::Mul) | Op::PtrAdd if is_fixed(0) => Some(1),
-            Op::Prim(Prim::Add | Prim::Sub | Prim::Mul | Prim::Shl) | Op::PtrAdd if is_fixed(1) => {
-                Some(0)
-            }
-            _ => None,
+        let mut next = Linear { cost: cost(inst.op), ..from.clone() };
+        if counters.uses[operand] == 1 {
+            next.cost += std::mem::take(&mut from.cost);
         }
+        next.chain.push((inst.clone(), varying));
+        linear.insert(inst.results[0], next);
+        order.push(inst.results[0]);
+    }
+    let found = order.into_iter().filter_map(|value| linear.remove_entry(&value));
+    found.filter(|(.., linear)| linear.cost > cost(Prim::Add.into())).collect()
+}
+
+/// The place of the one operand of `inst` that varies, if the result is linear in it.
+fn varying_operand(counters: &Counters<'_>, of: Loop, inst: &Inst) -> Option<usize> {
+    let is_fixed = |index: usize| counters.is_fixed(of, inst.args[index]);
+    match inst.op {
+        Op::Prim(Prim::Add | Prim::Sub | Prim::Mul) | Op::PtrAdd if is_fixed(0) => Some(1),
+        Op::Prim(Prim::Add | Prim::Sub | Prim::Mul | Prim::Shl) | Op::PtrAdd if is_fixed(1) => {
+            Some(0)
+        }
+        _ => None,
     }
 }
 
 /// Adds a parameter to the header of `of` that equals `value` in every iteration, and returns it.
 fn add_counter(
     body: &mut Body,
-    induction: &Induction,
+    flow: &ControlFlow,
     of: Loop,
     value: Value,
     linear: &Linear,
 ) -> Value {
     let Linear { counter, chain, .. } = linear;
-    let before = preheader(&induction.flow, of);
+    let before = preheader(flow, of);
     let entry = Incoming { from: before, index: 0 };
     let pos = chain[chain.len() - 1].0.pos;
     let emit = |body: &mut Body, block: Block, op: Op, args: [Value; 2]| {
-        let result = body.add_value(body.ty(args[0]), None);
-        body.blocks[block].insts.push(Inst::new(op, &args, &[result], pos));
-        result
+        let ty = body.ty(args[0]);
+        body.append_to(block, pos).compute(op, &args, ty)
     };
-    let mut first = edge(body, entry).args[counter.index];
+    let mut first = entry.edge(body).args[counter.index];
     let mut step = counter.step;
     let mut descends = counter.advance == Prim::Sub;
     for &(ref inst, varying) in chain {
@@ -144,12 +117,12 @@ fn add_counter(
         _ => Prim::Add.into(),
     };
     let param = body.import(body.values[value]);
-    body.blocks[induction.flow.loops().header(of)].params.push(param);
-    edge_mut(body, entry).args.push(first);
-    for back in induction.flow.back_edges(of) {
+    body.blocks[flow.loops().header(of)].params.push(param);
+    entry.edge_mut(body).args.push(first);
+    for back in flow.back_edges(of) {
         let next = emit(body, back.from, advance, [param, step]);
         body.values[next].name = body.values[param].name;
-        edge_mut(body, back).args.push(next);
+        back.edge_mut(body).args.push(next);
     }
     param
 }

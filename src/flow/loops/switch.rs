@@ -7,13 +7,10 @@
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashSet;
 
-use super::copy::edge;
 use super::predict::{Fact, Known, Path};
-use crate::analysis::{Cfg, Incoming};
+use crate::analysis::Cfg;
 use crate::flow::Context;
-use crate::ir::{
-    Block, Body, Bounds, Const, Edge, Exit, Inst, Op, Order, Prim, Terminator, Type, Value,
-};
+use crate::ir::{Block, Body, Bounds, Const, Edge, Exit, Op, Order, Prim, Type, Value};
 
 /// How many instructions may lead to one condition.
 const LONGEST_CONDITION: usize = 7;
@@ -42,12 +39,13 @@ pub(crate) fn form_switches(body: &mut Body, cx: Context<'_>) -> bool {
         return false;
     }
     let flow = cx.flow.of(body);
-    let finder = Finder { body, cx, cfg: flow.cfg(), known: Known::new(body, cx) };
+    let known = Known::new(body, cx);
     let mut taken = EntitySet::new();
     let mut tables = Vec::new();
     for &root in flow.cfg().order() {
+        let find = |only_equalities: bool| table(&known, flow.cfg(), root, only_equalities);
         if !taken.contains(root)
-            && let Some(table) = finder.table(root, false).or_else(|| finder.table(root, true))
+            && let Some(table) = find(false).or_else(|| find(true))
         {
             taken.extend(table.tree.iter().copied());
             tables.push(table);
@@ -92,96 +90,77 @@ fn test(body: &Body, block: Block) -> Option<Test> {
     Some(Test { subject: subject?, constants, only_equalities, size: seen.len() })
 }
 
-struct Finder<'a> {
-    body: &'a Body,
-    cx: Context<'a>,
-    cfg: &'a Cfg,
-    known: Known<'a>,
-}
-
-impl Finder<'_> {
-    fn table(&self, root: Block, only_equalities: bool) -> Option<Table> {
-        let (body, budgets) = (self.body, &self.cx.budgets.loops);
-        let subject = test(body, root)?.subject;
-        let (mut tree, mut pending) = (Vec::new(), vec![root]);
-        let (mut least, mut greatest, mut comparisons) = (i64::MAX, i64::MIN, 0);
-        while let Some(block) = pending.pop() {
-            let data = &body.blocks[block];
-            let is_inner = || self.cfg.incoming(block).len() == 1 && data.params.is_empty();
-            let Some(test) = test(body, block) else { continue };
-            let low = test.constants.iter().fold(least, |a, &b| a.min(b));
-            let high = test.constants.iter().fold(greatest, |a, &b| a.max(b));
-            let fits = if tree.is_empty() {
-                true
-            } else {
-                block != root && is_inner() && test.size == data.insts.len()
-            };
-            if fits
-                && test.subject == subject
-                && (test.only_equalities || !only_equalities)
-                && high.abs_diff(low) < budgets.switch_cases as u64
-                && tree.len() < budgets.switch_cases
-            {
-                (least, greatest) = (low, high);
-                comparisons += test.constants.len();
-                tree.push(block);
-                pending.extend(data.term.successors());
-            }
+fn table(known: &Known<'_>, cfg: &Cfg, root: Block, only_equalities: bool) -> Option<Table> {
+    let (body, budgets) = (known.body, &known.cx.budgets.loops);
+    let subject = test(body, root)?.subject;
+    let (mut tree, mut pending) = (Vec::new(), vec![root]);
+    let (mut least, mut greatest, mut comparisons) = (i64::MAX, i64::MIN, 0);
+    while let Some(block) = pending.pop() {
+        let data = &body.blocks[block];
+        let is_inner = || cfg.incoming(block).len() == 1 && data.params.is_empty();
+        let Some(test) = test(body, block) else { continue };
+        let low = test.constants.iter().fold(least, |a, &b| a.min(b));
+        let high = test.constants.iter().fold(greatest, |a, &b| a.max(b));
+        let fits = tree.is_empty() || block != root && is_inner() && test.size == data.insts.len();
+        if fits
+            && test.subject == subject
+            && (test.only_equalities || !only_equalities)
+            && high.abs_diff(low) < budgets.switch_cases as u64
+            && tree.len() < budgets.switch_cases
+        {
+            (least, greatest) = (low, high);
+            comparisons += test.constants.len();
+            tree.push(block);
+            pending.extend(data.term.successors());
         }
-        let most_cases = (comparisons * budgets.cases_per_test) as u64;
-        if comparisons < budgets.switch_tests || greatest.abs_diff(least) >= most_cases {
-            return None;
-        }
-
-        // A few more cases spare the subtraction.
-        let first = if (0..=budgets.cases_per_test as i64).contains(&least) { 0 } else { least };
-        let (members, all) = (tree.iter().copied().collect(), Bounds::of_type(body.ty(subject)));
-        let outcome =
-            |number: i64| Some(edge(body, self.outcome(root, &members, subject, number)?));
-        let near = [first.checked_sub(1), greatest.checked_add(1)].into_iter().flatten();
-        let mut outside = near
-            .chain([all.lowest(), -1, 0, all.highest()])
-            .filter(|&it| all.contains(it) && !(first..=greatest).contains(&it))
-            .map(outcome);
-        let default = outside.next()??;
-        if !outside.all(|it| it == Some(default)) {
-            return None;
-        }
-        let edges = (first..=greatest).map(outcome).chain([Some(default)]);
-        Some(Table {
-            tree,
-            subject,
-            first,
-            edges: edges.map(|it| it.cloned()).collect::<Option<_>>()?,
-        })
+    }
+    let most_cases = (comparisons * budgets.cases_per_test) as u64;
+    if comparisons < budgets.switch_tests || greatest.abs_diff(least) >= most_cases {
+        return None;
     }
 
-    /// The edge by which `tree` is left if `subject` is `number`.
-    fn outcome(
-        &self,
-        root: Block,
-        tree: &FxHashSet<Block>,
-        subject: Value,
-        number: i64,
-    ) -> Option<Incoming> {
-        let constant = match self.body.ty(subject) {
-            Type::Char => Const::Char(char::from_u32(number.try_into().ok()?)?),
-            ty => Const::int(ty, number)?,
-        };
-        let (mut path, mut from) = (Path::new(&self.known), root);
-        path.set(subject, Some(Fact::Is(constant)));
-        loop {
-            let data = &self.body.blocks[from];
-            for inst in data.insts.iter().filter(|inst| !inst.results.contains(&subject)) {
-                path.step(inst);
-            }
-            let index = path.choice(&data.term)?;
-            let next = data.term.edges[index].target;
-            if next == root || !tree.contains(&next) {
-                return Some(Incoming { from, index: index as u32 });
-            }
-            from = next;
+    // A few more cases spare the subtraction.
+    let first = if (0..=budgets.cases_per_test as i64).contains(&least) { 0 } else { least };
+    let (members, all) = (tree.iter().copied().collect(), Bounds::of_type(body.ty(subject)));
+    let outcome = |number: i64| outcome(known, root, &members, subject, number);
+    let near = [first.checked_sub(1), greatest.checked_add(1)].into_iter().flatten();
+    let mut outside = near
+        .chain([all.lowest(), -1, 0, all.highest()])
+        .filter(|&it| all.contains(it) && !(first..=greatest).contains(&it))
+        .map(outcome);
+    let default = outside.next()??;
+    if !outside.all(|it| it == Some(default)) {
+        return None;
+    }
+    let edges = (first..=greatest).map(outcome).chain([Some(default)]);
+    let edges = edges.map(|it| it.cloned()).collect::<Option<_>>()?;
+    Some(Table { tree, subject, first, edges })
+}
+
+/// The edge by which `tree` is left if `subject` is `number`.
+fn outcome<'a>(
+    known: &Known<'a>,
+    root: Block,
+    tree: &FxHashSet<Block>,
+    subject: Value,
+    number: i64,
+) -> Option<&'a Edge> {
+    let constant = match known.body.ty(subject) {
+        Type::Char => Const::Char(char::from_u32(number.try_into().ok()?)?),
+        ty => Const::int(ty, number)?,
+    };
+    let (mut path, mut from) = (Path::new(known), root);
+    path.set(subject, Some(Fact::Is(constant)));
+    loop {
+        let data = &known.body.blocks[from];
+        for inst in data.insts.iter().filter(|inst| !inst.results.contains(&subject)) {
+            path.step(inst);
         }
+        let edge = &data.term.edges[path.choice(&data.term)?];
+        if edge.target == root || !tree.contains(&edge.target) {
+            return Some(edge);
+        }
+        from = edge.target;
     }
 }
 
@@ -194,19 +173,15 @@ impl Table {
             let insts = std::mem::take(&mut body.blocks[inner]).insts;
             body.blocks[root].insts.extend(insts);
         }
-        let emit = |body: &mut Body, prim: Prim, args: &[Value], ty: Type| {
-            let result = body.add_value(ty, None);
-            body.blocks[root].insts.push(Inst::new(prim, args, &[result], pos));
-            result
-        };
-        if body.ty(selector) == Type::Char {
-            selector = emit(body, Prim::CharToInt, &[selector], Type::I64);
+        let mut code = body.append_to(root, pos);
+        if code.body.ty(selector) == Type::Char {
+            selector = code.compute(Prim::CharToInt, &[selector], Type::I64);
         }
-        let ty = body.ty(selector);
+        let ty = code.body.ty(selector);
         if let Some(first) = Const::int(ty, self.first).filter(|_| self.first != 0) {
-            let first = body.constant(ty, first);
-            selector = emit(body, Prim::Sub, &[selector, first], ty);
+            let first = code.body.constant(ty, first);
+            selector = code.compute(Prim::Sub, &[selector, first], ty);
         }
-        body.blocks[root].term = Terminator::new(Exit::Switch, &[selector], self.edges, pos);
+        code.end(Exit::Switch, &[selector], self.edges);
     }
 }

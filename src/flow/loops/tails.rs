@@ -1,6 +1,6 @@
 //! Sparing jumps by copying the short blocks that they lead to.
 
-use super::copy::{copy_block, edge, edge_mut, repair, size_of};
+use super::copy::{copy_block, repair, size_of};
 use crate::analysis::{Incoming, Loop};
 use crate::flow::Context;
 use crate::ir::{Block, Body, Effects, Exit, Value};
@@ -27,7 +27,7 @@ pub(crate) fn rotate_loops(body: &mut Body, cx: Context<'_>) -> bool {
         let size = size_of(body, &[header]);
         if size <= cx.budgets.loops.rotated_test && room.take(size) {
             let guard = copy_block(body, header);
-            flow.entries(of).for_each(|entry| edge_mut(body, entry).target = guard);
+            flow.entries(of).for_each(|entry| entry.edge_mut(body).target = guard);
         }
     }
     repair(body)
@@ -66,17 +66,14 @@ pub(crate) fn duplicate_tails(body: &mut Body, cx: Context<'_>) -> bool {
                 last.any(|it| it.results[..] == [arg] && it.op.effects(cx.module) == Effects::NONE)
                     && uses[arg] == 1
             };
-            from.term.exit == Exit::Jump
-                || edge(body, at)
-                    .args
-                    .iter()
-                    .any(|arg| body.as_const(*arg).is_some() || is_for_edge(arg))
+            let needs_block = |arg: &Value| body.as_const(*arg).is_some() || is_for_edge(arg);
+            from.term.exit == Exit::Jump || at.edge(body).args.iter().any(needs_block)
         };
         let arms: Vec<Incoming> = cfg.incoming(join).iter().copied().filter(jumps).collect();
         // One arm can fall through.
         for &arm in arms.iter().skip(1).take_while(|_| room.take(size)) {
             let copy = copy_block(body, join);
-            edge_mut(body, arm).target = copy;
+            arm.edge_mut(body).target = copy;
             (rungs[join], rungs[copy]) = (below + 1, below + 1);
         }
     }

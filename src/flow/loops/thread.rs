@@ -1,9 +1,8 @@
 //! Jump threading: an edge that decides the branch after a join gets its own copy of the join,
 //! without the branch. This is what dissolves the flags and optional results of inlined calls.
 
-use super::copy::{copy_block, edge, edge_mut, repair};
+use super::copy::{copy_block, repair};
 use super::predict::{Fact, Known, Path};
-
 use crate::analysis::{Cfg, Incoming};
 use crate::flow::Context;
 use crate::ir::{Block, Body, Const, Edge, Exit, Terminator};
@@ -25,15 +24,16 @@ pub(crate) fn thread_jumps(body: &mut Body, cx: Context<'_>) -> bool {
     if joins.is_empty() {
         return false;
     }
-    let finder = Finder { body, cfg, known: Known::new(body, cx) };
-    let mut room = cx.room(body);
+    let (known, mut room) = (Known::new(body, cx), cx.room(body));
+    let merges_new_object = |join: Block| {
+        let mut args = cfg.incoming(join).iter().flat_map(|at| &at.edge(body).args);
+        args.any(|&arg| matches!(known.get(arg), Some(Fact::Made(_))))
+    };
     let mut threads: Vec<(Block, usize, Vec<Incoming>)> = Vec::new();
-    for &join in
-        joins.iter().filter(|&&join| cx.budgets.for_speed || finder.merges_new_object(join))
-    {
+    for &join in joins.iter().filter(|&&join| cx.budgets.for_speed || merges_new_object(join)) {
         let incoming = cfg.incoming(join).iter();
         let mut decided: Vec<(usize, Incoming)> =
-            incoming.filter_map(|&at| Some((finder.choice(at)?, at))).collect();
+            incoming.filter_map(|&at| Some((choice(&known, cfg, at)?, at))).collect();
         if cfg.is_header(join) && decided.len() < cfg.incoming(join).len() {
             // A new way into the middle of a loop would leave it without a header.
             let loops = flow.loops();
@@ -57,7 +57,7 @@ pub(crate) fn thread_jumps(body: &mut Body, cx: Context<'_>) -> bool {
     // The copies take their jumps last, so that they inherit the threads of the edges they keep.
     let copies: Vec<Block> = threads.iter().map(|&(join, ..)| copy_block(body, join)).collect();
     for ((.., edges), &copy) in threads.iter().zip(&copies) {
-        edges.iter().for_each(|&at| edge_mut(body, at).target = copy);
+        edges.iter().for_each(|&at| at.edge_mut(body).target = copy);
     }
     for (&(join, choice, _), &copy) in threads.iter().zip(&copies) {
         let term = &body.blocks[join].term;
@@ -66,35 +66,22 @@ pub(crate) fn thread_jumps(body: &mut Body, cx: Context<'_>) -> bool {
     repair(body)
 }
 
-struct Finder<'a> {
-    body: &'a Body,
-    cfg: &'a Cfg,
-    known: Known<'a>,
-}
-
-impl Finder<'_> {
-    fn merges_new_object(&self, join: Block) -> bool {
-        let mut args = self.cfg.incoming(join).iter().flat_map(|&at| &edge(self.body, at).args);
-        args.any(|&arg| matches!(self.known.get(arg), Some(Fact::Made(_))))
-    }
-
-    /// The edge by which the target of `at` is left, when it is entered by `at`.
-    fn choice(&self, at: Incoming) -> Option<usize> {
-        let mut path = Path::new(&self.known);
-        let only_way_in = |at: &Incoming| match self.cfg.incoming(at.from) {
-            &[only] => Some(only),
-            _ => None,
-        };
-        for earlier in std::iter::successors(Some(at), only_way_in).take(LOOK_BACK) {
-            let term = &self.body.blocks[earlier.from].term;
-            if term.exit == Exit::Branch {
-                path.set(term.args[0], Some(Fact::Is(Const::Bool(earlier.index == 0))));
-            }
+/// The edge by which the target of `at` is left, when it is entered by `at`.
+fn choice(known: &Known<'_>, cfg: &Cfg, at: Incoming) -> Option<usize> {
+    let (body, mut path) = (known.body, Path::new(known));
+    let only_way_in = |at: &Incoming| match cfg.incoming(at.from) {
+        &[only] => Some(only),
+        _ => None,
+    };
+    for earlier in std::iter::successors(Some(at), only_way_in).take(LOOK_BACK) {
+        let term = &body.blocks[earlier.from].term;
+        if term.exit == Exit::Branch {
+            path.set(term.args[0], Some(Fact::Is(Const::Bool(earlier.index == 0))));
         }
-        let Edge { target, args } = edge(self.body, at);
-        let join = &self.body.blocks[*target];
-        path.pass(args, &join.params);
-        path.run(join);
-        path.choice(&join.term)
     }
+    let Edge { target, args } = at.edge(body);
+    let join = &body.blocks[*target];
+    path.pass(args, &join.params);
+    path.run(join);
+    path.choice(&join.term)
 }

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::copy::{edge, replace_uses};
+use super::copy::replace_uses;
 use crate::analysis::counters::Induction;
 use crate::ir::{Body, Op, Type, Value, Values};
 
@@ -19,7 +19,7 @@ pub(super) fn merge_twins(body: &mut Body, induction: &Induction) -> bool {
     let (cfg, loops) = (induction.flow.cfg(), induction.flow.loops());
     let mut equals = FxHashMap::default();
     for header in loops.iter().map(|of| loops.header(of)) {
-        let starts = &edge(body, cfg.incoming(header)[0]).args;
+        let starts = &cfg.incoming(header)[0].edge(body).args;
         let mut by_start: FxHashMap<(Value, Type), Values> = FxHashMap::default();
         for (&param, &start) in body.blocks[header].params.iter().zip(starts) {
             let rivals = by_start.entry((start, body.ty(param))).or_default();
@@ -56,7 +56,7 @@ fn are_congruent(body: &Body, induction: &Induction, a: Value, b: Value) -> bool
                 let Some((x, y)) = place(a).zip(place(b)) else { return false };
                 for &at in induction.flow.cfg().incoming(block) {
                     // The parameters of a landing get no arguments.
-                    let args = &edge(body, at).args;
+                    let args = &at.edge(body).args;
                     let Some((&x, &y)) = args.get(x).zip(args.get(y)) else { return false };
                     pending.push((x, y));
                 }

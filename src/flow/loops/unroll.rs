@@ -33,7 +33,7 @@ pub(crate) fn unroll_loops(body: &mut Body, cx: Context<'_>) -> bool {
         {
             continue;
         }
-        let Some(Unrolled { trips, size }) = predict(body, &flow, &known, of, cx) else { continue };
+        let Some(Unrolled { trips, size }) = predict(&known, &flow, of) else { continue };
         let pays = budgets.unrolled_for_speed.admits(size)
             || budgets.unrolled_for_array.admits(size)
                 && indexes_local_array(body, blocks, webs.get_or_insert_with(|| cx.webs(body)));
@@ -52,13 +52,8 @@ struct Unrolled {
     size: usize,
 }
 
-fn predict(
-    body: &Body,
-    flow: &ControlFlow,
-    known: &Known<'_>,
-    of: Loop,
-    cx: Context<'_>,
-) -> Option<Unrolled> {
+fn predict(known: &Known<'_>, flow: &ControlFlow, of: Loop) -> Option<Unrolled> {
+    let Known { body, cx, .. } = *known;
     let params = &body.blocks[flow.loops().header(of)].params;
     let spine = flow.spine(of);
     let aside = size_of(body, flow.loops().blocks(of)) - size_of(body, &spine);

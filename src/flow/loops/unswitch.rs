@@ -6,7 +6,7 @@ use crate::analysis::counters::Induction;
 use crate::analysis::{Loop, is_less};
 use crate::flow::Context;
 use crate::flow::clean::must_run;
-use crate::ir::{Block, Body, Const, Edge, Exit, HeapKind, Op, Terminator, Value};
+use crate::ir::{Block, Body, Const, Edge, Exit, HeapKind, Inst, Op, Terminator, Value};
 
 /// How many values are looked at to show that a condition is assigned.
 const MOST_SOURCES: usize = 32;
@@ -76,8 +76,7 @@ fn is_assigned(body: &Body, cx: Context<'_>, induction: &Induction, value: Value
             (Some(_), ..) => {}
             (_, None, _) if !has_frames => {}
             (.., Some(inst)) if inst.op.is_allocation() || inst.op.is_load() && !has_frames => {}
-            (.., Some(inst)) if matches!(inst.op, Op::Prim(_)) && cx.module.target.strict_undef => {
-            }
+            (.., Some(Inst { op: Op::Prim(_), .. })) if cx.module.target.strict_undef => {}
             (.., Some(inst))
                 if !matches!(inst.op, Op::Call(_))
                     && inst.op.effects(cx.module).is_functional() =>
@@ -86,11 +85,11 @@ fn is_assigned(body: &Body, cx: Context<'_>, induction: &Induction, value: Value
             }
             (_, Some(block), None) => {
                 for at in induction.flow.cfg().incoming(block) {
-                    let args = &body.blocks[at.from].term.edges[at.index as usize].args;
-                    match definitions.place(block, value).and_then(|place| args.get(place)) {
-                        Some(&arg) => pending.push(arg),
-                        None => return false,
-                    }
+                    let place = definitions.place(block, value);
+                    let Some(&arg) = place.and_then(|it| at.edge(body).args.get(it)) else {
+                        return false;
+                    };
+                    pending.push(arg);
                 }
             }
             _ => return false,

@@ -39,12 +39,10 @@ struct Variables(Vec<PackedOption<Value>>);
 impl Variables {
     fn compute(body: &Body) -> Self {
         let mut found = Self(vec![None.into(); body.values.len()]);
-        for edge in body.blocks.values().flat_map(|block| &block.term.edges) {
-            for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {
-                if body.as_const(arg).is_none() {
-                    let (a, b) = (found.root(param), found.root(arg));
-                    found.0[a.max(b).index()] = a.min(b).into();
-                }
+        for (param, arg) in body.blocks.values().flat_map(|block| body.passed_by(block)) {
+            if body.as_const(arg).is_none() {
+                let (a, b) = (found.root(param), found.root(arg));
+                found.0[a.max(b).index()] = a.min(b).into();
             }
         }
         // Parents come before their children, so one pass leaves every value pointing at its root.

@@ -88,17 +88,15 @@ fn superseded_in(body: &Body, flow: &ControlFlow) -> Vec<Option<(Block, Value)>>
         body.blocks[block].defs().for_each(|value| homes[value.index()] = block);
     }
     let mut found: Vec<Option<(Block, Value)>> = vec![None; body.values.len()];
-    for edge in flow.cfg().order().iter().flat_map(|&block| &body.blocks[block].term.edges) {
-        for (&param, &arg) in body.blocks[edge.target].params.iter().zip(&edge.args) {
-            if param == arg || body.as_const(arg).is_some() {
-                continue;
-            }
-            let is_next = flow.dominators().dominates(edge.target, homes[arg.index()]);
-            let (old, new) = if is_next { (param, arg) } else { (arg, param) };
-            let home = homes[new.index()];
-            if found[old.index()].is_none_or(|(other, _)| position(home) < position(other)) {
-                found[old.index()] = Some((home, new));
-            }
+    for (param, arg) in flow.cfg().order().iter().flat_map(|&it| body.passed_by(&body.blocks[it])) {
+        if param == arg || body.as_const(arg).is_some() {
+            continue;
+        }
+        let is_next = flow.dominators().dominates(homes[param.index()], homes[arg.index()]);
+        let (old, new) = if is_next { (param, arg) } else { (arg, param) };
+        let home = homes[new.index()];
+        if found[old.index()].is_none_or(|(other, _)| position(home) < position(other)) {
+            found[old.index()] = Some((home, new));
         }
     }
     found

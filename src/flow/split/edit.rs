@@ -1,15 +1,16 @@
 //! The code for split variables. It assigns some of the pieces several times.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::family::{Family, passes};
-use super::graph::{Point, Question, Role};
+use super::graph::{Question, Role};
+use crate::analysis::uses::Point;
 use crate::ir::{
-    Block, Body, Const, Edge, Exit, Field, HeapType, Inst, Module, Op, Pos, Prim, Terminator, Type,
-    Value, Values,
+    Appender, Block, Body, Const, Edge, Field, HeapType, Inst, Module, Op, Pos, Prim, Type, Value,
+    Values,
 };
 
 /// What stands for one variable.
@@ -40,18 +41,15 @@ impl Pieces<'_> {
 type Roles = SmallVec<[(usize, Role); 2]>;
 
 struct Editor<'a> {
-    body: &'a mut Body,
+    code: Appender<&'a mut Body>,
     module: &'a Module,
     /// For each variable, under all of its names.
     pieces: FxHashMap<Value, Pieces<'a>>,
-    /// The block being filled.
-    block: Block,
-    pos: Pos,
 }
 
 pub(super) fn split(body: &mut Body, families: &[Family], module: &Module) {
-    let (block, pos) = (body.entry(), Pos::default());
-    let mut editor = Editor { body, module, pieces: FxHashMap::default(), block, pos };
+    let code = body.append_to(body.entry(), Pos::default());
+    let mut editor = Editor { code, module, pieces: FxHashMap::default() };
     let mut roles: BTreeMap<Point, Roles> = BTreeMap::new();
     for family in families {
         editor.declare(family);
@@ -60,24 +58,23 @@ pub(super) fn split(body: &mut Body, families: &[Family], module: &Module) {
             roles.entry(point).or_default().push((index, role));
         }
     }
-    let mut blocks: Vec<Block> = roles.keys().map(|&(block, _)| block).collect();
-    blocks.dedup();
+    let blocks: BTreeSet<Block> = roles.keys().map(|&(block, _)| block).collect();
     blocks.into_iter().for_each(|block| editor.rewrite(block, &roles));
     editor.split_params();
 }
 
 impl<'a> Editor<'a> {
     fn declare(&mut self, family: &'a Family) {
+        let body = &mut *self.code.body;
         for &variable in &family.variables {
-            let (ty, name) = (self.body.ty(variable), self.body.values[variable].name);
-            let other = self.body.add_value(ty.nullable(), name);
-            let is_new = self.fresh(Type::Bool);
-            let shapes = family.shapes.iter().map(|_| self.fresh(Type::Bool)).collect();
+            let other = body.add_value(body.ty(variable).nullable(), body.values[variable].name);
+            let is_new = body.add_value(Type::Bool, None);
+            let shapes = family.shapes.iter().map(|_| body.add_value(Type::Bool, None)).collect();
             let parts = family.parts.iter().map(|part| match part.question {
-                Question::Instance(_) => self.fresh(Type::Bool),
+                Question::Instance(_) => body.add_value(Type::Bool, None),
                 Question::Field(field) => {
                     let data = &self.module.types[field];
-                    self.body.add_value(data.storage.ty.nullable(), Some(data.name))
+                    body.add_value(data.storage.ty.nullable(), Some(data.name))
                 }
             });
             let parts = parts.collect();
@@ -89,25 +86,25 @@ impl<'a> Editor<'a> {
     }
 
     fn rewrite(&mut self, block: Block, roles: &BTreeMap<Point, Roles>) {
-        let insts = std::mem::take(&mut self.body.blocks[block].insts);
-        let mut term = std::mem::take(&mut self.body.blocks[block].term);
+        let insts = std::mem::take(&mut self.code.body.blocks[block].insts);
+        let mut term = std::mem::take(&mut self.code.body.blocks[block].term);
         let count = insts.len();
-        self.block = block;
+        self.code.block = block;
         for (at, inst) in insts.into_iter().enumerate() {
             match roles.get(&(block, at)) {
                 Some(roles) => self.instruction(inst, roles),
-                None => self.push(inst),
+                None => self.code.push(inst),
             }
         }
-        self.pos = term.pos;
+        self.code.pos = term.pos;
         for &(index, _) in roles.get(&(block, count)).into_iter().flatten() {
             term.args[index] = self.make_real(term.args[index]);
         }
-        self.body.blocks[self.block].term = term;
+        self.code.body.blocks[self.code.block].term = term;
     }
 
     fn instruction(&mut self, mut inst: Inst, roles: &Roles) {
-        self.pos = inst.pos;
+        self.code.pos = inst.pos;
         for &(index, _) in roles.iter().filter(|it| it.1.takes_whole()) {
             inst.args[index] = self.make_real(inst.args[index]);
         }
@@ -118,7 +115,7 @@ impl<'a> Editor<'a> {
             Some(_) => {}
             None => {
                 let made = inst.op.allocated().map(|shape| (inst.results[0], shape));
-                self.push(inst);
+                self.code.push(inst);
                 if let Some((site, shape)) = made.filter(|it| self.pieces.contains_key(&it.0)) {
                     self.take_apart(site, shape);
                 }
@@ -129,21 +126,21 @@ impl<'a> Editor<'a> {
     /// Fills in the pieces of the new object `site`.
     fn take_apart(&mut self, site: Value, shape: HeapType) {
         let (pieces, types) = (self.pieces[&site].clone(), &self.module.types);
-        self.set(pieces.other, Const::Null);
-        self.set(pieces.is_new, Const::Bool(true));
+        self.code.set(pieces.other, Const::Null);
+        self.code.set(pieces.is_new, Const::Bool(true));
         for (&flag, &(ty, _)) in pieces.shapes.iter().zip(&pieces.family.shapes) {
-            self.set(flag, Const::Bool(ty == shape));
+            self.code.set(flag, Const::Bool(ty == shape));
         }
         for (&value, part) in pieces.parts.iter().zip(&pieces.family.parts) {
             match part.question {
                 Question::Instance(ty) => {
-                    self.set(value, Const::Bool(types.is_subtype(Type::NonNull(shape), ty)));
+                    self.code.set(value, Const::Bool(types.is_subtype(Type::NonNull(shape), ty)));
                 }
                 Question::Field(field) if types.extends(shape, types[field].owner) => {
                     let object = self.cast(site, Type::NonNull(shape));
-                    self.emit(Op::GetField(field), &[object], &[value]);
+                    self.code.emit(Op::GetField(field), &[object], &[value]);
                 }
-                Question::Field(_) => self.set(value, Const::zero(self.body.ty(value))),
+                Question::Field(_) => self.code.set(value, Const::zero(self.code.body.ty(value))),
             }
         }
     }
@@ -156,112 +153,98 @@ impl<'a> Editor<'a> {
             Question::Instance(ty) => (Op::IsInstance(ty), Type::Bool),
         };
         let is_cast = matches!(inst.op, Op::CheckedCast(_));
-        let answer = if is_cast { self.fresh(ty) } else { inst.results[0] };
-        let from_part = |this: &mut Self| {
-            let part = this.cast(part, ty);
-            this.emit(Op::SameAs, &[part], &[answer]);
+        let (code, types) = (&mut self.code, &self.module.types);
+        let answer = if is_cast { code.body.add_value(ty, None) } else { inst.results[0] };
+        let from_part = |code: &mut Appender<_>| {
+            let part = code.cast(part, ty, types);
+            code.emit(Op::SameAs, &[part], &[answer]);
         };
         if is_total {
-            from_part(self);
+            from_part(code);
         } else {
-            self.either(pieces.is_new, from_part, |this| {
-                let other = this.cast(pieces.other, this.body.ty(object).nullable());
-                this.emit(op, &[other], &[answer]);
+            code.either(pieces.is_new, from_part, |code| {
+                let other = code.cast(pieces.other, code.body.ty(object).nullable(), types);
+                code.emit(op, &[other], &[answer]);
             });
         }
         if let Op::CheckedCast(to) = inst.op {
-            self.fail_cast_unless(answer, to);
+            // Traps as a failed cast does, with no need for the object.
+            let failed = code.branch(answer);
+            let null = code.body.constant(to.nullable(), Const::Null);
+            code.body.blocks[failed].term.pos = code.pos;
+            let mut failure = code.body.append_to(failed, code.pos);
+            failure.compute(Op::CheckedCast(to.non_null()), &[null], to.non_null());
         }
-    }
-
-    /// Traps as a failed cast does, with no need for the object.
-    fn fail_cast_unless(&mut self, passes: Value, to: Type) {
-        let [passed, failed] = [(); 2].map(|()| self.body.add_block(None));
-        self.branch(passes, passed, failed);
-        self.block = failed;
-        let (null, never) =
-            (self.body.constant(to.nullable(), Const::Null), self.fresh(to.non_null()));
-        self.emit(Op::CheckedCast(to.non_null()), &[null], &[never]);
-        self.body.blocks[failed].term.pos = self.pos;
-        self.block = passed;
     }
 
     /// Nothing else has a new object, so it is equal to nothing.
     fn compare(&mut self, inst: &Inst, index: usize) {
         let Pieces { other, is_new, .. } = self.pieces[&inst.args[index]];
-        let (is_old, is_same) = (self.fresh(Type::Bool), self.fresh(Type::Bool));
-        let other = self.cast(other, self.body.ty(inst.args[index]).nullable());
-        self.emit(Prim::Not.into(), &[is_new], &[is_old]);
-        self.emit(Op::PtrEq, &[other, inst.args[1 - index]], &[is_same]);
-        self.emit(Prim::And.into(), &[is_old, is_same], &inst.results);
+        let [is_old, is_same] = [(); 2].map(|()| self.code.body.add_value(Type::Bool, None));
+        let other = self.cast(other, self.code.body.ty(inst.args[index]).nullable());
+        self.code.emit(Prim::Not, &[is_new], &[is_old]);
+        self.code.emit(Op::PtrEq, &[other, inst.args[1 - index]], &[is_same]);
+        self.code.emit(Prim::And, &[is_old, is_same], &inst.results);
     }
 
     fn write(&mut self, inst: &Inst, field: Field) {
         let (object, pieces) = (inst.args[0], self.pieces[&inst.args[0]].clone());
-        let to_part = |this: &mut Self| {
+        let to_part = |code: &mut Appender<_>| {
             if let Some((part, _)) = pieces.part(Question::Field(field)) {
-                this.emit(Op::SameAs, &inst.args[1..], &[part]);
+                code.emit(Op::SameAs, &inst.args[1..], &[part]);
             }
         };
-        self.either(pieces.is_new, to_part, |this| {
-            let other = this.cast(pieces.other, this.body.ty(object).nullable());
-            this.emit(inst.op, &[other, inst.args[1]], &[]);
+        self.code.either(pieces.is_new, to_part, |code| {
+            let other =
+                code.cast(pieces.other, code.body.ty(object).nullable(), &self.module.types);
+            code.emit(inst.op, &[other, inst.args[1]], &[]);
         });
     }
 
     /// The reference that `name` stands for. A new object is allocated, and is an other from now on.
     fn make_real(&mut self, name: Value) -> Value {
-        let (pieces, ty) = (self.pieces[&name].clone(), self.body.ty(name));
+        let (pieces, ty) = (self.pieces[&name].clone(), self.code.body.ty(name));
         let types = &self.module.types;
         let fits = |shape: HeapType| types.is_subtype(Type::NonNull(shape), ty);
-        let held = self.body.ty(pieces.other);
+        let held = self.code.body.ty(pieces.other);
         let mut shapes: Vec<_> = pieces.family.shapes.iter().zip(&pieces.shapes).collect();
         shapes.retain(|(it, _)| fits(it.0) && types.is_subtype(Type::NonNull(it.0), held));
         if shapes.is_empty() {
             return self.cast(pieces.other, ty);
         }
-        let [first, done] = [(); 2].map(|()| self.body.add_block(None));
-        self.branch(pieces.is_new, first, done);
-        self.block = first;
+        let done = self.code.branch(pieces.is_new);
         for (at, &(&(shape, pos), &flag)) in shapes.iter().enumerate() {
-            let mut next = self.block;
-            if at + 1 < shapes.len() {
-                let this = self.body.add_block(None);
-                next = self.body.add_block(None);
-                self.branch(flag, this, next);
-                self.block = this;
-            }
+            let next = if at + 1 < shapes.len() { self.code.branch(flag) } else { done };
             let mut fields = Values::new();
             for &field in types.fields(shape) {
                 let part = pieces.part(Question::Field(field));
                 fields.extend(part.map(|(part, _)| self.cast(part, types[field].storage.ty)));
             }
-            self.push(Inst::new(Op::New(shape), &fields, &[pieces.other], pos));
-            self.jump(done);
-            self.block = next;
+            self.code.push(Inst::new(Op::New(shape), &fields, &[pieces.other], pos));
+            self.code.jump(done);
+            self.code.block = next;
         }
-        self.block = done;
-        self.set(pieces.is_new, Const::Bool(false));
+        self.code.set(pieces.is_new, Const::Bool(false));
         self.cast(pieces.other, ty)
     }
 
     /// Makes the edges pass the pieces of each parameter that is split.
     fn split_params(&mut self) {
-        for block in self.body.blocks.keys() {
-            (self.block, self.pos) = (block, self.body.blocks[block].term.pos);
-            for index in 0..self.body.blocks[block].term.edges.len() {
-                let Edge { target, args } = self.body.blocks[block].term.edges[index].clone();
+        for block in self.code.body.blocks.keys() {
+            (self.code.block, self.code.pos) = (block, self.code.body.blocks[block].term.pos);
+            for index in 0..self.code.body.blocks[block].term.edges.len() {
+                let Edge { target, args } = self.code.body.blocks[block].term.edges[index].clone();
                 let mut passed = Values::new();
                 for (at, arg) in args.into_iter().enumerate() {
-                    match self.pieces.get(&self.body.blocks[target].params[at]).cloned() {
+                    match self.pieces.get(&self.code.body.blocks[target].params[at]).cloned() {
                         Some(pieces) => passed.extend(self.pass(arg, &pieces)),
                         None => passed.push(arg),
                     }
                 }
-                self.body.blocks[block].term.edges[index].args = passed;
+                self.code.body.blocks[block].term.edges[index].args = passed;
             }
         }
-        for data in self.body.blocks.values_mut() {
+        for data in self.code.body.blocks.values_mut() {
             for param in std::mem::take(&mut data.params) {
                 match self.pieces.get(&param) {
                     Some(pieces) => data.params.extend(pieces.all()),
@@ -274,7 +257,7 @@ impl<'a> Editor<'a> {
     /// What the pieces `to` get, where their variable got `arg`.
     fn pass(&mut self, arg: Value, to: &Pieces<'_>) -> Values {
         if let Some(from) = self.pieces.get(&arg).cloned() {
-            let other = self.cast(from.other, self.body.ty(to.other));
+            let other = self.cast(from.other, self.code.body.ty(to.other));
             return Pieces { other, ..from }.all().collect();
         }
         let mut passed: Values = smallvec![arg];
@@ -290,79 +273,29 @@ impl<'a> Editor<'a> {
     fn answer(&mut self, other: Value, question: Question, model: Value) -> Option<Value> {
         match question {
             Question::Instance(ty) => {
-                let truth = passes(self.body, self.module, other, ty)?;
-                Some(self.body.constant(Type::Bool, Const::Bool(truth)))
+                let truth = passes(self.code.body, self.module, other, ty)?;
+                Some(self.code.body.constant(Type::Bool, Const::Bool(truth)))
             }
             Question::Field(field) => {
                 let owner = Type::NonNull(self.module.types[field].owner);
-                if !passes(self.body, self.module, other, owner)? {
+                if !passes(self.code.body, self.module, other, owner)? {
                     return None;
                 }
                 let (object, loaded) =
-                    (self.cast(other, owner), self.body.import(self.body.values[model]));
-                self.emit(Op::GetField(field), &[object], &[loaded]);
+                    (self.cast(other, owner), self.code.body.import(self.code.body.values[model]));
+                self.code.emit(Op::GetField(field), &[object], &[loaded]);
                 Some(loaded)
             }
         }
     }
 
-    /// `value`, under a static type that fits `ty`.
     fn cast(&mut self, value: Value, ty: Type) -> Value {
-        if self.module.types.is_subtype(self.body.ty(value), ty) {
-            return value;
-        }
-        let narrowed = self.fresh(ty);
-        self.emit(Op::CastPointer(ty), &[value], &[narrowed]);
-        narrowed
-    }
-
-    /// Writes a branch on `condition` with two arms, and goes on where they meet.
-    fn either(
-        &mut self,
-        condition: Value,
-        if_true: impl FnOnce(&mut Self),
-        if_false: impl FnOnce(&mut Self),
-    ) {
-        let [yes, no, join] = [(); 3].map(|()| self.body.add_block(None));
-        self.branch(condition, yes, no);
-        self.block = yes;
-        if_true(self);
-        self.jump(join);
-        self.block = no;
-        if_false(self);
-        self.jump(join);
-        self.block = join;
-    }
-
-    fn branch(&mut self, condition: Value, yes: Block, no: Block) {
-        self.body.blocks[self.block].term =
-            Terminator::new(Exit::Branch, &[condition], [yes.into(), no.into()], self.pos);
-    }
-
-    fn jump(&mut self, target: Block) {
-        self.body.blocks[self.block].term = Terminator::jump(target, self.pos);
-    }
-
-    fn set(&mut self, variable: Value, constant: Const) {
-        let constant = self.body.constant(self.body.ty(variable), constant);
-        self.emit(Op::Const, &[constant], &[variable]);
+        self.code.cast(value, ty, &self.module.types)
     }
 
     /// Something to put in `variable` where it will not be read.
     fn blank(&mut self, variable: Value) -> Value {
-        let ty = self.body.ty(variable);
-        self.body.constant(ty, Const::zero(ty))
-    }
-
-    fn emit(&mut self, op: Op, args: &[Value], results: &[Value]) {
-        self.push(Inst::new(op, args, results, self.pos));
-    }
-
-    fn push(&mut self, inst: Inst) {
-        self.body.blocks[self.block].insts.push(inst);
-    }
-
-    fn fresh(&mut self, ty: Type) -> Value {
-        self.body.add_value(ty, None)
+        let ty = self.code.body.ty(variable);
+        self.code.body.constant(ty, Const::zero(ty))
     }
 }

@@ -3,12 +3,10 @@
 //! Each variable gets a copy of the fields. If two may hold one object, that is right only while
 //! the object is not written, and if it is made through one of them the other must be dead.
 
-use std::cell::OnceCell;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::graph::{Graph, Point, Question, Role, Use, forwards};
-use crate::flow::unchanged::Unchanged;
+use super::graph::{Graph, Question, Role};
+use crate::analysis::uses::{Point, Use};
 use crate::ir::{Block, Body, Const, HeapType, Module, Op, Pos, Slot, Type, Value};
 
 #[derive(Default)]
@@ -48,7 +46,7 @@ pub(super) fn families(graph: &Graph<'_>, sites: &[Value]) -> Vec<Family> {
             }
         }
     }
-    let (unchanged, mut room) = (OnceCell::new(), graph.cx.room(graph.body));
+    let mut room = graph.cx.room(graph.body);
     let mut found = Vec::new();
     for &site in sites {
         let mut variables = Vec::new();
@@ -60,7 +58,7 @@ pub(super) fn families(graph: &Graph<'_>, sites: &[Value]) -> Vec<Family> {
             }
         }
         if !variables.is_empty()
-            && let Some(family) = Family::new(graph, variables, &unchanged)
+            && let Some(family) = Family::new(graph, variables)
             && graph.cx.budgets.split.added.admits(family.added_size())
             && family.pays(graph)
             && room.take(family.added_size())
@@ -72,11 +70,7 @@ pub(super) fn families(graph: &Graph<'_>, sites: &[Value]) -> Vec<Family> {
 }
 
 impl Family {
-    fn new(
-        graph: &Graph<'_>,
-        variables: Vec<Value>,
-        unchanged: &OnceCell<Unchanged>,
-    ) -> Option<Self> {
+    fn new(graph: &Graph<'_>, variables: Vec<Value>) -> Option<Self> {
         let (body, cx, budget) = (graph.body, graph.cx, &graph.cx.budgets.split);
         let uses: usize = variables.iter().map(|it| graph.uses[it].len()).sum();
         if variables.len() > budget.variables || uses > budget.uses {
@@ -102,9 +96,7 @@ impl Family {
             Question::Field(field) => {
                 let owner = cx.module.types[field].owner;
                 others.iter().all(|&other| can_load_early(graph, other, owner))
-                    && unchanged
-                        .get_or_init(|| Unchanged::compute(body, cx))
-                        .contains(Slot::Field(field), cx)
+                    && graph.is_unchanged(Slot::Field(field))
             }
         };
         let mut parts: Vec<Part> = Vec::new();
@@ -140,7 +132,7 @@ impl Family {
             for &used in &graph.uses[&variable] {
                 let Use::Operand(point, index) = used else { continue };
                 self.operands.push((point, index, graph.role(point, index)));
-                let cast = body.blocks[point.0].insts.get(point.1).filter(|it| forwards(it.op));
+                let cast = body.blocks[point.0].insts.get(point.1).filter(|it| it.op.forwards());
                 self.casts.extend(cast.map(|cast| (cast.results[0], variable)));
             }
         }
@@ -156,8 +148,7 @@ impl Family {
             let mut edges = FxHashSet::default();
             graph.uses[&variable].iter().any(|&used| {
                 let Use::Edge(at, _) = used else { return false };
-                let target = graph.body.blocks[at.from].term.edges[at.index as usize].target;
-                !edges.insert(at) || graph.is_live_in(variable, target)
+                !edges.insert(at) || graph.is_live_in(variable, at.edge(graph.body).target)
             })
         })
     }
@@ -169,7 +160,7 @@ impl Family {
             let Some(block) = graph.definitions.block(variable) else { continue };
             let Some(place) = graph.definitions.place(block, variable) else { continue };
             for at in graph.flow.cfg().incoming(block) {
-                let arg = graph.body.blocks[at.from].term.edges[at.index as usize].args[place];
+                let arg = at.edge(graph.body).args[place];
                 if !graph.variables.get(&arg).is_some_and(|it| self.variables.contains(it)) {
                     others.push(arg);
                 }
@@ -181,10 +172,9 @@ impl Family {
     /// Whether the tests and copies are guessed to cost less than half of the allocations do.
     fn pays(&self, graph: &Graph<'_>) -> bool {
         let runs = |block: Block| graph.flow.frequencies().block(block);
-        let price = |&(block, at): &Point| {
-            runs(block)
-                * f64::from(graph.cx.module.target.cost(graph.body.blocks[block].insts[at].op))
-        };
+        let cost = |op: Op| f64::from(graph.cx.module.target.cost(op));
+        let price =
+            |&(block, at): &Point| runs(block) * cost(graph.body.blocks[block].insts[at].op);
         let tests = self.operands.iter().filter(|it| self.tests_flag(it.2)).map(|it| runs(it.0.0));
         let params = self.variables.iter().filter(|&&it| graph.shape(it).is_none());
         let joins: f64 = params.filter_map(|&it| graph.definitions.block(it)).map(runs).sum();

@@ -1,16 +1,18 @@
 //! Where the objects go that are allocated and then passed to a join.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::definitions::Definitions;
-use crate::analysis::{ControlFlow, Incoming, Liveness};
+use crate::analysis::uses::{Point, Use, uses_of};
+use crate::analysis::{ControlFlow, Liveness};
 use crate::flow::Context;
-use crate::ir::{Block, Body, Const, Field, HeapType, Inst, Module, Op, Type, Value};
-
-/// An instruction, or the terminator if the index is their number.
-pub(super) type Point = (Block, usize);
+use crate::flow::unchanged::Unchanged;
+use crate::ir::{
+    Block, Body, Const, Field, HeapType, Inst, Module, Op, Slot, Storage, Type, Value,
+};
 
 /// What can be asked of an object without having it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,14 +42,6 @@ impl Role {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Use {
-    /// As this operand of an operation.
-    Operand(Point, usize),
-    /// On an edge, for this parameter.
-    Edge(Incoming, Value),
-}
-
 /// A *variable* is the result of a site, or a parameter that its object can reach.
 pub(super) struct Graph<'a> {
     pub body: &'a Body,
@@ -62,11 +56,7 @@ pub(super) struct Graph<'a> {
     /// The types that the objects of the sites have, supertypes included.
     classes: FxHashSet<HeapType>,
     live: Liveness,
-}
-
-/// Whether `op` gives back its operand.
-pub(super) fn forwards(op: Op) -> bool {
-    matches!(op, Op::SameAs | Op::CastPointer(_) | Op::CheckedCast(_))
+    unchanged: OnceCell<Unchanged>,
 }
 
 /// Whether `inst` allocates a struct that is nothing but its fields.
@@ -78,32 +68,7 @@ fn is_plain_site(inst: &Inst, module: &Module) -> bool {
             inst.op == Op::New(ty) || Const::zero(types[field].storage.ty) != Const::Undef;
         is_filled && !types.is_narrowed(field)
     };
-    !types[ty].finalized
-        && !types[ty].counted
-        && types.generator_of(ty).is_none()
-        && types.fields(ty).iter().all(is_plain)
-}
-
-/// The uses of every reference that is no constant.
-fn all_uses(body: &Body) -> FxHashMap<Value, Vec<Use>> {
-    let is_wanted =
-        |value: Value| body.ty(value).referent().is_some() && body.as_const(value).is_none();
-    let mut uses: FxHashMap<Value, Vec<Use>> = FxHashMap::default();
-    for (from, data) in &body.blocks {
-        let operands = data.insts.iter().map(|inst| &inst.args).chain([&data.term.args]);
-        for (at, args) in operands.enumerate() {
-            for (index, &arg) in args.iter().enumerate().filter(|&(_, &arg)| is_wanted(arg)) {
-                uses.entry(arg).or_default().push(Use::Operand((from, at), index));
-            }
-        }
-        for (index, edge) in (0..).zip(&data.term.edges) {
-            let passed = edge.args.iter().zip(&body.blocks[edge.target].params);
-            for (&arg, &param) in passed.filter(|&(&arg, _)| is_wanted(arg)) {
-                uses.entry(arg).or_default().push(Use::Edge(Incoming { from, index }, param));
-            }
-        }
-    }
-    uses
+    types.is_plain(ty) && types.fields(ty).iter().all(is_plain)
 }
 
 /// The results of the allocations that an edge passes on.
@@ -125,18 +90,19 @@ impl<'a> Graph<'a> {
         if sites.is_empty() {
             return None;
         }
-        let mut by_name = all_uses(body);
+        let is_wanted = |it: Value| body.ty(it).referent().is_some() && body.as_const(it).is_none();
+        let mut by_name = uses_of(body, is_wanted);
         let mut variables = FxHashMap::default();
         let mut uses: FxHashMap<Value, Vec<Use>> = FxHashMap::default();
         let mut pending: Vec<(Value, Value)> = sites.iter().map(|&site| (site, site)).collect();
         while let Some((name, variable)) = pending.pop() {
             variables.insert(name, variable);
-            let own = by_name.remove(&name).unwrap_or_default();
+            let own = std::mem::take(&mut by_name[name]);
             for &used in &own {
                 match used {
                     Use::Edge(_, param) => pending.push((param, param)),
                     Use::Operand((block, at), _) => {
-                        let cast = body.blocks[block].insts.get(at).filter(|it| forwards(it.op));
+                        let cast = body.blocks[block].insts.get(at).filter(|it| it.op.forwards());
                         pending.extend(cast.map(|cast| (cast.results[0], variable)));
                     }
                 }
@@ -148,7 +114,13 @@ impl<'a> Graph<'a> {
         let definitions = Definitions::compute(body);
         let shapes = sites.iter().filter_map(|&it| definitions.inst(body, it)?.op.allocated());
         let classes = shapes.flat_map(|shape| cx.module.types.ancestors(shape)).collect();
-        Some(Self { body, cx, flow, definitions, sites, variables, uses, classes, live })
+        let unchanged = OnceCell::new();
+        Some(Self { body, cx, flow, definitions, sites, variables, uses, classes, live, unchanged })
+    }
+
+    pub fn is_unchanged(&self, slot: Slot) -> bool {
+        let Self { body, cx, .. } = *self;
+        self.unchanged.get_or_init(|| Unchanged::compute(body, cx)).contains(slot, cx)
     }
 
     /// The type that `site` allocates, if it is an allocation.
@@ -164,14 +136,10 @@ impl<'a> Graph<'a> {
             Op::CheckedCast(ty) | Op::IsInstance(ty) => Role::Asks(Question::Instance(ty)),
             Op::GetField(field) => Role::Asks(Question::Field(field)),
             Op::PtrEq if !self.variables.contains_key(&inst.args[1 - index]) => Role::Compares,
-            Op::SetField(field) if index == 0 => {
-                let storage = self.cx.module.types[field].storage;
-                if storage.mutable && storage.packing.is_none() {
-                    Role::Writes(field)
-                } else {
-                    Role::Escapes
-                }
-            }
+            Op::SetField(field) if index == 0 => match self.cx.module.types[field].storage {
+                Storage { mutable: true, packing: None, .. } => Role::Writes(field),
+                _ => Role::Escapes,
+            },
             _ if self.can_be_new(inst.args[index]) => Role::Escapes,
             _ => Role::Bypasses,
         }

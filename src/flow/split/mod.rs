@@ -42,7 +42,9 @@ impl Splits {
             return None;
         }
         let graph = Graph::compute(body, cx)?;
-        let families = family::families(&graph, &prospects::promising_sites(&graph));
+        let mut sites = graph.sites.clone();
+        sites.retain(|&site| prospects::is_often_spared(&graph, site));
+        let families = family::families(&graph, &sites);
         if families.is_empty() { None } else { Some(Self(families)) }
     }
 
@@ -71,9 +73,7 @@ fn needed_whole(body: &Body) -> FxHashSet<Value> {
         body.passed_by(block).for_each(|(param, arg)| sources[param].push(arg));
         for Inst { op, args, results, .. } in &block.insts {
             match op {
-                Op::Const | Op::SameAs | Op::CastPointer(_) | Op::CheckedCast(_) => {
-                    sources[results[0]].push(args[0]);
-                }
+                _ if *op == Op::Const || op.forwards() => sources[results[0]].push(args[0]),
                 Op::GetField(_) | Op::IsInstance(_) => {}
                 Op::SetField(_) => needed.push(args[1]),
                 _ => needed.extend(args),

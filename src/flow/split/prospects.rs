@@ -9,13 +9,8 @@ use crate::ir::{Block, Exit, Value};
 /// A smaller share of the objects is not followed any further.
 const NEGLIGIBLE: f64 = 0.01;
 
-/// The sites of `graph` whose objects are often spared.
-pub(super) fn promising_sites(graph: &Graph<'_>) -> Vec<Value> {
-    graph.sites.iter().copied().filter(|&site| is_often_spared(graph, site)).collect()
-}
-
 /// Follows the objects of `site` along the edges, in the shares that those are guessed to have.
-fn is_often_spared(graph: &Graph<'_>, site: Value) -> bool {
+pub(super) fn is_often_spared(graph: &Graph<'_>, site: Value) -> bool {
     let (body, budget) = (graph.body, &graph.cx.budgets.split);
     let (cfg, frequencies) = (graph.flow.cfg(), graph.flow.frequencies());
     let Some(home) = graph.definitions.block(site) else { return false };

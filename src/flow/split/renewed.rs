@@ -1,6 +1,5 @@
 //! Results of calls that would be split if the calls were inlined.
 
-use super::graph::forwards;
 use crate::flow::Context;
 use crate::ir::{Block, Body, Op, Value};
 
@@ -21,7 +20,7 @@ pub(crate) fn is_renewed_in_loop(body: &Body, block: Block, value: Value, cx: Co
                 return false;
             }
             for inst in data.insts.iter().filter(|inst| inst.args.contains(&name)) {
-                if forwards(inst.op) {
+                if inst.op.forwards() {
                     names.push(inst.results[0]);
                 } else if !matches!(inst.op, Op::GetField(_) | Op::IsInstance(_) | Op::PtrEq) {
                     return false;
