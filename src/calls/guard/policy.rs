@@ -4,7 +4,7 @@
 use rustc_hash::FxHashSet;
 
 use super::edit::{Guard, Guarded, Test};
-use super::targets::Targets;
+use super::targets::{Finder, Targets};
 use crate::analysis::call_graph::operators;
 use crate::analysis::definitions::Definitions;
 use crate::analysis::dispatch::is_dispatch;
@@ -29,6 +29,7 @@ pub(crate) fn guarded_calls(
     }
     let (definitions, webs) = (Definitions::compute(body), cx.webs(body));
     let judge = Judge { body, cx, program, definitions: &definitions, webs: &webs };
+    let finder = Finder { targets, body, definitions: &definitions, cx };
     let mut calls = Vec::new();
     for (block, data) in body.blocks.iter().filter(|&(block, _)| !fails(body, block)) {
         for (index, (op, args)) in data.operations().enumerate() {
@@ -43,14 +44,10 @@ pub(crate) fn guarded_calls(
             let selector = args[args.len() - 1];
             call.guards = match &cx.module.heat {
                 Some(heat) => {
-                    let seen = (&*heat.profile, site.pos(body));
-                    let likely =
-                        targets.likely_guards((body, &definitions), cx, (op, selector), seen);
+                    let likely = finder.likely_guards(op, selector, &heat.profile, site.pos(body));
                     judge.among_likely(site, likely)
                 }
-                None => {
-                    judge.among_all(site, targets.guards((body, &definitions), cx, op, selector))
-                }
+                None => judge.among_all(site, finder.guards(op, selector)),
             };
             if !call.guards.is_empty() {
                 calls.push(call);

@@ -87,35 +87,41 @@ impl Targets {
             self.classes.entry(field).or_default().push((number, ty));
         }
     }
+}
 
+/// Finds the guards that are possible at the calls of one body.
+#[derive(Clone, Copy)]
+pub(super) struct Finder<'a> {
+    pub targets: &'a Targets,
+    pub body: &'a Body,
+    pub definitions: &'a Definitions,
+    pub cx: Context<'a>,
+}
+
+impl Finder<'_> {
     /// A guard for each target that is known of the call `op` through `selector`. A list that is
     /// too long to use may be cut short.
-    pub(super) fn guards(
-        &self,
-        (body, definitions): (&Body, &Definitions),
-        cx: Context<'_>,
-        op: Op,
-        selector: Value,
-    ) -> Vec<Guard> {
-        let module = cx.module;
+    pub fn guards(self, op: Op, selector: Value) -> Vec<Guard> {
+        let Self { targets, body, definitions, cx: cx @ Context { module, .. } } = self;
         let guard = |(test, selected): (Test, Const)| {
             Some(Guard { test, target: module.selected(op, selected)?, taken: None })
         };
         let Op::CallIndirect(ty) = op else {
-            let indices = self.table_indices((body, definitions), module, op, selector);
+            let indices = self.table_indices(op, selector);
             let guards = indices.filter_map(|it| guard((Test::Equals(selector, it), it)));
             return guards.take(cx.budgets.guard.targets + 1).collect();
         };
-        let funcs = self.of_type.get(&ty).map_or(&[][..], |funcs| funcs);
-        let mut tests =
-            self.by_origin((body, definitions), cx, uncast(body, definitions, selector));
+        let funcs = targets.of_type.get(&ty).map_or(&[][..], |funcs| funcs);
+        let mut tests = self.by_origin(uncast(body, definitions, selector));
         match funcs {
-            &[only] if !self.open[ty] => tests = vec![(Test::NotNull(selector), Const::Func(only))],
+            &[only] if !targets.open[ty] => {
+                tests = vec![(Test::NotNull(selector), Const::Func(only))]
+            }
             _ if tests.is_empty() && module.target.compares_functions => {
                 let constants = funcs.iter().map(|&func| Const::Func(func));
                 tests.extend(constants.map(|it| (Test::Equals(selector, it), it)));
                 // Once all others are ruled out, it is the last or null.
-                if let Some((last, _)) = tests.last_mut().filter(|_| !self.open[ty]) {
+                if let Some((last, _)) = tests.last_mut().filter(|_| !targets.open[ty]) {
                     *last = Test::NotNull(selector);
                 }
             }
@@ -125,20 +131,13 @@ impl Targets {
     }
 
     /// Guards for the dominant targets that `profile` has seen at `pos`, as far as there are tests.
-    pub(super) fn likely_guards(
-        &self,
-        (body, definitions): (&Body, &Definitions),
-        cx: Context<'_>,
-        (op, selector): (Op, Value),
-        (profile, pos): (&Profile, Pos),
-    ) -> Vec<Guard> {
+    pub fn likely_guards(self, op: Op, selector: Value, profile: &Profile, pos: Pos) -> Vec<Guard> {
+        let Self { body, cx, .. } = self;
         let seen = profile.commonest_targets(pos);
         let runs = profile.calls.get(&pos).copied().unwrap_or(0);
         let budget = &cx.budgets.profiled;
         let known = match op {
-            Op::CallIndirect(_) if !seen.is_empty() => {
-                self.guards((body, definitions), cx, op, selector)
-            }
+            Op::CallIndirect(_) if !seen.is_empty() => self.guards(op, selector),
             _ => Vec::new(),
         };
         let guard = |(callee, passes): (Callee, u64)| {
@@ -164,12 +163,8 @@ impl Targets {
     }
 
     /// Tests of where `function` came from, each with what it then is.
-    fn by_origin(
-        &self,
-        (body, definitions): (&Body, &Definitions),
-        cx: Context<'_>,
-        function: Value,
-    ) -> Vec<(Test, Const)> {
+    fn by_origin(self, function: Value) -> Vec<(Test, Const)> {
+        let Self { targets, body, definitions, cx } = self;
         match definitions.inst(body, function) {
             Some(Inst { op: Op::Select, args, .. }) => {
                 let arms = [true, false].into_iter().zip(&args[1..]);
@@ -178,13 +173,13 @@ impl Targets {
             }
             Some(&Inst { op: Op::GetField(field), ref args, .. }) => {
                 let (types, widest) = (&cx.module.types, cx.module.types.widest(field));
-                if self.allocated.contains(&widest)
+                if targets.allocated.contains(&widest)
                     || !cx.summaries.is_frozen(Slot::Field(field), cx.module)
                 {
                     return Vec::new();
                 }
                 let holder = args[0];
-                let holders = self.holders.get(&widest).into_iter().flatten();
+                let holders = targets.holders.get(&widest).into_iter().flatten();
                 let fitting = holders.filter(|&&(object, _)| {
                     types.is_subtype(Type::NonNull(cx.module.prebuilt[object].ty), body.ty(holder))
                 });
@@ -196,8 +191,7 @@ impl Targets {
                 let Some(join) = definitions.block(function) else { return Vec::new() };
                 let Some(at) = definitions.place(join, function) else { return Vec::new() };
                 let flow = cx.flow.of(body);
-                let edges = flow.cfg().incoming(join).iter();
-                let edges = edges.map(|it| &body.blocks[it.from].term.edges[it.index as usize]);
+                let edges = flow.cfg().incoming(join).iter().map(|it| it.edge(body));
                 let mut passed: Vec<Const> =
                     edges.filter_map(|edge| body.as_const(*edge.args.get(at)?)).collect();
                 passed.sort_unstable();
@@ -208,24 +202,19 @@ impl Targets {
     }
 
     /// The values that `index` is expected to have. It is usually a class number and an offset.
-    fn table_indices(
-        &self,
-        (body, definitions): (&Body, &Definitions),
-        module: &Module,
-        op: Op,
-        index: Value,
-    ) -> impl Iterator<Item = Const> {
-        let number = |value: Value| body.as_const(value).and_then(Const::as_int);
+    fn table_indices(self, op: Op, index: Value) -> impl Iterator<Item = Const> {
+        let Self { targets, body, definitions, cx: Context { module, .. } } = self;
         let (class, offset) = match definitions.inst(body, index) {
-            Some(Inst { op: Op::Prim(Prim::Add), args, .. }) => (args[0], number(args[1])),
+            Some(Inst { op: Op::Prim(Prim::Add), args, .. }) => (args[0], body.as_int(args[1])),
             _ => (index, Some(0)),
         };
-        let (listed, mut classes, mut receiver) = (self.indices.get(&op), None, Type::any());
-        if let (Some(Inst { op: Op::GetField(field), args, .. }), None) =
-            (definitions.inst(body, class), listed)
-        {
-            (classes, receiver) = (self.classes.get(field), body.ty(args[0]));
-        }
+        let listed = targets.indices.get(&op);
+        let (classes, receiver) = match definitions.inst(body, class) {
+            Some(Inst { op: Op::GetField(field), args, .. }) if listed.is_none() => {
+                (targets.classes.get(field), body.ty(args[0]))
+            }
+            _ => (None, Type::any()),
+        };
         let fits = move |ty: HeapType| module.types.is_subtype(Type::NonNull(ty), receiver);
         let classes = classes.into_iter().flatten().filter(move |it| fits(it.1));
         let computed = classes.filter_map(move |it| Some(it.0.as_int()?.wrapping_add(offset?)));

@@ -59,17 +59,15 @@ impl Finder<'_> {
             }
             let given = self.given.iter().filter(|fact| self.body.params[fact.arg] == value);
             facts.extend(given.map(|&fact| Fact { arg, ..fact }));
-            if let Some(Inst { op: Op::New(ty), args, .. }) =
-                self.definitions.inst(self.body, value)
-            {
-                for (&field, &initial) in self.cx.module.types.fields(*ty).iter().zip(args) {
-                    let widest = self.cx.module.types.widest(field);
-                    if let Some(constant) = self.constant(initial)
-                        && self.fields.contains(&widest)
-                        && self.lasts(value, field, constant, site)
-                    {
-                        facts.push(Fact { arg, field: Some(widest), constant });
-                    }
+            let made = self.definitions.inst(self.body, value);
+            let Some(Inst { op: Op::New(ty), args, .. }) = made else { continue };
+            for (&field, &initial) in self.cx.module.types.fields(*ty).iter().zip(args) {
+                let widest = self.cx.module.types.widest(field);
+                if let Some(constant) = self.constant(initial)
+                    && self.fields.contains(&widest)
+                    && self.lasts(value, field, constant, site)
+                {
+                    facts.push(Fact { arg, field: Some(widest), constant });
                 }
             }
         }
@@ -104,15 +102,14 @@ pub(super) fn assume(body: &mut Body, facts: &[Fact], module: &Module) {
     let fits = |body: &Body, constant: Const, value: Value| {
         module.type_of(constant).filter(|&ty| module.types.is_subtype(ty, body.ty(value)))
     };
-    let mut loads = Vec::new();
-    for inst in body.insts() {
-        let Op::GetField(field) = inst.op else { continue };
+    let known = |inst: &Inst| {
+        let Op::GetField(field) = inst.op else { return None };
         let object = uncast(body, &definitions, inst.args[0]);
         let field = Some(module.types.widest(field));
-        let fact = facts.iter().find(|it| it.field == field && body.params[it.arg] == object);
-        loads.extend(fact.map(|fact| (inst.results[0], fact.constant)));
-    }
-    for (result, constant) in loads {
+        let fact = facts.iter().find(|it| it.field == field && body.params[it.arg] == object)?;
+        Some((inst.results[0], fact.constant))
+    };
+    for (result, constant) in body.insts().filter_map(known).collect::<Vec<_>>() {
         let Some(ty) = fits(body, constant, result) else { continue };
         let constant = body.constant(ty, constant);
         if let Some(inst) = definitions.inst_mut(body, result) {

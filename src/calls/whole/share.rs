@@ -141,6 +141,7 @@ fn candidates(program: &Program<'_>) -> Vec<Candidate> {
     for (func, body) in bodies {
         let (flow, definitions) = (ControlFlow::of(body), Definitions::compute(body));
         let repeats = module.funcs[func].exported || repeated.contains(&func);
+        let may_be_zero = |it: Value| may_be_zero((func, body, &definitions), &zeros, it);
         let mut fixed = FxHashSet::default();
         for &block in flow.cfg().order() {
             if fails(body, block) || !repeats && flow.loops().depth(block) == 0 {
@@ -150,12 +151,9 @@ fn candidates(program: &Program<'_>) -> Vec<Candidate> {
                 let Some(ty) = inst.op.allocated().filter(|&ty| !observed[ty]) else { continue };
                 let is_fixed = |arg: &Value| body.as_const(*arg).is_some() || fixed.contains(arg);
                 let parts = match inst.op {
-                    Op::MallocArray(_) => match body.as_const(inst.args[0]).and_then(Const::as_int)
-                    {
+                    Op::MallocArray(_) => match body.as_int(inst.args[0]) {
                         Some(length) => Some(usize::try_from(length).unwrap_or(usize::MAX)),
-                        None if may_be_zero((func, body, &definitions), &zeros, inst.args[0]) => {
-                            None
-                        }
+                        None if may_be_zero(inst.args[0]) => None,
                         None => continue,
                     },
                     Op::Malloc(_) => Some(module.types.fields(ty).len()),
@@ -163,15 +161,9 @@ fn candidates(program: &Program<'_>) -> Vec<Candidate> {
                     _ => continue,
                 };
                 if parts.is_none_or(|parts| parts <= program.budgets.share.parts) {
-                    fixed.insert(inst.results[0]);
-                    found.push(Candidate {
-                        func,
-                        block,
-                        index,
-                        result: inst.results[0],
-                        ty,
-                        parts,
-                    });
+                    let result = inst.results[0];
+                    fixed.insert(result);
+                    found.push(Candidate { func, block, index, result, ty, parts });
                 }
             }
         }
@@ -209,5 +201,5 @@ fn may_be_zero(
     {
         value = inst.args[0];
     }
-    body.as_const(value).and_then(Const::as_int) == Some(0) || zeros.contains(&(func, value))
+    body.as_int(value) == Some(0) || zeros.contains(&(func, value))
 }

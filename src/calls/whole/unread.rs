@@ -1,5 +1,7 @@
 //! A field that nothing can read is given a constant, so that it keeps no object alive.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashSet;
 
 use super::constants::{Constants, part_types};
@@ -16,6 +18,8 @@ pub(crate) struct Cleared {
     index: usize,
     operand: usize,
     constant: Const,
+    /// The type to give it if it has none of its own.
+    ty: Type,
 }
 
 /// The references that are put in unread fields. Where null will not do, a blank object is added to
@@ -36,10 +40,8 @@ pub(crate) fn unread_stores(program: &mut Program<'_>) -> Vec<(Func, Vec<Cleared
                 for (operand, field) in stored_fields(inst, module) {
                     let (value, ty) = (inst.args[operand], module.types[field].storage.ty);
                     let field = module.types.widest(field);
-                    if ty.referent().is_none()
-                        || read.contains(&field)
-                        || body.as_const(value).is_some()
-                    {
+                    let is_object = ty.referent().is_some() && body.as_const(value).is_none();
+                    if !is_object || read.contains(&field) {
                         continue;
                     }
                     let definitions = definitions.get_or_insert_with(|| Definitions::compute(body));
@@ -65,30 +67,22 @@ pub(crate) fn unread_stores(program: &mut Program<'_>) -> Vec<(Func, Vec<Cleared
     }
 
     let (mut constants, depth) = (Constants::new(module), program.budgets.share.blank_depth);
-    let mut found: Vec<(Func, Vec<Cleared>)> = Vec::new();
+    let mut found: BTreeMap<Func, Vec<Cleared>> = BTreeMap::new();
     for (func, field, ty, (block, index, operand)) in stores {
         if !read.contains(&field)
             && let Some(constant) = blank(program.module, &mut constants, ty, depth)
         {
-            let cleared = Cleared { block, index, operand, constant };
-            match found.last_mut() {
-                Some((last, all)) if *last == func => all.push(cleared),
-                _ => found.push((func, vec![cleared])),
-            }
+            found.entry(func).or_default().push(Cleared { block, index, operand, constant, ty });
         }
     }
-    found
+    found.into_iter().collect()
 }
 
 /// Puts the constants of `cleared` in place.
 pub(crate) fn clear_fields(body: &mut Body, cleared: &[Cleared], module: &Module) {
-    for &Cleared { block, index, operand, constant } in cleared {
-        let inst = &body.blocks[block].insts[index];
-        let field = stored_fields(inst, module).find(|&(at, _)| at == operand);
-        let declared = field.map(|(_, field)| module.types[field].storage.ty);
-        if let Some(ty) = module.type_of(constant).or(declared) {
-            body.blocks[block].insts[index].args[operand] = body.constant(ty, constant);
-        }
+    for &Cleared { block, index, operand, constant, ty } in cleared {
+        let ty = module.type_of(constant).unwrap_or(ty);
+        body.blocks[block].insts[index].args[operand] = body.constant(ty, constant);
     }
 }
 
@@ -114,17 +108,12 @@ fn blank(module: &mut Module, constants: &mut Constants, ty: Type, depth: usize)
     let Type::NonNull(heap) = ty else {
         return Some(Const::zero(ty)).filter(|&it| it != Const::Undef);
     };
-    let data = &module.types[heap];
-    let is_plain = matches!(data.kind, HeapKind::Struct(_) | HeapKind::Array(_))
-        && !data.finalized
-        && !data.counted
-        && module.types.generator_of(heap).is_none();
-    if depth == 0 || !is_plain {
+    let has_parts = matches!(module.types[heap].kind, HeapKind::Struct(_) | HeapKind::Array(_));
+    if depth == 0 || !has_parts || !module.types.is_plain(heap) {
         return None;
     }
-    let mut contents = Vec::new();
-    for part in part_types(module, heap, 0) {
-        contents.push(blank(module, constants, part, depth - 1)?);
-    }
+    let parts = part_types(module, heap, 0).into_iter();
+    let contents =
+        parts.map(|it| blank(module, constants, it, depth - 1)).collect::<Option<_>>()?;
     Some(constants.get(module, heap, contents))
 }
