@@ -96,7 +96,7 @@ impl<'m> Machine<'m, '_> {
                     case.min(term.edges.len() - 1)
                 }
                 Exit::Return => return self.leave(self.read_all(&term.args)?),
-                Exit::Throw => return self.throw(term.args[0]),
+                Exit::Throw => return Ok(self.throw(self.defined(term.args[0])?)),
                 Exit::Unreachable => return Err(Trap::Unreachable.into()),
                 Exit::TailCall(op) | Exit::Try(op) => return self.perform_exit(frame, op, term),
             };
@@ -123,9 +123,9 @@ impl<'m> Machine<'m, '_> {
         prim.eval(&[a, b]).map(|value| variables[result.index()] = Datum::Const(value)).is_ok()
     }
 
-    fn throw(&mut self, exception: Value) -> Result<Step, Cause> {
+    fn throw(&mut self, exception: Datum) -> Step {
         self.raised_at = self.site();
-        Ok(Step::Raise(self.defined(exception)?))
+        Step::Raise(exception)
     }
 
     fn perform_exit(&mut self, frame: Frame<'m>, op: Op, term: &Terminator) -> Result<Step, Cause> {
@@ -133,8 +133,8 @@ impl<'m> Machine<'m, '_> {
             (Exit::TailCall(_), Op::Call(_) | Op::CallIndirect(_)) if frame.generator.is_none() => {
                 let (callee, args) = self.callee(op, &term.args)?;
                 self.count_call(op, callee);
-                if self.module.funcs[callee].body.is_some() && !self.module.funcs[callee].generator
-                {
+                let function = &self.module.funcs[callee];
+                if function.body.is_some() && !function.generator {
                     self.pop();
                 }
                 self.call(callee, &args)
@@ -255,10 +255,7 @@ impl<'m> Machine<'m, '_> {
                 Ok(Step::Give(results))
             }
             Err(Interrupt::Trap(trap)) => Err(trap.into()),
-            Err(Interrupt::Throw(exception)) => {
-                self.raised_at = self.site();
-                Ok(Step::Raise(exception))
-            }
+            Err(Interrupt::Throw(exception)) => Ok(self.throw(exception)),
         }
     }
 

@@ -9,7 +9,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use fixedbitset::FixedBitSet;
 
 use super::error::{Fault, Limit};
-use crate::ir::{Block, Const, Field, Func, Global, HeapType, Module, Pos, Storage};
+use crate::ir::{Block, Const, Field, Func, Global, HeapKind, HeapType, Module, Pos, Storage};
 
 /// A struct, an array, a generator or some unmanaged cells, in the heap of one run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -167,7 +167,7 @@ impl ObjectData {
 /// The objects and globals of one run.
 #[derive(Debug)]
 pub struct Heap<'m> {
-    pub(super) module: &'m Module,
+    pub(crate) module: &'m Module,
     pub(super) globals: PrimaryMap<Global, Datum>,
     /// The references that host functions were given, each once.
     pub(super) given_away: Vec<Datum>,
@@ -225,6 +225,19 @@ impl<'m> Heap<'m> {
         let data = self.data(object);
         let is_array = self.module.types.element(data.ty).is_some();
         if is_array && index < data.length { Some(data.get(index)) } else { None }
+    }
+
+    /// The fields or elements of a struct, or of an array of at most `most`.
+    pub(crate) fn parts(&self, object: Object, most: usize) -> Option<Vec<Datum>> {
+        match &self.module.types[self.type_of(object)].kind {
+            HeapKind::Struct(fields) => {
+                fields.iter().map(|&it| self.field(object, it).ok()).collect()
+            }
+            HeapKind::Array(_) if self.item(object, most as u64).is_none() => {
+                Some((0..).map_while(|index| self.item(object, index)).collect())
+            }
+            _ => None,
+        }
     }
 
     /// What `global` holds.
@@ -322,7 +335,7 @@ impl<'m> Heap<'m> {
     }
 
     /// `datum` as a constant, unless it points at something made at run time.
-    pub(super) fn constant(&self, datum: Datum) -> Option<Const> {
+    pub(crate) fn constant(&self, datum: Datum) -> Option<Const> {
         match datum {
             Datum::Const(constant) => Some(constant),
             Datum::Ref(object) if object.index() < self.module.prebuilt.len() => {

@@ -93,13 +93,11 @@ impl Walk<'_> {
             Datum::Ref(object) => format!("#{}", self.number(object)),
             Datum::Ptr(cells, offset) => format!("#{}{offset:+}", self.number(cells)),
             Datum::Const(Const::Func(func)) => format!("@{}", self.heap.module.funcs[func].name),
-            Datum::Const(Const::F32(bits)) if f32::from_bits(bits).is_nan() => {
-                format!("NaN:{bits:#x}")
-            }
-            Datum::Const(Const::F64(bits)) if f64::from_bits(bits).is_nan() => {
-                format!("NaN:{bits:#x}")
-            }
-            Datum::Const(float @ (Const::F32(_) | Const::F64(_))) => float.to_string(),
+            Datum::Const(float) if let Some(value) = float.as_float() => match float {
+                Const::F32(bits) if value.is_nan() => format!("NaN:{bits:#x}"),
+                Const::F64(bits) if value.is_nan() => format!("NaN:{bits:#x}"),
+                _ => float.to_string(),
+            },
             _ => text::show(datum),
         }
     }

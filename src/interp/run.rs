@@ -63,38 +63,28 @@ pub struct Interpreter<'m, 'a> {
 impl<'m, 'a> Interpreter<'m, 'a> {
     /// An interpreter for a verified `module`, with no limit on fuel and 1 GiB of memory.
     pub fn new(module: &'m Module) -> Self {
-        Self {
-            module,
-            fuel: u64::MAX,
-            memory: 1 << 30,
-            profiles: false,
-            output: None,
-            hosts: FxHashMap::default(),
-        }
+        let hosts = FxHashMap::default();
+        Self { module, fuel: u64::MAX, memory: 1 << 30, profiles: false, output: None, hosts }
     }
 
     /// Stops the run at the end of the block in which it passes this many `instructions`.
-    pub fn fuel(mut self, instructions: u64) -> Self {
-        self.fuel = instructions;
-        self
+    pub fn fuel(self, instructions: u64) -> Self {
+        Self { fuel: instructions, ..self }
     }
 
     /// Limits the live heap, and separately the call stack, to about this many `bytes`.
-    pub fn memory(mut self, bytes: usize) -> Self {
-        self.memory = bytes;
-        self
+    pub fn memory(self, bytes: usize) -> Self {
+        Self { memory: bytes, ..self }
     }
 
     /// Counts how often each part of the program runs, for [`Run::profile`].
-    pub fn profile(mut self) -> Self {
-        self.profiles = true;
-        self
+    pub fn profile(self) -> Self {
+        Self { profiles: true, ..self }
     }
 
     /// Sends what the program prints to `writer`, a line at a time, in place of [`Run::output`].
-    pub fn output(mut self, writer: &'a mut dyn Write) -> Self {
-        self.output = Some(writer);
-        self
+    pub fn output(self, writer: &'a mut dyn Write) -> Self {
+        Self { output: Some(writer), ..self }
     }
 
     /// Implements the function with no body, or the opaque operator, that is called `name`.

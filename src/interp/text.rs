@@ -45,10 +45,8 @@ pub fn parse_arguments(
         return Err(ArgumentError::Count { func, wanted: params.len(), given: words.len() });
     }
     let parse_one = |(word, &ty): (&str, &Type)| {
-        parse(module, word, ty).ok_or_else(|| ArgumentError::Value {
-            word: word.to_owned(),
-            ty: module.types.show(ty),
-        })
+        let invalid = || ArgumentError::Value { word: word.to_owned(), ty: module.types.show(ty) };
+        parse(module, word, ty).ok_or_else(invalid)
     };
     words.iter().map(AsRef::as_ref).zip(params).map(parse_one).collect()
 }

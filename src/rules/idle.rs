@@ -73,12 +73,11 @@ fn forestalled(rule: &Rule, case: &Case, all: &[&Rule]) -> Option<String> {
                 && is_gone
         };
         let is_rival = |other: &&&Rule| other.is_eager() && other.name() != rule.name();
-        if let Some(first) = rivals.iter().filter(is_rival).find(|it| it.cases().iter().any(takes))
-        {
-            let (name, text) = (first.name(), first.text());
+        let mut rivals = rivals.iter().filter(is_rival);
+        if let Some(first) = rivals.find(|it| it.cases().iter().any(takes)) {
+            let (own, name, text) = (operator.name(), first.name(), first.text());
             return Some(format!(
-                "in a program, its `{}` is always rewritten first, by `{name}`: {text}",
-                operator.name()
+                "in a program, its `{own}` is always rewritten first, by `{name}`: {text}"
             ));
         }
     }

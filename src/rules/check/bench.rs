@@ -47,19 +47,18 @@ impl Bench {
         let mut inputs = Inputs { module: program, case, values, root: None };
         self.try_operands(&mut inputs)?;
         let mut left = Side::new(&inputs)?;
-        let results = left.root()?;
-        let root = left.type_of(&results);
-        let results = left.observe(observer, results)?;
-        let left = left.finish(&results);
+        let results = left.results(&case.left)?;
+        let root = results.first().map(|&it| left.code.body.ty(it));
+        let left = left.finish(observer, results)?;
         inputs.root = root;
         if !case.guard.as_ref().is_none_or(|guard| guard.is_true(&inputs)) {
             return None;
         }
         let mut right = Side::new(&inputs)?;
-        let results = right.right()?;
-        let results = right.observe(observer, results)?;
+        let results = right.results(&case.right)?;
+        let right = right.finish(observer, results)?;
         self.install(0, left);
-        self.install(1, right.finish(&results));
+        self.install(1, right);
 
         let runs = self.sides.map(|side| run(&self.module, side));
         self.spent += runs.iter().map(|it| it.counts.instructions).sum::<u64>();
@@ -77,32 +76,24 @@ impl Bench {
         }
         // What lies behind an abstract type may keep caches, which an observer fills or not.
         let hidden = if observer.is_some() { Some(self.own_objects) } else { None };
-        let Some([left, right]) = difference(&self.module, &runs, hidden) else {
-            return Some(Ok(()));
-        };
+        let Some([left, right]) = difference(&runs, hidden) else { return Some(Ok(())) };
         let fresh = Interpreter::new(&self.module).fuel(0).run(self.sides[0], &[]);
         let named = case.vars.iter().zip(&inputs.values);
-        let shown = |value: Const| describe(&self.module, &fresh, value.into(), true);
+        let shown = |value: Const| describe(&fresh, value.into(), true);
         let values = named.filter_map(|(var, it)| Some((var.name.to_string(), shown((*it)?))));
         let (mut matched, values) = (outline(case, &case.left), values.collect());
         if let Some(observer) = observer {
             matched = format!("({} {matched})", program.links.ops[&observer].name);
         }
-        Some(Err(Box::new(Counterexample {
-            matched,
-            values,
-            left,
-            right,
-            note: None,
-            program: None,
-        })))
+        let found = Counterexample { matched, values, left, right, note: None, program: None };
+        Some(Err(Box::new(found)))
     }
 
     /// Runs the operands of the left side, which have to return, and notes the named scalars.
     fn try_operands(&mut self, inputs: &mut Inputs<'_>) -> Option<()> {
         let side = Side::new(inputs)?;
         let (vars, values): (Vec<Var>, Vec<_>) = side.named.iter().unzip();
-        self.install(0, side.finish(&values));
+        self.install(0, side.finish(None, values)?);
         let Run { result, counts, .. } = run(&self.module, self.sides[0]);
         self.spent += counts.instructions;
         let results = result.map_err(|error| self.failure = Some(error.cause)).ok()?;

@@ -7,9 +7,10 @@
 
 use rustc_hash::FxHashMap;
 
+use super::facts;
 use super::formula::{Formula, Id, carrier, trap_code};
 use super::heaps::{Heaps, Meaning};
-use super::memory::{Heap, Memory, Space, Start, widened};
+use super::memory::{Heap, Memory, Space, Start};
 use super::model::Model;
 use super::nans::Nans;
 use super::references;
@@ -22,6 +23,9 @@ use crate::rules::nan_choice::computes_nans;
 use crate::rules::operator::{Operator, Predicate};
 use crate::rules::pattern::{Case, Expr, Literal, Pattern, Sort, TypeOf, Var};
 use crate::rules::vocabulary::Vocabulary;
+
+/// A bit that the name of every new object has.
+const NOT_NULL: Const = Const::I64(1 << 8);
 
 pub(super) struct Claim<'a> {
     pub case: &'a Case,
@@ -173,34 +177,21 @@ impl<'a> Lowering<'a> {
         if left_state != self.unseen.state {
             let [left, right] = [left_state, self.unseen.state].map(|state| {
                 let bits = self.unseen.state_or_first(&mut self.formula, state);
-                self.defined(bits)
+                Scalar::defined(&mut self.formula, bits)
             });
-            results.push(Results {
-                left,
-                right,
-                is_allowed: self.formula.same(left.bits, right.bits),
-            });
+            let is_allowed = self.formula.same(left.bits, right.bits);
+            results.push(Results { left, right, is_allowed });
         }
         let is_about_program =
             !self.unseen.is_empty() || self.case.vars.iter().any(|var| var.is_declared);
 
-        let Self {
-            model,
-            mut formula,
-            heaps: Heaps { memory, .. },
-            vars,
-            assumptions,
-            traps,
-            needs,
-            ..
-        } = self;
-        let f = &mut formula;
-        let right_trap = traps.iter().rev().fold(no_trap, |later, &trap| {
+        let f = &mut self.formula;
+        let right_trap = self.traps.iter().rev().fold(no_trap, |later, &trap| {
             let passed = f.is_zero(trap);
             if later == no_trap { trap } else { f.select(passed, later, trap) }
         });
         let yes = f.constant(Const::Bool(true));
-        let mut right = needs.iter().fold(yes, |all, &(need, _)| f.and(all, need));
+        let mut right = self.needs.iter().fold(yes, |all, &(need, _)| f.and(all, need));
         let returns = f.is_zero(left_trap);
         for result in &results {
             let fine = f.select(returns, result.is_allowed, yes);
@@ -208,25 +199,23 @@ impl<'a> Lowering<'a> {
         }
         let same_trap = f.same(left_trap, right_trap);
         right = f.and(same_trap, right);
-        let applies = assumptions.iter().fold(yes, |all, &next| f.and(all, next));
+        let applies = self.assumptions.iter().fold(yes, |all, &next| f.and(all, next));
         let fails = f.not(right);
         let wrong = f.and(applies, fails);
-        let traps = (left_trap, right_trap);
-        let Self { case, typing, measures, is_replayable, .. } = self;
         Claim {
-            case,
-            typing,
-            model,
-            formula,
-            memory,
-            vars,
-            measures,
+            case: self.case,
+            typing: self.typing,
+            model: self.model,
+            formula: self.formula,
+            memory: self.heaps.memory,
+            vars: self.vars,
+            measures: self.measures,
             applies,
-            traps,
+            traps: (left_trap, right_trap),
             results,
-            needs,
+            needs: self.needs,
             wrong,
-            is_replayable,
+            is_replayable: self.is_replayable,
             is_about_program,
         }
     }
@@ -239,11 +228,8 @@ impl<'a> Lowering<'a> {
             let field = self.vocabulary.declared.entities[&var.name];
             for &(other, earlier) in &keys {
                 let is_same = self.formula.same(key, earlier);
-                self.assumptions.push(if other == field {
-                    is_same
-                } else {
-                    self.formula.not(is_same)
-                });
+                let fact = if other == field { is_same } else { self.formula.not(is_same) };
+                self.assumptions.push(fact);
             }
             keys.push((field, key));
         }
@@ -319,10 +305,6 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn defined(&mut self, bits: Id) -> Scalar {
-        Scalar { bits, is_undef: self.formula.constant(Const::Bool(false)) }
-    }
-
     fn pattern(&mut self, pattern: &Pattern) -> Meaning {
         let constant = match pattern {
             Pattern::Var(var) => return self.var(*var),
@@ -342,7 +324,7 @@ impl<'a> Lowering<'a> {
                 value
             }
         };
-        Meaning::Scalar(self.defined(constant))
+        Meaning::Scalar(Scalar::defined(&mut self.formula, constant))
     }
 
     fn application(&mut self, operator: Operator, operands: &[Pattern]) -> Meaning {
@@ -367,14 +349,14 @@ impl<'a> Lowering<'a> {
                 self.heaps.apply(&mut self.formula, operator, heap, &scalars, ty)
             }
             (None, Operator::Fresh) => Meaning::Heap(Heap::new(Start::Fresh(operands[0]))),
-            (None, Operator::Prim(prim))
-                if self.model == Model::OpenNans && computes_nans(prim) =>
-            {
-                let bits = self.with_open_nan(prim, &operands, is_root);
-                Meaning::Scalar(Scalar { bits, is_undef })
-            }
             (None, _) => {
-                let bits = self.on_scalars(operator, &operands, ty, &mut trap);
+                let is_open = self.model == Model::OpenNans;
+                let bits = match operator {
+                    Operator::Prim(prim) if is_open && computes_nans(prim) => {
+                        self.with_open_nan(prim, &operands, is_root)
+                    }
+                    _ => self.on_scalars(operator, &operands, ty, &mut trap),
+                };
                 Meaning::Scalar(Scalar { bits, is_undef })
             }
         };
@@ -402,150 +384,79 @@ impl<'a> Lowering<'a> {
     fn on_scalars(&mut self, operator: Operator, operands: &[Id], ty: Type, trap: &mut Id) -> Id {
         self.is_replayable &=
             matches!(operator, Operator::Prim(_) | Operator::SameAs | Operator::Select);
+        let f = &mut self.formula;
         match (operator, operands) {
             (Operator::Prim(prim), _) => {
-                *trap = self.formula.trap_of(prim, operands);
-                self.formula.prim(prim, operands)
+                *trap = f.trap_of(prim, operands);
+                f.prim(prim, operands)
             }
             // A replay needs the selection, since its condition may be what is undefined.
             (Operator::Select, &[condition, yes, no]) if self.model.has_undef() => {
-                self.formula.select_as_written(condition, yes, no)
+                f.select_as_written(condition, yes, no)
             }
-            (Operator::Select, &[condition, yes, no]) => self.formula.select(condition, yes, no),
-            (Operator::PtrAdd, _) => self.formula.prim(Prim::Add, operands),
-            (Operator::PtrEq, &[a, b]) => self.formula.same(a, b),
-            (Operator::IsInstance, _) => self.fact(Predicate::IsA, None, operands),
+            (Operator::Select, &[condition, yes, no]) => f.select(condition, yes, no),
+            (Operator::PtrAdd, _) => f.prim(Prim::Add, operands),
+            (Operator::PtrEq, &[a, b]) => f.same(a, b),
+            (Operator::IsInstance, _) => facts::holds(f, Predicate::IsA, operands),
             (Operator::CheckedCast, &[object, _]) => {
-                let passes = self.fact(Predicate::IsA, None, operands);
-                let failure = self.formula.constant(trap_code(Some(Trap::FailedCast)));
-                *trap = self.formula.select(passes, *trap, failure);
+                *trap = trap_unless(f, Predicate::IsA, operands, Trap::FailedCast);
                 object
             }
             (Operator::Malloc | Operator::Virtual, &[site]) => {
                 if operator == Operator::Virtual {
-                    let removable = self.fact(Predicate::Removable, None, operands);
-                    self.needs.push((removable, "removable"));
+                    self.needs.push((facts::holds(f, Predicate::Removable, operands), "removable"));
                 }
-                let not_null = self.formula.constant(Const::I64(1 << 8));
-                self.formula.prim(Prim::Or, &[site, not_null])
+                f.with(Prim::Or, site, NOT_NULL)
             }
-            (
-                Operator::RefI31
-                | Operator::I31GetS
-                | Operator::I31GetU
-                | Operator::Externalize
-                | Operator::Internalize,
-                &[operand],
-            ) => {
+            (_, &[operand]) if references::OPERATORS.contains(&operator) => {
                 let result;
-                (result, *trap) =
-                    references::apply(&mut self.formula, operator, operand, &mut self.assumptions);
+                (result, *trap) = references::apply(f, operator, operand, &mut self.assumptions);
                 result
             }
             (Operator::Length, &[array]) => {
-                *trap = self.trap_if_null(array);
-                self.assumptions.push(self.heaps.was_sized(&mut self.formula, array));
-                self.heaps.length(&mut self.formula, array, ty)
+                *trap = trap_if_null(f, array);
+                self.assumptions.push(self.heaps.was_sized(f, array));
+                self.heaps.length(f, array, ty)
             }
             (Operator::MallocArray | Operator::ArrayNew, &[.., length]) => {
-                if self.formula.ty(length) == Type::I64 {
-                    let is_sized = self.fact(Predicate::NonNeg, None, &[length]);
-                    let failure = self.formula.constant(trap_code(Some(Trap::NegativeLength)));
-                    *trap = self.formula.select(is_sized, *trap, failure);
+                if f.ty(length) == Type::I64 {
+                    *trap = trap_unless(f, Predicate::NonNeg, &[length], Trap::NegativeLength);
                 }
                 // On the left, a variable may have got its value from this very array.
                 let vars = self.case.vars.iter().zip(&self.vars);
                 let older =
                     vars.filter(|it| self.is_right && it.0.sort == Sort::Value(TypeSet::REF));
                 let objects = older.filter_map(|(_, it)| Some(it.as_ref()?.bits)).collect();
-                let (array, is_new) = self.heaps.new_array(&mut self.formula, length, objects);
+                let (array, is_new) = self.heaps.new_array(f, length, objects);
                 self.assumptions.extend(is_new);
                 array
             }
             (Operator::LoadField, _) => {
-                *trap = self.trap_if_null(operands[0]);
-                let state = self.unseen.state_or_first(&mut self.formula, self.unseen.state);
-                self.unseen.call(
-                    &mut self.formula,
-                    "",
-                    &[operands[0], operands[1], state],
-                    carrier(ty),
-                )
+                *trap = trap_if_null(f, operands[0]);
+                let state = self.unseen.state_or_first(f, self.unseen.state);
+                self.unseen.call(f, "", &[operands[0], operands[1], state], carrier(ty))
             }
-            (Operator::Nothing, _) => self.formula.constant(Const::I64(0)),
+            (Operator::Nothing, _) => f.constant(Const::I64(0)),
             _ if let Some(declared) = self.vocabulary.declaration(operator) => {
-                self.unseen.run(&mut self.formula, declared, operands)
+                self.unseen.run(f, declared, operands)
             }
             (Operator::Custom(name), _) => {
                 let function = self.vocabulary.function(name.as_str());
-                self.formula.call(function.expect("the rule was read with it"), operands.to_vec())
+                f.call(function.expect("the rule was read with it"), operands.to_vec())
             }
             _ => operands[0],
         }
     }
 
-    fn trap_if_null(&mut self, object: Id) -> Id {
-        let f = &mut self.formula;
-        let [no_trap, on_null] = [None, Some(Trap::Null)].map(|it| f.constant(trap_code(it)));
-        let is_null = f.is_zero(object);
-        f.select(is_null, on_null, no_trap)
-    }
-
-    fn fact(&mut self, predicate: Predicate, heap: Option<Heap>, operands: &[Id]) -> Id {
-        if let Some(order) = predicate.order() {
-            return self.formula.prim(order, operands);
-        }
-        let denial = match (predicate, heap) {
-            (_, Some(heap)) => return self.heaps.memory.is_private(&mut self.formula, &heap),
-            (Predicate::IsA | Predicate::IsNotA, _) => {
-                let classes = self.formula.prim(Prim::ShrU, &[operands[1], operands[0]]);
-                let outside = self.is_even(classes);
-                if predicate == Predicate::IsA { outside } else { return outside }
-            }
-            (Predicate::Subtype, _) => {
-                let common = self.formula.prim(Prim::And, operands);
-                return self.formula.same(common, operands[0]);
-            }
-            (Predicate::Removable, _) => self.is_even(operands[0]),
-            (Predicate::Distinct, _) => {
-                let [a, b] = [0, 1].map(|at| widened(&mut self.formula, operands[at]));
-                self.formula.same(a, b)
-            }
-            (Predicate::NonNeg, _) => {
-                let zero = self.formula.constant(Const::zero(self.formula.ty(operands[0])));
-                self.formula.prim(Prim::Lt, &[operands[0], zero])
-            }
-            _ => self.formula.is_zero(operands[0]),
-        };
-        self.formula.not(denial)
-    }
-
-    /// Any constant that `measure` may give for `var`. It is a free unknown, moved just as far as
-    /// its meaning requires, so that no sample is wasted on bounds that miss the value.
+    /// The one estimate that `measure` gives for `var`.
     fn measure(&mut self, measure: Measure, var: Var) -> Id {
         if let Some(known) = self.measures.iter().find(|it| (it.0, it.1) == (measure, var)) {
             return known.2;
         }
-        let f = &mut self.formula;
         let value = self.vars[var].expect("only integers are measured").bits;
-        let free = f.input(f.ty(value));
-        let estimate = match measure {
-            Measure::Lowest | Measure::Highest => {
-                let order = if measure == Measure::Lowest { Prim::Le } else { Prim::Ge };
-                let is_bound = f.prim(order, &[free, value]);
-                f.select(is_bound, free, value)
-            }
-            Measure::MaybeOnes => f.prim(Prim::Or, &[value, free]),
-            Measure::SureOnes => f.prim(Prim::And, &[value, free]),
-        };
+        let estimate = facts::estimate(&mut self.formula, measure, value);
         self.measures.push((measure, var, estimate));
         estimate
-    }
-
-    fn is_even(&mut self, name: Id) -> Id {
-        let one = self.formula.constant(Const::I64(1));
-        let low = self.formula.prim(Prim::And, &[name, one]);
-        self.formula.is_zero(low)
     }
 
     fn guard(&mut self, expr: &Expr) -> Id {
@@ -586,21 +497,35 @@ impl<'a> Lowering<'a> {
                 self.formula.call(&fact.function, bits_of_all(&scalars))
             }
             Expr::Measure(measure, var) => self.measure(*measure, *var),
-            Expr::Holds(predicate, vars) => {
-                let (heap, scalars) = part(vars.iter().map(|&var| self.var(var)));
-                self.fact(*predicate, heap, &bits_of_all(&scalars))
-            }
-            Expr::And(a, b) => {
+            Expr::Holds(predicate, vars) => match part(vars.iter().map(|&var| self.var(var))) {
+                (Some(heap), _) => self.heaps.memory.is_private(&mut self.formula, &heap),
+                (None, scalars) => {
+                    facts::holds(&mut self.formula, *predicate, &bits_of_all(&scalars))
+                }
+            },
+            Expr::And(a, b) | Expr::Or(a, b) => {
                 let (a, b) = (self.guard(a), self.guard(b));
-                self.formula.and(a, b)
-            }
-            Expr::Or(a, b) => {
-                let (a, b) = (self.guard(a), self.guard(b));
-                self.formula.or(a, b)
+                if let Expr::And(..) = expr {
+                    self.formula.and(a, b)
+                } else {
+                    self.formula.or(a, b)
+                }
             }
         };
         (value, defined)
     }
+}
+
+fn trap_if_null(f: &mut Formula, object: Id) -> Id {
+    let [no_trap, on_null] = [None, Some(Trap::Null)].map(|it| f.constant(trap_code(it)));
+    let is_null = f.is_zero(object);
+    f.select(is_null, on_null, no_trap)
+}
+
+fn trap_unless(f: &mut Formula, predicate: Predicate, operands: &[Id], trap: Trap) -> Id {
+    let passes = facts::holds(f, predicate, operands);
+    let [no_trap, failure] = [None, Some(trap)].map(|it| f.constant(trap_code(it)));
+    f.select(passes, no_trap, failure)
 }
 
 /// The heap among `operands`, if there is one, and the others.

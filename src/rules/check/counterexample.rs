@@ -129,30 +129,27 @@ impl Counterexample {
         let mut probed = String::new();
         for read in &claim.memory.reads {
             let object = names.value(Some(Type::any()), at[read.address.object]);
+            let key = show(at[read.address.key]);
             let place = match read.address.space {
-                Space::Cells(_) => format!("key {} of {object}", show(at[read.address.key])),
-                Space::Undefs(_) => {
-                    format!("whether key {} of {object} is undef", show(at[read.address.key]))
-                }
+                Space::Cells(_) => format!("key {key} of {object}"),
+                Space::Undefs(_) => format!("whether key {key} of {object} is undef"),
                 Space::Count => format!("the count of {object}"),
                 Space::Frees => format!("the number of frees of {object}"),
                 Space::Keeps => format!("whether {object} is kept alive"),
                 Space::Lengths => format!("the length of {object}"),
-                Space::Bytes => format!("byte {} of linear memory", show(at[read.address.key])),
+                Space::Bytes => format!("byte {key} of linear memory"),
             };
             if root.is_none() && read.result != sides.0 && read.result != sides.1 {
                 continue;
             }
-            let entry = (place.clone(), show(at[read.result]));
-            if read.heap.start == Start::Fixed && object != "null" && !values.contains(&entry) {
-                values.push(entry);
-            }
-            if let Start::Var(var) = read.heap.start {
-                let entry = (format!("{place} in {}", case.vars[var].name), show(at[read.initial]));
-                if !values.contains(&entry) {
-                    values.push(entry);
+            let entry = match read.heap.start {
+                Start::Fixed if object != "null" => Some((place.clone(), show(at[read.result]))),
+                Start::Var(var) => {
+                    Some((format!("{place} in {}", case.vars[var].name), show(at[read.initial])))
                 }
-            }
+                _ => None,
+            };
+            values.extend(entry.filter(|entry| !values.contains(entry)));
             probed = place;
         }
 

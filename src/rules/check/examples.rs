@@ -37,8 +37,8 @@ impl PartialEq for ExampleTerm {
 }
 
 impl ExampleTerm {
-    fn constant(constant: Const, ty: Option<Type>) -> Self {
-        Self { head: Head::Const(constant), operands: Vec::new(), ty }
+    fn leaf(head: Head, ty: Option<Type>) -> Self {
+        Self { head, operands: Vec::new(), ty }
     }
 
     fn name(&self) -> Option<Var> {
@@ -49,7 +49,7 @@ impl ExampleTerm {
     fn bounds(&self, stated: &Stated) -> Bounds {
         let ty = self.ty.unwrap_or(Type::I64);
         match self.head {
-            Head::Name(var) => stated.bounds(var),
+            Head::Name(var) => stated.bounds[var],
             Head::Const(constant) => Bounds::of_const(constant, ty),
             Head::Operator(Operator::Prim(prim)) => {
                 let of: Vec<Bounds> = self.operands.iter().map(|it| it.bounds(stated)).collect();
@@ -97,30 +97,24 @@ impl Bindings for Match<'_> {
         let terms: Vec<&ExampleTerm> = vars.iter().flat_map(|&var| self.vars[var]).collect();
         let is_stated = |predicate: Predicate, terms: &[&ExampleTerm]| {
             let names: Option<Vec<Var>> = terms.iter().map(|term| term.name()).collect();
-            names.is_some_and(|names| self.stated.has(predicate, &names))
+            names.is_some_and(|names| self.stated.facts.contains(&(predicate, names)))
         };
+        let bounds = |term: &ExampleTerm| term.bounds(self.stated);
         let is_nonzero = |a: &ExampleTerm, b: &ExampleTerm| {
-            b.bounds(self.stated) == Bounds::exactly(0) && is_stated(Predicate::NonZero, &[a])
+            bounds(b) == Bounds::exactly(0) && is_stated(Predicate::NonZero, &[a])
         };
-        is_stated(predicate, &terms)
-            || match (predicate, terms.as_slice()) {
-                (Predicate::NonNeg, [a]) => a.bounds(self.stated).lowest() >= 0,
-                (Predicate::NonZero, [a]) => !a.bounds(self.stated).contains(0),
-                (Predicate::Distinct, &[a, b]) => match (a.head, b.head) {
-                    (Head::Const(a), Head::Const(b)) => a != b,
-                    _ => {
-                        is_stated(predicate, &[b, a])
-                            || a.bounds(self.stated).excludes(b.bounds(self.stated))
-                            || is_nonzero(a, b)
-                            || is_nonzero(b, a)
-                    }
-                },
-                (_, [a, b]) => {
-                    let ty = a.ty.unwrap_or(Type::I64);
-                    are_ordered(predicate, ty, a.bounds(self.stated), b.bounds(self.stated))
-                }
-                _ => false,
-            }
+        let follows = match (predicate, terms.as_slice()) {
+            (Predicate::NonNeg, [a]) => bounds(a).lowest() >= 0,
+            (Predicate::NonZero, [a]) => !bounds(a).contains(0),
+            (Predicate::Distinct, &[a, b]) => match (a.head, b.head) {
+                (Head::Const(a), Head::Const(b)) => a != b,
+                _ if is_nonzero(a, b) || is_nonzero(b, a) => true,
+                _ => is_stated(predicate, &[b, a]) || bounds(a).excludes(bounds(b)),
+            },
+            (_, [a, b]) => are_ordered(predicate, a.ty.unwrap_or(Type::I64), bounds(a), bounds(b)),
+            _ => false,
+        };
+        follows || is_stated(predicate, &terms)
     }
 
     fn bounds(&self, var: Var) -> Bounds {
@@ -130,7 +124,7 @@ impl Bindings for Match<'_> {
     fn knows(&self, fact: &OwnFact, vars: &[Var]) -> bool {
         let names: Option<Vec<Var>> = vars.iter().map(|&var| self.vars[var]?.name()).collect();
         let constants: Option<Vec<Const>> = vars.iter().map(|&var| self.constant(var)).collect();
-        names.is_some_and(|names| self.stated.has_own(fact, &names))
+        names.is_some_and(|names| self.stated.own.contains(&(fact.clone(), names)))
             || constants.is_some_and(|it| fact.function.call(&it) == Some(Const::Bool(true)))
     }
 }
@@ -193,11 +187,9 @@ impl<'a> Match<'a> {
             Pattern::Var(var) | Pattern::Named(var, _) => self.vars[*var].cloned(),
             Pattern::Literal(literal, of) => {
                 let ty = self.type_of(*of)?;
-                Some(ExampleTerm::constant(literal.at(ty)?, Some(ty)))
+                Some(ExampleTerm::leaf(Head::Const(literal.at(ty)?), Some(ty)))
             }
-            Pattern::Computed(expr) => {
-                expr.eval(self).map(|value| ExampleTerm::constant(value, None))
-            }
+            Pattern::Computed(expr) => Some(ExampleTerm::leaf(Head::Const(expr.eval(self)?), None)),
             Pattern::Apply(operator, patterns) => {
                 let ty = types.next().flatten();
                 let operands: Option<Vec<ExampleTerm>> =
@@ -220,12 +212,8 @@ pub(super) fn run(rule: &Rule, example: &Example) -> Option<Diagnostic> {
         Err(why) => return fails(why),
     };
     let typing = &example.typing;
-    let name = |(var, &sort): (Var, &usize)| ExampleTerm {
-        head: Head::Name(var),
-        operands: Vec::new(),
-        ty: typing.first_type(sort),
-    };
-    let names: Vec<ExampleTerm> = typing.vars.iter().enumerate().map(name).collect();
+    let name = |var: Var| ExampleTerm::leaf(Head::Name(var), typing.first_type(typing.vars[var]));
+    let names: Vec<ExampleTerm> = (0..typing.vars.len()).map(name).collect();
     let root = typing.first_type(typing.applications[0]);
     let itself = Match { stated, root, vars: names.iter().map(Some).collect() };
     let mut types = typing.applications.iter().map(|&sort| typing.first_type(sort));
@@ -237,11 +225,7 @@ pub(super) fn run(rule: &Rule, example: &Example) -> Option<Diagnostic> {
         let declared = |var: &VarInfo| {
             let own = example.case.vars.iter().position(|it| it.name == var.name && it.is_declared);
             let head = own.map_or(Head::Declared(var.name), Head::Name);
-            if var.is_declared {
-                Some(ExampleTerm { head, operands: Vec::new(), ty: None })
-            } else {
-                None
-            }
+            if var.is_declared { Some(ExampleTerm::leaf(head, None)) } else { None }
         };
         let declared: Vec<Option<ExampleTerm>> = case.vars.iter().map(declared).collect();
         let blank = Match { stated, root, vars: declared.iter().map(Option::as_ref).collect() };

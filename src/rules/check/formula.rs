@@ -119,6 +119,12 @@ impl Formula {
         self.add(Subformula::Prim(prim, ordered(prim, operands)), ty)
     }
 
+    /// `prim` on `a` and the constant `b`.
+    pub fn with(&mut self, prim: Prim, a: Id, b: Const) -> Id {
+        let b = self.constant(b);
+        self.prim(prim, &[a, b])
+    }
+
     pub fn trap_of(&mut self, prim: Prim, operands: &[Id]) -> Id {
         if !prim.can_trap() {
             return self.constant(trap_code(None));

@@ -2,7 +2,7 @@
 
 use super::formula::{Formula, Id, carrier};
 use super::linear;
-use super::memory::{Address, Heap, Memory, Source, Space, Span, Start, widened};
+use super::memory::{Address, Heap, Memory, Source, Space, Span, Start, per_object, widened};
 use super::undef::Scalar;
 use crate::ir::{Const, Prim, Type};
 use crate::rules::operator::Operator;
@@ -28,11 +28,6 @@ pub(super) struct Heaps {
     pub alive: Vec<Id>,
 }
 
-/// The place of something that each object has once.
-fn per_object(f: &mut Formula, space: Space, object: Id) -> Address {
-    Address { space, object, key: f.constant(Const::I64(0)) }
-}
-
 impl Heaps {
     pub fn new(has_undef: bool, element: Type) -> Self {
         let (memory, freed, alive) = Default::default();
@@ -47,9 +42,9 @@ impl Heaps {
 
     /// That `array` had no fewer than no elements before either side ran.
     pub fn was_sized(&mut self, f: &mut Formula, array: Id) -> Id {
-        let (address, zero) = (per_object(f, Space::Lengths, array), f.constant(Const::I64(0)));
+        let address = per_object(f, Space::Lengths, array);
         let length = self.memory.read(f, &Heap::new(Start::Fixed), address);
-        f.prim(Prim::Ge, &[length, zero])
+        f.with(Prim::Ge, length, Const::I64(0))
     }
 
     /// The name of a new array of `length` elements, and that it is none of the `others`.
@@ -71,14 +66,12 @@ impl Heaps {
         ty: Type,
     ) -> Meaning {
         let object = rest[0].bits;
-        let defined =
-            |f: &mut Formula, bits: Id| Scalar { bits, is_undef: f.constant(Const::Bool(false)) };
         Meaning::Heap(match operator {
             Operator::GetField => {
                 let key = widened(f, rest[1].bits);
                 let at = |space: Space| Address { space, object, key };
                 let bits = self.memory.read(f, &heap, at(Space::Cells(carrier(ty))));
-                let mut loaded = defined(f, bits);
+                let mut loaded = Scalar::defined(f, bits);
                 if self.has_undef {
                     loaded.is_undef = self.memory.read(f, &heap, at(Space::Undefs(carrier(ty))));
                 }
@@ -95,7 +88,7 @@ impl Heaps {
             Operator::MemoryLoad => {
                 let place = linear::place(f, object, rest[1].bits);
                 let bits = linear::load(f, &mut self.memory, &heap, place, ty);
-                return Meaning::Scalar(defined(f, bits));
+                return Meaning::Scalar(Scalar::defined(f, bits));
             }
             Operator::MemoryStore => {
                 let place = linear::place(f, object, rest[1].bits);
@@ -103,15 +96,16 @@ impl Heaps {
             }
             Operator::Free | Operator::VFree => {
                 self.freed.push(object);
-                self.memory.counted(f, heap, (Space::Frees, 1), object)
+                let frees = per_object(f, Space::Frees, object);
+                self.memory.counted(f, heap, frees, 1)
             }
             Operator::IncRef | Operator::VIncRef => {
-                self.note_alive(f, &heap, object);
-                self.memory.counted(f, heap, (Space::Count, 1), object)
+                let count = self.living_count(f, &heap, object);
+                self.memory.counted(f, heap, count, 1)
             }
             Operator::DecRef | Operator::VDecRef => {
-                self.note_alive(f, &heap, object);
-                self.memory.released(f, heap, object)
+                let count = self.living_count(f, &heap, object);
+                self.memory.released(f, heap, count)
             }
             // Keeping an object alive twice does no more than once.
             _ => {
@@ -126,13 +120,14 @@ impl Heaps {
         [Space::Cells(ty), Space::Undefs(ty)].into_iter().take(1 + usize::from(self.has_undef))
     }
 
-    fn note_alive(&mut self, f: &mut Formula, heap: &Heap, object: Id) {
+    /// The place of the count of `object`, which is noted as alive.
+    fn living_count(&mut self, f: &mut Formula, heap: &Heap, object: Id) -> Address {
         let address = per_object(f, Space::Count, object);
         if let Start::Var(_) = heap.start {
             let count = self.memory.read(f, &Heap::new(heap.start), address);
-            let zero = f.constant(Const::I64(0));
-            self.alive.push(f.prim(Prim::Gt, &[count, zero]));
+            self.alive.push(f.with(Prim::Gt, count, Const::I64(0)));
         }
+        address
     }
 
     /// `heap` after a fill or a copy with the operands `rest`.

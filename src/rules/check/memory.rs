@@ -91,6 +91,11 @@ pub(super) struct Memory {
     private: Vec<(Start, Id)>,
 }
 
+/// The place of something that each object has once.
+pub(super) fn per_object(f: &mut Formula, space: Space, object: Id) -> Address {
+    Address { space, object, key: f.constant(Const::I64(0)) }
+}
+
 fn same_place(formula: &mut Formula, a: Address, b: Address) -> Id {
     let (object, key) = (formula.same(a.object, b.object), formula.same(a.key, b.key));
     formula.and(object, key)
@@ -106,8 +111,7 @@ impl Memory {
         };
         let mut initial = formula.input(ty);
         if address.space == Space::Bytes {
-            let mask = formula.constant(Const::I32(0xff));
-            initial = formula.prim(Prim::And, &[initial, mask]);
+            initial = formula.with(Prim::And, initial, Const::I32(0xff));
         }
         for earlier in &self.reads {
             if earlier.heap.start == heap.start && earlier.address.space == address.space {
@@ -181,27 +185,20 @@ impl Memory {
         })
     }
 
-    /// `heap` after `change` is added to a counter of `object`.
-    pub fn counted(
-        &mut self,
-        formula: &mut Formula,
-        mut heap: Heap,
-        (space, change): (Space, i64),
-        object: Id,
-    ) -> Heap {
-        let address = Address { space, object, key: formula.constant(Const::I64(0)) };
-        let before = self.read(formula, &heap, address);
-        let change = formula.constant(Const::I64(change));
-        heap.writes.push((address, formula.prim(Prim::Add, &[before, change])));
+    /// `heap` after `change` is added to the counter `at`.
+    pub fn counted(&mut self, f: &mut Formula, mut heap: Heap, at: Address, change: i64) -> Heap {
+        let before = self.read(f, &heap, at);
+        heap.writes.push((at, f.with(Prim::Add, before, Const::I64(change))));
         heap
     }
 
-    /// `heap` after a reference to `object` is dropped. Dropping the last one frees it.
-    pub fn released(&mut self, formula: &mut Formula, heap: Heap, object: Id) -> Heap {
-        let heap = self.counted(formula, heap, (Space::Count, -1), object);
-        let (address, left) = heap.writes[heap.writes.len() - 1];
-        let before = self.read(formula, &heap, Address { space: Space::Frees, ..address });
-        let mut heap = self.counted(formula, heap, (Space::Frees, 1), object);
+    /// `heap` after a reference is taken off `count`. Dropping the last one frees the object.
+    pub fn released(&mut self, formula: &mut Formula, heap: Heap, count: Address) -> Heap {
+        let heap = self.counted(formula, heap, count, -1);
+        let (left, frees) =
+            (heap.writes[heap.writes.len() - 1].1, Address { space: Space::Frees, ..count });
+        let before = self.read(formula, &heap, frees);
+        let mut heap = self.counted(formula, heap, frees, 1);
         let last = formula.is_zero(left);
         if let Some((_, frees)) = heap.writes.last_mut() {
             *frees = formula.select(last, *frees, before);
@@ -228,17 +225,14 @@ impl Memory {
     ) -> Vec<(Space, Id, Id)> {
         let written = a.writes.iter().chain(&b.writes).map(|write| write.0.space);
         let written = written.chain(a.spans.iter().chain(&b.spans).map(|span| span.space));
-        let mut spaces = Vec::new();
+        let mut found: Vec<(Space, Id, Id)> = Vec::new();
         for space in written.chain([Space::Cells(Type::I64)]) {
-            if !spaces.contains(&space) {
-                spaces.push(space);
+            if found.iter().all(|it| it.0 != space) {
+                let address = Address { space, object, key };
+                found.push((space, self.read(formula, a, address), self.read(formula, b, address)));
             }
         }
-        let both = |space: Space| {
-            let address = Address { space, object, key };
-            (space, self.read(formula, a, address), self.read(formula, b, address))
-        };
-        spaces.into_iter().map(both).collect()
+        found
     }
 }
 

@@ -8,6 +8,7 @@ mod bench;
 mod claim;
 mod counterexample;
 mod examples;
+mod facts;
 mod formula;
 mod heaps;
 mod laws;
@@ -38,14 +39,12 @@ use self::claim::Claim;
 pub use self::counterexample::Counterexample;
 use self::formula::{Formula, Id, Subformula, carrier, from_bits};
 use self::model::Model;
-use self::sample::Sampled;
 use self::solver::{Answer, Solver};
 pub use self::trial::Trial;
 pub use self::verdict::{Doubt, Refutation, Verdict};
 use super::kinds::{Typing, Unifier, members};
 use super::pattern::Case;
 use super::rule::Rule;
-
 use crate::ir::{Const, Prim, Type, TypeSet};
 
 /// How many choices of types are checked for one case, and for all the cases of a rule.
@@ -72,12 +71,8 @@ pub struct Checker {
 
 impl Default for Checker {
     fn default() -> Self {
-        Self {
-            solver: Some("z3".into()),
-            timeout: Duration::from_secs(10),
-            samples: 1000,
-            trial: None,
-        }
+        let timeout = Duration::from_secs(10);
+        Self { solver: Some("z3".into()), timeout, samples: 1000, trial: None }
     }
 }
 
@@ -138,8 +133,8 @@ impl Checker {
                 }
                 let samples = if claim.is_about_program { 0 } else { self.samples };
                 match sample::sample(&claim, samples, &[]) {
-                    Sampled::Wrong(inputs) => return claim.verdict_on(&inputs),
-                    Sampled::Passed(count) => applied |= count > 0,
+                    Err(inputs) => return claim.verdict_on(&inputs),
+                    Ok(count) => applied |= count > 0,
                 }
                 claims.push(claim);
             }
@@ -151,11 +146,8 @@ impl Checker {
             Ok(Verdict::Proved) => doubt.map_or(Verdict::Proved, Verdict::Tested),
             Ok(verdict) => verdict,
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                Verdict::Tested(if applied || is_about_program(rule) {
-                    Doubt::NoSolver
-                } else {
-                    Doubt::NeverApplied
-                })
+                let is_tried = applied || is_about_program(rule);
+                Verdict::Tested(if is_tried { Doubt::NoSolver } else { Doubt::NeverApplied })
             }
             Err(error) => Verdict::Tested(Doubt::SolverFailed(error.to_string())),
         }
@@ -167,11 +159,9 @@ impl Checker {
 
     /// Whether the solver shows that no inputs pass the guard of any claim.
     fn never_applies(&self, claims: &[Claim]) -> bool {
-        self.start_solver().is_ok_and(|mut solver| {
-            claims.iter().all(|claim| {
-                matches!(solver.solve(&claim.formula, claim.applies, &[]), Ok(Answer::Impossible))
-            })
-        })
+        let Ok(mut solver) = self.start_solver() else { return false };
+        let mut answers = claims.iter().map(|it| solver.solve(&it.formula, it.applies, &[]));
+        answers.all(|answer| matches!(answer, Ok(Answer::Impossible)))
     }
 
     fn prove(&self, claims: &[Claim]) -> io::Result<Verdict> {
@@ -206,8 +196,7 @@ impl Checker {
 pub(super) fn differs_on_a_sample(rule: &Rule, samples: usize, hints: &[Const]) -> bool {
     typed_cases(rule).0.iter().any(|(case, typing)| {
         let claim = Claim::new(case, typing, &rule.vocabulary, Model::Exact);
-        !claim.is_about_program
-            && matches!(sample::sample(&claim, samples, hints), Sampled::Wrong(_))
+        !claim.is_about_program && sample::sample(&claim, samples, hints).is_err()
     })
 }
 
@@ -271,11 +260,11 @@ impl Claim<'_> {
 fn telling_values(formula: &Formula) -> Option<(Id, Vec<Const>)> {
     let (input, powers) = formula.terms.iter().find_map(|(term, _)| match term {
         Subformula::Prim(Prim::Popcnt, ids) => Some((ids[0], true)),
-        Subformula::Prim(Prim::Shl | Prim::Shr | Prim::ShrU, ids) => match &formula.terms[ids[1]].0
+        Subformula::Prim(Prim::Shl | Prim::Shr | Prim::ShrU, ids)
+            if let Subformula::Prim(Prim::Add, terms) = &formula.terms[ids[1]].0 =>
         {
-            Subformula::Prim(Prim::Add, terms) => Some((terms[0], false)),
-            _ => None,
-        },
+            Some((terms[0], false))
+        }
         _ => None,
     })?;
     let ty = formula.ty(input);

@@ -8,6 +8,11 @@ use crate::rules::operator::Operator;
 const TAG: i64 = 1;
 const PAYLOAD_SHIFT: i64 = 8;
 
+pub(super) const OPERATORS: [Operator; 5] = {
+    use Operator::{Externalize, I31GetS, I31GetU, Internalize, RefI31};
+    [RefI31, I31GetS, I31GetU, Externalize, Internalize]
+};
+
 /// The result of `operator` on `operand`, and its trap. What the operand's type rules out is added
 /// to `assumptions`.
 pub(super) fn apply(
@@ -36,17 +41,15 @@ pub(super) fn apply(
             assumptions.push(f.or(is_null, is_tagged));
             let mut integer = f.prim(Prim::Wrap, &[bits]);
             if operator == Operator::I31GetS {
-                let one = f.constant(Const::I32(1));
-                let high = f.prim(Prim::Shl, &[integer, one]);
-                integer = f.prim(Prim::Shr, &[high, one]);
+                let high = f.with(Prim::Shl, integer, Const::I32(1));
+                integer = f.with(Prim::Shr, high, Const::I32(1));
             }
             (integer, f.select(is_null, on_null, no_trap))
         }
         // Each side has its own name for an object, and the same for null.
         _ => {
-            let one = f.constant(Const::I64(1));
             let turn = if operator == Operator::Externalize { Prim::Rotl } else { Prim::Rotr };
-            (f.prim(turn, &[operand, one]), no_trap)
+            (f.with(turn, operand, Const::I64(1)), no_trap)
         }
     }
 }

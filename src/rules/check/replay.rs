@@ -9,10 +9,7 @@ use rustc_hash::FxHashMap;
 use super::claim::Claim;
 use super::formula::{Id, Subformula};
 use super::memory::{Address, Read, Space};
-use crate::ir::{
-    Block, Body, Const, Exit, Field, HeapType, Inst, Module, Op, Pos, Signature, Terminator, Type,
-    Value,
-};
+use crate::ir::{Appender, Body, Const, Field, HeapType, Module, Op, Signature, Type, Value};
 
 /// The program for `claim` where its terms have the values `at` and its sides give `results`.
 pub(super) fn program(claim: &Claim, at: &[Const], results: (Id, Id)) -> Option<Module> {
@@ -32,56 +29,23 @@ pub(super) fn program(claim: &Claim, at: &[Const], results: (Id, Id)) -> Option<
     let layout = (!fields.is_empty()).then(|| module.types.add_struct("Object", &fields));
 
     let ty = claim.formula.ty(results.0);
-    let mut main = Code::new();
+    let mut main = Appender::start();
     let sides = [("left", results.0, claim.traps.0), ("right", results.1, claim.traps.1)];
     for (name, result, traps) in sides {
-        let mut side = Side {
-            claim,
-            at,
-            module: &module,
-            layout,
-            keys: &keys,
-            code: Code::new(),
-            values: FxHashMap::default(),
-            objects: FxHashMap::default(),
-        };
+        let (code, keys) = (Appender::start(), &keys);
+        let (values, objects) = Default::default();
+        let mut side = Side { claim, at, module: &module, layout, keys, code, values, objects };
         side.traps(traps)?;
         let value = side.value(result)?;
         let body = side.code.returning(&[value]);
         let func = module.declare(name, Signature::new([], [ty]));
         module.funcs[func].body = Some(body);
         let given = main.compute(Op::Call(func), &[], ty);
-        main.run(Op::Print, &[given], &[]);
+        main.emit(Op::Print, &[given], &[]);
     }
     let func = module.declare("main", Signature::default());
     module.funcs[func].body = Some(main.returning(&[]));
     Some(module)
-}
-
-/// A body of one block.
-struct Code(Body, Block);
-
-impl Code {
-    fn new() -> Self {
-        let mut body = Body::default();
-        let block = body.add_block(None);
-        Self(body, block)
-    }
-
-    fn run(&mut self, op: Op, args: &[Value], results: &[Value]) {
-        self.0.blocks[self.1].insts.push(Inst::new(op, args, results, Pos::default()));
-    }
-
-    fn compute(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
-        let result = self.0.add_value(ty, None);
-        self.run(op, args, &[result]);
-        result
-    }
-
-    fn returning(mut self, values: &[Value]) -> Body {
-        self.0.blocks[self.1].term = Terminator::new(Exit::Return, values, [], Pos::default());
-        self.0
-    }
 }
 
 struct Side<'a> {
@@ -91,7 +55,7 @@ struct Side<'a> {
     layout: Option<HeapType>,
     /// What each field of the layout stands for.
     keys: &'a [(Space, Const)],
-    code: Code,
+    code: Appender<Body>,
     values: FxHashMap<Id, Value>,
     objects: FxHashMap<Const, Value>,
 }
@@ -101,7 +65,7 @@ impl Side<'_> {
         let mut vars = self.claim.vars.iter().flatten();
         let is_undef = vars.any(|var| var.bits == id && self.at[var.is_undef] == Const::Bool(true));
         let constant = if is_undef { Const::Undef } else { self.at[id] };
-        self.code.0.constant(self.claim.formula.ty(id), constant)
+        self.code.body.constant(self.claim.formula.ty(id), constant)
     }
 
     /// Runs the operator that the trap code `id` comes from, even if no result needs it.
@@ -152,7 +116,7 @@ impl Side<'_> {
         }
         for (address, value) in stores {
             let (object, field) = self.place(address)?;
-            self.code.run(Op::SetField(field), &[object, value], &[]);
+            self.code.emit(Op::SetField(field), &[object, value], &[]);
         }
         let (object, field) = self.place(read.address)?;
         Some(self.code.compute(Op::GetField(field), &[object], self.claim.formula.ty(read.result)))

@@ -4,45 +4,23 @@
 use fastrand::Rng;
 
 use super::claim::Claim;
-use super::formula::{Subformula, bits_of, from_bits};
+use super::formula::{bits_of, from_bits};
 use crate::ir::{Const, Type};
-
-pub(super) enum Sampled {
-    /// The inputs on which the claim is wrong.
-    Wrong(Vec<Const>),
-    /// How many samples it applied to.
-    Passed(usize),
-}
 
 /// The values of `ty` at which operators change their behaviour, the plainest first.
 pub(super) fn boundary(ty: Type) -> Vec<Const> {
-    const FLOATS: [f64; 15] = [
-        0.0,
-        1.0,
-        -0.0,
-        -1.0,
-        f64::NAN,
-        f64::INFINITY,
-        0.5,
-        2.5,
-        -1.5,
-        0.1,
-        3e9,
-        -3e9,
-        1e19,
-        -1e19,
-        1e300,
-    ];
+    let special = [0.0, 1.0, -0.0, -1.0, f64::NAN, f64::INFINITY];
+    let floats = special.into_iter().chain([0.5, 2.5, -1.5, 0.1, 3e9, -3e9, 1e19, -1e19, 1e300]);
     match ty {
         Type::Bool => vec![Const::Bool(false), Const::Bool(true)],
         Type::Char => ['a', '\0', 'b', '\u{d7ff}', '\u{e000}', char::MAX].map(Const::Char).to_vec(),
         Type::F32 => {
             let odd = [1, 0x7f7f_ffff, 0xff80_0000, 0xffc0_0001, 0x7f80_0001].map(Const::F32);
-            FLOATS.iter().map(|&x| Const::f32(x as f32)).chain(odd).collect()
+            floats.map(|x| Const::f32(x as f32)).chain(odd).collect()
         }
         Type::F64 => {
             let odd = [1, f64::MAX.to_bits(), 0xfff << 52, 0xfff8 << 48 | 1, 0x7ff << 52 | 1];
-            FLOATS.map(Const::f64).into_iter().chain(odd.map(Const::F64)).collect()
+            floats.map(Const::f64).chain(odd.map(Const::F64)).collect()
         }
         _ => {
             let (min, max) =
@@ -55,15 +33,13 @@ pub(super) fn boundary(ty: Type) -> Vec<Const> {
     }
 }
 
-/// Evaluates `claim` on `count` inputs. It tries the values in `hints` before any others.
-pub(super) fn sample(claim: &Claim, count: usize, hints: &[Const]) -> Sampled {
+/// Evaluates `claim` on `count` inputs, with the values in `hints` before any others. Gives how
+/// many it applied to, or else inputs on which it is wrong.
+pub(super) fn sample(claim: &Claim, count: usize, hints: &[Const]) -> Result<usize, Vec<Const>> {
     let formula = &claim.formula;
     let pool = |ty: Type| -> Vec<Const> {
-        let own =
-            formula.terms.iter().filter(|term| term.1 == ty).filter_map(|term| match term.0 {
-                Subformula::Const(constant) => Some(bits_of(constant)),
-                _ => None,
-            });
+        let own = (0..formula.terms.len()).filter(|&id| formula.ty(id) == ty);
+        let own = own.filter_map(|id| formula.as_const(id)).map(bits_of);
         let around = own.flat_map(|bits| [bits, bits.wrapping_add(1), bits.wrapping_sub(1)]);
         let hints = hints.iter().copied().filter(|hint| hint.scalar_type() == Some(ty));
         hints.chain(boundary(ty)).chain(around.map(|bits| from_bits(ty, bits))).collect()
@@ -88,9 +64,9 @@ pub(super) fn sample(claim: &Claim, count: usize, hints: &[Const]) -> Sampled {
         }
         formula.evaluate(&inputs, &mut values);
         if values[claim.wrong] == Const::Bool(true) {
-            return Sampled::Wrong(inputs);
+            return Err(inputs);
         }
         applied += usize::from(values[claim.applies] == Const::Bool(true));
     }
-    Sampled::Passed(applied)
+    Ok(applied)
 }

@@ -2,9 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{
-    Block, Body, Bounds, Const, Entity, Exit, Func, Inst, Module, Op, Pos, Terminator, Type, Value,
-};
+use crate::ir::{Appender, Body, Bounds, Const, Entity, Func, Module, Op, Type, Value};
 use crate::rules::operator::{Operator, Predicate};
 use crate::rules::own_analysis::OwnFact;
 use crate::rules::pattern::{Bindings, Case, Pattern, TypeOf, Var};
@@ -19,12 +17,8 @@ pub(super) struct Inputs<'a> {
 }
 
 impl Inputs<'_> {
-    fn entity(&self, var: Var) -> Option<Entity> {
-        entity(self.module, self.case, &Pattern::Var(var))
-    }
-
     fn type_in(&self, var: Var) -> Option<Type> {
-        if let Entity::Type(ty) = self.entity(var)? { Some(ty) } else { None }
+        type_named(self.module, self.case, &Pattern::Var(var))
     }
 
     fn fact(&self, predicate: Predicate, vars: &[Var]) -> Option<bool> {
@@ -42,8 +36,8 @@ impl Inputs<'_> {
             Predicate::NonNeg => self.values[a]?.as_int()? >= 0,
             Predicate::NonZero => self.values[a]?.as_int()? != 0,
             _ => {
-                predicate.order()?.eval(&[self.values[a]?, self.values[b]?])
-                    == Ok(Const::Bool(true))
+                predicate.order()?.eval(&[self.values[a]?, self.values[b]?]).ok()?
+                    == Const::Bool(true)
             }
         })
     }
@@ -82,6 +76,10 @@ fn entity(module: &Module, case: &Case, pattern: &Pattern) -> Option<Entity> {
     Some(module.links.entities.iter().find(|it| it.0 == case.vars[var].name)?.1)
 }
 
+fn type_named(module: &Module, case: &Case, pattern: &Pattern) -> Option<Type> {
+    if let Entity::Type(ty) = entity(module, case, pattern)? { Some(ty) } else { None }
+}
+
 /// The operator of `module` that computes a term, and those of the term's `operands` that it takes.
 pub(super) fn operation<'p>(
     module: &Module,
@@ -90,7 +88,7 @@ pub(super) fn operation<'p>(
     operands: &'p [Pattern],
 ) -> Option<(Op, &'p [Pattern])> {
     let named = |at: usize| entity(module, case, operands.get(at)?);
-    let ty = |at: usize| if let Entity::Type(ty) = named(at)? { Some(ty) } else { None };
+    let ty = |at: usize| type_named(module, case, operands.get(at)?);
     let field = |at: usize| if let Entity::Field(it) = named(at)? { Some(it) } else { None };
     Some(match operator {
         Operator::Prim(prim) => (Op::Prim(prim), operands),
@@ -116,20 +114,18 @@ pub(super) fn operation<'p>(
 /// Builds a body of one block.
 pub(super) struct Side<'a> {
     inputs: &'a Inputs<'a>,
-    body: Body,
-    block: Block,
+    pub code: Appender<Body>,
     /// The value of each named subpattern.
     pub named: FxHashMap<Var, Value>,
-    /// The terms of the left side that have run. The right side finds them there.
+    /// The operands of the left side, which have run.
     done: Vec<(&'a Pattern, Value)>,
 }
 
 impl<'a> Side<'a> {
     /// A side that has run the operands of the left side.
     pub fn new(inputs: &'a Inputs<'a>) -> Option<Self> {
-        let mut body = Body::default();
-        let block = body.add_block(None);
-        let mut side = Self { inputs, body, block, named: FxHashMap::default(), done: Vec::new() };
+        let (named, done) = Default::default();
+        let mut side = Self { inputs, code: Appender::start(), named, done };
         let Pattern::Apply(_, operands) = &inputs.case.left else { return None };
         for operand in operands.iter().filter(|it| matches!(it.unnamed(), Pattern::Apply(..))) {
             let value = side.value(operand)?;
@@ -138,44 +134,25 @@ impl<'a> Side<'a> {
         Some(side)
     }
 
-    /// Runs the left side's root, and gives its result if it has one.
-    pub fn root(&mut self) -> Option<Vec<Value>> {
-        let left = &self.inputs.case.left;
-        self.results(left)
-    }
-
-    /// Runs the right side in place of that.
-    pub fn right(&mut self) -> Option<Vec<Value>> {
-        self.done.clear();
-        let right = &self.inputs.case.right;
-        self.results(right)
-    }
-
-    pub fn type_of(&self, results: &[Value]) -> Option<Type> {
-        Some(self.body.ty(*results.first()?))
-    }
-
-    /// What `observer` makes of `results`, if there is one.
-    pub fn observe(&mut self, observer: Option<Op>, results: Vec<Value>) -> Option<Vec<Value>> {
-        match observer {
-            Some(op) => self.run(op, results),
-            None => Some(results),
+    /// The body, and the types of what it returns: `values`, or what `observer` makes of them.
+    pub fn finish(
+        mut self,
+        observer: Option<Op>,
+        mut values: Vec<Value>,
+    ) -> Option<(Body, Vec<Type>)> {
+        if let Some(op) = observer {
+            values = self.run(op, values)?;
         }
-    }
-
-    /// The body, returning `values`, and their types.
-    pub fn finish(mut self, values: &[Value]) -> (Body, Vec<Type>) {
-        self.body.blocks[self.block].term =
-            Terminator::new(Exit::Return, values, [], Pos::default());
-        let types = self.body.types_of(values).to_vec();
-        (self.body, types)
+        let types = self.code.body.types_of(&values).to_vec();
+        Some((self.code.returning(&values), types))
     }
 
     fn value(&mut self, pattern: &'a Pattern) -> Option<Value> {
         self.results(pattern)?.pop()
     }
 
-    fn results(&mut self, pattern: &'a Pattern) -> Option<Vec<Value>> {
+    /// Runs `pattern`, and gives its result if it has one.
+    pub fn results(&mut self, pattern: &'a Pattern) -> Option<Vec<Value>> {
         let Inputs { module, case, .. } = *self.inputs;
         let constant = match pattern {
             _ if let Some(done) = self.done.iter().find(|it| std::ptr::eq(it.0, pattern)) => {
@@ -199,25 +176,24 @@ impl<'a> Side<'a> {
                 return self.run(op, args?);
             }
         };
-        Some(vec![self.body.constant(module.type_of(constant).unwrap_or(Type::any()), constant)])
+        Some(vec![
+            self.code.body.constant(module.type_of(constant).unwrap_or(Type::any()), constant),
+        ])
     }
 
     /// Emits `op`. A reference is cast to the type that it takes, and the side traps if it is none.
     fn run(&mut self, op: Op, mut args: Vec<Value>) -> Option<Vec<Value>> {
         let module = self.inputs.module;
-        let types = op.types(module, Func::from_u32(0), &self.body.types_of(&args)).ok()?;
+        let types = op.types(module, Func::from_u32(0), &self.code.body.types_of(&args)).ok()?;
         for (arg, &ty) in args.iter_mut().zip(&types.operands) {
-            if !module.types.is_subtype(self.body.ty(*arg), ty) {
-                ty.referent().and(self.body.ty(*arg).referent())?;
-                *arg = self.emit(Op::CheckedCast(ty), &[*arg], &[ty])[0];
+            if !module.types.is_subtype(self.code.body.ty(*arg), ty) {
+                ty.referent().and(self.code.body.ty(*arg).referent())?;
+                *arg = self.code.compute(Op::CheckedCast(ty), &[*arg], ty);
             }
         }
-        Some(self.emit(op, &args, &types.results))
-    }
-
-    fn emit(&mut self, op: Op, args: &[Value], types: &[Type]) -> Vec<Value> {
-        let results: Vec<Value> = types.iter().map(|&ty| self.body.add_value(ty, None)).collect();
-        self.body.blocks[self.block].insts.push(Inst::new(op, args, &results, Pos::default()));
-        results
+        let results: Vec<Value> =
+            types.results.iter().map(|&ty| self.code.body.add_value(ty, None)).collect();
+        self.code.emit(op, &args, &results);
+        Some(results)
     }
 }

@@ -44,10 +44,9 @@ pub(super) fn assertion(
     fixed: &[(Id, Const)],
     replacements: &Replacements,
 ) -> String {
-    let mut commands = Vec::new();
-    for (unknown, sort) in &replacements.unknowns {
-        commands.push(format!("(declare-const {unknown} {sort})"));
-    }
+    let unknowns = replacements.unknowns.iter();
+    let mut commands: Vec<String> =
+        unknowns.map(|(it, sort)| format!("(declare-const {it} {sort})")).collect();
     for (index, function) in formula.functions.iter().enumerate() {
         let params: Vec<String> = function.params.iter().map(|&ty| sort(ty)).collect();
         let (params, result) = (params.join(" "), sort(function.result));

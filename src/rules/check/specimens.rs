@@ -5,7 +5,7 @@
 //! specimen is a constant.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::EntityRef;
 use fastrand::Rng;
@@ -15,8 +15,7 @@ use super::formula::from_bits;
 use super::sample::boundary;
 use crate::interp::{Datum, Heap, Interpreter, Object};
 use crate::ir::{
-    Const, Entity, Func, HeapKind, HeapType, Inst, Module, Op, Prebuilt, PrebuiltData, Signature,
-    Type, Value,
+    Const, Entity, Func, HeapType, Inst, Module, Op, Prebuilt, PrebuiltData, Signature, Type, Value,
 };
 
 /// How many instructions one of the program's own runs may take.
@@ -38,22 +37,16 @@ impl Specimens {
     /// Collects them from `runs` of `module`, which is linked and gets the objects.
     pub fn collect(module: &mut Module, runs: &[(Func, Vec<Const>)]) -> Self {
         let (watched, hooks) = with_hooks(module);
-        let collector = RefCell::new(Collector {
-            objects: Vec::new(),
-            first: module.prebuilt.len(),
-            cells: 0,
-            seen: vec![0; hooks.len()],
-            found: Self::default(),
-        });
+        let (first, seen) = (module.prebuilt.len(), vec![0; hooks.len()]);
+        let collector = RefCell::new(Collector { first, seen, ..Collector::default() });
         for (func, args) in runs {
             let mut interpreter = Interpreter::new(&watched).fuel(FUEL);
             for (place, &(hook, op)) in hooks.iter().enumerate() {
-                let (collector, watched) = (&collector, &watched);
-                interpreter =
-                    interpreter.host(watched.funcs[hook].name.as_str(), move |heap, data| {
-                        collector.borrow_mut().see(watched, heap, (place, op), data);
-                        Ok(Vec::new())
-                    });
+                let (collector, name) = (&collector, watched.funcs[hook].name.as_str());
+                interpreter = interpreter.host(name, move |heap, data| {
+                    collector.borrow_mut().see(heap, place, op, data);
+                    Ok(Vec::new())
+                });
             }
             interpreter.run(*func, args);
         }
@@ -67,10 +60,8 @@ impl Specimens {
     fn add_random_arrays(&mut self, module: &mut Module) {
         let functions =
             module.links.ops.keys().filter_map(|&op| op.types(module, Func::new(0), &[]).ok());
-        let mut types: Vec<HeapType> =
+        let types: BTreeSet<HeapType> =
             functions.flat_map(|it| it.operands).filter_map(Type::referent).collect();
-        types.sort_unstable();
-        types.dedup();
         let mut rng = Rng::with_seed(0);
         for ty in types {
             let Some(element) = module.types.element(ty) else { continue };
@@ -111,21 +102,18 @@ fn with_hooks(module: &Module) -> (Module, Vec<(Func, Option<Op>)>) {
         let is_field = |field| module.links.entities.iter().any(|it| it.1 == Entity::Field(field));
         module.links.ops.contains_key(&op) || matches!(op, Op::GetField(field) if is_field(field))
     };
-    for (func, body) in module.bodies() {
-        let mut body = body.clone();
-        for block in body.blocks.keys() {
-            let mut hook = |op: Option<Op>, values: &[Value], pos| {
-                let types = module.funcs[func].body.as_ref().map(|it| it.types_of(values).to_vec());
-                let hook =
-                    *known.entry((op, types.unwrap_or_default())).or_insert_with_key(|key| {
-                        let name = format!("the hook {}", hooks.len());
-                        let hook = watched.declare(name, Signature::new(&*key.1, []));
-                        hooks.push((hook, op));
-                        hook
-                    });
-                Inst::new(Op::Call(hook), values, &[], pos)
-            };
-            let data = &mut body.blocks[block];
+    for (func, old) in module.bodies() {
+        let mut hook = |op: Option<Op>, values: &[Value], pos| {
+            let hook = known.entry((op, old.types_of(values).to_vec())).or_insert_with_key(|key| {
+                let name = format!("the hook {}", hooks.len());
+                let hook = watched.declare(name, Signature::new(&*key.1, []));
+                hooks.push((hook, op));
+                hook
+            });
+            Inst::new(Op::Call(*hook), values, &[], pos)
+        };
+        let mut body = old.clone();
+        for data in body.blocks.values_mut() {
             for inst in std::mem::take(&mut data.insts) {
                 if !is_watched(inst.op) {
                     data.insts.push(inst);
@@ -135,10 +123,8 @@ fn with_hooks(module: &Module) -> (Module, Vec<(Func, Option<Op>)>) {
                 let after = hook(None, &inst.results, inst.pos);
                 data.insts.extend([before, inst, after]);
             }
-            if let Some(op) = data.term.op()
-                && is_watched(op)
-            {
-                data.insts.push(hook(Some(op), &data.term.args, data.term.pos));
+            if data.term.op().is_some_and(is_watched) {
+                data.insts.push(hook(data.term.op(), &data.term.args, data.term.pos));
             }
         }
         watched.funcs[func].body = Some(body);
@@ -146,6 +132,7 @@ fn with_hooks(module: &Module) -> (Module, Vec<(Func, Option<Op>)>) {
     (watched, hooks)
 }
 
+#[derive(Default)]
 struct Collector {
     objects: Vec<PrebuiltData>,
     /// The number of the first of those.
@@ -158,19 +145,13 @@ struct Collector {
 
 impl Collector {
     /// Keeps the first few runs of a hook, and ever fewer of the later ones.
-    fn see(
-        &mut self,
-        module: &Module,
-        heap: &Heap<'_>,
-        (hook, op): (usize, Option<Op>),
-        data: &[Datum],
-    ) {
+    fn see(&mut self, heap: &Heap<'_>, hook: usize, op: Option<Op>, data: &[Datum]) {
         self.seen[hook] += 1;
         let seen = self.seen[hook];
         if !seen.is_multiple_of((seen.next_power_of_two() / 4).max(1)) {
             return;
         }
-        let Some(values) = self.copy(module, heap, data) else { return };
+        let Some(values) = self.copy(heap, data) else { return };
         self.found.values.extend(&values);
         if let Some(op) = op {
             self.found.operands.entry(op).or_default().push(values);
@@ -178,19 +159,12 @@ impl Collector {
     }
 
     /// `data` as constants, unless it reaches too much, or what no constant can be.
-    fn copy(&mut self, module: &Module, heap: &Heap<'_>, data: &[Datum]) -> Option<Vec<Const>> {
+    fn copy(&mut self, heap: &Heap<'_>, data: &[Datum]) -> Option<Vec<Const>> {
         let first = self.first + self.objects.len();
         let mut met: Vec<Object> = Vec::new();
         let mut numbers: FxHashMap<Object, usize> = FxHashMap::default();
-        let own = module.prebuilt.keys().map(Const::Object);
-        let own: FxHashMap<Object, Const> = own
-            .filter_map(
-                |it| if let Datum::Ref(object) = it.into() { Some((object, it)) } else { None },
-            )
-            .collect();
         let mut constant = |datum: Datum, met: &mut Vec<Object>| match datum {
-            Datum::Const(constant) => Some(constant),
-            Datum::Ref(object) if own.contains_key(&object) => Some(own[&object]),
+            _ if let Some(constant) = heap.constant(datum) => Some(constant),
             Datum::Ref(object) => {
                 let number = *numbers.entry(object).or_insert_with(|| {
                     met.push(object);
@@ -203,7 +177,7 @@ impl Collector {
         let values = data.iter().map(|&it| constant(it, &mut met)).collect::<Option<_>>()?;
         let (mut objects, mut cells) = (Vec::new(), 0);
         while let Some(&object) = met.get(objects.len()) {
-            let parts = parts(module, heap, object, MOST_CELLS)?;
+            let parts = heap.parts(object, MOST_CELLS)?;
             cells += parts.len() + 1;
             if cells > MOST_CELLS.min(MOST_CELLS_IN_ALL - self.cells) {
                 return None;
@@ -216,21 +190,5 @@ impl Collector {
         self.cells += cells;
         self.objects.extend(objects);
         Some(values)
-    }
-}
-
-/// The fields or elements of a struct, or of an array of at most `most`.
-pub(super) fn parts(
-    module: &Module,
-    heap: &Heap<'_>,
-    object: Object,
-    most: usize,
-) -> Option<Vec<Datum>> {
-    match &module.types[heap.type_of(object)].kind {
-        HeapKind::Struct(fields) => fields.iter().map(|&it| heap.field(object, it).ok()).collect(),
-        HeapKind::Array(_) if heap.item(object, most as u64).is_none() => {
-            Some((0..).map_while(|index| heap.item(object, index)).collect())
-        }
-        _ => None,
     }
 }

@@ -8,10 +8,10 @@ use crate::rules::pattern::{Expr, Var};
 use crate::rules::rule::Example;
 
 pub(super) struct Stated {
-    facts: Vec<(Predicate, Vec<Var>)>,
-    own: Vec<(OwnFact, Vec<Var>)>,
+    pub facts: Vec<(Predicate, Vec<Var>)>,
+    pub own: Vec<(OwnFact, Vec<Var>)>,
     /// One for each variable of the test.
-    bounds: Vec<Bounds>,
+    pub bounds: Vec<Bounds>,
 }
 
 impl Stated {
@@ -49,19 +49,6 @@ impl Stated {
         }
         self.bounds[var] = self.bounds[var].meet(bounds);
         Ok(())
-    }
-
-    /// Whether it states just this.
-    pub fn has(&self, predicate: Predicate, vars: &[Var]) -> bool {
-        self.facts.iter().any(|fact| fact.0 == predicate && fact.1 == vars)
-    }
-
-    pub fn has_own(&self, fact: &OwnFact, vars: &[Var]) -> bool {
-        self.own.iter().any(|own| own.0 == *fact && own.1 == vars)
-    }
-
-    pub fn bounds(&self, var: Var) -> Bounds {
-        self.bounds[var]
     }
 }
 

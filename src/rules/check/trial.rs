@@ -13,7 +13,7 @@ use crate::ir::{Const, Func, HeapKind, Module, Op, Type};
 use crate::rules::declarations::Callable;
 use crate::rules::kinds::members;
 use crate::rules::operator::Operator;
-use crate::rules::pattern::{Case, Pattern, Sort, Var};
+use crate::rules::pattern::{Case, Pattern, Sort};
 use crate::rules::rule::Rule;
 use crate::rules::set::RuleSet;
 
@@ -139,31 +139,22 @@ impl Trial {
         if let Some(var) = declared.find(|var| links.entities.iter().all(|it| it.0 != var.name)) {
             return lacks(var.name.as_str());
         }
-        case.left.parts().chain(case.right.parts()).find_map(|part| match part {
-            Pattern::Apply(operator, operands)
-                if *operator != Operator::Nothing
-                    && operation(&self.module, case, *operator, operands).is_none() =>
-            {
-                match rule.vocabulary.declaration(*operator) {
-                    Some(_) => lacks(operator.name()),
-                    None => {
-                        Some(format!("its `{}` is not one operation of a program", operator.name()))
-                    }
-                }
-            }
-            _ => None,
-        })
+        let (operator, _) = applications(case).find(|&(operator, operands)| {
+            operator != Operator::Nothing
+                && operation(&self.module, case, operator, operands).is_none()
+        })?;
+        match rule.vocabulary.declaration(operator) {
+            Some(_) => lacks(operator.name()),
+            None => Some(format!("its `{}` is not one operation of a program", operator.name())),
+        }
     }
 
     /// Values for the variables of `case`. The operands of one operation often come from one of
     /// its runs, since they may only make sense together.
     fn choose(&self, case: &Case, rng: &mut Rng) -> Vec<Option<Const>> {
         let mut values = vec![None; case.vars.len()];
-        for part in case.left.parts().chain(case.right.parts()) {
-            let Pattern::Apply(operator, operands) = part else { continue };
-            let Some((op, operands)) = operation(&self.module, case, *operator, operands) else {
-                continue;
-            };
+        let linked = |(operator, operands)| operation(&self.module, case, operator, operands);
+        for (op, operands) in applications(case).filter_map(linked) {
             let run = self.specimens.operands.get(&op).and_then(|runs| rng.choice(runs));
             let types = op.types(&self.module, Func::from_u32(0), &[]).map(|it| it.operands);
             let is_whole = rng.bool();
@@ -172,23 +163,16 @@ impl Trial {
                 let ty = types.as_ref().ok().and_then(|types| types.get(at).copied());
                 values[var] = values[var].or_else(|| match run {
                     Some(run) if is_whole => Some(run[at]),
-                    _ => self.any_value(case, var, ty, op, rng),
+                    _ => self.any_value(case.vars[var].sort, ty, op, rng),
                 });
             }
         }
         values
     }
 
-    /// A value for `var`, an operand of `op`, that is of type `ty` if that is fixed.
-    fn any_value(
-        &self,
-        case: &Case,
-        var: Var,
-        ty: Option<Type>,
-        op: Op,
-        rng: &mut Rng,
-    ) -> Option<Const> {
-        let Sort::Value(types) = case.vars[var].sort else { return None };
+    /// A value of `sort` for an operand of `op`, that is of type `ty` if that is fixed.
+    fn any_value(&self, sort: Sort, ty: Option<Type>, op: Op, rng: &mut Rng) -> Option<Const> {
+        let Sort::Value(types) = sort else { return None };
         let ty = ty.or_else(|| rng.choice(members(types).collect::<Vec<Type>>()))?;
         let fits = |value: &&Const| {
             self.module.type_of(**value).is_some_and(|own| {
@@ -203,4 +187,12 @@ impl Trial {
         }
         rng.choice(seen).copied()
     }
+}
+
+/// Each operator of `case`, with its operands.
+fn applications(case: &Case) -> impl Iterator<Item = (Operator, &[Pattern])> {
+    case.left.parts().chain(case.right.parts()).filter_map(|part| match part {
+        Pattern::Apply(operator, operands) => Some((*operator, &operands[..])),
+        _ => None,
+    })
 }

@@ -13,6 +13,12 @@ pub(super) struct Scalar {
     pub is_undef: Id,
 }
 
+impl Scalar {
+    pub fn defined(formula: &mut Formula, bits: Id) -> Self {
+        Self { bits, is_undef: formula.constant(Const::Bool(false)) }
+    }
+}
+
 /// Whether `operator` gives `undef` on `operands`, and whether it faults. A heap is not counted
 /// among the operands, and what a load finds there is not considered.
 pub(super) fn spread(

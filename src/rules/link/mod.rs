@@ -13,6 +13,7 @@ use super::declarations::{Callable, Declarations};
 use super::operator::Operator;
 use super::pattern::Case;
 use super::rule::Rule;
+use crate::analysis::call_graph::Callee;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::ir::{
     Effects, Entity, FieldData, HeapKind, HeapType, Link, Links, Module, Op, Packing, Signature,
@@ -48,10 +49,7 @@ pub(super) fn link(
     links.entities.sort_by_key(|(name, _)| name.as_str());
 
     links.brought = brought(&cases().collect::<Vec<&Case>>(), &links);
-    let callees = links.brought.iter().filter_map(|op| match *op {
-        Op::Call(func) => Some(func),
-        _ => None,
-    });
+    let callees = links.brought.iter().filter_map(|&op| Callee::of(op)?.func());
     links.may_call = beyond_reach(module, callees.collect());
     Ok(links)
 }
@@ -143,12 +141,8 @@ impl Linker<'_> {
         }
         // What a function keeps without writing the heap, it keeps somewhere unseen.
         let keeps_unseen = effects.intersects(Effects::ESCAPES) && matches!(op, Op::Call(_));
-        let is_heap_written = effects.intersects(Effects::WRITES);
-        let effects = if keeps_unseen && !is_heap_written {
-            effects | Effects::WRITES_WORLD
-        } else {
-            effects
-        };
+        let writes_world = keeps_unseen && !effects.intersects(Effects::WRITES);
+        let effects = if writes_world { effects | Effects::WRITES_WORLD } else { effects };
         let link = links.ops.entry(op).or_insert(Link { name: name.into(), effects, is_used });
         link.effects = link.effects.within(effects);
         if link.name.as_str() != name {

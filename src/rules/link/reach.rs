@@ -22,21 +22,19 @@ pub(super) fn beyond_reach(module: &Module, mut pending: Vec<Func>) -> Secondary
         let is_new = std::mem::take(&mut is_beyond[func]);
         let (true, Some(body)) = (is_new, &module.funcs[func].body) else { continue };
         for op in operators(body).filter(|&op| followed.insert(op)) {
-            let is_target = |func: &&Func| match op {
-                Op::CallIndirect(ty) => module.may_reach(ty, **func),
-                Op::Opaque(opaque) => {
-                    let operands = module.opaques[opaque].signature.params.len();
-                    module.signature(**func).params.len() + 1 == operands
-                }
-                _ => false,
-            };
             match op {
                 Op::Call(callee) => pending.push(callee),
                 _ if Op::ON_GENERATORS.contains(&op) => {
                     pending.extend(module.funcs.keys().filter(|&it| module.funcs[it].generator));
                 }
-                _ if op.effects(module) == Effects::ALL => {
-                    pending.extend(exposed.iter().filter(is_target));
+                _ if op.effects(module) != Effects::ALL => {}
+                Op::CallIndirect(ty) => {
+                    pending.extend(exposed.iter().filter(|&&it| module.may_reach(ty, it)))
+                }
+                Op::Opaque(opaque) => {
+                    let operands = module.opaques[opaque].signature.params.len();
+                    let fits = |it: &&Func| module.signature(**it).params.len() + 1 == operands;
+                    pending.extend(exposed.iter().filter(fits));
                 }
                 _ => {}
             }

@@ -35,10 +35,8 @@ pub(super) fn show_type(types: &Types, ty: HeapType) -> String {
     match &types[ty].kind {
         HeapKind::Struct(fields) => {
             let field = |&it: &Field| format!("{}: {}", types[it].name, storage(types[it].storage));
-            format!(
-                "struct {name} {{ {} }}",
-                fields.iter().map(field).collect::<Vec<_>>().join(", ")
-            )
+            let fields: Vec<String> = fields.iter().map(field).collect();
+            format!("struct {name} {{ {} }}", fields.join(", "))
         }
         HeapKind::Array(element) => format!("array {name} [{}]", storage(*element)),
         HeapKind::Abstract => format!("abstract {name}"),
