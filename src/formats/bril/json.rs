@@ -45,7 +45,7 @@ struct ParamObject {
     r#type: Json,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(expecting = "an instruction: an object with \"op\" or \"label\"")]
 #[serde(bound(deserialize = "S: Deserialize<'de>, V: Deserialize<'de>"))]
 struct LineObject<S, V> {
@@ -182,11 +182,8 @@ fn read_literal(text: &str, ty: Option<Ty>, pos: Pos) -> Result<Const, Diagnosti
 
 /// `program` as indented JSON.
 pub(super) fn print(program: &Program) -> Result<String, Diagnostic> {
-    let object = ProgramObject {
-        functions: program.iter().map(write_function).collect(),
-        imports: Vec::new(),
-        structs: Vec::new(),
-    };
+    let functions = program.iter().map(write_function).collect();
+    let object = ProgramObject { functions, imports: Vec::new(), structs: Vec::new() };
     let text = serde_json::to_string_pretty(&object);
     text.map(|text| text + "\n").map_err(|error| Diagnostic::new(Pos::default(), error.to_string()))
 }
@@ -203,27 +200,24 @@ fn write_function(function: &Function) -> FunctionObject<LineObject<&str, Json>>
 }
 
 fn write_line(line: &Line) -> LineObject<&str, Json> {
-    let (label, instr) = match line {
-        Line::Label(label) => (Some(label), None),
-        Line::Instr(instr) => (None, Some(instr)),
-    };
-    let list = |names: fn(&Instr) -> &[Name]| -> Vec<&str> {
-        instr.into_iter().flat_map(names).map(|name| name.text.as_str()).collect()
-    };
-    LineObject {
-        args: list(|instr| &instr.args),
-        dest: instr.and_then(|instr| instr.dest).map(|dest| dest.text.as_str()),
-        funcs: list(|instr| &instr.funcs),
-        label: label.map(|label| label.text.as_str()),
-        labels: list(|instr| &instr.labels),
-        op: instr.map(|instr| instr.op.text.as_str()),
-        r#type: instr.and_then(|instr| instr.ty).map(write_type),
-        value: instr.and_then(|instr| instr.value).map(|value| match value {
-            Const::Bool(value) => json!(value),
-            Const::I64(value) => json!(value),
-            Const::Char(value) => json!(value),
-            _ => json!(value.as_float()),
-        }),
+    let text = |name: &Name| name.text.as_str();
+    match line {
+        Line::Label(label) => LineObject { label: Some(text(label)), ..LineObject::default() },
+        Line::Instr(instr) => LineObject {
+            args: instr.args.iter().map(text).collect(),
+            dest: instr.dest.as_ref().map(text),
+            funcs: instr.funcs.iter().map(text).collect(),
+            label: None,
+            labels: instr.labels.iter().map(text).collect(),
+            op: Some(text(&instr.op)),
+            r#type: instr.ty.map(write_type),
+            value: instr.value.map(|value| match value {
+                Const::Bool(value) => json!(value),
+                Const::I64(value) => json!(value),
+                Const::Char(value) => json!(value),
+                _ => json!(value.as_float()),
+            }),
+        },
     }
 }
 

@@ -4,7 +4,7 @@
 //! none. Constant operands and block parameters are written too, at the price of more
 //! instructions, so any body will do.
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -232,14 +232,11 @@ impl Writer<'_> {
         let body = self.body;
         let returns = |data: &BlockData| matches!(data.term.exit, Exit::Return | Exit::TailCall(_));
         let has_ret = body.blocks.values().any(returns);
-        let mut named = SecondaryMap::new();
+        let written = body.blocks.iter().filter(|&(block, _)| !body.falls_through(block));
+        let mut named = EntitySet::new();
+        named.extend(written.flat_map(|(_, data)| data.term.successors()));
         for (block, data) in body.blocks.iter() {
-            if !body.falls_through(block) {
-                data.term.successors().for_each(|to| named[to] = true);
-            }
-        }
-        for (block, data) in body.blocks.iter() {
-            if named[block] {
+            if named.contains(block) {
                 let label = self.label(block);
                 self.lines.push(Line::Label(label));
             }
@@ -278,11 +275,9 @@ impl Writer<'_> {
     fn operation(&mut self, op: Op, args: &[Value], dest: Option<(Name, Type)>) -> Written<()> {
         let first = args.first().map_or(Type::Bool, |&arg| self.body.ty(arg));
         let name = name_of(op, first).ok_or_else(|| {
-            let on = match op {
-                Op::Prim(_) => format!(" on `{}`", self.module.types.show(first)),
-                _ => String::new(),
-            };
-            self.refuse(format!("operator `{}`{on}", op.name(self.module)))
+            let (name, ty) = (op.name(self.module), self.module.types.show(first));
+            let on = if let Op::Prim(_) = op { format!(" on `{ty}`") } else { String::new() };
+            self.refuse(format!("operator `{name}`{on}"))
         })?;
         let ty = dest.map(|(_, ty)| self.ty(ty)).transpose()?;
         let args = self.operands(args)?;

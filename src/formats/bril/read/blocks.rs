@@ -42,20 +42,18 @@ impl<'a> Skeleton<'a> {
             let last = skeleton.code[block].last().copied();
             let next = blocks.peek().map(|&next| next.into());
             pos = last.map_or(pos, Instr::pos);
-            skeleton.body.blocks[block].term = match last.zip(last.and_then(exit_of)) {
-                Some((instr, exit)) if instr.is("nop") => Terminator::new(exit, &[], next, pos),
-                Some((instr, exit)) => {
-                    Terminator::new(exit, &[], edges(instr, &labels, faults), pos)
-                }
-                None => {
-                    let exit = match (&next, function.result) {
-                        (Some(_), _) => Exit::Jump,
-                        (None, None) => Exit::Return,
-                        (None, Some(_)) => Exit::Unreachable,
-                    };
-                    Terminator { implicit: true, ..Terminator::new(exit, &[], next, pos) }
-                }
+            let exit = last.and_then(exit_of);
+            let edges = match last {
+                Some(instr) if exit.is_some() && !instr.is("nop") => edges(instr, &labels, faults),
+                _ => Vec::from_iter(next),
             };
+            let unwritten = match (edges.first(), function.result) {
+                (Some(_), _) => Exit::Jump,
+                (None, None) => Exit::Return,
+                (None, Some(_)) => Exit::Unreachable,
+            };
+            let term = Terminator::new(exit.unwrap_or(unwritten), &[], edges, pos);
+            skeleton.body.blocks[block].term = Terminator { implicit: exit.is_none(), ..term };
         }
         skeleton
     }

@@ -305,7 +305,6 @@ impl Reader<'_> {
 
     /// Adds the block parameter that the `phi` copies, and returns it.
     fn phi(&mut self, instr: &Instr, dest: Name, declared: Ty) -> Checked<Value> {
-        let earlier = self.phis[self.block].len();
         if self.body.blocks[self.block].name.is_none() {
             return Err(Diagnostic::new(instr.op.pos, "a `phi` must come after a label"));
         }
@@ -322,13 +321,11 @@ impl Reader<'_> {
             let input = self.variable(arg, declared);
             inputs.entry(label.text).or_insert(input);
         }
-        let others = self.body.blocks[self.block].insts.iter();
-        if others.len() > earlier
-            && others.flat_map(|inst| &inst.results).any(|&set| {
-                inputs.values().any(|&input| input == set)
-                    && self.phis[self.block].iter().all(|phi| phi.result != set)
-            })
-        {
+        let (others, phis) = (&self.body.blocks[self.block].insts, &self.phis[self.block]);
+        let is_input = |&set: &Value| {
+            inputs.values().any(|&it| it == set) && phis.iter().all(|phi| phi.result != set)
+        };
+        if others.len() > phis.len() && others.iter().flat_map(|inst| &inst.results).any(is_input) {
             let message = "a `phi` must come before whatever assigns its operands";
             return Err(Diagnostic::new(instr.op.pos, message));
         }

@@ -52,9 +52,8 @@ impl Reaching {
             return reaching;
         }
         let varies = |name: &&Name| declarations.of(name.text).len() > 1;
-        let mut at_end = FxHashMap::default();
-        let mut needed = Vec::new();
-        at_end.extend(params.iter().map(|&(name, ty)| ((body.entry(), name.text), ty)));
+        let at_entry = params.iter().map(|&(name, ty)| ((body.entry(), name.text), ty));
+        let (mut at_end, mut needed) = (FxHashMap::from_iter(at_entry), Vec::new());
         for &(block, ref instrs) in code {
             for &(instr, ty) in instrs {
                 let reads = instr.args.iter().filter(varies).map(|name| (block, name.text));

@@ -21,7 +21,7 @@ pub(in crate::formats::wasm) const WHOLE_FUNCTION: u32 = 0;
 type Annotations<'a> = Vec<(u32, &'a [u8])>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Subject {
+pub(super) enum Subject {
     Branches,
     /// Advice on calls, which holds for a copy of the callee too.
     Inlining,
@@ -33,19 +33,13 @@ pub(super) fn read(section: &[u8]) -> Result<Vec<(u32, Annotations<'_>)>> {
     read_map(&mut BinaryReader::new(section, 0), |it| read_map(it, read_bytes))
 }
 
-pub(super) fn update_branches(section: &[u8], output: &Output<'_>) -> Result<Updated> {
-    update(section, output, Subject::Branches)
+pub(super) fn write<'a>(functions: impl IntoIterator<Item = (u32, Annotations<'a>)>) -> Vec<u8> {
+    let (functions, mut data) = (functions.into_iter().collect(), Vec::new());
+    write_map(functions, &mut data, |placed, sink| write_map(placed, sink, <[u8]>::encode));
+    data
 }
 
-pub(super) fn update_inlining(section: &[u8], output: &Output<'_>) -> Result<Updated> {
-    update(section, output, Subject::Inlining)
-}
-
-pub(super) fn update_calls(section: &[u8], output: &Output<'_>) -> Result<Updated> {
-    update(section, output, Subject::Calls)
-}
-
-fn update(section: &[u8], output: &Output<'_>, subject: Subject) -> Result<Updated> {
+pub(super) fn update(section: &[u8], output: &Output<'_>, subject: Subject) -> Result<Updated> {
     let mut functions: BTreeMap<u32, Annotations<'_>> = BTreeMap::new();
     let mut add = |index: u32, annotation| functions.entry(index).or_default().push(annotation);
     // By offset into the whole input.
@@ -80,8 +74,5 @@ fn update(section: &[u8], output: &Output<'_>, subject: Subject) -> Result<Updat
             }
         }
     }
-    let mut data = Vec::new();
-    let functions = functions.into_iter().collect();
-    write_map(functions, &mut data, |kept, sink| write_map(kept, sink, <[u8]>::encode));
-    Ok(Updated { data, loss: None })
+    Ok(Updated { data: write(functions), loss: None })
 }

@@ -19,6 +19,7 @@ use std::borrow::Cow;
 use wasm_encoder::{CustomSection, Section};
 use wasmparser::{Parser, Payload};
 
+use self::annotations::Subject;
 pub(super) use self::update::Output;
 use self::update::Updated;
 
@@ -36,8 +37,12 @@ pub(super) const SOURCE_MAP_URL: &str = "sourceMappingURL";
 const POINTS_INTO_CODE: Treatment = Treatment::Drop("it points into the old code");
 const IDENTIFIES_INPUT: Treatment = Treatment::Drop("it holds only for the old bytes");
 const UNKNOWN: Treatment = Treatment::Drop("it may hold old indices or offsets");
-const ANNOTATIONS: Treatment = Treatment::Update(annotations::update_calls);
-const INLINING: Treatment = Treatment::Update(annotations::update_inlining);
+const ANNOTATIONS: Treatment =
+    Treatment::Update(|old, output| annotations::update(old, output, Subject::Calls));
+const INLINING: Treatment =
+    Treatment::Update(|old, output| annotations::update(old, output, Subject::Inlining));
+const BRANCHES: Treatment =
+    Treatment::Update(|old, output| annotations::update(old, output, Subject::Branches));
 
 /// The first row that matches counts, and a final `*` matches the rest of a name. A section that
 /// has no row is copied.
@@ -51,7 +56,7 @@ const TREATMENTS: &[(&str, Treatment)] = &[
     ("binaryen.js.called", ANNOTATIONS),
     ("binaryen.removable.if.unused", ANNOTATIONS),
     ("binaryen.*", UNKNOWN),
-    (annotations::BRANCH_HINTS, Treatment::Update(annotations::update_branches)),
+    (annotations::BRANCH_HINTS, BRANCHES),
     ("metadata.code.inline", INLINING),
     ("metadata.code.*", UNKNOWN),
     ("llvm.func_attr.*", Treatment::Update(attributes::update)),
@@ -96,13 +101,12 @@ pub(super) fn insert(output: &Output<'_>, sections: &[Custom<'_>]) -> (Vec<u8>, 
             }
             Some(Treatment::Replace) => {
                 let dropped = format!("dropped the section `{shown}`: its map is for the old code");
-                if !output.has_source_map {
-                    warnings.push(format!("{dropped}; give the map with `--input-source-map`"));
-                } else if !output.has_source_map_url {
-                    warnings.push(format!(
-                        "{dropped}; name the new one with `--output-source-map-url`"
-                    ));
-                }
+                let advice = match (output.has_source_map, output.has_source_map_url) {
+                    (false, _) => "give the map with `--input-source-map`",
+                    (true, false) => "name the new one with `--output-source-map-url`",
+                    (true, true) => continue,
+                };
+                warnings.push(format!("{dropped}; {advice}"));
                 continue;
             }
             Some(Treatment::Update(update)) => match update(data, output) {

@@ -48,14 +48,12 @@ impl<'a> Names<'a> {
     /// Takes the names that can be read from `section`.
     pub fn add(&mut self, section: &'a [u8]) {
         for (id, part) in subsections(section).unwrap_or_default() {
+            let reader = &mut BinaryReader::new(part, 0);
             if matches!(id, FUNCTIONS | TYPES | GLOBALS) {
-                let names: NameMap<'a> =
-                    read_names(&mut BinaryReader::new(part, 0)).unwrap_or_default();
+                let names = read_names(reader).unwrap_or_default();
                 self.given.extend(names.into_iter().map(|(index, name)| ((id, index), name)));
             } else if id == FIELDS {
-                self.fields.extend(
-                    read_map(&mut BinaryReader::new(part, 0), read_names).unwrap_or_default(),
-                );
+                self.fields.extend(read_map(reader, read_names).unwrap_or_default());
             }
         }
     }
@@ -112,9 +110,8 @@ pub(super) fn update(section: &[u8], output: &Output<'_>) -> Result<Updated> {
         let mut encoded = Vec::new();
         match id {
             FUNCTIONS => {
-                let kept = read_names(&mut reader)?
-                    .into_iter()
-                    .filter_map(|(index, name)| Some((moves.of(index)?.index, name)));
+                let old = read_names(&mut reader)?.into_iter();
+                let kept = old.filter_map(|(index, name)| Some((moves.of(index)?.index, name)));
                 let added = moves.added.iter().map(|added| (added.index, added.name));
                 write_names(kept.chain(added).collect(), &mut encoded);
             }

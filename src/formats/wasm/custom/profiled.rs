@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use wasm_encoder::Encode;
-
 use super::Custom;
 use super::annotations::{self, BRANCH_HINTS};
-use super::encoding::write_map;
 use crate::formats::wasm::origin::Origin;
 use crate::ir::{Module, Pos};
 
@@ -39,12 +36,10 @@ impl ProfiledHints {
                 }
             }
         }
-        let mut data = Vec::new();
-        write_map(self.0.into_iter().collect(), &mut data, |hints, sink| {
-            write_map(hints.into_iter().collect(), sink, |likely, sink| {
-                [u8::from(likely)][..].encode(sink)
-            });
-        });
+        let payload = |(at, likely): (u32, bool)| (at, if likely { &[1][..] } else { &[0] });
+        let placed = |hints: BTreeMap<u32, bool>| hints.into_iter().map(payload).collect();
+        let data =
+            annotations::write(self.0.into_iter().map(|(func, hints)| (func, placed(hints))));
         let at = sections.partition_point(|section| section.offset <= offset);
         sections.insert(at, Custom { name: BRANCH_HINTS, data: data.into(), offset });
     }

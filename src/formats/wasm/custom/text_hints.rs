@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use wasm_encoder::{CustomSection, Encode, Section};
+use wasm_encoder::{CustomSection, Section};
 use wasmparser::{FunctionBody, Parser, Payload, TypeRef};
 use wast::Wat;
 use wast::core::{Func, FuncKind, Module, ModuleField, ModuleKind};
 use wast::lexer::{Lexer, TokenKind};
+use wast::token::Span;
 
-use super::annotations::{INLINE_HINTS, WHOLE_FUNCTION};
-use super::encoding::write_map;
+use super::annotations::{self, INLINE_HINTS, WHOLE_FUNCTION};
 
 /// For the name of each section, its payloads by the offset of the keyword that they stand before.
 #[derive(Default)]
@@ -62,9 +62,7 @@ impl TextHints {
         let mut sections = Vec::new();
         for (&name, hints) in &self.0 {
             let all = functions.clone().zip(&bodies).map(|(func, body)| placed(hints, func, body));
-            let hinted = (imports..).zip(all).filter(|(_, placed)| !placed.is_empty()).collect();
-            let mut data = Vec::new();
-            write_map(hinted, &mut data, |placed, sink| write_map(placed, sink, <[u8]>::encode));
+            let data = annotations::write((imports..).zip(all).filter(|it| !it.1.is_empty()));
             CustomSection { name: name.into(), data: data.into() }.append_to(&mut sections);
         }
         binary.splice(before_code..before_code, sections);
@@ -85,8 +83,6 @@ fn placed<'h>(
         let offsets = offsets.map(|(_, offset)| (offset - body.range().start) as u32);
         places.extend(expression.instr_spans.iter().flatten().copied().zip(offsets));
     }
-    places
-        .into_iter()
-        .filter_map(|(span, at)| Some((at, &hints.get(&span.offset())?[..])))
-        .collect()
+    let hinted = |(span, at): (Span, u32)| Some((at, &hints.get(&span.offset())?[..]));
+    places.into_iter().filter_map(hinted).collect()
 }

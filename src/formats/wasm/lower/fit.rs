@@ -53,11 +53,10 @@ pub(super) fn check_sizes(source: &Module) -> Result<(), Diagnostics> {
 
 /// Checks how many declarations of each kind a module has: each count, its name and its limit.
 pub(super) fn check_counts(counts: &[(u32, &str, usize)]) -> Result<(), Diagnostics> {
-    let mut faults = Vec::new();
-    for &(count, what, most) in counts.iter().filter(|&&(count, _, most)| count as usize > most) {
-        faults.push(too_many(Pos::default(), "the module", count as usize, what, most));
-    }
-    Diagnostics::check(faults)
+    let over = counts.iter().filter(|&&(count, _, most)| count as usize > most);
+    let fault =
+        |&(count, what, most)| too_many(Pos::default(), "the module", count as usize, what, most);
+    Diagnostics::check(over.map(fault).collect())
 }
 
 fn too_many(pos: Pos, subject: &str, count: usize, what: &str, most: usize) -> Diagnostic {

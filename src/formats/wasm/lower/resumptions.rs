@@ -71,14 +71,12 @@ fn replace_in(
     let trap = |pos: Pos| Terminator::new(Exit::Unreachable, &[], [], pos);
     for (at, inst) in block.insts.iter_mut().enumerate() {
         if Op::ON_GENERATORS.contains(&inst.op) {
-            match replacement(inst.op, &inst.args)? {
-                Some(func) => inst.op = Op::Call(func),
-                None => {
-                    block.term = trap(inst.pos);
-                    block.insts.truncate(at);
-                    return Ok(());
-                }
-            }
+            let Some(func) = replacement(inst.op, &inst.args)? else {
+                block.term = trap(inst.pos);
+                block.insts.truncate(at);
+                return Ok(());
+            };
+            inst.op = Op::Call(func);
         }
     }
     if let Exit::Try(op) = block.term.exit

@@ -64,10 +64,8 @@ impl<'a> Skeleton<'a> {
         ])?;
         let refused = |faults: Diagnostics| {
             let cause = faults.faults().first().map_or("", |fault| &fault.message);
-            Diagnostic::new(
-                Pos::default(),
-                format!("the declarations do not fit WebAssembly: {cause}"),
-            )
+            let message = format!("the declarations do not fit WebAssembly: {cause}");
+            Diagnostic::new(Pos::default(), message)
         };
         let binary = assemble(&text.lines.join("\n")).map_err(refused)?;
         let module = read::read(&binary).map_err(|fault| refused(fault.into()))?;
@@ -120,7 +118,6 @@ impl<'a> Skeleton<'a> {
 struct Text<'a> {
     source: &'a Module,
     indices: Indices,
-
     lines: Vec<String>,
     funcs: u32,
     globals: u32,
@@ -140,8 +137,7 @@ impl Text<'_> {
         match ty {
             Type::Bool | Type::I32 | Type::Char => "i32".into(),
             Type::I64 | Type::Ptr(_) => "i64".into(),
-            Type::F32 => "f32".into(),
-            Type::F64 => "f64".into(),
+            Type::F32 | Type::F64 => ty.keyword().into(),
             Type::Opaque(_) => "externref".into(),
             Type::Ref(heap) | Type::NonNull(heap) => match self.source.types[heap].kind {
                 _ if heap == Types::any() => "eqref".into(),
@@ -226,24 +222,20 @@ impl Text<'_> {
             let helper = ty.map_or(Helper::PrintLine, runtime::print);
             let (name, params) = ty.map_or(("print_line", ""), runtime::printer);
             self.indices.helpers.entry(helper).or_insert_with(|| {
-                self.lines.push(format!(
-                    "(import \"eggress\" \"{name}\" (func ${name} (param {params})))"
-                ));
+                let func = format!("(func ${name} (param {params}))");
+                self.lines.push(format!("(import \"eggress\" \"{name}\" {func})"));
                 next(&mut self.funcs)
             });
         }
-        for (func, data) in
-            source.funcs.iter().filter(|(_, data)| data.body.is_none() && !data.removed)
-        {
+        for (func, data) in source.funcs.iter().filter(|(_, it)| it.body.is_none() && !it.removed) {
             let (name, ty) = (quoted(data.name.as_str()), self.indices.types[data.ty]);
             self.lines.push(format!("(import \"env\" {name} (func (@name {name}) (type {ty})))"));
             self.indices.funcs[func] = next(&mut self.funcs);
         }
         for (global, data) in source.globals.iter().filter(|(_, data)| data.initial.is_none()) {
-            let ty = self.value(data.ty);
+            let (name, ty) = (quoted(data.name.as_str()), self.value(data.ty));
             let ty = if data.mutable { format!("(mut {ty})") } else { ty };
-            self.lines
-                .push(format!("(import \"env\" {} (global {ty}))", quoted(data.name.as_str())));
+            self.lines.push(format!("(import \"env\" {name} (global {ty}))"));
             self.indices.globals[global] = next(&mut self.globals);
         }
     }
