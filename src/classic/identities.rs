@@ -39,6 +39,17 @@ impl Operand {
     }
 }
 
+/// A scalar operator with its first and last operand.
+pub(super) type Operation = (Prim, Operand, Operand);
+
+/// `term`, with a constant operand of a commutative operator last.
+pub(super) fn ordered(term: Operation) -> Operation {
+    match term {
+        (prim, x @ Constant(_), y) if prim.is_commutative() => (prim, y, x),
+        _ => term,
+    }
+}
+
 /// What `prim` gives on operands of type `ty`, if that is known and it cannot trap. The one operand
 /// of a unary operator is both `x` and `y`.
 pub(super) fn fold(prim: Prim, x: Operand, y: Operand, ty: Type) -> Option<Operand> {
@@ -47,10 +58,7 @@ pub(super) fn fold(prim: Prim, x: Operand, y: Operand, ty: Type) -> Option<Opera
     if let (Constant(a), Constant(b)) = (x, y) {
         return prim.eval(&[a, b][..prim.scheme().arity]).ok().map(Constant);
     }
-    let (x, y) = match x {
-        Constant(_) if prim.is_commutative() => (y, x),
-        _ => (x, y),
-    };
+    let (_, x, y) = ordered((prim, x, y));
     Some(match (prim, y.as_bits()) {
         (Add | Sub | AddOvf | SubOvf | Or | Xor | Shl | Shr | ShrU | Rotl | Rotr, Some(0)) => x,
         (Mul | MulOvf | Div | DivStrict | DivU, Some(1)) | (And, Some(-1)) => x,

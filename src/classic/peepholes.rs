@@ -4,7 +4,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::identities::Operand::{self, Constant, Variable};
-use super::identities::fold;
+use super::identities::{Operation, fold, ordered};
 use super::substitute::substitute;
 use crate::analysis::Dominators;
 use crate::ir::Prim::{self, *};
@@ -12,9 +12,6 @@ use crate::ir::{Body, Const, Inst, Module, Op, Target, Type, Value};
 
 /// How often one operation is rewritten in a row.
 const MOST_STEPS: usize = 6;
-
-/// A scalar operator with its first and last operand.
-type Operation = (Prim, Operand, Operand);
 
 /// An operand, and how it was computed.
 type Defined = (Operand, Option<Operation>);
@@ -62,11 +59,8 @@ impl Peepholes<'_> {
             let (first, last) = (inst.args[0], inst.args[inst.args.len() - 1]);
             let (x, y) = (Operand::of(first, body), Operand::of(last, body));
             let ty = body.ty(first);
-            let simpler = match fold(prim, x, y, ty) {
-                Some(operand) => Some(Simpler::Operand(operand)),
-                None => self.combine(body, (prim, x, y), ty),
-            };
-            match simpler {
+            let folded = fold(prim, x, y, ty).map(Simpler::Operand);
+            match folded.or_else(|| self.combine(body, (prim, x, y), ty)) {
                 Some(Simpler::Operand(operand)) if operand.is_allowed(self.target) => {
                     return Some(value_of(operand, body));
                 }
@@ -142,24 +136,10 @@ impl Peepholes<'_> {
     }
 }
 
-fn ordered(term: Operation) -> Operation {
-    match term {
-        (prim, x @ Constant(_), y) if prim.is_commutative() => (prim, y, x),
-        _ => term,
-    }
-}
-
 /// `x > y` is `y < x`, so that value numbering finds both.
 fn mirrored(prim: Prim) -> Option<Prim> {
-    Some(match prim {
-        Gt => Lt,
-        Ge => Le,
-        GtU => LtU,
-        GeU => LeU,
-        Fgt => Flt,
-        Fge => Fle,
-        _ => return None,
-    })
+    let pairs = [(Gt, Lt), (Ge, Le), (GtU, LtU), (GeU, LeU), (Fgt, Flt), (Fge, Fle)];
+    pairs.iter().find(|pair| pair.0 == prim).map(|pair| pair.1)
 }
 
 /// The unary operator `outer` on the result of another operation.

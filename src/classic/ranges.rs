@@ -78,16 +78,10 @@ fn changes_nothing(
 /// A cheaper operator that does the same here, with its second operand if that is a new constant.
 fn cheaper(prim: Prim, ty: Type, a: Bounds, b: Bounds) -> Option<(Prim, Option<i64>)> {
     let ends = |it: Bounds| [it.lowest(), it.highest()].map(|end| Const::int(ty, end));
-    let never_traps = || {
-        ends(a)
-            .iter()
-            .flatten()
-            .all(|&x| ends(b).iter().flatten().all(|&y| prim.eval(&[x, y]).is_ok()))
-    };
-    let by_power = a.lowest() >= 0
-        && b.lowest() == b.highest()
-        && b.lowest() > 0
-        && b.lowest().count_ones() == 1;
+    let fits = |x: &Const| ends(b).iter().flatten().all(|&y| prim.eval(&[*x, y]).is_ok());
+    let never_traps = || ends(a).iter().flatten().all(fits);
+    let is_power = b.lowest() == b.highest() && b.lowest() > 0 && b.lowest().count_ones() == 1;
+    let by_power = is_power && a.lowest() >= 0;
     Some(match prim {
         AddOvf if never_traps() => (Add, None),
         SubOvf if never_traps() => (Sub, None),

@@ -9,9 +9,9 @@ mod table;
 pub use samples::{Sample, samples_in};
 pub use table::{Loss, Table};
 
-use crate::budgets::Level;
 use serde::Serialize;
 
+use crate::budgets::Level;
 use crate::interp::{Counts, Interpreter, Observation, Outcome, parse_arguments};
 use crate::ir::{Const, Form, Func, Module};
 use crate::pipeline::{Error, Optimizer, Pipeline};
@@ -141,13 +141,9 @@ impl Comparison {
                 Err(cause) => notes.push(format!("{sample} was not run: {cause}")),
             }
         }
-        let mut rows = vec![Row {
-            name: "input".to_owned(),
-            counts: total(references.iter().map(|reference| reference.counts)),
-            size: module.size(),
-            seconds: None,
-            differs: false,
-        }];
+        let counts = total(references.iter().map(|reference| reference.counts));
+        let (name, size) = ("input".to_owned(), module.size());
+        let mut rows = vec![Row { name, counts, size, seconds: None, differs: false }];
         for (name, version, seconds) in versions {
             let mut differs = false;
             let counts = total(references.iter().map(|reference| {

@@ -31,15 +31,10 @@ pub struct Loss<'a> {
 impl Loss<'_> {
     /// Each count that is greater than the baseline's: its name, and the two numbers.
     fn excesses(&self) -> impl Iterator<Item = (&'static str, u64, u64)> {
-        let both = self.row.counts.zip(self.baseline.counts).into_iter();
-        both.flat_map(|(ours, theirs)| {
-            [
-                ("instructions", ours.instructions, theirs.instructions),
-                ("allocations", ours.allocs, theirs.allocs),
-                ("loads", ours.loads, theirs.loads),
-            ]
-        })
-        .filter(|(_, ours, theirs)| ours > theirs)
+        let both = self.row.counts.zip(self.baseline.counts);
+        let counts = ["instructions", "allocations", "loads"].into_iter().zip(COUNTS);
+        let all = counts.filter_map(move |(what, of)| Some((what, of(both?.0), of(both?.1))));
+        all.filter(|(_, ours, theirs)| ours > theirs)
     }
 }
 

@@ -111,12 +111,10 @@ impl Speller<'_> {
     }
 
     fn value(&self, expr: &Expr, class: Id) -> Option<Const> {
-        match expr {
-            Expr::Literal(literal, _) => literal.at(self.egraph[class].data.ty?),
-            _ => {
-                expr.eval(&Match { terms: &*self.egraph, vars: self.vars.clone(), root: self.root })
-            }
+        if let Expr::Literal(literal, _) = expr {
+            return literal.at(self.egraph[class].data.ty?);
         }
+        expr.eval(&Match { terms: &*self.egraph, vars: self.vars.clone(), root: self.root })
     }
 }
 

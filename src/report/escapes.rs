@@ -21,25 +21,17 @@ pub(super) struct Place {
     pub pos: Pos,
 }
 
-/// An operation as it is seen from one of its operands.
-pub(super) struct Operation<'a> {
-    pub op: Option<Op>,
-    pub args: &'a [Value],
-    pub results: &'a [Value],
-}
-
 impl Place {
-    pub(super) fn operation(self, body: &Body) -> Operation<'_> {
+    /// The operator here, if there is one, with the operands and the results.
+    pub(super) fn operation(self, body: &Body) -> (Option<Op>, &[Value], &[Value]) {
         let BlockData { insts, term, .. } = &body.blocks[self.block];
-        if let Some(inst) = insts.get(self.index) {
-            let (args, results) = (&inst.args[..], &inst.results[..]);
-            return Operation { op: Some(inst.op), args, results };
+        match (insts.get(self.index), term.exit) {
+            (Some(inst), _) => (Some(inst.op), &inst.args, &inst.results),
+            (None, Exit::Try(op)) => {
+                (Some(op), &term.args, &body.blocks[term.edges[0].target].params)
+            }
+            (None, _) => (term.op(), &term.args, &[]),
         }
-        let results: &[Value] = match term.exit {
-            Exit::Try(_) => &body.blocks[term.edges[0].target].params,
-            _ => &[],
-        };
-        Operation { op: term.op(), args: &term.args, results }
     }
 }
 
@@ -100,7 +92,7 @@ impl<'a> Tracker<'a> {
         let mut callers: SecondaryMap<Func, Vec<Place>> = SecondaryMap::new();
         for (func, body) in module.bodies() {
             for place in places(func, body) {
-                if let Some(Op::Call(callee)) = place.operation(body).op {
+                if let (Some(Op::Call(callee)), ..) = place.operation(body) {
                     callers[callee].push(place);
                 }
             }
@@ -134,14 +126,11 @@ impl<'a> Tracker<'a> {
     }
 
     fn visit(&mut self, body: &Body, place: Place, (func, value, inside): Step) {
-        let Operation { op, args, results } = place.operation(body);
+        let (op, args, results) = place.operation(body);
         let BlockData { insts, term, .. } = &body.blocks[place.block];
         if place.index == insts.len() {
-            for edge in &term.edges {
-                let passed = edge.args.iter().zip(&body.blocks[edge.target].params);
-                let params = passed.filter(|&(&arg, _)| arg == value);
-                self.pending.extend(params.map(|(_, &param)| (func, param, inside)));
-            }
+            let passed = body.passed_by(&body.blocks[place.block]).filter(|it| it.1 == value);
+            self.pending.extend(passed.map(|(param, _)| (func, param, inside)));
         }
         for at in (0..args.len()).filter(|&at| args[at] == value) {
             let Some(op) = op else {
@@ -153,24 +142,24 @@ impl<'a> Tracker<'a> {
                 continue;
             };
             let effects = op.effects(self.module);
-            let keeps = effects.intersects(Effects::ESCAPES);
-            match op {
-                Op::SameAs | Op::Select | Op::CastPointer(_) | Op::CheckedCast(_) | Op::PtrAdd => {
+            let escape = match op {
+                _ if op.forwards() || matches!(op, Op::Select | Op::PtrAdd) => {
                     self.pending.extend(results.iter().map(|&result| (func, result, inside)));
+                    continue;
                 }
-                Op::Call(callee) => self.enter(Crossing { call: place, callee }, at, inside),
-                Op::CallIndirect(_) => self.escape(place, Escape::IndirectCall),
-                Op::Opaque(_) if effects == Effects::ALL => {
-                    self.escape(place, Escape::IndirectCall)
+                Op::Call(callee) => {
+                    self.enter(Crossing { call: place, callee }, at, inside);
+                    continue;
                 }
-                Op::Opaque(_) if effects.intersects(Effects::THROWS) => {
-                    self.escape(place, Escape::Thrown)
-                }
-                Op::New(_) | Op::NewArray(_) => self.escape(place, Escape::Held),
-                _ if op.is_store() && at + 1 == args.len() => self.escape(place, Escape::Stored),
-                _ if keeps && !op.is_store() => self.escape(place, Escape::Operator(op)),
-                _ => {}
-            }
+                Op::CallIndirect(_) => Escape::IndirectCall,
+                Op::Opaque(_) if effects == Effects::ALL => Escape::IndirectCall,
+                Op::Opaque(_) if effects.intersects(Effects::THROWS) => Escape::Thrown,
+                Op::New(_) | Op::NewArray(_) => Escape::Held,
+                _ if op.is_store() && at + 1 == args.len() => Escape::Stored,
+                _ if effects.intersects(Effects::ESCAPES) && !op.is_store() => Escape::Operator(op),
+                _ => continue,
+            };
+            self.escape(place, escape);
         }
     }
 
@@ -205,7 +194,8 @@ impl<'a> Tracker<'a> {
                 if inside.is_none() {
                     self.trail.crossings.push(Crossing { call, callee: place.func });
                 }
-                match call.operation(body).results.get(at) {
+                let (.., results) = call.operation(body);
+                match results.get(at) {
                     Some(&result) => self.pending.push_back((call.func, result, outer)),
                     // A tail call hands its results on.
                     None if seen.insert(call) => returns.push((call, outer)),

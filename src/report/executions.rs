@@ -32,10 +32,8 @@ impl Executions {
         let per_call = |(func, body): (Func, &Body)| {
             let flow = ControlFlow::of(body);
             let damping = damping(body, &flow);
-            let runs = |&block: &Block| {
-                (block, flow.frequencies().block(block).min(MOST_RUNS) * damping[block])
-            };
-            (func, flow.cfg().order().iter().map(runs).collect())
+            let runs = |it: Block| flow.frequencies().block(it).min(MOST_RUNS) * damping[it];
+            (func, flow.cfg().order().iter().map(|&block| (block, runs(block))).collect())
         };
         let per_call = module.bodies().map(per_call).collect();
         let mut found = Self { calls: SecondaryMap::with_default(1.0), per_call };
@@ -111,13 +109,8 @@ fn other_entries(module: &Module, input: &Module, profile: &Profile) -> Secondar
     let mut entries: SecondaryMap<Func, f64> =
         input.funcs.keys().map(|func| (func, module.entries(func).unwrap_or(0.0))).collect();
     let mut take = |func: Func, runs: u64| entries[func] = (entries[func] - runs as f64).max(0.0);
-    let operations = |module: &'_ Module| -> Vec<(Op, Pos)> {
-        let blocks = module.bodies().flat_map(|(_, body)| body.blocks.values());
-        blocks.flat_map(|block| block.placed_operators()).collect()
-    };
-    let left = operations(module);
-    let indirect: FxHashSet<Pos> =
-        left.iter().filter(|it| !matches!(it.0, Op::Call(_))).map(|it| it.1).collect();
+    let is_indirect = |it: &(Op, Pos)| !matches!(it.0, Op::Call(_));
+    let indirect: FxHashSet<Pos> = operations(module).filter(is_indirect).map(|it| it.1).collect();
     let guarded =
         |pos: Pos, func: Func| module.guarded.get(&pos).is_some_and(|it| it.contains(&func));
     for (op, pos) in operations(input) {
@@ -129,12 +122,15 @@ fn other_entries(module: &Module, input: &Module, profile: &Profile) -> Secondar
                 Callee::Function(index) => input.funcs.keys().nth(index as usize),
                 Callee::TableEntry(index) => input.table_call(op).and_then(|it| it.0.get(index)),
             };
-            if let Some(func) =
-                target.filter(|&func| !indirect.contains(&pos) || guarded(pos, func))
-            {
+            let Some(func) = target else { continue };
+            if !indirect.contains(&pos) || guarded(pos, func) {
                 take(func, runs);
             }
         }
     }
     entries
+}
+
+fn operations(module: &Module) -> impl Iterator<Item = (Op, Pos)> {
+    module.bodies().flat_map(|(_, body)| body.blocks.values()).flat_map(|it| it.placed_operators())
 }

@@ -128,15 +128,9 @@ impl Explanation<'_> {
     fn columns(&self, func: Func) -> String {
         let stages = self.funcs[&func].stages.iter();
         let stages = stages.map(|&(pass, body)| (pass.map_or("input", |pass| pass.name()), body));
-        let mut columns = Vec::new();
-        for (name, body) in
-            stages.chain(self.output.funcs[func].body.iter().map(|it| ("output", it)))
-        {
-            let code = self.column(func, body);
-            if columns.last().is_none_or(|(_, last)| *last != code) {
-                columns.push((name, code));
-            }
-        }
+        let all = stages.chain(self.output.funcs[func].body.iter().map(|it| ("output", it)));
+        let mut columns: Vec<_> = all.map(|(name, body)| (name, self.column(func, body))).collect();
+        columns.dedup_by(|later, earlier| later.1 == earlier.1);
         let last = columns.len().saturating_sub(1);
         let column = |(at, (name, code)): (usize, (&str, String))| {
             // With many passes, the ends are what one looks at first.
@@ -165,11 +159,8 @@ impl Explanation<'_> {
         };
         let line = |(at, line): (usize, &Line)| {
             let class = if at == 0 { r#" class="label""# } else { "" };
-            format!(
-                "<p{class}{}>{}",
-                stems_from(line.pos),
-                line.pieces.iter().map(piece).collect::<String>()
-            )
+            let pieces: String = line.pieces.iter().map(piece).collect();
+            format!("<p{class}{}>{pieces}", stems_from(line.pos))
         };
         let Listing { header, blocks } = self.printer.listing(func, body);
         let lines =
@@ -198,13 +189,10 @@ impl Explanation<'_> {
 }
 
 fn figure(graph: &Graph) -> String {
-    let picture = match graph.arrows.len().max(graph.boxes.len()) {
-        0..=MOST_ARROWS => graph.svg(),
-        _ => left_out(&format!(
-            "a graph with {}; --dot writes it",
-            counted(graph.arrows.len(), "edge")
-        )),
-    };
+    let too_large =
+        format!("a graph with {}; --dot writes it", counted(graph.arrows.len(), "edge"));
+    let fits = graph.arrows.len().max(graph.boxes.len()) <= MOST_ARROWS;
+    let picture = if fits { graph.svg() } else { left_out(&too_large) };
     format!("<figure><figcaption>{}</figcaption>{picture}</figure>", escaped(&graph.title))
 }
 

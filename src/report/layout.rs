@@ -3,6 +3,8 @@
 //! Arrows that close a cycle are turned round, each box goes below all that point at it, and an
 //! arrow gets a narrow place of its own in each row that it passes. So none runs through a box.
 
+use fixedbitset::FixedBitSet;
+
 use super::graph::Arrow;
 
 const GAP: f64 = 28.0;
@@ -36,10 +38,8 @@ impl Layout {
     /// Lays out boxes of these widths and heights.
     pub fn compute(sizes: &[(f64, f64)], arrows: &[Arrow]) -> Self {
         let mut row_of = rows(sizes.len(), arrows);
-        let mut places: Vec<Rect> = sizes
-            .iter()
-            .map(|&(width, height)| Rect { width, height, ..Rect::default() })
-            .collect();
+        let unplaced = |&(width, height): &(f64, f64)| Rect { width, height, x: 0.0, y: 0.0 };
+        let mut places: Vec<Rect> = sizes.iter().map(unplaced).collect();
         let mut routes = Vec::new();
         for &Arrow { from, to, .. } in arrows {
             let (top, bottom) = if row_of[from] < row_of[to] { (from, to) } else { (to, from) };
@@ -121,20 +121,13 @@ fn rows(count: usize, arrows: &[Arrow]) -> Vec<usize> {
         linked[from].push(to);
         linked[to].push(from);
     }
-    let (mut seen, mut postorder) = (vec![false; count], Vec::new());
+    let (mut seen, mut postorder) = (FixedBitSet::with_capacity(count), Vec::new());
     for start in 0..count {
-        if seen[start] {
-            continue;
-        }
-        seen[start] = true;
-        let mut path = vec![start];
+        let mut path = if seen.put(start) { Vec::new() } else { vec![start] };
         while let Some(&last) = path.last() {
             match unvisited[last].pop() {
-                Some(next) if seen[next] => {}
-                Some(next) => {
-                    seen[next] = true;
-                    path.push(next);
-                }
+                Some(next) if seen.put(next) => {}
+                Some(next) => path.push(next),
                 None => postorder.extend(path.pop()),
             }
         }

@@ -23,7 +23,7 @@ use crate::formats::eir::Printer;
 #[cfg(feature = "wasm")]
 use crate::formats::wasm::SourceMap;
 use crate::ir::{Body, Func, Module};
-use crate::pipeline::{Pass, Report};
+use crate::pipeline::{Pass, Report, Snapshot};
 use crate::region::{Event, SaturatedRegion};
 use crate::rules::{Rule, RuleSet};
 
@@ -80,12 +80,8 @@ impl<'a> Explanation<'a> {
         for (func, body) in input.bodies() {
             funcs.entry(func).or_default().stages.push((None, body));
         }
-        for snapshot in &report.snapshots {
-            funcs
-                .entry(snapshot.func)
-                .or_default()
-                .stages
-                .push((Some(snapshot.pass), &snapshot.body));
+        for Snapshot { func, pass, body, .. } in &report.snapshots {
+            funcs.entry(*func).or_default().stages.push((Some(*pass), body));
         }
         for (func, events) in &report.events {
             funcs.entry(*func).or_default().events = events;
@@ -93,14 +89,13 @@ impl<'a> Explanation<'a> {
         for (func, regions) in &report.regions {
             funcs.entry(*func).or_default().regions = regions;
         }
-        let printer = Printer::new(output);
         Self {
             input,
             output,
             report,
             rule_set: rules,
             rules: rules.iter().collect(),
-            printer,
+            printer: Printer::new(output),
             funcs,
             level: Level::O2,
             only: None,

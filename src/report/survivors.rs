@@ -76,15 +76,12 @@ impl Explanation<'_> {
         let order = if total.is_some() { "hottest" } else { "likely hottest" };
         text +=
             &format!("allocations that stay, {order} first ({} of {sites}):\n", survivors.len());
-        for (rank, Survivor { function, pos, ty, weight, escapes, obstacle }) in
-            (1..).zip(survivors)
-        {
+        for (rank, survivor) in (1..).zip(survivors) {
+            let Survivor { function, pos, ty, weight, escapes, obstacle } = survivor;
             let runs =
                 if total.is_some() { format!(", about {weight:.0} times") } else { String::new() };
             text += &format!("{rank:>3}. {ty}{} in @{function}{runs}\n", self.at(pos));
-            for escape in escapes.iter().take(MOST_ESCAPES) {
-                text += &format!("       {escape}\n");
-            }
+            text.extend(escapes.iter().take(MOST_ESCAPES).map(|it| format!("       {it}\n")));
             if escapes.len() > MOST_ESCAPES {
                 let more = counted(escapes.len() - MOST_ESCAPES, "more place");
                 text += &format!("       and escapes in {more}\n");
@@ -100,12 +97,11 @@ impl Explanation<'_> {
         if let Some(written) = self.written {
             written.left_out.iter().for_each(|&func| module.funcs[func].body = None);
             for &func in written.old_code.keys() {
-                module.funcs[func].body = self.input.funcs[func].body.clone();
-                if let Some((heat, body)) =
-                    module.heat.as_ref().zip(module.funcs[func].body.as_mut())
-                {
+                let mut body = self.input.funcs[func].body.clone();
+                if let (Some(heat), Some(body)) = (&module.heat, &mut body) {
                     heat.annotate(body);
                 }
+                module.funcs[func].body = body;
             }
         }
         module.funcs.values_mut().flat_map(|it| &mut it.body).for_each(place_phis_to_read);
@@ -135,7 +131,7 @@ impl Explanation<'_> {
         let mut sites: Vec<(f64, Place, &Body)> = Vec::new();
         for (func, body) in module.bodies() {
             let is_site =
-                |it: &Place| it.operation(body).op.is_some_and(|op| allocates(module, op, it.pos));
+                |it: &Place| it.operation(body).0.is_some_and(|op| allocates(module, op, it.pos));
             let weighed = |it: Place| (runs.of(func, it.block), it, body);
             sites.extend(places(func, body).filter(is_site).map(weighed));
         }
@@ -148,8 +144,7 @@ impl Explanation<'_> {
         sites.sort_by(|a, b| b.0.total_cmp(&a.0));
 
         let describe = |&(weight, place, body): &(f64, Place, &Body)| {
-            let operation = place.operation(body);
-            let (op, &object) = (operation.op?, operation.results.first()?);
+            let (Some(op), _, &[object, ..]) = place.operation(body) else { return None };
             let trail = tracker.follow(place.func, object);
             let name = op.allocated().and_then(|ty| module.types[ty].name);
             // Copies of one operation read alike.

@@ -23,9 +23,8 @@ impl Graph {
         let layout = Layout::compute(&sizes, &self.arrows);
         let Layout { width, height, .. } = layout;
         let mut svg = format!(r#"<svg role="img" width="{width:.0}" height="{height:.0}">"#);
-        svg.extend(
-            self.arrows.iter().zip(&layout.routes).map(|(it, route)| arrow(it, route, &layout)),
-        );
+        let routes = self.arrows.iter().zip(&layout.routes);
+        svg.extend(routes.map(|(it, route)| arrow(it, route, &layout)));
         for (number, lines) in self.boxes.iter().enumerate() {
             let Rect { x, y, width, height } = layout.places[number];
             let is_extracted = self.extracted.contains(&number);
@@ -54,12 +53,8 @@ fn arrow(arrow: &Arrow, route: &[usize], layout: &Layout) -> String {
     if let &[only] = route {
         let Rect { x, y, width, height } = layout.places[only];
         label = (x + width + 4.0, y + height + 2.0);
-        path = format!(
-            "M{:.0} {:.0}c36 0 36 {rise:.0} 0 {rise:.0}",
-            x + width,
-            y + height - 8.0,
-            rise = 16.0 - height
-        );
+        let (right, low, rise) = (x + width, y + height - 8.0, 16.0 - height);
+        path = format!("M{right:.0} {low:.0}c36 0 36 {rise:.0} 0 {rise:.0}");
     }
     for (step, pair) in route.windows(2).enumerate() {
         let (upper, lower) = (layout.places[pair[0]], layout.places[pair[1]]);
@@ -70,11 +65,10 @@ fn arrow(arrow: &Arrow, route: &[usize], layout: &Layout) -> String {
         };
         let (x1, y1, x2, y2) =
             (port(upper, lower), upper.y + upper.height, port(lower, upper), lower.y);
-        let bend: f64 = y2 - 22.0;
+        let (top, bend) = (y2 - 44.0, y2 - 22.0);
         let start = if step == 0 { 'M' } else { 'L' };
         path += &format!(
-            "{start}{x1:.0} {y1:.0}V{:.0}C{x1:.0} {bend:.0} {x2:.0} {bend:.0} {x2:.0} {y2:.0}",
-            y2 - 44.0
+            "{start}{x1:.0} {y1:.0}V{top:.0}C{x1:.0} {bend:.0} {x2:.0} {bend:.0} {x2:.0} {y2:.0}"
         );
         if upwards {
             label = (x2 + 4.0, y2 - 5.0);
@@ -84,9 +78,7 @@ fn arrow(arrow: &Arrow, route: &[usize], layout: &Layout) -> String {
     }
     let class = if upwards { "up" } else { "down" };
     let more = if arrow.is_extracted { " extracted" } else { "" };
-    let text = format!(
-        r#"<text class="edge" x="{:.0}" y="{:.0}">{}</text>"#,
-        label.0, label.1, arrow.label
-    );
+    let (x, y) = label;
+    let text = format!(r#"<text class="edge" x="{x:.0}" y="{y:.0}">{}</text>"#, arrow.label);
     format!(r#"<path class="{class}{more}" d="{path}"/>{text}"#)
 }

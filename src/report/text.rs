@@ -1,5 +1,7 @@
 //! Explanations as plain text.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 
 use super::Explanation;
@@ -7,7 +9,7 @@ use super::story::{self, Change, Index, distinct};
 use crate::ir::check::counted;
 use crate::ir::{Func, Pos};
 use crate::region::{Event, Verdict};
-use crate::rules::{Pattern, Rule, RuleError};
+use crate::rules::{Rule, RuleError};
 
 /// Most operations with a rule's operator do not match it, and a few show how they differ.
 const MOST_MISMATCHES: usize = 10;
@@ -122,14 +124,8 @@ fn heading(verdict: &Verdict) -> (u8, &'static str) {
 }
 
 fn never_offered(rule: &Rule) -> String {
-    let mut roots: Vec<String> = (rule.cases().iter())
-        .filter_map(|case| match case.left {
-            Pattern::Apply(operator, _) => Some(format!("`{}`", operator.name())),
-            _ => None,
-        })
-        .collect();
-    roots.sort();
-    roots.dedup();
+    let roots = rule.cases().iter().filter_map(|case| case.left.operators().next());
+    let roots: BTreeSet<String> = roots.map(|root| format!("`{}`", root.name())).collect();
     let tier = if rule.is_eager() { "the rules" } else { "saturation, which runs from -O2" };
-    format!("no match: no {} reached {tier}\n", roots.join(" or "))
+    format!("no match: no {} reached {tier}\n", Vec::from_iter(roots).join(" or "))
 }

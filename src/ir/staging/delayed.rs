@@ -141,10 +141,8 @@ impl Stage {
 
     /// Checks that everything is defined, and puts each constant in the places that read it.
     pub(super) fn resolve(&mut self, module: &mut Module) -> Result<(), StageError> {
-        let undefined = |name: String, ty: Type| StageError::Undefined {
-            name,
-            declared: module.types.show(ty),
-        };
+        let types = &module.types;
+        let undefined = |name, ty: Type| StageError::Undefined { name, declared: types.show(ty) };
         if let Some(&ty) = self.structs.first() {
             return Err(undefined_struct(&module.types, ty));
         }

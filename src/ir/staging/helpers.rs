@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::key::{Argument, key_of};
 use super::{Helper, Stage, StageError};
 use crate::ir::builder::conversions;
-use crate::ir::{Const, Func, FunctionBuilder, Module, Op, Operand, Symbol, Type, Var};
+use crate::ir::{Const, Func, FunctionBuilder, Module, Op, Operand, Symbol, Type, ValueData, Var};
 
 /// An argument of a helper, at a call or inside the copy that is being built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,16 +44,20 @@ impl Stage {
         helper: &str,
         arguments: &[Given],
     ) -> Result<Vec<Var>, StageError> {
-        let mut values = Vec::new();
-        let mut known = Vec::new();
+        let (mut values, mut known) = (Vec::new(), Vec::new());
         for &given in arguments {
-            let (value, argument) = match given {
-                Given::Type(ty) => (None, Argument::Type(ty)),
-                Given::Var(value) => describe(f, value)?,
-                Given::Constant(constant) => describe(f, constant)?,
+            let operand = match given {
+                Given::Var(value) => Operand::Var(value),
+                Given::Constant(constant) => Operand::Const(constant),
+                Given::Type(ty) => {
+                    values.push(None);
+                    known.push(Argument::Type(ty));
+                    continue;
+                }
             };
-            values.push(value);
-            known.push(argument);
+            let (value, ValueData { ty, constant, .. }) = f.inspect(operand)?;
+            values.push(Some(value));
+            known.push(constant.map_or(Argument::Value(ty), |it| Argument::Constant(ty, it)));
         }
         let (copy, key) = self.copy_for(f.module(), helper.into(), &known)?;
         let passed =
@@ -86,19 +90,17 @@ impl Stage {
         }
         let copy = self.copies.declare(module, name, &key, (helper.results)(&key), self.depth)?;
         self.depth += 1;
-        let built = self.build_copy(module, &helper, copy, &key);
+        let built = self.build_copy(FunctionBuilder::new(module, copy), &helper, &key);
         self.depth -= 1;
         built.inspect_err(|_| self.copies.forget_from(module, copy)).map(|()| (copy, key))
     }
 
     fn build_copy(
         &mut self,
-        module: &mut Module,
+        mut f: FunctionBuilder<'_>,
         helper: &Helper,
-        copy: Func,
         key: &[Argument],
     ) -> Result<(), StageError> {
-        let mut f = FunctionBuilder::new(module, copy);
         let mut params = 0..;
         let value = |&part: &Argument| match part {
             Argument::Value(_) => params.next().map(|index| f.param(index, "arg")),
@@ -109,14 +111,4 @@ impl Stage {
         (helper.build)(self, &mut f, key, &values)?;
         Ok(f.finish()?)
     }
-}
-
-#[track_caller]
-fn describe(
-    f: &mut FunctionBuilder<'_>,
-    operand: impl Into<Operand>,
-) -> Result<(Option<Var>, Argument), StageError> {
-    let (value, data) = f.inspect(operand)?;
-    let constant = data.constant.map(|it| Argument::Constant(data.ty, it));
-    Ok((Some(value), constant.unwrap_or(Argument::Value(data.ty))))
 }

@@ -102,12 +102,7 @@ pub(crate) struct FreshNames {
 
 impl FreshNames {
     /// Declares a function called `stem`, with a number after that if the name is taken.
-    pub(crate) fn declare(
-        &mut self,
-        module: &mut Module,
-        stem: &str,
-        signature: Signature,
-    ) -> Func {
+    pub fn declare(&mut self, module: &mut Module, stem: &str, signature: Signature) -> Func {
         let unseen = module.funcs.values().as_slice()[self.seen..].iter();
         self.taken.extend(unseen.filter(|it| !it.removed).map(|it| it.name));
         self.seen = module.funcs.len();
