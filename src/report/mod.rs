@@ -22,7 +22,7 @@ use crate::formats::eir::Printer;
 #[cfg(feature = "wasm")]
 use crate::formats::wasm::SourceMap;
 use crate::ir::{Body, Func, Module};
-use crate::pipeline::{Pass, Report};
+use crate::pipeline::{Pass, Report, Snapshot};
 use crate::region::{Event, SaturatedRegion};
 use crate::rules::{Rule, RuleSet};
 
@@ -78,12 +78,8 @@ impl<'a> Explanation<'a> {
         for (func, body) in input.bodies() {
             funcs.entry(func).or_default().stages.push((None, body));
         }
-        for snapshot in &report.snapshots {
-            funcs
-                .entry(snapshot.func)
-                .or_default()
-                .stages
-                .push((Some(snapshot.pass), &snapshot.body));
+        for Snapshot { func, pass, body, .. } in &report.snapshots {
+            funcs.entry(*func).or_default().stages.push((Some(*pass), body));
         }
         for (func, events) in &report.events {
             funcs.entry(*func).or_default().events = events;
@@ -91,14 +87,13 @@ impl<'a> Explanation<'a> {
         for (func, regions) in &report.regions {
             funcs.entry(*func).or_default().regions = regions;
         }
-        let printer = Printer::new(output);
         Self {
             input,
             output,
             report,
             rule_set: rules,
             rules: rules.iter().collect(),
-            printer,
+            printer: Printer::new(output),
             funcs,
             only: None,
             written: None,
