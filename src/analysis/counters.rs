@@ -58,7 +58,7 @@ pub(crate) fn passed(
     edges: impl Iterator<Item = Incoming>,
     index: usize,
 ) -> Option<Value> {
-    let mut args = edges.map(|it| body.blocks[it.from].term.edges[it.index as usize].args[index]);
+    let mut args = edges.map(|it| it.edge(body).args[index]);
     let first = args.next()?;
     args.all(|arg| arg == first).then_some(first)
 }

@@ -82,9 +82,7 @@ impl Induction {
 
     /// Follows what the edges back pass for `param`, through constant steps and joins, to `param`.
     fn trend(&self, body: &Body, of: Loop, index: usize, param: Value) -> Option<Trend> {
-        let arg = |edge: Incoming, index: usize| {
-            body.blocks[edge.from].term.edges[edge.index as usize].args.get(index).copied()
-        };
+        let arg = |edge: Incoming, index: usize| edge.edge(body).args.get(index).copied();
         let mut pending: SmallVec<[(Value, i64); 4]> = SmallVec::new();
         for edge in self.flow.back_edges(of) {
             pending.push((arg(edge, index)?, 0));

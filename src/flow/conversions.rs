@@ -44,7 +44,7 @@ pub(crate) fn convert_on_edges(body: &mut Body, cx: Context<'_>) -> bool {
             params.push((value, block, place));
             for at in flow.cfg().incoming(block) {
                 // The parameters of a landing get no arguments.
-                pending.push(*body.blocks[at.from].term.edges[at.index as usize].args.get(place)?);
+                pending.push(*at.edge(body).args.get(place)?);
             }
         }
         Some(params)
@@ -61,14 +61,14 @@ pub(crate) fn convert_on_edges(body: &mut Body, cx: Context<'_>) -> bool {
         for (param, block, place) in params {
             body.blocks[block].params.push(twins[&(op, param)]);
             for at in flow.cfg().incoming(block) {
-                let arg = body.blocks[at.from].term.edges[at.index as usize].args[place];
+                let arg = at.edge(body).args[place];
                 let converted = twins.get(&(op, arg)).copied().unwrap_or_else(|| {
                     let result = body.add_value(ty, None);
                     let inst = Inst::new(op, &[arg], &[result], conversion.pos);
                     body.blocks[at.from].insts.push(inst);
                     result
                 });
-                body.blocks[at.from].term.edges[at.index as usize].args.push(converted);
+                at.edge_mut(body).args.push(converted);
             }
         }
     }

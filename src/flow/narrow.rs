@@ -87,7 +87,7 @@ impl Narrower<'_> {
             let fits = |value: Value| self.types.is_subtype(body.ty(value), ty);
             for &at in self.flow.cfg().incoming(block) {
                 // The parameters of a landing get no arguments.
-                let arg = *body.blocks[at.from].term.edges[at.index as usize].args.get(place)?;
+                let arg = *at.edge(body).args.get(place)?;
                 let has_run = |cast: Value| {
                     let home = self.definitions.block(cast);
                     home.is_some_and(|home| self.flow.dominators().dominates(home, at.from))
@@ -118,7 +118,7 @@ impl Plan {
             if let Some(constant) = body.as_const(arg) {
                 arg = body.constant(narrowed(body.ty(arg), heap), constant);
             }
-            body.blocks[at.from].term.edges[at.index as usize].args[place] = arg;
+            at.edge_mut(body).args[place] = arg;
         }
     }
 }

@@ -18,9 +18,9 @@ use crate::region::{Analysis, Eager, Goal, Record, Search};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Prospect {
     Nothing,
-    /// Tidying up has replaced a value or removed a store.
+    /// A value has been replaced or respelled, or a store removed.
     Values,
-    /// An object was allocated for the sake of code that turned out to be dead.
+    /// An object was allocated for the sake of code that has since gone.
     Objects,
 }
 
@@ -125,13 +125,16 @@ impl Task<'_> {
             record: Record::default(),
         };
         let record = search.run(self.body);
-        let (improved, changed_memory) = (record.windows.improved > 0, record.changed_memory);
+        let prospect = match record.windows.improved {
+            0 => Prospect::Nothing,
+            _ if record.did_more_than_respell => Prospect::Objects,
+            _ => Prospect::Values,
+        };
         self.log.add_search(record);
-        if !improved {
-            return Prospect::Nothing;
+        if prospect != Prospect::Nothing {
+            self.clean();
         }
-        self.clean();
-        if changed_memory { Prospect::Objects } else { Prospect::Values }
+        prospect
     }
 
     pub fn sink(&mut self) {

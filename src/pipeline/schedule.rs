@@ -150,7 +150,7 @@ pub(super) fn regions(task: &mut Task<'_>) {
     }
 }
 
-/// The last search, with a budget of its own. A body that it improves is walked again.
+/// The last search, with a budget of its own. A body that it improves may be walked again.
 pub(super) fn saturate(task: &mut Task<'_>) {
     let prospect = task.saturate(Goal::Cost);
     if task.may_walk_again(0, prospect) && !task.session.names_passes() {

@@ -79,6 +79,16 @@ impl Task<'_> {
         changed
     }
 
+    /// Has `attempt` change the body, and undoes that unless it tells of success.
+    pub fn trial(&mut self, attempt: impl FnOnce(&mut Self) -> bool) -> bool {
+        let before = (self.body.clone(), self.is_stale, self.has_changed);
+        let succeeded = attempt(self);
+        if !succeeded {
+            (*self.body, self.is_stale, self.has_changed) = before;
+        }
+        succeeded
+    }
+
     /// Whether the body was changed by [`Task::apply`] since this was last asked.
     pub fn take_stale(&mut self) -> bool {
         std::mem::take(&mut self.is_stale)

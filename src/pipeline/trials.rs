@@ -14,14 +14,15 @@ pub(super) fn split_variables(task: &mut Task<'_>, simplify: Simplify) {
             return;
         }
         let Some(splits) = Splits::find(task.body, task.cx) else { return };
-        let before = task.body.clone();
-        task.apply(Pass::Split, |body, cx| {
-            splits.apply(body, cx);
-            true
+        let succeeded = task.trial(|task| {
+            task.apply(Pass::Split, |body, cx| {
+                splits.apply(body, cx);
+                true
+            });
+            simplify(task);
+            splits.succeeded(task.body)
         });
-        simplify(task);
-        if !splits.succeeded(task.body) {
-            *task.body = before;
+        if !succeeded {
             return;
         }
     }
@@ -36,11 +37,11 @@ pub(super) fn carry_loads(task: &mut Task<'_>, simplify: Simplify) {
     if loads == 0 {
         return;
     }
-    let before = task.body.clone();
-    if task.apply(Pass::CarryLoads, loops::carry_loads) {
-        simplify(task);
-        if loops::loads_in_innermost_loops(task.body, task.cx) >= loads {
-            *task.body = before;
+    task.trial(|task| {
+        if !task.apply(Pass::CarryLoads, loops::carry_loads) {
+            return false;
         }
-    }
+        simplify(task);
+        loops::loads_in_innermost_loops(task.body, task.cx) < loads
+    });
 }

@@ -1,6 +1,6 @@
 //! Which functions are worth their bytes, the budgets, and the writer's short forms.
 
-use eggress::formats::wasm::{self, Rewrite};
+use eggress::formats::wasm::{self, Rewrite, WriteOptions};
 use eggress::formats::{Format, Written};
 use eggress::rules::RuleSet;
 use eggress::{Level, Optimizer, Pass};
@@ -28,6 +28,7 @@ pub fn trials() -> Vec<Trial> {
         a_call_with_no_handler_parts_two_tries,
         constants_and_allocations_need_no_locals,
         copies_that_came_out_the_same_are_one,
+        threads_write_the_same_bytes,
     ]
 }
 
@@ -313,4 +314,28 @@ fn copies_that_came_out_the_same_are_one() {
     let written = write(&original, Optimizer::new().no_inline("*"));
     assert_eq!(run(&written.bytes, 3), (run(&original, 3).0, 0));
     assert_eq!(written.symbol_map, "0:get.base\n1:f\n");
+}
+
+fn threads_write_the_same_bytes() {
+    // The payload of each handler needs a block type, and those are added in order.
+    let handler = |n: usize| {
+        let (types, zeros) = ("i64 ".repeat(n), "i64.const 0 ".repeat(n));
+        let sum = "i64.add ".repeat(n - 1);
+        format!(
+            r#"(tag $e{n} (param {types})) (func $throw{n} (export "t{n}") {zeros} throw $e{n})
+               (func (export "k{n}") (result i64)
+                 block (result {types}) try_table (catch $e{n} 0) call $throw{n} end {zeros} end {sum})"#
+        )
+    };
+    let handlers = assemble(&(2..9).map(handler).collect::<String>());
+    for (binary, rewrite) in [(costly(), Rewrite::Improved), (handlers, Rewrite::All)] {
+        let mut module = read(&binary);
+        Optimizer::new().no_inline("throw*").optimize(&mut module).unwrap();
+        let [one, three] = [1, 3].map(|threads| {
+            let options = WriteOptions::new().rewrite(rewrite).threads(threads);
+            wasm::write_with(&module, &options).unwrap()
+        });
+        assert!(one.rewritten > 0);
+        assert_eq!((one.bytes, one.kept), (three.bytes, three.kept));
+    }
 }

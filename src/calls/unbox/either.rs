@@ -45,9 +45,7 @@ impl Sources {
                 Some((block, at)) => {
                     found.joins.push((value, block, at));
                     let edges = found.cfg.incoming(block).iter();
-                    pending.extend(
-                        edges.map(|it| body.blocks[it.from].term.edges[it.index as usize].args[at]),
-                    );
+                    pending.extend(edges.map(|it| it.edge(body).args[at]));
                 }
                 None => found.leaves.push(value),
             }
@@ -157,9 +155,9 @@ pub(super) fn split(
     };
     for &(_, block, at) in &sources.joins {
         for edge in sources.cfg.incoming(block) {
-            let whole = body.blocks[edge.from].term.edges[edge.index as usize].args[at];
+            let whole = edge.edge(body).args[at];
             let values = spread(body, edge.from, whole);
-            body.blocks[edge.from].term.edges[edge.index as usize].args.extend(values);
+            edge.edge_mut(body).args.extend(values);
         }
     }
     let mut returned = Spread::default();

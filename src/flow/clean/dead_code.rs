@@ -59,7 +59,7 @@ impl Marks {
 
     fn mark_args(&mut self, body: &Body, cfg: &Cfg, block: Block, at: u32) {
         for edge in cfg.incoming(block) {
-            let args = &body.blocks[edge.from].term.edges[edge.index as usize].args;
+            let args = &edge.edge(body).args;
             if let Some(&arg) = args.get(at as usize) {
                 self.mark(arg);
             }

@@ -36,9 +36,7 @@ pub(crate) fn remove_trivial_params_if(
     if candidates.is_empty() {
         return false;
     }
-    let arg = |edge: &Incoming, at: u32| {
-        body.blocks[edge.from].term.edges[edge.index as usize].args[at as usize].index()
-    };
+    let arg = |edge: &Incoming, at: u32| edge.edge(body).args[at as usize].index();
     let mut stands_for: Vec<Value> = body.values.keys().collect();
     let mut needed = Vec::new();
     for round in 0.. {
@@ -89,8 +87,7 @@ pub(super) fn retain_params(body: &mut Body, cfg: &Cfg, keep: impl Fn(Value) -> 
         let mut params = std::mem::take(&mut body.blocks[block].params);
         for edge in cfg.incoming(block) {
             let mut kept = params.iter().map(|&param| keep(param));
-            let term = &mut body.blocks[edge.from].term;
-            term.edges[edge.index as usize].args.retain(|_| kept.next() == Some(true));
+            edge.edge_mut(body).args.retain(|_| kept.next() == Some(true));
         }
         params.retain(|&param| keep(param));
         body.blocks[block].params = params;

@@ -326,7 +326,7 @@ impl<'a> Ranges<'a> {
         for (join, at) in params {
             blocks.push(join);
             for edge in self.flow.cfg().incoming(join).iter().take(STEPS_PER_USE) {
-                let args = &body.blocks[edge.from].term.edges[edge.index as usize].args;
+                let args = &edge.edge(body).args;
                 blocks.push(self.home(args[at as usize]));
             }
         }

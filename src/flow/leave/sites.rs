@@ -40,7 +40,7 @@ impl Transfer {
 }
 
 fn target(body: &Body, edge: Incoming) -> Block {
-    body.blocks[edge.from].term.edges[edge.index as usize].target
+    edge.edge(body).target
 }
 
 /// Moves transfers, which come block by block, before their branch where that pays. The arguments

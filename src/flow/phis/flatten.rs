@@ -20,7 +20,7 @@ pub(super) fn flatten(body: &mut Body) {
             data.params = params.clone();
             data.insts.push(Inst::new(Op::Const, &[number], &[state], Pos::default()));
             data.term = Terminator::jump(hub, Pos::default());
-            body.blocks[edge.from].term.edges[edge.index as usize].target = stub;
+            edge.edge_mut(body).target = stub;
         }
     }
     let cases = joins.into_iter().map(Edge::from);

@@ -54,7 +54,7 @@ fn gather(body: &mut Body, join: Block, edges: &[Incoming]) -> Incoming {
     body.blocks[block].term = Terminator::jump(Edge::new(join, &params), pos);
     body.blocks[block].params = params;
     for edge in edges {
-        body.blocks[edge.from].term.edges[edge.index as usize].target = block;
+        edge.edge_mut(body).target = block;
     }
     Incoming { from: block, index: 0 }
 }

@@ -135,7 +135,7 @@ fn add_params(body: &mut Body, cfg: &Cfg, phis: Phis) -> Added {
         added[join] += 1;
         body.blocks[join].params.push(value);
         for edge in cfg.incoming(join) {
-            body.blocks[edge.from].term.edges[edge.index as usize].args.push(value);
+            edge.edge_mut(body).args.push(value);
         }
     }
     added

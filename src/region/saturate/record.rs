@@ -67,8 +67,8 @@ pub(crate) struct Merge {
 #[derive(Default)]
 pub(crate) struct Record {
     pub windows: Windows,
-    /// A load, a store or an allocation has gone.
-    pub changed_memory: bool,
+    /// A load, a store or an allocation has gone, or a value has turned out to be a constant.
+    pub did_more_than_respell: bool,
     pub efforts: BTreeMap<usize, Effort>,
     /// The applications that the new code comes from.
     pub firings: Vec<Firing>,

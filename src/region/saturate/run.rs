@@ -167,7 +167,9 @@ impl<'a> Search<'a> {
             Err(wrong) => return self.record.wrong_picks = Some((pos, wrong)),
         };
         let is_improved = extraction.is_improved();
-        self.record.changed_memory |= !extraction.removed.is_empty();
+        let is_constant = |it: &Member| egraph[it.class].data.constant.is_some();
+        self.record.did_more_than_respell |=
+            !extraction.removed.is_empty() || window.members.iter().any(is_constant);
         let ended = Ended { window: &window, egraph: &egraph, trace, print, pos, is_improved };
         self.conclude(
             ended,

@@ -116,3 +116,17 @@ fn common_length(a: &[u8], b: &[u8]) -> usize {
     }
     length + a[length..].iter().zip(&b[length..]).take_while(|(a, b)| a == b).count()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repeat_is_cheap_across_the_border_of_a_batch() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let noise: Vec<u8> = (0..BATCH).map(|_| random.u8(..)).collect();
+        let (near, far) = (&noise[BATCH - 1000..], &noise[..1000]);
+        let prices = prices(&[&noise, near, far], Workers::Pool);
+        assert!(prices[1] < 10.0 && prices[2] > 800.0, "{prices:?}");
+    }
+}

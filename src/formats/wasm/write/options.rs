@@ -14,7 +14,7 @@ pub enum Rewrite {
 }
 
 /// The settings of [`write_with`](crate::formats::wasm::write_with).
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct WriteOptions {
     pub(super) rewrite: Rewrite,
     pub(in crate::formats::wasm) source_map: Option<SourceMap>,
@@ -22,8 +22,14 @@ pub struct WriteOptions {
     pub(super) threads: usize,
 }
 
+impl Default for WriteOptions {
+    fn default() -> Self {
+        Self { rewrite: Rewrite::Improved, source_map: None, source_map_url: None, threads: 1 }
+    }
+}
+
 impl WriteOptions {
-    /// Rewrites what has improved, with no source map.
+    /// Rewrites what has improved, on one thread, with no source map.
     pub fn new() -> Self {
         Self::default()
     }
@@ -33,8 +39,7 @@ impl WriteOptions {
         Self { rewrite, ..self }
     }
 
-    /// Sets the number of threads; 0, the default, uses the current `rayon` pool. The result does
-    /// not depend on it.
+    /// Sets the number of threads; 0 uses the current `rayon` pool. The result does not depend on it.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }
     }
