@@ -150,11 +150,8 @@ impl<'a> Search<'a> {
         let module = self.cx.module;
         let around = Surroundings::find(span, body, module, function);
         let uses = around.insts().flat_map(|inst| &inst.results).map(|&it| function.uses[it]);
-        let print = fingerprint(
-            body,
-            around.insts(),
-            uses.chain([u32::from(function.hoists && function.way_out(span.block).is_some())]),
-        );
+        let may_hoist = function.hoists && around.reads_invariant();
+        let print = fingerprint(body, around.insts(), uses.chain([u32::from(may_hoist)]));
         if self.searched.fruitless.contains(&print) {
             return;
         }

@@ -41,6 +41,17 @@ impl<'a> Surroundings<'a> {
         self.earlier.iter().map(|it| it.1).chain(self.span.insts(self.body))
     }
 
+    /// Whether the span is in a loop, and some computation has an operand from before that.
+    pub fn reads_invariant(&self) -> bool {
+        let Self { span, body, module, function, .. } = *self;
+        let Some((around, _)) = function.way_out(span.block) else { return false };
+        let computations = self.insts().filter(|inst| is_computation(inst, body, module));
+        let operands = computations.flat_map(|inst| &inst.args).map(|&arg| function.resolve(arg));
+        operands
+            .filter(|&it| body.as_const(it).is_none())
+            .any(|it| function.is_invariant(it, around))
+    }
+
     /// The window of the span, and its graph.
     pub fn load(&self, analysis: Analysis) -> (Window, EGraph) {
         let Self { span, body, module, function, .. } = *self;
