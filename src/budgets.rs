@@ -161,6 +161,8 @@ pub(crate) struct Rounds {
     pub trim: usize,
     /// Each round looks at the calls that the last one brought in or made direct.
     pub inline: usize,
+    /// A larger caller is simplified after the last of those rounds only. Each changes little of it.
+    pub settled_between_inlinings: usize,
     /// Objects that share a variable are deferred in different rounds, as is one held by another.
     pub defer: usize,
     /// Unrolling a loop can make the trip count of another constant.
@@ -445,6 +447,7 @@ impl Budgets {
                 functions_per_change: if heat.is_some() { usize::MAX } else { 100 },
                 trim: 2,
                 inline: 4,
+                settled_between_inlinings: if for_speed { usize::MAX } else { 1000 },
                 defer: 3,
                 unroll: 3,
                 counters: 5,

@@ -1,5 +1,7 @@
 //! Spreads work over threads. Results keep their order, so they never depend on the threads.
 
+use std::cmp::Reverse;
+
 use rayon::prelude::*;
 use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
 
@@ -36,9 +38,26 @@ impl Workers {
         if self == Self::One || jobs.len() < 2 {
             jobs.into_iter().map(work).collect()
         } else {
-            // Functions differ a thousandfold in size, so any job may be worth handing over.
-            jobs.into_par_iter().with_max_len(1).map(work).collect()
+            jobs.into_par_iter().map(work).collect()
         }
+    }
+
+    /// The same for jobs of very different `size`. The largest start first, so none is left to run alone.
+    pub fn map_uneven<T: Send, R: Send>(
+        self,
+        jobs: Vec<T>,
+        size: impl Fn(&T) -> usize,
+        work: impl Fn(T) -> R + Send + Sync,
+    ) -> Vec<R> {
+        if self == Self::One || jobs.len() < 2 {
+            return self.map(jobs, work);
+        }
+        let mut jobs: Vec<(usize, T)> = jobs.into_iter().enumerate().collect();
+        jobs.sort_by_key(|(_, job)| Reverse(size(job)));
+        let done = jobs.into_iter().par_bridge().map(|(place, job)| (place, work(job)));
+        let mut done: Vec<(usize, R)> = done.collect();
+        done.sort_unstable_by_key(|&(place, _)| place);
+        done.into_iter().map(|(_, result)| result).collect()
     }
 
     /// Whether several jobs can run at once, so that it pays to start one which may not be needed.

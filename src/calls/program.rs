@@ -96,6 +96,10 @@ impl<'a> Program<'a> {
         (self.changed[func], self.resting[func]) = (true, false);
     }
 
+    pub fn size(&self, func: Func) -> usize {
+        self.ledger.size(func)
+    }
+
     /// The size of the [hot part](Self::hot_part) of `func`.
     pub(super) fn inlined_size(&self, func: Func) -> usize {
         let size = self.ledger.size(func);

@@ -78,10 +78,10 @@ impl Across<'_> {
         let funcs = self.program.open_functions();
         let take = |func: Func| Some((func, self.program.module.funcs[func].body.take()?));
         let bodies = funcs.into_iter().filter_map(take).collect();
-        let done = self
-            .session
-            .workers
-            .map(bodies, |(func, mut body)| (self.work_on(func, &mut body, &work), func, body));
+        let size = |(_, body): &(Func, Body)| body.values.len();
+        let done = self.session.workers.map_uneven(bodies, size, |(func, mut body)| {
+            (self.work_on(func, &mut body, &work), func, body)
+        });
         for (has_changed, func, body) in done {
             if has_changed {
                 self.program.install(func, body);
@@ -175,14 +175,31 @@ impl Across<'_> {
         is_due: fn(&Module, Func) -> bool,
     ) {
         let heights = Heights::of(self.program.module);
+        let largest = self.session.budgets.rounds.settled_between_inlinings;
+        let settle_if_small = |task: &mut Task<'_>| {
+            if task.body.size() > largest {
+                task.clean();
+            }
+            if task.body.size() <= largest {
+                settle(task);
+            }
+        };
         for mut funcs in heights.levels.clone() {
+            let mut unsettled = BTreeMap::new();
             for round in 0..rounds {
-                funcs =
-                    self.inline_into(&funcs, Pass::Inline, settle, |program, caller, callee| {
+                funcs = self.inline_into(
+                    &funcs,
+                    Pass::Inline,
+                    settle_if_small,
+                    |program, caller, callee| {
                         is_due(program.module, callee)
                             && heights.admits(program, caller, callee, times + round)
-                    });
+                    },
+                );
+                let large = funcs.iter().filter(|&&func| self.program.size(func) > largest);
+                unsettled.extend(large.map(|&func| (func, ())));
             }
+            self.edit(unsettled.into_iter().collect(), Pass::Inline, settle, |_, _, ()| {});
         }
     }
 
@@ -312,7 +329,7 @@ impl Across<'_> {
         &mut self,
         funcs: &[Func],
         pass: Pass,
-        settle: Settle,
+        settle: impl Fn(&mut Task<'_>) + Sync,
         considers: impl Fn(&Program<'_>, Func, Func) -> bool + Sync,
     ) -> Vec<Func> {
         let program = &self.program;
@@ -323,7 +340,12 @@ impl Across<'_> {
     }
 
     /// Inlines the `wished` calls that there is room for. Returns the functions that changed.
-    fn grant(&mut self, wished: &[(Func, Vec<Wish>)], pass: Pass, settle: Settle) -> Vec<Func> {
+    fn grant(
+        &mut self,
+        wished: &[(Func, Vec<Wish>)],
+        pass: Pass,
+        settle: impl Fn(&mut Task<'_>) + Sync,
+    ) -> Vec<Func> {
         let granted = inline::grant(&mut self.program, wished);
         let changed = granted.iter().map(|&(func, _)| func).collect();
         self.edit(granted, pass, settle, |body, cx, sites| {
@@ -350,7 +372,7 @@ impl Across<'_> {
         &mut self,
         changes: Vec<(Func, T)>,
         pass: Pass,
-        settle: Settle,
+        settle: impl Fn(&mut Task<'_>) + Sync,
         edit: impl Fn(&mut Body, Context<'_>, &T) + Sync,
     ) {
         self.attempt::<T, Infallible>(changes, |task, change| {
@@ -370,7 +392,8 @@ impl Across<'_> {
         changes: Vec<(Func, T)>,
         work: impl Fn(&mut Task<'_>, &T) -> Result<(), Objection> + Sync,
     ) -> BTreeMap<Func, Objection> {
-        let done = self.session.workers.map(changes, |(func, change)| {
+        let size = |(func, _): &(Func, T)| self.program.size(*func);
+        let done = self.session.workers.map_uneven(changes, size, |(func, change)| {
             let (mut body, mut verdict) = (self.program.module.funcs[func].body.clone()?, Ok(()));
             self.work_on(func, &mut body, |task| verdict = work(task, &change));
             body.compact();

@@ -139,7 +139,8 @@ pub(super) fn each_body(
     let mut bodies: Vec<(Func, Body)> =
         open.filter_map(|(func, function)| Some((func, function.body.take()?))).collect();
     let (done, total) = (AtomicUsize::new(0), bodies.len());
-    session.workers.map(bodies.iter_mut().collect(), |(func, body)| {
+    let size = |job: &&mut (Func, Body)| job.1.values.len();
+    session.workers.map_uneven(bodies.iter_mut().collect(), size, |(func, body)| {
         let (budgets, flow) = (&session.budgets, &FlowCache::default());
         let cx = Context { module, summaries: &summaries, budgets, func: *func, flow };
         Task::run(session, pass, cx, body, |task| {
