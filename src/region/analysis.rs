@@ -1,6 +1,7 @@
 //! What is known about each e-class. These facts are timeless: they hold wherever the class does,
 //! and stay true as classes merge.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use egg::{DidMerge, Id, Language};
@@ -50,6 +51,10 @@ pub struct Analysis {
     /// In a graph with explanations, the merges that rules have made.
     pub(super) applications: Vec<Application>,
 }
+
+// A user's analysis is only ever asked questions, and these two are promised.
+impl UnwindSafe for Analysis {}
+impl RefUnwindSafe for Analysis {}
 
 impl Analysis {
     /// The analysis for regions of `module`, with the names that [`RuleSet::link`] found in it.

@@ -31,6 +31,7 @@ mod unseen;
 mod verdict;
 
 use std::io;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -68,6 +69,10 @@ pub struct Checker {
     samples: usize,
     trial: Option<Arc<Trial>>,
 }
+
+// Checking only reads the trial's module, and these two are promised.
+impl UnwindSafe for Checker {}
+impl RefUnwindSafe for Checker {}
 
 impl Default for Checker {
     fn default() -> Self {

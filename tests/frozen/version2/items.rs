@@ -91,4 +91,6 @@ fn traits() {
     implement!(Choices, Way, Survivor: Clone);
     implement!(Trial: Sized);
     implement!(Node: FromOp);
+    use std::panic::{RefUnwindSafe, UnwindSafe};
+    implement!(region::Analysis, region::BlockGraph, eggress::rules::Checker: UnwindSafe + RefUnwindSafe);
 }
