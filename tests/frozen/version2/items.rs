@@ -91,6 +91,6 @@ fn traits() {
     implement!(Choices, Way, Survivor: Clone);
     implement!(Trial: Sized);
     implement!(Node: FromOp);
-    use std::panic::{RefUnwindSafe, UnwindSafe};
-    implement!(region::Analysis, region::BlockGraph, eggress::rules::Checker: UnwindSafe + RefUnwindSafe);
+    fn unwind_safe<T: std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}
+    unwind_safe::<(region::Analysis, region::BlockGraph, eggress::rules::Checker)>();
 }
