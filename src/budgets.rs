@@ -147,6 +147,8 @@ pub(crate) struct Rounds {
     /// that runs next simplifies values itself, and a huge body is mostly code that runs once.
     pub repeated_for_values: usize,
     pub repeated_for_objects: usize,
+    /// The same, after saturation has only spelled its operations differently.
+    pub repeated_for_spellings: usize,
     /// Each round can thread the jumps that the one before exposed.
     pub untangle: usize,
     /// What one search finds can bring other terms together.
@@ -161,8 +163,8 @@ pub(crate) struct Rounds {
     pub trim: usize,
     /// Each round looks at the calls that the last one brought in or made direct.
     pub inline: usize,
-    /// A larger caller is simplified after the last of those rounds only. Each changes little of it.
-    pub settled_between_inlinings: usize,
+    /// A larger caller gets several rounds for one walk, since each changes little of it.
+    pub settled_after_each_inlining: usize,
     /// Objects that share a variable are deferred in different rounds, as is one held by another.
     pub defer: usize,
     /// Unrolling a loop can make the trip count of another constant.
@@ -441,13 +443,18 @@ impl Budgets {
                 constant_choices: 64,
                 repeated_for_values: if for_speed { usize::MAX } else { 200 },
                 repeated_for_objects: if for_speed { usize::MAX } else { 4000 },
+                repeated_for_spellings: if target.optimized_later { 200 } else { usize::MAX },
                 untangle: 4,
                 saturate: 2,
                 calls: if heat.is_some() { 8 } else { 5 },
                 functions_per_change: if heat.is_some() { usize::MAX } else { 100 },
                 trim: 2,
                 inline: 4,
-                settled_between_inlinings: if for_speed { usize::MAX } else { 1000 },
+                settled_after_each_inlining: if target.optimized_later && heat.is_none() {
+                    1000
+                } else {
+                    usize::MAX
+                },
                 defer: 3,
                 unroll: 3,
                 counters: 5,

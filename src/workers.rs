@@ -20,13 +20,14 @@ impl Workers {
         threads: usize,
         work: impl FnOnce(Self) -> R + Send,
     ) -> Result<R, ThreadPoolBuildError> {
-        Ok(match threads {
-            0 => work(Self::Pool),
-            1 => work(Self::One),
-            _ => {
-                ThreadPoolBuilder::new().num_threads(threads).build()?.install(|| work(Self::Pool))
-            }
-        })
+        match threads {
+            0 => Ok(work(Self::Pool)),
+            1 => Ok(work(Self::One)),
+            // This waits for the threads to end, so that the next pool has their address space.
+            _ => ThreadPoolBuilder::new()
+                .num_threads(threads)
+                .build_scoped(|thread| thread.run(), |pool| pool.install(|| work(Self::Pool))),
+        }
     }
 
     /// What `work` gives for each of `jobs`.
@@ -60,9 +61,11 @@ impl Workers {
         done.into_iter().map(|(_, result)| result).collect()
     }
 
-    /// Whether several jobs can run at once, so that it pays to start one which may not be needed.
+    /// Does two jobs that may turn out to be needless, but only if they can run at once.
     #[cfg(feature = "wasm")]
-    pub fn are_several(self) -> bool {
-        self == Self::Pool && rayon::current_num_threads() > 1
+    pub fn look_ahead(self, first: impl FnOnce() + Send, second: impl FnOnce() + Send) {
+        if self == Self::Pool && rayon::current_num_threads() > 1 {
+            rayon::join(first, second);
+        }
     }
 }

@@ -271,9 +271,7 @@ impl Walk<'_> {
     ) {
         let types = &self.module.types;
         args.iter().for_each(|&arg| self.mark(arg, Traits::LOST));
-        // A generator's frame is there so that a resumption need not pass every slot in and out.
-        let is_frame = types.generator_of(ty).is_some();
-        let is_plain = !types[ty].finalized && !types[ty].counted && !is_frame;
+        let is_plain = types.is_plain(ty);
         let has_zero = |ty: Type| Const::zero(ty) != Const::Undef;
         let is_filled = match op {
             Op::Malloc(_) => types.fields(ty).iter().all(|&f| has_zero(types[f].storage.ty)),

@@ -37,10 +37,19 @@ pub(crate) struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    /// Every body of `module` must be in SSA form.
-    pub fn new(module: &'a mut Module, budgets: &'a Budgets, workers: Workers) -> Self {
-        let entry_points = entry_points(module);
+    /// Every body of `module` must be in SSA form. The `finished` functions will get these bodies back,
+    /// so they stay, and so does what those name, even where that cannot run.
+    pub fn new(
+        module: &'a mut Module,
+        finished: &[(Func, Body)],
+        budgets: &'a Budgets,
+        workers: Workers,
+    ) -> Self {
+        let mut entry_points = entry_points(module);
         let ledger = Ledger::new(module, &entry_points, budgets.growth.module);
+        for (func, body) in finished {
+            entry_points.extend(named_functions(body).chain([*func]));
+        }
         let (summaries, first_copy) =
             (Summaries::compute_with(module, workers), module.funcs.len());
         let cold_size =
@@ -193,12 +202,6 @@ impl<'a> Program<'a> {
     pub(super) fn remove_unused_copies(&mut self) {
         let originals: Vec<Func> = self.module.funcs.keys().take(self.first_copy).collect();
         remove_unreached(self.module, &originals);
-    }
-
-    /// Never removes `func`, nor what its `body` names, even where that cannot run.
-    pub fn keep(&mut self, func: Func, body: &Body) {
-        self.entry_points.push(func);
-        self.entry_points.extend(named_functions(body));
     }
 
     pub fn remove_unused_functions(&mut self) {

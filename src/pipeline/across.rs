@@ -59,10 +59,8 @@ impl Across<'_> {
             module.funcs[func].body.iter_mut().for_each(place_phis_to_read);
         }
         session.guard(asked, || {
-            let program = Program::new(module, &session.budgets, session.workers);
-            let mut across = Across { session, asked, program };
-            originals.iter().for_each(|(func, body)| across.program.keep(*func, body));
-            schedule(&mut across, &session.budgets);
+            let program = Program::new(module, &originals, &session.budgets, session.workers);
+            schedule(&mut Across { session, asked, program }, &session.budgets);
             Ok(())
         });
         for (func, body) in originals {
@@ -175,31 +173,28 @@ impl Across<'_> {
         is_due: fn(&Module, Func) -> bool,
     ) {
         let heights = Heights::of(self.program.module);
-        let largest = self.session.budgets.rounds.settled_between_inlinings;
-        let settle_if_small = |task: &mut Task<'_>| {
-            if task.body.size() > largest {
-                task.clean();
-            }
-            if task.body.size() <= largest {
-                settle(task);
-            }
-        };
+        let largest = self.session.budgets.rounds.settled_after_each_inlining;
+        let clean: Settle = |task| _ = task.clean();
         for mut funcs in heights.levels.clone() {
-            let mut unsettled = BTreeMap::new();
-            for round in 0..rounds {
-                funcs = self.inline_into(
-                    &funcs,
-                    Pass::Inline,
-                    settle_if_small,
-                    |program, caller, callee| {
+            for round in times..times + rounds {
+                let inline = |this: &mut Self, funcs: &[Func], round: usize, settle: Settle| {
+                    this.inline_into(funcs, Pass::Inline, settle, |program, caller, callee| {
                         is_due(program.module, callee)
-                            && heights.admits(program, caller, callee, times + round)
-                    },
-                );
-                let large = funcs.iter().filter(|&&func| self.program.size(func) > largest);
-                unsettled.extend(large.map(|&func| (func, ())));
+                            && heights.admits(program, caller, callee, round)
+                    })
+                };
+                let (large, small): (Vec<Func>, Vec<Func>) =
+                    funcs.iter().partition(|&&func| self.program.size(func) > largest);
+                funcs = inline(self, &small, round, settle);
+                // A large caller first takes all that can be seen without a walk.
+                let changed = inline(self, &large, round, clean);
+                let mut open = changed.clone();
+                for later in 1..rounds {
+                    open = inline(self, &open, round + later, clean);
+                }
+                self.settle(&changed, Pass::Inline, settle);
+                funcs.extend(changed);
             }
-            self.edit(unsettled.into_iter().collect(), Pass::Inline, settle, |_, _, ()| {});
         }
     }
 
@@ -288,12 +283,11 @@ impl Across<'_> {
             if !self.session.wants(self.asked, Pass::Trim) {
                 return;
             }
-            let changed: Vec<(Func, ())> =
-                trim_copies(&mut self.program).into_iter().map(|func| (func, ())).collect();
+            let changed = trim_copies(&mut self.program);
             if changed.is_empty() {
                 return;
             }
-            self.edit(changed, Pass::Trim, settle, |_, _, ()| {});
+            self.settle(&changed, Pass::Trim, settle);
         }
     }
 
@@ -329,7 +323,7 @@ impl Across<'_> {
         &mut self,
         funcs: &[Func],
         pass: Pass,
-        settle: impl Fn(&mut Task<'_>) + Sync,
+        settle: Settle,
         considers: impl Fn(&Program<'_>, Func, Func) -> bool + Sync,
     ) -> Vec<Func> {
         let program = &self.program;
@@ -340,12 +334,7 @@ impl Across<'_> {
     }
 
     /// Inlines the `wished` calls that there is room for. Returns the functions that changed.
-    fn grant(
-        &mut self,
-        wished: &[(Func, Vec<Wish>)],
-        pass: Pass,
-        settle: impl Fn(&mut Task<'_>) + Sync,
-    ) -> Vec<Func> {
+    fn grant(&mut self, wished: &[(Func, Vec<Wish>)], pass: Pass, settle: Settle) -> Vec<Func> {
         let granted = inline::grant(&mut self.program, wished);
         let changed = granted.iter().map(|&(func, _)| func).collect();
         self.edit(granted, pass, settle, |body, cx, sites| {
@@ -367,12 +356,17 @@ impl Across<'_> {
         found.into_iter().flatten().collect()
     }
 
+    /// Settles `funcs`, which `pass` has changed.
+    fn settle(&mut self, funcs: &[Func], pass: Pass, settle: Settle) {
+        self.edit(funcs.iter().map(|&func| (func, ())).collect(), pass, settle, |_, _, ()| {});
+    }
+
     /// Makes each change with `edit`, and settles the function.
     fn edit<T: Send>(
         &mut self,
         changes: Vec<(Func, T)>,
         pass: Pass,
-        settle: impl Fn(&mut Task<'_>) + Sync,
+        settle: Settle,
         edit: impl Fn(&mut Body, Context<'_>, &T) + Sync,
     ) {
         self.attempt::<T, Infallible>(changes, |task, change| {

@@ -15,13 +15,22 @@ use crate::pipeline::Pipeline;
 use crate::region::{Analysis, Eager, Goal, Record, Search};
 
 /// What another walk may gain.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) enum Prospect {
     Nothing,
-    /// A value has been replaced or respelled, or a store removed.
+    /// Tidying up has replaced a value or removed a store.
     Values,
-    /// An object was allocated for the sake of code that has since gone.
+    /// An object was allocated for the sake of code that turned out to be dead.
     Objects,
+}
+
+/// What saturation has done to a body.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Gain {
+    Nothing,
+    /// Too little to pay for another walk.
+    Slight,
+    WorthAWalk,
 }
 
 impl Task<'_> {
@@ -106,11 +115,11 @@ impl Task<'_> {
         }
     }
 
-    /// Searches the windows of the body, and tells what a walk may gain if any became cheaper.
-    pub fn saturate(&mut self, goal: Goal) -> Prospect {
+    /// Searches the windows of the body, and keeps those that became cheaper.
+    pub fn saturate(&mut self, goal: Goal) -> Gain {
         let Session { options, rules, .. } = self.session;
         if options.pipeline == Pipeline::Classic {
-            return Prospect::Nothing;
+            return Gain::Nothing;
         }
         let search = Search {
             cx: self.cx,
@@ -125,16 +134,17 @@ impl Task<'_> {
             record: Record::default(),
         };
         let record = search.run(self.body);
-        let prospect = match record.windows.improved {
-            0 => Prospect::Nothing,
-            _ if record.did_more_than_respell => Prospect::Objects,
-            _ => Prospect::Values,
+        let is_small = || self.body.size() <= self.cx.budgets.rounds.repeated_for_spellings;
+        let gain = match record.windows.improved {
+            0 => Gain::Nothing,
+            _ if record.did_more_than_respell || is_small() => Gain::WorthAWalk,
+            _ => Gain::Slight,
         };
         self.log.add_search(record);
-        if prospect != Prospect::Nothing {
+        if gain != Gain::Nothing {
             self.clean();
         }
-        prospect
+        gain
     }
 
     pub fn sink(&mut self) {

@@ -3,7 +3,7 @@
 use super::across::Across;
 use super::names::Pass;
 use super::names::Pass::*;
-use super::passes::Prospect;
+use super::passes::Gain;
 use super::session::Session;
 use super::task::{Task, each_body};
 use super::trials::{carry_loads, split_variables};
@@ -98,12 +98,12 @@ fn repeat(
 fn settle(task: &mut Task<'_>) {
     untangle(task);
     for _ in 0..task.cx.budgets.rounds.saturate {
-        let mut prospect = Prospect::Nothing;
+        let mut gain = Gain::Nothing;
         task.apply_with(Saturate, |task| {
-            prospect = task.saturate(Goal::Equalities);
-            prospect != Prospect::Nothing
+            gain = task.saturate(Goal::Equalities);
+            gain != Gain::Nothing
         });
-        if !task.may_walk_again(0, prospect) {
+        if gain != Gain::WorthAWalk {
             task.take_stale();
             break;
         }
@@ -152,8 +152,7 @@ pub(super) fn regions(task: &mut Task<'_>) {
 
 /// The last search, with a budget of its own. A body that it improves may be walked again.
 pub(super) fn saturate(task: &mut Task<'_>) {
-    let prospect = task.saturate(Goal::Cost);
-    if task.may_walk_again(0, prospect) && !task.session.names_passes() {
+    if task.saturate(Goal::Cost) == Gain::WorthAWalk && !task.session.names_passes() {
         regions(task);
     }
 }

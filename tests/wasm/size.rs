@@ -29,6 +29,8 @@ pub fn trials() -> Vec<Trial> {
         constants_and_allocations_need_no_locals,
         copies_that_came_out_the_same_are_one,
         threads_write_the_same_bytes,
+        a_long_caller_inlines_the_calls_that_became_direct,
+        a_long_function_folds_what_saturation_showed_to_be_equal,
     ]
 }
 
@@ -338,4 +340,54 @@ fn threads_write_the_same_bytes() {
         assert!(one.rewritten > 0);
         assert_eq!((one.bytes, one.kept), (three.bytes, three.kept));
     }
+}
+
+/// So many stores that stay.
+fn stores(count: usize) -> String {
+    (0..count)
+        .map(|n| format!("(i32.store offset={} (i32.const 0) (local.get 0))", 4 * n))
+        .collect()
+}
+
+fn a_long_caller_inlines_the_calls_that_became_direct() {
+    let step = |n: usize| {
+        format!(
+            "(func $step{n} (type $step) (local (ref null $list))
+               (struct.new $box (i32.add (struct.get $box 0 (local.get 0)) (i32.const {n})))
+               (ref.as_non_null (local.tee 2 (struct.get $list 1 (local.get 1))))
+               (call_ref $step (struct.get $list 0 (local.get 2))))"
+        )
+    };
+    let link = |rest: String, n| format!("(struct.new $list (ref.func $step{n}) {rest})");
+    let list = (0..4).rev().fold("(ref.null $list)".to_owned(), link);
+    // With so many others, one function that changes is no reason for another round.
+    let others: String = (0..300).map(|n| format!(r#"(func (export "{n}"))"#)).collect();
+    let text = format!(
+        r#"(memory 1) (type $box (struct (field (mut i32))))
+           (rec (type $step (func (param (ref $box) (ref $list)) (result i32)))
+                (type $list (struct (field (ref $step)) (field (ref null $list)))))
+           (elem declare func $step0 $step1 $step2 $step3) {steps} {others}
+           (func $step3 (type $step) (struct.get $box 0 (local.get 0)))
+           (func $f (export "f") (param i32) (result i32) {stores}
+             (call $step0 (struct.new $box (local.get 0)) {list}))"#,
+        steps = (0..3).map(step).collect::<String>(),
+        stores = stores(1100),
+    );
+    let printed = improve(&text).1;
+    let caller = &printed[printed.find("(func $f ").unwrap()..];
+    let caller = caller.split("(func ").nth(1).unwrap();
+    assert!(!caller.contains("struct.new") && !caller.contains("call"), "{caller}");
+}
+
+fn a_long_function_folds_what_saturation_showed_to_be_equal() {
+    let text = format!(
+        r#"(memory 1) (func $f (export "f") (param i32 i32 i32) (local i32 i32) {}
+             (local.set 3 (i32.add (i32.mul (local.get 0) (local.get 1)) (i32.mul (local.get 0) (local.get 2))))
+             (local.set 4 (i32.mul (local.get 0) (i32.add (local.get 1) (local.get 2))))
+             (if (local.get 1) (then (i32.store (local.get 3) (local.get 4))))
+             (if (i32.ne (local.get 3) (local.get 4)) (then unreachable)))"#,
+        stores(300)
+    );
+    let written = optimize(read(&assemble(&text)), Level::O2, Rewrite::All);
+    assert!(!wasm::print(&written.bytes).unwrap().contains("unreachable"));
 }

@@ -143,7 +143,9 @@ impl<'a> Objects<'a> {
 
     /// Forgets all virtual objects but the `live` ones. The others have died unallocated.
     pub fn keep(&mut self, roots: Vec<Value>, live: &[Value]) {
-        if live.len() == self.len() && self.state.mirrors.is_empty() {
+        let are_all_live = live.len() == self.len()
+            && live.iter().all(|name| self.state.objects.contains_key(name));
+        if are_all_live && self.state.mirrors.is_empty() {
             self.state.roots = roots;
             return;
         }

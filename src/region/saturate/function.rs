@@ -150,6 +150,10 @@ impl Function {
         self.aliases.insert(value, equal);
     }
 
+    pub fn has_replaced(&self) -> bool {
+        !self.aliases.is_empty()
+    }
+
     /// Makes the recorded edits, and says whether there were any.
     pub fn finish(mut self, body: &mut Body) -> bool {
         if self.removed.is_empty() {

@@ -67,7 +67,7 @@ pub(crate) struct Merge {
 #[derive(Default)]
 pub(crate) struct Record {
     pub windows: Windows,
-    /// A load, a store or an allocation has gone, or a value has turned out to be a constant.
+    /// An effect has gone, or a value has turned out to be another.
     pub did_more_than_respell: bool,
     pub efforts: BTreeMap<usize, Effort>,
     /// The applications that the new code comes from.

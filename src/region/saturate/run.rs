@@ -164,9 +164,8 @@ impl<'a> Search<'a> {
             Err(wrong) => return self.record.wrong_picks = Some((pos, wrong)),
         };
         let is_improved = extraction.is_improved();
-        let is_constant = |it: &Member| egraph[it.class].data.constant.is_some();
         self.record.did_more_than_respell |=
-            !extraction.removed.is_empty() || window.members.iter().any(is_constant);
+            !extraction.removed.is_empty() || function.has_replaced();
         let ended = Ended { window: &window, egraph: &egraph, trace, print, pos, is_improved };
         self.conclude(
             ended,
@@ -195,6 +194,7 @@ impl<'a> Search<'a> {
         );
         if is_improved {
             candidate.commit(body);
+            self.record.did_more_than_respell = true;
         }
     }
 

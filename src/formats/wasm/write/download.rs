@@ -21,8 +21,8 @@ const REPEAT_BITS: f64 = 7.0;
 
 /// The size of `bytes` under gzip at this `level`, without its header.
 pub(in crate::formats::wasm) fn compressed_size(bytes: &[u8], level: u8) -> usize {
-    // Negative bits ask for no header.
-    let config = DeflateConfig { window_bits: -15, ..DeflateConfig::new(level.into()) };
+    // Below 7 this library searches less than gzip does. Negative bits ask for no header.
+    let config = DeflateConfig { window_bits: -15, ..DeflateConfig::new(level.max(7).into()) };
     compress_slice(&mut vec![0; compress_bound(bytes.len())], bytes, config).0.len()
 }
 
@@ -120,6 +120,19 @@ fn common_length(a: &[u8], b: &[u8]) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn regular_code_has_the_size_that_another_compressor_gives() {
+        let (mut sets, mut gets) = (Vec::new(), Vec::new());
+        for n in 0..3000_u16 {
+            let (low, high) = (n as u8 | 0x80, (n >> 7) as u8);
+            sets.extend([0x41, low, high, 0x10, 0, 0x21, low, high]);
+            gets.extend([0x20, low, high, 0x10, 0, 0x1a]);
+        }
+        let code = [sets, gets].concat();
+        let expected = miniz_oxide::deflate::compress_to_vec(&code, 6).len();
+        assert!(compressed_size(&code, 6).abs_diff(expected) < expected / 50);
+    }
 
     #[test]
     fn a_repeat_is_cheap_across_the_border_of_a_batch() {

@@ -52,8 +52,9 @@ pub(super) fn write(
     options: &WriteOptions,
 ) -> Result<Written, Diagnostic> {
     let outcome = Workers::run(options.threads, |workers| binary(module, origin, options, workers));
-    let no_threads =
-        |cause| Diagnostic::new(Pos::default(), format!("cannot start threads: {cause}"));
+    let no_threads = |cause| {
+        Diagnostic::new(Pos::default(), format!("cannot start the worker threads: {cause}"))
+    };
     let (mut written, moves) = outcome.map_err(no_threads)??;
     if let Some(url) = &options.source_map_url {
         let mut data = Vec::new();
@@ -87,9 +88,7 @@ fn binary(
         Planner::new(module, origin, TypeTable::new(&module.types, origin), options.rewrite);
     let mut plan = Plan::new();
     let mut allowance = Allowance::new(module, origin, workers);
-    if workers.are_several() {
-        rayon::join(|| allowance.look_ahead(), || planner.look_ahead(workers));
-    }
+    workers.look_ahead(|| allowance.look_ahead(), || planner.look_ahead(workers));
     let hints = ProfiledHints::of(module, origin);
     let assembled = loop {
         planner.complete(&mut plan);

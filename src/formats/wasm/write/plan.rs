@@ -4,7 +4,6 @@
 //! existing one takes or does. New code is proposed if it gains something or is clearly shorter.
 
 use std::collections::BTreeMap;
-use std::mem::replace;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
@@ -51,8 +50,7 @@ pub(super) struct Planner<'m> {
     module: &'m Module,
     origin: &'m Origin,
     pub table: TypeTable<'m>,
-    rewrite: Rewrite,
-    gains: Gains<'m>,
+    chooser: Chooser<'m>,
     /// For each function that gains by allocations, the positions of those that go.
     pub removed: BTreeMap<Func, Vec<Pos>>,
     /// The choices that were made before they were needed.
@@ -73,9 +71,9 @@ impl<'m> Planner<'m> {
         table: TypeTable<'m>,
         rewrite: Rewrite,
     ) -> Self {
-        let gains = Gains::new(module, origin);
+        let chooser = Chooser { module, origin, rewrite, gains: Gains::new(module, origin) };
         let (removed, ready, unwritable) = Default::default();
-        Self { module, origin, table, rewrite, gains, removed, ready, unwritable }
+        Self { module, origin, table, chooser, removed, ready, unwritable }
     }
 
     /// Chooses for all functions at once. Code that needs a new type is left for later, since those
@@ -84,7 +82,7 @@ impl<'m> Planner<'m> {
         let funcs = self.module.bodies().map(|(func, _)| func).collect();
         let choices = workers.map(funcs, |func| {
             let mut table = TypeTable::new(&self.module.types, self.origin);
-            let choice = self.choice(func, &mut table);
+            let choice = self.chooser.choice(func, &mut table);
             if table.added.is_empty() { Some((func, choice)) } else { None }
         });
         self.ready = choices.into_iter().flatten().collect();
@@ -105,7 +103,7 @@ impl<'m> Planner<'m> {
             self.origin.roots.iter().copied().chain(self.origin.start).collect();
         while let Some(func) = pending.pop() {
             if func.index() >= self.origin.imports
-                && !replace(&mut seen[func], true)
+                && !std::mem::replace(&mut seen[func], true)
                 && let Some(chosen) = plan.remove(&func).or_else(|| self.choose(func))
             {
                 pending.extend(chosen.code().mentions.iter().map(|mention| mention.func));
@@ -138,13 +136,8 @@ impl<'m> Planner<'m> {
         if self.unwritable.contains_key(&func) {
             return None;
         }
-        let (chosen, removed) = self.ready.remove(&func).unwrap_or_else(|| {
-            let mut table =
-                replace(&mut self.table, TypeTable::new(&self.module.types, self.origin));
-            let choice = self.choice(func, &mut table);
-            self.table = table;
-            choice
-        });
+        let ready = self.ready.remove(&func);
+        let (chosen, removed) = ready.unwrap_or_else(|| self.chooser.choice(func, &mut self.table));
         if !removed.is_empty() {
             self.removed.insert(func, removed);
         }
@@ -154,7 +147,17 @@ impl<'m> Planner<'m> {
         };
         chosen.map_err(refuse).ok()
     }
+}
 
+/// Chooses for one function, whatever becomes of the others.
+struct Chooser<'m> {
+    module: &'m Module,
+    origin: &'m Origin,
+    rewrite: Rewrite,
+    gains: Gains<'m>,
+}
+
+impl<'m> Chooser<'m> {
     fn choice(&self, func: Func, table: &mut TypeTable<'m>) -> Choice<'m> {
         let mut removed = Vec::new();
         let chosen = match (self.origin.original(func), &self.module.funcs[func].body) {
