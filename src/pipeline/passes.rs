@@ -24,13 +24,13 @@ pub(super) enum Prospect {
     Objects,
 }
 
-/// What saturation has done to a body.
+/// How much saturation has changed a body.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Gain {
-    Nothing,
+pub(super) enum Saturated {
+    InVain,
     /// Too little to pay for another walk.
-    Slight,
-    WorthAWalk,
+    Slightly,
+    Markedly,
 }
 
 impl Task<'_> {
@@ -116,10 +116,10 @@ impl Task<'_> {
     }
 
     /// Searches the windows of the body, and keeps those that became cheaper.
-    pub fn saturate(&mut self, goal: Goal) -> Gain {
+    pub fn saturate(&mut self, goal: Goal) -> Saturated {
         let Session { options, rules, .. } = self.session;
         if options.pipeline == Pipeline::Classic {
-            return Gain::Nothing;
+            return Saturated::InVain;
         }
         let search = Search {
             cx: self.cx,
@@ -135,16 +135,16 @@ impl Task<'_> {
         };
         let record = search.run(self.body);
         let is_small = || self.body.size() <= self.cx.budgets.rounds.repeated_for_spellings;
-        let gain = match record.windows.improved {
-            0 => Gain::Nothing,
-            _ if record.did_more_than_respell || is_small() => Gain::WorthAWalk,
-            _ => Gain::Slight,
+        let outcome = match record.windows.improved {
+            0 => Saturated::InVain,
+            _ if record.did_more_than_respell || is_small() => Saturated::Markedly,
+            _ => Saturated::Slightly,
         };
         self.log.add_search(record);
-        if gain != Gain::Nothing {
+        if outcome != Saturated::InVain {
             self.clean();
         }
-        gain
+        outcome
     }
 
     pub fn sink(&mut self) {

@@ -3,7 +3,7 @@
 use super::across::Across;
 use super::names::Pass;
 use super::names::Pass::*;
-use super::passes::Gain;
+use super::passes::Saturated;
 use super::session::Session;
 use super::task::{Task, each_body};
 use super::trials::{carry_loads, split_variables};
@@ -98,12 +98,12 @@ fn repeat(
 fn settle(task: &mut Task<'_>) {
     untangle(task);
     for _ in 0..task.cx.budgets.rounds.saturate {
-        let mut gain = Gain::Nothing;
+        let mut outcome = Saturated::InVain;
         task.apply_with(Saturate, |task| {
-            gain = task.saturate(Goal::Equalities);
-            gain != Gain::Nothing
+            outcome = task.saturate(Goal::Equalities);
+            outcome != Saturated::InVain
         });
-        if gain != Gain::WorthAWalk {
+        if outcome != Saturated::Markedly {
             task.take_stale();
             break;
         }
@@ -152,7 +152,7 @@ pub(super) fn regions(task: &mut Task<'_>) {
 
 /// The last search, with a budget of its own. A body that it improves may be walked again.
 pub(super) fn saturate(task: &mut Task<'_>) {
-    if task.saturate(Goal::Cost) == Gain::WorthAWalk && !task.session.names_passes() {
+    if task.saturate(Goal::Cost) == Saturated::Markedly && !task.session.names_passes() {
         regions(task);
     }
 }
