@@ -122,7 +122,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn regular_code_has_the_size_that_another_compressor_gives() {
+    fn regular_code_has_the_size_that_zlib_gives() {
         let (mut sets, mut gets) = (Vec::new(), Vec::new());
         for n in 0..3000_u16 {
             let (low, high) = (n as u8 | 0x80, (n >> 7) as u8);
@@ -130,7 +130,8 @@ mod tests {
             gets.extend([0x20, low, high, 0x10, 0, 0x1a]);
         }
         let code = [sets, gets].concat();
-        let expected = miniz_oxide::deflate::compress_to_vec(&code, 6).len();
+        // From the C library at level 6. GNU gzip gives 6% more, and this one at 6 gives 20% more.
+        let expected = 16_264;
         assert!(compressed_size(&code, 6).abs_diff(expected) < expected / 50);
     }
 
