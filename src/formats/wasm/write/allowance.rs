@@ -24,7 +24,7 @@ const LEAST_ROOM: usize = 4000;
 /// The same for the compressed module, if any allocation goes.
 const DOWNLOAD_PERCENT: f64 = 4.6;
 /// A profile finds more to gain in fewer bytes, and its branch hints take some too.
-const PROFILED_DOWNLOAD_PERCENT: f64 = 3.4;
+const PROFILED_DOWNLOAD_PERCENT: f64 = 3.25;
 const LEAST_DOWNLOAD_ROOM: f64 = 600.0;
 /// Compressors differ a little, so a module that must not grow has to shrink by this share.
 const MARGIN_PERCENT: f64 = 0.05;
